@@ -1,0 +1,1 @@
+"""Groups, metrics, limits and confidence bounds. "Positive" always means favourable."""
