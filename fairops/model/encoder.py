@@ -1,0 +1,105 @@
+"""Typed columns to one compact matrix: numbers as they are, categories as codes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .schema import Column, Typed
+
+MIN_ROWS = 10  # a model stores nothing that fewer rows share
+MAX_CATEGORIES = 4096
+RARE = 0  # the code of rare and unseen categories
+
+Matrix = NDArray[np.float64]
+_TYPICAL_VALUES = 5
+_LARGEST = 1e30  # leaves room to square in float64, and fits in float32
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of the matrix, made from the user's `column`."""
+
+    column: str
+    form: Literal["number", "category", "month", "weekday", "days_after"]
+    categories: tuple[str | None, ...] = ()  # commonest first; the first has code 1
+    origin: str | None = None  # the date column that `days_after` counts from
+    typical: tuple[tuple[float, float], ...] = ()  # (encoded value, share of rows), for reasons
+
+    @property
+    def levels(self) -> int:
+        """How many codes there are; 0 for a quantity."""
+        return len(self.categories) + 1 if self.form == "category" else 0
+
+    @cached_property
+    def _codes(self) -> dict[str | None, int]:
+        return {category: code for code, category in enumerate(self.categories, RARE + 1)}
+
+    def encode(self, typed: Typed) -> NDArray[Any]:
+        values = typed[self.column]
+        if self.form == "category":
+            codes = self._codes
+            return np.array([codes.get(key, RARE) for key in values.tolist()])
+        if self.form == "weekday":
+            return (values + 3) % 7  # 1970 began on a Thursday
+        if self.form == "month":
+            months = np.nan_to_num(values).astype("datetime64[D]").astype("datetime64[M]")
+            return np.where(np.isnan(values), np.nan, months.astype(np.int64) % 12)
+        return values if self.origin is None else np.asarray(values - typed[self.origin])
+
+
+@dataclass(frozen=True)
+class Encoder:
+    features: tuple[Feature, ...]
+
+    @classmethod
+    def fit(cls, columns: Sequence[Column], typed: Typed) -> Encoder:
+        dates = [column.name for column in columns if column.kind == "date"]
+        features: list[Feature] = []
+        for column in columns:
+            name = column.name
+            if column.kind == "category":
+                features.append(Feature(name, "category", _common(typed[name])))
+            elif column.kind == "date":
+                # Tomorrow's dates lie outside any range seen, so no absolute time is a feature.
+                features += [Feature(name, "month"), Feature(name, "weekday")]
+                if name != dates[0]:
+                    features.append(Feature(name, "days_after", origin=dates[0]))
+            else:
+                features.append(Feature(name, "number"))
+        return cls(tuple(replace(f, typical=_typical(f, typed)) for f in features))
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        return tuple(feature.levels for feature in self.features)
+
+    def encode(self, typed: Typed) -> Matrix:
+        matrix = np.empty((len(typed[self.features[0].column]), len(self.features)))
+        for position, feature in enumerate(self.features):
+            matrix[:, position] = feature.encode(typed)
+        return matrix.clip(-_LARGEST, _LARGEST, out=matrix)
+
+
+def _common(keys: NDArray[Any]) -> tuple[str | None, ...]:
+    tally = Counter(keys.tolist())
+    frequent = [key for key, rows in tally.items() if rows >= MIN_ROWS]
+    return tuple(sorted(frequent, key=lambda key: (-tally[key], key or ""))[:MAX_CATEGORIES])
+
+
+def _typical(feature: Feature, typed: Typed) -> tuple[tuple[float, float], ...]:
+    """The commonest codes, or the means of equal slices: aggregates, never one row's value."""
+    values = feature.encode(typed)
+    if feature.levels:
+        sizes = np.bincount(values.astype(np.intp))
+        top = np.argsort(-sizes, kind="stable")[:_TYPICAL_VALUES]
+        return tuple((float(code), float(sizes[code] / sizes[top].sum())) for code in top)
+    present = np.sort(values[~np.isnan(values)]).clip(-_LARGEST, _LARGEST)
+    slices = min(_TYPICAL_VALUES, len(present) // MIN_ROWS)
+    parts = np.array_split(present, slices) if slices else []
+    return tuple((float(part.mean()), 1 / slices) for part in parts)

@@ -1,0 +1,113 @@
+"""The model file: a zip of JSON, NumPy arrays and LightGBM's text. Opening one runs no code.
+
+`model.json` lists the parts, each after those it refers to, and ends with the model. Class and
+field names are therefore part of the format: renaming one needs a new version and a migration.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import zlib
+from dataclasses import fields, is_dataclass
+from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+
+import numpy as np
+
+from ..errors import InputError
+from .design import Design
+from .encoder import Encoder, Feature
+from .groups import Attribute, Band, Grouping
+from .model import Model
+from .rules import Lottery, Mixture, Priced, Shares, Threshold
+from .schema import Column, Schema
+from .scorers import Network, Trees
+
+FORMAT_VERSION = 1
+FILE_NAME = "model.zip"
+
+_PARTS = {
+    part.__name__: part
+    for part in (
+        *(Model, Schema, Column, Grouping, Attribute, Band, Encoder, Feature),
+        *(Design, Network, Trees, Threshold, Mixture, Lottery, Priced, Shares),
+    )
+}
+
+
+def dumps(model: Model) -> bytes:
+    """The model as bytes; equal models give equal bytes."""
+    members: dict[str, bytes] = {}
+    parts: list[dict[str, Any]] = []
+    positions: dict[int, int] = {}
+
+    def attach(suffix: str, content: bytes) -> dict[str, str]:
+        name = f"{len(members)}.{suffix}"
+        members[name] = content
+        return {suffix: name}
+
+    def pack(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            buffer = io.BytesIO()
+            np.save(buffer, np.ascontiguousarray(value), allow_pickle=False)
+            return attach("npy", buffer.getvalue())
+        if isinstance(value, tuple):
+            return [pack(item) for item in value]
+        if not is_dataclass(value):
+            return value.item() if isinstance(value, np.generic) else value
+        if id(value) not in positions:
+            if isinstance(value, Trees):
+                packed = {"text": attach("txt", value.text.encode()), "start": pack(value.start)}
+            else:
+                packed = {field.name: pack(getattr(value, field.name)) for field in fields(value)}
+            positions[id(value)] = len(parts)
+            parts.append({"type": type(value).__name__, "fields": packed})
+        return {"part": positions[id(value)]}
+
+    pack(model)
+    index = json.dumps({"format": FORMAT_VERSION, "parts": parts}, allow_nan=False)
+    stream = io.BytesIO()
+    with ZipFile(stream, "w") as archive:
+        for name, content in {"model.json": index.encode(), **members}.items():
+            archive.writestr(ZipInfo(name), content, ZIP_DEFLATED, compresslevel=1)
+    return stream.getvalue()
+
+
+def loads(content: bytes) -> Model:
+    try:
+        with ZipFile(io.BytesIO(content)) as archive:
+            return _read(archive)
+    except InputError:
+        raise
+    except (BadZipFile, zlib.error, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"This is not a whole fairops model file: {error}") from error
+
+
+def _read(archive: ZipFile) -> Model:
+    index = json.loads(archive.read("model.json"))
+    if index["format"] > FORMAT_VERSION:
+        raise InputError(
+            f"This model file has format {index['format']}, and this fairops reads up to "
+            f"{FORMAT_VERSION}. Upgrade fairops to open it."
+        )
+    parts: list[Any] = []
+
+    def unpack(value: Any) -> Any:
+        match value:
+            case list():
+                return tuple(unpack(item) for item in value)
+            case {"part": position}:
+                return parts[position]
+            case {"txt": name}:
+                return archive.read(name).decode()
+            case {"npy": name}:
+                return np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
+        return value
+
+    for part in index["parts"]:
+        parts.append(_PARTS[part["type"]](**{k: unpack(v) for k, v in part["fields"].items()}))
+    model = parts[-1]
+    if not isinstance(model, Model):
+        raise TypeError("its last part is not a model")
+    return model

@@ -1,0 +1,105 @@
+"""The rules that put a row in a group."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import CellError
+from . import coerce
+from .coerce import Values
+
+UNKNOWN = -1  # the row does not say
+UNSEEN = -2  # the row names a group that training never met
+
+
+@dataclass(frozen=True)
+class Band:
+    """A named set of a column's values: those listed (as keys), or else a closed range."""
+
+    name: str
+    values: tuple[str, ...] = ()
+    low: float | None = None
+    high: float | None = None
+
+    def holds(self, values: Values, column: str) -> NDArray[np.bool_]:
+        if self.values:
+            return np.array([key in self.values for key in coerce.keys(values, column)], bool)
+        numbers = coerce.numbers(values, column)
+        low = -np.inf if self.low is None else self.low
+        high = np.inf if self.high is None else self.high
+        return (low <= numbers) & (numbers <= high)
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A column's values as they are, or the name of the first band that holds each."""
+
+    name: str
+    column: str
+    bands: tuple[Band, ...] = ()
+    otherwise: str | None = None  # for a value in no band; None leaves it unknown
+
+    def keys(self, values: Values) -> NDArray[np.object_]:
+        """Each row's value of the attribute, as a key; None where it is unknown."""
+        keys = coerce.keys(values, self.column)
+        if not self.bands:
+            return keys
+        if any(not band.values for band in self.bands):
+            present = ~np.isnan(coerce.numbers(values, self.column))
+        else:
+            present = np.array([key is not None for key in keys], bool)
+        named = np.full(len(keys), None, dtype=object)
+        named[present] = coerce.key(self.otherwise)
+        for band in reversed(self.bands):
+            named[band.holds(values, self.column)] = coerce.key(band.name)
+        return named
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A division of people by one attribute, or by the intersection of several.
+
+    `members[g]` holds the attributes' keys for the group `names[g]`. With `pooled`, one more name
+    follows, for every other combination, so that a rare value need not be stored.
+    """
+
+    name: str
+    attributes: tuple[Attribute, ...]
+    names: tuple[str, ...]
+    members: tuple[tuple[str, ...], ...]
+    pooled: bool = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(attribute.column for attribute in self.attributes)
+
+    @cached_property
+    def _codes(self) -> dict[tuple[str, ...], int]:
+        return {member: code for code, member in enumerate(self.members)}
+
+    def assign(self, table: Mapping[str, Values]) -> NDArray[np.int16]:
+        """Each row's position in `names`, or UNKNOWN or UNSEEN."""
+        keys = [attribute.keys(table[attribute.column]) for attribute in self.attributes]
+        other = len(self.members) if self.pooled else UNSEEN
+        rows = zip(*keys, strict=True)
+        codes = [UNKNOWN if None in row else self._codes.get(row, other) for row in rows]
+        return np.array(codes, dtype=np.int16)
+
+    def assign_known(self, table: Mapping[str, Values]) -> NDArray[np.int16]:
+        """As `assign`, for a model that decides by group and so cannot serve an unseen one."""
+        codes = self.assign(table)
+        if (codes == UNSEEN).any():
+            row = int(np.argmax(codes == UNSEEN))
+            group = " & ".join(coerce.quote(table[column][row]) for column in self.columns)
+            raise CellError(
+                row,
+                " & ".join(self.columns),
+                f"this model reads the group, and was not trained on {group}. "
+                f"It knows: {', '.join(self.names)}",
+            )
+        return codes

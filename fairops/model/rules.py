@@ -1,0 +1,169 @@
+"""Decision rules: how scorers' outputs become a margin, favourable at 0 or more."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .encoder import Matrix
+from .scorers import Scorer, rowwise, sigmoid
+
+# Stretches a margin between probabilities, which spans about 1, over most of the score's range.
+_STRETCH = 6.0
+
+
+class Inputs:
+    """Encoded rows, with their group codes (a column for each grouping) if a rule may read them.
+
+    Remembers each scorer's output, since many candidates share their scorers.
+    """
+
+    def __init__(self, matrix: Matrix, groups: NDArray[np.integer[Any]] | None = None) -> None:
+        self.matrix = matrix
+        self.groups = np.empty((len(matrix), 0), np.int16) if groups is None else groups
+        self._outputs: WeakKeyDictionary[Scorer, dict[int | None, Matrix]] = WeakKeyDictionary()
+
+    def raw(self, scorer: Scorer, label: int | None = None) -> Matrix:
+        """The scorer's output; `label` is appended for one that takes it as its last feature."""
+        outputs = self._outputs.setdefault(scorer, {})
+        if label not in outputs:
+            matrix = self.matrix
+            if label is not None:
+                matrix = np.column_stack([matrix, np.full(len(matrix), float(label))])
+            outputs[label] = scorer.raw(matrix)
+        return outputs[label]
+
+    def log_odds(self, scorer: Scorer) -> Matrix:
+        return self.raw(scorer)[:, 0]
+
+
+class Rule:
+    reads_group = False
+    estimates_group = False
+    randomised = False
+
+    def margin(self, inputs: Inputs) -> Matrix:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Threshold(Rule):
+    """One scorer against one threshold."""
+
+    scorer: Scorer
+    threshold: float = 0.0
+
+    def margin(self, inputs: Inputs) -> Matrix:
+        return inputs.log_odds(self.scorer) - self.threshold
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Rule):
+    """The weighted mean of the members' probabilities, against `threshold`."""
+
+    members: tuple[Scorer, ...]
+    weights: tuple[float, ...]
+    threshold: float = 0.5
+
+    def margin(self, inputs: Inputs) -> Matrix:
+        mean = np.zeros(len(inputs.matrix))
+        for member, weight in zip(self.members, self.weights, strict=True):
+            mean += weight * sigmoid(inputs.log_odds(member))
+        return _STRETCH * (mean - self.threshold)
+
+
+@dataclass(frozen=True, eq=False)
+class Lottery(Rule):
+    """One member for each row, drawn by a hash of its features so that the draw repeats."""
+
+    members: tuple[Scorer, ...]
+    weights: tuple[float, ...]
+    randomised = True
+
+    def margin(self, inputs: Inputs) -> Matrix:
+        # Adding 0 turns -0.0 into 0.0, and NaN has many bit patterns.
+        rows = np.where(np.isnan(inputs.matrix), np.inf, inputs.matrix + 0.0).astype("<f8")
+        digests = b"".join(blake2b(row.tobytes(), digest_size=4).digest() for row in rows)
+        draws = np.frombuffer(digests, "<u4") / 2**32
+        drawn = np.searchsorted(np.cumsum(self.weights)[:-1], draws, side="right")
+        margins = np.stack([inputs.log_odds(member) for member in self.members])
+        return np.asarray(margins[drawn, np.arange(len(rows))])
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """A row's share in each event (grouping, group, label or None): P(group, label | row).
+
+    With `scorers`, one for each grouping, the group is estimated from the features, and from the
+    label too if `given_label`. Without them it is read, and an unknown one is in no event.
+    """
+
+    events: tuple[tuple[int, int, int | None], ...]
+    scorers: tuple[Scorer, ...] = ()
+    given_label: bool = False
+
+    def of(self, inputs: Inputs, favourable: Matrix) -> Matrix:
+        chances = {0: 1 - favourable, 1: favourable}
+        labels = (0, 1) if self.given_label else (None,)
+        estimates = {
+            (grouping, label): _probabilities(inputs.raw(scorer, label))
+            for grouping, scorer in enumerate(self.scorers)
+            for label in labels
+        }
+        shares = np.zeros((len(favourable), len(self.events)))
+        for position, (grouping, group, condition) in enumerate(self.events):
+            for label in (0, 1) if condition is None else (condition,):
+                if self.scorers:
+                    member = estimates[grouping, label if self.given_label else None][:, group]
+                else:
+                    member = inputs.groups[:, grouping] == group
+                shares[:, position] += member * chances[label]
+        return shares
+
+
+@dataclass(frozen=True, eq=False)
+class Priced(Rule):
+    """P(favourable) against a threshold that rises by a price on the row's share in each event.
+
+    Rows whose group codes are `cells[i]` are scored by `experts[i]`, and all others by `scorer`.
+    """
+
+    scorer: Scorer
+    threshold: float
+    shares: Shares
+    prices: Matrix
+    cells: tuple[tuple[int, ...], ...] = ()
+    experts: tuple[Scorer, ...] = ()
+
+    @property
+    def reads_group(self) -> bool:  # type: ignore[override]
+        return not self.shares.scorers
+
+    @property
+    def estimates_group(self) -> bool:  # type: ignore[override]
+        return bool(self.shares.scorers)
+
+    def favourable(self, inputs: Inputs) -> Matrix:
+        log_odds = inputs.log_odds(self.scorer)
+        for cell, expert in zip(self.cells, self.experts, strict=True):
+            inside = (inputs.groups == cell).all(axis=1)
+            log_odds = np.where(inside, inputs.log_odds(expert), log_odds)
+        return sigmoid(np.ascontiguousarray(log_odds))
+
+    def margin(self, inputs: Inputs) -> Matrix:
+        favourable = self.favourable(inputs)
+        price = rowwise(self.shares.of(inputs, favourable), self.prices[:, None])[:, 0]
+        return _STRETCH * (favourable - self.threshold - price)
+
+
+def _probabilities(raw: Matrix) -> Matrix:
+    if raw.shape[1] == 1:
+        second = sigmoid(raw)
+        return np.concatenate([1 - second, second], axis=1)
+    odds = np.exp(raw - raw.max(axis=1, keepdims=True))
+    return np.asarray(odds / rowwise(odds, np.ones((raw.shape[1], 1))))
