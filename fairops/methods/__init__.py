@@ -1,0 +1,1 @@
+"""The debiasing methods, and the learners they share. The only importer of torch."""

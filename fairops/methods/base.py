@@ -1,0 +1,81 @@
+"""The interface that every method implements."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from ..model.rules import Rule
+from .goal import Goal
+from .sample import Sample
+
+Params = Mapping[str, Any]  # one trial's settings: flat, with JSON values
+Fit = TypeVar("Fit")
+
+
+class Space(Protocol):
+    """The part of an Optuna trial that draws settings."""
+
+    def suggest_float(
+        self, name: str, low: float, high: float, *, step: float | None = None, log: bool = False
+    ) -> float: ...
+
+    def suggest_int(
+        self, name: str, low: int, high: int, *, step: int = 1, log: bool = False
+    ) -> int: ...
+
+    def suggest_categorical(self, name: str, choices: Sequence[Any]) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One way to turn a trial's fits into rules: a candidate, before it is measured.
+
+    `setting` serves a fit on all the rows. It is stored with the study, so it holds only JSON
+    values. `by_fold` is given where the setting was learned from held-out rows: fold k's comes
+    from the other folds, so that fold k still measures it honestly.
+    """
+
+    name: str
+    setting: Params = field(default_factory=dict)
+    by_fold: Sequence[Params] | None = None
+
+
+class Method(ABC, Generic[Fit]):
+    """A trial calls `fit_folds`, then `choices`, then `rule` for each choice and fold. A candidate
+    that reaches the ladder is rebuilt by `fit` on all development rows, then `rule`.
+
+    Equal arguments give equal results. A fit that cannot be used raises `TrialError`.
+    """
+
+    name: ClassVar[str]
+    trials: ClassVar[int]  # in a default study
+
+    @abstractmethod
+    def suggest(self, space: Space, goal: Goal) -> Params:
+        """Draw one trial's settings."""
+
+    @abstractmethod
+    def starts(self, goal: Goal) -> list[Params]:
+        """Good settings, best first, tried before any is drawn. Keys are those `suggest` draws."""
+
+    @abstractmethod
+    def fit(self, sample: Sample, params: Params, goal: Goal) -> Fit:
+        """The costly part, which all of a trial's candidates share."""
+
+    def fit_folds(self, samples: Sequence[Sample], params: Params, goal: Goal) -> list[Fit]:
+        return [self.fit(sample, params, goal) for sample in samples]
+
+    def choices(
+        self, fits: Sequence[Fit], held_out: Sequence[Sample], params: Params, goal: Goal
+    ) -> list[Choice]:
+        return [Choice("as fitted")]
+
+    @abstractmethod
+    def rule(self, fit: Fit, setting: Params, goal: Goal) -> Rule: ...
+
+    def history(self, fit: Fit) -> Mapping[str, Sequence[float]]:
+        """Figures by iteration, which are logged as steps."""
+        return {}

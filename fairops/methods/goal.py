@@ -1,0 +1,78 @@
+"""What the user asked for, in the terms that training needs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..fairness.constraints import Constraints
+from ..fairness.counts import Counts, Floats, count, divide, rates
+from ..fairness.limits import Limit
+from ..fairness.objective import Objective
+from ..fairness.power import standard_errors
+from .sample import Sample
+
+# A candidate's caution is how far inside the limits it aims, in the sealed rows' standard errors.
+# At 0 it aims at the limits themselves, and passes half the time at best.
+UNCONSTRAINED = -math.inf
+SWEEP = (UNCONSTRAINED, -12, -8, -5, -2.5, -1, *np.arange(0, 4.1, 1 / 3).round(2), 4.5, 5, 6, 7.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    limits: tuple[Limit, ...]
+    objective: Objective
+    truth: Counts  # the development rows, counted as if every decision were right
+    sealed_rows: int
+    learners: tuple[str, ...] = ("lightgbm", "logistic", "mlp")
+    cautions: tuple[float, ...] = tuple(map(float, SWEEP))  # for methods that sweep cheaply
+    may_read_group: bool = False
+    seed: int = 0
+    device: str = "cpu"
+
+    @staticmethod
+    def truth_of(sample: Sample) -> Counts:
+        return count(sample.labels, sample.labels, sample.groups)
+
+    @cached_property
+    def weights(self) -> tuple[float, float]:
+        """What a mistake costs on an unfavourable row, and on a favourable one."""
+        return self.objective.weights(float(rates(self.truth.overall, None)))
+
+    @property
+    def threshold(self) -> float:
+        """The P(favourable) above which favouring a row costs less than refusing it."""
+        return self.weights[0] / sum(self.weights)
+
+    @property
+    def log_odds_threshold(self) -> float:
+        return math.log(self.weights[0] / self.weights[1])
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        """The limits exactly as the user gave them."""
+        return Constraints.of(self.limits, [len(table) for table in self.truth.tables])
+
+    @cached_property
+    def sealed_sizes(self) -> Floats:
+        """About how many sealed rows each event has; the split is stratified."""
+        return np.asarray(
+            self.constraints.tally(self.truth)[1] * self.sealed_rows / self.truth.rows
+        )
+
+    def aim(self, caution: float, event_rates: Floats | None = None) -> Constraints:
+        """The limits, tightened for each pair of groups by `caution` of its standard errors.
+
+        `event_rates`, if known, are the rates of a model like the one to be fitted.
+        """
+        pairs = self.constraints
+        if event_rates is None:
+            typical = {None: float(rates(self.truth.overall, None)), 1: 0.7, 0: 0.15}
+            event_rates = np.array([typical[event.condition] for event in pairs.events])
+        errors = standard_errors(pairs, event_rates, self.sealed_sizes)
+        level = np.maximum((event_rates[pairs.high] + event_rates[pairs.low]) / 2, 1e-3)
+        step = np.where(pairs.is_ratio, divide(errors, level), errors)
+        return pairs.allowing(pairs.allowed - caution * step)

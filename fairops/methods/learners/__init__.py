@@ -1,0 +1,1 @@
+"""The learners that methods share. Each fits weighted rows and returns a scorer."""

@@ -1,0 +1,38 @@
+"""The interface that every learner implements."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ...fairness.counts import Bools, Floats
+from ...model.scorers import Scorer
+from ..base import Params, Space
+from ..sample import Features
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One weighted yes-or-no problem."""
+
+    features: Features
+    labels: Bools
+    weights: Floats | None = None  # with a mean near 1
+    seed: int = 0
+    device: str = "cpu"
+    start: Scorer | None = None  # the same learner's fit of a similar task, to warm-start from
+
+
+class Learner(ABC):
+    """Its settings' names begin with its own, as in `logistic_penalty`."""
+
+    name: ClassVar[str]
+    defaults: ClassVar[Params]
+
+    @abstractmethod
+    def suggest(self, space: Space) -> Params: ...
+
+    @abstractmethod
+    def fit(self, task: Task, params: Params) -> Scorer:
+        """A scorer of the log-odds that a row's label is True."""

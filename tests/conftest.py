@@ -1,0 +1,43 @@
+import os
+
+import pytest
+
+# Tests run side by side, so each keeps to one thread.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+from hypothesis import settings  # noqa: E402
+
+import fairops  # noqa: E402, F401  (turns the libraries' telemetry off)
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def _empty_database(tmp_path_factory):
+    """MLflow takes seconds to create its tables, so tests copy one empty database."""
+    import sqlite3
+    from contextlib import closing
+
+    from mlflow import MlflowClient
+
+    path = tmp_path_factory.mktemp("empty") / "mlflow.db"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(path.parent)
+        MlflowClient(f"sqlite:///{path}").search_registered_models()
+    with closing(sqlite3.connect(path)) as database, database:
+        # Its artifact path points here; MLflow makes it again beside each copy.
+        database.execute("DELETE FROM experiments")
+    return path.read_bytes()
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch, _empty_database):
+    """An empty working directory with its own MLflow store."""
+    (tmp_path / "mlflow.db").write_bytes(_empty_database)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path / 'mlflow.db'}")
+    monkeypatch.setenv("BENTOML_HOME", str(tmp_path / "bentoml"))
+    monkeypatch.delenv("MLFLOW_RUN_ID", raising=False)
+    return tmp_path
