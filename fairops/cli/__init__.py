@@ -1,0 +1,1 @@
+"""Parses, calls, prints. Each command imports its heavy libraries only when it runs."""

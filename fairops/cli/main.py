@@ -1,0 +1,31 @@
+"""The `fairops` command."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+import typer
+from rich.text import Text
+
+from ..errors import FairopsError
+from . import audit, deploy, predict, registry, reproduce, tune, ui, validate
+from .terminal import err
+
+app = typer.Typer(
+    help="Tune a classifier under a fairness limit, certify it on sealed rows, and serve it.",
+    add_completion=False,
+    no_args_is_help=True,
+    # Typer's tracebacks can print local variables, which hold people's rows.
+    pretty_exceptions_enable=False,
+)
+for module in (tune, validate, predict, registry, deploy, audit, reproduce, ui):
+    app.add_typer(module.commands)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="fairops")
+    except FairopsError as error:
+        err.print(Text.assemble(("Error: ", "bold red"), str(error)), soft_wrap=True)
+        sys.exit(error.status)

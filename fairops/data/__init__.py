@@ -1,0 +1,1 @@
+"""Reading files, inferring the schema, and setting the sealed rows aside."""

@@ -1,0 +1,55 @@
+"""A user's table, read, typed, grouped and split."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from ..fairness.counts import Bools, Groups, Ints
+from ..model.schema import Schema, Typed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    positions: Ints  # in `Dataset.table`, from 0
+    typed: Typed  # the feature columns
+    labels: Bools  # True is favourable
+    groups: Groups  # limited
+    protected: Groups  # reported only
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def take(self, which: Ints | Bools) -> Rows:
+        return Rows(
+            self.positions[which],
+            {name: values[which] for name, values in self.typed.items()},
+            self.labels[which],
+            self.groups.take(which),
+            self.protected.take(which),
+        )
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one column was read. `detail` quotes no value that fewer than ten rows share."""
+
+    column: str
+    role: Literal["feature", "label", "sensitive", "protected", "person", "time", "left out"]
+    detail: str
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    table: pd.DataFrame  # every row as read, in the form that `Model.predict` takes
+    hash: str  # of the table's content, whatever the file's form and the settings
+    schema: Schema
+    readings: tuple[Reading, ...]
+    notes: tuple[str, ...]  # sentences for the user: rows left out, unknown or pooled groups
+    development: Rows
+    folds: Ints  # the fold that holds out each development row
+    sealed: Rows  # with `--person`, one row for each person
+    total_rows: int  # those with a label that pass the filter

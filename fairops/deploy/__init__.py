@@ -1,0 +1,1 @@
+"""Packaging, live counters and guards. With serving/, the only importer of BentoML."""

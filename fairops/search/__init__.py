@@ -1,0 +1,1 @@
+"""Studies, the front and certification. The only importer of Optuna and Dask."""

@@ -1,0 +1,64 @@
+"""Trials and their candidates, as a study remembers them: counts and settings, never rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..fairness.counts import Counts
+from ..methods.base import Params
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One decision rule, measured out of fold."""
+
+    method: str
+    trial: int
+    params: Params
+    name: str
+    setting: Params
+    counts: Counts
+    reads_group: bool
+    estimates_group: bool
+    randomised: bool
+    loss: float  # under the user's objective; `Objective.value(counts)` is the figure to show
+    gap: float  # `worst_gap`; NaN if undefined
+    feasible: bool  # it met every limit out of fold
+    log_chance: float  # of passing on the sealed rows
+    barred: str | None  # why it is not eligible
+
+    @property
+    def title(self) -> str:
+        learner = f" ({self.params['learner']})" if "learner" in self.params else ""
+        variant = "" if self.name == "as fitted" else f", {self.name}"
+        return f"{self.method} {self.trial}{learner}{variant}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "counts": self.counts.to_json()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Candidate:
+        return cls(**{**stored, "counts": Counts.from_json(stored["counts"])})
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One setting fitted on every fold. One that failed has a reason and no candidates."""
+
+    method: str
+    number: int
+    params: Params
+    candidates: tuple[Candidate, ...]
+    seconds: float
+    failure: str | None = None
+
+
+def front(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Those that no other beats on both the objective and the gap, smallest gap first."""
+    kept: list[Candidate] = []
+    for candidate in sorted((c for c in candidates if c.gap >= 0), key=lambda c: (c.gap, c.loss)):
+        if not kept or candidate.loss < kept[-1].loss:
+            kept.append(candidate)
+    return kept
