@@ -1,0 +1,46 @@
+"""The model card's record of settings and versions."""
+
+from __future__ import annotations
+
+import platform
+from functools import cache
+from importlib.metadata import version
+from pathlib import PureWindowsPath
+from typing import Any
+from urllib.parse import urlsplit
+
+from .. import __version__
+from ..settings import Settings
+
+# Listed, so that a new setting that holds a path, an address or a row's value stays out.
+_ALWAYS = ("target", "favourable", "sensitive", "limit", "confidence", "objective", "folds", "seed")
+_IF_SET = (
+    *("intersect", "protected", "pool_below", "drop", "categorical", "allow_feature", "person"),
+    *("time", "sealed_share", "cost_ratio", "allow_sensitive_at_predict", "allow_randomised"),
+    *("methods", "learners", "trials", "time_budget"),
+)
+_LIBRARIES = ("numpy", "scipy", "lightgbm", "torch", "optuna", "great-expectations", "mlflow")
+
+
+def file_name(source: str) -> str:
+    """The last part of a path or URL, without its folders, password or query."""
+    return PureWindowsPath(urlsplit(source).path if "://" in source else source).name
+
+
+def shown_settings(settings: Settings) -> dict[str, str]:
+    names = [*_ALWAYS, *(name for name in _IF_SET if getattr(settings, name))]
+    return {name: setting_text(getattr(settings, name)) for name in names}
+
+
+def setting_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, tuple | list):
+        return ", ".join(map(setting_text, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+@cache
+def versions() -> dict[str, str]:
+    own = {"fairops": __version__, "Python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}

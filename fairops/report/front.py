@@ -1,0 +1,139 @@
+"""Where everything goes in the Pareto plot. The template draws it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..outcome import Findings
+from ..search.candidates import Candidate, candidates_of
+from . import wording
+from .axis import Axis
+
+_LEFT, _RIGHT, _TOP = 62, 790, 26
+_CELL = 4  # pixels; like marks that lie closer would only add bytes
+_LABEL_ROOM = 17  # pixels between two rungs' numbers
+
+
+class Mark(NamedTuple):
+    x: float
+    y: float
+    shape: int  # the method's position in `Plot.methods`
+    eligible: bool
+
+
+class Step(NamedTuple):
+    """A rung of the ladder. `number` is left out where it would cover another."""
+
+    x: float
+    y: float
+    number: int | None
+
+
+@dataclass(frozen=True)
+class Plot:
+    x: Axis
+    y: Axis
+    x_title: str
+    y_title: str
+    as_percent: bool
+    allowed: float
+    methods: tuple[str, ...]
+    marks: tuple[Mark, ...]
+    front: tuple[Mark, ...]
+    ladder: tuple[Step, ...]
+    chosen: Mark | None
+    unconstrained: Mark | None
+    outside: int  # candidates off the axes, or with an undefined gap
+
+
+def overview(findings: Findings) -> Plot:
+    """Every method, on axes that a few collapsed candidates cannot stretch."""
+    candidates = _measured(candidates_of(findings.trials))
+    key = _measured([*findings.front, *_key_candidates(findings), findings.unconstrained])
+    allowed = findings.certificate.limits[0].allowed
+    gaps = [c.gap for c in key] + [allowed]
+    losses = [c.loss for c in key] or [findings.chosen.loss]
+    for method in {c.method for c in candidates}:
+        own = [c for c in candidates if c.method == method]
+        gaps.append(float(np.quantile([c.gap for c in own], 0.9, method="lower")))
+        losses += np.quantile([c.loss for c in own], [0, 0.8], method="lower").tolist()
+    return _plot(findings, (0, 1.08 * max(gaps)), losses, bottom=330, numbered=False)
+
+
+def close_up(findings: Findings) -> Plot | None:
+    """The ladder, whose rungs crowd together in the overview. None if it has only one."""
+    rungs = _measured(_key_candidates(findings))
+    if len(findings.ladder) < 2 or not rungs:
+        return None
+    gaps = [c.gap for c in rungs] + [findings.certificate.limits[0].allowed]
+    margin = max(0.08 * float(np.ptp(gaps)), 1e-3)
+    span = (max(min(gaps) - margin, 0), max(gaps) + margin)
+    return _plot(findings, span, [c.loss for c in rungs], bottom=210, numbered=True)
+
+
+def _key_candidates(findings: Findings) -> list[Candidate]:
+    return [*(rung.candidate for rung in findings.ladder), findings.chosen]
+
+
+def _measured(candidates: Sequence[Candidate]) -> list[Candidate]:
+    return [c for c in candidates if np.isfinite(c.gap) and np.isfinite(c.loss)]
+
+
+def _plot(
+    findings: Findings,
+    span: tuple[float, float],
+    losses: Sequence[float],
+    bottom: int,
+    numbered: bool,
+) -> Plot:
+    objective, limits = findings.certificate.objective, findings.certificate.limits
+
+    def value(loss: float) -> float:
+        return 1 - loss if objective.higher_is_better else loss
+
+    values = [value(loss) for loss in losses]
+    margin = max((0.25 if numbered else 0.1) * float(np.ptp(values)), 1e-3)
+    x = Axis(*span, _LEFT, _RIGHT, steps=8)
+    y = Axis(max(min(values) - margin, 0), max(values) + margin, bottom, _TOP)
+    methods = tuple(dict.fromkeys(t.method for t in findings.trials if t.candidates))
+
+    def marks(candidates: Sequence[Candidate]) -> list[Mark]:
+        return [
+            Mark(x(c.gap), y(value(c.loss)), methods.index(c.method), c.barred is None)
+            for c in candidates
+            if x.holds(c.gap) and y.holds(value(c.loss))
+        ]
+
+    candidates = candidates_of(findings.trials)
+    inside = marks(candidates)
+    thinned = {(m.x // _CELL, m.y // _CELL, m.shape, m.eligible): m for m in inside}
+    ladder: list[Step] = []
+    for number, rung in enumerate(findings.ladder, 1):
+        for mark in marks([rung.candidate]):
+            clear = all(abs(mark.x - s.x) >= _LABEL_ROOM for s in ladder if s.number)
+            ladder.append(Step(mark.x, mark.y, number if numbered and clear else None))
+
+    measure = wording.metric_title(limits[0].metric).lower()
+    measure = f"1 {wording.MINUS} {measure}" if limits[0].is_ratio else measure
+    if len(limits) > 1:
+        measure = f"the worst limit's, on the scale of {measure}"
+    better = "higher" if objective.higher_is_better else "lower"
+    return Plot(
+        x=x,
+        y=y,
+        x_title=f"Gap: {measure} (lower is fairer)",
+        y_title=f"{wording.objective_title(objective).capitalize()} ({better} is better)",
+        as_percent=objective.higher_is_better,
+        allowed=limits[0].allowed,
+        methods=methods,
+        marks=tuple(sorted(thinned.values(), key=lambda mark: mark.eligible)),
+        front=tuple(marks(findings.front)),
+        ladder=tuple(ladder),
+        chosen=next(iter(marks([findings.chosen])), None),
+        unconstrained=next(iter(marks([findings.unconstrained])), None),
+        outside=len(candidates) - len(inside),
+    )

@@ -1,0 +1,49 @@
+"""Filling the templates. Everything is escaped, and a misspelt name is an error."""
+
+from __future__ import annotations
+
+import math
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from .. import __version__
+from ..model.encoder import MIN_ROWS
+from . import wording
+from .axis import Axis
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("fairops.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": wording.percent,
+        "decimal": wording.decimal,
+        "signed": wording.signed,
+        "counted": wording.counted,
+        "listed": wording.listed,
+        "thousands": "{:,}".format,
+    }
+    environment.tests["known"] = math.isfinite
+    environment.globals |= {
+        "wording": wording,
+        "Axis": Axis,
+        "MIN_ROWS": MIN_ROWS,
+        "version": __version__,
+    }
+    return environment
+
+
+def render(template: str, **context: Any) -> str:
+    today = datetime.now(UTC)
+    return (
+        _environment().get_template(template).render(date=f"{today.day} {today:%B %Y}", **context)
+    )

@@ -1,0 +1,56 @@
+"""A run's report: one HTML file that needs nothing else and holds only aggregates."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..data.dataset import Dataset
+from ..gates.results import GateReport
+from ..outcome import Findings
+from ..settings import Settings
+from . import card, changes, front
+from .alternatives import alternatives
+from .drivers import find_drivers
+from .page import render
+
+
+def render_run(
+    run_id: str, settings: Settings, dataset: Dataset, gates: GateReport, findings: Findings
+) -> str:
+    certificate, sealed = findings.certificate, dataset.sealed
+    confidence = certificate.confidence
+    return render(
+        "run.html",
+        **_common(run_id, settings, dataset, gates),
+        findings=findings,
+        certificate=certificate,
+        objective=certificate.objective,
+        overview=front.overview(findings),
+        close_up=front.close_up(findings),
+        limited=changes.compare(
+            sealed.groups, certificate.unconstrained, certificate.counts, confidence
+        ),
+        protected=changes.compare(
+            sealed.protected, findings.protected_unconstrained, findings.protected, confidence
+        ),
+        shifts=changes.shifts(certificate),
+        alternatives=alternatives(findings.trials),
+        drivers=find_drivers(findings.model, dataset.development),
+        params={name: card.setting_text(value) for name, value in findings.chosen.params.items()},
+    )
+
+
+def render_stopped(run_id: str, settings: Settings, dataset: Dataset, gates: GateReport) -> str:
+    return render("stopped.html", **_common(run_id, settings, dataset, gates))
+
+
+def _common(run_id: str, settings: Settings, dataset: Dataset, gates: GateReport) -> dict[str, Any]:
+    return {
+        "run_id": run_id,
+        "settings": settings,
+        "dataset": dataset,
+        "gates": gates,
+        "source": card.file_name(settings.data or ""),
+        "shown_settings": card.shown_settings(settings),
+        "versions": card.versions(),
+    }
