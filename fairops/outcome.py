@@ -7,39 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from .data.dataset import Dataset
-from .fairness.bounds import Evidence
-from .fairness.certificate import Certificate
-from .fairness.counts import Counts
 from .gates.results import GateReport
 from .model.model import Model
-from .search.candidates import Candidate, Trial
+from .search.certify import Findings
+from .search.ladder import Rung
 from .settings import Settings
 
-
-@dataclass(frozen=True, eq=False)
-class Rung:
-    candidate: Candidate
-    evidence: tuple[Evidence, ...] | None  # None if the test stopped before it
-
-    @property
-    def passed(self) -> bool:
-        return self.evidence is not None and all(e.shown for e in self.evidence)
-
-
-@dataclass(frozen=True, eq=False)
-class Findings:
-    """What the search and the sealed rows gave."""
-
-    trials: tuple[Trial, ...]
-    front: tuple[Candidate, ...]  # of the eligible candidates, smallest gap first
-    ladder: tuple[Rung, ...]  # safest first
-    chosen: Candidate
-    unconstrained: Candidate
-    without_estimate: Candidate | None  # if `chosen` estimates the group: the best that does not
-    model: Model
-    certificate: Certificate
-    protected: Counts  # the model's sealed counts by `Dataset.sealed.protected`
-    protected_unconstrained: Counts
+__all__ = ["Findings", "Outcome", "Rung"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,3 +63,17 @@ def front(candidates: Sequence[Candidate]) -> list[Candidate]:
         if not kept or candidate.loss < kept[-1].loss:
             kept.append(candidate)
     return kept
+
+
+def best_feasible(candidates: Sequence[Candidate]) -> Candidate:
+    """The best that met the limits out of fold, else the nearest; eligible ones come first."""
+
+    def rank(candidate: Candidate) -> tuple[bool, float, float]:
+        distance = candidate.gap if candidate.gap >= 0 else math.inf
+        return candidate.barred is not None, 0 if candidate.feasible else distance, candidate.loss
+
+    return min(candidates, key=rank)
+
+
+def candidates_of(trials: Iterable[Trial]) -> list[Candidate]:
+    return [candidate for trial in trials for candidate in trial.candidates]

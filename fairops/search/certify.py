@@ -1,0 +1,96 @@
+"""From finished studies to a verdict: refit the ladder, then open the sealed rows once."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ..data.dataset import Dataset
+from ..fairness.certificate import Certificate
+from ..fairness.counts import Counts, Groups, count
+from ..model.model import Model
+from ..model.rules import Inputs
+from .candidates import Candidate, Trial, best_feasible, candidates_of, front
+from .fitting import refit
+from .ladder import Ladder, Rung, climb
+from .problem import Problem
+from .workers import Workers
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What the search and the sealed rows gave."""
+
+    trials: tuple[Trial, ...]
+    front: tuple[Candidate, ...]  # of the eligible candidates, smallest gap first
+    ladder: tuple[Rung, ...]  # safest first
+    chosen: Candidate
+    unconstrained: Candidate
+    without_estimate: Candidate | None  # if `chosen` estimates the group: the best that does not
+    model: Model
+    certificate: Certificate
+    protected: Counts  # the model's sealed counts by `Dataset.sealed.protected`
+    protected_unconstrained: Counts
+
+
+def fit_ladder(ladder: Ladder, workers: Workers) -> dict[Candidate, Model]:
+    by_trial: dict[tuple[str, int], list[Candidate]] = defaultdict(list)
+    for candidate in ladder.members:
+        by_trial[candidate.method, candidate.trial].append(candidate)
+    for key, members in by_trial.items():
+        workers.submit(key, refit, key[0], members[0].params, [c.setting for c in members])
+    models: dict[Candidate, Model] = {}
+    while done := workers.next():
+        models.update(zip(by_trial[done[0]], done[1], strict=True))
+    return models
+
+
+def certify(
+    problem: Problem,
+    trials: Sequence[Trial],
+    ladder: Ladder,
+    models: Mapping[Candidate, Model],
+    dataset: Dataset,
+    looks: int,
+) -> Findings:
+    goal, sealed = problem.goal, dataset.sealed
+    inputs = Inputs(problem.encoder.encode(sealed.typed), sealed.groups.codes)
+
+    def counts(candidate: Candidate, groups: Groups = sealed.groups) -> Counts:
+        return count(sealed.labels, models[candidate].score(inputs) >= 0.5, groups)
+
+    rungs, chosen, verdict = climb(ladder, counts, goal.limits, problem.confidence)
+    certificate = Certificate(
+        verdict=verdict,
+        limits=goal.limits,
+        confidence=problem.confidence,
+        objective=goal.objective,
+        groupings=sealed.groups.groupings,
+        names=sealed.groups.names,
+        counts=counts(chosen),
+        unconstrained=counts(ladder.unconstrained),
+        total_rows=dataset.total_rows,
+        looks=looks,
+        data_hash=dataset.hash,
+    )
+    eligible = [c for c in candidates_of(trials) if c.barred is None]
+    return Findings(
+        trials=tuple(trials),
+        front=tuple(front(eligible)),
+        ladder=rungs,
+        chosen=chosen,
+        unconstrained=ladder.unconstrained,
+        without_estimate=_without_estimate(chosen, eligible),
+        model=models[chosen],
+        certificate=certificate,
+        protected=counts(chosen, sealed.protected),
+        protected_unconstrained=counts(ladder.unconstrained, sealed.protected),
+    )
+
+
+def _without_estimate(chosen: Candidate, eligible: Sequence[Candidate]) -> Candidate | None:
+    others = [c for c in eligible if not c.estimates_group]
+    if not chosen.estimates_group or not others:
+        return None
+    return best_feasible([c for c in others if c.gap <= chosen.gap] or others)

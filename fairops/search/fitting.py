@@ -1,0 +1,115 @@
+"""What workers do: fit and measure a trial, or refit candidates on all development rows."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..errors import TrialError
+from ..fairness.counts import Counts, count, divide
+from ..fairness.limits import measure, worst_gap
+from ..fairness.power import log_chance
+from ..methods.base import Choice, Params
+from ..methods.table import METHODS
+from ..model import file
+from ..model.model import Model
+from ..model.rules import Rule
+from .candidates import Candidate, Trial, best_feasible
+from .problem import Fold, Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A trial, with what is logged of its best feasible candidate in each fold."""
+
+    trial: Trial
+    fold_counts: Sequence[Counts] = ()
+    fold_models: Sequence[bytes] = ()
+    histories: Sequence[Mapping[str, Sequence[float]]] = field(default_factory=list)
+
+
+def fit_trial(problem: Problem, method: str, number: int, params: Params) -> Fitted:
+    started = time.perf_counter()
+    try:
+        return _fit_trial(problem, method, number, params, started)
+    except Exception as error:  # one bad setting must not cost the whole study
+        reason = str(error) if isinstance(error, TrialError) else f"{type(error).__name__}: {error}"
+        return Fitted(Trial(method, number, params, (), time.perf_counter() - started, reason))
+
+
+def _fit_trial(problem: Problem, name: str, number: int, params: Params, started: float) -> Fitted:
+    method, goal, folds = METHODS[name], problem.goal, problem.folds
+    fits = method.fit_folds([fold.train for fold in folds], params, goal)
+    measured: dict[Candidate, tuple[list[Rule], list[Counts]]] = {}
+    for choice in method.choices(fits, [fold.held_out for fold in folds], params, goal):
+        settings = choice.by_fold or [choice.setting] * len(folds)
+        rules = [method.rule(fit, own, goal) for fit, own in zip(fits, settings, strict=True)]
+        counts = [_held_out_counts(rule, fold) for rule, fold in zip(rules, folds, strict=True)]
+        total = sum(counts[1:], counts[0])
+        if total.overall.sum(axis=0).all():
+            candidate = _candidate(problem, name, number, params, choice, rules[0], total)
+            measured[candidate] = rules, counts
+    if not measured:
+        raise TrialError("It collapsed: everyone gets the same answer.")
+    rules, counts = measured[best_feasible(list(measured))]
+    models = [
+        file.dumps(Model(name, problem.schema, fold.encoder, rule))
+        for fold, rule in zip(folds, rules, strict=True)
+    ]
+    trial = Trial(name, number, params, tuple(measured), time.perf_counter() - started)
+    return Fitted(trial, counts, models, [method.history(fit) for fit in fits])
+
+
+def _held_out_counts(rule: Rule, fold: Fold) -> Counts:
+    margin = rule.margin(fold.held_out.inputs)
+    if not np.isfinite(margin).all():
+        raise TrialError("It diverged: some scores are not finite.")
+    return count(fold.held_out.labels, margin >= 0, fold.held_out.groups)
+
+
+def _candidate(
+    problem: Problem,
+    method: str,
+    number: int,
+    params: Params,
+    choice: Choice,
+    rule: Rule,
+    counts: Counts,
+) -> Candidate:
+    goal = problem.goal
+    hits, sizes = goal.constraints.tally(counts)
+    bars = {
+        "its method was not asked for": method not in problem.methods,
+        "it reads the group": rule.reads_group and not goal.may_read_group,
+        "it is randomised": rule.randomised and not problem.allow_randomised,
+        "it does not clearly beat a constant answer": not goal.objective.beats_constant(counts),
+    }
+    return Candidate(
+        method=method,
+        trial=number,
+        params=params,
+        name=choice.name,
+        setting=choice.setting,
+        counts=counts,
+        reads_group=rule.reads_group,
+        estimates_group=rule.estimates_group,
+        randomised=rule.randomised,
+        loss=goal.objective.loss(counts),
+        gap=worst_gap(goal.limits, counts),
+        feasible=all(limit.admits(measure(limit.metric, counts)) for limit in goal.limits),
+        log_chance=log_chance(
+            goal.constraints, divide(hits, sizes), goal.sealed_sizes, problem.confidence, sizes
+        ),
+        barred=next((reason for reason, applies in bars.items() if applies), None),
+    )
+
+
+def refit(problem: Problem, name: str, params: Params, settings: Sequence[Params]) -> list[Model]:
+    """The models of one trial's candidates, from one fit on all development rows."""
+    method = METHODS[name]
+    fit = method.fit(problem.sample, params, problem.goal)
+    rules = [method.rule(fit, setting, problem.goal) for setting in settings]
+    return [Model(name, problem.schema, problem.encoder, rule) for rule in rules]

@@ -1,0 +1,100 @@
+"""Fixed-sequence testing: an order fixed on development rows, then one walk over the sealed rows.
+
+Only the first rung that truly breaks a limit can start a false certificate, so each rung is tested
+at the full error level, however many there are.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ..errors import NoModelError
+from ..fairness.bounds import Evidence, weigh
+from ..fairness.certificate import Verdict
+from ..fairness.counts import Counts
+from ..fairness.limits import Limit
+from .candidates import Candidate, Trial, best_feasible, candidates_of
+
+# After the first, each rung is the best candidate with at least this chance to pass.
+_CHANCES = (0.99, 0.97, 0.94, 0.9, 0.83, 0.75, 0.65, 0.55, 0.42, 0.3, 0.18, 0.08)
+_CERTAIN = 0.999
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """All that is decided before the sealed rows are opened."""
+
+    rungs: tuple[Candidate, ...]  # safest first
+    fallback: Candidate  # registered, never as certified, if the first rung fails
+    unconstrained: Candidate
+
+    @property
+    def members(self) -> list[Candidate]:
+        return list(dict.fromkeys((*self.rungs, self.fallback, self.unconstrained)))
+
+
+@dataclass(frozen=True, eq=False)
+class Rung:
+    candidate: Candidate
+    evidence: tuple[Evidence, ...] | None  # None if the test stopped before it
+
+    @property
+    def passed(self) -> bool:
+        return self.evidence is not None and all(e.shown for e in self.evidence)
+
+
+def build_ladder(trials: Sequence[Trial]) -> Ladder:
+    candidates = candidates_of(trials)
+    eligible = [c for c in candidates if c.barred is None]
+    baselines = [c for c in candidates if c.method == "baseline"]
+    if not eligible or not baselines:
+        raise NoModelError(_why_none(trials, eligible))
+    unconstrained = min(baselines, key=lambda c: c.loss)
+    if unconstrained in eligible and unconstrained.log_chance >= math.log(_CERTAIN):
+        # The limits do not bind, so there is nothing to mitigate.
+        return Ladder((unconstrained,), unconstrained, unconstrained)
+
+    # The first rung decides whether anything is certified: it may add little to the least risk.
+    safest = max(c.log_chance for c in eligible)
+    first = safest + max(0.2 * safest, -0.03) - 0.001
+    floors = [first, *(floor for floor in map(math.log, _CHANCES) if floor < first)]
+    rungs = (
+        min((c for c in eligible if c.log_chance >= floor), key=lambda c: (c.loss, c.gap))
+        for floor in floors
+    )
+    return Ladder(tuple(dict.fromkeys(rungs)), best_feasible(eligible), unconstrained)
+
+
+def climb(
+    ladder: Ladder,
+    sealed_counts: Callable[[Candidate], Counts],
+    limits: Sequence[Limit],
+    confidence: float,
+) -> tuple[tuple[Rung, ...], Candidate, Verdict]:
+    """Test the rungs in order, up to the first failure. Gives them, the choice and its verdict."""
+    rungs: list[Rung] = []
+    for candidate in ladder.rungs:
+        reached = not rungs or rungs[-1].passed
+        evidence = weigh(limits, sealed_counts(candidate), confidence) if reached else None
+        rungs.append(Rung(candidate, evidence))
+    if passed := [rung.candidate for rung in rungs if rung.passed]:
+        return tuple(rungs), passed[-1], "certified"
+    # Certifying the fallback on its own bound would be a second chance, and double the error.
+    refuted = any(e.refuted for e in weigh(limits, sealed_counts(ladder.fallback), confidence))
+    return tuple(rungs), ladder.fallback, "violated" if refuted else "inconclusive"
+
+
+def _why_none(trials: Sequence[Trial], eligible: Sequence[Candidate]) -> str:
+    lacking = [t for t in trials if not eligible or t.method == "baseline"]
+    failures = dict.fromkeys(trial.failure for trial in lacking if trial.failure)
+    bars = dict.fromkeys(c.barred for c in candidates_of(lacking) if c.barred)
+    parts = [
+        "No unconstrained model could be fitted." if eligible else "No candidate may be used.",
+        f"Each was ruled out because {', or '.join(bars)}." if bars else "",
+        f"Trials failed: {' '.join(list(failures)[:3])}" if failures else "",
+        "The features may say too little about the label: add features or rows, or try "
+        "--objective balanced_accuracy.",
+    ]
+    return " ".join(filter(None, parts))

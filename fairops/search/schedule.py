@@ -1,0 +1,84 @@
+"""Keeps the workers busy with the trials of all studies, until they or the time run out."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+
+from ..errors import NoModelError
+from ..methods.base import Params
+from ..methods.table import METHODS
+from .candidates import Trial
+from .fitting import Fitted, fit_trial
+from .ladder import build_ladder
+from .study import Study
+from .workers import Workers
+
+_CLOSING_SECONDS = 3.0  # for the report and the registry
+_REFIT_SHARE = 0.3  # of a trial's time, for one fit on all its folds' rows
+
+
+def search(
+    studies: Sequence[Study],
+    trials: Mapping[str, int],
+    workers: Workers,
+    logging: Callable[[Fitted], AbstractContextManager[None]],
+    deadline: float | None = None,
+) -> tuple[list[Trial], bool]:
+    """Run each study up to its number of trials. Gives all trials, and whether time ran out.
+
+    A result is told to its study inside `logging`, so that the two stores agree after a crash.
+    `deadline`, on `time.monotonic`, is for the whole run.
+    """
+    by_method = {study.method: study for study in studies}
+    out = 0
+
+    def start(study: Study, number: int, params: Params) -> None:
+        nonlocal out
+        workers.submit(study.method, fit_trial, study.method, number, params)
+        out += 1
+
+    for study in studies:
+        for number, params in study.unfinished():
+            start(study, number, params)
+    while True:
+        while out < workers.slots and (ready := _next_study(studies, trials)):
+            start(ready, *ready.ask())
+        left = _seconds_left(_finished(studies), deadline)
+        done = None if left is not None and left <= 0 else workers.next(left)
+        if done is None:
+            break
+        out -= 1
+        with logging(done[1]):
+            by_method[done[0]].tell(done[1].trial)
+
+    for study in studies:
+        for number, params in study.unfinished():
+            study.tell(Trial(study.method, number, params, (), 0.0, "The time budget ran out."))
+    return _finished(studies), out > 0
+
+
+def _next_study(studies: Sequence[Study], trials: Mapping[str, int]) -> Study | None:
+    """The one that is furthest behind, so that all advance together."""
+    ready = [s for s in studies if s.asked < trials[s.method] and s.can_ask]
+    return min(ready, key=lambda s: s.asked / METHODS[s.method].trials, default=None)
+
+
+def _finished(studies: Sequence[Study]) -> list[Trial]:
+    return [study.finished[number] for study in studies for number in sorted(study.finished)]
+
+
+def _seconds_left(trials: Sequence[Trial], deadline: float | None) -> float | None:
+    """Time for searching, after what the ladder will need; None while nothing may stop it."""
+    if deadline is None:
+        return None
+    try:
+        ladder = build_ladder(trials)
+    except NoModelError:
+        return None if len(trials) < 2 * len(METHODS) else deadline - time.monotonic()
+    if not ladder.fallback.feasible and len({trial.method for trial in trials}) < 2:
+        return None  # a verdict on the baseline alone would be of no use
+    needed = {(c.method, c.trial) for c in ladder.members}
+    refits = _REFIT_SHARE * sum(t.seconds for t in trials if (t.method, t.number) in needed)
+    return deadline - time.monotonic() - refits - _CLOSING_SECONDS
