@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .data.dataset import Dataset
+from .errors import NoModelError
 from .gates.results import GateReport
 from .model.model import Model
 from .search.certify import Findings
@@ -25,6 +26,7 @@ class Outcome:
     findings: Findings
     version: int
     aliases: tuple[str, ...]
+    second_chance: bool  # an earlier look at this data failed one of these limits
     report: Path
 
     @property
@@ -34,6 +36,13 @@ class Outcome:
     @property
     def verdict(self) -> str:
         return self.findings.certificate.verdict
+
+    def require_verdict(self) -> None:
+        if self.settings.require_certified and self.verdict != "certified":
+            raise NoModelError(
+                f"{self.settings.name}/{self.version} is {self.verdict}, and a certified model "
+                "was required."
+            )
 
     def to_json(self) -> dict[str, Any]:
         certificate = self.findings.certificate.to_json()

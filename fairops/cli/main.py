@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 
 import typer
-from rich.text import Text
 
-from ..errors import FairopsError
 from . import audit, deploy, predict, registry, reproduce, tune, ui, validate
-from .terminal import err
+from .failures import explained
 
 app = typer.Typer(
     help="Tune a classifier under a fairness limit, certify it on sealed rows, and serve it.",
@@ -24,8 +21,5 @@ for module in (tune, validate, predict, registry, deploy, audit, reproduce, ui):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    try:
+    with explained():
         app(arguments, prog_name="fairops")
-    except FairopsError as error:
-        err.print(Text.assemble(("Error: ", "bold red"), str(error)), soft_wrap=True)
-        sys.exit(error.status)

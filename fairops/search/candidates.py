@@ -31,10 +31,14 @@ class Candidate:
     barred: str | None  # why it is not eligible
 
     @property
+    def key(self) -> tuple[str, int]:
+        """Its trial's."""
+        return self.method, self.trial
+
+    @property
     def title(self) -> str:
-        learner = f" ({self.params['learner']})" if "learner" in self.params else ""
         variant = "" if self.name == "as fitted" else f", {self.name}"
-        return f"{self.method} {self.trial}{learner}{variant}"
+        return _title(self.method, self.trial, self.params) + variant
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "counts": self.counts.to_json()}
@@ -54,6 +58,14 @@ class Trial:
     candidates: tuple[Candidate, ...]
     seconds: float
     failure: str | None = None
+
+    @property
+    def title(self) -> str:
+        return _title(self.method, self.number, self.params)
+
+
+def _title(method: str, number: int, params: Params) -> str:
+    return f"{method} {number}" + (f" ({params['learner']})" if "learner" in params else "")
 
 
 def front(candidates: Sequence[Candidate]) -> list[Candidate]:

@@ -37,7 +37,7 @@ class Findings:
 def fit_ladder(ladder: Ladder, workers: Workers) -> dict[Candidate, Model]:
     by_trial: dict[tuple[str, int], list[Candidate]] = defaultdict(list)
     for candidate in ladder.members:
-        by_trial[candidate.method, candidate.trial].append(candidate)
+        by_trial[candidate.key].append(candidate)
     for key, members in by_trial.items():
         workers.submit(key, refit, key[0], members[0].params, [c.setting for c in members])
     models: dict[Candidate, Model] = {}

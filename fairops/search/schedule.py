@@ -45,7 +45,7 @@ def search(
     while True:
         while out < workers.slots and (ready := _next_study(studies, trials)):
             start(ready, *ready.ask())
-        left = _seconds_left(_finished(studies), deadline)
+        left = _seconds_left(finished(studies), deadline)
         done = None if left is not None and left <= 0 else workers.next(left)
         if done is None:
             break
@@ -56,7 +56,7 @@ def search(
     for study in studies:
         for number, params in study.unfinished():
             study.tell(Trial(study.method, number, params, (), 0.0, "The time budget ran out."))
-    return _finished(studies), out > 0
+    return finished(studies), out > 0
 
 
 def _next_study(studies: Sequence[Study], trials: Mapping[str, int]) -> Study | None:
@@ -65,7 +65,7 @@ def _next_study(studies: Sequence[Study], trials: Mapping[str, int]) -> Study | 
     return min(ready, key=lambda s: s.asked / METHODS[s.method].trials, default=None)
 
 
-def _finished(studies: Sequence[Study]) -> list[Trial]:
+def finished(studies: Sequence[Study]) -> list[Trial]:
     return [study.finished[number] for study in studies for number in sorted(study.finished)]
 
 
@@ -79,6 +79,6 @@ def _seconds_left(trials: Sequence[Trial], deadline: float | None) -> float | No
         return None if len(trials) < 2 * len(METHODS) else deadline - time.monotonic()
     if not ladder.fallback.feasible and len({trial.method for trial in trials}) < 2:
         return None  # a verdict on the baseline alone would be of no use
-    needed = {(c.method, c.trial) for c in ladder.members}
+    needed = {candidate.key for candidate in ladder.members}
     refits = _REFIT_SHARE * sum(t.seconds for t in trials if (t.method, t.number) in needed)
     return deadline - time.monotonic() - refits - _CLOSING_SECONDS

@@ -1,0 +1,72 @@
+"""MLproject's entry points. MLflow hands over each `-P key=value` as `--key value`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import typer
+
+from ..errors import GateError, InputError, NoModelError, did_you_mean
+from .failures import explained
+from .main import app, main
+from .tune import INTERRUPTED
+
+_OUTCOMES: dict[Any, str] = {0: "done", INTERRUPTED: "interrupted"} | {
+    error.status: error.outcome for error in (InputError, GateError, NoModelError)
+}
+
+
+def arguments(command: str, pairs: Sequence[str]) -> list[str]:
+    """The command line that the parameters stand for."""
+    group: Any = typer.main.get_command(app)
+    known = {_key(parameter.opts[0]): parameter for parameter in group.commands[command].params}
+    options, places = [], []
+    for given, value in zip(pairs[::2], pairs[1::2], strict=True):
+        if (key := _key(given)) not in known:
+            raise InputError(f"{command} has no parameter {key!r}.{did_you_mean(key, known)}")
+        parameter = known[key]
+        if not value:
+            continue
+        if parameter.param_type_name == "argument":
+            places.append(value)
+        elif not parameter.is_flag:
+            values = _each(value) if parameter.multiple else [value]
+            options += [f"{parameter.opts[0]}={each}" for each in values]
+        elif value.lower() in ("true", "false"):
+            options += (parameter.opts if value.lower() == "true" else parameter.secondary_opts)[:1]
+        else:
+            raise InputError(f"{key} is a switch: write -P {key}=true, not {value!r}.")
+    return [command, *options, "--", *places]
+
+
+def _key(option: str) -> str:
+    return option.lstrip("-").replace("-", "_").lower()
+
+
+def _each(value: str) -> list[str]:
+    """MLflow rejects a repeated key, so several values come as a JSON list."""
+    with suppress(ValueError):
+        if isinstance(listed := json.loads(value), list):
+            return [each if isinstance(each, str) else json.dumps(each) for each in listed]
+    return [value]
+
+
+def _run(command: str, *pairs: str) -> None:
+    from ..tracking.runs import launched
+
+    # MLflow turns every failing status into 1, so the run says what happened.
+    with explained(), launched() as tags:
+        try:
+            with explained():
+                main(arguments(command, pairs))
+        except SystemExit as stop:
+            tags["outcome"] = _OUTCOMES.get(stop.code or 0, "failed")
+            raise
+
+
+if __name__ == "__main__":
+    _run(*sys.argv[1:])

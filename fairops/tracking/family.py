@@ -1,0 +1,60 @@
+"""Finding fairops's runs, and ending those whose process has died."""
+
+from __future__ import annotations
+
+import json
+import socket
+
+import psutil
+from mlflow import MlflowClient
+from mlflow.entities import Run, ViewType
+
+KIND_TAG = "fairops.kind"  # tune, method or trial
+ROOT_TAG = "fairops.run"  # on a method or a trial: its `tune` run
+PROCESS_TAG = "fairops.process"
+OUTCOME_TAG = "outcome"
+_ALL = 50_000  # the most that MLflow returns at once
+
+
+def search(client: MlflowClient, query: str, *, deleted_too: bool = False) -> list[Run]:
+    """Runs of any experiment, newest first."""
+    view = ViewType.ALL if deleted_too else ViewType.ACTIVE_ONLY
+    experiments = [e.experiment_id for e in client.search_experiments(view, _ALL)]
+    return list(client.search_runs(experiments, query, view, _ALL))
+
+
+def descendants(client: MlflowClient, run_id: str, condition: str = "") -> list[Run]:
+    return search(client, f"tags.`{ROOT_TAG}` = '{run_id}' {condition}")
+
+
+def this_process() -> str:
+    me = psutil.Process()
+    return json.dumps([socket.gethostname(), me.pid, me.create_time()])
+
+
+def is_alive(run: Run) -> bool | None:
+    """Whether the run's process still exists; None if it is on another machine."""
+    host, pid, started = json.loads(run.data.tags[PROCESS_TAG])
+    if host != socket.gethostname():
+        return None
+    try:
+        process = psutil.Process(pid)
+        # Ids are reused, and the clock behind `create_time` can be adjusted a little.
+        return bool(abs(process.create_time() - started) < 2 and process.status() != "zombie")
+    except psutil.NoSuchProcess:
+        return False
+
+
+def end(client: MlflowClient, run_id: str, status: str, outcome: str) -> None:
+    """End a run, after those under it that are still open."""
+    for child in descendants(client, run_id, "AND status = 'RUNNING'"):
+        client.set_terminated(child.info.run_id, status)
+    client.set_tag(run_id, OUTCOME_TAG, outcome)
+    client.set_terminated(run_id, status)
+
+
+def end_the_dead(client: MlflowClient) -> None:
+    """A process that is killed outright cannot end its own run."""
+    for run in search(client, f"tags.`{PROCESS_TAG}` != '' AND status = 'RUNNING'"):
+        if is_alive(run) is False:
+            end(client, run.info.run_id, "KILLED", "interrupted")
