@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from ..fairness.counts import Bools, Floats, Groups, Ints
 from ..model.design import Design
@@ -45,17 +44,6 @@ class Features:
     @cached_property
     def design(self) -> Design:
         return Design.fit(self.matrix, self.levels, standardise=self.standardise)
-
-    def sparse(self) -> sparse.csr_array:
-        """The design's matrix, with a last column of ones for the intercept."""
-        rows, design = len(self), self.design
-        quantities, indicators = design.quantities(self.matrix), design.indicators(self.matrix)
-        values = np.column_stack([quantities, np.ones((rows, indicators.shape[1] + 1))])
-        leading = np.broadcast_to(np.arange(quantities.shape[1]), quantities.shape)
-        columns = np.column_stack([leading, indicators, np.full(rows, design.width)])
-        starts = np.arange(rows + 1, dtype=np.int32) * values.shape[1]
-        layout = values.ravel(), columns.ravel().astype(np.int32), starts
-        return sparse.csr_array(layout, shape=(rows, design.width + 1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -40,6 +41,14 @@ class Inputs:
 
     def log_odds(self, scorer: Scorer) -> Matrix:
         return self.raw(scorer)[:, 0]
+
+    @cached_property
+    def draws(self) -> Matrix:
+        """A number in [0, 1) for each row, from a hash of its features."""
+        # Adding 0 turns -0.0 into 0.0, and NaN has many bit patterns.
+        rows = np.where(np.isnan(self.matrix), np.inf, self.matrix + 0.0).astype("<f8")
+        digests = b"".join(blake2b(row.tobytes(), digest_size=4).digest() for row in rows)
+        return np.frombuffer(digests, "<u4") / 2**32
 
 
 class Rule:
@@ -86,13 +95,9 @@ class Lottery(Rule):
     randomised = True
 
     def margin(self, inputs: Inputs) -> Matrix:
-        # Adding 0 turns -0.0 into 0.0, and NaN has many bit patterns.
-        rows = np.where(np.isnan(inputs.matrix), np.inf, inputs.matrix + 0.0).astype("<f8")
-        digests = b"".join(blake2b(row.tobytes(), digest_size=4).digest() for row in rows)
-        draws = np.frombuffer(digests, "<u4") / 2**32
-        drawn = np.searchsorted(np.cumsum(self.weights)[:-1], draws, side="right")
+        drawn = np.searchsorted(np.cumsum(self.weights)[:-1], inputs.draws, side="right")
         margins = np.stack([inputs.log_odds(member) for member in self.members])
-        return np.asarray(margins[drawn, np.arange(len(rows))])
+        return np.asarray(margins[drawn, np.arange(len(drawn))])
 
 
 @dataclass(frozen=True, eq=False)

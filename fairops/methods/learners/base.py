@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, cast
+
+import numpy as np
 
 from ...fairness.counts import Bools, Floats
-from ...model.scorers import Scorer
+from ...model.scorers import Network, Scorer
 from ..base import Params, Space
 from ..sample import Features
 
@@ -22,6 +24,16 @@ class Task:
     seed: int = 0
     device: str = "cpu"
     start: Scorer | None = None  # the same learner's fit of a similar task, to warm-start from
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.labels)) if self.weights is None else self.weights
+
+    @property
+    def warm_start(self) -> Network | None:
+        """`start`, if it is a network on the very same design."""
+        usable = isinstance(self.start, Network) and self.start.design is self.features.design
+        return cast(Network, self.start) if usable else None
 
 
 class Learner(ABC):

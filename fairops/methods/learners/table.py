@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from ...model.scorers import Scorer
 from ..base import Params, Space
+from .adaboost import AdaBoost
 from .base import Learner, Task
-from .logistic import Logistic
+from .logistic import Logistic, constant
+from .networks import MLP, ReLU, WideReLU
+from .svm import SVM
 from .trees import LightGBM
 
-LEARNERS: dict[str, Learner] = {learner.name: learner for learner in (LightGBM(), Logistic())}
+LEARNERS: dict[str, Learner] = {
+    learner.name: learner
+    for learner in (LightGBM(), Logistic(), MLP(), SVM(), AdaBoost(), ReLU(), WideReLU())
+}
 
 
 def suggest_learner(space: Space, names: Sequence[str]) -> Params:
@@ -24,5 +31,9 @@ def default_learner(name: str) -> Params:
 
 def fit_learner(task: Task, params: Params) -> Scorer:
     """Fit `params["learner"]`; settings that are not given take their defaults."""
+    if task.labels.all() or not task.labels.any():
+        # One label only, as in a small group: Laplace's rule of succession.
+        log_odds = math.log(len(task.labels) + 1)
+        return constant(task.features.design, log_odds if task.labels.all() else -log_odds)
     learner = LEARNERS[params["learner"]]
     return learner.fit(task, {**learner.defaults, **params})

@@ -1,0 +1,111 @@
+"""Zhang et al.: a predictor trained so that an adversary cannot tell the group from its output."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from ..errors import TrialError
+from ..model.rules import Mixture, Rule, Threshold
+from ..model.scorers import Network, sigmoid
+from .base import Params, Space
+from .events import Events
+from .goal import Goal
+from .sample import Sample
+from .sweep import AS_FITTED, Sweep, Sweeping, named
+
+_SEARCHED: Params = {
+    "adversarial_alpha": 4.0,
+    "adversarial_loss": "logistic",  # or "squared", for both players
+    "adversarial_projection": False,
+    "adversarial_layers": 1,  # hidden ones; 0 is a linear predictor
+    "adversarial_width": 30,
+    "adversarial_rate": 0.01,
+    "adversarial_penalty": 5.0,
+}
+DEFAULTS: Params = {
+    **_SEARCHED,
+    "adversarial_warm_up": 4,  # epochs in which each player learns, and neither fights
+    "adversarial_epochs": 8,
+    "adversarial_batch": 256,
+    "adversarial_decay": True,
+    "adversarial_balance": True,
+    "adversarial_sharpness": 2.0,  # where listing 5.1's c starts
+}
+# Listing 5.1 and section 4.2.3, which state no rate, batch or number of epochs.
+THESIS: Params = {
+    **DEFAULTS,
+    "adversarial_alpha": 0.1,
+    "adversarial_loss": "squared",
+    "adversarial_projection": True,
+    "adversarial_layers": 0,
+    "adversarial_penalty": 0.0,
+    "adversarial_warm_up": 0,
+    "adversarial_epochs": 20,
+    "adversarial_decay": False,
+    "adversarial_balance": False,
+    "adversarial_sharpness": 0.5,
+}
+
+# The final predictor's weight against the warmed-up one. Past 1 the game's effect is extended.
+_BLENDS = np.linspace(0, 1.25, 101)
+
+
+class Adversarial(Sweeping):
+    name = "adversarial"
+    trials = 10
+
+    def suggest(self, space: Space, goal: Goal) -> Params:
+        params = {
+            "alpha": space.suggest_float("adversarial_alpha", 0.3, 20, log=True),
+            "loss": space.suggest_categorical("adversarial_loss", ["logistic", "squared"]),
+            "projection": space.suggest_categorical("adversarial_projection", [False, True]),
+            "layers": space.suggest_int("adversarial_layers", 0, 2),
+            "width": space.suggest_int("adversarial_width", 12, 48, log=True),
+            "rate": space.suggest_float("adversarial_rate", 0.003, 0.03, log=True),
+            "penalty": space.suggest_float("adversarial_penalty", 0.3, 30, log=True),
+        }
+        return {f"adversarial_{key}": value for key, value in params.items()}
+
+    def starts(self, goal: Goal) -> list[Params]:
+        return [
+            _SEARCHED,
+            {**_SEARCHED, "adversarial_alpha": 1.0, "adversarial_projection": True},
+            {**_SEARCHED, "adversarial_alpha": 12.0},
+        ]
+
+    def fit(self, sample: Sample, params: Params, goal: Goal) -> Sweep:
+        return self.fit_folds([sample], params, goal)[0]
+
+    def fit_folds(self, samples: Sequence[Sample], params: Params, goal: Goal) -> list[Sweep]:
+        from .adversary import train
+
+        trained = train(samples, {**DEFAULTS, **params}, goal)
+        return [
+            _sweep(sample, *networks, goal)
+            for sample, networks in zip(samples, trained, strict=True)
+        ]
+
+
+def _sweep(sample: Sample, warm: Network, final: Network, goal: Goal) -> Sweep:
+    """The final predictor, and for each caution the least of it that keeps the aim.
+
+    Where a game ends varies from fit to fit. Each fit finds its own blend, so a caution means the
+    same in every fold and in the refit.
+    """
+    after = sigmoid(final.raw(sample.features.matrix)[:, 0])
+    if len(np.unique(after >= 0.5)) == 1:
+        raise TrialError("It collapsed: the predictor gives everyone the same answer.")
+    rules: dict[str, Rule] = {}
+    if goal.cautions:
+        before, events = sigmoid(warm.raw(sample.features.matrix)[:, 0]), Events(sample, goal)
+        rates = [events.means @ (before + t * (after - before) >= 0.5) for t in _BLENDS]
+        blend = cache(lambda t: Mixture((warm, final), (1 - t, t)))
+        position = 0
+        for caution in sorted(goal.cautions):
+            aim = events.aim(caution, rates[position])
+            position = int(np.argmin([aim.worst(r) for r in rates]))
+            rules[named(caution)] = blend(float(_BLENDS[position]))
+    return Sweep(rules | {AS_FITTED: Threshold(final)})

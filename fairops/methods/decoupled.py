@@ -1,0 +1,133 @@
+"""Dwork et al.: a learner for each group, with transfer from the others (thesis 4.2.1)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..fairness.counts import Bools, Floats, Ints
+from ..fairness.metrics import joint_loss
+from ..model.encoder import MIN_ROWS
+from ..model.rules import Priced, Rule, Shares
+from ..model.scorers import Scorer
+from .base import Choice, Method, Params, Space
+from .goal import Goal
+from .learners.base import Task
+from .learners.table import default_learner, fit_learner, suggest_learner
+from .pricing import priced_choices, with_prices
+from .sample import Sample
+
+DEFAULTS: Params = {
+    "decoupled_theta": 0.2,  # the share of the other groups' rows that a group also trains on
+    "decoupled_transfer_to_largest": False,
+    "decoupled_choose_by": "limit",  # or "joint_loss"
+    "decoupled_accuracy_weight": 0.5,  # the joint loss's lambda
+}
+THETAS = tuple(round(0.05 * step, 2) for step in range(8))
+
+# From favouring everyone to favouring no one.
+_THRESHOLDS = np.append(np.linspace(0, 1, 201)[:-1], 1.01)
+
+
+class Decoupled(Method[Priced]):
+    name = "decoupled"
+    trials = 6
+
+    def suggest(self, space: Space, goal: Goal) -> Params:
+        theta = space.suggest_float("decoupled_theta", THETAS[0], THETAS[-1], step=THETAS[1])
+        return {**suggest_learner(space, goal.learners), "decoupled_theta": round(theta, 2)}
+
+    def starts(self, goal: Goal) -> list[Params]:
+        theta = DEFAULTS["decoupled_theta"]
+        return [{**default_learner(name), "decoupled_theta": theta} for name in goal.learners]
+
+    def fit(self, sample: Sample, params: Params, goal: Goal) -> Priced:
+        params = {**DEFAULTS, **params}
+
+        def learn(rows: Sample) -> Scorer:
+            task = Task(rows.features, rows.labels, seed=goal.seed, device=goal.device)
+            return fit_learner(task, params)
+
+        experts = {
+            cell: learn(sample.take(rows))
+            for cell, rows in _training_rows(sample.groups.codes, params, goal.seed)
+        }
+        if params["decoupled_choose_by"] == "joint_loss":
+            events = tuple((0, group, None) for group in range(len(sample.groups.names[0])))
+        else:
+            events = tuple(tuple(event) for event in goal.constraints.events)  # type: ignore[misc]
+        # The model of all rows decides for an unknown group, and for one too small for an expert.
+        return Priced(
+            learn(sample),
+            goal.threshold,
+            Shares(events),
+            np.zeros(len(events)),
+            tuple(experts),
+            tuple(experts.values()),
+        )
+
+    def choices(
+        self, fits: Sequence[Priced], held_out: Sequence[Sample], params: Params, goal: Goal
+    ) -> list[Choice]:
+        params = {**DEFAULTS, **params}
+        if params["decoupled_choose_by"] != "joint_loss":
+            return priced_choices(fits, held_out, goal)
+        tables = [_by_threshold(fit, rows) for fit, rows in zip(fits, held_out, strict=True)]
+        total = np.sum(tables, axis=0)
+
+        def setting(counts: Ints) -> Params:
+            thresholds = _least_joint_loss(counts, params["decoupled_accuracy_weight"])
+            return {"prices": (thresholds - goal.threshold).tolist()}
+
+        return [
+            Choice("unpriced"),
+            Choice("joint loss", setting(total), [setting(total - own) for own in tables]),
+        ]
+
+    def rule(self, fit: Priced, setting: Params, goal: Goal) -> Rule:
+        return with_prices(fit, setting) if setting else fit
+
+
+def _training_rows(
+    codes: Ints, params: Params, seed: int
+) -> Iterator[tuple[tuple[int, ...], Bools]]:
+    """Each combination of known groups, with the rows that its expert trains on."""
+    cells, sizes = np.unique(codes[(codes >= 0).all(axis=1)], axis=0, return_counts=True)
+    # One order for every theta, so that a larger share contains the smaller.
+    order = np.random.default_rng(seed).permutation(len(codes))
+    for position in np.flatnonzero(sizes >= MIN_ROWS):
+        rows = (codes == cells[position]).all(axis=1)
+        if position != sizes.argmax() or params["decoupled_transfer_to_largest"]:
+            others = order[~rows[order]]
+            rows[others[: round(params["decoupled_theta"] * len(others))]] = True
+        yield tuple(cells[position].tolist()), rows
+
+
+def _by_threshold(rule: Priced, sample: Sample) -> Ints:
+    """Counts by [group, threshold, label, decision], in the first grouping."""
+    codes = sample.groups.codes[:, 0]
+    known = codes >= 0
+    highest = np.searchsorted(_THRESHOLDS, rule.favourable(sample.inputs), side="right") - 1
+    tally = np.zeros((len(sample.groups.names[0]), len(_THRESHOLDS), 2), dtype=np.intp)
+    np.add.at(tally, (codes[known], highest[known], sample.labels[known].astype(np.intp)), 1)
+    favoured = tally[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return np.stack([favoured[:, :1] - favoured, favoured], axis=-1)
+
+
+def _least_joint_loss(counts: Ints, accuracy_weight: float) -> Floats:
+    """Each group's threshold.
+
+    Given a number of favours to stay near, each group's best threshold is its own affair. Trying
+    every such number finds the least joint loss of two groups, and a low one of more.
+    """
+    groups = np.arange(len(counts))
+    favours, mistakes = counts[..., 1].sum(axis=-1), counts[..., 0, 1] + counts[..., 1, 0]
+    proposals = (
+        (accuracy_weight * mistakes + (1 - accuracy_weight) * np.abs(favours - level)).argmin(
+            axis=1
+        )
+        for level in np.unique(favours)
+    )
+    best = min(proposals, key=lambda picks: joint_loss(counts[groups, picks], accuracy_weight))
+    return np.asarray(_THRESHOLDS[best])

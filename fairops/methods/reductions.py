@@ -1,0 +1,80 @@
+"""Agarwal et al.: fair classification as a run of cost-sensitive fits (paper 2 and 3.1)."""
+
+from __future__ import annotations
+
+import math
+from functools import cache, partial
+
+import numpy as np
+
+from ..model.rules import Lottery, Mixture, Rule
+from .base import Params, Space
+from .events import Aim
+from .goal import Goal
+from .learners.table import default_learner, fit_learner, suggest_learner
+from .saddle import Game
+from .sample import Sample
+from .sweep import AS_FITTED, Sweep, Sweeping, named
+
+RANDOMISED = "randomised"
+DEFAULTS: Params = {
+    "reductions_caution": 2.5,
+    "reductions_epsilon": None,  # if given, the paper's constraint replaces the limit's value
+    "reductions_slack": 0.0,  # Theorem 3.1's c1
+    "reductions_delta": 0.05,  # and its delta
+    "reductions_tolerance": None,  # nu; by default a quarter of the error's standard error
+    "reductions_iterations": 12,
+}
+_FURTHER_ITERATIONS = 3
+
+
+class Reductions(Sweeping):
+    name = "reductions"
+    trials = 5
+
+    def suggest(self, space: Space, goal: Goal) -> Params:
+        caution = space.suggest_float("reductions_caution", 1, 4)
+        return {**suggest_learner(space, goal.learners), "reductions_caution": caution}
+
+    def starts(self, goal: Goal) -> list[Params]:
+        caution = DEFAULTS["reductions_caution"]
+        return [{**default_learner(name), "reductions_caution": caution} for name in goal.learners]
+
+    def fit(self, sample: Sample, params: Params, goal: Goal) -> Sweep:
+        params = {**DEFAULTS, **params}
+        game = Game(sample, goal, partial(fit_learner, params=params))
+        events, epsilon = game.events, params["reductions_epsilon"]
+
+        def aim(caution: float) -> Aim:
+            if epsilon is None:
+                # The groups' rates will end near their common one.
+                common = game.free_rates - events.centring @ game.free_rates
+                matrix, bound = events.aim(caution, common)
+            else:
+                matrix, bound = events.near_overall(epsilon)
+            # Theorem 3.1's slack, which shrinks as a group grows.
+            noise = np.sqrt(math.log(1 / params["reductions_delta"]) / np.maximum(events.sizes, 1))
+            return Aim(matrix, bound + params["reductions_slack"] * np.abs(matrix) @ noise)
+
+        @cache
+        def both(weights: tuple[float, ...]) -> tuple[Rule, Rule]:
+            used = [(m, w) for m, w in zip(game.members, weights, strict=True) if w]
+            members, shares = zip(*used, strict=True)
+            averaged = Mixture(members, shares)
+            return averaged, Lottery(members, shares)
+
+        tolerance = params["reductions_tolerance"]
+        tolerance = game.standard_error / 4 if tolerance is None else tolerance
+        own = params["reductions_caution"]
+        history = game.play(aim(own), tolerance, params["reductions_iterations"])
+
+        # The classifiers found serve other cautions too, at the cost of a programme for each.
+        cautions = sorted(goal.cautions) if epsilon is None else []
+        if cautions and cautions[-1] > own:
+            game.play(aim(cautions[-1]), tolerance, _FURTHER_ITERATIONS)
+        names = {(named(c), f"{named(c)}, {RANDOMISED}"): c for c in cautions}
+        rules: dict[str, Rule] = {}
+        for pair, caution in (names | {(AS_FITTED, RANDOMISED): own}).items():
+            weights = tuple(game.mix(aim(caution)).weights.round(9).tolist())
+            rules.update(zip(pair, both(weights), strict=True))
+        return Sweep(rules, history)
