@@ -11,13 +11,21 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from hashlib import sha256
-from importlib.metadata import version
+from importlib.metadata import requires, version
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 # Patterns under fairops/. Each set imports nothing of ours from outside itself.
 TO_DECIDE = ("errors.py", "model/*.py")
-TO_SERVE = (*TO_DECIDE, "fairness/*.py", "deploy/__init__.py", "deploy/runtime/*.py")
+TO_SERVE = (
+    *TO_DECIDE,
+    *(f"fairness/{module}.py" for module in ("__init__", "constraints", "counts", "limits")),
+    "deploy/__init__.py",
+    "deploy/runtime/*.*",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +63,20 @@ def requirements(content: bytes, libraries: Iterable[str]) -> list[str]:
     with ZipFile(io.BytesIO(content)) as archive:
         has_trees = any(name.endswith(".txt") for name in archive.namelist())
     return [_pin(name) for name in sorted({"numpy", *libraries, *["lightgbm"] * has_trees})]
+
+
+def with_dependencies(pins: Iterable[str]) -> list[str]:
+    """These pins and those of all that they need, as installed here: a lock without a network."""
+    waiting = [Requirement(pin) for pin in pins]
+    seen: set[tuple[str, str]] = set()
+    while waiting:
+        wanted = waiting.pop()
+        name = canonicalize_name(wanted.name)
+        for extra in {"", *wanted.extras} - {extra for other, extra in seen if other == name}:
+            seen.add((name, extra))
+            needs = map(Requirement, requires(name) or ())
+            waiting += [n for n in needs if not n.marker or n.marker.evaluate({"extra": extra})]
+    return sorted({_pin(name) for name, _ in seen})
 
 
 @cache

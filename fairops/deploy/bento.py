@@ -1,0 +1,85 @@
+"""Packaging one model version as a bento."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from .. import bundled, carry
+from ..errors import FairopsError, InputError
+from .runtime import release
+from .runtime.access import WORKERS
+
+
+@dataclass(frozen=True)
+class Bento:
+    tag: str
+    path: Path  # in BentoML's store
+
+
+def package(
+    name: str, version: int, content: bytes, certificate: dict[str, Any], out: Path | None = None
+) -> Bento:
+    """Put the bento in BentoML's store unless it is there already, and export it to `out`."""
+    code = carry.code(carry.TO_SERVE)
+    serving = bundled.folder("serving")
+    service = (serving / "service.py").read_bytes()
+    pins = carry.with_dependencies(carry.requirements(content, ["bentoml"]))
+    files = release.files(name, version, content, certificate) | {
+        "service.py": service.replace(b"from fairops.", f"from {code.package}.".encode()),
+        "bentofile.yaml": (serving / "bentofile.yaml").read_bytes(),
+        "requirements.txt": "".join(f"{pin}\n" for pin in pins).encode(),
+    }
+    # The digest tells apart equal names and numbers from two stores, or from two releases of ours.
+    digest = sha256(repr(files).encode()).hexdigest()[:12]
+    tag = f"{_tag_name(name)}:v{version}-{digest}"
+    with TemporaryDirectory() as scratch:
+        # BentoML sweeps in all that lies beside the service, so it gets a folder of its own.
+        stage, export = Path(scratch, "stage"), Path(scratch, "export.bento")
+        code.write(stage)
+        for file, data in files.items():
+            (stage / file).write_bytes(data)
+        path = _build(tag, stage, *([export] if out else []))
+        if out:
+            _deliver(export, out)
+    return Bento(tag, path)
+
+
+def check_destination(out: Path) -> None:
+    if out.suffix != ".bento":
+        raise InputError(f"--out must end in .bento, which `bentoml import` expects: {out}")
+    if out.is_dir() or not out.parent.is_dir():
+        raise InputError(f"--out must name a file in a folder that exists: {out}")
+
+
+def _tag_name(name: str) -> str:
+    """As much of the name as both BentoML and Docker accept."""
+    return "-".join(re.findall(r"[a-z0-9]+(?:_[a-z0-9]+)*", name.lower()[:63])) or "model"
+
+
+def _build(tag: str, *paths: Path) -> Path:
+    # A second build in one process would reuse the first one's service module, and its model.
+    command = [sys.executable, "-B", "-P", Path(__file__).with_name("build.py"), tag, *paths]
+    environment = os.environ | {WORKERS: "1", "BENTOML_NO_LOCAL_URL": "true"}
+    built = subprocess.run(command, env=environment, capture_output=True, text=True)  # type: ignore[arg-type]
+    if built.returncode:
+        cause = built.stderr.strip().rpartition("\n")[2]
+        raise FairopsError(f"BentoML could not build {tag}: {cause}")
+    return Path(json.loads(built.stdout.splitlines()[-1]))
+
+
+def _deliver(export: Path, out: Path) -> None:
+    try:
+        with TemporaryDirectory(dir=out.parent, prefix=".fairops-") as beside:
+            Path(shutil.copy(export, beside)).replace(out)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from error

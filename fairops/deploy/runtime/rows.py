@@ -1,0 +1,83 @@
+"""A request's body as columns of raw values. The model does the coercing."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import Any, NoReturn
+
+from ...errors import InputError
+from ...model.coerce import quote
+
+MAX_BYTES = 8 * 2**20
+MAX_ROWS = {"predict": 10_000, "explain": 1_000}
+
+Table = dict[str, list[Any]]
+_HINTED = 1000  # columns searched for a misspelling
+
+
+def read(body: bytes, required: Sequence[str], optional: Sequence[str], max_rows: int) -> Table:
+    """The named columns. An optional one is None where a row lacks it; others are ignored."""
+    try:
+        document = json.loads(body, object_pairs_hook=_unique, parse_constant=_refuse)
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The body is not valid JSON: {error}") from None
+    rows = document.get("rows") if isinstance(document, dict) else None
+    if not isinstance(rows, list):
+        raise InputError('The body must look like {"rows": [{"COLUMN": VALUE, ...}, ...]}.')
+    if len(rows) > max_rows:
+        raise InputError(
+            f"The request has {len(rows):,} rows, and this route takes at most {max_rows:,}. "
+            "Send them in several requests."
+        )
+    known = {*required, *optional}
+    checked = None  # the last row's columns, which the next row nearly always repeats
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, dict):
+            raise InputError(f'Row {number} must be an object, like {{"COLUMN": VALUE, ...}}.')
+        if row.keys() != checked:
+            checked = row.keys()
+            strays = [name for name in row if name not in known]
+            _check_columns(number, row, required, optional, strays)
+    return {name: [row.get(name) for row in rows] for name in known}
+
+
+def _check_columns(
+    number: int,
+    row: dict[str, Any],
+    required: Sequence[str],
+    optional: Sequence[str],
+    strays: list[str],
+) -> None:
+    for name in required:
+        if name not in row:
+            near = get_close_matches(name, strays[:_HINTED], n=1)
+            hint = f" Is {quote(near[0])} a misspelling of it?" if near else ""
+            raise InputError(
+                f"Row {number} lacks the column {name!r}.{hint} Send null for a missing value."
+            )
+    # Left alone, a misspelt sensitive column would quietly blind /fairness.
+    absent = {_bare(name): name for name in optional if name not in row}
+    for stray in strays if absent else ():
+        if name := absent.get(_bare(stray), ""):
+            raise InputError(f"Row {number} has the column {quote(stray)}. Call it {name!r}.")
+
+
+def _bare(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries = dict(pairs)
+    if len(entries) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise InputError(f"The name {quote(name)} appears twice in one object. Send it once.")
+    return entries
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise InputError(f"{constant} is not valid JSON. Send null for a missing value.")

@@ -1,0 +1,132 @@
+"""Running `bentoml serve` on a bento, and leaving no process behind."""
+
+from __future__ import annotations
+
+import errno
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from pathlib import Path
+
+import psutil
+
+from ..errors import FairopsError, InputError
+from .runtime.access import ALLOW_ANONYMOUS, HOSTS, WORKERS, Access
+
+_GRACE_SECONDS = 10  # for requests under way; BentoML alone would wait a day
+_POLL_SECONDS = 0.2
+_STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+
+
+@dataclass(frozen=True)
+class Server:
+    address: IPv4Address | IPv6Address
+    port: int
+    workers: int
+    allow_anonymous: bool
+
+    @classmethod
+    def plan(cls, host: str, port: int, workers: int, allow_anonymous: bool) -> Server:
+        """Refuses what could not start, before any time goes into packaging."""
+        try:
+            address = ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))
+        except ValueError:
+            raise InputError(
+                f"--host takes an IP address, such as 127.0.0.1 or 0.0.0.0, not {host!r}."
+            ) from None
+        server = cls(address, port, workers, allow_anonymous)
+        Access.of(server._environment())
+        server._check_port()
+        return server
+
+    @property
+    def url(self) -> str:
+        return f"http://{self._host}:{self.port}"
+
+    @property
+    def needs_token(self) -> bool:
+        return bool(Access.of(self._environment()).token)
+
+    def run(self, bento: Path) -> None:
+        """Serve until a signal says to stop."""
+        command = [sys.executable, "-P", "-m", "bentoml", "serve", str(bento)]
+        command += ["--host", str(self.address), "--port", str(self.port)]
+        family: set[psutil.Process] = set()
+        with _stops() as stops:
+            process = psutil.Popen(command, env=self._environment(), stdin=subprocess.DEVNULL)
+            try:
+                while not stops and process.poll() is None:
+                    # Workers start sessions of their own, and outlive a supervisor that dies.
+                    family = {p for p in family if p.is_running()} | _children(process)
+                    time.sleep(_POLL_SECONDS)
+            finally:
+                _end(process, family)
+        if not stops and process.returncode:
+            raise FairopsError(f"The server stopped with status {process.returncode}.")
+
+    @property
+    def _host(self) -> str:
+        return f"[{self.address}]" if self.address.version == 6 else str(self.address)
+
+    def _environment(self) -> dict[str, str]:
+        environment = os.environ | {WORKERS: str(self.workers), "PYTHONUNBUFFERED": "1"}
+        if self.address.is_loopback or self.allow_anonymous:
+            environment[ALLOW_ANONYMOUS] = "true"
+        if self.address.is_loopback:
+            # A web page can point its own name at loopback, but its requests still carry the name.
+            environment[HOSTS] = f"localhost,{self._host},{environment.get(HOSTS, '')}"
+        return environment
+
+    def _check_port(self) -> None:
+        family = socket.AF_INET6 if self.address.version == 6 else socket.AF_INET
+        try:
+            socket.create_server((str(self.address), self.port), family=family).close()
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                raise InputError(
+                    f"Port {self.port} is in use. Stop what listens there, or give another --port."
+                ) from None
+            raise InputError(
+                f"Cannot listen on {self.url}: {os.strerror(error.errno or 0)}. "
+                "Give another --host or --port."
+            ) from None
+
+
+@contextmanager
+def _stops() -> Iterator[list[int]]:
+    """The stop signals received so far. None of them interrupts the clean-up."""
+    received: list[int] = []
+    before = {stop: signal.signal(stop, lambda n, _: received.append(n)) for stop in _STOPS}
+    try:
+        yield received
+    finally:
+        # Once told to stop, a second signal must not cut the exit short either.
+        for stop, handler in before.items():
+            signal.signal(stop, signal.SIG_IGN if received else handler)
+
+
+def _children(process: psutil.Popen) -> set[psutil.Process]:
+    try:
+        return set(process.children(recursive=True))
+    except psutil.NoSuchProcess:
+        return set()
+
+
+def _end(process: psutil.Popen, family: set[psutil.Process]) -> None:
+    deadline = time.monotonic() + _GRACE_SECONDS
+    if process.poll() is None:
+        process.terminate()
+    while process.poll() is None and time.monotonic() < deadline:
+        family |= _children(process)
+        time.sleep(_POLL_SECONDS / 4)
+    for member in (process, *family):
+        with suppress(psutil.NoSuchProcess):
+            member.kill()
+    process.wait()

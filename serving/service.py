@@ -1,0 +1,57 @@
+"""The BentoML service. `fairops package` puts it in a bento, beside one version of one model."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import bentoml
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from fairops.deploy.runtime import hosting
+from fairops.deploy.runtime.access import WORKERS
+from fairops.deploy.runtime.desk import Desk
+from fairops.deploy.runtime.guard import reply
+from fairops.deploy.runtime.release import Release
+
+with hosting.or_exit():
+    RELEASE = Release.open(Path(__file__).parent)
+
+
+def model(request: Request) -> Response:
+    return reply(RELEASE.describe())
+
+
+def fairness(request: Request) -> Response:
+    return bentoml.get_current_service().desk.fairness()
+
+
+@bentoml.service(
+    service_class=hosting.Guarded,
+    workers=int(os.environ.get(WORKERS, 1)),
+    envs=[{"name": "BENTOML_DO_NOT_TRACK", "value": "true"}],
+    # The access log repeats headers of the request. /metrics counts requests instead.
+    logging={"access": {"enabled": False}},
+)
+@bentoml.asgi_app(Starlette(routes=[Route("/model", model), Route("/fairness", fairness)]))
+class Fairops:
+    release = RELEASE
+
+    @bentoml.on_deployment
+    @staticmethod
+    def prepare() -> None:
+        hosting.prepare(RELEASE)
+
+    def __init__(self) -> None:
+        hosting.warm_up(RELEASE)
+        self.desk = Desk(RELEASE)
+
+    @bentoml.api(input_spec=hosting.Rows)
+    async def predict(self, rows: bytes) -> dict[str, Any]:
+        return await self.desk.answer("predict", rows)  # type: ignore[return-value]
+
+    @bentoml.api(input_spec=hosting.Rows)
+    async def explain(self, rows: bytes) -> dict[str, Any]:
+        return await self.desk.answer("explain", rows)  # type: ignore[return-value]

@@ -1,0 +1,106 @@
+"""`package` and `serve`, from the registry."""
+
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+from tests.deploy.making import linear, records, registered
+from tests.deploy.serving import free_port, serving, started
+from tests.support import columns, loans, run
+
+ROWS = loans(20, seed=8)
+
+
+def answer(running):
+    reply = httpx.post(f"{running.url}/predict", json={"rows": records(ROWS)}, trust_env=False)
+    return reply.json()["model"]["version"], [p["score"] for p in reply.json()["predictions"]]
+
+
+def stop(running, *signals):
+    family = running.family
+    for each in signals:
+        running.process.send_signal(each)
+    assert running.process.wait(60) == 0
+    assert len(family) == 3 and not any(map(is_alive, family))
+    assert "Traceback" not in running.log
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_each_move_serves_its_version_and_a_bento_keeps_its_own(store):
+    expected = {}
+    for seed in (0, 1):
+        version = registered(linear(seed)).version
+        expected[version] = (version, linear(seed).predict(columns(ROWS))[1].tolist())
+    run("promote", "loans")
+    second = run("package", "loans", "--json").json
+    with serving("loans") as running:
+        assert answer(running) == expected[2]
+        strange = httpx.get(f"{running.url}/model", headers={"Host": "other.test"}, trust_env=False)
+        assert strange.status_code == 400
+        stop(running, signal.SIGINT, signal.SIGTERM)
+
+    run("rollback", "loans")
+    with serving("loans") as running:
+        assert answer(running) == expected[1]
+        stop(running, signal.SIGTERM)
+
+    (store / "mlflow.db").unlink()
+    command = [sys.executable, "-m", "bentoml", "serve", second["bento"]]
+    with started(command, env=os.environ | {"FAIROPS_ALLOW_ANONYMOUS": "true"}) as running:
+        assert answer(running) == expected[2]
+
+
+def test_packaging_again_mends_a_damaged_bento(store):
+    registered()
+    first = run("package", "loans", "--json").json
+    source = Path(first["path"], "src")
+    whole = (source / "model.zip").read_bytes()
+    (source / "model.zip").write_bytes(whole[:100])
+    assert (
+        run("package", "loans", "--out", "my loans#1.bento", "--json").json["bento"]
+        == first["bento"]
+    )
+    assert (source / "model.zip").read_bytes() == whole
+    assert (store / "my loans#1.bento").stat().st_size > len(whole) / 2
+
+
+@pytest.mark.parametrize("out", ["people.csv", "absent/loans.bento"])
+def test_a_bad_destination_is_refused_and_nothing_is_overwritten(store, out):
+    (store / "people.csv").write_text("kept")
+    ran = run("package", "loans", "--out", out)
+    assert ran.status == 2 and "--out must" in ran.stderr
+    assert (store / "people.csv").read_text() == "kept"
+
+
+def test_an_uncertified_version_is_neither_packaged_nor_served(store):
+    registered(verdict="violated")
+    for command in (["package"], ["serve", "--port", free_port()]):
+        ran = run(*command, "loans/1")
+        assert ran.status == 4 and "--allow-uncertified" in ran.stderr
+
+
+def test_a_port_in_use_is_named(store):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        ran = run("serve", "loans", "--port", port)
+    assert ran.status == 2 and f"Port {port} is in use" in ran.stderr
+
+
+@pytest.mark.parametrize(("host", "cause"), [("0.0.0.0", "FAIROPS_TOKEN"), ("me", "IP address")])
+def test_a_host_that_cannot_be_served_safely_is_refused(store, monkeypatch, host, cause):
+    for name in ("FAIROPS_TOKEN", "FAIROPS_ALLOW_ANONYMOUS"):
+        monkeypatch.delenv(name, raising=False)
+    ran = run("serve", "loans", "--host", host)
+    assert ran.status == 2 and cause in ran.stderr
