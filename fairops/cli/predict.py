@@ -1,3 +1,53 @@
+"""`fairops predict`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+from .options import DATE_ORDER_HELP, DECIMAL_HELP
+from .terminal import AsJson, err, print_json
+
 commands = typer.Typer()
+
+
+@commands.command()
+def predict(
+    model: Annotated[str, typer.Argument(help="NAME (its champion), NAME@ALIAS or NAME/VERSION.")],
+    file: Annotated[Path, typer.Argument(help="The rows to decide, in any form that tune reads.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="Ends in .csv, .tsv, .csv.gz, .parquet or .xlsx.")
+    ],
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="Copy this column to the output. Repeatable."),
+    ] = None,
+    allow_uncertified: Annotated[
+        bool, typer.Option("--allow-uncertified", help="Use a version that is not certified.")
+    ] = False,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, typer.Option(metavar="MARK", help=DECIMAL_HELP)
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, typer.Option(metavar="ORDER", help=DATE_ORDER_HELP)
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a decision and a score for each row of a file, in order."""
+    from ..data.deciding import decide_file
+    from ..data.writing import check_destination, write_table
+
+    file, out = file.expanduser(), out.expanduser()
+    check_destination(out, file)
+    from ..tracking.registry import resolve
+
+    version = resolve(model, allow_uncertified=allow_uncertified)
+    decided = decide_file(version.load(), file, keep or (), decimal, date_order)
+    write_table(decided, out)
+    rows, favoured = len(decided), int((decided["score"] >= 0.5).sum())
+    err.print(f"{version} decided {rows:,} rows, {favoured:,} favourably: {out}", soft_wrap=True)
+    if as_json:
+        about = {"model": version.name, "version": version.version, "out": str(out)}
+        print_json(about | {"rows": rows, "favourable_rows": favoured})

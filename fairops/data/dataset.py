@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from ..fairness.counts import Bools, Groups, Ints
+import numpy as np
+
+from ..fairness.counts import Bools, Groups, Ints, count
 from ..model.schema import Schema, Typed
 
 if TYPE_CHECKING:
@@ -42,9 +44,18 @@ class Reading:
     detail: str
 
 
+@dataclass(frozen=True)
+class Identifier:
+    """A column that was left out because it tells rows apart, and that may name people."""
+
+    column: str
+    repeats: int  # development rows that share their value with an earlier one
+    is_sure: bool  # its name says so, and not just its values
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    table: pd.DataFrame  # every row as read, in the form that `Model.predict` takes
+    table: pd.DataFrame  # the `total_rows` rows, in the form that `Model.predict` takes
     hash: str  # of the table's content, whatever the file's form and the settings
     schema: Schema
     readings: tuple[Reading, ...]
@@ -53,3 +64,11 @@ class Dataset:
     folds: Ints  # the fold that holds out each development row
     sealed: Rows  # with `--person`, one row for each person
     total_rows: int  # those with a label that pass the filter
+    identifiers: tuple[Identifier, ...] = ()
+
+    def label_counts(self) -> tuple[Ints, ...]:
+        """For each grouping, rows by [side, group, label]; side 0 is development, 1 sealed."""
+        sides = (
+            count(r.labels, r.labels, r.groups).tables for r in (self.development, self.sealed)
+        )
+        return tuple(np.sum(tables, axis=-1) for tables in zip(*sides, strict=True))

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..errors import GateError
+
+Status = Literal["passed", "warning", "stopped"]
 
 
 @dataclass(frozen=True)
 class Gate:
     name: str
-    status: Literal["passed", "warning", "stopped"]
-    message: str  # names the group or column, and the mend
+    status: Status
+    message: str  # names the group or column, and the mend; quotes nothing of under ten rows
+    private: str = field(default="", repr=False)  # the tiny groups' names, for the terminal only
+
+    @property
+    def full_message(self) -> str:
+        """For the terminal only."""
+        first, newline, rest = self.message.partition("\n")
+        return f"{first} {self.private}".rstrip() + newline + rest
 
 
 @dataclass(frozen=True)
@@ -21,3 +32,14 @@ class GateReport:
     @property
     def stops(self) -> tuple[Gate, ...]:
         return tuple(gate for gate in self.gates if gate.status == "stopped")
+
+    def require_passed(self) -> None:
+        """Raise if a gate stopped the run. The error may name a tiny group: do not store it."""
+        if self.stops:
+            found = (f"The gate {g.name} stopped the run. {g.full_message}" for g in self.stops)
+            raise GateError("\n".join(found))
+
+    def to_json(self) -> dict[str, Any]:
+        """What may be stored."""
+        gates = [{"name": g.name, "status": g.status, "message": g.message} for g in self.gates]
+        return {"gates": gates, "outlook": list(self.outlook)}

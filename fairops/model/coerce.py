@@ -18,19 +18,14 @@ from ..errors import CellError
 Values = Sequence[Any] | NDArray[Any]
 T = TypeVar("T")
 
-MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
-# These can name a real category or label, so they are missing only where no word is expected.
-MISSING_IF_TYPED = MISSING | {
-    "none",
-    "nil",
-    "missing",
-    "unknown",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
-    ".",
-}
+MISSING = frozenset(
+    {"", "?", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "(null)", "\\n", "(blank)"}
+    | {"#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!"}
+)
+# These leave a group or a third label unsaid. As a feature's category they can carry meaning.
+UNSAID = MISSING | {"missing", "unknown", "-", "--", "\u2013", "\u2014", "."}
+# "none" can name a real group or label, so it is missing only where no word is expected.
+MISSING_IF_TYPED = UNSAID | {"none", "nil"}
 BOOLEANS = dict.fromkeys(("true", "yes", "t", "y", "1"), 1.0) | dict.fromkeys(
     ("false", "no", "f", "n", "0"), 0.0
 )

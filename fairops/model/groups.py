@@ -19,7 +19,7 @@ UNSEEN = -2  # the row names a group that training never met
 
 @dataclass(frozen=True)
 class Band:
-    """A named set of a column's values: those listed (as keys), or else a closed range."""
+    """A named set of a column's values: those listed (as keys, "" for missing), or a range."""
 
     name: str
     values: tuple[str, ...] = ()
@@ -28,7 +28,8 @@ class Band:
 
     def holds(self, values: Values, column: str) -> NDArray[np.bool_]:
         if self.values:
-            return np.array([key in self.values for key in coerce.keys(values, column)], bool)
+            keys = coerce.keys(values, column)
+            return np.array([(key or "") in self.values for key in keys], bool)
         numbers = coerce.numbers(values, column)
         low = -np.inf if self.low is None else self.low
         high = np.inf if self.high is None else self.high
@@ -44,15 +45,25 @@ class Attribute:
     bands: tuple[Band, ...] = ()
     otherwise: str | None = None  # for a value in no band; None leaves it unknown
 
+    @property
+    def reads_numbers(self) -> bool:
+        return any(not band.values for band in self.bands)
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The names that the bands can give, in order, by key."""
+        names = (*(band.name for band in self.bands), self.otherwise)
+        return {key: name for name in names if name and (key := coerce.key(name))}
+
     def keys(self, values: Values) -> NDArray[np.object_]:
         """Each row's value of the attribute, as a key; None where it is unknown."""
         keys = coerce.keys(values, self.column)
+        present = np.array([key is not None and key not in coerce.UNSAID for key in keys], bool)
         if not self.bands:
+            keys[~present] = None
             return keys
-        if any(not band.values for band in self.bands):
+        if self.reads_numbers:
             present = ~np.isnan(coerce.numbers(values, self.column))
-        else:
-            present = np.array([key is not None for key in keys], bool)
         named = np.full(len(keys), None, dtype=object)
         named[present] = coerce.key(self.otherwise)
         for band in reversed(self.bands):

@@ -1,0 +1,33 @@
+# A row for each feature, measured on the development rows.
+# Columns: feature, label_auc, label_pinned_share, group_auc, missing_gap
+name: features
+expectations:
+  - meta: {gate: leak}
+    description: No feature alone gives the label away.
+    type: expect_column_values_to_be_between
+    kwargs: {column: label_auc, max_value: 0.95}
+    severity: critical
+
+  - meta: {gate: strong_feature}
+    description: No feature alone predicts the label suspiciously well.
+    type: expect_column_values_to_be_between
+    kwargs: {column: label_auc, max_value: 0.8}
+    severity: warning
+
+  - meta: {gate: partial_leak}
+    description: No feature alone gives part of the label away.
+    type: expect_column_values_to_be_between
+    kwargs: {column: label_pinned_share, max_value: 0.2}
+    severity: warning
+
+  - meta: {gate: proxy}
+    description: No feature alone stands in for the group.
+    type: expect_column_values_to_be_between
+    kwargs: {column: group_auc, max_value: 0.8}
+    severity: warning
+
+  - meta: {gate: missing_by_group}
+    description: Values are missing about as often in every group.
+    type: expect_column_values_to_be_between
+    kwargs: {column: missing_gap, max_value: 0.1}
+    severity: warning

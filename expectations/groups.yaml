@@ -1,0 +1,28 @@
+# A row for each group.
+# Columns: grouping, group, rows, share, favourable_rows, unfavourable_rows, label_rate,
+#   sealed_rows, smaller_side_rows, needed_cell_rows
+name: groups
+expectations:
+  - meta: {gate: group_size}
+    description: Every group is large enough to measure.
+    type: expect_column_values_to_be_between
+    kwargs: {column: rows, min_value: 30}
+    severity: critical
+
+  - meta: {gate: group_sides}
+    description: Every group is among both the development and the sealed rows.
+    type: expect_column_values_to_be_between
+    kwargs: {column: smaller_side_rows, min_value: 3}
+    severity: critical
+
+  - meta: {gate: label_cells}
+    description: Every group has the labels that the limits need.
+    type: expect_column_values_to_be_between
+    kwargs: {column: needed_cell_rows, min_value: 1}
+    severity: critical
+
+  - meta: {gate: group_share}
+    description: No group is a small share of the rows.
+    type: expect_column_values_to_be_between
+    kwargs: {column: share, min_value: 0.05}
+    severity: warning

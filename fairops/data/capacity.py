@@ -1,0 +1,25 @@
+"""The largest input that fairops takes."""
+
+from ..errors import InputError
+
+MAX_BYTES = 2**30  # of a file, and of its content once unpacked
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 2_000
+MAX_GROUPS = 100  # in one grouping; the inequalities grow with the square of it
+
+
+def require_shape(rows: int, columns: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"The table has over {MAX_ROWS:,} rows, the limit. Use a part of it.")
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Remove some."
+        )
+
+
+def require_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"The file holds over {MAX_BYTES / 2**30:g} GiB, the limit. Save it as Parquet, "
+            "or use a part of it."
+        )

@@ -1,0 +1,221 @@
+"""From settings to a dataset: read, filter, label, group, split, and only then type the columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..fairness.counts import Bools, Ints
+from ..model import coerce
+from ..model.encoder import MIN_ROWS
+from ..model.groups import Attribute, Band
+from ..model.schema import Column, Schema, Typed
+from ..settings import Match, Settings
+from . import columns
+from .cells import by_value, converted, located
+from .dataset import Dataset, Reading, Rows
+from .digest import table_hash
+from .grouping import Division, as_groups, attribute, band, divide_rows
+from .labels import read_labels
+from .source import load_table
+from .spelling import Speller, guess_kind
+from .split import split_rows
+
+_MIN_PROTECTED_SHARE = 0.005
+_MAX_PROTECTED_NUMBERS = 20  # a protected number with more values is reported by quarters
+
+
+def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
+    """The dataset of the settings' own table, or of `table`."""
+    whole = load_table(settings, table)
+    speller = Speller(whole, settings.decimal, settings.date_order)
+    content_hash, notes = table_hash(speller), list[str]()
+
+    def narrowed(speller: Speller, kept: Bools, why: str) -> Speller:
+        if kept.all():
+            return speller
+        if not kept.any():
+            raise InputError(f"No row is left: all {len(kept):,} {why}.")
+        notes.append(f"Left out {(~kept).sum():,} of {len(kept):,} rows, which {why}.")
+        return Speller(speller.table[kept], settings.decimal, settings.date_order)
+
+    speller = narrowed(speller, _passes_filters(speller, settings), "do not pass the filter")
+    target, *rules = (
+        attribute(name, settings.derive.get(name))
+        for name in (settings.target, *settings.sensitive)
+    )
+    labels = read_labels(_with_numbers(speller, [target]), target, settings.favourable)
+    speller = narrowed(speller, labels.is_known, "have no label")
+    favoured, rows = labels.is_favourable[labels.is_known], len(speller.table)
+
+    used = _with_numbers(speller, rules)
+    divisions = divide_rows(
+        used, rules, intersect=settings.intersect, pool_below=settings.pool_below
+    )
+    notes += [note for division in divisions for note in division.notes]
+    groups = as_groups(divisions, rows)
+    protected = as_groups(_protected(speller, settings), rows)
+
+    with located(used, " --time takes a column of dates or numbers."):
+        moments = speller.moments(settings.time) if settings.time else None
+    split = split_rows(
+        favoured,
+        groups,
+        share=settings.sealed_share,
+        folds=settings.folds,
+        seed=settings.seed,
+        people=_people(used[settings.person], notes) if settings.person else None,
+        moments=moments,
+    )
+    if not len(split.development):
+        raise InputError("Every row is sealed, which leaves none to train on. Give more rows.")
+    if moments is not None:
+        notes.append(_time_note(str(settings.time), moments))
+    if spare := rows - len(split.development) - len(split.sealed):
+        notes.append(f"Each sealed person counts once, so {spare:,} more of their rows are unused.")
+
+    roles = _roles(settings, list(whole.columns))
+    findings = {
+        name: columns.inspect(
+            cells.iloc[split.development], as_category=name in settings.categorical
+        )
+        for name, cells in speller.table.items()
+        if name not in roles
+    }
+    features = tuple(Column(name, found.kind) for name, found in findings.items() if found.kind)
+    if not features:
+        reasons = "".join(f" {name!r}: {found.reason}." for name, found in findings.items())
+        raise InputError(f"No column is left to decide from.{reasons}")
+    typed = {column.name: _typed(speller, column, used) for column in features}
+    everyone = Rows(np.arange(rows), typed, favoured, groups, protected)
+    development = everyone.take(split.development)
+
+    assert labels.unfavourable is not None
+    groupings = tuple(division.grouping for division in divisions)
+    return Dataset(
+        table=used.reset_index(drop=True),
+        hash=content_hash,
+        schema=Schema(features, groupings, target.name, labels.favourable, labels.unfavourable),
+        readings=tuple(
+            roles.get(name) or _reading(name, findings[name], development.typed) for name in whole
+        ),
+        notes=tuple(notes),
+        development=development,
+        folds=split.folds,
+        sealed=everyone.take(split.sealed),
+        total_rows=rows,
+        identifiers=tuple(found.identifier for found in findings.values() if found.identifier),
+    )
+
+
+def _with_numbers(speller: Speller, rules: list[Attribute]) -> pd.DataFrame:
+    """A copy of the table, in which the columns that these rules take ranges of are numbers."""
+    table = speller.table.copy(deep=False)
+    with located(table, " A range needs a column of numbers."):
+        for rule in rules:
+            if rule.reads_numbers:
+                table[rule.column] = speller.plain(rule.column, "number")
+    return table
+
+
+def _passes_filters(speller: Speller, settings: Settings) -> Bools:
+    def matches(column: str, match: Match) -> Bools:
+        rule = band("", match)
+        cells = _with_numbers(speller, [Attribute(column, column, (rule,))])[column]
+        with located(cells):
+            return converted(cells, lambda values: rule.holds(values, column))
+
+    kept = np.ones(len(speller.table), bool)
+    for column, match in settings.keep_rows.items():
+        kept &= matches(column, match)
+    for column, match in settings.drop_rows.items():
+        kept &= ~matches(column, match)
+    return kept
+
+
+def _protected(speller: Speller, settings: Settings) -> list[Division]:
+    """No gate checks these groups, so the rare ones are always pooled."""
+    names = (name for name in settings.protected if name not in settings.sensitive)
+    rules = [attribute(name, settings.derive.get(name)) for name in names]
+    divisions: list[Division] = []
+    for rule in rules:
+        cells = speller.table[rule.column]
+        is_varied = cells.nunique() > _MAX_PROTECTED_NUMBERS
+        if not rule.bands and is_varied and rule.column not in settings.categorical:
+            rule = _by_quarters(speller, rule) if guess_kind(cells) == "number" else rule
+        table = _with_numbers(speller, [rule])
+        known = int((divide_rows(table, [rule])[0].codes >= 0).sum())
+        share = max(_MIN_PROTECTED_SHARE, (MIN_ROWS - 0.5) / max(known, 1))
+        divisions += divide_rows(table, [rule], pool_below=share)
+    return divisions
+
+
+def _by_quarters(speller: Speller, rule: Attribute) -> Attribute:
+    with located(speller.table, " If it holds codes, name it with --categorical too."):
+        numbers = coerce.numbers(speller.plain(rule.column, "number").to_numpy(), rule.column)
+    # Rounded, so that no cut is one person's value.
+    cuts = sorted({float(f"{cut:.2g}") for cut in np.nanquantile(numbers, [0.25, 0.5, 0.75])})
+    bands = [Band(f"up to {cuts[0]:,.15g}", high=cuts[0])]
+    bands += [Band(f"over {low:,.15g} to {high:,.15g}", high=high) for low, high in pairwise(cuts)]
+    return Attribute(rule.name, rule.column, tuple(bands), f"over {cuts[-1]:,.15g}")
+
+
+def _people(cells: pd.Series, notes: list[str]) -> Ints:
+    codes, keys = by_value(cells, Attribute("person", str(cells.name)).keys)
+    people = pd.factorize(keys)[0][codes]
+    nameless = people < 0
+    if nameless.any():
+        notes.append(f"{nameless.sum():,} rows have no {cells.name}. Each counts as one person.")
+        people[nameless] = people.max() + 1 + np.arange(nameless.sum())
+    return people
+
+
+def _time_note(column: str, moments: np.ndarray) -> str:
+    if pd.Series(moments).nunique() < 2:
+        raise InputError(f"--time {column!r} cannot order the rows: it has under two values.")
+    undated = int(np.isnan(moments).sum())
+    rest = f" The {undated:,} with no time count as the earliest." * bool(undated)
+    return f"The latest rows by {column} are sealed.{rest}"
+
+
+def _roles(settings: Settings, names: list[str]) -> Mapping[str, Reading]:
+    """The columns that are never features. A later role replaces an earlier one."""
+    found = [Reading(n, "left out", "dropped") for n in settings.drop]
+    if settings.features:
+        others = (name for name in names if name not in settings.features)
+        found += [Reading(name, "left out", "not among the features") for name in others]
+    if settings.person:
+        found.append(Reading(settings.person, "person", "keeps a person's rows together"))
+    if settings.time:
+        found.append(Reading(settings.time, "time", "orders the rows"))
+
+    def source(name: str, detail: str) -> str:
+        return f"gives {name}; {detail}" if name in settings.derive else detail
+
+    for name in settings.protected:
+        found.append(Reading(settings.source_of(name), "protected", source(name, "reported only")))
+    for name in settings.sensitive:
+        found.append(Reading(settings.source_of(name), "sensitive", source(name, "limited")))
+    detail = source(settings.target, f"{settings.favourable!r} is favourable")
+    found.append(Reading(settings.source_of(settings.target), "label", detail))
+    return {reading.column: reading for reading in found}
+
+
+def _typed(speller: Speller, column: Column, used: pd.DataFrame) -> np.ndarray:
+    """A feature's values, coerced. Its plain spelling goes into `used`."""
+    mend = " If the column is a category, name it with --categorical; or --drop it."
+    with located(used, mend):
+        cells = used[column.name] = speller.plain(column.name, column.kind)
+        if column.kind == "number":
+            return column.coerce(cells.to_numpy())
+        return converted(cells, column.coerce)
+
+
+def _reading(name: str, finding: columns.Finding, typed: Typed) -> Reading:
+    if finding.kind is None:
+        return Reading(name, "left out", finding.reason)
+    return Reading(name, "feature", columns.describe(name, finding.kind, typed))

@@ -1,0 +1,216 @@
+"""Reading a table from a file or a data frame. Every command reads through here.
+
+A table's columns are NumPy numbers or booleans, or else text as it was written. Its index says
+where each row is in the file, and `attrs["separator"]` is set if the file stored no types.
+"""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile, is_zipfile
+
+import arff
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from charset_normalizer import from_bytes
+from python_calamine import CalamineError, CalamineWorkbook
+
+from ..errors import InputError, did_you_mean
+from . import capacity
+from .records import HEAD, Layout, fold, from_text, tabulate
+
+UNNAMED = "Unnamed: "  # pandas' word too, so that a file it saved twice reads alike
+
+# Guessing among more code pages would read one name differently in two files.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_DAMAGE = (
+    *(OSError, EOFError, UnicodeError, RuntimeError, zlib.error, lzma.LZMAError, BadZipFile),
+    *(pa.ArrowException, CalamineError, arff.ArffException),
+)
+
+
+def read_table(
+    path: str | Path, expected: Collection[str] = (), *, header: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Read a file. The `expected` columns identify the header, and are spelt as given.
+
+    `header` names every column of a file that does not. See also `require_named`.
+    """
+    file, layout = Path(path).expanduser(), Layout(expected, header)
+    if "://" in str(path):
+        raise InputError("A table must be a local file. Download it first.")
+    if file.is_dir():
+        raise InputError(f"{path} is a folder. Name the file that holds the table.")
+    if not file.exists():
+        beside = (each.name for each in file.parent.glob("*"))
+        raise InputError(f"There is no file {path}.{did_you_mean(file.name, beside)}")
+    try:
+        capacity.require_size(file.stat().st_size)
+        return as_table(_read(file, layout), expected, keep_index=True)
+    except (InputError, *_DAMAGE) as error:
+        reason = getattr(error, "strerror", None) or str(error)
+        raise InputError(f"Cannot read {path}: {reason}") from None
+
+
+def as_table(
+    frame: pd.DataFrame, expected: Collection[str] = (), *, keep_index: bool = False
+) -> pd.DataFrame:
+    """A frame in the form that `read_table` gives. Rows count by position, never by label."""
+    capacity.require_shape(*frame.shape)
+    names = _names([str(name) for name in frame.columns], expected)
+    columns = {name: _plain(cells) for name, (_, cells) in zip(names, frame.items(), strict=True)}
+    table = pd.DataFrame(columns, index=frame.index if keep_index else _numbered(len(frame)))
+    blank = [n for n in names if n.startswith(UNNAMED) and table[n].fillna("").eq("").all()]
+    table = table.drop(columns=blank)
+    if keep_index:
+        table.attrs = frame.attrs
+    return table
+
+
+def require_named(table: pd.DataFrame, names: Collection[str]) -> None:
+    """Refuse a table that lacks one of these columns."""
+    absent = [name for name in dict.fromkeys(names) if name not in table]
+    if not absent:
+        return
+    hint = did_you_mean(absent[0], (name for name in table if name not in names))
+    shown = ", ".join(map(repr, table.columns[:40])) + ", ..." * (table.shape[1] > 40)
+    raise InputError(
+        f"The table has no column {' or '.join(map(repr, absent))}.{hint} Its columns are: {shown}."
+    )
+
+
+def _numbered(rows: int) -> pd.Index:
+    return pd.RangeIndex(1, rows + 1, name="Row")
+
+
+def _names(written: list[str], expected: Collection[str]) -> list[str]:
+    names = [" ".join(name.split()) or f"{UNNAMED}{at}" for at, name in enumerate(written)]
+    spelling = {fold(name): name for name in expected if name not in names}
+    names = [name if name in expected else spelling.get(fold(name), name) for name in names]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"The header names {count} columns {name!r}. Rename all but one.")
+    return names
+
+
+def _plain(cells: pd.Series) -> Any:
+    if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype == object:
+        cells = cells.astype(object).infer_objects()
+    if cells.dtype.kind == "m":
+        cells = cells.dt.total_seconds()
+    if cells.dtype.kind in "biuf" and not cells.hasnans:
+        return cells.to_numpy()
+    if cells.dtype.kind == "f":
+        return cells.to_numpy(getattr(cells.dtype, "numpy_dtype", cells.dtype), na_value=np.nan)
+    return cells.astype("str").str.strip().array
+
+
+def _read(file: Path, layout: Layout) -> pd.DataFrame:
+    content, suffix = _unpack(file)
+    if suffix in (".parquet", ".pq") or content.startswith(b"PAR1\x15"):
+        return _from_parquet(content)
+    if suffix in _WORKBOOKS:
+        return _from_workbook(content, layout)
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        raise InputError("fairops reads CSV, TSV, Parquet, Excel and ARFF, but not JSON.")
+    capacity.require_shape(content.count(b"\n") - HEAD, 0)
+    match = from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise InputError("It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    text = io.TextIOWrapper(io.BytesIO(match.output()), "utf-8-sig")
+    if suffix == ".arff":
+        return _from_arff(text)
+    table = from_text(text, layout)
+    if table.attrs["separator"] != ",":
+        # Codes and labels saved with a decimal comma are not read as numbers later: 1,0 is 1.
+        for position, (_, cells) in enumerate(table.items()):
+            if cells.str.endswith(",0").any():
+                table.isetitem(position, cells.str.replace(r"^(-?\d+),0$", r"\1", regex=True))
+    return table
+
+
+def _unpack(file: Path) -> tuple[bytes, str]:
+    """A file's content, and the suffix that says what it is."""
+    suffix, inner = file.suffix.lower(), Path(file.stem).suffix.lower()
+    openers: dict[str, Callable[[Path], Any]] = {
+        ".gz": gzip.open,
+        ".bz2": bz2.open,
+        ".xz": lzma.open,
+        ".zst": pa.input_stream,
+    }
+    if suffix == ".zip":
+        with ZipFile(file) as archive:
+            members = [m for m in archive.namelist() if not m.endswith("/") and "__MACOSX" not in m]
+            if len(members) != 1:
+                raise InputError(f"It holds {len(members)} files. Unpack the one with the table.")
+            stream, inner = archive.open(members[0]), Path(members[0]).suffix.lower()
+    elif suffix in openers:
+        stream = openers[suffix](file)
+    else:
+        stream, inner = file.open("rb"), suffix
+    content = io.BytesIO()
+    with stream:
+        while block := stream.read(2**24):
+            capacity.require_size(content.tell() + len(block))
+            content.write(block)
+    return content.getvalue(), inner
+
+
+def _from_parquet(content: bytes) -> pd.DataFrame:
+    file = pq.ParquetFile(pa.BufferReader(content))
+    capacity.require_shape(file.metadata.num_rows, len(file.schema_arrow))
+    stored = file.read()
+    # pandas stores an index that has no name as a column, under this one.
+    stored = stored.drop_columns([n for n in stored.column_names if n.startswith("__index_level_")])
+    frame = stored.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    frame.attrs = {}
+    return frame.set_axis(_numbered(len(frame)))
+
+
+def _from_arff(text: io.TextIOWrapper) -> pd.DataFrame:
+    stored = arff.load(text)
+    names = [name for name, _ in stored["attributes"]]
+    frame = pd.DataFrame(stored["data"], _numbered(len(stored["data"])), names)
+    frame.attrs["separator"] = ""
+    return frame
+
+
+def _from_workbook(content: bytes, layout: Layout) -> pd.DataFrame:
+    if is_zipfile(io.BytesIO(content)):
+        with ZipFile(io.BytesIO(content)) as archive:
+            capacity.require_size(sum(member.file_size for member in archive.infolist()))
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    sheets = {}
+    for name in book.sheet_names:
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheets[name] = [[_cell_text(cell) for cell in row] for row in rows]
+    fits = {name: layout.find_start(rows[:HEAD]) for name, rows in sheets.items()}
+    best = max(fits, key=lambda name: fits[name][0])
+    rivals = [name for name in fits if fits[name][0] == fits[best][0]]
+    if len(rivals) > 1 and fits[best][0][0]:
+        raise InputError(
+            f"The sheets {' and '.join(map(repr, rivals))} all have these columns. "
+            "Save the one that you mean as a file of its own."
+        )
+    start = fits[best][1]
+    table = tabulate(enumerate(sheets[best][start:], start + 1), layout, "Row")
+    table.attrs["separator"] = ""
+    return table
+
+
+def _cell_text(cell: Any) -> str:
+    # Excel stores every number as a float.
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)

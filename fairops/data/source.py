@@ -1,0 +1,64 @@
+"""The table that the settings name: the user's file, a bundled one or a download."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pandas as pd
+
+from ..errors import InputError, did_you_mean
+from ..pipeline import BUNDLED
+from ..settings import Download, Settings
+from .reading import as_table, read_table, require_named
+
+_TABLES = Path(__file__).parent / "tables"
+
+
+def load_table(settings: Settings, frame: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The whole table, checked to have every column that the settings name."""
+    named = [
+        *map(settings.source_of, (settings.target, *settings.sensitive, *settings.protected)),
+        *filter(None, (settings.person, settings.time)),
+        *(*settings.features, *settings.drop, *settings.categorical, *settings.allow_feature),
+        *(*settings.keep_rows, *settings.drop_rows),
+    ]
+    if frame is None:
+        table = read_table(_path(settings), named, header=settings.header)
+    else:
+        table = as_table(frame, named)
+    require_named(table, named)
+    if table.empty:
+        raise InputError("The table has a header but no rows.")
+    return table
+
+
+def _path(settings: Settings) -> str | Path:
+    if settings.data is None:
+        if settings.download is None:
+            raise InputError("There is no table to read. Give one with --data.")
+        return _fetch(settings.download)
+    if not settings.data.startswith(BUNDLED):
+        return settings.data
+    name = settings.data.removeprefix(BUNDLED)
+    known = {path.name.partition(".")[0]: path for path in sorted(_TABLES.glob("*.csv.*"))}
+    if name not in known:
+        raise InputError(
+            f"There is no bundled table {name!r}.{did_you_mean(name, known)} "
+            f"There are: {', '.join(known)}."
+        )
+    return known[name]
+
+
+def _fetch(download: Download) -> str:
+    import pooch
+
+    name = f"{download.sha256[:16]}-{Path(urlsplit(download.url).path).name}"
+    try:
+        known_hash = f"sha256:{download.sha256}"
+        return str(pooch.retrieve(download.url, known_hash, name, pooch.os_cache("fairops")))
+    except OSError as error:
+        problem = f"Cannot download {download.url} ({type(error).__name__})."
+    except ValueError:
+        problem = f"The file at {download.url} does not have the pipeline's SHA-256."
+    raise InputError(f"{problem} Give a copy of your own with --data.")

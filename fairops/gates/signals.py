@@ -1,0 +1,94 @@
+"""How much one feature alone says of the label or the group, on development rows."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ..data.dataset import Dataset
+from ..fairness.counts import Floats, Ints, divide
+from ..model.encoder import Encoder
+
+MEASURABLE_ROWS = 30  # a smaller group or bin is too noisy to raise an alarm on
+_MAX_ROWS = 100_000
+_MAX_BINS = 64
+
+
+def feature_signals(dataset: Dataset) -> pd.DataFrame:
+    """A row for each feature, which is seen as a model sees it."""
+    which = np.arange(0, len(dataset.development), -(-len(dataset.development) // _MAX_ROWS))
+    rows, folds = dataset.development.take(which), dataset.folds[which]
+    labels = rows.labels.astype(np.intp)
+    groupings = [_measurable(codes) for codes in rows.groups.codes.T]
+    signals = []
+    for feature in Encoder.fit(dataset.schema.features, rows.typed).features:
+        values = feature.encode(rows.typed)
+        bins = values.astype(np.intp) if feature.levels else _bins(values)
+        missing = pd.isna(rows.typed[feature.column])
+        signals.append(
+            {
+                "feature": feature.column,
+                "label_auc": _auc(bins, labels, folds),
+                "label_pinned_share": _pinned_share(bins, labels),
+                "group_auc": np.fmax.reduce([_auc(bins, codes, folds) for codes in groupings]),
+                "missing_gap": np.fmax.reduce([_gap(missing, codes) for codes in groupings]),
+            }
+        )
+    return pd.DataFrame(signals).groupby("feature", sort=False, as_index=False).max()
+
+
+def _measurable(codes: Ints) -> Ints:
+    """Codes from 0 for the groups that are large enough, and -1 for other rows."""
+    is_large = np.bincount(codes + 1) >= MEASURABLE_ROWS
+    is_large[0] = False
+    return np.where(is_large, np.cumsum(is_large) - 1, -1)[codes + 1]
+
+
+def _bins(values: Floats) -> Ints:
+    """Equal slices of a quantity. Missing values get a bin, and so does any common value."""
+    present = values[~np.isnan(values)]
+    slices = int(np.clip(len(present) // 20, 2, _MAX_BINS))
+    edges = np.unique(present)
+    if len(edges) > slices:
+        edges, hits = np.unique(
+            np.quantile(present, np.arange(1, slices) / slices, method="lower"), return_counts=True
+        )
+        common = edges[hits > 1]
+        edges = np.union1d(edges, np.nextafter(common, -np.inf))
+    return np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values))
+
+
+def _auc(bins: Ints, classes: Ints, folds: Ints) -> float:
+    """The best AUC for one class against the rest, scoring each bin on the other folds."""
+    known = classes >= 0
+    shape = (int(folds.max()) + 1, int(bins.max()) + 1, int(classes.max()) + 1)
+    if len(np.unique(classes[known])) < 2:
+        return np.nan
+    cell = np.ravel_multi_index((folds[known], bins[known], classes[known]), shape)
+    tally = np.bincount(cell, minlength=int(np.prod(shape))).reshape(shape)
+    sizes, areas = tally.sum(axis=2), []
+    for hits in np.moveaxis(tally, 2, 0):
+        prior = hits.sum() / sizes.sum()
+        scores = (hits.sum(axis=0) - hits + prior) / (sizes.sum(axis=0) - sizes + 1)
+        level = np.unique(scores.ravel(), return_inverse=True)[1]
+        inside, outside = (np.bincount(level, each.ravel()) for each in (hits, sizes - hits))
+        areas.append(inside @ (outside.cumsum() - outside / 2) / (inside.sum() * outside.sum()))
+    return float(max(areas))
+
+
+def _pinned_share(bins: Ints, labels: Ints) -> float:
+    """The share of the rarer label's rows in bins that hold almost no other.
+
+    A flag that is only ever set after a default has a low AUC, and a high share here.
+    """
+    is_rare = labels == (labels.mean() < 0.5)
+    hits, sizes = np.bincount(bins, is_rare), np.bincount(bins)
+    is_pure = (sizes >= MEASURABLE_ROWS) & (hits >= 0.995 * sizes)
+    return float(divide(hits[is_pure].sum(), hits.sum()))
+
+
+def _gap(flags: np.ndarray, codes: Ints) -> float:
+    known = codes >= 0
+    if not known.any():
+        return np.nan
+    return float(np.ptp(np.bincount(codes[known], flags[known]) / np.bincount(codes[known])))

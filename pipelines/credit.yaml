@@ -1,0 +1,19 @@
+# Is an applicant a good credit risk? The 1,000 loans of the German Credit data.
+# Shows: a group made from a list of values. So few rows can certify only a loose limit.
+data: bundled:credit
+target: class
+favourable: good
+
+# The data has no column for sex. Grömping (2019) found this coding of it unreliable.
+sensitive: [sex]
+derive:
+  sex:
+    column: personal_status
+    cases:
+      male: [male single, male married or widowed, male divorced or separated]
+      female: [female single, female divorced separated or married]
+protected: [foreign_worker]
+limit: ["demographic_parity_ratio>=0.8"]
+
+# Its author puts the cost of a bad loan at five times that of refusing a good one:
+# cost_ratio: 5
