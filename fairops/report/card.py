@@ -5,9 +5,7 @@ from __future__ import annotations
 import platform
 from functools import cache
 from importlib.metadata import version
-from pathlib import PureWindowsPath
 from typing import Any
-from urllib.parse import urlsplit
 
 from .. import __version__
 from ..settings import Settings
@@ -20,11 +18,6 @@ _IF_SET = (
     *("methods", "learners", "trials", "time_budget"),
 )
 _LIBRARIES = ("numpy", "scipy", "lightgbm", "torch", "optuna", "great-expectations", "mlflow")
-
-
-def file_name(source: str) -> str:
-    """The last part of a path or URL, without its folders, password or query."""
-    return PureWindowsPath(urlsplit(source).path if "://" in source else source).name
 
 
 def shown_settings(settings: Settings) -> dict[str, str]:

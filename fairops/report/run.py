@@ -12,6 +12,7 @@ from . import card, changes, front
 from .alternatives import alternatives
 from .drivers import find_drivers
 from .page import render
+from .wording import file_name
 
 
 def render_run(
@@ -50,7 +51,7 @@ def _common(run_id: str, settings: Settings, dataset: Dataset, gates: GateReport
         "settings": settings,
         "dataset": dataset,
         "gates": gates,
-        "source": card.file_name(settings.data or ""),
+        "source": file_name(settings.data or ""),
         "shown_settings": card.shown_settings(settings),
         "versions": card.versions(),
     }

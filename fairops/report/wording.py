@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from pathlib import PureWindowsPath
+from urllib.parse import urlsplit
 
 from ..fairness.limits import Limit, conditions, is_ratio
 from ..fairness.objective import Objective
@@ -37,6 +39,16 @@ def signed(value: float, places: int = 1) -> str:
         return UNDEFINED
     text = f"{abs(value):.{places}f}"
     return text if float(text) == 0 else ("+" if value > 0 else MINUS) + text
+
+
+def span(lower: float, upper: float, places: int) -> str:
+    """An interval. Only a ratio's can lack an upper end."""
+    return f"{lower:.{places}f}\N{EN DASH}" + ("" if math.isnan(upper) else f"{upper:.{places}f}")
+
+
+def file_name(source: str) -> str:
+    """The last part of a path or URL, without its folders, password or query."""
+    return PureWindowsPath(urlsplit(source).path if "://" in source else source).name
 
 
 def counted(number: int, noun: str) -> str:
