@@ -72,6 +72,7 @@ def _estimate_group(sample: Sample, grouping: int, given_label: bool, seed: int)
             np.column_stack([features.matrix, sample.labels]), (*features.levels, 0)
         )
     known, group_count = codes >= 0, len(sample.groups.names[grouping])
-    return boost(
-        features.take(known), codes[known], group_count, LEARNERS["lightgbm"].defaults, seed
-    )
+    features, codes = features.take(known), codes[known]
+    if group_count == 2:
+        return fit_learner(Task(features, codes == 1, seed=seed), {"learner": "lightgbm"})
+    return boost(features, codes, group_count, LEARNERS["lightgbm"].defaults, seed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +12,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from .coerce import each
 from .schema import Column, Typed
 
 MIN_ROWS = 10  # a model stores nothing that fewer rows share
 MAX_CATEGORIES = 4096
+MANY_CATEGORIES = 50
 RARE = 0  # the code of rare and unseen categories
 
 Matrix = NDArray[np.float64]
@@ -27,7 +30,7 @@ class Feature:
     """One column of the matrix, made from the user's `column`."""
 
     column: str
-    form: Literal["number", "category", "month", "weekday", "days_after"]
+    form: Literal["number", "category", "order", "month", "weekday", "days_after"]
     categories: tuple[str | None, ...] = ()  # commonest first; the first has code 1
     origin: str | None = None  # the date column that `days_after` counts from
     typical: tuple[tuple[float, float], ...] = ()  # (encoded value, share of rows), for reasons
@@ -41,11 +44,20 @@ class Feature:
     def _codes(self) -> dict[str | None, int]:
         return {category: code for code, category in enumerate(self.categories, RARE + 1)}
 
+    @cached_property
+    def _ordered(self) -> list[str]:
+        return sorted(_sortable(key) for key in self.categories if key is not None)
+
+    def _place(self, key: str | None) -> float:
+        return np.nan if key is None else float(bisect_left(self._ordered, _sortable(key)))
+
     def encode(self, typed: Typed) -> NDArray[Any]:
         values = typed[self.column]
         if self.form == "category":
             codes = self._codes
             return np.array([codes.get(key, RARE) for key in values.tolist()])
+        if self.form == "order":
+            return np.array(each(self._place, values, self.column))
         if self.form == "weekday":
             return (values + 3) % 7  # 1970 began on a Thursday
         if self.form == "month":
@@ -65,7 +77,11 @@ class Encoder:
         for column in columns:
             name = column.name
             if column.kind == "category":
-                features.append(Feature(name, "category", _common(typed[name])))
+                common = _common(typed[name])
+                features.append(Feature(name, "category", common))
+                if len(common) > MANY_CATEGORIES:
+                    # Long lists of codes, such as postcodes and occupations, put like beside like.
+                    features.append(Feature(name, "order", common))
             elif column.kind == "date":
                 # Tomorrow's dates lie outside any range seen, so no absolute time is a feature.
                 features += [Feature(name, "month"), Feature(name, "weekday")]
@@ -84,6 +100,10 @@ class Encoder:
         for position, feature in enumerate(self.features):
             matrix[:, position] = feature.encode(typed)
         return matrix.clip(-_LARGEST, _LARGEST, out=matrix)
+
+
+def _sortable(key: str) -> str:
+    return key.zfill(20) if key.isdigit() else key
 
 
 def _common(keys: NDArray[Any]) -> tuple[str | None, ...]:

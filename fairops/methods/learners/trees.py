@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...fairness.counts import Bools, Floats, Ints
-from ...model.encoder import MIN_ROWS
+from ...model.encoder import MANY_CATEGORIES, MIN_ROWS
 from ...model.scorers import Network, Trees
 from ..base import Params, Space
 from ..sample import Features
 from .base import Learner, Task
+from .logistic import Logistic
 
 _FIXED = {
     "deterministic": True,
@@ -21,32 +22,41 @@ _FIXED = {
     "verbose": -1,
     "feature_pre_filter": False,
     "min_data_in_bin": MIN_ROWS,
+    "min_data_per_group": 50,
+    "cat_smooth": 30,
+    "cat_l2": 50,
 }
 
 
 class LightGBM(Learner):
     name = "lightgbm"
     defaults: ClassVar[Params] = {
-        "lightgbm_trees": 120,
-        "lightgbm_rate": 0.1,
+        "lightgbm_trees": 150,
+        "lightgbm_rate": 0.07,
         "lightgbm_leaves": 20,
         "lightgbm_leaf_rows": 20,
-        "lightgbm_feature_share": 0.6,
+        "lightgbm_feature_share": 0.5,
         "lightgbm_penalty": 1.0,
     }
 
     def suggest(self, space: Space) -> Params:
         return {
-            "lightgbm_trees": space.suggest_int("lightgbm_trees", 60, 300, log=True),
-            "lightgbm_rate": space.suggest_float("lightgbm_rate", 0.04, 0.2, log=True),
+            "lightgbm_trees": space.suggest_int("lightgbm_trees", 80, 400, log=True),
+            "lightgbm_rate": space.suggest_float("lightgbm_rate", 0.03, 0.12, log=True),
             "lightgbm_leaves": space.suggest_int("lightgbm_leaves", 4, 48, log=True),
             "lightgbm_leaf_rows": space.suggest_int("lightgbm_leaf_rows", MIN_ROWS, 100, log=True),
-            "lightgbm_feature_share": space.suggest_float("lightgbm_feature_share", 0.3, 1),
+            "lightgbm_feature_share": space.suggest_float("lightgbm_feature_share", 0.3, 0.9),
             "lightgbm_penalty": space.suggest_float("lightgbm_penalty", 0.1, 30, log=True),
         }
 
     def fit(self, task: Task, params: Params) -> Trees:
-        return boost(task.features, task.labels, 2, params, task.seed, task.weights)
+        start = None
+        if max(task.features.levels) > MANY_CATEGORIES:
+            # Trees overfit so many categories, and ridge regression does not. Starting from half
+            # of its scores is about as good as averaging the two.
+            ridge = Logistic().fit(task, {"logistic_penalty": 3.0})
+            start = Network(ridge.design, (ridge.weights[0] / 2,), (ridge.biases[0] / 2,))
+        return boost(task.features, task.labels, 2, params, task.seed, task.weights, start)
 
 
 def boost(
@@ -75,7 +85,7 @@ def boost(
         features.matrix,
         classes.astype(np.float32),
         weight=weights,
-        init_score=None if start is None else start.raw(features.matrix),
+        init_score=None if start is None else start.raw(features.matrix)[:, 0],
         categorical_feature=[i for i, levels in enumerate(features.levels) if levels],
         params=options,
     )
