@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,8 +33,10 @@ def package(
     from ..deploy.bento import check_destination
 
     if file:
+        file = file.expanduser()
         check_destination(file)
-    version, bento = _package(model, allow_uncertified, file)
+    version, build = _resolve(model, allow_uncertified)
+    bento = build(file)
     if as_json:
         places = {"bento": bento.tag, "path": str(bento.path), "file": file and str(file)}
         print_json({"model": version.name, "version": version.version, **places})
@@ -63,18 +67,17 @@ def serve(
     from ..deploy.server import Server
 
     server = Server.plan(host, port, workers, allow_anonymous)
-    version, bento = _package(model, allow_uncertified)
-    token = " Callers need FAIROPS_TOKEN." if server.needs_token else ""
-    err.print(f"Starting {version} ({version.verdict}) at {server.url}/{token}", soft_wrap=True)
-    server.run(bento.path)
+    version, build = _resolve(model, allow_uncertified)
+    token = " (callers need FAIROPS_TOKEN)" if server.needs_token else ""
+    err.print(f"Starting {version}, {version.verdict}, at {server.url}{token}", soft_wrap=True)
+    server.run(build)
 
 
-def _package(
-    model: str, allow_uncertified: bool, file: Path | None = None
-) -> tuple[Version, Bento]:
+def _resolve(model: str, allow_uncertified: bool) -> tuple[Version, Callable[..., Bento]]:
+    """The version, and a function that packages it."""
     from ..deploy import bento
     from ..tracking.registry import resolve
 
     version = resolve(model, allow_uncertified=allow_uncertified)
-    certificate = version.certificate().to_json()
-    return version, bento.package(version.name, version.version, version.content, certificate, file)
+    parts = (version.name, version.version, version.content, version.certificate().to_json())
+    return version, partial(bento.package, *parts)

@@ -9,20 +9,20 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address
-from pathlib import Path
 
 import psutil
 
 from ..errors import FairopsError, InputError
-from .runtime.access import ALLOW_ANONYMOUS, HOSTS, WORKERS, Access
+from .bento import Bento
+from .runtime.access import ALLOW_ANONYMOUS, HOSTS, PARENT, WORKERS, Access
 
 _GRACE_SECONDS = 10  # for requests under way; BentoML alone would wait a day
-_POLL_SECONDS = 0.2
-_STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+_POLL_SECONDS = 0.1
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 @dataclass(frozen=True)
@@ -54,29 +54,28 @@ class Server:
     def needs_token(self) -> bool:
         return bool(Access.of(self._environment()).token)
 
-    def run(self, bento: Path) -> None:
-        """Serve until a signal says to stop."""
-        command = [sys.executable, "-P", "-m", "bentoml", "serve", str(bento)]
-        command += ["--host", str(self.address), "--port", str(self.port)]
-        family: set[psutil.Process] = set()
+    def run(self, package: Callable[[], Bento]) -> None:
+        """Package, then serve until a signal says to stop."""
         with _stops() as stops:
+            command = [sys.executable, "-P", "-m", "bentoml", "serve", str(package().path)]
+            command += ["--host", str(self.address), "--port", str(self.port)]
+            if stops:
+                return
             process = psutil.Popen(command, env=self._environment(), stdin=subprocess.DEVNULL)
             try:
                 while not stops and process.poll() is None:
-                    # Workers start sessions of their own, and outlive a supervisor that dies.
-                    family = {p for p in family if p.is_running()} | _children(process)
                     time.sleep(_POLL_SECONDS)
             finally:
-                _end(process, family)
-        if not stops and process.returncode:
-            raise FairopsError(f"The server stopped with status {process.returncode}.")
+                _end(process)
+            if process.returncode:
+                raise FairopsError(f"The server stopped with status {process.returncode}.")
 
     @property
     def _host(self) -> str:
         return f"[{self.address}]" if self.address.version == 6 else str(self.address)
 
     def _environment(self) -> dict[str, str]:
-        environment = os.environ | {WORKERS: str(self.workers), "PYTHONUNBUFFERED": "1"}
+        environment = os.environ | {WORKERS: str(self.workers), PARENT: str(os.getpid())}
         if self.address.is_loopback or self.allow_anonymous:
             environment[ALLOW_ANONYMOUS] = "true"
         if self.address.is_loopback:
@@ -106,6 +105,9 @@ def _stops() -> Iterator[list[int]]:
     before = {stop: signal.signal(stop, lambda n, _: received.append(n)) for stop in _STOPS}
     try:
         yield received
+    except FairopsError:
+        if not received:  # Ctrl-C reaches the children too, and their failing is then no news
+            raise
     finally:
         # Once told to stop, a second signal must not cut the exit short either.
         for stop, handler in before.items():
@@ -119,13 +121,14 @@ def _children(process: psutil.Popen) -> set[psutil.Process]:
         return set()
 
 
-def _end(process: psutil.Popen, family: set[psutil.Process]) -> None:
+def _end(process: psutil.Popen) -> None:
+    family = _children(process)
     deadline = time.monotonic() + _GRACE_SECONDS
     if process.poll() is None:
         process.terminate()
     while process.poll() is None and time.monotonic() < deadline:
         family |= _children(process)
-        time.sleep(_POLL_SECONDS / 4)
+        time.sleep(_POLL_SECONDS)
     for member in (process, *family):
         with suppress(psutil.NoSuchProcess):
             member.kill()

@@ -38,7 +38,7 @@ def history(known: list[Version]) -> list[Move]:
 
 def crown(target: Version, action: Action, known: list[Version]) -> Move:
     """Make `target` champion, in place of the one among `known`."""
-    previous = holder(known, CHAMPION)
+    previous = holder([version for version in known if version != target], CHAMPION)
     move = Move(
         number=max((earlier.number for earlier in history(known)), default=0) + 1,
         action=action,

@@ -17,7 +17,7 @@ from ..fairness.certificate import Certificate
 from ..model.coerce import Values
 from ..model.file import dumps
 from ..model.model import Model
-from .moves import crown, point
+from .moves import crown, history, point
 from .saving import save_pyfunc
 from .store import open_store
 from .versions import (
@@ -130,7 +130,9 @@ def _settle_claims(client: MlflowClient, name: str) -> None:
     """
     known = versions(client, name)
     claimants = [version for version in known if _CLAIM_TAG in version.tags]
-    if claimants and _is_vacant(client, name):
+    # A run killed while crowning has set the alias, but not yet recorded the move.
+    is_unrecorded = bool(claimants) and CHAMPION in claimants[0].aliases and not history(known)
+    if is_unrecorded or (claimants and _is_vacant(client, name)):
         crown(claimants[0], "register", known)
     for version in claimants:
         client.delete_model_version_tag(name, str(version.version), _CLAIM_TAG)

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import sys
+import time
 from pathlib import Path
 
 import httpx
@@ -54,7 +55,11 @@ def test_each_move_serves_its_version_and_a_bento_keeps_its_own(store):
     run("rollback", "loans")
     with serving("loans") as running:
         assert answer(running) == expected[1]
-        stop(running, signal.SIGTERM)
+        family = running.family
+        running.process.kill()
+        for _ in range(300):
+            time.sleep(0.1 * any(map(is_alive, family)))
+        assert not any(map(is_alive, family))
 
     (store / "mlflow.db").unlink()
     command = [sys.executable, "-m", "bentoml", "serve", second["bento"]]

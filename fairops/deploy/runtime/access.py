@@ -13,6 +13,7 @@ TOKEN = "FAIROPS_TOKEN"
 ALLOW_ANONYMOUS = "FAIROPS_ALLOW_ANONYMOUS"
 HOSTS = "FAIROPS_HOSTS"
 WORKERS = "FAIROPS_WORKERS"
+PARENT = "FAIROPS_PARENT"  # the process id of `fairops serve`, when that started the server
 
 _PORT = re.compile(r":\d*$")
 

@@ -6,35 +6,41 @@ import atexit
 import json
 import os
 import shutil
+import signal
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import mkdtemp
+from threading import Thread
 from typing import Any
 
 import bentoml
+import psutil
 import yaml
 from bentoml._internal.server.http.traffic import TimeoutMiddleware
 from bentoml._internal.utils.analytics.usage_stats import do_not_track
 from starlette.requests import Request
 
 from ...errors import FairopsError
-from .access import Access
+from .access import PARENT, Access
 from .guard import Guard
 from .openapi import document, example
 from .release import Release
 
-_COUNTERS = "FAIROPS_COUNTERS"
+# From BentoML's supervisor to its workers.
+_COUNTERS, _SUPERVISOR = "FAIROPS_COUNTERS", "FAIROPS_SUPERVISOR"
 
 
 class Rows(bentoml.IODescriptor):
-    """What BentoML's clients send. A handler gets the unread body in its place, since BentoML
-    would parse it on the event loop and log the values that it rejects."""
+    """Rows, each an object of the model's columns."""
 
     rows: list[dict[str, Any]]
 
     @classmethod
     async def from_http_request(cls, request: Request, serde: Any) -> Rows:
+        # A handler gets the unparsed body, since BentoML would parse it on the event loop and log
+        # the values that it rejects.
         return cls.model_construct(rows=await request.body())
 
 
@@ -57,6 +63,7 @@ class Guarded(bentoml.Service):
     def to_asgi(self, is_main: bool = True) -> Guard:
         if _COUNTERS in os.environ:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = os.environ[_COUNTERS]
+            _end_with(int(os.environ[_SUPERVISOR]))
         app = super().to_asgi(is_main)
         # It keeps a timer for a minute after each request, and cannot stop a busy thread. The
         # guard bounds the wait for a body, and the row limits bound the work.
@@ -84,6 +91,20 @@ def prepare(release: Release) -> None:
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     os.environ.setdefault("BENTOML_DO_NOT_TRACK", "true")
     do_not_track.cache_clear()
+    os.environ[_SUPERVISOR] = str(os.getpid())
+    if PARENT in os.environ:
+        _end_with(int(os.environ[PARENT]))
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed outright cannot stop this process, which would keep the port."""
+
+    def watch() -> None:
+        while any(ancestor.pid == parent for ancestor in psutil.Process().parents()):
+            time.sleep(1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    Thread(target=watch, daemon=True).start()
 
 
 def warm_up(release: Release) -> None:

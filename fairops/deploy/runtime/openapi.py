@@ -103,14 +103,14 @@ def _row(model: Model) -> Json:
     properties: Json = {}
     for grouping in model.schema.groupings:
         for attribute in grouping.attributes:
-            is_range = any(not band.values for band in attribute.bands)
-            properties[attribute.column] = _TYPES["number" if is_range else "category"]
+            kind = "number" if attribute.reads_numbers else "category"
+            properties[attribute.column] = _TYPES[kind]
     properties = {c.name: _TYPES[c.kind] for c in model.schema.features} | properties
     return {
         "type": "object",
         "description": "null is a missing value. Other columns are ignored.",
         "required": list(dict.fromkeys(model.columns)),
-        "properties": {name: kind | {"nullable": True} for name, kind in properties.items()},
+        "properties": {name: each | {"nullable": True} for name, each in properties.items()},
     }
 
 

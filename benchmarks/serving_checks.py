@@ -1,0 +1,123 @@
+"""Checks of the service that are too slow for the tests. Each exits with 1 if it fails.
+
+python benchmarks/serving_checks.py load    # a minute on two workers, a tenth of it malformed
+python benchmarks/serving_checks.py fuzz    # needs `schemathesis` on the path
+python benchmarks/serving_checks.py clean   # needs a package index
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import httpx
+import pandas as pd
+from harness import measure_tune, new_store
+from serving_load import Load, adult, body, drive, serving, started
+
+from fairops.methods.table import METHODS
+from tests.support import LOAN_OPTIONS, loans
+
+JSON = {"Content-Type": "application/json"}
+MEMORY_GROWTH = 0.02  # from the tenth second to the last
+
+
+def load() -> bool:
+    measure_tune("adult", "--methods", "plugin", "--trials", 1)
+    table = adult().sample(frac=1, random_state=0)
+    good = (body("rows", table[i : i + 1]) for i in range(len(table)))
+    row = table[:1]
+    bad = cycle(
+        [
+            *(b"", b'{"rows": [', b"\xff\xfe\x00", b"[" * 5000, b'{"rows": [null]}'),
+            *(body("rows", row.assign(age="twelve")), body("rows", row.drop(columns="age"))),
+            body("rows", row.assign(age=[[1]])),
+        ]
+    )
+    bodies = cycle([next(bad) if n % 10 == 0 else each for n, each in enumerate(good)])
+    result, megabytes, statuses = Load(), [], []
+    with serving("adult", "--workers", 2) as server:
+        for _ in range(6):
+            drive(server, "/predict", bodies, 10, 8, result)
+            megabytes.append(sum(p.memory_info().rss for p in server.family) / 1e6)
+            live = httpx.get(f"{server.url}/fairness").json()
+            statuses.append(live["status"])
+        print(f"Answers by status: {dict(result.statuses)}; counted by /fairness: {live['rows']}")
+        print("MB, every ten seconds:", *(f"{size:.1f}" for size in megabytes))
+        print("/fairness, every ten seconds:", *statuses)
+    return (
+        set(result.statuses) == {200, 400}
+        and live["rows"] == result.statuses[200]
+        and megabytes[-1] <= megabytes[0] * (1 + MEMORY_GROWTH)
+        and set(statuses) == {"ok"}
+    )
+
+
+def fuzz() -> bool:
+    measure_tune("adult", "--methods", "plugin", "--trials", 1)
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance"
+    checks += ",response_schema_conformance,positive_data_acceptance"
+    with serving("adult") as server:
+        command = ["schemathesis", "run", f"{server.url}/docs.json", "--checks", checks]
+        return not subprocess.run([*command, "--seed", "0", "--max-examples", "200"]).returncode
+
+
+def clean() -> bool:
+    loans(6000).to_csv("loans.csv", index=False)
+    new = loans(1000, seed=1)
+    new.to_csv("new.csv", index=False)
+    for method in METHODS:
+        options = ["--methods", method, "--trials", 1, "--folds", 2, "--name", method]
+        options += ["--allow-sensitive-at-predict"] * (method == "decoupled")
+        tuned = measure_tune("--data", "loans.csv", *LOAN_OPTIONS, *options, "--jobs", 1).result
+        if tuned["method"] != method:
+            sys.exit(f"Asked for {method}, and got {tuned['method']}.")
+        fairops = [sys.executable, "-m", "fairops"]
+        model = [f"{method}/1", "--allow-uncertified"]
+        run(*fairops, "predict", *model, "new.csv", "--out", f"{method}.csv")
+        run(*fairops, "package", *model, "--out", f"{method}.bento")
+    Path("mlflow.db").unlink()
+    for folder in ("mlruns", "bentoml"):
+        shutil.rmtree(folder)
+
+    same, environments = [], {}
+    for method in METHODS:
+        shutil.unpack_archive(f"{method}.bento", method, "xztar")
+        requirements = Path(method, "env/python/requirements.txt")
+        pins = requirements.read_text()
+        if pins not in environments:
+            environments[pins] = folder = Path(f"environment-{len(environments)}").resolve()
+            run(sys.executable, "-m", "venv", "--without-pip", folder)
+            pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
+            run(*pip, "install", "--no-deps", "-r", requirements)
+            run(*pip, "check")
+        bentoml = [environments[pins] / "bin/python", "-I", "-m", "bentoml"]
+        run(*bentoml, "import", Path(f"{method}.bento").resolve())
+        environment = os.environ | {"FAIROPS_ALLOW_ANONYMOUS": "true", "PYTHONPATH": ""}
+        with started([*bentoml, "serve", f"{method}:latest"], env=environment) as server:
+            answer = httpx.post(f"{server.url}/predict", content=body("rows", new), headers=JSON)
+        expected = pd.read_csv(f"{method}.csv", float_precision="round_trip")
+        same.append(json.loads(answer.content)["predictions"] == expected.to_dict("records"))
+        print(f"{method}: {len(pins.split())} packages; same decisions and scores: {same[-1]}")
+    return all(same)
+
+
+def run(*command: Any) -> None:
+    ended = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if ended.returncode:
+        sys.exit(ended.stdout + ended.stderr)
+
+
+if __name__ == "__main__":
+    checks = {check.__name__: check for check in (load, fuzz, clean)}
+    if len(sys.argv) != 2 or sys.argv[1] not in checks:
+        sys.exit(__doc__)
+    with new_store() as home:
+        os.environ["BENTOML_HOME"] = str(home / "bentoml")
+        sys.exit(not checks[sys.argv[1]]())

@@ -1,0 +1,68 @@
+"""What the serving benchmarks share: Adult's rows, and a client light enough to share the cores."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+sys.path.append(str(Path(__file__).resolve().parent.parent))
+
+from fairops.data.prepare import prepare
+from fairops.pipeline import load_settings
+from tests.deploy.serving import Running, serving, started
+
+__all__ = ["Load", "Running", "adult", "drive", "serving", "started"]
+
+
+def adult() -> Any:
+    return prepare(load_settings("adult", {})).table
+
+
+@dataclass
+class Load:
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0  # of all the server's processes
+    latencies: list[float] = field(default_factory=list)
+    statuses: Counter[int] = field(default_factory=Counter)
+
+
+def body(key: str, frame: Any) -> bytes:
+    return json.dumps({key: json.loads(frame.to_json(orient="records"))}).encode()
+
+
+def drive(
+    server: Running, route: str, bodies: Iterator[bytes], seconds: float, callers: int, load: Load
+) -> None:
+    """Add to `load`: each caller sends its next request as soon as it has the last one's answer."""
+    port = int(server.url.rpartition(":")[2])
+    head = f"POST {route} HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nContent-Type: application/json\r\n"
+
+    async def caller(deadline: float) -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        while (sent := time.perf_counter()) < deadline:
+            content = next(bodies)
+            writer.write(f"{head}Content-Length: {len(content)}\r\n\r\n".encode() + content)
+            answer = (await reader.readuntil(b"\r\n\r\n")).lower()
+            await reader.readexactly(int(answer.partition(b"content-length:")[2].split()[0]))
+            load.latencies.append(time.perf_counter() - sent)
+            load.statuses[int(answer.split()[1])] += 1
+        writer.close()
+
+    async def callers_together() -> None:
+        await asyncio.gather(*(caller(began + seconds) for _ in range(callers)))
+
+    cpu, began = _cpu(server), time.perf_counter()
+    asyncio.run(callers_together())
+    load.seconds += time.perf_counter() - began
+    load.cpu_seconds += _cpu(server) - cpu
+
+
+def _cpu(server: Running) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in server.family)
