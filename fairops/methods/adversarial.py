@@ -55,7 +55,7 @@ _BLENDS = np.linspace(0, 1.25, 101)
 
 class Adversarial(Sweeping):
     name = "adversarial"
-    trials = 10
+    trials = 16
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         params = {

@@ -23,14 +23,14 @@ DEFAULTS: Params = {
     "reductions_slack": 0.0,  # Theorem 3.1's c1
     "reductions_delta": 0.05,  # and its delta
     "reductions_tolerance": None,  # nu; by default a quarter of the error's standard error
-    "reductions_iterations": 12,
+    "reductions_iterations": 15,
 }
 _FURTHER_ITERATIONS = 3
 
 
 class Reductions(Sweeping):
     name = "reductions"
-    trials = 5
+    trials = 8
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         caution = space.suggest_float("reductions_caution", 1, 4)
@@ -60,8 +60,7 @@ class Reductions(Sweeping):
         def both(weights: tuple[float, ...]) -> tuple[Rule, Rule]:
             used = [(m, w) for m, w in zip(game.members, weights, strict=True) if w]
             members, shares = zip(*used, strict=True)
-            averaged = Mixture(members, shares)
-            return averaged, Lottery(members, shares)
+            return Mixture(members, shares), Lottery(members, shares)
 
         tolerance = params["reductions_tolerance"]
         tolerance = game.standard_error / 4 if tolerance is None else tolerance

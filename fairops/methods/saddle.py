@@ -20,7 +20,7 @@ from .learners.logistic import constant
 from .sample import Sample
 
 _CERTAIN = 10.0  # the log-odds of a constant answer
-_GROWTH = 1.5
+_PATIENCE = 4  # iterations, after which a constant answer may belong in the mix
 _FREE = 2  # the unconstrained classifier's place, after the two constant answers
 
 
@@ -30,6 +30,31 @@ class Mix(NamedTuple):
     weights: Floats
     error: float
     multipliers: Floats
+
+
+class _Ascent:
+    """Exponentiated gradient: each multiplier is scaled by the exponential of its excess.
+
+    Fits are few, so each has its own step, which grows while the excess keeps its sign.
+    """
+
+    def __init__(self, free_rates: Floats, shares: Floats) -> None:
+        self.rates = self._free = free_rates  # `rates` answer the latest multipliers
+        self._rarity = 1 / np.maximum(shares, 1e-9)
+        self._multipliers = self._excess = np.zeros(1)
+        self._steps = np.ones(1)
+
+    def step(self, aim: Aim) -> Floats:
+        broken, excess = aim.worst(self._free), aim.excess(self.rates)
+        # About a third of what closes such a gap: less in a small group, or one in many pairs.
+        pairs = np.maximum((aim.excess(self._free) > 0) @ np.abs(aim.matrix), 1)
+        seed = 3 * broken / (aim.matrix**2 @ (self._rarity * pairs) + 1e-9)
+        turn = np.sign(excess * self._excess)
+        self._steps = self._steps * np.select([turn > 0, turn < 0], [1.5, 0.5], 1)
+        start = np.where(excess > 0, np.maximum(self._multipliers, seed), self._multipliers)
+        self._multipliers = start * np.exp((self._steps * excess / broken).clip(-1, 1))
+        self._excess = excess
+        return self._multipliers
 
 
 class Game:
@@ -49,7 +74,8 @@ class Game:
         # Refusing everyone keeps every limit, so a mix always exists.
         for answer in (-_CERTAIN, _CERTAIN):
             self._add(constant(sample.features.design, answer))
-        self._respond(np.zeros(len(self.events.sizes)))
+        free = self._respond(np.zeros(len(self.events.sizes)))
+        self._ascent = _Ascent(free, self.events.sizes / len(sample))
 
     @property
     def free_rates(self) -> Floats:
@@ -78,14 +104,13 @@ class Game:
     def play(self, aim: Aim, tolerance: float, iterations: int) -> dict[str, list[float]]:
         """Add a classifier an iteration until the duality gap is under `tolerance`.
 
-        The multipliers take turns: a step of exponentiated gradient, which is steady with many
-        groups, then the programme's own, which close the gap quickly near the end.
+        Exponentiated gradient sets the multipliers until the mix needs no constant answer. From
+        then on it takes turns with the programme's own multipliers, which close the gap quickly,
+        for as long as its classifiers improve the mix.
         """
         history: dict[str, list[float]] = {}
         tried = [np.zeros(len(aim.bound))]
-        broken = aim.worst(self.free_rates)
-        multipliers, steps = self._first_multipliers(aim, broken), 0
-        excess, is_first_game = aim.excess(self.free_rates), len(self._prices) == 1
+        from_programme, improving, before = True, True, math.inf
         while True:
             mix = self.mix(aim)
             # Each multiplier that has been answered bounds the saddle point's value from below.
@@ -94,30 +119,19 @@ class Game:
             gap = max(mix.error - float(floor), 0.0)
             for name, value in self._figures(mix, gap).items():
                 history.setdefault(name, []).append(value)
-            if gap <= tolerance or not broken or len(tried) >= iterations:
+            if gap <= tolerance or len(tried) >= iterations:
                 return history
-            if is_first_game and (len(tried) == 1 or len(tried) % 2 == 0):
-                steps += 1
-                multipliers = multipliers * np.exp((excess / broken).clip(-2, 1) / math.sqrt(steps))
-                tried.append(multipliers)
-                excess = aim.excess(self._respond(multipliers @ aim.matrix))
+            leaning = mix.weights[:_FREE].any() and len(tried) <= _PATIENCE
+            if not from_programme:
+                improving = before - mix.error > tolerance
+            ascend = leaning or (from_programme and improving)
+            from_programme, before = not (ascend and aim.worst(self.free_rates)), mix.error
+            if from_programme:
+                tried.append(mix.multipliers)
+                self._respond(mix.multipliers @ aim.matrix)
             else:
-                tried.append(self._within_reach(mix.multipliers, aim))
-                self._respond(tried[-1] @ aim.matrix)
-
-    def _within_reach(self, multipliers: Floats, aim: Aim) -> Floats:
-        """While it leans on a constant answer, the programme asks for prices far too high."""
-        asked = np.abs(multipliers @ aim.matrix).sum()
-        reach = _GROWTH * np.abs(self._prices).sum(axis=1).max()
-        return multipliers * reach / asked if 0 < reach < asked else multipliers
-
-    def _first_multipliers(self, aim: Aim, broken: float) -> Floats:
-        """Each about a third of what closes such a gap, which costs less in a smaller group."""
-        rows = len(self._costs)
-        reach = aim.matrix**2 @ (rows / np.maximum(self.events.sizes, 1))
-        rivals = np.maximum((aim.excess(self.free_rates) > 0) @ np.abs(aim.matrix), 1)
-        crowd = (np.abs(aim.matrix) * rivals).max(axis=1, initial=1)
-        return np.asarray(2.5 * broken / np.maximum(reach * crowd, 1e-9))
+                tried.append(self._ascent.step(aim))
+                self._ascent.rates = self._respond(tried[-1] @ aim.matrix)
 
     def _respond(self, prices: Floats) -> Floats:
         """Add the best response (3.1) to a price on each event's rate, and give its rates."""

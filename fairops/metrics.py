@@ -1,0 +1,149 @@
+"""Fairness metrics as functions, with Fairlearn's names and signatures.
+
+"Positive" means favourable: `pos_label`, which is 1 or True unless given. Several sensitive columns
+give their intersections. A row of unknown group is in no group. An undefined value is NaN.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from .arguments import (
+    as_column,
+    as_frame,
+    favoured,
+    require_aligned,
+)
+from .data.grouping import divide_rows
+from .errors import InputError
+from .fairness.counts import divide, rates
+from .fairness.limits import conditions, is_ratio
+from .model import coerce
+
+__all__ = [
+    "demographic_parity_difference",
+    "demographic_parity_ratio",
+    "equal_opportunity_difference",
+    "equal_opportunity_ratio",
+    "equalized_odds_difference",
+    "equalized_odds_ratio",
+    "false_negative_rate",
+    "false_positive_rate",
+    "selection_rate",
+    "true_negative_rate",
+    "true_positive_rate",
+]
+
+
+def _gap(metric: str, description: str) -> Callable[..., float]:
+    def gap(
+        y_true: Any,
+        y_pred: Any,
+        *,
+        sensitive_features: Any,
+        method: Literal["between_groups", "to_overall"] = "between_groups",
+        sample_weight: Any = None,
+        agg: Literal["worst_case", "mean"] = "worst_case",
+        pos_label: Any = 1,
+    ) -> float:
+        if method not in ("between_groups", "to_overall"):
+            raise InputError(f"method is 'between_groups' or 'to_overall', not {method!r}.")
+        if agg not in ("worst_case", "mean"):
+            raise InputError(f"agg is 'worst_case' or 'mean', not {agg!r}.")
+        if sensitive_features is None:
+            raise InputError(f"{metric} needs each row's group: pass sensitive_features=.")
+        table = _table(y_true, y_pred, sensitive_features, sample_weight, pos_label)
+        values = []
+        for condition in conditions(metric):
+            own = rates(table, condition)
+            if method == "between_groups":
+                low, high = own.min(), own.max()
+            else:
+                overall = rates(table.sum(axis=0), condition)
+                low, high = np.minimum(own, overall), np.maximum(own, overall)
+            values.append(divide(low, high).min() if is_ratio(metric) else np.max(high - low))
+        worst = np.min if is_ratio(metric) else np.max
+        return float(np.mean(values) if agg == "mean" else worst(values))
+
+    gap.__name__ = gap.__qualname__ = metric
+    gap.__doc__ = description
+    return gap
+
+
+demographic_parity_difference = _gap(
+    "demographic_parity_difference", "The highest group's selection rate minus the lowest's."
+)
+demographic_parity_ratio = _gap(
+    "demographic_parity_ratio", "The lowest group's selection rate over the highest's."
+)
+equal_opportunity_difference = _gap(
+    "equal_opportunity_difference", "The highest group's true positive rate minus the lowest's."
+)
+equal_opportunity_ratio = _gap(
+    "equal_opportunity_ratio", "The lowest group's true positive rate over the highest's."
+)
+equalized_odds_difference = _gap(
+    "equalized_odds_difference", "The larger of the true and false positive rates' differences."
+)
+equalized_odds_ratio = _gap(
+    "equalized_odds_ratio", "The smaller of the true and false positive rates' ratios."
+)
+
+
+def selection_rate(
+    y_true: Any, y_pred: Any, *, pos_label: Any = 1, sample_weight: Any = None
+) -> float:
+    """The share of favourable decisions. `y_true` is ignored."""
+    return float(rates(_table(y_pred, y_pred, None, sample_weight, pos_label)[0], None))
+
+
+def true_positive_rate(
+    y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
+) -> float:
+    """The share of favourable rows that get a favourable decision."""
+    return float(rates(_table(y_true, y_pred, None, sample_weight, pos_label)[0], 1))
+
+
+def false_positive_rate(
+    y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
+) -> float:
+    """The share of unfavourable rows that get a favourable decision."""
+    return float(rates(_table(y_true, y_pred, None, sample_weight, pos_label)[0], 0))
+
+
+def false_negative_rate(
+    y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
+) -> float:
+    """The share of favourable rows that are refused."""
+    return 1 - true_positive_rate(y_true, y_pred, sample_weight, pos_label)
+
+
+def true_negative_rate(
+    y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
+) -> float:
+    """The share of unfavourable rows that are refused."""
+    return 1 - false_positive_rate(y_true, y_pred, sample_weight, pos_label)
+
+
+def _table(y_true: Any, y_pred: Any, sensitive: Any, weight: Any, pos_label: Any) -> Any:
+    """The rows' weight by [group, label, decision]; without `sensitive`, all are one group."""
+    require_aligned(
+        y_true=y_true, y_pred=y_pred, sensitive_features=sensitive, sample_weight=weight
+    )
+    columns = {"y_true": as_column(y_true, "y_true"), "y_pred": as_column(y_pred, "y_pred")}
+    labels, decisions = favoured(columns, 1 if pos_label is None else pos_label, "pos_label")
+    weights, codes = np.ones(len(labels)), np.zeros(len(labels), dtype=np.intp)
+    if weight is not None:
+        weights = coerce.numbers(as_column(weight, "sample_weight"), "sample_weight")
+        if not (weights >= 0).all():
+            raise InputError("sample_weight must hold a number, 0 or more, for every row.")
+    if sensitive is not None:
+        frame = as_frame(sensitive, "sensitive_features").reset_index(drop=True)
+        codes = divide_rows(frame, list(frame), intersect=True)[0].codes
+        if codes.max() < 0:
+            raise InputError("sensitive_features is missing in every row.")
+    cells, known = 4 * codes + 2 * labels + decisions, codes >= 0
+    return np.bincount(cells[known], weights[known], 4 * codes.max() + 4).reshape(-1, 2, 2)
