@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..redaction import redact
 from ..search.candidates import Candidate, Trial, best_feasible, candidates_of
 
 # A library's own error may name a file of the machine that ran it.
@@ -27,7 +28,7 @@ def alternatives(trials: Sequence[Trial]) -> list[Alternative]:
     for method in dict.fromkeys(trial.method for trial in trials):
         own = [trial for trial in trials if trial.method == method]
         candidates = candidates_of(own)
-        reasons = Counter(_FOLDERS.sub("", trial.failure) for trial in own if trial.failure)
+        reasons = Counter(_FOLDERS.sub("", redact(t.failure)) for t in own if t.failure)
         best = best_feasible(candidates) if candidates else None
         found.append(
             Alternative(method, len(own), len(candidates), best, tuple(reasons.most_common()))

@@ -15,14 +15,23 @@ _ALWAYS = ("target", "favourable", "sensitive", "limit", "confidence", "objectiv
 _IF_SET = (
     *("intersect", "protected", "pool_below", "drop", "categorical", "allow_feature", "person"),
     *("time", "sealed_share", "cost_ratio", "allow_sensitive_at_predict", "allow_randomised"),
-    *("methods", "learners", "trials", "time_budget"),
+    *("features", "methods", "learners", "trials", "time_budget"),
 )
 _LIBRARIES = ("numpy", "scipy", "lightgbm", "torch", "optuna", "great-expectations", "mlflow")
 
 
 def shown_settings(settings: Settings) -> dict[str, str]:
     names = [*_ALWAYS, *(name for name in _IF_SET if getattr(settings, name))]
-    return {name: setting_text(getattr(settings, name)) for name in names}
+    shown = {name: setting_text(getattr(settings, name)) for name in names}
+    # These can quote rare values, so only what they apply to is named.
+    partly = {
+        "derive": [f"{name} from {rule.column}" for name, rule in settings.derive.items()],
+        "keep_rows": [f"by {column}" for column in settings.keep_rows],
+        "drop_rows": [f"by {column}" for column in settings.drop_rows],
+        "gates": [f"{gate} changed" for gate in settings.gates],
+        "expectations": ["the user's own"] if settings.expectations else [],
+    }
+    return shown | {name: ", ".join(parts) for name, parts in partly.items() if parts}
 
 
 def setting_text(value: Any) -> str:

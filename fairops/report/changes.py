@@ -34,7 +34,8 @@ class Change(NamedTuple):
 
     @property
     def size(self) -> float:
-        return self.after.estimate - self.before.estimate
+        """Of the rates as printed, so that a reader's subtraction agrees."""
+        return round(round(self.after.estimate, 3) - round(self.before.estimate, 3), 3)
 
     @property
     def direction(self) -> int:
@@ -53,6 +54,17 @@ class Panel:
     @property
     def axis(self) -> Axis:
         return Axis.from_zero(max(c.before.upper, c.after.upper) for c in self.changes)
+
+    @property
+    def gaps(self) -> tuple[float, float]:
+        """Highest minus lowest among the groups shown, before and after."""
+        rates = [(c.before.estimate, c.after.estimate) for c in self.changes] or [(0, 0)]
+        before, after = np.ptp(rates, axis=0)
+        return float(before), float(after)
+
+    @property
+    def widened(self) -> bool:
+        return self.gaps[1] - self.gaps[0] >= NOTABLE
 
     def moved(self, direction: int) -> list[Change]:
         """The groups that gain (1) or lose (-1), the largest change first."""

@@ -13,8 +13,9 @@ from ..search.candidates import Candidate, candidates_of
 from . import wording
 from .axis import Axis
 
-_LEFT, _RIGHT, _TOP = 62, 790, 26
+_LEFT, _RIGHT, _TOP = 62, 790, 32
 _CELL = 4  # pixels; like marks that lie closer would only add bytes
+_CROWD = 4  # rungs; fewer need no plot of their own
 _LABEL_ROOM = 17  # pixels between two rungs' numbers
 
 
@@ -41,6 +42,7 @@ class Plot:
     y_title: str
     as_percent: bool
     allowed: float
+    is_ratio: bool  # then the x axis is labelled with 1 - gap
     methods: tuple[str, ...]
     marks: tuple[Mark, ...]
     front: tuple[Mark, ...]
@@ -65,9 +67,9 @@ def overview(findings: Findings) -> Plot:
 
 
 def close_up(findings: Findings) -> Plot | None:
-    """The ladder, whose rungs crowd together in the overview. None if it has only one."""
+    """The ladder, whose rungs crowd together in the overview. None if they are few."""
     rungs = _measured(_key_candidates(findings))
-    if len(findings.ladder) < 2 or not rungs:
+    if len(findings.ladder) < _CROWD or not rungs:
         return None
     gaps = [c.gap for c in rungs] + [findings.certificate.limits[0].allowed]
     margin = max(0.08 * float(np.ptp(gaps)), 1e-3)
@@ -109,7 +111,7 @@ def _plot(
         ]
 
     candidates = candidates_of(findings.trials)
-    inside = marks(candidates)
+    inside = marks([c for c in candidates if c.barred is None] if numbered else candidates)
     thinned = {(m.x // _CELL, m.y // _CELL, m.shape, m.eligible): m for m in inside}
     ladder: list[Step] = []
     for number, rung in enumerate(findings.ladder, 1):
@@ -117,18 +119,18 @@ def _plot(
             clear = all(abs(mark.x - s.x) >= _LABEL_ROOM for s in ladder if s.number)
             ladder.append(Step(mark.x, mark.y, number if numbered and clear else None))
 
-    measure = wording.metric_title(limits[0].metric).lower()
-    measure = f"1 {wording.MINUS} {measure}" if limits[0].is_ratio else measure
+    measure = wording.metric_title(limits[0].metric)
     if len(limits) > 1:
-        measure = f"the worst limit's, on the scale of {measure}"
+        measure = f"The tightest limit, on the scale of {measure.lower()}"
     better = "higher" if objective.higher_is_better else "lower"
     return Plot(
         x=x,
         y=y,
-        x_title=f"Gap: {measure} (lower is fairer)",
+        x_title=f"{measure} (further left is fairer)",
         y_title=f"{wording.objective_title(objective).capitalize()} ({better} is better)",
         as_percent=objective.higher_is_better,
         allowed=limits[0].allowed,
+        is_ratio=limits[0].is_ratio,
         methods=methods,
         marks=tuple(sorted(thinned.values(), key=lambda mark: mark.eligible)),
         front=tuple(marks(findings.front)),

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from pathlib import PureWindowsPath
 from urllib.parse import urlsplit
 
-from ..fairness.limits import Limit, conditions, is_ratio
+from ..fairness.certificate import Certificate
+from ..fairness.counts import Counts
+from ..fairness.limits import Limit, conditions, is_ratio, measure
 from ..fairness.objective import Objective
 
 UNDEFINED = "undefined"
@@ -14,9 +17,22 @@ MINUS = "\N{MINUS SIGN}"
 
 RATE_TITLES = {None: "selection rate", 1: "true positive rate", 0: "false positive rate"}
 RATE_MEANINGS = {
-    None: "the share of a group that gets the favourable decision",
-    1: "the share that gets the favourable decision, of those whose outcome was favourable",
-    0: "the share that gets the favourable decision, of those whose outcome was not favourable",
+    None: "the share who get the favourable decision",
+    1: "the share who get it, of those whose true outcome was favourable",
+    0: "the share who get it, of those whose true outcome was not",
+}
+METHOD_MEANINGS = {
+    "baseline": "Ignores the limit",
+    "plugin": "Adjusts a fitted model's threshold",
+    "reductions": "Trains again on reweighted rows",
+    "adversarial": "Trains against a guesser of the group",
+    "decoupled": "Trains a model for each group",
+    "covariance": "Limits the score's link to the group",
+}
+_AMONG = {
+    (None,): "",
+    (1,): ", among people whose true outcome was favourable",
+    (1, 0): ", among people with the same true outcome",
 }
 
 
@@ -67,20 +83,36 @@ def objective_figure(value: float, objective: Objective) -> str:
     return percent(value) if objective.higher_is_better else decimal(value)
 
 
+def verdict(certificate: Certificate) -> str:
+    """The certificate's own words, less the formulas, which the page spells out below them."""
+    formulas = " and ".join(f"'{limit}'" for limit in certificate.limits)
+    plain = "its limit" if len(certificate.limits) == 1 else "its limits"
+    return certificate.in_words().replace(formulas, plain)
+
+
 def price(objective: Objective, model: float, unconstrained: float) -> str:
     """What fairness cost, as a sentence."""
     title = objective_title(objective)
+    # From the figures as printed, so that a reader's subtraction agrees.
+    change = round(model, 3) - round(unconstrained, 3)
     if objective.higher_is_better:
-        lost = round(100 * (unconstrained - model), 1)
-        cost = f"{lost:.1f} points of {title}"
+        cost = f"{-100 * change:.1f} points of {title}" if change < 0 else f"no {title}"
+        opening = f"Fairness cost {cost}"
     else:
-        lost = round(model - unconstrained, 3)
-        cost = f"{lost:.3f} more in {title} for each person"
+        opening = f"Fairness added {decimal(change) if change > 0 else 'nothing'} to the {title}"
     return (
-        f"Fairness cost {cost if lost > 0 else f'nothing in {title}'}: "
-        f"{objective_figure(model, objective)} for this model, against "
-        f"{objective_figure(unconstrained, objective)} for the best model with no limit."
+        f"{opening}: {objective_figure(model, objective)} for this model, against "
+        f"{objective_figure(unconstrained, objective)} for a baseline with no limit."
     )
+
+
+def measures(limits: Sequence[Limit], counts: Counts) -> str:
+    """Each limit's metric."""
+    return ", ".join(decimal(measure(limit.metric, counts), limit) for limit in limits)
+
+
+def measures_title(limits: Sequence[Limit]) -> str:
+    return ", ".join("ratio" if limit.is_ratio else "gap" for limit in limits)
 
 
 def metric_title(metric: str) -> str:
@@ -90,12 +122,12 @@ def metric_title(metric: str) -> str:
 def metric_meaning(metric: str) -> str:
     rates = [RATE_TITLES[given] for given in conditions(metric)]
     form = "lowest over highest" if is_ratio(metric) else "highest minus lowest"
-    return f"{form} {rates[0]}" if len(rates) == 1 else f"the worse of {form} {' or '.join(rates)}"
+    return f"{form} {' or '.join(rates)}{', whichever is worse' * (len(rates) > 1)}"
 
 
 def limit_meaning(limit: Limit) -> str:
-    rates = " or ".join(RATE_TITLES[given] for given in limit.conditions)
+    share, among = "share of favourable decisions", _AMONG[limit.conditions]
     if limit.is_ratio:
-        return f"No group's {rates} may be under {100 * limit.value:g}% of another's."
+        return f"No group's {share} may be under {100 * limit.value:g}% of another's{among}."
     points = f"{100 * limit.value:g} percentage point{'' if limit.value == 0.01 else 's'}"
-    return f"No two groups may differ in {rates} by more than {points}."
+    return f"No group's {share} may exceed another's by more than {points}{among}."
