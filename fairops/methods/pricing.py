@@ -64,6 +64,7 @@ class Market:
             start / unit,
             jac=True,
             method="SLSQP",
+            bounds=[(-0.5, 0.5)] * len(start),  # far out no row is near the band, so no way back
             constraints={
                 "type": "ineq",
                 "fun": lambda point: -aim.excess(soft(point)[0][1:]),
