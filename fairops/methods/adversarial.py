@@ -17,7 +17,7 @@ from .sample import Sample
 from .sweep import AS_FITTED, Sweep, Sweeping, named
 
 _SEARCHED: Params = {
-    "adversarial_alpha": 4.0,
+    "adversarial_alpha": 10.0,
     "adversarial_loss": "logistic",  # or "squared", for both players
     "adversarial_projection": False,
     "adversarial_layers": 1,  # hidden ones; 0 is a linear predictor
@@ -59,7 +59,7 @@ class Adversarial(Sweeping):
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         params = {
-            "alpha": space.suggest_float("adversarial_alpha", 0.3, 20, log=True),
+            "alpha": space.suggest_float("adversarial_alpha", 0.5, 30, log=True),
             "loss": space.suggest_categorical("adversarial_loss", ["logistic", "squared"]),
             "projection": space.suggest_categorical("adversarial_projection", [False, True]),
             "layers": space.suggest_int("adversarial_layers", 0, 2),
@@ -72,8 +72,8 @@ class Adversarial(Sweeping):
     def starts(self, goal: Goal) -> list[Params]:
         return [
             _SEARCHED,
-            {**_SEARCHED, "adversarial_alpha": 1.0, "adversarial_projection": True},
-            {**_SEARCHED, "adversarial_alpha": 12.0},
+            {**_SEARCHED, "adversarial_alpha": 4.0, "adversarial_projection": True},
+            {**_SEARCHED, "adversarial_alpha": 4.0},
         ]
 
     def fit(self, sample: Sample, params: Params, goal: Goal) -> Sweep:

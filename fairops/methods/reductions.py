@@ -22,7 +22,7 @@ DEFAULTS: Params = {
     "reductions_epsilon": None,  # if given, the paper's constraint replaces the limit's value
     "reductions_slack": 0.0,  # Theorem 3.1's c1
     "reductions_delta": 0.05,  # and its delta
-    "reductions_tolerance": None,  # nu; by default a quarter of the error's standard error
+    "reductions_tolerance": 0.0005,  # nu
     "reductions_iterations": 15,
 }
 _FURTHER_ITERATIONS = 3
@@ -62,9 +62,7 @@ class Reductions(Sweeping):
             members, shares = zip(*used, strict=True)
             return Mixture(members, shares), Lottery(members, shares)
 
-        tolerance = params["reductions_tolerance"]
-        tolerance = game.standard_error / 4 if tolerance is None else tolerance
-        own = params["reductions_caution"]
+        own, tolerance = params["reductions_caution"], params["reductions_tolerance"]
         history = game.play(aim(own), tolerance, params["reductions_iterations"])
 
         # The classifiers found serve other cautions too, at the cost of a programme for each.

@@ -48,7 +48,7 @@ class _Ascent:
         broken, excess = aim.worst(self._free), aim.excess(self.rates)
         # About a third of what closes such a gap: less in a small group, or one in many pairs.
         pairs = np.maximum((aim.excess(self._free) > 0) @ np.abs(aim.matrix), 1)
-        seed = 3 * broken / (aim.matrix**2 @ (self._rarity * pairs) + 1e-9)
+        seed = 2 * broken / (aim.matrix**2 @ (self._rarity * pairs) + 1e-9)
         turn = np.sign(excess * self._excess)
         self._steps = self._steps * np.select([turn > 0, turn < 0], [1.5, 0.5], 1)
         start = np.where(excess > 0, np.maximum(self._multipliers, seed), self._multipliers)
@@ -80,11 +80,6 @@ class Game:
     @property
     def free_rates(self) -> Floats:
         return np.asarray(self.rates[_FREE])
-
-    @property
-    def standard_error(self) -> float:
-        """About that of the unconstrained classifier's error."""
-        return math.sqrt(max(self.errors[_FREE], 0.01) * self._costs.max() / len(self._costs))
 
     def mix(self, aim: Aim) -> Mix:
         """(2.3) over the classifiers found: a small linear programme."""
@@ -119,7 +114,7 @@ class Game:
             gap = max(mix.error - float(floor), 0.0)
             for name, value in self._figures(mix, gap).items():
                 history.setdefault(name, []).append(value)
-            if gap <= tolerance or len(tried) >= iterations:
+            if gap <= tolerance + 1e-12 or len(tried) >= iterations:
                 return history
             leaning = mix.weights[:_FREE].any() and len(tried) <= _PATIENCE
             if not from_programme:
