@@ -15,7 +15,7 @@ tune: $(INSTALLED)
 	$(RUN) mlflow run . -e tune --env-manager local $(ARGS)
 
 test: $(INSTALLED)-dev
-	$(RUN) pytest -n auto --maxprocesses 4 --dist worksteal
+	$(RUN) pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(INSTALLED)-dev
 	$(RUN) ruff check .

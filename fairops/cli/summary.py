@@ -16,7 +16,7 @@ from ..outcome import Outcome
 from ..search.candidates import Candidate
 from .terminal import figure
 
-_FRONT_ROWS = 6  # besides the ladder's
+_FRONT_ROWS = 6  # besides the rungs that decided the verdict
 _COLOURS = {"certified": "green", "inconclusive": "yellow", "violated": "red"}
 
 
@@ -38,7 +38,7 @@ def _table(title: str, first: str, *others: str) -> Table:
     table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
     table.add_column(first, overflow="fold")
     for heading in others:
-        table.add_column(heading.replace("_", " "), justify="right", overflow="fold")
+        table.add_column(heading.replace("_", "\n"), justify="right", overflow="fold")
     return table
 
 
@@ -58,13 +58,15 @@ def _front(outcome: Outcome) -> Table:
     marks[findings.chosen] = "chosen"
     spread = [*front[:: math.ceil(len(front) / _FRONT_ROWS) or 1], *front[-1:]]
     table = _table(
-        f"The front and the ladder, out of fold ({len(findings.trials)} trials)",
+        f"From the front of {len(findings.trials)} trials, out of fold",
         "candidate",
         certificate.objective.name,
         *(limit.metric for limit in certificate.limits),
         "ladder",
     )
-    for candidate in sorted(dict.fromkeys([*spread, *marks]), key=lambda c: c.gap):
+    deciding = [c for c, mark in marks.items() if mark in ("chosen", "failed")]
+    shown = dict.fromkeys([*spread, findings.ladder[0].candidate, *deciding])
+    for candidate in sorted(shown, key=lambda c: c.gap):
         cells = candidate.title, *_figures(outcome, candidate.counts), marks.get(candidate, "")
         table.add_row(*cells, style="bold" if candidate is findings.chosen else None)
     return table
@@ -74,15 +76,16 @@ def _beside_unconstrained(outcome: Outcome) -> Table:
     certificate = outcome.findings.certificate
     both = certificate.counts, certificate.unconstrained
     title = f"On the {certificate.counts.rows:,} sealed rows"
-    table = _table(title, "", "chosen", "unconstrained", "chosen's bound")
+    table = _table(title, "", "chosen", "bound", "unconstrained")
     names = [certificate.objective.name.replace("_", " "), *map(str, certificate.limits)]
     bounds = ["", *(figure(evidence.bound) for evidence in certificate.evidence)]
-    for cells in zip(names, *(_figures(outcome, counts) for counts in both), bounds, strict=True):
+    chosen, unconstrained = (_figures(outcome, counts) for counts in both)
+    for cells in zip(names, chosen, bounds, unconstrained, strict=True):
         table.add_row(*cells)
     for position, grouping in enumerate(certificate.groupings):
         shares = (rates(counts.tables[position], None) for counts in both)
-        for name, *values in zip(certificate.names[position], *shares, strict=True):
-            table.add_row(f"selection rate, {grouping} {name}", *map(figure, values))
+        for name, after, before in zip(certificate.names[position], *shares, strict=True):
+            table.add_row(f"selection rate, {grouping} {name}", figure(after), "", figure(before))
     return table
 
 

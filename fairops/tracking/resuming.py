@@ -23,8 +23,9 @@ _INCIDENTAL = {"data", "expectations", "jobs", "cluster", "resume", "require_cer
 
 
 def stored_settings(settings: Settings) -> dict[str, Any]:
-    stored = settings.model_dump(mode="json")
-    return {key: redact(v) if isinstance(v, str) else v for key, v in stored.items()}
+    """Empty ones are left out, so that a setting added later changes no old run's fingerprint."""
+    stored = {k: v for k, v in settings.model_dump(mode="json").items() if v not in (None, [], {})}
+    return _redacted(stored)
 
 
 def fingerprint(settings: Settings, data_hash: str) -> str:
@@ -52,9 +53,15 @@ def run_to_resume(client: MlflowClient, settings: Settings, data_hash: str) -> R
     return run
 
 
+def _redacted(stored: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: redact(v) if isinstance(v, str) else _redacted(v) if isinstance(v, dict) else v
+        for key, v in stored.items()
+    }
+
+
 def _essential(stored: dict[str, Any]) -> dict[str, Any]:
-    # Unset keys are left out, so that a setting added later changes no old run's fingerprint.
-    return {k: v for k, v in sorted(stored.items()) if k not in _INCIDENTAL and v not in (None, [])}
+    return {key: value for key, value in sorted(stored.items()) if key not in _INCIDENTAL}
 
 
 def _changes(client: MlflowClient, run: Run, settings: Settings, data_hash: str) -> str:

@@ -163,7 +163,7 @@ def _log_inputs(run: Run, settings: Settings, dataset: Dataset, logged: Mapping[
     run.log(
         metrics({"rows/total": dataset.total_rows, "rows/sealed": len(dataset.sealed)}),
         # `mlflow run` has logged its own parameters, and MLflow refuses a second value.
-        {k: v for k, v in stored.items() if k not in logged and v not in (None, [], {})},
+        {key: value for key, value in stored.items() if key not in logged},
         {
             "model": settings.name,
             "data_hash": dataset.hash,
