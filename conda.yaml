@@ -8,11 +8,12 @@ dependencies:
   - pip
   - pytorch-cpu>=2.9
   - pip:
+      - beautifulsoup4>=4.13
       - bentoml==1.4.40
-      - charset-normalizer>=3.4
       - filelock>=3.18
       - great-expectations==1.25.0
       - jinja2>=3.1
+      - liac-arff>=2.5
       - lightgbm==4.7.0
       - loky>=3.5
       - matplotlib>=3.10
@@ -24,7 +25,7 @@ dependencies:
       - psutil>=7
       - pyarrow>=20
       - pydantic>=2.11
-      - python-calamine>=0.5
+      - python-calamine>=0.12
       - pyyaml>=6
       - rich>=14
       - scikit-learn==1.9.1
@@ -32,3 +33,4 @@ dependencies:
       - sqlalchemy>=2
       - threadpoolctl>=3.6
       - typer==0.31.1
+      - xlsxwriter>=3.2

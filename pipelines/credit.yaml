@@ -11,7 +11,7 @@ derive:
     column: personal_status
     cases:
       male: [male single, male married or widowed, male divorced or separated]
-      female: [female single, female divorced separated or married]
+      female: [female divorced separated or married]
 protected: [foreign_worker]
 limit: ["demographic_parity_ratio>=0.8"]
 

@@ -20,7 +20,7 @@ _PANELS: dict[str, list[tuple[str, Any, str | None, str]]] = {
         ("favourable", str, "VALUE", "The label that is good for the person. Quote '>50K'."),
         ("drop", list[str], "COL", "Leave a column out. Repeatable."),
         ("categorical", list[str], "COL", "Read a column of codes as categories. Repeatable."),
-        ("allow_feature", list[str], "COL", "Accept a feature that the leak gate stopped."),
+        ("allow_feature", list[str], "COL", "Accept a feature that was stopped or left out."),
         ("decimal", str, "MARK", DECIMAL_HELP),
         ("date_order", str, "ORDER", DATE_ORDER_HELP),
     ],
@@ -35,7 +35,8 @@ _PANELS: dict[str, list[tuple[str, Any, str | None, str]]] = {
             "limit",
             list[str],
             "EXPR",
-            "In quotes. Repeatable; all must hold. Default: 'demographic_parity_difference<=0.05'.",
+            "Such as 'equalized_odds_difference<=0.1' or 'demographic_parity_ratio>=0.8', in "
+            "quotes. Repeatable; all must hold. Default: 'demographic_parity_difference<=0.05'.",
         ),
         ("confidence", float, "LEVEL", "Of the certificate. Default: 0.95."),
         ("sealed_share", float, "SHARE", "Default: enough for 5,000 rows, within 0.25 to 0.5."),

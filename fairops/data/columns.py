@@ -11,6 +11,7 @@ import pandas as pd
 from ..model import coerce
 from ..model.encoder import MAX_CATEGORIES, MIN_ROWS
 from ..model.schema import Kind, Typed
+from ..settings import Settings
 from .cells import folded
 from .dataset import Identifier
 from .reading import UNNAMED
@@ -25,6 +26,7 @@ _PERSONAL_NAME = re.compile(
 )
 _IDENTIFYING_NAME = re.compile(r"(.* )?(id|uuid|guid|identifier)|id .*")
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|dob|at)|date .*")
+_SPREADSHEET_DAYS = (36_526, 51_501)  # the years 2000 to 2040
 _FEW_VALUES = 20  # so few are codes of something, whatever the column is called
 _ROWS_PER_THING = 20  # an identifier with more rows for each value names a branch or a product
 
@@ -36,16 +38,16 @@ class Finding:
     identifier: Identifier | None = None
 
 
-def inspect(cells: pd.Series, *, as_category: bool = False) -> Finding:
+def inspect(cells: pd.Series, settings: Settings) -> Finding:
     name = str(cells.name)
-    kind = "category" if as_category else guess_kind(cells)
+    kind = "category" if name in settings.categorical else guess_kind(cells)
     counts = _counts(cells, kind)
     rows, values = int(counts.sum()), len(counts)
     if not values:
         return Finding(None, "it is empty")
     if values == 1 and rows == len(cells):
         return Finding(None, "it has one value")
-    if as_category:
+    if name in (*settings.categorical, *settings.allow_feature):
         return Finding(kind)
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
     numbers = np.empty(0)
@@ -63,8 +65,8 @@ def inspect(cells: pd.Series, *, as_category: bool = False) -> Finding:
             return Finding(None, "an identifier")
     if name.startswith(UNNAMED):
         return Finding(None, "it has no name")
-    if kind == "number" and _DATE_NAME.fullmatch(words) and np.min(numbers) > 10_000:
-        return Finding(None, "a date stored as a number; write it as 2024-12-31 to use it")
+    if kind == "number" and _is_date(words, numbers, is_whole):
+        return Finding(None, "dates stored as numbers; if they are not, add --allow-feature")
     if kind == "category" and _is_too_varied(counts):
         if counts.index[:1000].str.count(" ").to_numpy().mean() >= 3:
             return Finding(None, "free text")
@@ -84,6 +86,16 @@ def _counts(cells: pd.Series, kind: Kind) -> pd.Series:
     counts = counts if counts.index.is_unique else counts.groupby(level=0, sort=False).sum()
     is_varied = kind != "category" or len(counts) > _FEW_VALUES
     return counts[~counts.index.isin(coerce.MISSING_IF_TYPED if is_varied else coerce.MISSING)]
+
+
+def _is_date(words: str, numbers: np.ndarray, is_whole: bool) -> bool:
+    """Whether the numbers count days or seconds, which would bring absolute time into a model."""
+    if _DATE_NAME.fullmatch(words):
+        return bool(np.min(numbers) > 10_000)
+    first, last = _SPREADSHEET_DAYS
+    is_within = is_whole and first <= numbers.min() and numbers.max() <= last
+    # Amounts in this range tend to be round, and days do not.
+    return bool(is_within and len(numbers) > _FEW_VALUES and (numbers % 5 == 0).mean() < 0.5)
 
 
 def _is_too_varied(counts: pd.Series) -> bool:

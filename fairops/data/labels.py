@@ -50,7 +50,7 @@ def read_labels(
         rarest = place(table, int(np.argmax((keys == rows.index[-1])[codes]))).lower()
         raise InputError(
             f"{rule.name!r} must have two values, and has {len(rows):,}: {found}"
-            f"{', ...' * (len(rows) > _SHOWN)}. The rarest is first on {rarest}. Mend any that "
+            f"{' and more' * (len(rows) > _SHOWN)}. The rarest is first on {rarest}. Mend any that "
             "are mistakes, or derive a yes-or-no label in a pipeline file:\n\n"
             + _recipe(rule.column, favourable, list(rows.index))
         )

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from .cells import by_value
 Mark = Literal["point", "comma"]
 
 _PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?"
-_TWO_WAYS = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"  # one and a bit, or over a thousand
+TWO_WAYS = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"  # one and a bit, or over a thousand
 _CURRENCY = re.compile(r" ?[$€£¥₹] ?|^(usd|eur|gbp|chf) ?| ?(usd|eur|gbp|chf)$")
 _SIGNS = str.maketrans("\u2212\u2013\u2019", "--'")
 _SPELLINGS: dict[Mark, re.Pattern[str]] = {
@@ -37,7 +38,7 @@ _SPELLINGS: dict[Mark, re.Pattern[str]] = {
 
 def readings(text: str) -> dict[Mark, float]:
     """The number that a cell means under each decimal mark that can read it."""
-    bare = _CURRENCY.sub("", " ".join(text.split()).lower()).translate(_SIGNS)
+    bare = _CURRENCY.sub("", " ".join(normalize("NFKC", text).split()).lower()).translate(_SIGNS)
     if bare.startswith("(") and bare.endswith(")"):
         bare = f"-{bare[1:-1]}"
     elif bare.endswith("-"):
@@ -56,14 +57,21 @@ def marks_shown(cells: Iterable[str]) -> set[Mark]:
     return {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
 
 
+def _marks_of_file(text: str, separator: str, shown: set[Mark]) -> set[Mark]:
+    """Commas between cells suggest a decimal point, and semicolons suggest nothing."""
+    if separator == ",":
+        return shown | {"point"}
+    return {"point"} if not shown and "." in text and separator != ";" else shown
+
+
 def read_numbers(
     cells: pd.Series, separator: str, given: Mark | None, elsewhere: Callable[[], set[Mark]]
 ) -> Floats:
     """A text column's numbers. `elsewhere` gives the decimal marks that the whole file shows."""
     is_plain = cells.str.fullmatch(_PLAIN).to_numpy(bool, copy=True)
     has_point = is_plain & cells.str.contains(".", regex=False).to_numpy(bool)
-    if separator and has_point.any():
-        is_plain &= ~cells.str.fullmatch(_TWO_WAYS).to_numpy(bool)
+    if has_point.any():
+        is_plain &= ~cells.str.fullmatch(TWO_WAYS).to_numpy(bool)
     numbers = pa.array(cells.where(is_plain)).cast(pa.float64()).to_numpy(zero_copy_only=False)
     column, rest = str(cells.name), cells.where(~is_plain)
     codes, texts = by_value(rest, lambda values: values)
@@ -77,12 +85,9 @@ def read_numbers(
             return coerce.number(text)
         if len(set(found.values())) == 1:
             return coerce.number(next(iter(found.values())))
-        marks = {given} if given else shown or elsewhere()
+        marks = {given} if given else shown or _marks_of_file(text, separator, elsewhere())
         if len(marks) == 1:
             return found[next(iter(marks))]
-        is_usual = separator == "," if "," in text else separator != ";"
-        if is_usual and not marks:
-            return found["point"]
         low, high = sorted(found.values(), key=math.fabs)
         raise ValueError(
             f"{coerce.quote(text)} may mean {low:g} or {high:g}. "

@@ -3,37 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError
 from ..fairness.counts import Bools, Ints
-from ..model import coerce
-from ..model.encoder import MIN_ROWS
-from ..model.groups import Attribute, Band
+from ..model.groups import Attribute
 from ..model.schema import Column, Schema, Typed
-from ..settings import Match, Settings
+from ..settings import Settings
 from . import columns
 from .cells import by_value, converted, located
 from .dataset import Dataset, Reading, Rows
 from .digest import table_hash
-from .grouping import Division, as_groups, attribute, band, divide_rows
+from .filters import passes_filters, unmatched_values
+from .grouping import as_groups, attribute, divide_rows
 from .labels import read_labels
+from .protected import divide_protected
 from .source import load_table
-from .spelling import Speller, guess_kind
+from .spelling import Speller
 from .split import split_rows
-
-_MIN_PROTECTED_SHARE = 0.005
-_MAX_PROTECTED_NUMBERS = 20  # a protected number with more values is reported by quarters
 
 
 def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     """The dataset of the settings' own table, or of `table`."""
     whole = load_table(settings, table)
     speller = Speller(whole, settings.decimal, settings.date_order)
-    content_hash, notes = table_hash(speller), list[str]()
+    content_hash, notes = table_hash(speller), unmatched_values(whole, settings)
 
     def narrowed(speller: Speller, kept: Bools, why: str) -> Speller:
         if kept.all():
@@ -41,24 +37,24 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
         if not kept.any():
             raise InputError(f"No row is left: all {len(kept):,} {why}.")
         notes.append(f"Left out {(~kept).sum():,} of {len(kept):,} rows, which {why}.")
-        return Speller(speller.table[kept], settings.decimal, settings.date_order)
+        return speller.among(kept)
 
-    speller = narrowed(speller, _passes_filters(speller, settings), "do not pass the filter")
+    speller = narrowed(speller, passes_filters(speller, settings), "do not pass the filter")
     target, *rules = (
         attribute(name, settings.derive.get(name))
         for name in (settings.target, *settings.sensitive)
     )
-    labels = read_labels(_with_numbers(speller, [target]), target, settings.favourable)
+    labels = read_labels(speller.table_for([target]), target, settings.favourable)
     speller = narrowed(speller, labels.is_known, "have no label")
     favoured, rows = labels.is_favourable[labels.is_known], len(speller.table)
 
-    used = _with_numbers(speller, rules)
+    used = speller.table_for(rules)
     divisions = divide_rows(
         used, rules, intersect=settings.intersect, pool_below=settings.pool_below
     )
     notes += [note for division in divisions for note in division.notes]
     groups = as_groups(divisions, rows)
-    protected = as_groups(_protected(speller, settings), rows)
+    protected = as_groups(divide_protected(speller, settings), rows)
 
     with located(used, " --time takes a column of dates or numbers."):
         moments = speller.moments(settings.time) if settings.time else None
@@ -80,9 +76,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
 
     roles = _roles(settings, list(whole.columns))
     findings = {
-        name: columns.inspect(
-            cells.iloc[split.development], as_category=name in settings.categorical
-        )
+        name: columns.inspect(cells.iloc[split.development], settings)
         for name, cells in speller.table.items()
         if name not in roles
     }
@@ -110,58 +104,6 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
         total_rows=rows,
         identifiers=tuple(found.identifier for found in findings.values() if found.identifier),
     )
-
-
-def _with_numbers(speller: Speller, rules: list[Attribute]) -> pd.DataFrame:
-    """A copy of the table, in which the columns that these rules take ranges of are numbers."""
-    table = speller.table.copy(deep=False)
-    with located(table, " A range needs a column of numbers."):
-        for rule in rules:
-            if rule.reads_numbers:
-                table[rule.column] = speller.plain(rule.column, "number")
-    return table
-
-
-def _passes_filters(speller: Speller, settings: Settings) -> Bools:
-    def matches(column: str, match: Match) -> Bools:
-        rule = band("", match)
-        cells = _with_numbers(speller, [Attribute(column, column, (rule,))])[column]
-        with located(cells):
-            return converted(cells, lambda values: rule.holds(values, column))
-
-    kept = np.ones(len(speller.table), bool)
-    for column, match in settings.keep_rows.items():
-        kept &= matches(column, match)
-    for column, match in settings.drop_rows.items():
-        kept &= ~matches(column, match)
-    return kept
-
-
-def _protected(speller: Speller, settings: Settings) -> list[Division]:
-    """No gate checks these groups, so the rare ones are always pooled."""
-    names = (name for name in settings.protected if name not in settings.sensitive)
-    rules = [attribute(name, settings.derive.get(name)) for name in names]
-    divisions: list[Division] = []
-    for rule in rules:
-        cells = speller.table[rule.column]
-        is_varied = cells.nunique() > _MAX_PROTECTED_NUMBERS
-        if not rule.bands and is_varied and rule.column not in settings.categorical:
-            rule = _by_quarters(speller, rule) if guess_kind(cells) == "number" else rule
-        table = _with_numbers(speller, [rule])
-        known = int((divide_rows(table, [rule])[0].codes >= 0).sum())
-        share = max(_MIN_PROTECTED_SHARE, (MIN_ROWS - 0.5) / max(known, 1))
-        divisions += divide_rows(table, [rule], pool_below=share)
-    return divisions
-
-
-def _by_quarters(speller: Speller, rule: Attribute) -> Attribute:
-    with located(speller.table, " If it holds codes, name it with --categorical too."):
-        numbers = coerce.numbers(speller.plain(rule.column, "number").to_numpy(), rule.column)
-    # Rounded, so that no cut is one person's value.
-    cuts = sorted({float(f"{cut:.2g}") for cut in np.nanquantile(numbers, [0.25, 0.5, 0.75])})
-    bands = [Band(f"up to {cuts[0]:,.15g}", high=cuts[0])]
-    bands += [Band(f"over {low:,.15g} to {high:,.15g}", high=high) for low, high in pairwise(cuts)]
-    return Attribute(rule.name, rule.column, tuple(bands), f"over {cuts[-1]:,.15g}")
 
 
 def _people(cells: pd.Series, notes: list[str]) -> Ints:

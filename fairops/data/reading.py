@@ -10,6 +10,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -22,17 +23,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ..errors import InputError, did_you_mean
 from . import capacity
+from .numerals import TWO_WAYS
 from .records import HEAD, Layout, fold, from_text, tabulate
 
 UNNAMED = "Unnamed: "  # pandas' word too, so that a file it saved twice reads alike
 
-# Guessing among more code pages would read one name differently in two files.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Tried in order, after a byte-order mark. A statistical guess would read one name differently in
+# the file that a model was tuned on and the file that it decides.
+_ENCODINGS = ["utf-8", "windows-1252"]
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (
     *(OSError, EOFError, UnicodeError, RuntimeError, zlib.error, lzma.LZMAError, BadZipFile),
@@ -118,6 +121,8 @@ def _plain(cells: pd.Series) -> Any:
 
 def _read(file: Path, layout: Layout) -> pd.DataFrame:
     content, suffix = _unpack(file)
+    if not content:
+        raise InputError("It is empty.")
     if suffix in (".parquet", ".pq") or content.startswith(b"PAR1\x15"):
         return _from_parquet(content)
     if suffix in _WORKBOOKS:
@@ -125,12 +130,12 @@ def _read(file: Path, layout: Layout) -> pd.DataFrame:
     if suffix in (".json", ".jsonl", ".ndjson"):
         raise InputError("fairops reads CSV, TSV, Parquet, Excel and ARFF, but not JSON.")
     capacity.require_shape(content.count(b"\n") - HEAD, 0)
-    match = from_bytes(
-        content, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
-    ).best()
-    if match is None:
+    decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
+    if decoded.unicode_markup is None or decoded.contains_replacement_characters:
         raise InputError("It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    text = io.TextIOWrapper(io.BytesIO(match.output()), "utf-8-sig")
+    # A StringIO would take four bytes for each character.
+    text = io.TextIOWrapper(io.BytesIO(decoded.unicode_markup.encode()), "utf-8-sig")
+    del content, decoded
     if suffix == ".arff":
         return _from_arff(text)
     table = from_text(text, layout)
@@ -195,7 +200,9 @@ def _from_workbook(content: bytes, layout: Layout) -> pd.DataFrame:
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     sheets = {}
     for name in book.sheet_names:
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        capacity.require_shape(sheet.height, sheet.width)
+        rows = sheet.to_python(skip_empty_area=False)
         sheets[name] = [[_cell_text(cell) for cell in row] for row in rows]
     fits = {name: layout.find_start(rows[:HEAD]) for name, rows in sheets.items()}
     best = max(fits, key=lambda name: fits[name][0])
@@ -212,5 +219,8 @@ def _from_workbook(content: bytes, layout: Layout) -> pd.DataFrame:
 
 
 def _cell_text(cell: Any) -> str:
-    # Excel stores every number as a float.
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    # Excel stores every number as a float. A fourth decimal keeps 1.234 from looking like 1234.
+    text = str(cell).removesuffix(".0")
+    return f"{text}0" if re.fullmatch(TWO_WAYS, text) else text

@@ -11,6 +11,7 @@ from ..errors import InputError, did_you_mean
 from ..pipeline import BUNDLED
 from ..settings import Download, Settings
 from .reading import as_table, read_table, require_named
+from .records import fold
 
 _TABLES = Path(__file__).parent / "tables"
 
@@ -28,6 +29,12 @@ def load_table(settings: Settings, frame: pd.DataFrame | None = None) -> pd.Data
     else:
         table = as_table(frame, named)
     require_named(table, named)
+    for name in (settings.target, *settings.sensitive, *settings.protected):
+        if fold(settings.source_of(name)) != fold(name) and fold(name) in map(fold, table):
+            raise InputError(
+                f"The pipeline derives {name!r}, but the table has a column of that name. "
+                "Give the derived one another."
+            )
     if table.empty:
         raise InputError("The table has a header but no rows.")
     return table

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import pandas as pd
 
-from ..fairness.counts import Floats
+from ..fairness.counts import Bools, Floats
 from ..model import coerce
 from ..model.encoder import MIN_ROWS
+from ..model.groups import Attribute
 from ..model.schema import Kind
 from . import dates, numerals
-from .cells import converted, folded
+from .cells import converted, folded, located
 
 _SAMPLE = 2_000  # cells that stand for a column with more distinct values than this
 _FEW_NUMBERS = 20  # so few beside a common word are a scale, such as 1, 2, 3, more
@@ -48,7 +49,8 @@ def guess_kind(cells: pd.Series) -> Kind:
         return "category"
     if values <= coerce.BOOLEANS.keys() and not values <= {"0", "1"}:
         are_codes = all(len(value) == 1 for value in values) and values not in _LETTER_PAIRS
-        return "category" if are_codes else "boolean"
+        has_both = len({coerce.BOOLEANS[value] for value in values}) == 2
+        return "boolean" if has_both and not are_codes else "category"
     is_date = counts.index.map(lambda text: bool(dates.readings(text))).to_numpy(bool)
     is_number = counts.index.map(lambda text: bool(numerals.readings(text))).to_numpy(bool)
     # 20241231 is a date only if no other number is beside it.
@@ -82,6 +84,18 @@ class Speller:
         if (column, kind) not in self._done:
             self._done[column, kind] = self._respell(self.table[column], kind)
         return self._done[column, kind]
+
+    def among(self, kept: Bools) -> Speller:
+        return Speller(self.table[kept], self._decimal, self._date_order)
+
+    def table_for(self, rules: Iterable[Attribute]) -> pd.DataFrame:
+        """A copy of the table, with numbers in the columns that these rules take ranges of."""
+        table = self.table.copy(deep=False)
+        with located(table, " A range needs a column of numbers."):
+            for rule in rules:
+                if rule.reads_numbers:
+                    table[rule.column] = self.plain(rule.column, "number")
+        return table
 
     def moments(self, column: str) -> Floats:
         """A column of dates, times or numbers, as numbers in the same order."""

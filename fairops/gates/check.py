@@ -13,7 +13,7 @@ from ..model.coerce import MISSING
 from ..model.encoder import MIN_ROWS
 from ..settings import Settings
 from .engine import evaluate
-from .findings import Finder
+from .findings import explain
 from .outlook import outlook
 from .results import Gate, GateReport, Status
 from .suites import Rule, load_rules
@@ -43,7 +43,6 @@ def run_gates(dataset: Dataset, settings: Settings) -> GateReport:
     if ROWS in tables:
         tables[ROWS] = tables[ROWS].apply(_with_nulls)
     results = evaluate([*rules, *_FLOORS], tables)
-    finder = Finder(dataset, settings)
     gates: list[Gate] = []
     reported: dict[tuple[str, str], set[int]] = {}
 
@@ -66,7 +65,8 @@ def run_gates(dataset: Dataset, settings: Settings) -> GateReport:
         if status == "stopped":
             reported.setdefault(subject, set()).update(failed)
         named = replace(rule, name=rule.name.removesuffix("_floor"))
-        gates.append(Gate(rule.name, status, *finder.explain(named, tables[rule.suite], failed)))
+        finding = explain(named, tables[rule.suite], failed, dataset, settings)
+        gates.append(Gate(rule.name, status, *finding))
     return GateReport(tuple(gates), outlook(dataset, settings) if is_comparable else ())
 
 

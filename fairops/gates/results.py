@@ -20,8 +20,7 @@ class Gate:
     @property
     def full_message(self) -> str:
         """For the terminal only."""
-        first, newline, rest = self.message.partition("\n")
-        return f"{first} {self.private}".rstrip() + newline + rest
+        return f"{self.message}\n{self.private}".rstrip()
 
 
 @dataclass(frozen=True)

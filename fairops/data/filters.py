@@ -1,0 +1,45 @@
+"""The rows that a pipeline keeps."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ..fairness.counts import Bools
+from ..model import coerce
+from ..model.groups import Attribute
+from ..settings import Match, Settings
+from .cells import converted, located
+from .grouping import band
+from .spelling import Speller
+
+
+def passes_filters(speller: Speller, settings: Settings) -> Bools:
+    def matches(column: str, match: Match) -> Bools:
+        rule = band("", match)
+        cells = speller.table_for([Attribute(column, column, (rule,))])[column]
+        with located(cells):
+            return converted(cells, lambda values: rule.holds(values, column))
+
+    kept = np.ones(len(speller.table), bool)
+    for column, match in settings.keep_rows.items():
+        kept &= matches(column, match)
+    for column, match in settings.drop_rows.items():
+        kept &= ~matches(column, match)
+    return kept
+
+
+def unmatched_values(table: pd.DataFrame, settings: Settings) -> list[str]:
+    """A note for each listed value that no row has, since a misspelt one changes the result."""
+    lists = [*settings.keep_rows.items(), *settings.drop_rows.items()]
+    for derived in settings.derive.values():
+        lists += [(derived.column, match) for match in derived.cases.values()]
+    notes = []
+    for column, match in lists:
+        if match.values and column in table:
+            present = set(coerce.keys(table[column].drop_duplicates().to_numpy(), column))
+            absent = (value for value in match.values if coerce.key(value) not in present)
+            notes += [
+                f"The pipeline lists {v!r} for {column!r}, and no row has it." for v in absent
+            ]
+    return notes

@@ -1,0 +1,133 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairops.errors import InputError
+from fairops.model.encoder import Encoder
+from tests.data.helpers import assert_same_rows, detail, feature, kinds, prepared
+from tests.support import loans
+
+ROWS = 600
+rng = np.random.default_rng(0)
+COLUMNS = {
+    "zip": (rng.choice(["01234", "90210"], ROWS), "category"),
+    "children": (rng.choice(["1", "2", "3", "more"], ROWS), "category"),
+    "quoted": (rng.integers(99, size=ROWS).astype(str), "number"),
+    "near_1e9": (1e9 + rng.normal(size=ROWS), "number"),
+    "salary": (rng.integers(20_000, 900_000, ROWS), "number"),
+    "flag": (rng.choice(["Y", "n", ""], ROWS), "boolean"),
+    "nullable": (pd.array(rng.choice([True, False, None], ROWS), "boolean"), "boolean"),
+    "count": (pd.array(rng.choice([1, 2, None], ROWS), "Int64"), "number"),
+    "phone": (rng.choice(["yes", "none"], ROWS), "category"),
+    "branch_id": (rng.integers(15, size=ROWS), "category"),
+    "day": (20240100 + rng.integers(1, 29, ROWS), "date"),
+    "zoned": (pd.date_range("2024-01-01", periods=ROWS, freq="7h", tz="Asia/Tokyo"), "date"),
+    "row": (np.arange(ROWS), "an identifier"),
+    "customerId": (rng.integers(10**12, size=ROWS), "an identifier"),
+    "token": ([f"x{n:x}" for n in rng.integers(10**12, size=ROWS)], "an identifier"),
+    "comment": ([f"called about loan number {n} again" for n in range(ROWS)], "free text"),
+    "opened": (rng.integers(44_000, 45_000, ROWS), "dates stored as numbers"),
+    "created_at": (rng.integers(16e8, 17e8, ROWS), "dates stored as numbers"),
+    "country": (["UK"] * ROWS, "it has one value"),
+    "blank": ([None] * ROWS, "it is empty"),
+}
+
+
+@pytest.fixture(scope="module")
+def varied():
+    return prepared(loans(ROWS).assign(**{name: values for name, (values, _) in COLUMNS.items()}))
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_how_a_column_is_read(varied, name):
+    expected = COLUMNS[name][1]
+    assert detail(varied, name).startswith(expected)
+    assert kinds(varied).get(name) == (None if " " in expected else expected)
+
+
+def test_the_prepared_table_gives_a_model_the_same_values(varied):
+    typed = varied.schema.coerce({name: cells.to_numpy() for name, cells in varied.table.items()})
+    for name, values in typed.items():
+        np.testing.assert_array_equal(values, feature(varied, name))
+    assert set(typed["zip"]) == {"01234", "90210"}
+
+
+def test_the_user_can_overrule_a_guess():
+    frame = loans(ROWS).assign(row=np.arange(ROWS))
+    found = kinds(prepared(frame, categorical="hours", allow_feature="row", drop="debts"))
+    assert found == {"income": "number", "hours": "category", "job": "category", "row": "number"}
+    assert list(kinds(prepared(frame, features=["job", "sex"]))) == ["job"]
+
+
+def test_a_date_never_enters_as_an_absolute_time():
+    start = pd.Timestamp("2001-01-01") + pd.to_timedelta(np.arange(ROWS) % 300, "D")
+
+    def encoded(shift):
+        frame = loans(ROWS).assign(applied=start + shift, due=start + shift + pd.Timedelta(days=30))
+        dataset = prepared(frame)
+        typed = dataset.development.typed
+        return Encoder.fit(dataset.schema.features, typed).encode(typed)
+
+    # The calendar repeats after 28 years.
+    np.testing.assert_array_equal(encoded(pd.Timedelta(0)), encoded(pd.Timedelta(days=10_227)))
+
+
+def test_a_category_may_have_thousands_of_values():
+    frame = loans(40_000).assign(town=[f"town {n % 2000}" for n in range(40_000)])
+    assert detail(prepared(frame), "town").startswith("category, 2,000 values")
+
+
+def test_a_unique_text_id_costs_no_more_than_its_rows():
+    frame = loans(200_000).assign(reference=[f"ref-{n}" for n in range(200_000)])
+    tracemalloc.start()
+    dataset = prepared(frame)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert detail(dataset, "reference") == "an identifier"
+    assert peak < 500 * len(frame)
+
+
+@pytest.mark.parametrize("row", range(4))
+def test_a_word_among_numbers_is_an_error_on_either_side_of_the_seal(row, tmp_path):
+    frame = loans(ROWS).astype({"hours": object})
+    frame.loc[row, "hours"] = "twelve"
+    (tmp_path / "t.csv").write_text("Loans\n\n" + frame.to_csv(index=False))
+    with pytest.raises(
+        InputError, match=f"Line {row + 4}, column 'hours'.*'twelve'.*--categorical"
+    ):
+        prepared(data=tmp_path / "t.csv")
+
+
+def test_no_column_with_another_role_is_a_feature():
+    frame = loans(ROWS).assign(who=np.arange(ROWS) // 2, when=np.arange(ROWS) % 9, debts=1)
+    frame["skill"] = np.arange(ROWS) % 7
+    derive = {"pay": {"column": "income", "cases": {"low": {"max": 4e4}}, "otherwise": "high"}}
+    options = {"person": "who", "time": "when", "protected": "job", "derive": derive}
+    overruled = {"allow_feature": ["sex", "income"], "categorical": ["job", "who", "when"]}
+    dataset = prepared(frame, sensitive=["sex", "pay"], **options, **overruled)
+    assert list(kinds(dataset)) == ["hours", "skill"]
+
+
+def test_sealed_features_change_nothing_else():
+    frame = loans(ROWS).assign(same=1.0, code="a", digits=(np.arange(ROWS) % 5 + 10).astype(str))
+    before = prepared(frame)
+    sealed = before.sealed.positions
+    frame.loc[sealed, ["income", "same"]] = np.random.default_rng(0).normal(size=(len(sealed), 2))
+    frame.loc[sealed, "job"] = frame.loc[sealed, "code"] = [f"id{n}" for n in sealed]
+    frame.loc[sealed, ["debts", "digits"]] = [np.nan, "007"]
+    after = prepared(frame)
+    for field in ("schema", "readings", "notes", "identifiers"):
+        assert getattr(after, field) == getattr(before, field)
+    assert_same_rows(after.development, before.development)
+    np.testing.assert_array_equal(after.folds, before.folds)
+    assert after.hash != before.hash
+
+
+def test_a_frame_is_read_by_position_and_left_as_it_was():
+    frame = loans(ROWS)
+    for index in (frame.index[::-1], [0] * ROWS):
+        given = frame.set_axis(index)
+        assert_same_rows(prepared(given).development, prepared(frame).development)
+        pd.testing.assert_frame_equal(given, loans(ROWS).set_axis(index))

@@ -1,0 +1,162 @@
+import json
+import threading
+from functools import partial
+from hashlib import sha256
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+
+from fairops.data.prepare import prepare
+from fairops.errors import InputError
+from fairops.pipeline import bundled_pipelines, load_settings
+from fairops.settings import Settings
+from tests.data.helpers import LOANS, kinds, prepared
+from tests.support import loans, run
+
+BASE = "data: t.csv\ntarget: y\nfavourable: 1\nsensitive: sex\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, **flags):
+        (tmp_path / "My Loans.yaml").write_text(text)
+        return load_settings(tmp_path / "My Loans.yaml", flags)
+
+    return load
+
+
+def test_with_nothing_it_is_adult():
+    assert load_settings(None, {"trials": None}) == load_settings("adult", {})
+
+
+def test_the_flag_wins_and_paths_follow_the_file(load, tmp_path):
+    settings = load(BASE + "seed: 3\nfolds: 4\npool-below: 1e-2\nintersect: yes\n", seed=0)
+    assert (settings.seed, settings.folds, settings.pool_below) == (0, 4, 0.01)
+    assert settings.intersect is True
+    assert (settings.name, settings.data) == ("my-loans", str(tmp_path / "t.csv"))
+    assert load(BASE, data="here.csv").data == "here.csv"
+
+
+def test_other_groups_do_not_make_the_pipelines_own_a_feature():
+    assert "sex" in load_settings("adult", {"sensitive": ["race"]}).protected
+
+
+@pytest.mark.parametrize(
+    "text", ["yes", "No", "on", "01234", "1_000", "12:30", "2024-01-01", "1e3"]
+)
+def test_yaml_does_not_reinterpret_a_name(load, text):
+    settings = load(
+        f"data: t\ntarget: y\nfavourable: {text}\nsensitive: [{text}]\nkeep_rows:\n  {text}: {text}"
+    )
+    assert (settings.favourable, settings.sensitive) == (text, (text,))
+    assert settings.keep_rows[text].values == (text,)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("limits: [a]", "unknown key 'limits'. Did you mean 'limit'"),
+        ("sensitiv:", "Did you mean 'sensitive'"),
+        ("derive: {a: {colum: b}}", "'derive.a.colum'. Did you mean 'column'"),
+        ("derive: {a: {column: b}}", "derive.a.cases in .* is missing"),
+        ("keep_rows: {a: {min: 2, max: 1}}", "range is empty"),
+        ("keep_rows: [a]", "must be lines of"),
+        ("target: z", "line 5 .* 'target' appears twice"),
+        ("name: >50K", "line 5 is not valid YAML"),
+        ("name: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("folds: many", "folds in .* must be a.* integer, not 'many'"),
+        ("confidence: 95", "must be less than 1, not 95"),
+        ("limit: demographic_parity_difference<=0", "no sample can certify 0"),
+        ("limit: demographic_parity_ratio>=1", "no sample can certify 0"),
+        ("limit: parity<=0.1", "Unknown metric"),
+        ("name: a/b", "cannot name a model"),
+        ("name: Loans@2", "cannot name a model"),
+        ("protected: y", "is the target"),
+        ("cost_ratio: 2\nobjective: accuracy", "leave out --objective"),
+    ],
+)
+def test_a_mistake_is_explained(load, text, cause):
+    with pytest.raises(InputError, match=cause):
+        load(BASE + text)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--data", "t.csv", "--target", "y", "--sensitive", "s"], "--favourable"),
+        (["--folds", "1"], "--folds must be greater than or equal to 2"),
+        (["loans.csv"], "Give it with --data"),
+        (["adlut"], "Did you mean 'adult'"),
+        (["infor"], "--data"),
+        (["--data", "absent.csv", *(f"--{k}={v}" for k, v in LOANS.items())], "no file absent.csv"),
+    ],
+)
+def test_the_command_ends_with_status_2(arguments, cause):
+    ran = run("validate", *arguments)
+    assert (ran.status, ran.stdout) == (2, "")
+    assert cause in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "name"), [("Préstamos 2024 (v2).csv.gz", "prestamos-2024-v2"), ("_a@b_.XLSX", "a-b")]
+)
+def test_a_name_from_a_file_is_mended(file, name):
+    assert load_settings(None, LOANS | {"data": file}).name == name
+
+
+def test_files_named_in_another_script_do_not_share_a_model():
+    assert (
+        len({load_settings(None, LOANS | {"data": f}).name for f in ("贷款.csv", "招聘.csv")}) == 2
+    )
+
+
+@pytest.mark.parametrize("name", bundled_pipelines())
+def test_settings_survive_json(name):
+    settings = load_settings(name, {"methods": ["plugin, baseline"]}, has_table=True)
+    assert settings.methods == ("plugin", "baseline")
+    assert (
+        Settings.model_validate(json.loads(json.dumps(settings.model_dump(mode="json"))))
+        == settings
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "counts", "leak"),
+    [
+        ("adult", {"Female": [9592, 1179], "Male": [15128, 6662]}, "fnlwgt"),
+        ("bank", {"25 to 60": [38634, 4580], "under 25 or over 60": [1288, 709]}, "duration"),
+        ("credit", {"male": [191, 499], "female": [109, 201]}, "personal_status"),
+        ("hepatitis", {"female": [0, 16], "male": [32, 107]}, "protime"),
+        ("nursery", {"convenient": [2160, 4320], "inconv": [2160, 4320]}, "class"),
+    ],
+)
+def test_bundled_pipelines_have_the_thesis_counts(name, counts, leak):
+    dataset = prepare(
+        load_settings(name, {"keep_rows": {"part": "train"}} if name == "adult" else {})
+    )
+    by_label = dataset.label_counts()[0].sum(axis=0).tolist()
+    assert dict(zip(dataset.schema.groupings[0].names, by_label, strict=True)) == counts
+    assert leak in dataset.table
+    assert leak not in kinds(dataset)
+
+
+def test_a_download_is_checked_and_then_cached(tmp_path, monkeypatch):
+    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    loans(200).to_csv(tmp_path / "t.csv", index=False)
+    digest = sha256((tmp_path / "t.csv").read_bytes()).hexdigest()
+    with HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/t.csv"
+        try:
+            with pytest.raises(InputError, match="SHA-256"):
+                prepared(download={"url": url, "sha256": "0" * 64})
+            assert prepared(download={"url": url, "sha256": digest}).total_rows == 200
+            (tmp_path / "t.csv").unlink()
+            assert prepared(download={"url": url, "sha256": digest}).total_rows == 200
+            with pytest.raises(InputError, match=r"Cannot download.*--data"):
+                prepared(download={"url": url, "sha256": "1" * 64})
+        finally:
+            server.shutdown()

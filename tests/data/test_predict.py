@@ -1,0 +1,115 @@
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from fairops.data.deciding import decide_file
+from fairops.data.writing import write_table
+from fairops.errors import InputError
+from fairops.tracking.registry import resolve
+from tests.data.test_forms import FORMS, book
+from tests.support import LOAN_OPTIONS, run
+
+
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory, _empty_database):
+    """One store for the module, with an uncertified version."""
+    folder = tmp_path_factory.mktemp("tuned")
+    (folder / "mlflow.db").write_bytes(_empty_database)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder / 'mlflow.db'}")
+        book().to_csv("loans.csv", index=False)
+        quick = ["--methods", "baseline", "--learners", "logistic", "--trials", 1, "--jobs", 1]
+        assert run("tune", "--data", "loans.csv", *LOAN_OPTIONS, *quick).status == 0
+        yield resolve("loans/1", allow_uncertified=True).load()
+
+
+def predict(file, out, *options):
+    return run("predict", "loans/1", file, "--out", out, "--allow-uncertified", *options)
+
+
+def expected_scores(model, frame):
+    return model.predict({name: cells.to_numpy() for name, cells in frame.items()})[1]
+
+
+def test_a_row_for_each_row_with_the_kept_columns_as_written(tuned, tmp_path):
+    frame = book().drop(columns=["repaid", "sex"]).iloc[::-1, ::-1]
+    frame.loc[0, "job"] = "astronaut"
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    ran = predict(tmp_path / "new.csv", tmp_path / "out.csv", "--keep", "postcode", "--json")
+    out = pd.read_csv(tmp_path / "out.csv", dtype={"postcode": str})
+    assert list(out) == ["postcode", "decision", "score"]
+    assert out["postcode"].tolist() == frame["postcode"].tolist()
+    np.testing.assert_array_equal(out["score"], expected_scores(tuned, frame))
+    assert out["decision"].tolist() == np.where(out["score"] >= 0.5, "good", "bad").tolist()
+    assert ran.json["favourable_rows"] == (out["decision"] == "good").sum()
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_gives_the_same_scores(tuned, name, tmp_path):
+    frame = book().head(60)
+    FORMS[name](frame, tmp_path / name)
+    scores = decide_file(tuned, tmp_path / name)["score"]
+    np.testing.assert_array_equal(scores, expected_scores(tuned, frame))
+
+
+def test_a_file_with_no_rows_gives_a_header(tuned, tmp_path):
+    book().head(0).to_csv(tmp_path / "none.csv", index=False)
+    assert predict(tmp_path / "none.csv", tmp_path / "out.csv").status == 0
+    assert (tmp_path / "out.csv").read_text().split() == ["decision,score"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda text: text.replace("hours", "huors"), "no column 'hours'. Did you mean 'huors'"),
+        (lambda text: "Title\n\n" + text.replace("True", "maybe", 1), "column 'owner'"),
+        (lambda text: "Title\n\n" + text.replace("L00001,", "L00001,x"), "Line 5, column 'income'"),
+    ],
+)
+def test_a_bad_file_leaves_the_last_output_whole(tuned, tmp_path, change, cause):
+    (tmp_path / "new.csv").write_text(change(book().to_csv(index=False)), encoding="utf-8")
+    (tmp_path / "out.csv").write_text("yesterday")
+    ran = predict(tmp_path / "new.csv", tmp_path / "out.csv")
+    assert ran.status == 2
+    assert cause in ran.stderr
+    assert (tmp_path / "out.csv").read_text() == "yesterday"
+
+
+def test_the_input_is_never_overwritten(tuned, tmp_path):
+    book().to_csv(tmp_path / "new.csv", index=False)
+    before = (tmp_path / "new.csv").read_bytes()
+    (tmp_path / "link.csv").symlink_to(tmp_path / "new.csv")
+    for out in ("new.csv", "link.csv", "out.docx", "absent/out.csv"):
+        assert predict(tmp_path / "new.csv", tmp_path / out).status == 2
+    assert (tmp_path / "new.csv").read_bytes() == before
+
+
+def test_an_uncertified_version_needs_the_flag(tuned, tmp_path):
+    ran = run("predict", "loans/1", "loans.csv", "--out", tmp_path / "out.csv")
+    assert ran.status == 4
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_kept_column_cannot_hide_the_score(tuned, tmp_path):
+    with pytest.raises(InputError, match="its own 'score'"):
+        decide_file(tuned, tmp_path / "any.csv", ["score"])
+
+
+def test_formulas_stay_text_and_labels_stay_whole(tmp_path):
+    harmless, formulas = (
+        ["-1", ">50K", "+", "-1.5e3", "01234"],
+        ["=1+1", "@SUM(A1)", "-2+3", "{=1}"],
+    )
+    table = pd.DataFrame({"=name": harmless + formulas, "decision": -1})
+    for name in ("out.csv", "out.tsv.gz", "out.parquet", "out.xlsx"):
+        write_table(table, tmp_path / name)
+    marked = [*harmless, "'=1+1", "'@SUM(A1)", "'-2+3", "{=1}"]
+    for name, separator in (("out.csv", ","), ("out.tsv.gz", "\t")):
+        written = pd.read_csv(tmp_path / name, sep=separator, dtype=str).to_dict("list")
+        assert written == {"'=name": marked, "decision": ["-1"] * 9}
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), table)
+    cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
+    assert [(c.value, c.data_type) for c in cells] == [(v, "s") for v in ["=name", *table["=name"]]]
+    assert len(list(tmp_path.iterdir())) == 4

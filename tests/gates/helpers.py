@@ -1,0 +1,12 @@
+from fairops.data.prepare import prepare
+from fairops.gates.check import run_gates
+from tests.data.helpers import settings_for
+
+
+def checked(frame, **options):
+    settings = settings_for(**options)
+    return run_gates(prepare(settings, frame), settings)
+
+
+def flagged(report, status):
+    return {gate.name: gate.message for gate in report.gates if gate.status == status}

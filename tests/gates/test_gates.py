@@ -1,0 +1,204 @@
+import json
+import re
+import textwrap
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from mlflow import MlflowClient
+from sklearn.metrics import roc_auc_score
+
+from fairops.errors import GateError
+from fairops.gates.signals import feature_signals
+from tests.data.helpers import prepared
+from tests.data.test_groups_and_labels import with_groups
+from tests.gates.helpers import checked, flagged
+from tests.support import LOAN_OPTIONS, loans, run
+
+
+def bland(rows=2000):
+    """A table on which no gate has anything to say."""
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "x": rng.normal(size=rows),
+            "sex": rng.choice(["F", "M"], rows),
+            "repaid": rng.choice(["good", "bad"], rows, p=[0.7, 0.3]),
+            "y": rng.normal(size=rows),
+        }
+    )
+
+
+def advice_in(message):
+    """The options or the lines of a pipeline file that a message offers."""
+    if share := re.search(r"--pool-below ([\d.]+\d)", message):
+        return {"pool_below": float(share[1])}
+    lines = re.search(r"`(gates: .*?)`|\n\n(.*)", message, re.S)
+    return yaml.safe_load(textwrap.dedent(lines[1] or lines[2]))
+
+
+def test_a_bland_table_passes_every_gate():
+    report = checked(bland())
+    assert {gate.status for gate in report.gates} == {"passed"}
+    report.require_passed()
+
+
+@pytest.mark.parametrize(
+    ("frame", "gate"),
+    [
+        (with_groups(a=600, b=300, c=25, d=20), "group_size"),
+        (with_groups(a=600, b=12), "group_size"),
+        (with_groups(a=600, b=300, c=3), "group_size"),
+        (loans(900).assign(sex=18 + np.arange(900) % 60), "group_size"),
+        (loans(900).assign(sex=np.linspace(18, 80, 900)), "group_count"),
+    ],
+)
+def test_small_groups_stop_with_advice_that_works(frame, gate):
+    stops = flagged(checked(frame), "stopped")
+    assert list(stops) == [gate]
+    assert not checked(frame, **advice_in(stops[gate])).stops
+
+
+def test_one_group_stops():
+    assert "has 1 group " in flagged(checked(bland().assign(sex="F")), "stopped")["group_count"]
+
+
+def test_an_empty_cell_stops_only_a_limit_that_needs_it():
+    frame = bland()
+    frame.loc[frame["sex"] == "F", "repaid"] = "good"
+    assert not checked(frame, limit="equal_opportunity_difference<=0.1").stops
+    stops = flagged(checked(frame, limit="equalized_odds_difference<=0.1"), "stopped")
+    assert stops["label_cells"].startswith("The group 'F' of 'sex' has 0 rows")
+
+
+def test_a_group_that_is_never_sealed_stops():
+    frame = with_groups(old=100, a=400, b=400).assign(when=lambda f: np.where(f.sex == "old", 0, 1))
+    frame["when"] += np.random.default_rng(0).random(900)
+    assert "'old'" in flagged(checked(frame, time="when"), "stopped")["group_sides"]
+
+
+def test_too_few_of_a_label_stops():
+    frame = bland().assign(repaid=["bad"] * 6 + ["good"] * 1994)
+    assert "label_rows" in flagged(checked(frame), "stopped")
+
+
+def test_a_repeated_person_stops_until_it_is_named():
+    frame = bland().assign(**{"Customer No": np.arange(2000) // 4})
+    assert "--person 'Customer No'" in flagged(checked(frame), "stopped")["repeated_people"]
+    assert not checked(frame, person="Customer No").stops
+    assert not checked(frame.assign(**{"Customer No": np.arange(2000)})).stops
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        lambda bad: np.where(bad, "written off", "closed"),
+        lambda bad: np.where(bad, np.arange(len(bad)) + 0.5, 0),
+        lambda bad: np.where(bad, np.nan, np.arange(len(bad)) % 7),
+        lambda bad: np.where(bad, 0, np.where(np.arange(len(bad)) % 2, -1.5, 1.5)),
+    ],
+)
+def test_a_leak_stops_until_it_is_dropped_or_accepted(leak):
+    frame = bland()
+    frame["status"] = leak(frame["repaid"] == "bad")
+    assert "--allow-feature status" in flagged(checked(frame), "stopped")["leak"]
+    for mend in ("drop", "allow_feature"):
+        assert {gate.status for gate in checked(frame, **{mend: "status"}).gates} == {"passed"}
+
+
+def chance(share, seed=1):
+    return np.random.default_rng(seed).random(2000) < share
+
+
+WARNINGS = {
+    "group_share": lambda f: f.assign(sex=np.where(chance(0.04), "X", f.sex)),
+    "label_rates": lambda f: f.assign(repaid=f.repaid.mask((f.sex == "F") & chance(0.4), "bad")),
+    "unknown_group": lambda f: f.assign(sex=f.sex.mask(chance(0.2))),
+    "missing_by_group": lambda f: f.assign(x=f.x.mask((f.sex == "F") & chance(0.3))),
+    "proxy": lambda f: f.assign(title=np.where((f.sex == "F") & chance(0.9), "Ms", "Dr")),
+    "strong_feature": lambda f: f.assign(x=f.x + 1.6 * (f.repaid == "good")),
+    "partial_leak": lambda f: f.assign(sued=(f.repaid == "bad") & chance(0.3)),
+    "duplicates": lambda f: pd.concat([f, f.head(300)]),
+    "suspected_people": lambda f: f.assign(who=[f"k{n // 3}" for n in range(2000)]),
+}
+
+
+@pytest.mark.parametrize("gate", WARNINGS)
+def test_each_warning_alone(gate):
+    report = checked(WARNINGS[gate](bland()))
+    assert list(flagged(report, "warning")) == [gate]
+    assert not report.stops
+
+
+def test_the_auc_agrees_with_scikit_learn_and_is_not_fooled_by_many_categories():
+    frame = loans(20_000).assign(noise=np.random.default_rng(7).integers(800, size=20_000))
+    dataset = prepared(frame, categorical="noise")
+    signals, rows = feature_signals(dataset).set_index("feature"), dataset.development
+    for measure, truth, name in (
+        ("label_auc", rows.labels, "income"),
+        ("group_auc", rows.groups.codes[:, 0], "hours"),
+    ):
+        expected = roc_auc_score(truth, rows.typed[name])
+        assert signals.loc[name, measure] == pytest.approx(expected, abs=0.01)
+    assert signals.loc["noise", "label_auc"] == pytest.approx(0.5, abs=0.03)
+
+
+def test_the_outlook_agrees_with_the_normal_approximation():
+    frame = bland(4000).assign(sex=["F", "M"] * 2000, repaid=["good", "good", "bad", "bad"] * 1000)
+    (sentence,) = checked(frame, sealed_share=0.25).outlook
+    gap = float(re.search(r"about '\w+<=([\d.]+)'", sentence)[1])
+    rows = int(re.search(r"at least ([\d,]+) rows", sentence)[1].replace(",", ""))
+    # Two one-sided tests at 5% with 80% power need a margin of 1.645 + 1.282 standard errors.
+    assert gap == pytest.approx(2.927 * np.sqrt(2 * 0.25 / 500), rel=0.05)
+    assert rows == pytest.approx(4 * (2.927 / 0.05) ** 2, rel=0.05)
+    assert "inconclusive" in sentence
+
+
+def test_the_outlook_says_what_pooling_would_give():
+    frame = with_groups(a=6000, b=3000, **{f"g{n}": 80 for n in range(12)})
+    (sentence,) = checked(frame).outlook
+    promised = re.search(r"could certify (about '.*?')", sentence)[1]
+    assert promised in checked(frame, **advice_in(sentence)).outlook[0]
+
+
+def test_a_tiny_group_is_named_to_the_user_and_stored_nowhere(store):
+    frame = with_groups(**{"F": 300, "<b>": 12, "M": 300, "Zanzibari": 3})
+    with pytest.raises(GateError, match="Zanzibari"):
+        checked(frame).require_passed()
+    frame.to_csv("loans.csv", index=False)
+    ran = run("tune", "--data", "loans.csv", *LOAN_OPTIONS)
+    assert ran.status == 3
+    assert "Zanzibari" in ran.stderr
+    (store / "loans.csv").unlink()
+    stored = {path: path.read_bytes() for path in store.rglob("*") if path.is_file()}
+    assert not [path for path, content in stored.items() if b"zanzibari" in content.lower()]
+    (gates,) = (json.loads(text) for path, text in stored.items() if path.name == "gates.json")
+    assert (
+        "'<b>'" in next(gate for gate in gates["gates"] if gate["status"] == "stopped")["message"]
+    )
+    assert not MlflowClient().search_registered_models()
+
+
+def test_odd_names_work_and_stay_text(tmp_path):
+    names = [">50K", "Female & Black", "<script>", "=1+1", "[bold]x", "\x1b[2Jx"]
+    frame = loans(900, groups=names).rename(
+        columns={"job": "_id", "debts": "{a}`b", "sex": "class"}
+    )
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    options = ["--data", tmp_path / "t.csv", *LOAN_OPTIONS[:-1], "class"]
+    document = run("validate", *options, "--json").json
+    assert {group["group"] for group in document["groups"]["class"]} == set(names)
+    assert sum(column["role"] == "feature" for column in document["columns"]) == 4
+    printed = run("validate", *options).stdout
+    assert "[bold]x" in printed
+    assert "\x1b" not in printed
+
+
+def test_the_bundled_pipelines_that_stop():
+    nursery, hepatitis = run("validate", "nursery", "--json"), run("validate", "hepatitis")
+    assert (nursery.status, hepatitis.status) == (3, 3)
+    assert json.loads(nursery.stdout)["passed"] is False
+    assert "--allow-feature health" in nursery.stderr
+    assert "'female' of 'sex' has 16 rows" in hepatitis.stderr
+    assert run("validate", "nursery", "--allow-feature", "health").status == 0
