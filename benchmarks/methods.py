@@ -140,27 +140,25 @@ def main(chosen: Sequence[str]) -> None:
     # A group's distance from the overall rate, for a difference of 0.05.
     groups = problem.sample.groups.codes[:, 0]
     epsilon = 0.05 * np.bincount(groups).max() / len(groups)
-    one, five = problem.folds[:1], problem.folds
 
     def reduction(learner: str) -> tuple[Any, ...]:
         params = {"learner": learner, "reductions_epsilon": epsilon}
         peer = partial(exponentiated_gradient, learner, epsilon)
-        return ("reductions", params, "randomised"), "Fairlearn", peer, one
+        return ("reductions", params, "randomised"), "Fairlearn", peer
 
     races = {
         "covariance": (
             ("covariance", {"covariance_form": "bound"}, "as fitted"),
             "SLSQP",
             slsqp,
-            one,
         ),
         "logistic": reduction("logistic"),
         "lightgbm": reduction("lightgbm"),
-        "adversarial": (("adversarial", {}, "caution 2"), "Fairlearn", fairlearn_adversary, five),
+        "adversarial": (("adversarial", {}, "caution 2"), "Fairlearn", fairlearn_adversary),
     }
     torch.optim.Adam([torch.zeros(1)])  # its imports are no part of a fit
     for name in chosen or races:
-        own, rival, peer, folds = races[name]
+        (own, rival, peer), folds = races[name], problem.folds
         print(f"{name}, {len(folds)} x {len(folds[0].train):,} rows")
         seconds = measure("fairops", partial(ours, problem, *own), folds)
         print(f"  {measure(rival, partial(each, peer), folds) / seconds:.1f} times faster")

@@ -22,7 +22,7 @@ DEFAULTS: Params = {
     "reductions_epsilon": None,  # if given, the paper's constraint replaces the limit's value
     "reductions_slack": 0.0,  # Theorem 3.1's c1
     "reductions_delta": 0.05,  # and its delta
-    "reductions_tolerance": 0.0005,  # nu
+    "reductions_tolerance": 0.0002,  # nu
     "reductions_iterations": 15,
 }
 _FURTHER_ITERATIONS = 3
@@ -30,7 +30,7 @@ _FURTHER_ITERATIONS = 3
 
 class Reductions(Sweeping):
     name = "reductions"
-    trials = 8
+    trials = 7
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         caution = space.suggest_float("reductions_caution", 1, 4)

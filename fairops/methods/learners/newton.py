@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,6 +17,7 @@ from ..sample import Features
 
 _STEPS = 60
 _TOLERANCE = 1e-6  # on Newton's estimate of the mean loss still to gain
+_STILL = 0.1  # while the log-odds have moved less, at the root mean square, the Hessian is kept
 _BLOCK = 8192
 _LAST_BASIS: WeakKeyDictionary[Features, Basis] = WeakKeyDictionary()
 
@@ -50,6 +53,10 @@ class Basis:
     def width(self) -> int:
         return int(self.dense.shape[1] + self.sparse.shape[1])
 
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.sparse.T.tocsr()
+
     def scores(self, coefficients: Floats) -> Floats:
         first, rest = np.split(coefficients, [self.dense.shape[1]])
         return np.asarray(self.dense @ first.astype(self.dense.dtype) + self.sparse @ rest)
@@ -69,16 +76,19 @@ class Basis:
         used = np.flatnonzero(weights)
         for start in range(0, len(used), _BLOCK):
             rows = used[start : start + _BLOCK]
-            block = self.dense[rows] * np.sqrt(weights[rows, None]).astype(self.dense.dtype)
+            block = self.dense.take(rows, axis=0) * np.sqrt(weights[rows, None]).astype(self.dense.dtype)
             corner += block.T @ block
-        scaled = self.sparse.T.tocsr()
-        scaled.data *= weights[scaled.indices]
+        by_column = self._by_column
+        layout = by_column.data * weights[by_column.indices], by_column.indices, by_column.indptr
+        scaled = sparse.csr_array(layout, shape=by_column.shape)
         side = scaled.astype(self.dense.dtype, copy=False) @ self.dense
         return np.block([[corner, side.T], [side, (scaled @ self.sparse).toarray()]])
 
 
 class LogLoss:
     """The weighted mean logistic loss, with a ridge on all but the intercept."""
+
+    steepness = 1.0  # how fast the curvature changes with a score
 
     def __init__(self, basis: Basis, labels: Bools, weights: Floats, penalty: float) -> None:
         self.basis = basis
@@ -116,10 +126,12 @@ def minimise(
     point = np.zeros(loss.basis.width) if start is None else start
     matrix, bound = keep or (np.zeros((0, len(point))), np.zeros(0))
     scores = loss.basis.scores(point)
-    current = loss.value(point, scores)
+    current, moved = loss.value(point, scores), np.inf
     for taken in range(_STEPS):
         gradient, room = loss.gradient(point, scores), bound - matrix @ point
-        step = newton_step(loss.root(scores), gradient, matrix, room)
+        if moved > _STILL:
+            root, moved = loss.root(scores), 0.0
+        step = newton_step(root, gradient, matrix, room)
         shift, share = loss.basis.scores(step), 1.0
         # The first step from outside the inequalities lands inside them, whatever it costs.
         outside = not taken and (room < -1e-9).any()
@@ -128,6 +140,7 @@ def minimise(
             share /= 2
             reached = loss.value(point + share * step, scores + share * shift)
         point, scores, current = point + share * step, scores + share * shift, reached
+        moved += share * loss.steepness * np.sqrt(shift @ shift / len(shift))
         if not outside and -gradient @ step < _TOLERANCE:
             break
     return point

@@ -20,6 +20,8 @@ _BLOCK = 8192
 
 
 class _Hinge(LogLoss):
+    steepness = 1 / _CORNER
+
     def of_margins(self, margins: Floats) -> Floats:
         return _CORNER * super().of_margins((margins - 1) / _CORNER)
 
