@@ -1,13 +1,16 @@
-"""Which columns can be features, and as what. Only development rows get here."""
+"""Which columns can be features, and as what. Only the development rows decide it."""
 
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from ..errors import CellError
+from ..fairness.counts import Ints
 from ..model import coerce
 from ..model.encoder import MAX_CATEGORIES, MIN_ROWS
 from ..model.schema import Kind, Typed
@@ -15,7 +18,7 @@ from ..settings import Settings
 from .cells import folded
 from .dataset import Identifier
 from .reading import UNNAMED
-from .spelling import as_text, guess_kind
+from .spelling import Speller, as_text, guess_kind
 
 _PERSON = (
     "(account|applicant|borrower|candidate|client|cust|customer|defendant|emp|employee|member|"
@@ -27,6 +30,7 @@ _PERSONAL_NAME = re.compile(
 _IDENTIFYING_NAME = re.compile(r"(.* )?(id|uuid|guid|identifier)|id .*")
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|dob|at)|date .*")
 _SPREADSHEET_DAYS = (36_526, 51_501)  # the years 2000 to 2040
+_EXACT_FLOATS = 2**53  # longer identifiers would run together
 _FEW_VALUES = 20  # so few are codes of something, whatever the column is called
 _ROWS_PER_THING = 20  # an identifier with more rows for each value names a branch or a product
 
@@ -38,9 +42,13 @@ class Finding:
     identifier: Identifier | None = None
 
 
-def inspect(cells: pd.Series, settings: Settings) -> Finding:
-    name = str(cells.name)
+def inspect(name: str, speller: Speller, development: Ints, settings: Settings) -> Finding:
+    cells = speller.table[name].iloc[development]
     kind = "category" if name in settings.categorical else guess_kind(cells)
+    if kind == "number":
+        with suppress(CellError):  # raised again if the column turns out to be a feature
+            plain = speller.plain(name, kind).iloc[development]
+            cells = plain if plain.abs().max() < _EXACT_FLOATS else cells
     counts = _counts(cells, kind)
     rows, values = int(counts.sum()), len(counts)
     if not values:

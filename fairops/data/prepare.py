@@ -76,8 +76,8 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
 
     roles = _roles(settings, list(whole.columns))
     findings = {
-        name: columns.inspect(cells.iloc[split.development], settings)
-        for name, cells in speller.table.items()
+        name: columns.inspect(name, speller, split.development, settings)
+        for name in whole
         if name not in roles
     }
     features = tuple(Column(name, found.kind) for name, found in findings.items() if found.kind)

@@ -31,20 +31,20 @@ def _outlook(limit: Limit, dataset: Dataset, settings: Settings) -> str:
     gap, growth = _power(limit, [table[1] for table in counts], share, settings.confidence)
     if math.isinf(growth):
         return f"The {sealed:,} sealed rows cannot certify '{limit}': a group has too few."
-    reach = (
-        "hardly certify any limit" if gap >= 0.999 else f"certify {_as_limit(limit, gap)} at best"
-    )
+    reach = "can hardly certify any limit"
+    if gap < 0.999:
+        reach = f"can be expected to certify {_as_limit(limit, gap)}"
     needed = growth * sealed
     people = needed / (settings.sealed_share or SHARES[int(needed <= SEALED_ROWS)])
     # With --person, a sealed row stands for all of that person's rows.
     rows = people * (dataset.total_rows - len(dataset.development)) / sealed
     sentence = (
-        f"The {sealed:,} sealed rows can {reach}. An {GOOD_CHANCE:.0%} chance at '{limit}' takes "
+        f"The {sealed:,} sealed rows {reach}. An {GOOD_CHANCE:.0%} chance at '{limit}' takes "
         f"at least {_round_up(rows):,} rows in all"
     )
     if growth <= 1:
         return f"{sentence}, which the table has."
-    sentence += ", so expect an inconclusive verdict."
+    sentence += ", so the verdict may well be inconclusive."
 
     options: dict[float, list[Ints]] = {}
     for table in counts:
