@@ -15,6 +15,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from . import arguments
+from .data.capacity import MAX_GROUPS
 from .data.grouping import as_groups, divide_rows
 from .errors import InputError, NoModelError, did_you_mean
 from .fairness.counts import Floats, divide
@@ -163,8 +164,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         for name, table in zip(sample.groups.groupings, truth.tables, strict=True):
             sizes = table.sum(axis=(1, 2))
             require(
-                len(sizes) >= 2 and min(sizes) >= MIN_ROWS,
-                f"{name} needs two or more groups of at least {MIN_ROWS} rows. It has "
+                2 <= len(sizes) <= MAX_GROUPS and min(sizes) >= MIN_ROWS,
+                f"{name} needs 2 to {MAX_GROUPS} groups of at least {MIN_ROWS} rows. It has "
                 f"{len(sizes)}, the smallest with {min(sizes, default=0)}: band or pool its values",
             )
         for limit in limits if truth.tables else ():
