@@ -7,7 +7,6 @@ python benchmarks/serving_checks.py clean   # needs a package index
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 import subprocess
@@ -102,8 +101,8 @@ def clean() -> bool:
         environment = os.environ | {"FAIROPS_ALLOW_ANONYMOUS": "true", "PYTHONPATH": ""}
         with started([*bentoml, "serve", f"{method}:latest"], env=environment) as server:
             answer = httpx.post(f"{server.url}/predict", content=body("rows", new), headers=JSON)
-        expected = pd.read_csv(f"{method}.csv", float_precision="round_trip")
-        same.append(json.loads(answer.content)["predictions"] == expected.to_dict("records"))
+        expected = pd.read_csv(f"{method}.csv")
+        same.append(answer.json()["predictions"] == expected.to_dict("records"))
         print(f"{method}: {len(pins.split())} packages; same decisions and scores: {same[-1]}")
     return all(same)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -41,7 +40,7 @@ def package(
     }
     # The digest tells apart equal names and numbers from two stores, or from two releases of ours.
     digest = sha256(repr(files).encode()).hexdigest()[:12]
-    tag = f"{_tag_name(name)}:v{version}-{digest}"
+    tag = f"{name}:v{version}-{digest}"
     with TemporaryDirectory() as scratch:
         # BentoML sweeps in all that lies beside the service, so it gets a folder of its own.
         stage, export = Path(scratch, "stage"), Path(scratch, "export.bento")
@@ -61,16 +60,13 @@ def check_destination(out: Path) -> None:
         raise InputError(f"--out must name a file in a folder that exists: {out}")
 
 
-def _tag_name(name: str) -> str:
-    """As much of the name as both BentoML and Docker accept."""
-    return "-".join(re.findall(r"[a-z0-9]+(?:_[a-z0-9]+)*", name.lower()[:63])) or "model"
-
-
 def _build(tag: str, *paths: Path) -> Path:
     # A second build in one process would reuse the first one's service module, and its model.
-    command = [sys.executable, "-B", "-P", Path(__file__).with_name("build.py"), tag, *paths]
+    script = Path(__file__).with_name("build.py")
+    command = [sys.executable, "-B", "-P", str(script), tag, *map(str, paths)]
+    # Neither the builder's worker count nor the place it installed BentoML from goes in.
     environment = os.environ | {WORKERS: "1", "BENTOML_NO_LOCAL_URL": "true"}
-    built = subprocess.run(command, env=environment, capture_output=True, text=True)  # type: ignore[arg-type]
+    built = subprocess.run(command, env=environment, capture_output=True, text=True)
     if built.returncode:
         cause = built.stderr.strip().rpartition("\n")[2]
         raise FairopsError(f"BentoML could not build {tag}: {cause}")

@@ -6,6 +6,8 @@ took typical values. For a linear model that is its exact share of the gap to th
 
 from __future__ import annotations
 
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -49,9 +51,9 @@ def reasons(model: Model, inputs: Inputs) -> list[dict[str, float]]:
 def _swaps(model: Model) -> list[_Swap]:
     features = model.encoder.features
     swaps = [
-        _Swap(feature.column, position, value, share)
+        _Swap(feature.column, position, value, sum(share for _, share in equal))
         for position, feature in enumerate(features)
-        for value, share in feature.typical
+        for value, equal in groupby(feature.typical, key=itemgetter(0))
     ]
     groupings = model.schema.groupings if model.rule.reads_group else ()
     for position, grouping in enumerate(groupings, len(features)):

@@ -37,7 +37,8 @@ def predict(body, model=None):
         (b"", "not valid JSON"),
         (b'{"rows": [', "not valid JSON"),
         (b'{"rows": "\xff"}', "not valid JSON"),
-        (b"[" * 100_000, "not valid JSON"),
+        (b"[" * 40_000, "not valid JSON"),
+        ({"rows": [[]] * 60_000}, 'must look like {"rows"'),
         (b'{"rows": [{"income": NaN}]}', "Send null"),
         (b'{"rows": [{"job": 1, "job": 2}]}', "'job' appears twice"),
         ([ROW], 'must look like {"rows"'),
@@ -63,7 +64,7 @@ def test_the_same_person_written_differently_gets_the_same_answer():
     others = [
         dict(reversed(ROW.items())),
         ROW | {"hours": 40.0, "income": "41000", "job": " Clerk", "debts": "NA"},
-        ROW | {"sex": "Female", "customer": 7},
+        ROW | {"sex": "Female", "customer": '"[\\' * 60_000},
     ]
     assert predict({"rows": others}) == predict({"rows": [ROW]}) * 3
     assert predict(json.dumps({"rows": [ROW]}).encode("utf-8-sig")) == predict({"rows": [ROW]})

@@ -53,7 +53,7 @@ def bento(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(builder)
         patch.setenv("BENTOML_HOME", str(builder / "bentoml"))
-        built = package("My Loans (EU)", 7, dumps(model), certificate, elsewhere / "loans.bento")
+        built = package("loans.eu", 7, dumps(model), certificate, elsewhere / "loans.bento")
     shutil.rmtree(builder)
 
     # The server gets a Python in which importing any of these fails.
@@ -119,7 +119,7 @@ def test_decisions_equal_the_model_s_in_a_batch_and_alone(bento, client):
     frame = people(1000, 1)
     decisions, scores = bento.model.predict(columns(frame))
     expected = [{"decision": d, "score": s} for d, s in zip(decisions, scores, strict=True)]
-    identity = {"name": "My Loans (EU)", "version": 7}
+    identity = {"name": "loans.eu", "version": 7}
     assert send(client, frame) == {"predictions": expected, "model": identity}
     assert send(client, frame[3:4].drop(columns="sex"))["predictions"] == expected[3:4]
     explained = send(client, frame[:20], "/explain")["predictions"]

@@ -18,6 +18,7 @@ from typing import Any
 import bentoml
 import psutil
 import yaml
+from bentoml._internal.configuration.containers import BentoMLContainer
 from bentoml._internal.server.http.traffic import TimeoutMiddleware
 from bentoml._internal.utils.analytics.usage_stats import do_not_track
 from starlette.requests import Request
@@ -87,8 +88,10 @@ def prepare(release: Release) -> None:
         Access.of(os.environ)
         warm_up(release)
     # By default all servers share one folder of counters, and each empties it when it starts.
-    os.environ[_COUNTERS] = folder = mkdtemp(prefix="fairops-counters-")
+    scratch = BentoMLContainer.tmp_bento_store_dir.get()
+    os.environ[_COUNTERS] = folder = os.path.realpath(mkdtemp(prefix="counters-", dir=scratch))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    # BentoML has read its telemetry switch by now.
     os.environ.setdefault("BENTOML_DO_NOT_TRACK", "true")
     do_not_track.cache_clear()
     os.environ[_SUPERVISOR] = str(os.getpid())

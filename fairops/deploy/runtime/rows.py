@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -15,11 +16,17 @@ MAX_BYTES = 8 * 2**20
 MAX_ROWS = {"predict": 10_000, "explain": 1_000}
 
 Table = dict[str, list[Any]]
+_SHAPE = 'The body must look like {"rows": [{"COLUMN": VALUE, ...}, ...]}.'
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_LISTS = 50_000
 _HINTED = 1000  # columns searched for a misspelling
 
 
 def read(body: bytes, required: Sequence[str], optional: Sequence[str], max_rows: int) -> Table:
     """The named columns. An optional one is None where a row lacks it; others are ignored."""
+    # Parsing millions of lists would hold up the probes for seconds.
+    if body.count(b"[") > _LISTS and _STRING.sub(b"", body).count(b"[") > _LISTS:
+        raise InputError(_SHAPE)
     try:
         document = json.loads(body, object_pairs_hook=_unique, parse_constant=_refuse)
     except InputError:
@@ -28,7 +35,7 @@ def read(body: bytes, required: Sequence[str], optional: Sequence[str], max_rows
         raise InputError(f"The body is not valid JSON: {error}") from None
     rows = document.get("rows") if isinstance(document, dict) else None
     if not isinstance(rows, list):
-        raise InputError('The body must look like {"rows": [{"COLUMN": VALUE, ...}, ...]}.')
+        raise InputError(_SHAPE)
     if len(rows) > max_rows:
         raise InputError(
             f"The request has {len(rows):,} rows, and this route takes at most {max_rows:,}. "
