@@ -13,9 +13,9 @@ dependencies:
       - filelock>=3.18
       - great-expectations==1.25.0
       - jinja2>=3.1
+      - joblib>=1.4
       - liac-arff>=2.5
       - lightgbm==4.7.0
-      - loky>=3.5
       - matplotlib>=3.10
       - mlflow==3.19.0
       - numpy==2.4.6
@@ -33,4 +33,5 @@ dependencies:
       - sqlalchemy>=2
       - threadpoolctl>=3.6
       - typer==0.31.1
+      - uv>=0.9
       - xlsxwriter>=3.2

@@ -19,13 +19,13 @@ from .report.run import render_run, render_stopped
 from .search.candidates import Candidate, Trial
 from .search.certify import certify, fit_ladder
 from .search.fitting import Fitted
-from .search.ladder import Ladder, build_ladder
+from .search.ladder import Ladder
 from .search.plan import Plan
 from .search.problem import Problem
-from .search.schedule import finished, search
+from .search.schedule import finished, open_workers, search
 from .search.storage import open_studies
 from .search.study import Study
-from .search.workers import Inline, open_workers
+from .search.workers import Inline
 from .settings import Settings
 from .tracking.looks import has_looked, record_look, take_look
 from .tracking.registry import register
@@ -134,10 +134,9 @@ def _develop(
 
         watcher.advanced(len(finished(studies)), sum(wanted.values()))
         trials, cut_short = search(studies, wanted, workers, logging, deadline)
-        ladder = build_ladder(trials)
         if cut_short:
             workers.close()  # they are still busy with the trials that were dropped
-        return log, trials, ladder, fit_ladder(ladder, Inline(problem) if cut_short else workers)
+        return log, trials, *fit_ladder(trials, Inline(problem) if cut_short else workers)
 
 
 def _publish(run: Run, settings: Settings, page: str) -> Path:

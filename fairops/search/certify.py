@@ -13,7 +13,7 @@ from ..model.model import Model
 from ..model.rules import Inputs
 from .candidates import Candidate, Trial, best_feasible, candidates_of, front
 from .fitting import refit
-from .ladder import Ladder, Rung, climb
+from .ladder import Ladder, Rung, build_ladder, climb
 from .problem import Problem
 from .workers import Workers
 
@@ -34,16 +34,24 @@ class Findings:
     protected_unconstrained: Counts
 
 
-def fit_ladder(ladder: Ladder, workers: Workers) -> dict[Candidate, Model]:
-    by_trial: dict[tuple[str, int], list[Candidate]] = defaultdict(list)
-    for candidate in ladder.members:
-        by_trial[candidate.key].append(candidate)
-    for key, members in by_trial.items():
-        workers.submit(key, refit, key[0], members[0].params, [c.setting for c in members])
+def fit_ladder(trials: Sequence[Trial], workers: Workers) -> tuple[Ladder, dict[Candidate, Model]]:
+    """The ladder and its models. It is built again without a trial whose refit fails."""
     models: dict[Candidate, Model] = {}
-    while done := workers.next():
-        models.update(zip(by_trial[done[0]], done[1], strict=True))
-    return models
+    while True:
+        ladder, by_trial = build_ladder(trials), defaultdict(list)
+        for candidate in ladder.members:
+            if candidate not in models:
+                by_trial[candidate.key].append(candidate)
+        if not by_trial:
+            return ladder, models
+        for key, members in by_trial.items():
+            workers.submit(key, refit, key[0], members[0].params, [c.setting for c in members])
+        while done := workers.next():
+            key, refitted = done
+            if refitted:
+                models.update(zip(by_trial[key], refitted, strict=True))
+            else:
+                trials = [trial for trial in trials if (trial.method, trial.number) != key]
 
 
 def certify(

@@ -34,6 +34,7 @@ class Cluster(Remote):
             self._client = distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+        self._executor = self._client.get_executor(pure=False)
         try:
             self._share()
         except BaseException:
@@ -54,14 +55,11 @@ class Cluster(Remote):
         self.slots = sum(self._client.nthreads().values()) + 1
         # `direct` keeps the rows off the scheduler. A worker that joins later fetches them once.
         self._shared = self._client.scatter(self._problem, direct=True, broadcast=True, hash=False)
-        self._executor = self._client.get_executor(pure=False)
 
     def _start(self, job: Job) -> Future[Any]:
+        if self._shared.status != "finished":  # every worker that held it has died
+            self._share()
         return self._executor.submit(_work, job.task, self._shared, *job.arguments)
-
-    def _recover(self) -> None:
-        self._executor.shutdown(wait=False)
-        self._share()
 
     def close(self) -> None:
         self._client.close()

@@ -108,8 +108,11 @@ def _candidate(
 
 
 def refit(problem: Problem, name: str, params: Params, settings: Sequence[Params]) -> list[Model]:
-    """The models of one trial's candidates, from one fit on all development rows."""
+    """The models of one trial's candidates, from one fit on all rows; none if it fails."""
     method = METHODS[name]
-    fit = method.fit(problem.sample, params, problem.goal)
+    try:
+        fit = method.fit(problem.sample, params, problem.goal)
+    except TrialError:
+        return []
     rules = [method.rule(fit, setting, problem.goal) for setting in settings]
     return [Model(name, problem.schema, problem.encoder, rule) for rule in rules]

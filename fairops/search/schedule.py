@@ -6,17 +6,31 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
+from joblib import cpu_count
+
 from ..errors import NoModelError
 from ..methods.base import Params
 from ..methods.table import METHODS
 from .candidates import Trial
 from .fitting import Fitted, fit_trial
 from .ladder import build_ladder
+from .pool import Pool
+from .problem import Problem
 from .study import Study
-from .workers import Workers
+from .workers import Inline, Workers
 
 _CLOSING_SECONDS = 3.0  # for the report and the registry
 _REFIT_SHARE = 0.3  # of a trial's time, for one fit on all its folds' rows
+
+
+def open_workers(problem: Problem, jobs: int | None, cluster: str | None, timed: bool) -> Workers:
+    if cluster:
+        from .cluster import Cluster
+
+        return Cluster(problem, cluster)
+    size = jobs or cpu_count()  # unlike the standard count, it heeds a container's quota
+    # Only a fit in another process can be cut short when time runs out.
+    return Inline(problem) if size == 1 and not timed else Pool(problem, size)
 
 
 def search(

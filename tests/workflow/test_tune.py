@@ -10,8 +10,9 @@ from fairlearn.metrics import demographic_parity_difference
 
 import fairops
 from fairops.data.prepare import prepare
-from fairops.errors import GateError, NoModelError
+from fairops.errors import GateError, NoModelError, TrialError
 from fairops.methods.covariance import Covariance
+from fairops.methods.plugin import Plugin
 from fairops.pipeline import load_settings
 from fairops.tracking.store import open_store
 from tests.support import loans, run
@@ -106,6 +107,18 @@ def test_a_failed_trial_is_recorded_and_the_run_goes_on(monkeypatch):
     assert outcome.verdict == "certified"
     (failed,) = all_runs("tags.failure != ''")
     assert failed.info.status == "FAILED" and "division by zero" in failed.data.tags["failure"]
+
+
+def test_a_rung_that_cannot_be_refitted_gives_way_to_another(monkeypatch):
+    fit = Plugin.fit
+
+    def on_folds_only(self, sample, *rest):
+        if len(sample) == 1500:
+            raise TrialError("It diverged.")
+        return fit(self, sample, *rest)
+
+    monkeypatch.setattr(Plugin, "fit", on_folds_only)
+    assert {rung.candidate.method for rung in tuned(loans()).findings.ladder} == {"covariance"}
 
 
 def test_a_limit_of_one_gives_the_unconstrained_model():

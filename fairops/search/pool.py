@@ -1,0 +1,85 @@
+"""Worker processes on this machine, each with pipes of its own.
+
+The standard pool and loky share one pipe for results, and wait for ever on a worker that is killed
+while it writes. The standard one also runs the caller's script again in each worker.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from . import worker
+from .problem import Problem
+from .workers import Job, Remote
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class Pool(Remote):
+    lost = (BrokenPipeError, EOFError, pickle.UnpicklingError)
+
+    def __init__(self, problem: Problem, size: int) -> None:
+        super().__init__()
+        # One job waits in the queue, so that no worker idles while a result is logged.
+        self.slots = size + 1
+        self._problem = problem
+        self._threads = ThreadPoolExecutor(size)  # each talks to one process
+        self._processes: dict[int, Any] = {}
+        self._lock, self._closed = threading.Lock(), False
+
+    def _start(self, job: Job) -> Future[Any]:
+        return self._threads.submit(self._run, job)
+
+    def _run(self, job: Job) -> Any:
+        me, messages = threading.get_ident(), list[Any]([(job.task, job.arguments)])
+        with self._lock:
+            if self._closed:
+                return None
+            if me not in self._processes:
+                self._processes[me] = _spawn()
+                messages.insert(0, self._problem)
+            process = self._processes[me]
+        try:
+            for message in messages:
+                pickle.dump(message, process.stdin, pickle.HIGHEST_PROTOCOL)
+            process.stdin.flush()
+            result, error = pickle.load(process.stdout)
+        except self.lost:
+            with self._lock:
+                _end(self._processes.pop(me))
+            raise
+        if error:
+            raise error
+        return result
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for process in self._processes.values():
+                process.kill()
+        self._threads.shutdown(cancel_futures=True)
+        while self._processes:
+            _end(self._processes.popitem()[1])
+
+
+def _spawn() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", worker.__name__, str(os.getpid())],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        start_new_session=True,  # out of Ctrl-C's reach: the parent handles it for all
+    )
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    with suppress(BrokenPipeError), process:
+        process.kill()
+    process.wait()

@@ -1,0 +1,36 @@
+"""One process of the pool. It reads the problem, then answers jobs until its parent is gone."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+import threading
+import time
+from contextlib import suppress
+
+
+def _serve() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # so that nothing a library prints lands among the answers
+    problem = pickle.load(sys.stdin.buffer)
+    while True:
+        task, arguments = pickle.load(sys.stdin.buffer)
+        try:
+            answer = pickle.dumps((task(problem, *arguments), None))
+        except Exception as error:
+            answer = pickle.dumps((None, error))
+        answers.write(answer)
+        answers.flush()
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with, args=(int(sys.argv[1]),), daemon=True).start()
+    with suppress(BrokenPipeError, EOFError, pickle.UnpicklingError):
+        _serve()
