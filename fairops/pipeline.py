@@ -46,6 +46,9 @@ def load_settings(
     stored = _read(path) if path else {}
     stem = path.stem if path else _TABLE_SUFFIXES.sub("", Path(str(flags.get("data", ""))).name)
     values = {"name": _model_name(stem)} | stored | flags
+    for key, rival in (("objective", "cost_ratio"), ("cost_ratio", "objective")):
+        if key in flags and rival not in flags:  # both set the objective, and the flag wins
+            values.pop(rival, None)
     try:
         settings = Settings.model_validate(values)
         if "sensitive" in stored and "sensitive" in flags and "protected" not in flags:

@@ -15,5 +15,6 @@ derive:
 protected: [foreign_worker]
 limit: ["demographic_parity_ratio>=0.8"]
 
-# Its author puts the cost of a bad loan at five times that of refusing a good one:
-# cost_ratio: 5
+# Approving everyone is 70% accurate, and so few rows cannot show that a model beats that.
+# The data's author puts a bad loan at five wrong refusals: for that, use `cost_ratio: 5` instead.
+objective: balanced_accuracy

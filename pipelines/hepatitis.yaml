@@ -8,6 +8,7 @@ favourable: live
 sensitive: [sex]
 # The group of 16 has no deaths, so a limit on equalized odds could not be measured.
 limit: ["demographic_parity_difference<=0.05"]
+objective: balanced_accuracy  # four in five live
 
 drop: [alk_phosphate, albumin, protime]  # often missing
 

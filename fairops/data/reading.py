@@ -72,7 +72,12 @@ def as_table(
     """A frame in the form that `read_table` gives. Rows count by position, never by label."""
     capacity.require_shape(*frame.shape)
     names = _names([str(name) for name in frame.columns], expected)
-    columns = {name: _plain(cells) for name, (_, cells) in zip(names, frame.items(), strict=True)}
+    columns = {}
+    for name, (_, cells) in zip(names, frame.items(), strict=True):
+        try:
+            columns[name] = _plain(cells)
+        except UnicodeError:
+            raise InputError(f"The column {name!r} holds bytes, not text. Remove it.") from None
     table = pd.DataFrame(columns, index=frame.index if keep_index else _numbered(len(frame)))
     blank = [n for n in names if n.startswith(UNNAMED) and table[n].fillna("").eq("").all()]
     table = table.drop(columns=blank)

@@ -100,6 +100,11 @@ def test_a_word_among_numbers_is_an_error_on_either_side_of_the_seal(row, tmp_pa
         prepared(data=tmp_path / "t.csv")
 
 
+def test_a_column_of_bytes_is_refused():
+    with pytest.raises(InputError, match="'photo' holds bytes"):
+        prepared(loans(ROWS).assign(photo=b"\xff\xd8"))
+
+
 def test_no_column_with_another_role_is_a_feature():
     frame = loans(ROWS).assign(who=np.arange(ROWS) // 2, when=np.arange(ROWS) % 9, debts=1)
     frame["skill"] = np.arange(ROWS) % 7

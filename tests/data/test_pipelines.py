@@ -35,6 +35,7 @@ def test_the_flag_wins_and_paths_follow_the_file(load, tmp_path):
     assert settings.intersect is True
     assert (settings.name, settings.data) == ("my-loans", str(tmp_path / "t.csv"))
     assert load(BASE, data="here.csv").data == "here.csv"
+    assert load(BASE + "objective: accuracy", cost_ratio=5).objective == "auto"
 
 
 def test_other_groups_do_not_make_the_pipelines_own_a_feature():
