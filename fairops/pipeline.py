@@ -28,6 +28,8 @@ _REQUIRED = {
     "guessed.",
     "sensitive": "Name the column that holds the groups with --sensitive.",
 }
+_ADDED_TO = ("drop", "protected", "categorical", "allow_feature")
+_TEXTS: TypeAdapter[tuple[str, ...]] = TypeAdapter(Texts)
 _INNER_RECORDS = {"download": (Download,), "derive": (Derived, Match)}
 
 
@@ -51,12 +53,7 @@ def load_settings(
             values.pop(rival, None)
     try:
         settings = Settings.model_validate(values)
-        if "sensitive" in stored and "sensitive" in flags and "protected" not in flags:
-            # Asking about other groups must not turn the pipeline's own into features.
-            former = TypeAdapter(Texts).validate_python(stored["sensitive"])
-            former = [name for name in former if name not in (*settings.sensitive, settings.target)]
-            values["protected"] = (*settings.protected, *former)
-            settings = Settings.model_validate(values)
+        settings = Settings.model_validate(values | _column_lists(settings, stored, flags))
     except ValidationError as error:
         problems = error.errors()
         # A misspelt key also looks like a missing one.
@@ -67,6 +64,22 @@ def load_settings(
     if not (has_table or settings.data or settings.download):
         raise InputError(f"The pipeline {settings.name!r} names no table. Give one with --data.")
     return settings
+
+
+def _column_lists(
+    settings: Settings, stored: Mapping[str, Any], flags: Mapping[str, Any]
+) -> dict[str, list[str]]:
+    """Flags add to these lists, so that no flag makes a leak or a group a feature by the way."""
+
+    def of(source: Mapping[str, Any], key: str) -> tuple[str, ...]:
+        return _TEXTS.validate_python(source.get(key, ()))
+
+    lists = {key: [*of(stored, key), *of(flags, key)] for key in _ADDED_TO}
+    still_named = (*settings.sensitive, settings.target)
+    lists["protected"] += [n for n in of(stored, "sensitive") if n not in still_named]
+    wanted = of(flags, "allow_feature")
+    lists["drop"] = [n for n in lists["drop"] if n not in wanted or n in of(flags, "drop")]
+    return lists
 
 
 def _given(values: Mapping[Any, Any]) -> dict[str, Any]:

@@ -75,7 +75,7 @@ _PANELS: dict[str, list[tuple[str, Any, str | None, str]]] = {
     ],
 }
 _PIPELINE = typer.Argument(
-    metavar="[PIPELINE]",
+    metavar="PIPELINE",
     help="A YAML file or a bundled name. Options override it. With neither it nor --data: adult.",
     show_default=False,
 )
@@ -83,7 +83,7 @@ _PIPELINE = typer.Argument(
 
 def _parameter(name: str, kind: Any, about: Any) -> inspect.Parameter:
     # None means "not given", which lets the pipeline's value or the default through.
-    annotation = Annotated[kind | None, about]  # type: ignore[valid-type]
+    annotation = Annotated[kind | None, about]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

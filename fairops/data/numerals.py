@@ -23,16 +23,20 @@ _PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?"
 TWO_WAYS = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"  # one and a bit, or over a thousand
 _CURRENCY = re.compile(r" ?[$€£¥₹] ?|^(usd|eur|gbp|chf) ?| ?(usd|eur|gbp|chf)$")
 _SIGNS = str.maketrans("\u2212\u2013\u2019", "--'")
-_SPELLINGS: dict[Mark, re.Pattern[str]] = {
-    mark: re.compile(
+
+
+def _spelling(decimal: str, thousands: str, more: str = "") -> re.Pattern[str]:
+    """Its groups are the sign, the whole part, the fraction, the power of ten and a per cent."""
+    return re.compile(
         rf"([+-]?)(?=[{decimal}]?\d)(\d*|[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+{more})"
         rf"(?:[{decimal}](\d*))?(?:e([+-]?\d{{1,3}}))?( ?%)?",
         re.ASCII,
     )
-    for mark, decimal, thousands, more in (
-        ("point", ".", ",", r"|[1-9]\d?(?:,\d\d)+,\d{3}"),  # also India's 12,34,567
-        ("comma", ",", ".", ""),
-    )
+
+
+_SPELLINGS: dict[Mark, re.Pattern[str]] = {
+    "point": _spelling(".", ",", r"|[1-9]\d?(?:,\d\d)+,\d{3}"),  # also India's 12,34,567
+    "comma": _spelling(",", "."),
 }
 
 

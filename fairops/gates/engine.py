@@ -32,7 +32,7 @@ def evaluate(rules: Sequence[Rule], tables: Mapping[str, pd.DataFrame]) -> dict[
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("fairops").add_dataframe_asset("summary")
     definition = asset.add_batch_definition_whole_dataframe("whole")
-    results = {}
+    results: dict[str, Result] = {}
     for suite, table in tables.items():
         own = {rule.name: rule for rule in rules if rule.suite == suite}
         for rule in own.values():

@@ -109,4 +109,4 @@ def _retuned(name: str, changes: dict[str, Any], rules: Mapping[str, Rule]) -> R
     own = {
         k: str(changes.pop(k)) for k in ("suite", "type", "severity", "description") if k in changes
     }
-    return replace(rule, **own, kwargs={**rule.kwargs, **changes}, origin=origin)  # type: ignore[arg-type]
+    return replace(rule, **own, kwargs={**rule.kwargs, **changes}, origin=origin)

@@ -38,7 +38,10 @@ def test_the_flag_wins_and_paths_follow_the_file(load, tmp_path):
     assert load(BASE + "objective: accuracy", cost_ratio=5).objective == "auto"
 
 
-def test_other_groups_do_not_make_the_pipelines_own_a_feature():
+def test_no_flag_makes_a_leak_or_a_group_a_feature_by_the_way():
+    assert load_settings("bank", {"drop": ["job"]}).drop == ("duration", "job")
+    assert load_settings("bank", {"allow_feature": ["duration"]}).drop == ()
+    assert "race" in load_settings("adult", {"protected": ["age"]}).protected
     assert "sex" in load_settings("adult", {"sensitive": ["race"]}).protected
 
 
