@@ -39,5 +39,8 @@ def store(tmp_path, monkeypatch, _empty_database):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path / 'mlflow.db'}")
     monkeypatch.setenv("BENTOML_HOME", str(tmp_path / "bentoml"))
-    monkeypatch.delenv("MLFLOW_RUN_ID", raising=False)
+    # A developer's own settings must not send a test's runs to a real store.
+    for name in ("RUN_ID", "REGISTRY_URI", "EXPERIMENT_ID", "EXPERIMENT_NAME"):
+        monkeypatch.delenv(f"MLFLOW_{name}", raising=False)
+    monkeypatch.delenv("FAIROPS_STUDIES_URI", raising=False)
     return tmp_path

@@ -118,7 +118,7 @@ def test_from_mlflow_run_to_a_server_with_no_row_leaked(project, store):
     packaged = mlflow_run("package", model="loans", out="loans.bento")
     assert packaged.returncode == 0, packaged.stdout
     assert run("predict", "loans", "my loans.csv", "--out", "decided.csv").status == 0
-    decided = pd.read_csv("decided.csv", float_precision="round_trip").head(1000)
+    decided = pd.read_csv("decided.csv").head(1000)
     rows = frame.head(1000).drop(columns=["repaid", "note"])
     with serving("loans") as server, httpx.Client(trust_env=False, timeout=60) as client:
         body = {"rows": rows.astype(object).where(rows.notna(), None).to_dict("records")}
@@ -128,11 +128,7 @@ def test_from_mlflow_run_to_a_server_with_no_row_leaked(project, store):
         logs = tuned.stdout + packaged.stdout + server.log
     assert answer["model"] == {"name": "loans", "version": 1}
     assert answer["predictions"] == decided.to_dict("records")
-    mlflow.set_registry_uri(os.environ["MLFLOW_TRACKING_URI"])
-    try:
-        pyfunc = mlflow.pyfunc.load_model("models:/loans@champion")
-    finally:
-        mlflow.set_registry_uri(None)
+    pyfunc = mlflow.pyfunc.load_model("models:/loans@champion")
     assert pyfunc.predict(rows).to_dict("records") == answer["predictions"]
 
     files = [path for path in store.rglob("*") if path.is_file()]

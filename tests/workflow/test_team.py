@@ -114,7 +114,7 @@ def test_the_result_equals_the_local_one_though_a_worker_is_killed(
             run("models", "loans"),
             run("package", "loans", "--out", "loans.bento"),
         ]
-        assert [ran.status for ran in used] == [0, 0, 0]
+        assert [ran.status for ran in used] == [0, 0, 0], used
         texts = [said, printed, *(ran.stdout + ran.stderr for ran in used), repr(all_runs())]
     files = [path for top in (laptop, servers) for path in top.rglob("*") if path.is_file()]
     assert PASSWORD not in "".join(texts)
