@@ -50,11 +50,20 @@ def load() -> bool:
         print(f"Answers by status: {dict(result.statuses)}; counted by /fairness: {live['rows']}")
         print("MB, every ten seconds:", *(f"{size:.1f}" for size in megabytes))
         print("/fairness, every ten seconds:", *statuses)
+        shifted = table[-10_000:].copy()
+        shifted.loc[shifted["sex"] == "Female", ["education-num", "hours-per-week"]] = [6, 20]
+        for _ in range(len(result.latencies) // len(shifted) + 1):
+            httpx.post(
+                f"{server.url}/predict", content=body("rows", shifted), headers=JSON, timeout=60
+            )
+        after = httpx.get(f"{server.url}/fairness").json()
+        print("After as many rows shifted against women:", after["limits"])
     return (
         set(result.statuses) == {200, 400}
         and live["rows"] == result.statuses[200]
         and megabytes[-1] <= megabytes[0] * (1 + MEMORY_GROWTH)
         and set(statuses) == {"ok"}
+        and after["status"] == "breached"
     )
 
 

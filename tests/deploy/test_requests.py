@@ -1,6 +1,8 @@
 """Reading bodies and describing columns, without a server."""
 
+import asyncio
 import json
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairops.deploy.runtime.access import Access
+from fairops.deploy.runtime.desk import Desk
 from fairops.deploy.runtime.openapi import document, example
 from fairops.deploy.runtime.release import Release
 from fairops.errors import InputError
@@ -16,7 +19,7 @@ from fairops.model.design import Design
 from fairops.model.encoder import Encoder
 from fairops.model.groups import Attribute, Band, Grouping
 from fairops.model.model import Model
-from fairops.model.rules import Threshold
+from fairops.model.rules import Rule, Threshold
 from fairops.model.schema import Column, Schema
 from fairops.model.scorers import Network
 from tests.deploy.making import linear, records
@@ -83,6 +86,30 @@ def test_any_values_get_a_score_or_a_refusal(changes):
     except InputError:
         return
     assert 0 <= prediction["score"] <= 1
+
+
+@pytest.mark.parametrize(("route", "rows"), [("predict", 1000), ("explain", 1)])
+def test_a_costly_request_leaves_the_event_loop_free_for_probes(route, rows):
+    async def ask():
+        desk, body = Desk(Release("loans", 1, linear(), {})), json.dumps({"rows": [ROW] * rows})
+        request = asyncio.create_task(desk.answer(route, body.encode()))
+        await asyncio.sleep(0)
+        assert not request.done()
+        return await request
+
+    assert len(json.loads(asyncio.run(ask()).body)["predictions"]) == rows
+
+
+def test_an_unexpected_failure_is_logged_without_its_message(caplog, monkeypatch):
+    class Faulty(Rule):
+        def margin(self, inputs):
+            raise RuntimeError(f"income {inputs.matrix[0, 0]}")
+
+    monkeypatch.setattr(logging.getLogger("bentoml.fairops"), "handlers", [caplog.handler])
+    desk = Desk(Release("loans", 1, replace(linear(), rule=Faulty()), {}))
+    answer = asyncio.run(desk.answer("predict", json.dumps({"rows": [ROW]}).encode()))
+    assert answer.status_code == 500 and "RuntimeError" in caplog.text
+    assert "41000" not in caplog.text + answer.body.decode()
 
 
 def awkward_model():

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import tarfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -185,18 +184,6 @@ def test_only_probes_and_the_page_are_open(client):
     assert "//" not in page.text and "'self'" in page.headers["Content-Security-Policy"]
     assets = re.findall(r'(?:src|href)="(static[^"]+)"', page.text)
     assert [client.head(asset).status_code for asset in assets] == [200, 200]
-
-
-def test_probes_are_answered_while_every_worker_is_busy(client):
-    body = {"rows": records(people(1000, 2))}
-    with ThreadPoolExecutor(4) as pool:
-        heavy = [pool.submit(client.post, "/explain", json=body) for _ in range(4)]
-        probes = 0
-        while not all(request.done() for request in heavy):
-            probes += client.get("/livez").is_success
-            time.sleep(0.01)
-    # A blocked loop would let through about one probe after each request.
-    assert probes > 3 * len(heavy) and all(request.result().is_success for request in heavy)
 
 
 def series(client):

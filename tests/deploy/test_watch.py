@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import betabinom, binom
 
-from fairops.deploy.runtime.watch import report, sequence
+from fairops.deploy.runtime.watch import log_evidence, report
+from fairops.fairness.constraints import Constraints
+from fairops.fairness.limits import Limit
 
 DIFFERENCE, RATIO = "demographic_parity_difference<=0.05", "demographic_parity_ratio>=0.8"
 ODDS = "equalized_odds_difference<=0.05"
@@ -18,25 +20,19 @@ def watched(groups, *limits, unseen=(0, 0), unknown=(0, 0)):
     return report(certificate, [np.array([*groups, unseen, unknown])])
 
 
-@pytest.mark.parametrize(("hits", "rows"), [(3, 10), (1, 500), (4000, 10_000), (0, 40), (40, 40)])
-def test_the_sequence_ends_where_the_mixture_outweighs_the_rate(hits, rows):
-    low, high = sequence(hits, rows, 0.025)
-    assert (low == 0) == (hits == 0) and (high == 1) == (hits == rows)
-    for edge in {low, high} - {0, 1}:
-        evidence = betabinom.pmf(hits, rows, 0.5, 0.5) / binom.pmf(hits, rows, edge)
-        assert evidence == pytest.approx(1 / 0.025, rel=1e-2)
-
-
-@pytest.mark.parametrize("rate", [0.05, 0.5])
-def test_looking_after_every_row_loses_the_true_rate_no_more_often_than_stated(rate):
-    # Exact: follow the distribution of hits, and remove the paths that have lost the rate.
-    alive = np.ones(1)
-    for rows in range(1, 161):
-        alive = np.convolve(alive, [1 - rate, rate])
-        for hits in np.flatnonzero(alive):
-            low, high = sequence(int(hits), rows, 0.1)
-            alive[hits] *= low <= rate <= high
-    assert 0.02 < 1 - alive.sum() <= 0.1
+@pytest.mark.parametrize("limit", [DIFFERENCE, RATIO])
+@pytest.mark.parametrize(
+    ("hits", "rows"), [((9, 3), (10, 12)), ((450, 100), (1000, 500)), ((40, 0), (40, 25))]
+)
+def test_the_evidence_is_the_mixture_over_the_best_rates_that_keep_the_limit(limit, hits, rows):
+    pairs = Constraints.of([Limit.parse(limit)], [2])
+    high, low = np.meshgrid(*[np.linspace(0, 1, 801)] * 2, sparse=True)
+    keeps = high - low <= 0.05 + 1e-9 if limit == DIFFERENCE else low >= 0.8 * high - 1e-9
+    best = (binom.pmf(hits[0], rows[0], high) * binom.pmf(hits[1], rows[1], low))[keeps].max()
+    mixture = (betabinom.pmf(hits, rows, 0.5, 0.5) + betabinom.pmf(hits, rows, 30.5, 70.5)) / 2
+    against, reverse = log_evidence(pairs, np.array(hits), np.array(rows), [0.3, 0.3])
+    assert against == pytest.approx(np.log(mixture.prod() / best), abs=0.05)
+    assert reverse == -np.inf
 
 
 @pytest.mark.parametrize(("limit", "rates"), [(DIFFERENCE, (0.3, 0.35)), (RATIO, (0.4, 0.5))])
@@ -47,7 +43,8 @@ def test_traffic_right_on_the_limit_is_not_called_breached_by_polling(limit, rat
         hits = rng.binomial(np.diff(sizes, prepend=0)[:, None], rates).cumsum(axis=0)
         polls = [watched(np.c_[n - h, h], limit) for n, h in zip(sizes, hits, strict=True)]
         alarms += any(poll["status"] == "breached" for poll in polls)
-        naive += any(abs(poll["limits"][0]["live"] or 0) > 0.05 for poll in polls)
+        seen = [poll["limits"][0]["live"] for poll in polls]
+        naive += any(live is not None and not Limit.parse(limit).admits(live) for live in seen)
     assert alarms <= 2 and naive > 30
 
 

@@ -1,8 +1,9 @@
 """Live selection rates against the limits, by a test that stays valid however often it is read.
 
-Each group's rate gets a confidence sequence: the rates p at which the beta-binomial mixture
-(Robbins, 1970) has not grown past 1 / error times the likelihood of p. By Ville's inequality it
-ever loses the true rate with probability at most `error`, which is divided among the groups.
+For each inequality, the evidence is the two groups' likelihood averaged over a prior, divided by
+its maximum over the rates that keep the inequality. While the true rates keep it, that is at most
+a martingale of mean 1, so by Ville's inequality it ever reaches 1 / error with probability at most
+`error`. The error level is divided among the inequalities.
 """
 
 from __future__ import annotations
@@ -13,15 +14,17 @@ from typing import Any
 import numpy as np
 
 from ...fairness.constraints import Constraints
-from ...fairness.counts import Counts, Ints, divide
+from ...fairness.counts import Counts, Floats, Ints, divide
 from ...fairness.limits import Limit, measure
 
 MIN_ROWS = 100  # in every group, before finding no breach is called `ok`
+_PRIOR_ROWS = 100
+_HALVINGS = 40
 
 _MEANINGS = {
-    "ok": "The decisions since this service started give no evidence of a breach.",
+    "ok": "The decisions since this service started show no breach that chance could not explain.",
     "breached": "The decisions since this service started break the limit, with {level} "
-    "confidence. The people being scored probably differ from those the model was certified on.",
+    "confidence. The people being scored may differ from those that the model was tested on.",
     "not_enough_data": f"Some group has fewer than {MIN_ROWS} decisions so far. Only rows that "
     "carry the sensitive columns count.",
     "needs_outcomes": "This limit is about true outcomes, which a service never sees. Once they "
@@ -29,76 +32,84 @@ _MEANINGS = {
 }
 
 
-def sequence(hits: int, rows: int, error: float) -> tuple[float, float]:
-    """The confidence sequence after `hits` favourable decisions in `rows`, for Jeffreys' prior."""
-    if not rows:
-        return 0.0, 1.0
-    misses = rows - hits
-    mixture = math.lgamma(hits + 0.5) + math.lgamma(misses + 0.5) - math.lgamma(rows + 1)
-    floor = mixture - math.log(math.pi) + math.log(error)
-
-    def edge(outside: float) -> float:
-        inside = hits / rows
-        while abs(outside - inside) > 1e-9:
-            rate = (inside + outside) / 2
-            if hits * math.log(rate) + misses * math.log1p(-rate) > floor:
-                inside = rate
-            else:
-                outside = rate
-        return outside
-
-    return edge(0.0), edge(1.0)
-
-
 def report(certificate: dict[str, Any], tallies: list[Ints]) -> dict[str, Any]:
     """`tallies` has, for each grouping, rows by [group, decision]; its last two groups are the
     unseen and the unknown, so that a group's code is its index."""
+    sealed, confidence = certificate["groups"], certificate["confidence"]
     known = [tally[:-2] for tally in tallies]
-    error = (1 - certificate["confidence"]) / sum(map(len, known))
-    spans = [
-        np.array([sequence(hits, misses + hits, error) for misses, hits in tally.tolist()])
-        for tally in known
-    ]
-    level = f"{100 * certificate['confidence']:g}%"
-    limits = []
-    for certified in certificate["limits"]:
-        status, estimate = _judge(Limit.parse(certified["limit"]), known, spans)
-        limits.append(
-            {
-                "limit": certified["limit"],
-                "status": status,
-                "live": _figure(estimate),
-                "certified": certified["estimate"],
-                "explanation": _MEANINGS[status].format(level=level),
-            }
-        )
-    statuses = {limit["status"] for limit in limits}
-    sealed = certificate["groups"]
-    groupings = zip(sealed, tallies, spans, strict=True)
+    # Parity sums over the labels, so every row may stand under one.
+    tables = tuple(tally[:, None, :] for tally in known)
+    counts = Counts(tables[0].sum(axis=0), tables)
+    limits = [Limit.parse(entry["limit"]) for entry in certificate["limits"]]
+    watched = [limit for limit in limits if limit.conditions == (None,)]
+    centres = [[rates["selection_rate"] for rates in groups.values()] for groups in sealed.values()]
+    broken = _broken(watched, counts, centres, 1 - confidence) if watched else []
+    is_enough = min(tally.sum(axis=1).min() for tally in known) >= MIN_ROWS
+    quiet = "ok" if watched and is_enough else "not_enough_data"
+
+    def entry(limit: Limit, certified: dict[str, Any]) -> dict[str, Any]:
+        unbroken = quiet if limit in watched else "needs_outcomes"
+        status = "breached" if limit in broken else unbroken
+        return {
+            "limit": str(limit),
+            "status": status,
+            "live": _figure(measure(limit.metric, counts)) if limit in watched else None,
+            "certified": certified["estimate"],
+            "explanation": _MEANINGS[status].format(level=f"{100 * confidence:g}%"),
+        }
+
     return {
-        "status": next((s for s in ("breached", "ok") if s in statuses), "not_enough_data"),
+        "status": "breached" if broken else quiet,
         "rows": int(tallies[0].sum()),
-        "confidence": certificate["confidence"],
-        "limits": limits,
-        "groupings": [_grouping(name, sealed[name], *live) for name, *live in groupings],
+        "confidence": confidence,
+        "limits": list(map(entry, limits, certificate["limits"])),
+        "groupings": list(map(_grouping, sealed, sealed.values(), tallies)),
     }
 
 
-def _judge(limit: Limit, known: list[Ints], spans: list[Any]) -> tuple[str, float]:
-    if limit.conditions != (None,):
-        return "needs_outcomes", math.nan
-    pairs = Constraints.of([limit], [len(tally) for tally in known])
-    lower, upper = np.array([spans[event.grouping][event.group] for event in pairs.events]).T
-    # Parity sums over the labels, so every row may stand under one.
-    tables = tuple(tally[:, None, :] for tally in known)
-    estimate = measure(limit.metric, Counts(tables[0].sum(axis=0), tables))
-    if (pairs.scale * lower[pairs.high] - upper[pairs.low] > pairs.bound).any():
-        return "breached", estimate
-    smallest = min(tally.sum(axis=1).min() for tally in known)
-    return ("ok" if smallest >= MIN_ROWS else "not_enough_data"), estimate
+def _broken(limits: list[Limit], counts: Counts, centres: list[Any], error: float) -> list[Limit]:
+    pairs = Constraints.of(limits, [len(table) for table in counts.tables])
+    priors = [centres[event.grouping][event.group] for event in pairs.events]
+    is_broken = log_evidence(pairs, *pairs.tally(counts), priors) > math.log(
+        len(pairs.high) / error
+    )
+    return [limits[position] for position in pairs.limit[is_broken]]
 
 
-def _grouping(name: str, sealed: dict[str, Any], tally: Ints, spans: Any) -> dict[str, Any]:
+def log_evidence(pairs: Constraints, hits: Ints, rows: Ints, centres: list[Any]) -> Floats:
+    """Against each inequality; minus infinity where the rates seen keep it."""
+    misses = rows - hits
+    mixed = np.array(list(map(_log_mixture, hits, misses, centres)))
+    past = pairs.excess(divide(hits, rows)) > 0
+    both = np.stack([pairs.high[past], pairs.low[past]])
+    scale, bound = pairs.scale[past], pairs.bound[past]
+    # The likelihood is log-concave and peaks outside, so its maximum is on the boundary, where
+    # low = scale * high - bound. Halve the range of the high rate by the sign of the slope.
+    left, right = bound / scale, np.ones(len(scale))
+    for _ in range(_HALVINGS):
+        high = (left + right) / 2
+        rates = np.stack([high, scale * high - bound])
+        slopes = hits[both] / rates - misses[both] / (1 - rates)
+        rises = slopes[0] + scale * slopes[1] > 0
+        left, right = np.where(rises, high, left), np.where(rises, right, high)
+    best = hits[both] * np.log(rates) + misses[both] * np.log1p(-rates)
+    evidence = np.full(len(past), -np.inf)
+    evidence[past] = (mixed[both] - best).sum(axis=0)
+    return evidence
+
+
+def _log_mixture(hits: int, misses: int, centre: float | None) -> float:
+    """Half the prior is Jeffreys'. Half is near the certified rate, to see small shifts sooner."""
+
+    def log_beta(a: float, b: float) -> float:
+        return math.lgamma(a + 0.5) + math.lgamma(b + 0.5) - math.lgamma(a + b + 1)
+
+    near = (0, 0) if centre is None else (_PRIOR_ROWS * centre, _PRIOR_ROWS * (1 - centre))
+    halves = [log_beta(a + hits, b + misses) - log_beta(a, b) for a, b in ((0, 0), near)]
+    return float(np.logaddexp.reduce(halves)) - math.log(2)
+
+
+def _grouping(name: str, sealed: dict[str, Any], tally: Ints) -> dict[str, Any]:
     rows = tally.sum(axis=1).tolist()
     return {
         "name": name,
@@ -107,7 +118,6 @@ def _grouping(name: str, sealed: dict[str, Any], tally: Ints, spans: Any) -> dic
                 "name": group,
                 "rows": rows[code],
                 "selection_rate": _figure(divide(tally[code, 1], rows[code])),
-                "interval": spans[code].tolist() if rows[code] else None,
                 "certified_rate": rates["selection_rate"],
             }
             for code, (group, rates) in enumerate(sealed.items())
