@@ -94,7 +94,7 @@ def _why_none(trials: Sequence[Trial], eligible: Sequence[Candidate]) -> str:
         "No unconstrained model could be fitted." if eligible else "No candidate may be used.",
         f"Each was ruled out because {', or '.join(bars)}." if bars else "",
         f"Trials failed: {' '.join(list(failures)[:3])}" if failures else "",
-        "The features may say too little about the label: add features or rows, or try "
-        "--objective balanced_accuracy.",
+        "These rows may say too little about the label: add features or rows. Where one label is "
+        "much the commoner, --objective balanced_accuracy is easier to show than accuracy.",
     ]
     return " ".join(filter(None, parts))

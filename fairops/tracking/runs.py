@@ -113,8 +113,7 @@ def tune_run(settings: Settings, dataset: Dataset) -> Iterator[tuple[Run, bool]]
 
 
 def log_gates(run: Run, gates: GateReport) -> None:
-    results = [{"name": g.name, "status": g.status, "message": g.message} for g in gates.gates]
-    run.attach({"gates.json": _json({"gates": results, "outlook": gates.outlook})})
+    run.attach({"gates.json": _json(gates.to_json())})
     warned = any(gate.status == "warning" for gate in gates.gates)
     run.log(tags={"gates": "stopped" if gates.stops else "warning" if warned else "passed"})
 
