@@ -30,7 +30,6 @@ from fairops.methods.base import Params
 from fairops.methods.learners.table import default_learner
 from fairops.methods.sample import Features, Sample
 from fairops.methods.table import METHODS
-from fairops.model.rules import Lottery
 from fairops.pipeline import load_settings
 from fairops.search.plan import Plan
 from fairops.search.problem import Fold, Problem
@@ -49,15 +48,10 @@ def dense(sample: Sample, like: Sample) -> Any:
 
 
 def ours(problem: Problem, name: str, params: Params, rule: str, samples: Sequence[Sample]) -> Any:
-    def decide(fitted: Any, rows: Sample) -> Any:
-        if not isinstance(fitted, Lottery):
-            return fitted.margin(rows.inputs) >= 0
-        votes = [rows.inputs.log_odds(member) >= 0 for member in fitted.members]
-        return np.array(fitted.weights) @ votes
-
     method = METHODS[name]
     fits = method.fit_folds(samples, params, problem.goal)
-    return [partial(decide, method.rule(fit, {"rule": rule}, problem.goal)) for fit in fits]
+    rules = [method.rule(fit, {"rule": rule}, problem.goal) for fit in fits]
+    return [lambda rows, rule=rule: rule.margin(rows.inputs) >= 0 for rule in rules]
 
 
 def slsqp(sample: Sample) -> Decide:
@@ -144,7 +138,7 @@ def main(chosen: Sequence[str]) -> None:
     def reduction(learner: str) -> tuple[Any, ...]:
         params = {"learner": learner, "reductions_epsilon": epsilon}
         peer = partial(exponentiated_gradient, learner, epsilon)
-        return ("reductions", params, "randomised"), "Fairlearn", peer
+        return ("reductions", params, "as fitted"), "Fairlearn", peer
 
     races = {
         "covariance": (

@@ -139,9 +139,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         both = y[[labels.argmin(), labels.argmax()]]
         self.classes_, self._position = np.sort(both), int(both.argsort().argmax())
         self.n_features_in_, self._names = frame.shape[1], list(frame)
-        vars(self).pop("feature_names_in_", None)
         if _has_names(X):
             self.feature_names_in_ = np.array(self._names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         intersect = self.intersect and not sensitive.empty
         divisions = divide_rows(sensitive, list(sensitive), intersect=intersect)
         schema = Schema(columns, tuple(d.grouping for d in divisions), "y", *both.tolist()[::-1])

@@ -19,7 +19,7 @@ from .arguments import (
 )
 from .data.grouping import divide_rows
 from .errors import InputError
-from .fairness.counts import divide, rates
+from .fairness.counts import Ints, divide, rates
 from .fairness.limits import conditions, is_ratio
 from .model import coerce
 
@@ -135,7 +135,8 @@ def _table(y_true: Any, y_pred: Any, sensitive: Any, weight: Any, pos_label: Any
     )
     columns = {"y_true": as_column(y_true, "y_true"), "y_pred": as_column(y_pred, "y_pred")}
     labels, decisions = favoured(columns, 1 if pos_label is None else pos_label, "pos_label")
-    weights, codes = np.ones(len(labels)), np.zeros(len(labels), dtype=np.intp)
+    weights = np.ones(len(labels))
+    codes: Ints = np.zeros(len(labels), dtype=np.intp)
     if weight is not None:
         weights = coerce.numbers(as_column(weight, "sample_weight"), "sample_weight")
         if not (weights >= 0).all():

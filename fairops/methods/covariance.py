@@ -138,7 +138,7 @@ def _steered(
     root, stale = loss.root(scores), 0.0
     band = len(scores) ** (-1 / 3)  # softens the decisions, so that one row moves no target
     rates = events.means @ sigmoid(scores / band)
-    previous = np.inf
+    previous: Floats = np.zeros(0)
     for caution in sorted(goal.cautions):
         aim = events.aim(caution, rates)
         settled = not aim.worst(rates) or np.array_equal(previous, np.append(*aim))

@@ -34,11 +34,13 @@ class Reductions(Sweeping):
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         caution = space.suggest_float("reductions_caution", 1, 4)
-        return {**suggest_learner(space, goal.learners), "reductions_caution": caution}
+        iterations = space.suggest_int("reductions_iterations", 7, 15)
+        own = {"reductions_caution": caution, "reductions_iterations": iterations}
+        return {**suggest_learner(space, goal.learners), **own}
 
     def starts(self, goal: Goal) -> list[Params]:
-        caution = DEFAULTS["reductions_caution"]
-        return [{**default_learner(name), "reductions_caution": caution} for name in goal.learners]
+        own = {"reductions_caution": DEFAULTS["reductions_caution"], "reductions_iterations": 10}
+        return [{**default_learner(name), **own} for name in goal.learners]
 
     def fit(self, sample: Sample, params: Params, goal: Goal) -> Sweep:
         params = {**DEFAULTS, **params}

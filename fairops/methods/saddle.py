@@ -41,7 +41,8 @@ class _Ascent:
     def __init__(self, free_rates: Floats, shares: Floats) -> None:
         self.rates = self._free = free_rates  # `rates` answer the latest multipliers
         self._rarity = 1 / np.maximum(shares, 1e-9)
-        self._multipliers = self._excess = np.zeros(1)
+        self._multipliers: Floats = np.zeros(1)
+        self._excess: Floats = np.zeros(1)
         self._steps = np.ones(1)
 
     def step(self, aim: Aim) -> Floats:
@@ -104,7 +105,7 @@ class Game:
         for as long as its classifiers improve the mix.
         """
         history: dict[str, list[float]] = {}
-        tried = [np.zeros(len(aim.bound))]
+        tried: list[Floats] = [np.zeros(len(aim.bound))]
         from_programme, improving, before = True, True, math.inf
         while True:
             mix = self.mix(aim)

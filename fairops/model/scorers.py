@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .design import Design
 from .encoder import Matrix
@@ -21,7 +22,7 @@ _ACTIVATIONS: dict[Activation, Callable[[Matrix], Matrix]] = {
 _BLOCK = 4096  # rows at a time, so that a wide layer's memory does not grow with the batch
 
 
-def sigmoid(x: Matrix) -> Matrix:
+def sigmoid(x: NDArray[Any]) -> Matrix:
     return 0.5 + 0.5 * np.tanh(0.5 * x)
 
 

@@ -46,6 +46,7 @@ def test_the_bounded_form_agrees_with_a_convex_solver(limit, bound):
     assert ours == pytest.approx(oracle.distance.value, abs=2e-3)
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 def test_the_converse_agrees_with_a_convex_solver():
     oracle = Programme(PARITY)
     allowed = 1.05 * oracle.solve(oracle.loss)

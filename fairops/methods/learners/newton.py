@@ -11,13 +11,13 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.optimize import nnls
 
-from ...fairness.counts import Bools, Floats
+from ...fairness.counts import Bools, Floats, Ints
 from ...model.scorers import sigmoid
 from ..sample import Features
 
 _STEPS = 60
 _TOLERANCE = 1e-6  # on Newton's estimate of the mean loss still to gain
-_STILL = 0.1  # while the log-odds have moved less, at the root mean square, the Hessian is kept
+_STILL = 0.2  # while the log-odds have moved less, at the root mean square, the Hessian is kept
 _BLOCK = 8192
 _LAST_BASIS: WeakKeyDictionary[Features, Basis] = WeakKeyDictionary()
 
@@ -54,8 +54,12 @@ class Basis:
         return int(self.dense.shape[1] + self.sparse.shape[1])
 
     @cached_property
-    def _by_column(self) -> Any:
-        return self.sparse.T.tocsr()
+    def _patterns(self) -> tuple[Any, Ints]:
+        """The distinct rows of `sparse`, and which each row is: many people share all their
+        categories, and products of indicators are most of the cost of a Hessian."""
+        marks = self.sparse @ np.random.default_rng(0).random(self.sparse.shape[1])
+        _, first, pattern_of = np.unique(marks, return_index=True, return_inverse=True)
+        return self.sparse[first], pattern_of
 
     def scores(self, coefficients: Floats) -> Floats:
         first, rest = np.split(coefficients, [self.dense.shape[1]])
@@ -76,13 +80,15 @@ class Basis:
         used = np.flatnonzero(weights)
         for start in range(0, len(used), _BLOCK):
             rows = used[start : start + _BLOCK]
-            block = self.dense.take(rows, axis=0) * np.sqrt(weights[rows, None]).astype(self.dense.dtype)
+            block = self.dense.take(rows, axis=0) * np.sqrt(weights[rows, None]).astype(
+                self.dense.dtype
+            )
             corner += block.T @ block
-        by_column = self._by_column
-        layout = by_column.data * weights[by_column.indices], by_column.indices, by_column.indptr
-        scaled = sparse.csr_array(layout, shape=by_column.shape)
-        side = scaled.astype(self.dense.dtype, copy=False) @ self.dense
-        return np.block([[corner, side.T], [side, (scaled @ self.sparse).toarray()]])
+        patterns, pattern_of = self._patterns
+        layout = weights.astype(self.dense.dtype), pattern_of, np.arange(len(weights) + 1)
+        side = patterns.T @ (sparse.csc_array(layout) @ self.dense)
+        rest = (patterns.T * np.bincount(pattern_of, weights)) @ patterns
+        return np.block([[corner, side.T], [side, rest.toarray()]])
 
 
 class LogLoss:
@@ -140,7 +146,7 @@ def minimise(
             share /= 2
             reached = loss.value(point + share * step, scores + share * shift)
         point, scores, current = point + share * step, scores + share * shift, reached
-        moved += share * loss.steepness * np.sqrt(shift @ shift / len(shift))
+        moved += share * loss.steepness * float(np.sqrt(np.mean(shift**2)))
         if not outside and -gradient @ step < _TOLERANCE:
             break
     return point

@@ -51,7 +51,7 @@ class SVM(Learner):
         plain, rng = Basis.of(task.features), np.random.default_rng(task.seed)
         gamma = params["svm_gamma"] / (design.width * _variance(plain))
         frequencies = rng.normal(scale=np.sqrt(2 * gamma), size=(design.width, count))
-        phases = rng.uniform(0, 2 * np.pi, count)
+        phases = rng.uniform(0, 2 * np.pi, size=(count,))
         basis = Basis.with_intercept(_waves(plain, np.vstack([frequencies, phases])))
 
         # The kernel's features are sqrt(2 / count) times the waves.
@@ -63,9 +63,8 @@ class SVM(Learner):
         # Platt's scaling to log-odds. It has no intercept, so the decisions stay the machine's.
         distances = Basis(basis.scores(coefficients)[:, None], 0 * basis.sparse)
         scale = minimise(LogLoss(distances, task.labels, task.row_weights, 1.0))[0]
-        coefficients = coefficients * max(scale, 1e-3)
-        layers = (frequencies, coefficients[:-1, None]), (phases, coefficients[-1:])
-        return Network(design, *layers, "cosine")
+        last = np.asarray(coefficients * max(scale, 1e-3), dtype=np.float64)
+        return Network(design, (frequencies, last[:-1, None]), (phases, last[-1:]), "cosine")
 
 
 def _variance(basis: Basis) -> float:
