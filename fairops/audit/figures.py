@@ -44,6 +44,7 @@ class Membership:
     members: tuple[tuple[str, ...], ...]  # each group's value in each column
     codes: Ints  # each row's position in `members`; negative if unknown
     limited: bool
+    pooled: tuple[str, ...] = ()  # the groups that the last one stands for
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Breakdown:
 
     columns: tuple[str, ...]
     limited: bool
+    pooled: tuple[str, ...]
     groups: tuple[GroupFigures, ...]  # highest selection rate first
     counts: Counts
 
@@ -97,6 +99,7 @@ class Breakdown:
         return {
             "columns": list(self.columns),
             "limited": self.limited,
+            "pooled": list(self.pooled),
             "reference": self.reference and self._named(self.reference),
             "unknown_rows": self.unknown_rows,
             "metrics": _metrics(self.counts),
@@ -246,7 +249,7 @@ def _break_down(grouping: Membership, counts: Counts, confidence: float) -> Brea
         )
         for group in order
     )
-    return Breakdown(grouping.columns, grouping.limited, groups, counts)
+    return Breakdown(grouping.columns, grouping.limited, grouping.pooled, groups, counts)
 
 
 def _impact_ratios(selection: Interval, highest: int) -> Interval:

@@ -126,4 +126,7 @@ def _membership(division: Division, singles: Sequence[Division], limited: bool) 
         for member in grouping.members
     ]
     members += [grouping.names[-1:] * len(singles)] * grouping.pooled
-    return Membership(grouping.columns, grouping.names, tuple(members), division.codes, limited)
+    pooled = tuple(name for name, _ in division.pooled)
+    return Membership(
+        grouping.columns, grouping.names, tuple(members), division.codes, limited, pooled
+    )

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from ..audit.figures import SMALL, Audit, Breakdown, Figure, GroupFigures
 from ..audit.request import Request
-from ..report.audit import finding, flag, limit_finding, rows_in_words
+from ..report.audit import finding, flag, limit_finding, pool_in_words, rows_in_words
 from ..report.wording import UNDEFINED, counted, span
 
 
@@ -25,6 +25,8 @@ def print_audit(request: Request, audit: Audit, console: Console) -> None:
         console.print(
             Text.assemble((_plain(heading), "bold"), unknown * bool(breakdown.unknown_rows))
         )
+        if breakdown.pooled:
+            console.print(_plain(pool_in_words(breakdown)))
         console.print(_plain(finding(breakdown)), end="\n\n")
         console.print(_selection(breakdown))
         if audit.has_outcomes:

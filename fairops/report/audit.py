@@ -17,7 +17,12 @@ def render_audit(request: Request, audit: Audit) -> str:
         audit=audit,
         source=file_name(str(request.file)),
         metrics=[m for m in METRICS if audit.has_outcomes or m.startswith("demographic_parity")],
-        **{f.__name__: f for f in (finding, flag, limit_finding, measure, rows_in_words)},
+        finding=finding,
+        flag=flag,
+        limit_finding=limit_finding,
+        measure=measure,
+        pool_in_words=pool_in_words,
+        rows_in_words=rows_in_words,
         SMALL=SMALL,
     )
 
@@ -43,6 +48,10 @@ def rows_in_words(request: Request, audit: Audit) -> list[str]:
     return sentences
 
 
+def pool_in_words(breakdown: Breakdown) -> str:
+    return f"The pool holds {_some(list(breakdown.pooled), 12)}."
+
+
 def flag(group: GroupFigures) -> str:
     if not group.below_four_fifths:
         return ""
@@ -60,10 +69,9 @@ def finding(breakdown: Breakdown) -> str:
     below = [group for group in reversed(breakdown.groups) if group.below_four_fifths]
     if not below:
         return f"{highest} No group is below four fifths of it."
-    named = [f"{group.name} ({decimal(group.impact_ratio.estimate)})" for group in below[:3]]
-    more = [f"{len(below) - 3} more"] if len(below) > 3 else []
+    named = [f"{group.name} ({decimal(group.impact_ratio.estimate)})" for group in below]
     steadier = " For a steadier reference, use --pool-below." * reference.small
-    return f"{highest} Below four fifths of it: {listed(named + more)}.{steadier}"
+    return f"{highest} Below four fifths of it: {_some(named, 3)}.{steadier}"
 
 
 def limit_finding(evidence: Evidence, confidence: float) -> str:
@@ -80,3 +88,7 @@ def limit_finding(evidence: Evidence, confidence: float) -> str:
         return f"These rows show, {level}, that '{limit}' is kept: {measured}, and {reach}."
     reach = f"as {'low' if limit.is_ratio else 'high'} as {bound}"
     return f"These rows can neither show nor refute '{limit}': {measured}, but may be {reach}."
+
+
+def _some(names: list[str], most: int) -> str:
+    return listed(names if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"])

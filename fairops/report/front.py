@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..outcome import Findings
-from ..search.candidates import Candidate, candidates_of
+from ..search.candidates import Candidate, candidates_of, front
 from . import wording
 from .axis import Axis
 
 _LEFT, _RIGHT, _TOP = 62, 790, 32
-_CELL = 4  # pixels; like marks that lie closer would only add bytes
+_CELL = 4  # pixels; specks that lie closer would only add bytes
 _CROWD = 4  # rungs; fewer need no plot of their own
 _LABEL_ROOM = 17  # pixels between two rungs' numbers
 
@@ -44,7 +44,8 @@ class Plot:
     allowed: float
     is_ratio: bool  # then the x axis is labelled with 1 - gap
     methods: tuple[str, ...]
-    marks: tuple[Mark, ...]
+    marks: tuple[Mark, ...]  # each method's own front
+    specks: tuple[Mark, ...]  # the other candidates, whose shapes would make one blot
     front: tuple[Mark, ...]
     ladder: tuple[Step, ...]
     chosen: Mark | None
@@ -54,7 +55,7 @@ class Plot:
 
 def overview(findings: Findings) -> Plot:
     """Every method, on axes that a few collapsed candidates cannot stretch."""
-    candidates = _measured(candidates_of(findings.trials))
+    candidates = _own_fronts(_measured(candidates_of(findings.trials)))
     key = _measured([*findings.front, *_key_candidates(findings), findings.unconstrained])
     allowed = findings.certificate.limits[0].allowed
     gaps = [c.gap for c in key] + [allowed]
@@ -85,6 +86,15 @@ def _measured(candidates: Sequence[Candidate]) -> list[Candidate]:
     return [c for c in candidates if np.isfinite(c.gap) and np.isfinite(c.loss)]
 
 
+def _own_fronts(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Each method's front: of its eligible candidates, or of all if it has none."""
+    found = []
+    for method in dict.fromkeys(c.method for c in candidates):
+        own = [c for c in candidates if c.method == method]
+        found += front([c for c in own if c.barred is None] or own)
+    return found
+
+
 def _plot(
     findings: Findings,
     span: tuple[float, float],
@@ -111,8 +121,8 @@ def _plot(
         ]
 
     candidates = candidates_of(findings.trials)
-    inside = marks([c for c in candidates if c.barred is None] if numbered else candidates)
-    thinned = {(m.x // _CELL, m.y // _CELL, m.shape, m.eligible): m for m in inside}
+    inside = marks(candidates)
+    best = _own_fronts([c for c in candidates if c.barred is None] if numbered else candidates)
     ladder: list[Step] = []
     for number, rung in enumerate(findings.ladder, 1):
         for mark in marks([rung.candidate]):
@@ -132,7 +142,8 @@ def _plot(
         allowed=limits[0].allowed,
         is_ratio=limits[0].is_ratio,
         methods=methods,
-        marks=tuple(sorted(thinned.values(), key=lambda mark: mark.eligible)),
+        marks=tuple(sorted(marks(best), key=lambda mark: mark.eligible)),
+        specks=tuple({(m.x // _CELL, m.y // _CELL): m for m in inside}.values()),
         front=tuple(marks(findings.front)),
         ladder=tuple(ladder),
         chosen=next(iter(marks([findings.chosen])), None),

@@ -189,6 +189,7 @@ def test_rare_groups_can_be_pooled():
     pool = by_group(audit(frame, "--pool-below", "0.05", "--json").json)[("other (pooled)",)]
 
     assert (pool["rows"], pool["selected"]) == (5, 2)
+    assert "The pool holds d and c." in audit(frame, "--pool-below", "0.05").stdout
 
 
 def test_names_stay_text_in_the_terminal():
