@@ -1,3 +1,119 @@
+"""`fairops reproduce`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+from rich.console import Console
+
+from .terminal import AsJson, err, out, print_json
+from .tune import INTERRUPTED, _stopping_once
+
+if TYPE_CHECKING:
+    from ..experiments.outcome import Reproduction
 
 commands = typer.Typer()
+
+
+def _option(name: str, value: str | None, text: str, **bounds: Any) -> Any:
+    return typer.Option(name, metavar=value, help=text, show_default=False, **bounds)
+
+
+@commands.command()
+def reproduce(
+    experiment: Annotated[str, typer.Argument(help="thesis, transfer or reductions.")],
+    quick: Annotated[
+        bool, _option("--quick", None, "Few rows and short fits, to check that it runs.")
+    ] = False,
+    folder: Annotated[
+        Path, _option("--out", "FOLDER", "For results and finished jobs. Default: results.")
+    ] = Path("results"),
+    compas: Annotated[
+        str | None, _option("--compas", "FILE", "A copy of COMPAS. Default: it is downloaded.")
+    ] = None,
+    infor: Annotated[
+        str | None, _option("--infor", "FILE", "The private Infor survey. Default: it is skipped.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, _option("--only", "NAME", "Run this data set alone. Repeatable.")
+    ] = None,
+    folds: Annotated[
+        int | None, _option("--folds", "N", "Default: 10, or 3 for reductions.", min=2, max=16)
+    ] = None,
+    inner_folds: Annotated[
+        int | None,
+        _option("--inner-folds", "N", "To choose θ. Default: 3; the thesis has 10.", min=2, max=20),
+    ] = None,
+    epochs: Annotated[
+        int | None, _option("--epochs", "N", "Of the MLP and ReLU networks. Default: 12.", min=1)
+    ] = None,
+    exact_kernel: Annotated[
+        bool, _option("--exact-kernel", None, "Use the SVM's exact kernel on large data sets too.")
+    ] = False,
+    seed: Annotated[int, _option("--seed", "N", "Default: 0.", min=0, max=2**31)] = 0,
+    jobs: Annotated[int | None, _option("--jobs", "N", "Default: all cores.", min=1)] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rerun the papers' experiments, and say which of their claims hold."""
+    try:
+        with _stopping_once(), redirect_stdout(sys.stderr), _progress() as advanced:
+            from ..experiments import run
+            from ..experiments.options import Options
+
+            files = {name: file for name, file in (("compas", compas), ("infor", infor)) if file}
+            names = tuple(name.casefold() for name in only or ())
+            options = Options(quick, folds, inner_folds, epochs, exact_kernel, seed, names, files)
+            watcher = run.Watcher(lambda text: err.print(text, soft_wrap=True), advanced)
+            found = run.reproduce(experiment, options, folder, jobs, watcher)
+    except KeyboardInterrupt:
+        err.print("Stopped. To continue, run the same command again.")
+        raise typer.Exit(INTERRUPTED) from None
+    _summarise(found, err if as_json else out)
+    if as_json:
+        print_json(found.to_json())
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal; in a log, a line for each tenth of the work."""
+    from rich.progress import Progress
+
+    bar = Progress(console=err, transient=True, disable=not err.is_terminal)
+    task, shown = bar.add_task(""), set[int]()
+
+    def advanced(done: int, planned: int) -> None:
+        text, tenth = f"Fitting: {done} of {planned} jobs", 10 * done // planned
+        bar.start()
+        bar.update(task, completed=done, total=planned, description=text)
+        if not err.is_terminal and tenth not in shown:
+            shown.add(tenth)
+            err.print(text)
+
+    try:
+        yield advanced
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+def _summarise(found: Reproduction, console: Console) -> None:
+    from rich.table import Table
+
+    from ..experiments.outcome import QUICK_WARNING
+
+    table = Table("Claim", "Mark", "Cases that agree", box=None, pad_edge=False)
+    for claim in found.claims:
+        table.add_row(claim.statement, claim.mark, claim.tally)
+    console.print(table)
+    lines = [QUICK_WARNING] * found.settings["quick"]
+    for shortcut in dict.fromkeys(text for own in found.shortcuts.values() for text in own):
+        titles = [title for title, own in found.shortcuts.items() if shortcut in own]
+        lines.append(f"{', '.join(titles)}: {shortcut}")
+    lines += [f"{title} was skipped. {reason}" for title, reason in found.skipped.items()]
+    lines.append(f"Rules, numbers and figures: {found.folder / 'claims.md'}")
+    console.print("", *lines, f"MLflow run: {found.run_id}", sep="\n", soft_wrap=True)

@@ -1,0 +1,131 @@
+"""The thesis's six-panel figure (5.3), and what all the experiments' figures share."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from PIL import Image
+
+from .models import NINE
+from .results import Result, figures
+from .tables import Table
+
+BLUE, ORANGE, GREEN, RED, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#8E6BBF"
+_KINDS = {
+    "coupled": BLUE,
+    "decoupled": ORANGE,
+    "unconstrained": GREEN,
+    "c = 0": RED,
+    "adversarial": PURPLE,
+}
+_COLOURS = [*[BLUE, ORANGE] * 3, GREEN, RED, PURPLE]
+_PLACES = np.array([-0.2, 0.2, 0.8, 1.2, 1.8, 2.2, 2.8, 3.2, 4])
+_FAMILIES = ("logistic", "MLP", "SVM", "covariance", "adversarial")
+_IDEAL: dict[str, Any] = {"color": "#2BB5E8", "linewidth": 1.6}
+_DATA: dict[str, Any] = {"color": "#8A6D00", "linewidth": 1.6, "linestyle": "--"}
+_FOLD: dict[str, Any] = {"color": "#222222", "marker": ".", "markersize": 3, "linestyle": ""}
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    figure: str
+    ideal: float
+    lines: int = 0  # the first marks the ideal, and the second the data set's own labels
+
+    def distance(self, value: float) -> float:
+        """From the ideal. A ratio of 2 is as far as one of 1/2."""
+        is_inverted = self.figure.endswith("_ratio") and value > 1
+        return abs(self.ideal - (1 / value if is_inverted else value))
+
+
+PANELS = (
+    Panel("Accuracy", "accuracy", 1),
+    Panel("Joint loss", "joint_loss", 0),
+    Panel("Equalized odds, Y = 0", "directed_false_positive_rate_ratio", 1, 1),
+    Panel("Equalized odds, Y = 1", "directed_true_positive_rate_ratio", 1, 1),
+    Panel("Demographic parity", "directed_selection_rate_ratio", 1, 2),
+    Panel("Bias score", "bias_score", 0.5, 2),
+)
+
+
+def sheet(title: str, rows: int, columns: int, size: tuple[float, float], **shared: Any) -> Any:
+    """A figure and its grid of axes. It touches none of pyplot's global state."""
+    figure = Figure(figsize=size, layout="constrained")
+    figure.suptitle(title, fontsize=12, fontweight="bold")
+    grid = figure.subplots(rows, columns, squeeze=False, **shared)
+    for axes in grid.flat:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", color="#E6E6E6")
+        axes.set_axisbelow(True)
+        axes.tick_params(labelsize=9)
+    return figure, grid
+
+
+def legend(figure: Figure, handles: Sequence[Any]) -> None:
+    place: Any = "outside lower center"
+    figure.legend(handles=handles, loc=place, ncols=len(handles), frameon=False, fontsize=9)
+
+
+def png(figure: Figure, footnote: str) -> bytes:
+    """With the footnote under it, in few enough colours to be a small file."""
+    wrapped = textwrap.fill(footnote, int(15 * figure.get_figwidth()))
+    figure.text(0.01, 0, wrapped, fontsize=8.5, color="#555555", va="top", parse_math=False)
+    drawn, packed = BytesIO(), BytesIO()
+    figure.savefig(drawn, format="png", dpi=100, bbox_inches="tight")
+    Image.open(drawn).convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(packed, "png")
+    return packed.getvalue()
+
+
+def six_panels(table: Table, models: Mapping[str, Result]) -> Figure:
+    first, second = table.rows.groups.names[0]
+    title = f"{table.title}, {len(table.rows):,} rows. Ratios are of {first} over {second}"
+    figure, grid = sheet(title.replace("$", r"\$"), 3, 2, (11, 7.5))
+    labels = figures(table.truth)
+    for axes, panel in zip(grid.flat, PANELS, strict=True):
+        _bars(axes, panel, [models[name] for name in NINE])
+        lines = (panel.ideal, _IDEAL), (labels[panel.figure], _DATA)
+        for value, style in lines[: panel.lines]:
+            axes.axhline(value, **style)
+    legend(
+        figure,
+        [
+            *(Patch(color=colour, label=kind) for kind, colour in _KINDS.items()),
+            Line2D([], [], label="a fold", **_FOLD),
+            Line2D([], [], label="ideal", **_IDEAL),
+            Line2D([], [], label="data set", **_DATA),
+        ],
+    )
+    return figure
+
+
+def _bars(axes: Axes, panel: Panel, results: Sequence[Result]) -> None:
+    """A bar for all the folds' decisions together, and a dot for each fold that has a value."""
+    pooled = np.array([result.pooled[panel.figure] for result in results])
+    folds = np.array([result.by_fold[panel.figure] for result in results])
+    axes.bar(_PLACES, np.nan_to_num(pooled), 0.38, color=_COLOURS, alpha=0.75)
+    across = _PLACES[:, None] + np.linspace(-0.1, 0.1, folds.shape[1])
+    axes.plot(across.ravel(), folds.ravel(), **_FOLD)
+    for place, value in zip(_PLACES, pooled, strict=True):
+        text = (
+            "undefined" if math.isnan(value) else f"{value:.3f}" if value < 10 else f"{value:.1f}"
+        )
+        height, turn = (0.04, 90) if math.isnan(value) else (1.01, 0)
+        at = axes.get_xaxis_transform()
+        axes.text(place, height, text, transform=at, ha="center", rotation=turn, fontsize=8)
+    if panel.figure == "accuracy":  # from 0, no difference would show
+        axes.set_ylim(max(folds.min() - 0.02, 0), min(folds.max() + 0.01, 1.002))
+    else:
+        axes.set_ylim(0, 1.08 * max(np.nan_to_num([*pooled, *folds.flat]).max(), panel.ideal, 0.01))
+    axes.set_xticks(range(len(_FAMILIES)), _FAMILIES)
+    axes.set_title(panel.title, fontsize=10.5, pad=15, loc="left")
