@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import fairlearn.metrics
 import numpy as np
 import pandas as pd
 from harness import CODES, new_store
@@ -82,6 +81,15 @@ def theirs(outcome: Outcome, draw: pd.DataFrame, new: pd.DataFrame) -> Iterator[
             yield name + suffix, decide(new_x, _sex(new))
 
 
+def judge(metric: str, people: pd.DataFrame, sensitive: str) -> float:
+    """One definition for every tool, in code that shares nothing with any of them."""
+    parts = [part for _, part in people.groupby(LABEL)] if "odds" in metric else [people]
+    rates = [part.groupby(sensitive)["decision"].mean() for part in parts]
+    if metric.endswith("ratio"):
+        return float(min(rate.min() / rate.max() for rate in rates))
+    return float(max(rate.max() - rate.min() for rate in rates))
+
+
 def run(name: str, people: pd.DataFrame, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
     test, new = TESTS[name], people.tail(POPULATION)
     limit = Limit.parse(test.limit)
@@ -92,11 +100,8 @@ def run(name: str, people: pd.DataFrame, options: argparse.Namespace) -> Iterato
         if name == "parity":
             decided |= theirs(outcome, draw, new)
         for tool, decisions in decided.items():
-            # Fairlearn's own metric judges every tool.
             decisions = np.asarray(decisions, dtype=int)
-            value = getattr(fairlearn.metrics, limit.metric)(
-                new[LABEL], decisions, sensitive_features=new[test.sensitive]
-            )
+            value = judge(limit.metric, new.assign(decision=decisions), test.sensitive)
             accuracy = float(np.mean(decisions == new[LABEL]))
             result = {"test": name, "tool": tool, "value": value, "accuracy": accuracy}
             print(number, *result.values(), file=sys.stderr)

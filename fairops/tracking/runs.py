@@ -95,7 +95,8 @@ def tune_run(settings: Settings, dataset: Dataset) -> Iterator[tuple[Run, bool]]
     own = dict.fromkeys([run.id, *([launcher.info.run_id] if launcher else [])])
     try:
         run.log(tags=owner | {KIND_TAG: "tune"})
-        client.update_run(run.id, "RUNNING", f"{settings.name} by {', '.join(settings.sensitive)}")
+        groups, limits = ", ".join(settings.sensitive), ", ".join(settings.limit)
+        client.update_run(run.id, "RUNNING", f"{settings.name} by {groups}, {limits}"[:250])
         if earlier is None:
             _log_inputs(run, settings, dataset, found.data.params)
         yield run, earlier is not None
