@@ -33,6 +33,7 @@ class Claim:
     measure: str  # what their values are
     cases: Sequence[Case]
     needs: float = HELD
+    denies: bool = False  # the claim is that the cases do not reliably agree
 
     @property
     def counted(self) -> list[Case]:
@@ -46,6 +47,8 @@ class Claim:
     def mark(self) -> str:
         if not self.counted:
             return "not tested"
+        if self.denies:
+            return "held" if self.share < self.needs else "not held"
         if self.share >= self.needs:
             return "held"
         return "partly held" if self.share >= PARTLY else "not held"

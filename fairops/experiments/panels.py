@@ -60,9 +60,11 @@ PANELS = (
 
 
 def sheet(title: str, rows: int, columns: int, size: tuple[float, float], **shared: Any) -> Any:
-    """A figure and its grid of axes. It touches none of pyplot's global state."""
-    figure = Figure(figsize=size, layout="constrained")
-    figure.suptitle(title, fontsize=12, fontweight="bold")
+    """A figure and its grid of axes, with room below for a legend and a footnote."""
+    figure, (width, height) = Figure(figsize=size), size
+    figure.suptitle(title, y=1 - 0.1 / height, fontsize=12, fontweight="bold", parse_math=False)
+    margins = {"left": 0.75 / width, "bottom": 1.25 / height, "top": 1 - 0.8 / height}
+    figure.subplots_adjust(**margins, right=0.985, hspace=0.5, wspace=0.08 * columns)
     grid = figure.subplots(rows, columns, squeeze=False, **shared)
     for axes in grid.flat:
         axes.spines[["top", "right"]].set_visible(False)
@@ -73,16 +75,16 @@ def sheet(title: str, rows: int, columns: int, size: tuple[float, float], **shar
 
 
 def legend(figure: Figure, handles: Sequence[Any]) -> None:
-    place: Any = "outside lower center"
-    figure.legend(handles=handles, loc=place, ncols=len(handles), frameon=False, fontsize=9)
+    place: Any = {"loc": "center", "bbox_to_anchor": (0.5, 0.62 / figure.get_figheight())}
+    figure.legend(handles=handles, ncols=len(handles), frameon=False, fontsize=9, **place)
 
 
 def png(figure: Figure, footnote: str) -> bytes:
     """With the footnote under it, in few enough colours to be a small file."""
-    wrapped = textwrap.fill(footnote, int(15 * figure.get_figwidth()))
-    figure.text(0.01, 0, wrapped, fontsize=8.5, color="#555555", va="top", parse_math=False)
+    wrapped = textwrap.fill(footnote, int(16 * figure.get_figwidth()))
+    figure.text(0.5, 0.01, wrapped, fontsize=8.5, color="#555555", ha="center", va="bottom")
     drawn, packed = BytesIO(), BytesIO()
-    figure.savefig(drawn, format="png", dpi=100, bbox_inches="tight")
+    figure.savefig(drawn, format="png", dpi=100, pil_kwargs={"compress_level": 0})
     Image.open(drawn).convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(packed, "png")
     return packed.getvalue()
 
@@ -90,13 +92,13 @@ def png(figure: Figure, footnote: str) -> bytes:
 def six_panels(table: Table, models: Mapping[str, Result]) -> Figure:
     first, second = table.rows.groups.names[0]
     title = f"{table.title}, {len(table.rows):,} rows. Ratios are of {first} over {second}"
-    figure, grid = sheet(title.replace("$", r"\$"), 3, 2, (11, 7.5))
+    figure, grid = sheet(title, 3, 2, (11, 8))
     labels = figures(table.truth)
     for axes, panel in zip(grid.flat, PANELS, strict=True):
-        _bars(axes, panel, [models[name] for name in NINE])
         lines = (panel.ideal, _IDEAL), (labels[panel.figure], _DATA)
         for value, style in lines[: panel.lines]:
             axes.axhline(value, **style)
+        _bars(axes, panel, [models[name] for name in NINE])
     legend(
         figure,
         [
@@ -126,6 +128,6 @@ def _bars(axes: Axes, panel: Panel, results: Sequence[Result]) -> None:
     if panel.figure == "accuracy":  # from 0, no difference would show
         axes.set_ylim(max(folds.min() - 0.02, 0), min(folds.max() + 0.01, 1.002))
     else:
-        axes.set_ylim(0, 1.08 * max(np.nan_to_num([*pooled, *folds.flat]).max(), panel.ideal, 0.01))
+        axes.set_ylim(0, 1.08 * max(axes.dataLim.ymax, 0.01))
     axes.set_xticks(range(len(_FAMILIES)), _FAMILIES)
     axes.set_title(panel.title, fontsize=10.5, pad=15, loc="left")

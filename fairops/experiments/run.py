@@ -37,7 +37,10 @@ def reproduce(
     name: str, options: Options, out: Path, processes: int | None, watcher: Watcher
 ) -> Reproduction:
     experiment = _experiment(name, options)
-    (journal := out / "finished").mkdir(parents=True, exist_ok=True)
+    try:
+        (journal := out / "finished").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write in {out}: {error.strerror}. Give another --out.") from None
     tables, gates, skipped = _load(experiment, watcher)
     jobs = [
         Job(title, (table.hash, len(table.rows)), (k, experiment.folds, options.seed), *fitting)
@@ -124,6 +127,7 @@ def _load(
             watcher.note(f"{source.title} is skipped. {error}")
             continue
         table = tables[source.title] = whole(dataset, source)
+        table.require_rows_for(experiment.folds)
         report = gates[source.title] = run_gates(dataset, settings)
         words = {"warning": "warns", "stopped": "would stop tune"}
         said = [f"{g.name} {words[g.status]}" for g in report.gates if g.status in words]

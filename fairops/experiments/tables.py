@@ -14,6 +14,7 @@ from ..data.prepare import prepare
 from ..data.source import load_table
 from ..errors import InputError
 from ..fairness.counts import Counts, Groups, count
+from ..model.encoder import MIN_ROWS
 from ..model.schema import Column
 from ..pipeline import load_settings
 from ..settings import Settings
@@ -62,6 +63,14 @@ class Table:
     @property
     def truth(self) -> Counts:
         return count(self.rows.labels, self.rows.labels, self.rows.groups)
+
+    def require_rows_for(self, folds: int) -> None:
+        cells = self.truth.tables[0].sum(axis=-1)
+        if cells[cells > 0].min() < folds or cells.sum(axis=1).min() < MIN_ROWS:
+            raise InputError(
+                f"{self.title} has too few rows. Each group needs {MIN_ROWS}, and each of its "
+                f"labels one for each of the {folds} folds. Give more rows, or fewer --folds."
+            )
 
     def fold(self, number: int, folds: int, seed: int) -> Fold:
         """Stratified by group and label. Each fold also has a seed of its own for its fits."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pandas as pd
 
 from ..fairness.counts import rates
-from .claims import HELD, POINTS, Case, Claim, against, change
+from .claims import Case, Claim, against, change
 from .models import ADVERSARIAL, CONSTRAINED, LEARNER_TITLES, NINE, TUNED, UNCONSTRAINED
 from .panels import PANELS
 from .results import Result, Results
@@ -50,18 +51,12 @@ def _decoupling(results: Results) -> list[Claim]:
         rule = f"For each data set and learner, the {measure} is above the coupled model's."
         return Claim(statement, rule, f"change in {measure}", cases)
 
-    parity = rises("Decoupling improves parity", _PARITY, "parity ratio")
-    unreliable = Case("all", parity.share < HELD if parity.counted else None, POINTS * parity.share)
+    parity = rises("Decoupling does not improve parity reliably", _PARITY, "parity ratio")
     moved = "decoupled with thresholds"
     return [
         rises("Decoupling raises accuracy", "accuracy", "accuracy"),
         rises("Decoupling evens the odds", _ODDS, "odds ratio"),
-        Claim(
-            "Decoupling does not improve parity reliably",
-            "The parity ratio rises for under three quarters of the data sets and learners.",
-            f"it rises in {parity.tally}; {parity.numbers}; per cent that rise",
-            [unreliable],
-        ),
+        replace(parity, rule=f"{parity.rule} Held if under 3/4 agree.", denies=True),
         Claim(
             "The decoupled MLP is the most accurate",
             "On each data set, none of the other eight is more accurate.",
