@@ -1,0 +1,57 @@
+"""What a released version stored must open, whole, in every later one."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from fairops.errors import InputError
+from fairops.fairness.certificate import Certificate
+from fairops.methods.table import METHODS
+from fairops.model import file
+from fairops.search.candidates import Candidate
+
+STORED = Path(__file__).parent / "stored"
+PRESENT = STORED / f"format-{file.FORMAT_VERSION}"
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/*.zip")), ids=lambda path: path.stem)
+def test_a_stored_model_decides_as_it_did(path):
+    expected = read(path.parent / "answers.json")[path.stem]
+    decisions, scores = file.loads(path.read_bytes()).predict(read(path.parent / "rows.json"))
+    assert decisions == expected["decisions"]
+    assert scores == pytest.approx(expected["scores"], abs=1e-8)
+
+
+def test_every_method_and_every_part_has_a_stored_model():
+    assert METHODS.keys() <= {path.stem for path in PRESENT.glob("*.zip")}
+    indexes = (zipfile.Path(path, "model.json") for path in PRESENT.glob("*.zip"))
+    assert {part["type"] for index in indexes for part in read(index)["parts"]} == set(file._PARTS)
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda path: path.name)
+def test_a_stored_certificate_and_a_study_s_candidate_open(folder):
+    stored = read(folder / "certificate.json")
+    opened = Certificate.from_json(stored).to_json()
+    assert opened["limits"] == [pytest.approx(limit) for limit in stored["limits"]]
+    assert (opened["verdict"], opened["counts"]) == (stored["verdict"], stored["counts"])
+    candidate = read(folder / "candidate.json")
+    assert candidate.items() <= Candidate.from_json(candidate).to_json().items()
+
+
+def test_a_newer_format_is_refused():
+    with zipfile.ZipFile(newer := io.BytesIO(), "w") as archive:
+        archive.writestr("model.json", json.dumps({"format": file.FORMAT_VERSION + 1}))
+    with pytest.raises(InputError, match="Upgrade fairops"):
+        file.loads(newer.getvalue())
+
+
+def test_half_a_file_is_refused():
+    with pytest.raises(InputError, match="not a whole fairops model"):
+        file.loads((PRESENT / "plugin.zip").read_bytes()[:900])
