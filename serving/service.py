@@ -46,7 +46,8 @@ class Fairops:
 
     def __init__(self) -> None:
         hosting.warm_up(RELEASE)
-        self.desk = Desk(RELEASE)
+        self.desk = Desk(RELEASE, Path(os.environ["PROMETHEUS_MULTIPROC_DIR"]))
+        self.desk.keep_marks()
 
     @bentoml.api(input_spec=hosting.Rows)
     async def predict(self, rows: bytes) -> dict[str, Any]:

@@ -89,9 +89,12 @@ def test_any_values_get_a_score_or_a_refusal(changes):
 
 
 @pytest.mark.parametrize(("route", "rows"), [("predict", 1000), ("explain", 1)])
-def test_a_costly_request_leaves_the_event_loop_free_for_probes(route, rows):
+def test_a_costly_request_leaves_the_event_loop_free_for_probes(route, rows, tmp_path):
     async def ask():
-        desk, body = Desk(Release("loans", 1, linear(), {})), json.dumps({"rows": [ROW] * rows})
+        desk, body = (
+            Desk(Release("loans", 1, linear(), {}), tmp_path),
+            json.dumps({"rows": [ROW] * rows}),
+        )
         request = asyncio.create_task(desk.answer(route, body.encode()))
         await asyncio.sleep(0)
         assert not request.done()
@@ -100,13 +103,13 @@ def test_a_costly_request_leaves_the_event_loop_free_for_probes(route, rows):
     assert len(json.loads(asyncio.run(ask()).body)["predictions"]) == rows
 
 
-def test_an_unexpected_failure_is_logged_without_its_message(caplog, monkeypatch):
+def test_an_unexpected_failure_is_logged_without_its_message(caplog, monkeypatch, tmp_path):
     class Faulty(Rule):
         def margin(self, inputs):
             raise RuntimeError(f"income {inputs.matrix[0, 0]}")
 
     monkeypatch.setattr(logging.getLogger("bentoml.fairops"), "handlers", [caplog.handler])
-    desk = Desk(Release("loans", 1, replace(linear(), rule=Faulty()), {}))
+    desk = Desk(Release("loans", 1, replace(linear(), rule=Faulty()), {}), tmp_path)
     answer = asyncio.run(desk.answer("predict", json.dumps({"rows": [ROW]}).encode()))
     assert answer.status_code == 500 and "RuntimeError" in caplog.text
     assert "41000" not in caplog.text + answer.body.decode()

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import betabinom, binom
 
+from fairops.deploy.runtime.marks import Marks
 from fairops.deploy.runtime.watch import log_evidence, report
 from fairops.fairness.constraints import Constraints
 from fairops.fairness.limits import Limit
@@ -10,14 +11,17 @@ DIFFERENCE, RATIO = "demographic_parity_difference<=0.05", "demographic_parity_r
 ODDS = "equalized_odds_difference<=0.05"
 
 
-def watched(groups, *limits, unseen=(0, 0), unknown=(0, 0)):
+def watched(groups, *limits, unseen=(0, 0), unknown=(0, 0), marks=None):
     """`groups` has each group's refusals and favourable decisions."""
     certificate = {
         "confidence": 0.95,
         "limits": [{"limit": limit, "estimate": 0.01} for limit in limits or [DIFFERENCE]],
         "groups": {"sex": {f"group {n}": {"selection_rate": 0.3} for n in range(len(groups))}},
     }
-    return report(certificate, [np.array([*groups, unseen, unknown])])
+    tallies = [np.array([*groups, unseen, unknown])]
+    if marks is not None:
+        marks.add(tallies)
+    return report(certificate, tallies, marks or ())
 
 
 @pytest.mark.parametrize("limit", [DIFFERENCE, RATIO])
@@ -36,12 +40,17 @@ def test_the_evidence_is_the_mixture_over_the_best_rates_that_keep_the_limit(lim
 
 
 @pytest.mark.parametrize(("limit", "rates"), [(DIFFERENCE, (0.3, 0.35)), (RATIO, (0.4, 0.5))])
-def test_traffic_right_on_the_limit_is_not_called_breached_by_polling(limit, rates):
+def test_traffic_right_on_the_limit_is_not_called_breached_by_polling(
+    limit, rates, tmp_path_factory
+):
     rng, alarms, naive = np.random.default_rng(0), 0, 0
     sizes = np.unique(np.geomspace(20, 100_000, 25).astype(int))
     for _ in range(40):
         hits = rng.binomial(np.diff(sizes, prepend=0)[:, None], rates).cumsum(axis=0)
-        polls = [watched(np.c_[n - h, h], limit) for n, h in zip(sizes, hits, strict=True)]
+        marks = Marks(tmp_path_factory.mktemp("marks"))
+        polls = [
+            watched(np.c_[n - h, h], limit, marks=marks) for n, h in zip(sizes, hits, strict=True)
+        ]
         alarms += any(poll["status"] == "breached" for poll in polls)
         seen = [poll["limits"][0]["live"] for poll in polls]
         naive += any(live is not None and not Limit.parse(limit).admits(live) for live in seen)
@@ -64,6 +73,18 @@ def test_traffic_right_on_the_limit_is_not_called_breached_by_polling(limit, rat
 )
 def test_status(groups, limit, status):
     assert watched(groups, limit)["status"] == status
+
+
+def test_a_long_good_history_does_not_hide_a_shift(tmp_path):
+    marks, usual = Marks(tmp_path), np.array([(700, 300), (700, 300)])
+    for batches in range(1, 501):
+        marks.add([np.array([*batches * usual, (0, 0), (0, 0)])])
+    assert 5 < len(list(marks)) < 13
+    shifted = 500 * usual + [(2100, 900), (2700, 300)]
+    assert watched(shifted)["status"] == "ok"
+    [limit] = watched(shifted, marks=marks)["limits"]
+    assert limit["status"] == "breached" and limit["live"] < 0.002
+    assert limit["breach"] == {"last_rows": 6000, "live": pytest.approx(0.2)}
 
 
 def test_undefined_rates_are_null_and_all_rows_are_accounted_for():

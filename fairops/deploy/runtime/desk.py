@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import logging
+import time
 import traceback
+from pathlib import Path
+from threading import Thread
 
 from anyio import CapacityLimiter, to_thread
 from starlette.responses import Response
@@ -11,19 +14,22 @@ from starlette.responses import Response
 from ...errors import CellError, InputError
 from .counters import Counters
 from .guard import reply
+from .marks import Marks
 from .release import Release
 from .watch import report
 
 # A body this small is decided in less time than a thread takes to hand it over.
 _SMALL_BYTES = 8192
+_MARK_SECONDS = 5
 
 _logger = logging.getLogger("bentoml.fairops")
 
 
 class Desk:
-    def __init__(self, release: Release) -> None:
+    def __init__(self, release: Release, shared: Path) -> None:
         self._release = release
         self._counters = Counters(release.model.schema.groupings)
+        self._marks = Marks(shared)
         # One large request at a time bounds the memory, and leaves the loop to the probes.
         self._turn = CapacityLimiter(1)
 
@@ -33,8 +39,21 @@ class Desk:
         return await to_thread.run_sync(self._answer, route, body, limiter=self._turn)
 
     def fairness(self) -> Response:
-        live = report(self._release.certificate, self._counters.read())
+        marks = list(self._marks)  # first, so that none is newer than the counters
+        tallies = self._counters.read()
+        self._marks.add(tallies)
+        live = report(self._release.certificate, tallies, marks)
         return reply(live | {"model": self._release.identity})
+
+    def keep_marks(self) -> None:
+        """Mark the counters from now on, whether or not anyone asks for /fairness."""
+
+        def mark() -> None:
+            while True:
+                time.sleep(_MARK_SECONDS)
+                self._marks.add(self._counters.read())
+
+        Thread(target=mark, daemon=True).start()
 
     def _answer(self, route: str, body: bytes) -> Response:
         # Nothing may escape: BentoML logs an exception's message, which can quote a value.

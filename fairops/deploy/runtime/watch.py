@@ -3,12 +3,13 @@
 For each inequality, the evidence is the two groups' likelihood averaged over a prior, divided by
 its maximum over the rates that keep the inequality. While the true rates keep it, that is at most
 a martingale of mean 1, so by Ville's inequality it ever reaches 1 / error with probability at most
-`error`. The error level is divided among the inequalities.
+`error`. The error level is divided among the inequalities, and the points that a test starts from.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ _HALVINGS = 40
 
 _MEANINGS = {
     "ok": "The decisions since this service started show no breach that chance could not explain.",
-    "breached": "The decisions since this service started break the limit, with {level} "
+    "breached": "The latest decisions break the limit, with {level} "
     "confidence. The people being scored may differ from those that the model was tested on.",
     "not_enough_data": f"Some group has fewer than {MIN_ROWS} decisions so far. Only rows that "
     "carry the sensitive columns count.",
@@ -32,39 +33,54 @@ _MEANINGS = {
 }
 
 
-def report(certificate: dict[str, Any], tallies: list[Ints]) -> dict[str, Any]:
+def report(
+    certificate: dict[str, Any],
+    tallies: list[Ints],
+    marks: Iterable[tuple[int, list[Ints]]] = (),
+) -> dict[str, Any]:
     """`tallies` has, for each grouping, rows by [group, decision]; its last two groups are the
-    unseen and the unknown, so that a group's code is its index."""
+    unseen and the unknown, so that a group's code is its index. `marks` are earlier tallies."""
     sealed, confidence = certificate["groups"], certificate["confidence"]
-    known = [tally[:-2] for tally in tallies]
-    # Parity sums over the labels, so every row may stand under one.
-    tables = tuple(tally[:, None, :] for tally in known)
-    counts = Counts(tables[0].sum(axis=0), tables)
     limits = [Limit.parse(entry["limit"]) for entry in certificate["limits"]]
     watched = [limit for limit in limits if limit.conditions == (None,)]
     centres = [[rates["selection_rate"] for rates in groups.values()] for groups in sealed.values()]
-    broken = _broken(watched, counts, centres, 1 - confidence) if watched else []
-    is_enough = min(tally.sum(axis=1).min() for tally in known) >= MIN_ROWS
+    breaches = {}
+    for number, before in [(0, [0 * tally for tally in tallies]), *marks] if watched else ():
+        since = _counts([now - then for now, then in zip(tallies, before, strict=True)])
+        # These shares of the error level add up to 1 over all numbers, and the start has half.
+        for limit in _broken(
+            watched, since, centres, (1 - confidence) / (number + 1) / (number + 2)
+        ):
+            live = _figure(measure(limit.metric, since))
+            breaches[limit] = {"last_rows": since.rows, "live": live}
+    counts = _counts(tallies)
+    is_enough = min(table.sum(axis=(1, 2)).min() for table in counts.tables) >= MIN_ROWS
     quiet = "ok" if watched and is_enough else "not_enough_data"
 
     def entry(limit: Limit, certified: dict[str, Any]) -> dict[str, Any]:
         unbroken = quiet if limit in watched else "needs_outcomes"
-        status = "breached" if limit in broken else unbroken
+        status = "breached" if limit in breaches else unbroken
         return {
             "limit": str(limit),
             "status": status,
             "live": _figure(measure(limit.metric, counts)) if limit in watched else None,
             "certified": certified["estimate"],
+            "breach": breaches.get(limit),
             "explanation": _MEANINGS[status].format(level=f"{100 * confidence:g}%"),
         }
 
     return {
-        "status": "breached" if broken else quiet,
-        "rows": int(tallies[0].sum()),
+        "status": "breached" if breaches else quiet,
+        "rows": counts.rows,
         "confidence": confidence,
         "limits": list(map(entry, limits, certificate["limits"])),
         "groupings": list(map(_grouping, sealed, sealed.values(), tallies)),
     }
+
+
+def _counts(tallies: list[Ints]) -> Counts:
+    # Parity sums over the labels, so every row may stand under one.
+    return Counts(tallies[0].sum(axis=0)[None], tuple(tally[:-2, None] for tally in tallies))
 
 
 def _broken(limits: list[Limit], counts: Counts, centres: list[Any], error: float) -> list[Limit]:
