@@ -20,6 +20,7 @@ dependencies:
       - mlflow==3.19.0
       - numpy==2.4.6
       - optuna==5.1.0
+      - packaging>=24
       - pandas==3.1.2
       - pooch>=1.8
       - psutil>=7

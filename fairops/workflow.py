@@ -11,6 +11,7 @@ import pandas as pd
 
 from .data.dataset import Dataset
 from .data.prepare import prepare
+from .drafts import drafted
 from .gates.check import run_gates
 from .gates.results import GateReport
 from .model.model import Model
@@ -142,6 +143,7 @@ def _develop(
 def _publish(run: Run, settings: Settings, page: str) -> Path:
     path = Path("reports", f"{settings.name}-{run.id[:8]}.html").resolve()
     path.parent.mkdir(exist_ok=True)
-    path.write_text(page, encoding="utf-8")
+    with drafted(path) as draft:
+        draft.write_text(page, encoding="utf-8")
     run.attach({"report.html": page.encode()})
     return path

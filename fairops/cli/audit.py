@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
+from ..drafts import drafted
 from ..errors import InputError
 from . import terminal
 from .terminal import AsJson
@@ -77,10 +77,5 @@ def audit(
 def _write(path: Path, page: str, source: Path) -> None:
     if path.exists() and path.samefile(source):
         raise InputError(f"--out would overwrite {source}. Choose another name.")
-    try:
-        with TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            draft.write_text(page, encoding="utf-8")
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    with drafted(path) as draft:
+        draft.write_text(page, encoding="utf-8")

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
+from ..drafts import drafted
 from ..errors import InputError
 
 _PACKED = (".gz", ".bz2", ".xz", ".zip")
@@ -29,22 +29,15 @@ def check_destination(path: Path, source: Path) -> None:
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write in the form that the suffix names."""
-    form, path = _form(path), path.resolve()
-    try:
-        with TemporaryDirectory(dir=path.parent, prefix=".fairops-") as folder:
-            draft = Path(folder, path.name)
-            if form == ".parquet":
-                table.to_parquet(draft, index=False)
-            elif form == ".xlsx":
-                _write_workbook(table, draft)
-            else:
-                header = _inert(table.columns.to_series()).tolist()
-                table.apply(_inert).to_csv(draft, sep=_SEPARATORS[form], header=header, index=False)
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+    form = _form(path)
+    with drafted(path) as draft:
+        if form == ".parquet":
+            table.to_parquet(draft, index=False)
+        elif form == ".xlsx":
+            _write_workbook(table, draft)
+        else:
+            header = _inert(table.columns.to_series()).tolist()
+            table.apply(_inert).to_csv(draft, sep=_SEPARATORS[form], header=header, index=False)
 
 
 def _form(path: Path) -> str:

@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from .. import bundled, carry
-from ..errors import FairopsError, InputError
+from ..drafts import drafted
+from ..errors import FairopsError
 from .runtime import release
 from .runtime.access import WORKERS
 
@@ -49,7 +50,8 @@ def package(
             (stage / file).write_bytes(data)
         path = _build(tag, stage, *([export] if out else []))
         if out:
-            _deliver(export, out)
+            with drafted(out) as draft:
+                shutil.copy(export, draft)
     return Bento(tag, path)
 
 
@@ -71,11 +73,3 @@ def _build(tag: str, *paths: Path) -> Path:
         cause = built.stderr.strip().rpartition("\n")[2]
         raise FairopsError(f"BentoML could not build {tag}: {cause}")
     return Path(json.loads(built.stdout.splitlines()[-1]))
-
-
-def _deliver(export: Path, out: Path) -> None:
-    try:
-        with TemporaryDirectory(dir=out.parent, prefix=".fairops-") as beside:
-            Path(shutil.copy(export, beside)).replace(out)
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from error

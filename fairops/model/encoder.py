@@ -21,7 +21,7 @@ MANY_CATEGORIES = 50
 RARE = 0  # the code of rare and unseen categories
 
 Matrix = NDArray[np.float64]
-_TYPICAL_VALUES = 5
+_TYPICAL_VALUES = 20
 _LARGEST = 1e30  # leaves room to square in float64, and fits in float32
 
 

@@ -158,6 +158,6 @@ def _description(client: MlflowClient, run_id: str, certificate: Certificate) ->
     # Relative to MLflow's page, since the address that it is served at is not known here.
     run = f"#/experiments/{client.get_run(run_id).info.experiment_id}/runs/{run_id}"
     return (
-        f"**{certificate.verdict.capitalize()}.** {certificate.in_words()}\n\n"
+        f"{certificate.verdict.capitalize()}. {certificate.in_words()}\n\n"
         f"Open the [report]({run}/artifacts/report.html) or the [run]({run})."
     )
