@@ -96,6 +96,7 @@ def run(name: str, people: pd.DataFrame, options: argparse.Namespace) -> Iterato
     for number in range(min(options.draws or test.draws, (len(people) - POPULATION) // test.rows)):
         draw = people.iloc[number * test.rows : (number + 1) * test.rows]
         outcome = ours(test, draw, options.trials, options.jobs)
+        print(number, name, outcome.findings.chosen.title, file=sys.stderr)
         decided = {f"fairops, {outcome.verdict}": outcome.model.predict(_columns(new))[0]}
         if name == "parity":
             decided |= theirs(outcome, draw, new)

@@ -15,7 +15,7 @@ from typing import Any
 
 from .. import bundled, carry
 from ..drafts import drafted
-from ..errors import FairopsError
+from ..errors import FairopsError, InputError
 from .runtime import release
 from .runtime.access import WORKERS
 
