@@ -79,7 +79,7 @@ def priced_choices(rules: Sequence[Priced], held_out: Sequence[Sample], goal: Go
     """A choice for each of the goal's cautions, from each fold's unpriced rule."""
     market, fold = _market(rules, held_out, goal)
     others = [market.take(np.flatnonzero(fold != k)) for k in range(len(rules))]
-    prices = np.zeros(len(market.shares))
+    prices: Floats = np.zeros(len(market.shares))
     choices: list[Choice] = []
     previous = None
     for caution in sorted(goal.cautions):

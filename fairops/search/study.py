@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import optuna
 from optuna.storages import BaseStorage
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from ..fairness.limits import measure
@@ -25,10 +26,10 @@ _RANDOM_TRIALS = 4
 class Study:
     def __init__(self, storage: BaseStorage, run_id: str, method: str, goal: Goal) -> None:
         self.method, self._goal, self._storage = method, goal, storage
-        self._directions = [
-            "maximize" if goal.objective.higher_is_better else "minimize",
-            "minimize",
-        ]
+        best = (
+            StudyDirection.MAXIMIZE if goal.objective.higher_is_better else StudyDirection.MINIMIZE
+        )
+        self._directions = [best, StudyDirection.MINIMIZE]
         self._study = optuna.create_study(
             storage=storage,
             study_name=f"{run_id}/{method}",

@@ -1,4 +1,4 @@
-"""The certificate's promise, by simulation: the real ladder, on models whose true rates are known."""
+"""The certificate's promise, by simulation: the real ladder, on models of known true rates."""
 
 import math
 
