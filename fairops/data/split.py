@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..fairness.counts import Bools, Floats, Groups, Ints
-
-SEALED_ROWS = 5_000
-SHARES = (0.25, 0.5)
+from ..fairness.power import default_share
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +17,6 @@ class Split:
     development: Ints
     folds: Ints
     sealed: Ints  # one row of each sealed person
-
-
-def default_share(people: int) -> float:
-    return float(np.clip(SEALED_ROWS / people, *SHARES))
 
 
 def split_rows(

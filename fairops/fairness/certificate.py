@@ -15,7 +15,7 @@ from .counts import Counts, divide, rates
 from .limits import Limit
 from .metrics import RATES
 from .objective import Objective
-from .power import growth_needed
+from .power import growth_needed, people_for, round_up
 
 Verdict = Literal["certified", "inconclusive", "violated"]
 FORMAT_VERSION = 1
@@ -45,16 +45,13 @@ class Certificate:
         return 1 - min(int(table.sum()) for table in self.counts.tables) / self.counts.rows
 
     @cached_property
-    def rows_needed(self) -> tuple[int | None, int | None]:
-        """Rows in all for a good chance to certify: at the rates seen, and with no gap at all."""
+    def _growth_needed(self) -> tuple[float, float]:
+        """Times these sealed rows for a good chance: at the rates seen, and with no gap at all."""
         pairs = Constraints.of(self.limits, [len(names) for names in self.names])
         hits, sizes = pairs.tally(self.counts)
         equal = np.array([rates(self.counts.overall, event.condition) for event in pairs.events])
-        seen, best = (
-            _rounded(self.total_rows * growth_needed(pairs, guess, sizes, self.confidence))
-            for guess in (divide(hits, sizes), equal)
-        )
-        return seen, best
+        seen = growth_needed(pairs, divide(hits, sizes), sizes, self.confidence)
+        return seen, growth_needed(pairs, equal, sizes, self.confidence)
 
     def in_words(self) -> str:
         limits = " and ".join(f"'{limit}'" for limit in self.limits)
@@ -74,19 +71,23 @@ class Certificate:
         return f"{opening} {self._advice()}"
 
     def _advice(self) -> str:
-        seen, best = self.rows_needed
-        have = f"you have {self.total_rows:,}"
-        if seen and seen > self.total_rows:
-            floor = f", and even a model with no gap about {best:,}" if best and best < seen else ""
-            return f"At the rates seen, that takes about {seen:,} rows in all{floor}; {have}."
-        if best and best > self.total_rows:
-            return f"Even a model with no gap needs about {best:,} rows in all; {have}."
-        if best:
-            return (
-                f"A model with no gap would need about {best:,} rows and {have}, so this model "
-                "may lie too near the limit: try on new rows, or with a looser limit."
-            )
-        return "A rate that the limit needs is undefined on these rows, so more rows are needed."
+        seen, best = self._growth_needed
+
+        def rows(growth: float) -> str:
+            sealed = round_up(growth * self.counts.rows)
+            return f"about {sealed:,} sealed rows, from a table of {people_for(sealed):,.0f} people"
+
+        if 1 < seen < math.inf:
+            floor = f" Even with no gap it takes {rows(best)}." if 1 < best < seen / 1.1 else ""
+            return f"At the rates seen, a certificate takes {rows(seen)}.{floor}"
+        if math.isinf(best):
+            return "A rate that the limit needs is undefined on these rows, so more are needed."
+        if best > 1:
+            return f"Even a model with no gap needs {rows(best)}."
+        return (
+            f"A model with no gap would need only {rows(best)}, so this one may lie too near the "
+            "limit: try on new rows, or with a looser limit."
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Valid JSON: what is undefined is null."""
@@ -153,11 +154,3 @@ class Certificate:
 def defined(value: Any) -> float | None:
     """A figure for JSON: None where it is undefined."""
     return float(value) if math.isfinite(value) else None
-
-
-def _rounded(rows: float) -> int | None:
-    """Up to two significant figures, which is all that the approximation supports."""
-    if not math.isfinite(rows):
-        return None
-    unit = 10 ** max(len(str(int(rows))) - 2, 0)
-    return int(math.ceil(rows / unit) * unit)

@@ -14,6 +14,24 @@ from .constraints import Constraints
 from .counts import Floats, Ints
 
 GOOD_CHANCE = 0.8
+_SEALED_ROWS = 5_000
+_SHARES = (0.25, 0.5)
+
+
+def default_share(people: int) -> float:
+    """The share that is sealed unless the user says otherwise."""
+    return float(np.clip(_SEALED_ROWS / people, *_SHARES))
+
+
+def people_for(sealed: float) -> float:
+    """The fewest people of whom the default share seals so many."""
+    return sealed / _SHARES[int(sealed <= _SEALED_ROWS)]
+
+
+def round_up(rows: float) -> int:
+    """To two significant figures, which is all that the approximation supports."""
+    unit = 10 ** max(len(str(int(rows))) - 2, 0)
+    return int(math.ceil(rows / unit) * unit)
 
 
 def standard_errors(pairs: Constraints, rates: Floats, sizes: Floats | Ints) -> Floats:

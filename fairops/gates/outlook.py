@@ -7,11 +7,10 @@ import math
 import numpy as np
 
 from ..data.dataset import Dataset
-from ..data.split import SEALED_ROWS, SHARES
 from ..fairness.constraints import Constraints
 from ..fairness.counts import Ints
 from ..fairness.limits import Limit
-from ..fairness.power import GOOD_CHANCE, growth_needed, tightest_gap
+from ..fairness.power import GOOD_CHANCE, growth_needed, people_for, round_up, tightest_gap
 from ..settings import Settings
 from .regrouping import poolings
 
@@ -35,12 +34,12 @@ def _outlook(limit: Limit, dataset: Dataset, settings: Settings) -> str:
     if gap < 0.999:
         reach = f"can be expected to certify {_as_limit(limit, gap)}"
     needed = growth * sealed
-    people = needed / (settings.sealed_share or SHARES[int(needed <= SEALED_ROWS)])
+    people = needed / settings.sealed_share if settings.sealed_share else people_for(needed)
     # With --person, a sealed row stands for all of that person's rows.
     rows = people * (dataset.total_rows - len(dataset.development)) / sealed
     sentence = (
         f"The {sealed:,} sealed rows {reach}. An {GOOD_CHANCE:.0%} chance at '{limit}' takes "
-        f"at least {_round_up(rows):,} rows in all"
+        f"at least {round_up(rows):,} rows in all"
     )
     if growth <= 1:
         return f"{sentence}, which the table has."
@@ -86,8 +85,3 @@ def _power(
 
 def _as_limit(limit: Limit, gap: float) -> str:
     return f"about '{limit.metric}{limit.sign}{limit.gap(math.ceil(gap * 1000) / 1000):.3f}'"
-
-
-def _round_up(rows: float) -> int:
-    unit = 10 ** max(0, math.floor(math.log10(max(rows, 1))) - 1)
-    return int(math.ceil(rows / unit) * unit)

@@ -57,11 +57,12 @@ def build_ladder(trials: Sequence[Trial]) -> Ladder:
         return Ladder((unconstrained,), unconstrained, unconstrained)
 
     # The first rung decides whether anything is certified: it may add little to the least risk.
-    safest = max(c.log_chance for c in eligible)
+    hopeful = [c for c in eligible if c.feasible] or eligible
+    safest = max(c.log_chance for c in hopeful)
     first = safest + max(0.2 * safest, -0.03) - 0.001
     floors = [first, *(floor for floor in map(math.log, _CHANCES) if floor < first)]
     rungs = (
-        min((c for c in eligible if c.log_chance >= floor), key=lambda c: (c.loss, c.gap))
+        min((c for c in hopeful if c.log_chance >= floor), key=lambda c: (c.loss, c.gap))
         for floor in floors
     )
     return Ladder(tuple(dict.fromkeys(rungs)), best_feasible(eligible), unconstrained)
