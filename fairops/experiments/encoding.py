@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..fairness.counts import Counts, Floats, count
+from ..fairness.counts import Counts, count
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
 from ..methods.goal import Goal
 from ..methods.sample import Features, Sample
-from ..model.encoder import Encoder
+from ..model.encoder import Encoder, Matrix
 from ..model.rules import Rule
 from .tables import Fold
 
@@ -68,13 +68,13 @@ def as_in_thesis(fold: Fold, *, with_group: bool, standardise: bool = False) -> 
     return Encoded(train, held_out, fold.seed)
 
 
-def _scaled(values: Floats, training: int) -> Floats:
+def _scaled(values: Matrix, training: int) -> Matrix:
     seen = pd.Series(values[:training])
     filled = np.where(np.isnan(values), seen.mean(), values)
     return np.nan_to_num((filled - seen.min()) / (seen.max() - seen.min() or 1))
 
 
-def _discrete(values: NDArray[Any], training: int) -> tuple[Floats, int]:
+def _discrete(values: NDArray[Any], training: int) -> tuple[Matrix, int]:
     """Codes to spread into indicators, and how many; or, of many values, "is the commonest"."""
     seen = [value for value, _ in Counter(pd.Series(values[:training]).dropna()).most_common()]
     codes = pd.Index(seen).get_indexer(values)

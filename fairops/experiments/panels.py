@@ -90,8 +90,7 @@ def png(figure: Figure, footnote: str) -> bytes:
 
 
 def six_panels(table: Table, models: Mapping[str, Result]) -> Figure:
-    first, second = table.rows.groups.names[0]
-    title = f"{table.title}, {len(table.rows):,} rows. Ratios are of {first} over {second}"
+    title = f"{table.title}, {len(table.rows):,} rows. {table.ratio_in_words}"
     figure, grid = sheet(title, 3, 2, (11, 8))
     labels = figures(table.truth)
     for axes, panel in zip(grid.flat, PANELS, strict=True):
@@ -118,13 +117,12 @@ def _bars(axes: Axes, panel: Panel, results: Sequence[Result]) -> None:
     axes.bar(_PLACES, np.nan_to_num(pooled), 0.38, color=_COLOURS, alpha=0.75)
     across = _PLACES[:, None] + np.linspace(-0.1, 0.1, folds.shape[1])
     axes.plot(across.ravel(), folds.ravel(), **_FOLD)
+    style: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "ha": "center", "fontsize": 8}
     for place, value in zip(_PLACES, pooled, strict=True):
-        text = (
-            "undefined" if math.isnan(value) else f"{value:.3f}" if value < 10 else f"{value:.1f}"
-        )
-        height, turn = (0.04, 90) if math.isnan(value) else (1.01, 0)
-        at = axes.get_xaxis_transform()
-        axes.text(place, height, text, transform=at, ha="center", rotation=turn, fontsize=8)
+        if math.isnan(value):
+            axes.text(place, 0.06, "undefined", rotation=90, backgroundcolor="white", **style)
+        else:
+            axes.text(place, 1.02, f"{value:.{3 if value < 10 else 1}f}", **style)
     if panel.figure == "accuracy":  # from 0, no difference would show
         axes.set_ylim(max(folds.min() - 0.02, 0), min(folds.max() + 0.01, 1.002))
     else:

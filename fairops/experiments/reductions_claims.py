@@ -100,13 +100,16 @@ def _converges(models: Models, notion: Notion) -> Claim:
 
 
 def _violation(models: Models, notion: Notion, kind: str) -> Claim:
+    """Not pooled, where one fold's excess would cancel another's shortfall."""
     figure = f"{kind}_violation{notion.suffix}"
     return Claim(
         f"The {kind} violation falls to 2% or less: {notion.title}",
-        f"For each learner and ε up to {TIGHT}, on held-out rows.",
+        f"For each learner and ε up to {TIGHT}, on held-out rows, as a mean over folds.",
         "violation",
         [
-            against(name, r.pooled[figure], r.by_fold[figure], operator.le, _SMALL_VIOLATION)
+            against(
+                name, r.by_fold[figure].mean(), r.by_fold[figure], operator.le, _SMALL_VIOLATION
+            )
             for name, r in _tight(models, notion)
         ],
     )

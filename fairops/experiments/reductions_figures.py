@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,7 +17,7 @@ from .results import Result
 
 Models = Mapping[str, Result]
 _COLOURS = dict(zip((*COMPARED, WIDE), (RED, BLUE, GREEN, PURPLE), strict=True))
-_SERIES = {
+_SERIES: dict[str, tuple[str, str, Any]] = {
     "error": ("the mixture's error", RED, "-"),
     "response_error": ("the newest classifier's error", RED, ":"),
     "mean_violation": ("the mixture's violation", GREEN, "-"),
@@ -44,7 +45,7 @@ def iterations(models: Models) -> Figure:
 
 
 def trade_off(models: Models) -> Figure:
-    figure, grid = sheet("Adult over ε, on held-out rows", 2, 3, (11, 6.4))
+    figure, grid = sheet("Adult over ε: means over the held-out folds", 2, 3, (11, 6.4))
     for row, notion in zip(grid, NOTIONS, strict=True):
         for learner in COMPARED:
             _over_epsilon(row, models, learner, notion)
@@ -64,14 +65,14 @@ def _over_epsilon(row: list[Axes], models: Models, learner: str, notion: Notion)
     """Error by ε, violation by ε, and one against the other. Bands span the folds."""
     results, colour = curve(models, learner, notion), _COLOURS[learner]
     keys = {"error": "error", "violation": f"mean_violation{notion.suffix}"}
-    pooled = [[POINTS * r.pooled[key] for r in results.values()] for key in keys.values()]
-    for axes, (words, key), values in zip(row, keys.items(), pooled, strict=False):
+    means = [[POINTS * r.by_fold[key].mean() for r in results.values()] for key in keys.values()]
+    for axes, (words, key), values in zip(row, keys.items(), means, strict=False):
         folds = [POINTS * result.by_fold[key] for result in results.values()]
         band = [own.min() for own in folds], [own.max() for own in folds]
         axes.plot(list(results), values, ".-", color=colour, label=learner)
         axes.fill_between(list(results), *band, color=colour, alpha=0.12, linewidth=0)
         axes.set(xscale="log", xlabel="ε; bands span the folds", ylabel=f"{words}, per cent")
         axes.set_xticks([0.002, 0.01, 0.02, 0.1], ["0.002", "0.01", "0.02", "0.1"])
-    row[2].plot(pooled[1], pooled[0], ".-", color=colour)
+    row[2].plot(means[1], means[0], ".-", color=colour)
     row[2].set(xlabel="violation, per cent", ylabel="error, per cent")
     row[0].set_title(notion.title.capitalize(), fontsize=10.5, loc="left")

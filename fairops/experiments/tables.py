@@ -64,6 +64,10 @@ class Table:
     def truth(self) -> Counts:
         return count(self.rows.labels, self.rows.labels, self.rows.groups)
 
+    @property
+    def ratio_in_words(self) -> str:
+        return "Ratios are ({}) ÷ ({})".format(*self.rows.groups.names[0])
+
     def require_rows_for(self, folds: int) -> None:
         cells = self.truth.tables[0].sum(axis=-1)
         if cells[cells > 0].min() < folds or cells.sum(axis=1).min() < MIN_ROWS:

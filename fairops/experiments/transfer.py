@@ -88,8 +88,7 @@ class Transfer(Experiment):
         return [*helps, level, majority]
 
     def figures(self, table: Table, models: Mapping[str, Result]) -> Mapping[str, Figure]:
-        first, second = table.rows.groups.names[0]
-        heading = f"Transfer on {table.title}. Ratios are of {first} over {second}"
+        heading = f"Transfer on {table.title}. {table.ratio_in_words}"
         figure, grid = sheet(heading, 2, 3, (11, 6), sharex=True)
         for axes, (key, words) in zip(grid.flat, _SHOWN.items(), strict=True):
             for title, colour in zip(LEARNER_TITLES.values(), (BLUE, ORANGE, GREEN), strict=True):
