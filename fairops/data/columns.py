@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import CellError
-from ..fairness.counts import Ints
+from ..fairness.counts import Groups, Ints
 from ..model import coerce
 from ..model.encoder import MAX_CATEGORIES, MIN_ROWS
 from ..model.schema import Kind, Typed
@@ -32,6 +32,7 @@ _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|dob|at)|date .*")
 _SPREADSHEET_DAYS = (36_526, 51_501)  # the years 2000 to 2040
 _EXACT_FLOATS = 2**53  # longer identifiers would run together
 _FEW_VALUES = 20  # so few are codes of something, whatever the column is called
+_TELLING_PAIRS = 20  # that would differ in group, were a value not one person's
 _ROWS_PER_THING = 20  # an identifier with more rows for each value names a branch or a product
 
 
@@ -42,7 +43,9 @@ class Finding:
     identifier: Identifier | None = None
 
 
-def inspect(name: str, speller: Speller, development: Ints, settings: Settings) -> Finding:
+def inspect(
+    name: str, speller: Speller, development: Ints, groups: Groups, settings: Settings
+) -> Finding:
     cells = speller.table[name].iloc[development]
     kind = "category" if name in settings.categorical else guess_kind(cells)
     if kind == "number":
@@ -64,8 +67,14 @@ def inspect(name: str, speller: Speller, development: Ints, settings: Settings) 
     is_whole = kind == "number" and bool((numbers == numbers.round()).all())
 
     if values > _FEW_VALUES and (is_whole or kind == "category"):
+        # Measurements that repeat with their person, such as salaries, leave wide spaces between.
+        could_count = _is_too_varied(counts) if kind == "category" else np.ptp(numbers) < 5 * values
         if _PERSONAL_NAME.fullmatch(words) or (
-            _IDENTIFYING_NAME.fullmatch(words) and rows < _ROWS_PER_THING * values
+            rows < _ROWS_PER_THING * values
+            and (
+                _IDENTIFYING_NAME.fullmatch(words)
+                or (could_count and _keeps_its_group(cells, counts, groups.take(development)))
+            )
         ):
             return Finding(None, "an identifier", Identifier(name, rows - values, is_sure=True))
         # Whole numbers drawn from so short a range would have repeated, were they measurements.
@@ -94,6 +103,21 @@ def _counts(cells: pd.Series, kind: Kind) -> pd.Series:
     counts = counts if counts.index.is_unique else counts.groupby(level=0, sort=False).sum()
     is_varied = kind != "category" or len(counts) > _FEW_VALUES
     return counts[~counts.index.isin(coerce.MISSING_IF_TYPED if is_varied else coerce.MISSING)]
+
+
+def _keeps_its_group(cells: pd.Series, counts: pd.Series, groups: Groups) -> bool:
+    """Whether rows that share a value all but always share a group, as one person's rows do."""
+    keys = folded(as_text(cells)) if cells.dtype == "str" else cells
+    value = keys.where(keys.isin(counts.index)).factorize()[0]
+    for codes in groups.codes.T:
+        known = np.flatnonzero((value >= 0) & (codes >= 0))
+        order = known[np.argsort(value[known], kind="stable")]
+        differ = np.diff(codes[order])[np.diff(value[order]) == 0] != 0
+        shares = np.bincount(codes[known]) / max(len(known), 1)
+        by_chance = len(differ) * (1 - shares @ shares)
+        if by_chance >= _TELLING_PAIRS and differ.sum() <= 0.03 * by_chance:
+            return True
+    return False
 
 
 def _is_date(words: str, numbers: np.ndarray, is_whole: bool) -> bool:

@@ -50,7 +50,7 @@ class Identifier:
 
     column: str
     repeats: int  # development rows that share their value with an earlier one
-    is_sure: bool  # its name says so, and not just its values
+    is_sure: bool  # its name says so, or each of its values keeps to one group
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,7 +76,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
 
     roles = _roles(settings, list(whole.columns))
     findings = {
-        name: columns.inspect(name, speller, split.development, settings)
+        name: columns.inspect(name, speller, split.development, groups, settings)
         for name in whole
         if name not in roles
     }

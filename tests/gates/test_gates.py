@@ -90,6 +90,16 @@ def test_a_repeated_person_stops_until_it_is_named():
     assert not checked(frame.assign(**{"Customer No": np.arange(2000)})).stops
 
 
+@pytest.mark.parametrize("spell", [lambda n: n + 7000, lambda n: f"K-{n}"])
+def test_a_repeated_person_is_known_under_any_name(spell):
+    people = bland().head(500).assign(holder=[spell(n) for n in range(500)])
+    frame = bland().assign(
+        **{name: np.repeat(people[name].to_numpy(), 4) for name in ("holder", "sex")}
+    )
+    assert "--person holder" in flagged(checked(frame), "stopped")["repeated_people"]
+    assert not checked(frame.assign(sex=bland()["sex"])).stops
+
+
 @pytest.mark.parametrize(
     "leak",
     [
