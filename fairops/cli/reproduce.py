@@ -55,6 +55,9 @@ def reproduce(
     exact_kernel: Annotated[
         bool, _option("--exact-kernel", None, "Use the SVM's exact kernel on large data sets too.")
     ] = False,
+    blind: Annotated[
+        bool, _option("--blind", None, "The coupled and decoupled learners do not see the group.")
+    ] = False,
     seed: Annotated[int, _option("--seed", "N", "Default: 0.", min=0, max=2**31)] = 0,
     jobs: Annotated[int | None, _option("--jobs", "N", "Default: all cores.", min=1)] = None,
     as_json: AsJson = False,
@@ -67,7 +70,9 @@ def reproduce(
 
             files = {name: file for name, file in (("compas", compas), ("infor", infor)) if file}
             names = tuple(name.casefold() for name in only or ())
-            options = Options(quick, folds, inner_folds, epochs, exact_kernel, seed, names, files)
+            options = Options(
+                quick, folds, inner_folds, epochs, exact_kernel, blind, seed, names, files
+            )
             watcher = run.Watcher(lambda text: err.print(text, soft_wrap=True), advanced)
             found = run.reproduce(experiment, options, folder, jobs, watcher)
     except KeyboardInterrupt:

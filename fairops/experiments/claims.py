@@ -56,9 +56,8 @@ class Claim:
     @property
     def tally(self) -> str:
         text = f"{sum(bool(case.agrees) for case in self.counted)} of {len(self.counted)}"
-        if any(case.clear is not None for case in self.counted):
-            clear = [case.agrees for case in self.counted if case.clear]
-            text += f" (clearly: {clear.count(True)} for, {clear.count(False)} against)"
+        if clear := [case.agrees for case in self.counted if case.clear]:
+            text += f" (clear: {clear.count(True)} for, {clear.count(False)} against)"
         undefined = len(self.cases) - len(self.counted)
         return text + f", {undefined} undefined" * bool(undefined)
 

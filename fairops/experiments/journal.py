@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from .. import __version__
+from ..drafts import drafted
 from ..methods.base import Params
 from ..search.schedule import open_workers
 from .base import Fitting
@@ -44,9 +44,8 @@ def digest(document: Any) -> str:
 
 def write_whole(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".fairops-") as folder:
-        Path(folder, path.name).write_bytes(content)
-        Path(folder, path.name).replace(path)
+    with drafted(path) as draft:
+        draft.write_bytes(content)
 
 
 def recall(jobs: Sequence[Job], folder: Path) -> dict[Job, Finished]:
@@ -72,8 +71,9 @@ def run_jobs(
         for job in jobs:
             workers.submit(job, _perform, job)
         while answer := workers.next():
-            job, finished[answer[0]] = answer
-            write_whole(folder / f"{job.key}.json", json.dumps(finished[job]).encode())
+            job, result = answer
+            write_whole(folder / f"{job.key}.json", json.dumps(result).encode())
+            finished[job] = result
             advanced(len(finished))
     return finished
 

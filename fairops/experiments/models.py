@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 
 from ..errors import TrialError
@@ -47,8 +48,15 @@ def learner(name: str, table: Table, options: Options) -> Params:
     return {**default_learner(name), **own}
 
 
+def each_learner(table: Table, options: Options) -> Iterator[Params]:
+    """The settings that a coupled or decoupled model needs."""
+    for name, title in LEARNER_TITLES.items():
+        blind = {"blind": True} if options.blind else {}
+        yield {"title": title, "learner": learner(name, table, options), **blind}
+
+
 def learner_shortcuts(table: Table, options: Options) -> list[str]:
-    found = []
+    found = ["The group is no input (--blind)."] * options.blind
     if features := learner("svm", table, options).get("svm_features"):
         found.append(f"The SVM's kernel is approximated by {features} features (--exact-kernel).")
     if (epochs := learner("mlp", table, options)["mlp_epochs"]) < _FULL_EPOCHS:
@@ -59,7 +67,8 @@ def learner_shortcuts(table: Table, options: Options) -> list[str]:
 def coupled_and_decoupled(fold: Fold, settings: Params) -> dict[str, Tested]:
     """θ is the one with the least joint loss. The thesis moves no threshold; Dwork et al. choose
     the groups' thresholds by that loss too, which gives a third model."""
-    data, title, method = as_in_thesis(fold, with_group=True), settings["title"], Decoupled()
+    data = as_in_thesis(fold, with_group="blind" not in settings)
+    title, method = settings["title"], Decoupled()
     goal, params = data.goal(), {**settings["learner"], "decoupled_choose_by": "joint_loss"}
     coupled = Baseline().rule(Baseline().fit(data.train, params, goal), {}, goal)
     tested = {f"{title} coupled": Tested(data.measure(coupled))}

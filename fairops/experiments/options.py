@@ -15,6 +15,7 @@ class Options:
     inner_folds: int | None = None
     epochs: int | None = None
     exact_kernel: bool = False
+    blind: bool = False  # the group is no input to the coupled and decoupled models
     seed: int = 0
     only: tuple[str, ...] = ()  # data sets
     files: Mapping[str, str] = field(default_factory=dict)  # local copies, by data set

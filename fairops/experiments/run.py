@@ -23,7 +23,7 @@ from .thesis import Thesis
 from .transfer import Transfer
 
 EXPERIMENTS = {kind.name: kind for kind in (Thesis, Transfer, Reductions)}
-_OPTIONAL = ("inner_folds", "epochs", "exact_kernel")
+_OPTIONAL = ("inner_folds", "epochs", "exact_kernel", "blind")
 
 
 class Watcher(NamedTuple):

@@ -20,7 +20,7 @@ _THESIS_INNER_FOLDS = 10
 
 class Thesis(Experiment):
     name, sources, usual_folds = "thesis", THESIS, 10
-    takes = ("inner_folds", "epochs", "exact_kernel")
+    takes = ("inner_folds", "epochs", "exact_kernel", "blind")
 
     @property
     def inner_folds(self) -> int:
@@ -29,8 +29,7 @@ class Thesis(Experiment):
     def fittings(self, table: Table) -> Iterator[tuple[Fitting, Params]]:
         options, inner = self.options, {"inner_folds": self.inner_folds}
         thetas = [THETAS[0], THETAS[-1]] if options.quick else THETAS
-        for name, title in models.LEARNER_TITLES.items():
-            own = {"title": title, "learner": models.learner(name, table, options)}
+        for own in models.each_learner(table, options):
             yield models.coupled_and_decoupled, {**own, **inner, "thetas": thetas}
         yield models.covariance, models.COVARIANCE
         yield models.adversarial, models.thesis_game(options)

@@ -14,7 +14,7 @@ from ..methods.decoupled import Decoupled
 from .base import Experiment, Fitting
 from .claims import Case, Claim, against, change
 from .encoding import as_in_thesis
-from .models import LEARNER_TITLES, learner, learner_shortcuts
+from .models import LEARNER_TITLES, each_learner, learner_shortcuts
 from .panels import BLUE, GREEN, ORANGE, legend, sheet
 from .results import Result, Results, Tested
 from .tables import THESIS, Fold, Table
@@ -37,7 +37,7 @@ _IMPROVING = {
 
 
 class Transfer(Experiment):
-    name, usual_folds, takes = "transfer", 10, ("epochs", "exact_kernel")
+    name, usual_folds, takes = "transfer", 10, ("epochs", "exact_kernel", "blind")
     sources = {"bank": THESIS["bank"]}  # noqa: RUF012
 
     @property
@@ -45,9 +45,8 @@ class Transfer(Experiment):
         return [0, _KNEE, _LAST] if self.options.quick else [step / 20 for step in range(11)]
 
     def fittings(self, table: Table) -> Iterator[tuple[Fitting, Params]]:
-        for name, title in LEARNER_TITLES.items():
-            own = learner(name, table, self.options)
-            yield _sweep, {"title": title, "learner": own, "thetas": self.thetas}
+        for own in each_learner(table, self.options):
+            yield _sweep, {**own, "thetas": self.thetas}
 
     def shortcuts(self, table: Table) -> list[str]:
         return learner_shortcuts(table, self.options)
@@ -112,7 +111,7 @@ def _name(title: str, theta: float) -> str:
 
 
 def _sweep(fold: Fold, settings: Params) -> dict[str, Tested]:
-    data, method = as_in_thesis(fold, with_group=True), Decoupled()
+    data, method = as_in_thesis(fold, with_group="blind" not in settings), Decoupled()
     goal, params = data.goal(), {**settings["learner"], "decoupled_transfer_to_largest": True}
     tested = {}
     for theta in settings["thetas"]:
