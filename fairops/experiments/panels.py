@@ -64,7 +64,7 @@ def sheet(title: str, rows: int, columns: int, size: tuple[float, float], **shar
     figure, (width, height) = Figure(figsize=size), size
     figure.suptitle(title, y=1 - 0.1 / height, fontsize=12, fontweight="bold", parse_math=False)
     margins = {"left": 0.75 / width, "bottom": 1.25 / height, "top": 1 - 0.8 / height}
-    figure.subplots_adjust(**margins, right=0.985, hspace=0.5, wspace=0.08 * columns)
+    figure.subplots_adjust(**margins, right=0.985, hspace=0.5, wspace=0.1 * columns - 0.04)
     grid = figure.subplots(rows, columns, squeeze=False, **shared)
     for axes in grid.flat:
         axes.spines[["top", "right"]].set_visible(False)

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from .claims import POINTS
 from .grid import COMPARED, EQUALIZED_ODDS, NETWORK, NOTIONS, TIGHT, WIDE, Notion, curve
-from .panels import BLUE, GREEN, ORANGE, PURPLE, RED, legend, sheet
+from .panels import BLUE, GREEN, PURPLE, RED, legend, sheet
 from .results import Result
 
 Models = Mapping[str, Result]
@@ -22,7 +22,7 @@ _SERIES: dict[str, tuple[str, str, Any]] = {
     "response_error": ("the newest classifier's error", RED, ":"),
     "mean_violation": ("the mixture's violation", GREEN, "-"),
     "response_mean_violation": ("the newest classifier's violation", GREEN, ":"),
-    "duality_gap": ("duality gap", ORANGE, "-"),
+    "duality_gap": ("duality gap", BLUE, "-"),
 }
 
 
