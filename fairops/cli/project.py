@@ -12,8 +12,8 @@ import typer
 
 from ..errors import GateError, InputError, NoModelError, did_you_mean
 from .failures import explained
+from .interrupts import INTERRUPTED
 from .main import app, main
-from .tune import INTERRUPTED
 
 _OUTCOMES: dict[Any, str] = {0: "done", INTERRUPTED: "interrupted"} | {
     error.status: error.outcome for error in (InputError, GateError, NoModelError)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
 
+from .interrupts import interruptible
 from .terminal import AsJson, err, out, print_json
-from .tune import INTERRUPTED, _stopping_once
 
 if TYPE_CHECKING:
     from ..experiments.outcome import Reproduction
@@ -63,47 +62,25 @@ def reproduce(
     as_json: AsJson = False,
 ) -> None:
     """Rerun the papers' experiments, and say which of their claims hold."""
-    try:
-        with _stopping_once(), redirect_stdout(sys.stderr), _progress() as advanced:
-            from ..experiments import run
-            from ..experiments.options import Options
+    with interruptible("run the same command again"), redirect_stdout(sys.stderr):
+        from ..experiments import run
+        from ..experiments.options import Options
+        from .bar import progress_bar
 
-            files = {name: file for name, file in (("compas", compas), ("infor", infor)) if file}
-            names = tuple(name.casefold() for name in only or ())
-            options = Options(
-                quick, folds, inner_folds, epochs, exact_kernel, blind, seed, names, files
+        files = {name: file for name, file in (("compas", compas), ("infor", infor)) if file}
+        names = tuple(name.casefold() for name in only or ())
+        options = Options(
+            quick, folds, inner_folds, epochs, exact_kernel, blind, seed, names, files
+        )
+        with progress_bar() as show:
+            watcher = run.Watcher(
+                lambda text: err.print(text, soft_wrap=True),
+                lambda done, planned: show(done / planned, f"Fitting: {done} of {planned} jobs"),
             )
-            watcher = run.Watcher(lambda text: err.print(text, soft_wrap=True), advanced)
             found = run.reproduce(experiment, options, folder, jobs, watcher)
-    except KeyboardInterrupt:
-        err.print("Stopped. To continue, run the same command again.")
-        raise typer.Exit(INTERRUPTED) from None
     _summarise(found, err if as_json else out)
     if as_json:
         print_json(found.to_json())
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal; in a log, a line for each tenth of the work."""
-    from rich.progress import Progress
-
-    bar = Progress(console=err, transient=True, disable=not err.is_terminal)
-    task, shown = bar.add_task(""), set[int]()
-
-    def advanced(done: int, planned: int) -> None:
-        text, tenth = f"Fitting: {done} of {planned} jobs", 10 * done // planned
-        bar.start()
-        bar.update(task, completed=done, total=planned, description=text)
-        if not err.is_terminal and tenth not in shown:
-            shown.add(tenth)
-            err.print(text)
-
-    try:
-        yield advanced
-    finally:
-        if bar.live.is_started:
-            bar.stop()
 
 
 def _summarise(found: Reproduction, console: Console) -> None:

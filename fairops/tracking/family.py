@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import json
 import socket
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 import psutil
 from mlflow import MlflowClient
 from mlflow.entities import Run, ViewType
+
+from ..errors import FairopsError
 
 KIND_TAG = "fairops.kind"  # tune, method or trial
 ROOT_TAG = "fairops.run"  # on a method or a trial: its `tune` run
@@ -51,6 +55,20 @@ def end(client: MlflowClient, run_id: str, status: str, outcome: str) -> None:
         client.set_terminated(child.info.run_id, status)
     client.set_tag(run_id, OUTCOME_TAG, outcome)
     client.set_terminated(run_id, status)
+
+
+@contextmanager
+def ending_on_error(client: MlflowClient, run_ids: Iterable[str]) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        ending = "FAILED", error.outcome if isinstance(error, FairopsError) else "failed"
+        if isinstance(error, KeyboardInterrupt):
+            ending = "KILLED", "interrupted"
+        with suppress(Exception):  # the store may be what failed, and the first error says more
+            for run_id in run_ids:
+                end(client, run_id, *ending)
+        raise
 
 
 def end_the_dead(client: MlflowClient) -> None:

@@ -28,6 +28,17 @@ def metrics(values: Mapping[str, float], prefix: str = "", step: int = 0) -> lis
     return [Metric(prefix + key, float(value), now, step) for key, value in values.items()]
 
 
+def history_metrics(histories: Sequence[Mapping[str, Sequence[float]]]) -> list[Metric]:
+    """Each fold's series, with an iteration as a step."""
+    return [
+        metric
+        for fold, history in enumerate(histories)
+        for name, series in history.items()
+        for step, value in enumerate(series)
+        for metric in metrics({f"history/{name}/fold-{fold}": value}, step=step)
+    ]
+
+
 def _keys(names: Sequence[str]) -> list[str]:
     """Names in the few characters that MLflow allows, numbered if that makes two alike."""
     keys = [re.sub(r"[^\w -]", "_", name)[:80] for name in names]

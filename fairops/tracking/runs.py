@@ -6,7 +6,7 @@ import gzip
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,11 +19,19 @@ from mlflow.exceptions import MlflowException
 
 from .. import __version__
 from ..data.dataset import Dataset
-from ..errors import FairopsError, InputError
+from ..errors import InputError
 from ..gates.results import GateReport
 from ..search.certify import Findings
 from ..settings import Settings
-from .family import KIND_TAG, OUTCOME_TAG, PROCESS_TAG, end, end_the_dead, this_process
+from .family import (
+    KIND_TAG,
+    OUTCOME_TAG,
+    PROCESS_TAG,
+    end,
+    end_the_dead,
+    ending_on_error,
+    this_process,
+)
 from .figures import figures, metrics
 from .relocation import ARTIFACTS
 from .resuming import FINGERPRINT_TAG, SETTINGS_FILE, fingerprint, run_to_resume, stored_settings
@@ -85,7 +93,7 @@ def tune_run(settings: Settings, dataset: Dataset) -> Iterator[tuple[Run, bool]]
     """The run to resume, else the one that `mlflow run` made, else a new one. True if resumed."""
     client = open_store(create=True)
     end_the_dead(client)
-    launcher = _launcher(client)
+    launcher = launcher_run(client)
     earlier = run_to_resume(client, settings, dataset.hash) if settings.resume else None
     owner = {PROCESS_TAG: this_process()}
     found = earlier or launcher
@@ -93,22 +101,13 @@ def tune_run(settings: Settings, dataset: Dataset) -> Iterator[tuple[Run, bool]]
     run = Run(client, found.info.run_id, found.info.experiment_id)
     # After a resume under `mlflow run` there are two, and the launcher's tells what happened too.
     own = dict.fromkeys([run.id, *([launcher.info.run_id] if launcher else [])])
-    try:
+    with ending_on_error(client, own):
         run.log(tags=owner | {KIND_TAG: "tune"})
         groups, limits = ", ".join(settings.sensitive), ", ".join(settings.limit)
         client.update_run(run.id, "RUNNING", f"{settings.name} by {groups}, {limits}"[:250])
         if earlier is None:
             _log_inputs(run, settings, dataset, found.data.params)
         yield run, earlier is not None
-    except BaseException as error:
-        stopped = isinstance(error, KeyboardInterrupt)
-        outcome = error.outcome if isinstance(error, FairopsError) else "failed"
-        with suppress(Exception):  # the store may be what failed, and the first error says more
-            for run_id in own:
-                end(
-                    client, run_id, *(("KILLED", "interrupted") if stopped else ("FAILED", outcome))
-                )
-        raise
     for run_id in own:
         end(client, run_id, "FINISHED", client.get_run(run.id).data.tags["verdict"])
 
@@ -151,7 +150,7 @@ def launched() -> Iterator[dict[str, str]]:
             client.set_tag(run_id, key, closing[key])
 
 
-def _launcher(client: MlflowClient) -> Any:
+def launcher_run(client: MlflowClient) -> Any:
     """The run that `mlflow run` made for this process, unless an earlier `tune` has used it."""
     run = client.get_run(run_id) if (run_id := os.environ.get("MLFLOW_RUN_ID")) else None
     return run if run and KIND_TAG not in run.data.tags else None

@@ -19,7 +19,7 @@ from ..search.certify import Findings
 from ..search.fitting import Fitted
 from ..search.problem import Problem
 from .family import KIND_TAG, ROOT_TAG, descendants
-from .figures import figures, metrics
+from .figures import figures, history_metrics, metrics
 from .runs import Run
 from .saving import save_pyfunc
 
@@ -88,10 +88,7 @@ class TrialLog:
         values = self._metrics(best.counts) + metrics({"seconds": trial.seconds})
         for fold, counts in enumerate(fitted.fold_counts):
             values += self._metrics(counts, "fold/", fold)
-        for fold, history in enumerate(fitted.histories):
-            for name, series in history.items():
-                for step, value in enumerate(series):
-                    values += metrics({f"history/{name}/fold-{fold}": value}, step=step)
+        values += history_metrics(fitted.histories)
         tags = {"candidate": best.name, "feasible": best.feasible, "eligible": not best.barred}
         run.log(values, trial.params, tags)
         with TemporaryDirectory() as folder:
