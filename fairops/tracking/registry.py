@@ -29,6 +29,7 @@ from .versions import (
     find,
     versions,
 )
+from .views import WORKFLOW
 
 __all__ = ["Version", "register", "resolve"]
 
@@ -159,5 +160,5 @@ def _description(client: MlflowClient, run_id: str, certificate: Certificate) ->
     run = f"#/experiments/{client.get_run(run_id).info.experiment_id}/runs/{run_id}"
     return (
         f"{certificate.verdict.capitalize()}. {certificate.in_words()}\n\n"
-        f"Open the [report]({run}/artifacts/report.html) or the [run]({run})."
+        f"Open the [report]({run}/artifacts/report.html?{WORKFLOW}) or the [run]({run}?{WORKFLOW})."
     )

@@ -20,12 +20,11 @@ from mlflow import MlflowClient
 from ..errors import InputError
 from .family import KIND_TAG, search
 from .store import open_store, tracking_uri
-from .views import RUNS, TRIALS, save_views
+from .views import RUNS, TRIALS, WORKFLOW, save_views
 
 Links = dict[str, str]
 
 _HOST = "127.0.0.1"
-_VIEW = "workflowType=machine_learning"  # without it, MLflow opens on its GenAI view
 
 
 def remote_links() -> Links | None:
@@ -107,4 +106,4 @@ def _pages(client: MlflowClient) -> Links:
 
 def _links(address: str, pages: Links) -> Links:
     every = pages | {"Registry": "models?"}
-    return {title: f"{address}/#/{page}{_VIEW}" for title, page in every.items()}
+    return {title: f"{address}/#/{page}{WORKFLOW}" for title, page in every.items()}

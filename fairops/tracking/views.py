@@ -14,6 +14,7 @@ from mlflow.entities import Run
 from .family import KIND_TAG, OUTCOME_TAG, ROOT_TAG
 
 RUNS, TRIALS = "fairops-runs", "fairops-trials"
+WORKFLOW = "workflowType=machine_learning"  # without it in a link, MLflow opens on its GenAI view
 _BOUND = "sealed_bound/"
 
 
