@@ -49,6 +49,11 @@ class Objective:
         """The figure that users read."""
         return 1 - self.loss(counts) if self.higher_is_better else self.loss(counts)
 
+    def gain(self, counts: Counts) -> float:
+        """By how much the loss is under that of the better constant answer."""
+        constants = counts.overall.sum(axis=1) * self._weights_on(counts) / counts.rows
+        return float(constants.min()) - self.loss(counts)
+
     def beats_constant(self, counts: Counts) -> bool:
         """Whether the decisions beat both constant answers by two paired standard errors."""
         unfavourable, favourable = self._weights_on(counts)

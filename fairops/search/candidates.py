@@ -10,6 +10,9 @@ from typing import Any
 from ..fairness.counts import Counts
 from ..methods.base import Params
 
+# A model that has lost more than this share of a gain has all but collapsed to one answer.
+KEPT_GAIN = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -25,6 +28,7 @@ class Candidate:
     estimates_group: bool
     randomised: bool
     loss: float  # under the user's objective; `Objective.value(counts)` is the figure to show
+    gain: float  # over the better constant answer
     gap: float  # `worst_gap`; NaN if undefined
     feasible: bool  # it met every limit out of fold
     log_chance: float  # of passing on the sealed rows

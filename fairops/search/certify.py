@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..data.dataset import Dataset
 from ..fairness.certificate import Certificate
@@ -12,7 +12,7 @@ from ..fairness.counts import Counts, Groups, count
 from ..model.model import Model
 from ..model.rules import Inputs
 from .candidates import Candidate, Trial, best_feasible, candidates_of, front
-from .fitting import refit
+from .fitting import refit_sound
 from .ladder import Ladder, Rung, build_ladder, climb
 from .problem import Problem
 from .workers import Workers
@@ -35,7 +35,7 @@ class Findings:
 
 
 def fit_ladder(trials: Sequence[Trial], workers: Workers) -> tuple[Ladder, dict[Candidate, Model]]:
-    """The ladder and its models. It is built again without a trial whose refit fails."""
+    """The ladder and its models. It is built again without a candidate whose refit fails."""
     models: dict[Candidate, Model] = {}
     while True:
         ladder, by_trial = build_ladder(trials), defaultdict(list)
@@ -45,13 +45,18 @@ def fit_ladder(trials: Sequence[Trial], workers: Workers) -> tuple[Ladder, dict[
         if not by_trial:
             return ladder, models
         for key, members in by_trial.items():
-            workers.submit(key, refit, key[0], members[0].params, [c.setting for c in members])
+            workers.submit(key, refit_sound, members)
+        failed = set()
         while done := workers.next():
-            key, refitted = done
-            if refitted:
-                models.update(zip(by_trial[key], refitted, strict=True))
-            else:
-                trials = [trial for trial in trials if (trial.method, trial.number) != key]
+            for candidate, model in zip(by_trial[done[0]], done[1], strict=True):
+                if model is None:
+                    failed.add(candidate)
+                else:
+                    models[candidate] = model
+        trials = [
+            replace(trial, candidates=tuple(c for c in trial.candidates if c not in failed))
+            for trial in trials
+        ]
 
 
 def certify(

@@ -17,7 +17,7 @@ from ..methods.table import METHODS
 from ..model import file
 from ..model.model import Model
 from ..model.rules import Rule
-from .candidates import Candidate, Trial, best_feasible
+from .candidates import KEPT_GAIN, Candidate, Trial, best_feasible
 from .problem import Fold, Problem
 
 
@@ -98,6 +98,7 @@ def _candidate(
         estimates_group=rule.estimates_group,
         randomised=rule.randomised,
         loss=goal.objective.loss(counts),
+        gain=goal.objective.gain(counts),
         gap=worst_gap(goal.limits, counts),
         feasible=all(limit.admits(measure(limit.metric, counts)) for limit in goal.limits),
         log_chance=log_chance(
@@ -105,6 +106,19 @@ def _candidate(
         ),
         barred=next((reason for reason, applies in bars.items() if applies), None),
     )
+
+
+def refit_sound(problem: Problem, candidates: Sequence[Candidate]) -> list[Model | None]:
+    """The models of one trial's candidates; None for one whose refit failed or collapsed."""
+    first, rows, objective = candidates[0], problem.sample, problem.goal.objective
+    models = refit(problem, first.method, first.params, [c.setting for c in candidates])
+
+    def is_sound(candidate: Candidate, model: Model) -> bool:
+        counts = count(rows.labels, model.score(rows.inputs) >= 0.5, rows.groups)
+        return bool(candidate.barred) or objective.gain(counts) >= KEPT_GAIN * candidate.gain
+
+    checked = [m if is_sound(c, m) else None for c, m in zip(candidates, models, strict=False)]
+    return checked or [None] * len(candidates)
 
 
 def refit(problem: Problem, name: str, params: Params, settings: Sequence[Params]) -> list[Model]:

@@ -15,7 +15,7 @@ from ..fairness.bounds import Evidence, weigh
 from ..fairness.certificate import Verdict
 from ..fairness.counts import Counts
 from ..fairness.limits import Limit
-from .candidates import Candidate, Trial, best_feasible, candidates_of
+from .candidates import KEPT_GAIN, Candidate, Trial, best_feasible, candidates_of
 
 # After the first, each rung is the best candidate with at least this chance to pass.
 _CHANCES = (0.99, 0.97, 0.94, 0.9, 0.83, 0.75, 0.65, 0.55, 0.42, 0.3, 0.18, 0.08)
@@ -56,8 +56,11 @@ def build_ladder(trials: Sequence[Trial]) -> Ladder:
         # The limits do not bind, so there is nothing to mitigate.
         return Ladder((unconstrained,), unconstrained, unconstrained)
 
-    # The first rung decides whether anything is certified: it may add little to the least risk.
+    # A near-constant is the surest to pass, and would be certified whenever the rows are too few.
+    fallback = best_feasible(eligible)
     hopeful = [c for c in eligible if c.feasible] or eligible
+    hopeful = [c for c in hopeful if c.gain >= KEPT_GAIN * fallback.gain]
+    # The first rung decides whether anything is certified: it may add little to the least risk.
     safest = max(c.log_chance for c in hopeful)
     first = safest + max(0.2 * safest, -0.03) - 0.001
     floors = [first, *(floor for floor in map(math.log, _CHANCES) if floor < first)]
@@ -65,7 +68,7 @@ def build_ladder(trials: Sequence[Trial]) -> Ladder:
         min((c for c in hopeful if c.log_chance >= floor), key=lambda c: (c.loss, c.gap))
         for floor in floors
     )
-    return Ladder(tuple(dict.fromkeys(rungs)), best_feasible(eligible), unconstrained)
+    return Ladder(tuple(dict.fromkeys(rungs)), fallback, unconstrained)
 
 
 def climb(

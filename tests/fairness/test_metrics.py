@@ -110,3 +110,6 @@ def test_beating_a_constant_is_a_paired_test_of_two_standard_errors(seed):
     gains = [(decisions == labels) * 1.0 - (labels == answer) for answer in (False, True)]
     expected = all(gain.mean() > 2 * gain.std() / np.sqrt(len(gain)) for gain in gains)
     assert Objective().beats_constant(count(labels, decisions, groups)) == expected
+    assert Objective().gain(count(labels, decisions, groups)) == pytest.approx(
+        np.mean(gains, 1).min()
+    )

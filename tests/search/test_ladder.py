@@ -1,6 +1,7 @@
 """The certificate's promise, by simulation: the real ladder, on models of known true rates."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -30,6 +31,7 @@ def candidate(number, counts, limit, sealed_sizes, method="plugin", barred=None)
     return Candidate(
         *(method, number, {}, "as fitted", {}, counts, False, False, False),
         loss=0.3 - gap / 10,  # as in life, a wider gap is more accurate
+        gain=0.1 + gap / 10,
         gap=gap,
         feasible=limit.admits(measure(limit.metric, counts)),
         log_chance=log_chance(pairs, divide(hits, sizes), sealed_sizes, 0.95, sizes),
@@ -102,6 +104,13 @@ def test_the_climb_stops_at_the_first_failure():
     tested, chosen, verdict = climb(ladder, lambda c: c.counts, [DIFFERENCE], 0.95)
     assert (chosen, verdict) == (rungs[1], "certified")
     assert tested[3].evidence is None
+
+
+def test_a_near_constant_is_no_rung_however_sure_it_is_to_pass():
+    unfair, useful, hardly = models((900, 100), (500, 340), (3, 3))
+    baseline, hardly = replace(unfair, method="baseline"), replace(hardly, gain=0.002)
+    assert hardly.log_chance > useful.log_chance
+    assert ladder_of([baseline, useful, hardly]).rungs == (useful,)
 
 
 def test_without_an_eligible_candidate_the_reason_is_given():

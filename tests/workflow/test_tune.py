@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import mlflow
 import numpy as np
@@ -109,13 +110,21 @@ def test_a_failed_trial_is_recorded_and_the_run_goes_on(monkeypatch):
     assert failed.info.status == "FAILED" and "division by zero" in failed.data.tags["failure"]
 
 
-def test_a_rung_that_cannot_be_refitted_gives_way_to_another(monkeypatch):
+def diverged(fit):
+    raise TrialError("It diverged.")
+
+
+def collapsed(fit):
+    return replace(fit, threshold=2.0)  # which no probability reaches
+
+
+@pytest.mark.parametrize("spoilt", [diverged, collapsed])
+def test_a_rung_whose_refit_goes_wrong_gives_way_to_another(monkeypatch, spoilt):
     fit = Plugin.fit
 
     def on_folds_only(self, sample, *rest):
-        if len(sample) == 1500:
-            raise TrialError("It diverged.")
-        return fit(self, sample, *rest)
+        fitted = fit(self, sample, *rest)
+        return spoilt(fitted) if len(sample) == 1500 else fitted
 
     monkeypatch.setattr(Plugin, "fit", on_folds_only)
     assert {rung.candidate.method for rung in tuned(loans()).findings.ladder} == {"covariance"}
