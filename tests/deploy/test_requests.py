@@ -141,8 +141,9 @@ def test_the_schema_and_its_example_follow_awkward_columns():
     types = [kind["type"] for kind in row["properties"].values()]
     assert types == ["number", "string", "boolean", "string", "number"]
     body = spec["paths"]["/predict"]["post"]["requestBody"]["content"]["application/json"]
+    # Sixty rows make six slices; the fourth has the mean 1000.5 + 8000 * 34.5 / 59 = 5678.
     assert body["example"]["rows"] == [
-        {"_id": 5000, "class": "=1+1", "a`b": True, "model_config": "2024-12-31", "age": 25}
+        {"_id": 5700, "class": "=1+1", "a`b": True, "model_config": "2024-12-31", "age": 25}
     ]
     assert predict(body["example"], model)[0]["decision"] in (0, 1)
 
