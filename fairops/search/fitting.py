@@ -13,6 +13,7 @@ from ..fairness.counts import Counts, count, divide
 from ..fairness.limits import measure, worst_gap
 from ..fairness.power import log_chance
 from ..methods.base import Choice, Params
+from ..methods.sample import Sample
 from ..methods.table import METHODS
 from ..model import file
 from ..model.model import Model
@@ -110,7 +111,8 @@ def _candidate(
 
 def refit_sound(problem: Problem, candidates: Sequence[Candidate]) -> list[Model | None]:
     """The models of one trial's candidates; None for one whose refit failed or collapsed."""
-    first, rows, objective = candidates[0], problem.sample, problem.goal.objective
+    first, objective = candidates[0], problem.goal.objective
+    rows = _enough_to_see(min(candidate.gain for candidate in candidates), problem)
     models = refit(problem, first.method, first.params, [c.setting for c in candidates])
 
     def is_sound(candidate: Candidate, model: Model) -> bool:
@@ -119,6 +121,16 @@ def refit_sound(problem: Problem, candidates: Sequence[Candidate]) -> list[Model
 
     checked = [m if is_sound(c, m) else None for c, m in zip(candidates, models, strict=False)]
     return checked or [None] * len(candidates)
+
+
+def _enough_to_see(gain: float, problem: Problem) -> Sample:
+    """Rows on which a collapse is five standard errors, since scoring all can outlast the fit."""
+    rows = problem.sample
+    weights = np.square(problem.goal.objective.weights(float(rows.labels.mean())))
+    variance = float(weights[rows.labels * 1].mean())  # at most, of one row's gain
+    if len(rows) * (error := (1 - KEPT_GAIN) * gain / 5) ** 2 <= variance:
+        return rows
+    return rows.take(np.random.default_rng(0).permutation(len(rows))[: int(variance / error**2)])
 
 
 def refit(problem: Problem, name: str, params: Params, settings: Sequence[Params]) -> list[Model]:

@@ -118,16 +118,20 @@ def collapsed(fit):
     return replace(fit, threshold=2.0)  # which no probability reaches
 
 
-@pytest.mark.parametrize("spoilt", [diverged, collapsed])
-def test_a_rung_whose_refit_goes_wrong_gives_way_to_another(monkeypatch, spoilt):
+# Of 12,000 rows, a refit is checked on only a part.
+@pytest.mark.parametrize(
+    ("spoilt", "rows"), [(diverged, 3000), (collapsed, 3000), (collapsed, 12000)]
+)
+def test_a_rung_whose_refit_goes_wrong_gives_way_to_another(monkeypatch, spoilt, rows):
     fit = Plugin.fit
 
     def on_folds_only(self, sample, *rest):
         fitted = fit(self, sample, *rest)
-        return spoilt(fitted) if len(sample) == 1500 else fitted
+        return spoilt(fitted) if len(sample) == rows // 2 else fitted
 
     monkeypatch.setattr(Plugin, "fit", on_folds_only)
-    assert {rung.candidate.method for rung in tuned(loans()).findings.ladder} == {"covariance"}
+    ladder = tuned(loans(rows), sealed_share=0.5).findings.ladder
+    assert {rung.candidate.method for rung in ladder} == {"covariance"}
 
 
 def test_a_limit_of_one_gives_the_unconstrained_model():
