@@ -112,15 +112,19 @@ def _candidate(
 def refit_sound(problem: Problem, candidates: Sequence[Candidate]) -> list[Model | None]:
     """The models of one trial's candidates; None for one whose refit failed or collapsed."""
     first, objective = candidates[0], problem.goal.objective
-    rows = _enough_to_see(min(candidate.gain for candidate in candidates), problem)
     models = refit(problem, first.method, first.params, [c.setting for c in candidates])
+    if not models:
+        return [None] * len(candidates)
+    rows = _enough_to_see(min(candidate.gain for candidate in candidates), problem)
 
-    def is_sound(candidate: Candidate, model: Model) -> bool:
+    def keeps_gain(candidate: Candidate, model: Model) -> bool:
         counts = count(rows.labels, model.score(rows.inputs) >= 0.5, rows.groups)
-        return bool(candidate.barred) or objective.gain(counts) >= KEPT_GAIN * candidate.gain
+        return objective.gain(counts) >= KEPT_GAIN * candidate.gain
 
-    checked = [m if is_sound(c, m) else None for c, m in zip(candidates, models, strict=False)]
-    return checked or [None] * len(candidates)
+    return [
+        model if candidate.barred or keeps_gain(candidate, model) else None
+        for candidate, model in zip(candidates, models, strict=True)
+    ]
 
 
 def _enough_to_see(gain: float, problem: Problem) -> Sample:
