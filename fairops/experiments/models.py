@@ -51,8 +51,8 @@ def learner(name: str, table: Table, options: Options) -> Params:
 def each_learner(table: Table, options: Options) -> Iterator[Params]:
     """The settings that a coupled or decoupled model needs."""
     for name, title in LEARNER_TITLES.items():
-        blind = {"blind": True} if options.blind else {}
-        yield {"title": title, "learner": learner(name, table, options), **blind}
+        own = learner(name, table, options)
+        yield {"title": title, "learner": own, "with_group": not options.blind}
 
 
 def learner_shortcuts(table: Table, options: Options) -> list[str]:
@@ -67,7 +67,7 @@ def learner_shortcuts(table: Table, options: Options) -> list[str]:
 def coupled_and_decoupled(fold: Fold, settings: Params) -> dict[str, Tested]:
     """θ is the one with the least joint loss. The thesis moves no threshold; Dwork et al. choose
     the groups' thresholds by that loss too, which gives a third model."""
-    data = as_in_thesis(fold, with_group="blind" not in settings)
+    data = as_in_thesis(fold, with_group=settings["with_group"])
     title, method = settings["title"], Decoupled()
     goal, params = data.goal(), {**settings["learner"], "decoupled_choose_by": "joint_loss"}
     coupled = Baseline().rule(Baseline().fit(data.train, params, goal), {}, goal)

@@ -111,7 +111,7 @@ def _name(title: str, theta: float) -> str:
 
 
 def _sweep(fold: Fold, settings: Params) -> dict[str, Tested]:
-    data, method = as_in_thesis(fold, with_group="blind" not in settings), Decoupled()
+    data, method = as_in_thesis(fold, with_group=settings["with_group"]), Decoupled()
     goal, params = data.goal(), {**settings["learner"], "decoupled_transfer_to_largest": True}
     tested = {}
     for theta in settings["thetas"]:

@@ -127,3 +127,10 @@ def test_bad_input_is_explained(words, said):
     ran = run("reproduce", *words, *QUICK)
     assert (ran.status, ran.stdout) == (2, "") and said in ran.stderr
     assert not all_runs()
+
+
+def test_blind_learners_are_fitted_anew_and_decide_otherwise():
+    seeing, blind = reproduce("transfer"), reproduce("transfer", "--blind")
+    assert blind["jobs"] == seeing["jobs"] and not blind["jobs"]["resumed"]
+    assert blind["results"] != seeing["results"]
+    assert "The group is no input (--blind)." in blind["shortcuts"]["Bank"]

@@ -35,6 +35,7 @@ def test_remembering_fits_saves_work_and_changes_nothing(fold, monkeypatch):
     calls, real = [], Logistic.fit
     monkeypatch.setattr(Logistic, "fit", lambda *given: calls.append(1) or real(*given))
     settings = {"title": "x", "learner": {"learner": "logistic"}, "inner_folds": 2}
+    settings["with_group"] = True
 
     def fitted():
         calls.clear()
