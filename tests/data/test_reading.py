@@ -58,7 +58,8 @@ def test_utf8_stays_utf8_however_odd_its_text(read):
         ("", "t.csv", "empty"),
         ("\n \n", "t.csv", "empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "t.csv", "not (a )?text"),
-        (gzip.compress(b"a,b\n1,2\n" * 99)[:-12], "t.csv.gz", "ended before"),
+        # The bytes are in the test's id, which must be the same in every worker: no timestamp.
+        (gzip.compress(b"a,b\n1,2\n" * 99, mtime=0)[:-12], "t.csv.gz", "ended before"),
         ("a,b\n", "t.parquet", "Parquet"),
         ("a,b\n", "t.xlsx", "format"),
         ("@relation r\n@attribute a {x}\n@data\ny\n", "t.arff", "line 4"),
