@@ -24,15 +24,15 @@ from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
+from fairops.config.pipeline import load_settings
 from fairops.data.prepare import prepare
+from fairops.learners.table import default_learner
 from fairops.methods import adversarial
 from fairops.methods.base import Params
-from fairops.methods.learners.table import default_learner
 from fairops.methods.sample import Features, Sample
 from fairops.methods.table import METHODS
-from fairops.pipeline import load_settings
-from fairops.search.plan import Plan
-from fairops.search.problem import Fold, Problem
+from fairops.selection.plan import Plan
+from fairops.selection.problem import Fold, Problem
 
 Decide = Callable[[Sample], Any]  # each row's chance of a favourable decision
 Train = Callable[[Sequence[Sample]], list[Decide]]

@@ -13,8 +13,8 @@ from oxonfair import DataDict, FairPredictor, group_metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.model_selection import train_test_split
 
-from fairops.methods.learners.base import Task
-from fairops.methods.learners.table import fit_learner
+from fairops.learners.base import Task
+from fairops.learners.table import fit_learner
 from fairops.methods.sample import Features
 from fairops.model.scorers import sigmoid
 

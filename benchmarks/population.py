@@ -22,7 +22,7 @@ from peers import PEERS, OurLearner
 
 import fairops
 from fairops.fairness.limits import Limit
-from fairops.outcome import Outcome
+from fairops.workflow.outcome import Outcome
 
 POPULATION = 150_000
 LABEL, GROUPS = "PINCP", ["SEX", "RAC1P"]

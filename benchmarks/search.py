@@ -24,14 +24,14 @@ from lightgbm import LGBMClassifier
 from peers import Array, exponentiated_gradient
 
 import fairops
+from fairops.config.pipeline import load_settings
 from fairops.data.dataset import Dataset
 from fairops.data.prepare import prepare
 from fairops.model.encoder import Encoder
 from fairops.model.rules import Inputs
-from fairops.pipeline import load_settings
-from fairops.search.fitting import refit
-from fairops.search.plan import Plan
-from fairops.search.problem import Problem
+from fairops.selection.plan import Plan
+from fairops.selection.problem import Problem
+from fairops.selection.trials import refit
 
 Point = tuple[float, float]  # accuracy, gap
 WIDEST_GAP = 0.2
@@ -95,8 +95,7 @@ def with_fairops(dataset: Dataset, trials: int) -> tuple[float, list[Point]]:
     seconds = measure_tune("adult", "--trials", trials, "--jobs", 1).cpu_seconds
     outcome = fairops.tune(pipeline="adult", trials=trials, jobs=1, resume=True)  # fits no trial
     settings, sealed, points = outcome.settings, dataset.sealed, []
-    parts = dataset.schema, dataset.development, dataset.folds, len(sealed)
-    problem = Problem.of(*parts, settings, Plan.of(settings))
+    problem = Problem.of(dataset, settings, Plan.of(settings))
     inputs = Inputs(problem.encoder.encode(sealed.typed))
     for key in dict.fromkeys(candidate.key for candidate in outcome.findings.front):
         own = [candidate for candidate in outcome.findings.front if candidate.key == key]

@@ -14,8 +14,8 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from fairops.config.pipeline import load_settings
 from fairops.data.prepare import prepare
-from fairops.pipeline import load_settings
 from tests.deploy.serving import Running, serving, started
 
 __all__ = ["Load", "Running", "adult", "drive", "serving", "started"]

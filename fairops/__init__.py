@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import tune
+    from .api.tuning import tune
 
 __all__ = ["tune"]
 __version__ = "0.1.0"
@@ -18,7 +18,7 @@ os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `fairops --help` and deciding import no heavy library.
     if name == "tune":
-        from .api import tune
+        from .api.tuning import tune
 
         return tune
     raise AttributeError(f"module 'fairops' has no attribute {name!r}")

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .arguments import (
+from .data.arrays import (
     as_column,
     as_frame,
     favoured,

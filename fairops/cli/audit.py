@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ..drafts import drafted
 from ..errors import InputError
+from ..output.atomic import atomic_write
 from . import terminal
 from .terminal import AsJson
 
@@ -45,7 +45,7 @@ def audit(
     """Audit any system's decisions: rates, impact ratios and errors for each group."""
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out writes a page, so end its name in .html, not {out.name!r}.")
-    from ..audit.request import Request, audit_file
+    from ..auditing.request import Request, audit_file
     from ..report.audit import render_audit
     from .audit_tables import print_audit
 
@@ -77,5 +77,5 @@ def audit(
 def _write(path: Path, page: str, source: Path) -> None:
     if path.exists() and path.samefile(source):
         raise InputError(f"--out would overwrite {source}. Choose another name.")
-    with drafted(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(page, encoding="utf-8")

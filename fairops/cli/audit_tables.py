@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..audit.figures import SMALL, Audit, Breakdown, Figure, GroupFigures
-from ..audit.request import Request
+from ..auditing.figures import SMALL, Audit, Breakdown, Figure, GroupFigures
+from ..auditing.request import Request
 from ..report.audit import finding, flag, limit_finding, pool_in_words, rows_in_words
 from ..report.wording import UNDEFINED, counted, span
 

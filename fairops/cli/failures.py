@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from rich.text import Text
 
 from ..errors import FairopsError
-from ..redaction import redact
+from ..output.redaction import redact
 from .terminal import err
 
 # By name, since importing them takes seconds.

@@ -21,6 +21,8 @@ _PANELS: dict[str, list[tuple[str, Any, str | None, str]]] = {
         ("drop", list[str], "COL", "Leave a column out. Repeatable."),
         ("categorical", list[str], "COL", "Read a column of codes as categories. Repeatable."),
         ("allow_feature", list[str], "COL", "Accept a feature that was stopped or left out."),
+        ("missing", list[str], "[COL=]VALUE", "A code for a missing value. Repeatable."),
+        ("weight", str, "COL", "Sampling weights: rates are those of the weighted population."),
         ("decimal", str, "MARK", DECIMAL_HELP),
         ("date_order", str, "ORDER", DATE_ORDER_HELP),
     ],
@@ -28,6 +30,9 @@ _PANELS: dict[str, list[tuple[str, Any, str | None, str]]] = {
         ("sensitive", list[str], "COL", "The limits hold for this column's groups. Repeatable."),
         ("intersect", bool, None, "Limit the sensitive columns' intersections instead."),
         ("protected", list[str], "COL", "Never a feature; reported, not limited. Repeatable."),
+        ("reference", list[str], "COL=VALUE", "No group may fall below this one. Repeatable."),
+        ("merge", list[str], "COL=A=>B", "Read the group or label A as B. Repeatable."),
+        ("keep_group", list[str], "COL=VALUE", "A real group, spelt like a non-answer."),
         ("pool_below", float, "SHARE", "Pool the groups under this share of the rows into one."),
     ],
     "Limit and certificate": [
@@ -39,6 +44,7 @@ _PANELS: dict[str, list[tuple[str, Any, str | None, str]]] = {
             "quotes. Repeatable; all must hold. Default: 'demographic_parity_difference<=0.05'.",
         ),
         ("confidence", float, "LEVEL", "Of the certificate. Default: 0.95."),
+        ("evidence", str, "KIND", "'sealed' or 'cross-fitted'. Default: 'auto', by the counts."),
         ("sealed_share", float, "SHARE", "Default: enough for 5,000 rows, within 0.25 to 0.5."),
         ("person", str, "COL", "Keep a person's rows on one side of every split."),
         ("time", str, "COL", "Seal the latest rows by this column."),
@@ -53,8 +59,19 @@ _PANELS: dict[str, list[tuple[str, Any, str | None, str]]] = {
             "'accuracy' or 'balanced_accuracy'. Default: the second if a label is under 20%.",
         ),
         ("cost_ratio", float, "R", "Least cost, a wrong approval costing R wrong refusals."),
+        ("approve", float, "SHARE", "Give this share of people the favourable decision."),
+        ("increasing", list[str], "COL", "Raising this number never lowers the score. Repeatable."),
+        ("decreasing", list[str], "COL", "Raising this number never raises the score. Repeatable."),
+        ("free", list[str], "COL", "Infer no direction for this column. Repeatable."),
+        ("directions", str, "HOW", "'given' infers no direction at all. Default: 'auto'."),
         ("allow_sensitive_at_predict", bool, None, "Let a model that reads the group win."),
         ("allow_randomised", bool, None, "Let a randomised model win."),
+    ],
+    "The system in use": [
+        ("incumbent", str, "COL", "Its decisions or scores, to compare with. Not a feature."),
+        ("cutoff", float, "X", "If those are scores: favourable from this one up."),
+        ("lower_is_better", bool, None, "The cut-off and below is favourable."),
+        ("tolerance", float, "X", "How much worse an objective still counts as comparable."),
     ],
     "Search": [
         (
@@ -120,7 +137,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def parsed(pipeline: str | None, **given: Any) -> None:
-        from ..pipeline import load_settings
+        from ..config.pipeline import load_settings
 
         flags = {option.name: given.pop(option.name) for option in options}
         flags = {name: value for name, value in flags.items() if value != []}

@@ -6,7 +6,7 @@ import time
 
 from ..data.dataset import Dataset
 from ..gates.results import GateReport
-from ..workflow import Watcher
+from ..workflow.tuning import Watcher
 from .bar import Show
 from .terminal import err
 from .validate import print_checks

@@ -14,7 +14,7 @@ from .interrupts import interruptible
 from .terminal import AsJson, err, out, print_json
 
 if TYPE_CHECKING:
-    from ..experiments.outcome import Reproduction
+    from ..reproductions.outcome import Reproduction
 
 commands = typer.Typer()
 
@@ -63,8 +63,8 @@ def reproduce(
 ) -> None:
     """Rerun the papers' experiments, and say which of their claims hold."""
     with interruptible("run the same command again"), redirect_stdout(sys.stderr):
-        from ..experiments import run
-        from ..experiments.options import Options
+        from ..reproductions import run
+        from ..reproductions.options import Options
         from .bar import progress_bar
 
         files = {name: file for name, file in (("compas", compas), ("infor", infor)) if file}
@@ -86,7 +86,7 @@ def reproduce(
 def _summarise(found: Reproduction, console: Console) -> None:
     from rich.table import Table
 
-    from ..experiments.outcome import QUICK_WARNING
+    from ..reproductions.outcome import QUICK_WARNING
 
     table = Table("Claim", "Mark", "Cases that agree", box=None, pad_edge=False)
     for claim in found.claims:

@@ -12,8 +12,8 @@ from rich.text import Text
 
 from ..fairness.counts import Counts, rates
 from ..fairness.limits import measure
-from ..outcome import Outcome
-from ..search.candidates import Candidate
+from ..selection.candidates import Candidate
+from ..workflow.outcome import Outcome
 from .terminal import figure
 
 _FRONT_ROWS = 6  # besides the rungs that decided the verdict

@@ -14,7 +14,7 @@ from .options import with_settings
 from .terminal import AsJson, err, out, print_json
 
 if TYPE_CHECKING:
-    from ..settings import Settings
+    from ..config.settings import Settings
 
 commands = typer.Typer()
 
@@ -25,14 +25,14 @@ def tune(settings: Settings, as_json: AsJson = False) -> None:
     """Tune every method, certify the best model on sealed rows, and register it."""
     started = time.monotonic()  # loading the libraries counts towards a time budget
     with interruptible("run the same command with --resume"), redirect_stdout(sys.stderr):
-        from .. import workflow
+        from ..workflow import tuning
         from .bar import progress_bar
         from .progress import Display
         from .summary import print_summary
 
         with progress_bar() as show:
             display = Display(show, settings.time_budget, started)
-            outcome = workflow.tune(settings, watcher=display, started=started)
+            outcome = tuning.tune(settings, watcher=display, started=started)
     print_summary(outcome, err if as_json else out)
     if as_json:
         print_json(outcome.to_json())

@@ -14,9 +14,9 @@ from .options import with_settings
 from .terminal import AsJson, out, print_json
 
 if TYPE_CHECKING:
+    from ..config.settings import Settings
     from ..data.dataset import Dataset
     from ..gates.results import GateReport
-    from ..settings import Settings
 
 commands = typer.Typer()
 

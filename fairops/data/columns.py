@@ -9,16 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..config.settings import Settings
 from ..errors import CellError
 from ..fairness.counts import Groups, Ints
 from ..model import coerce
 from ..model.encoder import MAX_CATEGORIES, MIN_ROWS
 from ..model.schema import Kind, Typed
-from ..settings import Settings
 from .cells import folded
 from .dataset import Identifier
+from .parsing import ColumnParser, as_text, guess_kind
 from .reading import UNNAMED
-from .spelling import Speller, as_text, guess_kind
 
 _PERSON = (
     "(account|applicant|borrower|candidate|client|cust|customer|defendant|emp|employee|member|"
@@ -44,13 +44,13 @@ class Finding:
 
 
 def inspect(
-    name: str, speller: Speller, development: Ints, groups: Groups, settings: Settings
+    name: str, parser: ColumnParser, development: Ints, groups: Groups, settings: Settings
 ) -> Finding:
-    cells = speller.table[name].iloc[development]
+    cells = parser.table[name].iloc[development]
     kind = "category" if name in settings.categorical else guess_kind(cells)
     if kind == "number":
         with suppress(CellError):  # raised again if the column turns out to be a feature
-            plain = speller.plain(name, kind).iloc[development]
+            plain = parser.plain(name, kind).iloc[development]
             cells = plain if plain.abs().max() < _EXACT_FLOATS else cells
     counts = _counts(cells, kind)
     rows, values = int(counts.sum()), len(counts)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -21,6 +22,8 @@ class Rows:
     labels: Bools  # True is favourable
     groups: Groups  # limited
     protected: Groups  # reported only
+    people: Ints | None = None  # a number for each row's person; None if every row is another
+    incumbent: Ints | None = None  # the system in use: 1 favourable, 0 not, -1 no decision
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -32,6 +35,8 @@ class Rows:
             self.labels[which],
             self.groups.take(which),
             self.protected.take(which),
+            None if self.people is None else self.people[which],
+            None if self.incumbent is None else self.incumbent[which],
         )
 
 
@@ -65,6 +70,13 @@ class Dataset:
     sealed: Rows  # with `--person`, one row for each person
     total_rows: int  # those with a label that pass the filter
     identifiers: tuple[Identifier, ...] = ()
+    evidence: Literal["sealed", "cross-fitted"] = "sealed"  # if cross-fitted, no row is sealed
+    vouching: Ints | None = None  # if cross-fitted: in `development`, one row of each person
+
+    @cached_property
+    def held_out(self) -> Rows:
+        """The rows that vouch for the model, one for each person."""
+        return self.sealed if self.vouching is None else self.development.take(self.vouching)
 
     def label_counts(self) -> tuple[Ints, ...]:
         """For each grouping, rows by [side, group, label]; side 0 is development, 1 sealed."""

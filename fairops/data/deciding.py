@@ -14,8 +14,8 @@ from ..model.schema import Kind
 from .cells import located
 from .dates import Order
 from .numerals import Mark
+from .parsing import ColumnParser
 from .reading import read_table, require_named
-from .spelling import Speller
 
 _BATCH = 50_000  # bounds the memory of a wide design
 
@@ -36,9 +36,9 @@ def decide_file(
     kinds: dict[str, Kind] = {column.name: column.kind for column in model.schema.features}
     for grouping in model.schema.groupings:
         kinds |= {each.column: "number" for each in grouping.attributes if each.reads_numbers}
-    speller = Speller(table, decimal, date_order)
+    parser = ColumnParser(table, decimal, date_order)
     with located(table):
-        plain = {name: speller.plain(name, kinds.get(name, "category")) for name in model.columns}
+        plain = {name: parser.plain(name, kinds.get(name, "category")) for name in model.columns}
     scores = np.empty(len(table))
     for start in range(0, len(table), _BATCH):
         batch = slice(start, start + _BATCH)

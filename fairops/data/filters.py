@@ -5,23 +5,23 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from ..config.settings import Match, Settings
 from ..fairness.counts import Bools
 from ..model import coerce
 from ..model.groups import Attribute
-from ..settings import Match, Settings
 from .cells import converted, located
 from .grouping import band
-from .spelling import Speller
+from .parsing import ColumnParser
 
 
-def passes_filters(speller: Speller, settings: Settings) -> Bools:
+def passes_filters(parser: ColumnParser, settings: Settings) -> Bools:
     def matches(column: str, match: Match) -> Bools:
         rule = band("", match)
-        cells = speller.table_for([Attribute(column, column, (rule,))])[column]
+        cells = parser.table_for([Attribute(column, column, (rule,))])[column]
         with located(cells):
             return converted(cells, lambda values: rule.holds(values, column))
 
-    kept = np.ones(len(speller.table), bool)
+    kept = np.ones(len(parser.table), bool)
     for column, match in settings.keep_rows.items():
         kept &= matches(column, match)
     for column, match in settings.drop_rows.items():

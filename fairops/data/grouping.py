@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..config.settings import Derived, Match
 from ..fairness.counts import Groups, Ints
 from ..model import coerce
 from ..model.encoder import MIN_ROWS
 from ..model.groups import UNKNOWN, Attribute, Band, Grouping
-from ..settings import Derived, Match
 from .cells import by_value, located
 
 POOL = "other (pooled)"

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from ..config.settings import Settings
 from ..errors import InputError
 from ..fairness.counts import Bools, Ints
 from ..model.groups import Attribute
 from ..model.schema import Column, Schema, Typed
-from ..settings import Settings
 from . import columns
 from .cells import by_value, converted, located
 from .dataset import Dataset, Reading, Rows
@@ -19,45 +19,45 @@ from .digest import table_hash
 from .filters import passes_filters, unmatched_values
 from .grouping import as_groups, attribute, divide_rows
 from .labels import read_labels
+from .parsing import ColumnParser
 from .protected import divide_protected
 from .source import load_table
-from .spelling import Speller
 from .split import split_rows
 
 
 def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     """The dataset of the settings' own table, or of `table`."""
     whole = load_table(settings, table)
-    speller = Speller(whole, settings.decimal, settings.date_order)
-    content_hash, notes = table_hash(speller), unmatched_values(whole, settings)
+    parser = ColumnParser(whole, settings.decimal, settings.date_order)
+    content_hash, notes = table_hash(parser), unmatched_values(whole, settings)
 
-    def narrowed(speller: Speller, kept: Bools, why: str) -> Speller:
+    def narrowed(parser: ColumnParser, kept: Bools, why: str) -> ColumnParser:
         if kept.all():
-            return speller
+            return parser
         if not kept.any():
             raise InputError(f"No row is left: all {len(kept):,} {why}.")
         notes.append(f"Left out {(~kept).sum():,} of {len(kept):,} rows, which {why}.")
-        return speller.among(kept)
+        return parser.among(kept)
 
-    speller = narrowed(speller, passes_filters(speller, settings), "do not pass the filter")
+    parser = narrowed(parser, passes_filters(parser, settings), "do not pass the filter")
     target, *rules = (
         attribute(name, settings.derive.get(name))
         for name in (settings.target, *settings.sensitive)
     )
-    labels = read_labels(speller.table_for([target]), target, settings.favourable)
-    speller = narrowed(speller, labels.is_known, "have no label")
-    favoured, rows = labels.is_favourable[labels.is_known], len(speller.table)
+    labels = read_labels(parser.table_for([target]), target, settings.favourable)
+    parser = narrowed(parser, labels.is_known, "have no label")
+    favoured, rows = labels.is_favourable[labels.is_known], len(parser.table)
 
-    used = speller.table_for(rules)
+    used = parser.table_for(rules)
     divisions = divide_rows(
         used, rules, intersect=settings.intersect, pool_below=settings.pool_below
     )
     notes += [note for division in divisions for note in division.notes]
     groups = as_groups(divisions, rows)
-    protected = as_groups(divide_protected(speller, settings), rows)
+    protected = as_groups(divide_protected(parser, settings), rows)
 
     with located(used, " --time takes a column of dates or numbers."):
-        moments = speller.moments(settings.time) if settings.time else None
+        moments = parser.moments(settings.time) if settings.time else None
     split = split_rows(
         favoured,
         groups,
@@ -76,15 +76,17 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
 
     roles = _roles(settings, list(whole.columns))
     findings = {
-        name: columns.inspect(name, speller, split.development, groups, settings)
+        name: columns.inspect(name, parser, split.development, groups, settings)
         for name in whole
         if name not in roles
     }
-    features = tuple(Column(name, found.kind) for name, found in findings.items() if found.kind)
+    features = tuple(
+        parser.column(name, found.kind) for name, found in findings.items() if found.kind
+    )
     if not features:
         reasons = "".join(f" {name!r}: {found.reason}." for name, found in findings.items())
         raise InputError(f"No column is left to decide from.{reasons}")
-    typed = {column.name: _typed(speller, column, used) for column in features}
+    typed = {column.name: _typed(parser, column, used) for column in features}
     everyone = Rows(np.arange(rows), typed, favoured, groups, protected)
     development = everyone.take(split.development)
 
@@ -147,11 +149,11 @@ def _roles(settings: Settings, names: list[str]) -> Mapping[str, Reading]:
     return {reading.column: reading for reading in found}
 
 
-def _typed(speller: Speller, column: Column, used: pd.DataFrame) -> np.ndarray:
+def _typed(parser: ColumnParser, column: Column, used: pd.DataFrame) -> np.ndarray:
     """A feature's values, coerced. Its plain spelling goes into `used`."""
     mend = " If the column is a category, name it with --categorical; or --drop it."
     with located(used, mend):
-        cells = used[column.name] = speller.plain(column.name, column.kind)
+        cells = used[column.name] = parser.plain(column.name, column.kind)
         if column.kind == "number":
             return column.coerce(cells.to_numpy())
         return converted(cells, column.coerce)

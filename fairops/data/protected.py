@@ -6,37 +6,37 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..config.settings import Settings
 from ..model import coerce
 from ..model.encoder import MIN_ROWS
 from ..model.groups import Attribute, Band
-from ..settings import Settings
 from .cells import located
 from .grouping import Division, attribute, divide_rows
-from .spelling import Speller, guess_kind
+from .parsing import ColumnParser, guess_kind
 
 _MIN_SHARE = 0.005
 _MAX_NUMBERS = 20  # a number with more values is reported by quarters
 
 
-def divide_protected(speller: Speller, settings: Settings) -> list[Division]:
+def divide_protected(parser: ColumnParser, settings: Settings) -> list[Division]:
     names = (name for name in settings.protected if name not in settings.sensitive)
     rules = [attribute(name, settings.derive.get(name)) for name in names]
     divisions: list[Division] = []
     for rule in rules:
-        cells = speller.table[rule.column]
+        cells = parser.table[rule.column]
         is_varied = cells.nunique() > _MAX_NUMBERS
         if not rule.bands and is_varied and rule.column not in settings.categorical:
-            rule = _by_quarters(speller, rule) if guess_kind(cells) == "number" else rule
-        table = speller.table_for([rule])
+            rule = _by_quarters(parser, rule) if guess_kind(cells) == "number" else rule
+        table = parser.table_for([rule])
         known = int((divide_rows(table, [rule])[0].codes >= 0).sum())
         share = max(_MIN_SHARE, (MIN_ROWS - 0.5) / max(known, 1))
         divisions += divide_rows(table, [rule], pool_below=share)
     return divisions
 
 
-def _by_quarters(speller: Speller, rule: Attribute) -> Attribute:
-    with located(speller.table, " If it holds codes, name it with --categorical too."):
-        numbers = coerce.numbers(speller.plain(rule.column, "number").to_numpy(), rule.column)
+def _by_quarters(parser: ColumnParser, rule: Attribute) -> Attribute:
+    with located(parser.table, " If it holds codes, name it with --categorical too."):
+        numbers = coerce.numbers(parser.plain(rule.column, "number").to_numpy(), rule.column)
     # Rounded, so that no cut is one person's value.
     cuts = sorted({float(f"{cut:.2g}") for cut in np.nanquantile(numbers, [0.25, 0.5, 0.75])})
     bands = [Band(f"up to {cuts[0]:,.15g}", high=cuts[0])]

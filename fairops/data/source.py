@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 import pandas as pd
 
+from ..config.pipeline import BUNDLED
+from ..config.settings import Download, Settings
 from ..errors import InputError, did_you_mean
-from ..pipeline import BUNDLED
-from ..settings import Download, Settings
 from .reading import as_table, read_table, require_named
 from .records import fold
 

@@ -59,6 +59,14 @@ def split_rows(
     return Split(development, fold_of[people[development]], np.sort(chosen[sealed]))
 
 
+def deal_folds(labels: Bools, groups: Groups, folds: int, seed: int) -> Ints:
+    """A fold for each row, stratified by group and label."""
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    order = np.empty(len(labels), dtype=np.intp)
+    order[np.lexsort((shuffled, labels, *groups.codes.T))] = np.arange(len(labels))
+    return order % folds
+
+
 def _spread(strata: Ints) -> Floats:
     """A place in [0, 1) for each, evenly spaced within every stratum.
 

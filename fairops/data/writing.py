@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..drafts import drafted
 from ..errors import InputError
+from ..output.atomic import atomic_write
 
 _PACKED = (".gz", ".bz2", ".xz", ".zip")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -30,7 +30,7 @@ def check_destination(path: Path, source: Path) -> None:
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write in the form that the suffix names."""
     form = _form(path)
-    with drafted(path) as draft:
+    with atomic_write(path) as draft:
         if form == ".parquet":
             table.to_parquet(draft, index=False)
         elif form == ".xlsx":

@@ -13,9 +13,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from .. import bundled, carry
-from ..drafts import drafted
+from ..config import bundled
 from ..errors import FairopsError, InputError
+from ..output import vendoring
+from ..output.atomic import atomic_write
 from .runtime import release
 from .runtime.access import WORKERS
 
@@ -30,10 +31,10 @@ def package(
     name: str, version: int, content: bytes, certificate: dict[str, Any], out: Path | None = None
 ) -> Bento:
     """Put the bento in BentoML's store unless it is there already, and export it to `out`."""
-    code = carry.code(carry.TO_SERVE)
+    code = vendoring.code(vendoring.TO_SERVE)
     serving = bundled.folder("serving")
     service = (serving / "service.py").read_bytes()
-    pins = carry.with_dependencies(carry.requirements(content, ["bentoml"]))
+    pins = vendoring.with_dependencies(vendoring.requirements(content, ["bentoml"]))
     files = release.files(name, version, content, certificate) | {
         "service.py": service.replace(b"from fairops.", f"from {code.package}.".encode()),
         "bentofile.yaml": (serving / "bentofile.yaml").read_bytes(),
@@ -50,7 +51,7 @@ def package(
             (stage / file).write_bytes(data)
         path = _build(tag, stage, *([export] if out else []))
         if out:
-            with drafted(out) as draft:
+            with atomic_write(out) as draft:
                 shutil.copy(export, draft)
     return Bento(tag, path)
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from .constraints import Constraints
-from .counts import Counts, Floats, Ints, divide
+from .counts import Counts, Floats, Ints, Tally, divide
 from .limits import Limit, measure
 
 
@@ -29,7 +29,7 @@ class Interval(NamedTuple):
         return Interval(self.estimate[which], self.lower[which], self.upper[which])
 
 
-def clopper_pearson(hits: Ints | Floats, sizes: Ints | Floats, error: float) -> Interval:
+def clopper_pearson(hits: Tally, sizes: Tally, error: float) -> Interval:
     """Exact limits, each of which is wrong with probability at most `error`."""
     lower = np.where(hits > 0, betaincinv(hits, sizes - hits + 1, error), 0.0)
     upper = np.where(hits < sizes, betaincinv(hits + 1, sizes - hits, 1 - error), 1.0)
@@ -67,13 +67,15 @@ class Evidence:
         return self.limit.admits(self.bound) and self.limit.admits(self.estimate)
 
 
-def weigh(limits: Sequence[Limit], counts: Counts, confidence: float) -> tuple[Evidence, ...]:
+def bound_limits(
+    limits: Sequence[Limit], counts: Counts, confidence: float
+) -> tuple[Evidence, ...]:
     """The evidence for and against each limit.
 
     Showing the limits is an intersection-union test, so every inequality gets the full error
     level. Refuting needs only one to fail, so there the level is divided among them.
     """
-    pairs = Constraints.of(limits, [len(table) for table in counts.tables])
+    pairs = Constraints.on(limits, counts)
     hits, sizes = pairs.tally(counts)
     error = 1 - confidence
     plain = clopper_pearson(hits, sizes, error)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .counts import Bools, Condition, Counts, Floats, Groups, Ints, selected
+from .counts import Bools, Condition, Counts, Floats, Groups, Ints, References, Tally
 from .limits import Limit
 
 
@@ -27,7 +27,8 @@ class Constraints:
     """One inequality for each limit, condition and ordered pair of groups.
 
     With r the events' rates, inequality k is `r[high] - r[low] <= allowed` for a difference and
-    `(1 - allowed) * r[high] - r[low] <= 0` for a ratio.
+    `(1 - allowed) * r[high] - r[low] <= 0` for a ratio. In a grouping with a reference, `high` is
+    always that group.
     """
 
     events: tuple[Event, ...]
@@ -38,7 +39,14 @@ class Constraints:
     allowed: Floats
 
     @classmethod
-    def of(cls, limits: Sequence[Limit], group_counts: Sequence[int]) -> Constraints:
+    def on(cls, limits: Sequence[Limit], counts: Counts) -> Constraints:
+        """The inequalities for the groupings, and the references, of these counts."""
+        return cls.of(limits, [len(table) for table in counts.tables], counts.references)
+
+    @classmethod
+    def of(
+        cls, limits: Sequence[Limit], group_counts: Sequence[int], references: References = ()
+    ) -> Constraints:
         """The inequalities for groupings that have these numbers of groups."""
         events: dict[Event, int] = {}
         pairs = []
@@ -49,7 +57,12 @@ class Constraints:
                         events.setdefault(Event(grouping, group, condition), len(events))
                         for group in range(size)
                     ]
-                    pairs += [(high, low, position) for high, low in permutations(peers, 2)]
+                    reference = references[grouping] if references else None
+                    pairs += [
+                        (high, low, position)
+                        for high, low in permutations(peers, 2)
+                        if reference is None or high == peers[reference]
+                    ]
         high, low, source = np.array(pairs, dtype=np.intp).reshape(-1, 3).T
         is_ratio = np.array([limit.is_ratio for limit in limits])[source]
         allowed = np.array([limit.allowed for limit in limits])[source]
@@ -89,8 +102,10 @@ class Constraints:
                 member[:, position] &= labels == condition
         return member
 
-    def tally(self, counts: Counts) -> tuple[Ints, Ints]:
-        """Each event's favourable decisions and rows."""
-        cells = [selected(counts.tables[p][group], given) for p, group, given in self.events]
+    def tally(self, counts: Counts) -> tuple[Tally, Tally]:
+        """Each event's favourable decisions and rows: the effective numbers, under weights."""
+        kinds = {(grouping, given) for grouping, _, given in self.events}
+        found = {kind: np.column_stack(counts.binomial(*kind)) for kind in kinds}
+        cells = [found[grouping, given][group] for grouping, group, given in self.events]
         hits, sizes = np.array(cells).T
         return hits, sizes

@@ -30,11 +30,18 @@ def conditions(metric: str) -> tuple[Condition, ...]:
 
 
 def measure(metric: str, counts: Counts) -> float:
-    """The metric in its worst grouping; NaN if any rate or ratio in it is undefined."""
-    by_group = [rates(table, given) for table in counts.tables for given in conditions(metric)]
-    if is_ratio(metric):
-        return float(np.min([divide(r.min(), r.max()) for r in by_group]))
-    return float(np.max([np.ptp(r) for r in by_group]))
+    """The metric in its worst grouping; NaN if any rate or ratio in it is undefined.
+
+    The lowest group is compared with the grouping's reference, if it has one, else the highest.
+    """
+    values = []
+    for grouping, table in enumerate(counts.tables):
+        reference = counts.reference(grouping)
+        for given in conditions(metric):
+            own = rates(table, given) if len(table) > 1 else np.full(len(table) or 1, np.nan)
+            low, high = own.min(), own.max() if reference is None else own[reference]
+            values.append(divide(low, high) if is_ratio(metric) else high - low)
+    return float(np.min(values) if is_ratio(metric) else np.max(values))
 
 
 @dataclass(frozen=True)

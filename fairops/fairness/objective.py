@@ -43,7 +43,7 @@ class Objective:
         """The mean cost of a row; lower is better under every objective."""
         unfavourable, favourable = self._weights_on(counts)
         mistakes = unfavourable * counts.overall[0, 1] + favourable * counts.overall[1, 0]
-        return float(mistakes / counts.rows)
+        return float(mistakes / counts.overall.sum())
 
     def value(self, counts: Counts) -> float:
         """The figure that users read."""
@@ -51,7 +51,7 @@ class Objective:
 
     def gain(self, counts: Counts) -> float:
         """By how much the loss is under that of the better constant answer."""
-        constants = counts.overall.sum(axis=1) * self._weights_on(counts) / counts.rows
+        constants = counts.overall.sum(axis=1) * self._weights_on(counts) / counts.overall.sum()
         return float(constants.min()) - self.loss(counts)
 
     def beats_constant(self, counts: Counts) -> bool:
@@ -60,11 +60,11 @@ class Objective:
         gain_if_favoured = np.array([-unfavourable, favourable])
         # A constant answer differs from ours only on the rows where we gave the other one.
         for ours, gain in ((1, gain_if_favoured), (0, -gain_if_favoured)):
-            share = counts.overall[:, ours] / counts.rows
+            share = counts.overall[:, ours] / counts.overall.sum()
             mean = share @ gain
-            if not mean > 2 * np.sqrt(max(share @ gain**2 - mean**2, 0) / counts.rows):
+            if not mean > 2 * np.sqrt(max(share @ gain**2 - mean**2, 0) / counts.effective_rows):
                 return False
         return True
 
     def _weights_on(self, counts: Counts) -> tuple[float, float]:
-        return self.weights(counts.overall[1].sum() / counts.rows)
+        return self.weights(counts.overall[1].sum() / counts.overall.sum())

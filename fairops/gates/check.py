@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pandas as pd
 
+from ..config.settings import Settings
 from ..data.capacity import MAX_GROUPS
 from ..data.cells import folded
 from ..data.dataset import Dataset
 from ..model.coerce import MISSING
 from ..model.encoder import MIN_ROWS
-from ..settings import Settings
 from .engine import evaluate
 from .findings import explain
 from .outlook import outlook

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from ..config.settings import Settings
 from ..data.dataset import Dataset
 from ..model import coerce
 from ..model.encoder import MIN_ROWS
-from ..settings import Settings
 from .regrouping import regrouping
 from .suites import Rule
 from .summaries import ROWS

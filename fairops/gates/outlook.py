@@ -6,12 +6,12 @@ import math
 
 import numpy as np
 
+from ..config.settings import Settings
 from ..data.dataset import Dataset
 from ..fairness.constraints import Constraints
 from ..fairness.counts import Ints
 from ..fairness.limits import Limit
 from ..fairness.power import GOOD_CHANCE, growth_needed, people_for, round_up, tightest_gap
-from ..settings import Settings
 from .regrouping import poolings
 
 # No model exists yet. We suppose one that selects as many people as have the favourable label,

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ..config.settings import Settings
 from ..data.capacity import MAX_GROUPS
 from ..data.dataset import Dataset
 from ..fairness.counts import Ints
 from ..model.encoder import MIN_ROWS
-from ..settings import Settings
 from .signals import MEASURABLE_ROWS
 from .suites import Rule
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .. import bundled
+from ..config import bundled
+from ..config.settings import Settings
+from ..config.yamlfile import read_mapping
 from ..errors import InputError, did_you_mean
-from ..settings import Settings
-from ..yamlfile import read_mapping
 from .summaries import ROWS, SUMMARIES
 
 _SEVERITIES = ("critical", "warning")

@@ -11,9 +11,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from ..config.settings import Settings
 from ..data.dataset import Dataset
 from ..fairness.counts import divide
-from ..settings import Settings
 from .signals import MEASURABLE_ROWS, feature_signals
 
 ROWS = "rows"  # the one suite over the user's own columns

@@ -1,1 +1,1 @@
-"""The debiasing methods, and the learners they share. The only importer of torch."""
+"""The debiasing methods, one to a file."""

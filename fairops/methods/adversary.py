@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from ..fairness.counts import Floats, Ints
+from ..learners.stack import Adam, Batches, Stack, initial, tensor, training
 from ..model.scorers import Network
 from .base import Params
 from .goal import Goal
-from .learners.stack import Adam, Batches, Stack, initial, tensor, training
 from .sample import Sample
 
 # Which of [s, sy, s(1 - y)] the adversary sees, by the labels that a limit conditions on.

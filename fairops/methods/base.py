@@ -5,28 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
+from ..learners.space import Params, Space
 from ..model.rules import Rule
 from .goal import Goal
 from .sample import Sample
 
-Params = Mapping[str, Any]  # one trial's settings: flat, with JSON values
 Fit = TypeVar("Fit")
-
-
-class Space(Protocol):
-    """The part of an Optuna trial that draws settings."""
-
-    def suggest_float(
-        self, name: str, low: float, high: float, *, step: float | None = None, log: bool = False
-    ) -> float: ...
-
-    def suggest_int(
-        self, name: str, low: int, high: int, *, step: int = 1, log: bool = False
-    ) -> int: ...
-
-    def suggest_categorical(self, name: str, choices: Sequence[Any]) -> Any: ...
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from ..learners.base import Task
+from ..learners.table import default_learner, fit_learner, suggest_learner
 from ..model.rules import Rule, Threshold
 from ..model.scorers import Scorer
 from .base import Method, Params, Space
 from .goal import Goal
-from .learners.base import Task
-from .learners.table import default_learner, fit_learner, suggest_learner
 from .sample import Sample
 
 

@@ -12,13 +12,13 @@ import numpy as np
 from scipy.optimize import brentq
 
 from ..fairness.counts import Floats
+from ..learners.logistic import Logistic, linear
+from ..learners.newton import Basis, LogLoss, minimise, newton_step
 from ..model.rules import Rule, Threshold
 from ..model.scorers import sigmoid
 from .base import Params, Space
 from .events import Events
 from .goal import Goal
-from .learners.logistic import Logistic, linear
-from .learners.newton import Basis, LogLoss, minimise, newton_step
 from .sample import Sample
 from .sweep import AS_FITTED, Sweep, Sweeping, named
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..fairness.counts import Bools, Floats, Ints
 from ..fairness.metrics import joint_loss
+from ..learners.base import Task
+from ..learners.table import default_learner, fit_learner, suggest_learner
 from ..model.encoder import MIN_ROWS
 from ..model.rules import Priced, Rule, Shares
 from ..model.scorers import Scorer
 from .base import Choice, Method, Params, Space
 from .goal import Goal
-from .learners.base import Task
-from .learners.table import default_learner, fit_learner, suggest_learner
 from .pricing import priced_choices, with_prices
 from .sample import Sample
 

@@ -54,7 +54,7 @@ class Goal:
     @cached_property
     def constraints(self) -> Constraints:
         """The limits exactly as the user gave them."""
-        return Constraints.of(self.limits, [len(table) for table in self.truth.tables])
+        return Constraints.on(self.limits, self.truth)
 
     @cached_property
     def sealed_sizes(self) -> Floats:

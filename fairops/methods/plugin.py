@@ -10,13 +10,13 @@ from functools import partial
 
 import numpy as np
 
+from ..learners.base import Task
+from ..learners.table import LEARNERS, default_learner, fit_learner, suggest_learner
+from ..learners.trees import boost
 from ..model.rules import Priced, Rule, Shares
 from ..model.scorers import Scorer
 from .base import Choice, Method, Params, Space
 from .goal import Goal
-from .learners.base import Task
-from .learners.table import LEARNERS, default_learner, fit_learner, suggest_learner
-from .learners.trees import boost
 from .pricing import priced_choices, with_prices
 from .sample import Features, Sample
 

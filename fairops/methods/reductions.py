@@ -7,12 +7,12 @@ from functools import cache, partial
 
 import numpy as np
 
+from ..learners.table import default_learner, fit_learner, suggest_learner
 from ..model.rules import Lottery, Mixture, Rule
 from .base import Params, Space
 from .events import Aim
+from .exponentiated_gradient import Game
 from .goal import Goal
-from .learners.table import default_learner, fit_learner, suggest_learner
-from .saddle import Game
 from .sample import Sample
 from .sweep import AS_FITTED, Sweep, Sweeping, named
 

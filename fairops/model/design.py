@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .encoder import MIN_ROWS, RARE, Matrix
+from .parts import stored_as
 
 _CLIP = 8.0  # standard deviations
 _SKEWED = 2.0
 _INDICATORS = 1024  # shared among the categories, since Newton's step is cubic in the width
 
 
+@stored_as("design", "plain logged flagged centre spread categories levels")
 @dataclass(frozen=True, eq=False)
 class Design:
     """Arrays of positions in the compact matrix, with what was learned about each."""
@@ -28,7 +31,14 @@ class Design:
     levels: NDArray[np.intp]
 
     @classmethod
-    def fit(cls, matrix: Matrix, levels: Sequence[int], *, standardise: bool = True) -> Design:
+    def fit(
+        cls,
+        matrix: Matrix,
+        levels: Sequence[int],
+        *,
+        standardise: bool = True,
+        people: NDArray[Any] | None = None,
+    ) -> Design:
         """Without `standardise`, quantities pass as they are: the caller has scaled them."""
         sizes = np.array(levels, dtype=np.intp)
         plain, categories = np.flatnonzero(sizes == 0), np.flatnonzero(sizes)

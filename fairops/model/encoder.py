@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .coerce import each
+from .parts import stored_as
 from .schema import Column, Typed
 
 MIN_ROWS = 10  # a model stores nothing that fewer rows share
@@ -25,6 +26,7 @@ _TYPICAL_VALUES = 20
 _LARGEST = 1e30  # leaves room to square in float64, and fits in float32
 
 
+@stored_as("feature", "column form categories origin typical")
 @dataclass(frozen=True)
 class Feature:
     """One column of the matrix, made from the user's `column`."""
@@ -66,12 +68,15 @@ class Feature:
         return values if self.origin is None else np.asarray(values - typed[self.origin])
 
 
+@stored_as("encoder", "features")
 @dataclass(frozen=True)
 class Encoder:
     features: tuple[Feature, ...]
 
     @classmethod
-    def fit(cls, columns: Sequence[Column], typed: Typed) -> Encoder:
+    def fit(
+        cls, columns: Sequence[Column], typed: Typed, people: NDArray[Any] | None = None
+    ) -> Encoder:
         dates = [column.name for column in columns if column.kind == "date"]
         features: list[Feature] = []
         for column in columns:

@@ -1,7 +1,7 @@
 """The model file: a zip of JSON, NumPy arrays and LightGBM's text. Opening one runs no code.
 
-`model.json` lists the parts, each after those it refers to, and ends with the model. Class and
-field names are therefore part of the format: renaming one needs a new version and a migration.
+`model.json` lists the parts, each after those it refers to, and ends with the model. Each part's
+name and keys are those of its `stored_as`.
 """
 
 from __future__ import annotations
@@ -9,31 +9,19 @@ from __future__ import annotations
 import io
 import json
 import zlib
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 
 from ..errors import InputError
-from .design import Design
-from .encoder import Encoder, Feature
-from .groups import Attribute, Band, Grouping
 from .model import Model
-from .rules import Lottery, Mixture, Priced, Shares, Threshold
-from .schema import Column, Schema
-from .scorers import Network, Trees
+from .parts import BY_KIND, BY_NAME
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "model.zip"
-
-_PARTS = {
-    part.__name__: part
-    for part in (
-        *(Model, Schema, Column, Grouping, Attribute, Band, Encoder, Feature),
-        *(Design, Network, Trees, Threshold, Mixture, Lottery, Priced, Shares),
-    )
-}
+_TREES = ("trees", "text")  # kept as a file of its own, which LightGBM can open
 
 
 def dumps(model: Model) -> bytes:
@@ -57,12 +45,14 @@ def dumps(model: Model) -> bytes:
         if not is_dataclass(value):
             return value.item() if isinstance(value, np.generic) else value
         if id(value) not in positions:
-            if isinstance(value, Trees):
-                packed = {"text": attach("txt", value.text.encode()), "start": pack(value.start)}
-            else:
-                packed = {field.name: pack(getattr(value, field.name)) for field in fields(value)}
+            part = BY_KIND[type(value)]
+            own = {key: getattr(value, field) for field, key in part.keys.items()}
+            packed = {
+                key: attach("txt", item.encode()) if (part.name, key) == _TREES else pack(item)
+                for key, item in own.items()
+            }
             positions[id(value)] = len(parts)
-            parts.append({"type": type(value).__name__, "fields": packed})
+            parts.append({"type": part.name, "fields": packed})
         return {"part": positions[id(value)]}
 
     pack(model)
@@ -105,8 +95,10 @@ def _read(archive: ZipFile) -> Model:
                 return np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
         return value
 
-    for part in index["parts"]:
-        parts.append(_PARTS[part["type"]](**{k: unpack(v) for k, v in part["fields"].items()}))
+    for entry in index["parts"]:
+        part = BY_NAME[entry["type"].lower()]  # format 1 gave the same names a capital
+        names = {key: field for field, key in part.keys.items()}
+        parts.append(part.kind(**{names[key]: unpack(v) for key, v in entry["fields"].items()}))
     model = parts[-1]
     if not isinstance(model, Model):
         raise TypeError("its last part is not a model")

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from ..errors import CellError
 from . import coerce
 from .coerce import Values
+from .parts import stored_as
 
 UNKNOWN = -1  # the row does not say
 UNSEEN = -2  # the row names a group that training never met
 
 
+@stored_as("band", "name values low high")
 @dataclass(frozen=True)
 class Band:
     """A named set of a column's values: those listed (as keys, "" for missing), or a range."""
@@ -36,6 +38,7 @@ class Band:
         return (low <= numbers) & (numbers <= high)
 
 
+@stored_as("attribute", "name column bands otherwise")
 @dataclass(frozen=True)
 class Attribute:
     """A column's values as they are, or the name of the first band that holds each."""
@@ -71,6 +74,7 @@ class Attribute:
         return named
 
 
+@stored_as("grouping", "name attributes names members pooled reference")
 @dataclass(frozen=True)
 class Grouping:
     """A division of people by one attribute, or by the intersection of several.
@@ -84,6 +88,7 @@ class Grouping:
     names: tuple[str, ...]
     members: tuple[tuple[str, ...], ...]
     pooled: bool = False
+    reference: int | None = None  # the position of the group that no other may fall below
 
     @property
     def columns(self) -> tuple[str, ...]:

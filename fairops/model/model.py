@@ -4,24 +4,48 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from .coerce import Values
 from .encoder import Encoder, Matrix
+from .parts import stored_as
 from .rules import Inputs, Rule
 from .schema import Label, Schema, require_columns
 from .scorers import sigmoid
 
+Direction = Literal["increasing", "decreasing"]
+
 _JUST_UNDER_HALF = np.nextafter(0.5, 0)
 
 
+class Decisions(NamedTuple):
+    """The answer for each row, under the names and in the order of every output."""
+
+    decision: list[Label]
+    score: Matrix
+    probability: Matrix  # NaN from a model of format 1, which has none
+
+
+@stored_as("model", "method schema encoder rule calibrated directions")
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A fitted decision rule, with all that it needs to read a row and to answer.
+
+    Attributes:
+        method: The debiasing method that made it.
+        schema: The columns that it reads, its groups and its labels.
+        directions: Pairs of a column and "increasing" or "decreasing". Raising an increasing
+            number never lowers the score, and raising a decreasing one never raises it.
+    """
+
     method: str
     schema: Schema
     encoder: Encoder
     rule: Rule
+    calibrated: Rule | None = None  # its margin is the log-odds of the favourable label
+    directions: tuple[tuple[str, Direction], ...] = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -38,19 +62,59 @@ class Model:
         codes = [grouping.assign_known(table) for grouping in self.schema.groupings]
         return Inputs(matrix, np.column_stack(codes))
 
+    def probability(self, inputs: Inputs) -> Matrix:
+        """Each row's chance of the favourable label. No fairness adjustment enters it."""
+        if self.calibrated is None or not len(inputs.matrix):
+            return np.full(len(inputs.matrix), np.nan)
+        return sigmoid(self.calibrated.margin(inputs))
+
     def score(self, inputs: Inputs) -> Matrix:
         """Scores in [0, 1]. The decision is favourable exactly at 0.5 or more."""
         if not len(inputs.matrix):
             return np.empty(0)
-        margin = self.rule.margin(inputs)
-        score = sigmoid(margin)
-        return np.where(margin >= 0, score, np.minimum(score, _JUST_UNDER_HALF))
+        return scores_of(
+            self.rule.margin(inputs), None if self.calibrated is None else self.probability(inputs)
+        )
 
     def decide(self, scores: Matrix) -> list[Label]:
         labels = (self.schema.unfavourable, self.schema.favourable)
         return [labels[favoured] for favoured in (scores >= 0.5).tolist()]
 
+    def answer(self, inputs: Inputs) -> Decisions:
+        scores = self.score(inputs)
+        return Decisions(self.decide(scores), scores, self.probability(inputs))
+
+    def decisions(self, table: Mapping[str, Values]) -> Decisions:
+        """Decide each row of a table.
+
+        Args:
+            table: A DataFrame, or a mapping from names to columns. Extra columns are ignored.
+
+        Returns:
+            Each row's `decision` in your own labels; its `score`, which is 0.5 or more exactly
+            where the decision is favourable; and its `probability` of the favourable label.
+
+        Example:
+            >>> pandas.DataFrame(model.decisions(applicants)._asdict())
+        """
+        return self.answer(self.inputs(table))
+
     def predict(self, table: Mapping[str, Values]) -> tuple[list[Label], Matrix]:
-        """Each row's decision and score."""
-        scores = self.score(self.inputs(table))
-        return self.decide(scores), scores
+        """Decide each row of a table.
+
+        Args:
+            table: A DataFrame, or a mapping from names to columns. Extra columns are ignored.
+
+        Returns:
+            Each row's decision in your own labels, and its score. `decisions` adds a probability.
+
+        Example:
+            >>> decisions, scores = model.predict(applicants)
+        """
+        return self.decisions(table)[:2]
+
+
+def scores_of(margin: Matrix, probability: Matrix | None) -> Matrix:
+    """The decision picks the half of [0, 1], and the probability the place within it."""
+    score = sigmoid(margin) if probability is None else ((margin >= 0) + probability) / 2
+    return np.where(margin >= 0, score, np.minimum(score, _JUST_UNDER_HALF))

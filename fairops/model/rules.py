@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .encoder import Matrix
+from .parts import stored_as
 from .scorers import Scorer, rowwise, sigmoid
 
 # Stretches a margin between probabilities, which spans about 1, over most of the score's range.
@@ -60,6 +61,7 @@ class Rule:
         raise NotImplementedError
 
 
+@stored_as("threshold", "scorer threshold")
 @dataclass(frozen=True, eq=False)
 class Threshold(Rule):
     """One scorer against one threshold."""
@@ -71,6 +73,7 @@ class Threshold(Rule):
         return inputs.log_odds(self.scorer) - self.threshold
 
 
+@stored_as("mixture", "members weights threshold")
 @dataclass(frozen=True, eq=False)
 class Mixture(Rule):
     """The weighted mean of the members' probabilities, against `threshold`."""
@@ -86,6 +89,7 @@ class Mixture(Rule):
         return _STRETCH * (mean - self.threshold)
 
 
+@stored_as("lottery", "members weights")
 @dataclass(frozen=True, eq=False)
 class Lottery(Rule):
     """One member for each row, drawn by a hash of its features so that the draw repeats."""
@@ -100,6 +104,7 @@ class Lottery(Rule):
         return np.asarray(margins[drawn, np.arange(len(drawn))])
 
 
+@stored_as("shares", "events scorers given_label")
 @dataclass(frozen=True, eq=False)
 class Shares:
     """A row's share in each event (grouping, group, label or None): P(group, label | row).
@@ -131,6 +136,7 @@ class Shares:
         return shares
 
 
+@stored_as("priced", "scorer threshold shares prices cells experts")
 @dataclass(frozen=True, eq=False)
 class Priced(Rule):
     """P(favourable) against a threshold that rises by a price on the row's share in each event.

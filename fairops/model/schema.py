@@ -12,6 +12,7 @@ from ..errors import InputError, did_you_mean
 from . import coerce
 from .coerce import Values
 from .groups import Grouping
+from .parts import stored_as
 
 Kind = Literal["number", "category", "boolean", "date"]
 Label = str | int | float | bool
@@ -27,6 +28,7 @@ _COERCE: dict[Kind, Callable[[Values, str], NDArray[Any]]] = {
 }
 
 
+@stored_as("column", "name kind")
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -36,6 +38,7 @@ class Column:
         return _COERCE[self.kind](values, self.name)
 
 
+@stored_as("schema", "features groupings target favourable unfavourable")
 @dataclass(frozen=True)
 class Schema:
     features: tuple[Column, ...]

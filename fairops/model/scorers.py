@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .design import Design
 from .encoder import Matrix
+from .parts import stored_as
 
 Activation = Literal["relu", "cosine", "sign"]
 _ACTIVATIONS: dict[Activation, Callable[[Matrix], Matrix]] = {
@@ -35,6 +36,7 @@ def rowwise(x: Matrix, weights: Matrix) -> Matrix:
     return np.matmul(np.ascontiguousarray(x)[:, None, :], weights)[:, 0]
 
 
+@stored_as("network", "design weights biases activation")
 @dataclass(frozen=True, eq=False)
 class Network:
     """Layers on the design. One layer is a linear model; `cosine` gives random Fourier features,
@@ -60,12 +62,16 @@ class Network:
         return x
 
 
+@stored_as("trees", "text start")
 @dataclass(frozen=True, eq=False)
 class Trees:
     """A LightGBM model in its text format, optionally boosted from a linear model's scores."""
 
     text: str
     start: Network | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Trees, (self.text, self.start)  # without the booster, which repeats the text
 
     @cached_property
     def _booster(self) -> Any:

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..redaction import redact
-from ..search.candidates import Candidate, Trial, best_feasible, candidates_of
+from ..output.redaction import redact
+from ..selection.candidates import Candidate, Trial, best_feasible, candidates_of
 
 # A library's own error may name a file of the machine that ran it.
 _FOLDERS = re.compile(r"(?<![\w/])(?:[A-Za-z]:)?(?:[/\\][^/\\\s'\"]+)+[/\\]")

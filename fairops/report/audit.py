@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..audit.figures import SMALL, Audit, Breakdown, GroupFigures
-from ..audit.request import Request
+from ..auditing.figures import SMALL, Audit, Breakdown, GroupFigures
+from ..auditing.request import Request
 from ..fairness.bounds import Evidence
 from ..fairness.limits import METRICS, measure
 from .page import render

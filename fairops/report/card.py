@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from .. import __version__
-from ..settings import Settings
+from ..config.settings import Settings
 
 # Listed, so that a new setting that holds a path, an address or a row's value stays out.
 _ALWAYS = ("target", "favourable", "sensitive", "limit", "confidence", "objective", "folds", "seed")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..certify.certificate import Certificate
 from ..fairness.bounds import clopper_pearson
-from ..fairness.certificate import Certificate
 from ..fairness.counts import Condition, Counts, Groups, Ints, selected
 from ..fairness.limits import METRICS, is_ratio, measure
 from ..fairness.metrics import RATES

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..outcome import Findings
-from ..search.candidates import Candidate, candidates_of, front
+from ..selection.candidates import Candidate, candidates_of, front
+from ..selection.findings import Findings
 from . import wording
 from .axis import Axis
 

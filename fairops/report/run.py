@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..config.settings import Settings
 from ..data.dataset import Dataset
 from ..gates.results import GateReport
-from ..outcome import Findings
-from ..settings import Settings
+from ..selection.findings import Findings
 from . import card, changes, front
 from .alternatives import alternatives
 from .drivers import find_drivers

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import PureWindowsPath
 from urllib.parse import urlsplit
 
-from ..fairness.certificate import Certificate
+from ..certify.certificate import Certificate
 from ..fairness.counts import Counts
 from ..fairness.limits import Limit, conditions, is_ratio, measure
 from ..fairness.objective import Objective

@@ -1,1 +1,1 @@
-"""Studies, the front and certification. The only importer of Optuna and Dask."""
+"""Studies, and the executors of their trials. The only importer of Optuna and Dask."""

@@ -10,8 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from .. import __version__
 from ..errors import FairopsError, InputError
-from .problem import Problem
-from .workers import Job, Remote
+from ..selection.problem import Problem
+from ..selection.workers import Job
+from .workers import Remote
 
 try:
     import distributed

@@ -15,9 +15,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+from ..selection.problem import Problem
+from ..selection.workers import Job
 from . import worker
-from .problem import Problem
-from .workers import Job, Remote
+from .workers import Remote
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 

@@ -11,13 +11,13 @@ from joblib import cpu_count
 from ..errors import NoModelError
 from ..methods.base import Params
 from ..methods.table import METHODS
-from .candidates import Trial
-from .fitting import Fitted, fit_trial
-from .ladder import build_ladder
+from ..selection.candidates import Trial
+from ..selection.ladder import build_ladder
+from ..selection.problem import Problem
+from ..selection.trials import Fitted, fit_trial
+from ..selection.workers import Inline, Workers
 from .pool import Pool
-from .problem import Problem
 from .study import Study
-from .workers import Inline, Workers
 
 _CLOSING_SECONDS = 3.0  # for the report and the registry
 _REFIT_SHARE = 0.3  # of a trial's time, for one fit on all its folds' rows

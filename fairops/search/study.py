@@ -15,7 +15,7 @@ from ..fairness.limits import measure
 from ..methods.base import Params
 from ..methods.goal import Goal
 from ..methods.table import METHODS
-from .candidates import Candidate, Trial, best_feasible
+from ..selection.candidates import Candidate, Trial, best_feasible
 
 # Trial n is drawn from the results of the trials up to n - _LAG and from no others. So several can
 # run at once, and neither the number of workers nor a crash changes what is drawn.

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
+from ..config.settings import Settings
 from ..fairness.limits import Limit
-from ..search.certify import Findings
-from ..settings import Settings
+from ..selection.findings import Findings
 from .family import search
 
 _LOOKED_TAG = "fairops.looked"

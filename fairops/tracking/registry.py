@@ -12,8 +12,8 @@ import pandas as pd
 from mlflow import MlflowClient, pyfunc
 from mlflow.exceptions import MlflowException
 
+from ..certify.certificate import Certificate
 from ..errors import FairopsError
-from ..fairness.certificate import Certificate
 from ..model.coerce import Values
 from ..model.file import dumps
 from ..model.model import Model

@@ -11,9 +11,9 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
+from ..config.settings import Settings
 from ..errors import InputError
-from ..redaction import redact
-from ..settings import Settings
+from ..output.redaction import redact
 from .family import is_alive, search
 
 SETTINGS_FILE = "settings.json"

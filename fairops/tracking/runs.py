@@ -18,11 +18,11 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from .. import __version__
+from ..config.settings import Settings
 from ..data.dataset import Dataset
 from ..errors import InputError
 from ..gates.results import GateReport
-from ..search.certify import Findings
-from ..settings import Settings
+from ..selection.findings import Findings
 from .family import (
     KIND_TAG,
     OUTCOME_TAG,

@@ -13,10 +13,10 @@ from mlflow.models import Model as Manifest
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
-from .. import carry
-from ..fairness.certificate import Certificate
+from ..certify.certificate import Certificate
 from ..model.file import FILE_NAME, loads
 from ..model.model import Model
+from ..output import vendoring
 
 CERTIFICATE_FILE = "certificate.json"
 _LABEL_TYPES = {str: "string", bool: "boolean", int: "long", float: "double"}
@@ -24,7 +24,7 @@ _LABEL_TYPES = {str: "string", bool: "boolean", int: "long", float: "double"}
 
 def save_pyfunc(content: bytes, path: Path, certificate: Certificate | None = None) -> None:
     """Write the model file `content` as a folder that MLflow loads without fairops."""
-    code = carry.code(carry.TO_DECIDE)
+    code = vendoring.code(vendoring.TO_DECIDE)
     manifest = Manifest(signature=_signature(loads(content)))
     pyfunc.add_to_model(
         manifest,
@@ -37,7 +37,7 @@ def save_pyfunc(content: bytes, path: Path, certificate: Certificate | None = No
     path.mkdir(parents=True, exist_ok=True)
     (path / FILE_NAME).write_bytes(content)
     (path / f"{code.package}.zip").write_bytes(code.zipped)
-    for name, text in _environment(*carry.requirements(content, ("mlflow", "pandas"))).items():
+    for name, text in _environment(*vendoring.requirements(content, ("mlflow", "pandas"))).items():
         (path / name).write_text(text, encoding="utf-8")
     if certificate is not None:
         text = json.dumps(certificate.to_json(), indent=2, allow_nan=False)

@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 from sqlalchemy import URL, make_url
 
 from ..errors import InputError
-from ..redaction import redact
+from ..output.redaction import redact
 from .relocation import follow_move
 
 # MLflow's own patience with a server that is down is four minutes.

@@ -11,13 +11,13 @@ from time import time
 
 from mlflow.entities import Metric
 
-from ..fairness.certificate import defined
+from ..certify.certificate import defined
 from ..fairness.counts import Counts
 from ..fairness.metrics import summarise
-from ..search.candidates import Candidate, Trial, best_feasible, candidates_of
-from ..search.certify import Findings
-from ..search.fitting import Fitted
-from ..search.problem import Problem
+from ..selection.candidates import Candidate, Trial, best_feasible, candidates_of
+from ..selection.findings import Findings
+from ..selection.problem import Problem
+from ..selection.trials import Fitted
 from .family import KIND_TAG, ROOT_TAG, descendants
 from .figures import figures, history_metrics, metrics
 from .runs import Run

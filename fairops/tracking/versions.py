@@ -15,8 +15,8 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
+from ..certify.certificate import Certificate
 from ..errors import FairopsError, InputError, NoModelError, did_you_mean
-from ..fairness.certificate import Certificate
 from ..model.file import FILE_NAME, loads
 from ..model.model import Model
 from .saving import CERTIFICATE_FILE

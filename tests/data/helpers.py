@@ -1,7 +1,7 @@
 import numpy as np
 
+from fairops.config.pipeline import load_settings
 from fairops.data.prepare import prepare
-from fairops.pipeline import load_settings
 
 LOANS = {"target": "repaid", "favourable": "good", "sensitive": "sex"}
 

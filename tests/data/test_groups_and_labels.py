@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairops.config.pipeline import load_settings
 from fairops.data.grouping import POOL
 from fairops.data.labels import read_labels
 from fairops.data.prepare import prepare
 from fairops.errors import CellError, InputError
-from fairops.pipeline import load_settings
 from tests.data.helpers import group_sizes, kinds, prepared
 from tests.support import loans
 

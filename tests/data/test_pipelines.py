@@ -6,10 +6,10 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+from fairops.config.pipeline import bundled_pipelines, load_settings
+from fairops.config.settings import Settings
 from fairops.data.prepare import prepare
 from fairops.errors import InputError
-from fairops.pipeline import bundled_pipelines, load_settings
-from fairops.settings import Settings
 from tests.data.helpers import LOANS, kinds, prepared
 from tests.support import loans, run
 

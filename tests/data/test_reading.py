@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairops.data import capacity, dates, numerals
+from fairops.data.parsing import ColumnParser
 from fairops.data.reading import read_table
-from fairops.data.spelling import Speller
 from fairops.errors import CellError, InputError
 from fairops.model import coerce
 
@@ -112,22 +112,22 @@ def test_input_past_a_limit_is_refused(read, tmp_path, monkeypatch):
     ],
 )
 def test_numbers_as_people_write_them(read, text, numbers):
-    np.testing.assert_array_equal(Speller(read(text)).plain("a", "number"), numbers)
+    np.testing.assert_array_equal(ColumnParser(read(text)).plain("a", "number"), numbers)
 
 
 def test_a_workbook_tells_its_numbers_from_its_text(tmp_path):
     pd.DataFrame({"a": ["1.234", "0,5"], "b": [1.234, 2]}).to_excel(tmp_path / "t.xlsx")
-    speller = Speller(read_table(tmp_path / "t.xlsx", ["a"]))
-    assert [speller.plain(name, "number").tolist() for name in "ab"] == [[1234, 0.5], [1.234, 2]]
+    parser = ColumnParser(read_table(tmp_path / "t.xlsx", ["a"]))
+    assert [parser.plain(name, "number").tolist() for name in "ab"] == [[1234, 0.5], [1.234, 2]]
 
 
 def test_what_can_be_read_in_two_ways_is_not_guessed(read):
     table = read("a;b\n12;01/02/2024\n1.234;03/04/2024\n")
     with pytest.raises(CellError, match=r"Row 2, column 'a': '1.234' may mean 1.234 or 1234"):
-        Speller(table).plain("a", "number")
+        ColumnParser(table).plain("a", "number")
     with pytest.raises(CellError, match=r"2024-02-01 or 2024-01-02.*--date-order"):
-        Speller(table).plain("b", "date")
-    told = Speller(table, decimal="comma", date_order="mdy")
+        ColumnParser(table).plain("b", "date")
+    told = ColumnParser(table, decimal="comma", date_order="mdy")
     assert told.plain("a", "number").tolist() == [12, 1234]
     assert told.plain("b", "date").tolist() == ["2024-01-02", "2024-03-04"]
 
@@ -135,7 +135,7 @@ def test_what_can_be_read_in_two_ways_is_not_guessed(read):
 @given(st.lists(st.floats(allow_infinity=False), min_size=1))
 def test_a_file_and_a_request_give_the_same_number(values):
     texts = [repr(value) for value in values]
-    read = Speller(pd.DataFrame({"a": texts})).plain("a", "number")
+    read = ColumnParser(pd.DataFrame({"a": texts})).plain("a", "number")
     np.testing.assert_array_equal(read, coerce.numbers(texts, "a"))
     np.testing.assert_array_equal(read, values)
 
@@ -169,7 +169,7 @@ def test_times_are_ordered_across_zones_and_halves_of_the_day():
         "2024-01-02 4:00",
         "2024-01-02 1:00 PM",
     ]
-    moments = Speller(pd.DataFrame({"at": times})).moments("at")
+    moments = ColumnParser(pd.DataFrame({"at": times})).moments("at")
     assert (moments % 86_400 / 3600).tolist() == [0.5, 3.5, 4, 13]
 
 

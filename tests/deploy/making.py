@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from fairops.fairness.certificate import Certificate
+from fairops.certify.certificate import Certificate
 from fairops.fairness.counts import count
-from fairops.methods.learners.table import default_learner
+from fairops.learners.table import default_learner
 from fairops.methods.table import METHODS
 from fairops.model.model import Model
 from tests.support import columns, encoded, goal_for, loans

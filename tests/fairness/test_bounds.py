@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fairops.fairness.bounds import clopper_pearson, difference_upper, ratio_lower, weigh
-from fairops.fairness.certificate import Certificate
+from fairops.certify.certificate import Certificate
+from fairops.fairness.bounds import bound_limits, clopper_pearson, difference_upper, ratio_lower
 from fairops.fairness.constraints import Constraints
 from fairops.fairness.counts import Counts
 from fairops.fairness.limits import Limit
@@ -23,7 +23,7 @@ def selections(*groups):
 
 
 def test_the_worked_example():
-    difference, ratio = weigh([DIFFERENCE, RATIO], selections((56, 70), (48, 80)), 0.95)
+    difference, ratio = bound_limits([DIFFERENCE, RATIO], selections((56, 70), (48, 80)), 0.95)
     assert difference.bound == pytest.approx(0.323327, abs=1e-6)
     assert ratio.bound == pytest.approx(0.614650, abs=1e-6)
 
@@ -49,8 +49,8 @@ def test_the_exact_error_on_the_boundary_is_near_nominal(sizes):
 
 
 def test_refuting_takes_evidence():
-    assert weigh([DIFFERENCE], selections((600, 1000), (400, 1000)), 0.95)[0].refuted
-    (unsure,) = weigh([DIFFERENCE], selections((12, 20), (8, 20)), 0.95)
+    assert bound_limits([DIFFERENCE], selections((600, 1000), (400, 1000)), 0.95)[0].refuted
+    (unsure,) = bound_limits([DIFFERENCE], selections((12, 20), (8, 20)), 0.95)
     assert not unsure.refuted and not unsure.shown
 
 
@@ -67,7 +67,7 @@ def test_the_rows_said_to_be_needed_certify_about_four_times_in_five(limit, shar
     sizes *= growth_needed(Constraints.of([limit], [2]), np.full(2, rate), sizes, 0.95)
     sizes, rng = sizes.round().astype(int), np.random.default_rng(0)
     draws = (selections(*zip(rng.binomial(sizes, rate), sizes, strict=True)) for _ in range(600))
-    assert np.mean([weigh([limit], c, 0.95)[0].shown for c in draws]) == pytest.approx(
+    assert np.mean([bound_limits([limit], c, 0.95)[0].shown for c in draws]) == pytest.approx(
         0.8, abs=0.06
     )
 

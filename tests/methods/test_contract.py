@@ -14,10 +14,10 @@ from fairops.fairness.counts import Groups, rates
 from fairops.fairness.limits import measure, worst_gap
 from fairops.fairness.objective import Objective
 from fairops.methods.sample import Features, Sample
-from fairops.methods.selection import cross_validate
 from fairops.methods.table import METHODS
 from fairops.model import file
 from fairops.model.model import Model
+from fairops.selection.cross_validation import cross_validate_grid
 from tests.methods.fitted import counts_of, quick
 from tests.support import columns, encoded, goal_for, loans
 
@@ -33,7 +33,7 @@ NEW = loans(300, seed=1)
 def candidates(name, sample, goal):
     """Each candidate's out-of-fold counts, and its rule from a fit on all the rows."""
     method, params = METHODS[name], quick(name, goal)
-    measured = list(cross_validate(method, sample, [params], goal, 2))
+    measured = list(cross_validate_grid(method, sample, [params], goal, 2))
     fit = method.fit(sample, params, goal)
     # A setting reaches the refit through the study's storage.
     stored = [json.loads(json.dumps(m.choice.setting, allow_nan=False)) for m in measured]

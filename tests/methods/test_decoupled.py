@@ -6,8 +6,8 @@ import pytest
 
 from fairops.fairness.counts import Groups
 from fairops.fairness.metrics import joint_loss
+from fairops.learners.logistic import linear
 from fairops.methods.decoupled import _training_rows
-from fairops.methods.learners.logistic import linear
 from fairops.methods.sample import Features, Sample
 from fairops.methods.table import METHODS
 from fairops.model.rules import Inputs, Priced, Shares

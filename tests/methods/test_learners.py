@@ -6,9 +6,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from fairops.errors import InputError
-from fairops.methods.devices import resolve_device
-from fairops.methods.learners.base import Task
-from fairops.methods.learners.table import LEARNERS, fit_learner
+from fairops.learners.base import Task
+from fairops.learners.devices import resolve_device
+from fairops.learners.table import LEARNERS, fit_learner
 from fairops.methods.sample import Features
 from fairops.model.scorers import sigmoid
 from tests.methods.fitted import design_matrix
@@ -87,7 +87,7 @@ def test_no_stump_cuts_at_one_persons_value():
 def test_stacked_networks_match_the_stored_ones_and_autograd():
     import torch
 
-    from fairops.methods.learners.stack import Stack, initial
+    from fairops.learners.stack import Stack, initial
 
     x = design_matrix(TASK.features)[:50]
     networks = [initial(TASK.features.design, [5, 4], seed) for seed in (0, 1)]

@@ -6,7 +6,7 @@ from fairlearn.reductions import DemographicParity, EqualizedOdds, Exponentiated
 from sklearn.linear_model import LogisticRegression
 
 from fairops.fairness.metrics import violation
-from fairops.methods.learners.table import LEARNERS
+from fairops.learners.table import LEARNERS
 from fairops.methods.table import METHODS
 from tests.methods.fitted import counts_of, design_matrix
 from tests.support import encoded, goal_for, loans

@@ -14,9 +14,9 @@ import pandas as pd
 
 import fairops
 from fairops.model import file
-from fairops.search.fitting import refit
-from fairops.search.plan import Plan
-from fairops.search.problem import Problem
+from fairops.selection.plan import Plan
+from fairops.selection.problem import Problem
+from fairops.selection.trials import refit
 from tests.support import columns, loans
 
 STORED = Path(__file__).parent / "stored"
@@ -68,8 +68,7 @@ def main():
             jobs=1,
         )
     data, settings = outcome.dataset, outcome.settings
-    parts = data.schema, data.development, data.folds, len(data.sealed)
-    problem = Problem.of(*parts, settings, Plan.of(settings))
+    problem = Problem.of(data, settings, Plan.of(settings))
     rows = frame.head(40).drop(columns="repaid").astype(object)
     rows = rows.where(rows.notna(), None)
     answers = {}

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from fairops.certify.certificate import Certificate
 from fairops.errors import InputError
-from fairops.fairness.certificate import Certificate
 from fairops.methods.table import METHODS
 from fairops.model import file
-from fairops.search.candidates import Candidate
+from fairops.model.parts import BY_NAME
+from fairops.selection.candidates import Candidate
 
 STORED = Path(__file__).parent / "stored"
 PRESENT = STORED / f"format-{file.FORMAT_VERSION}"
@@ -32,7 +33,7 @@ def test_a_stored_model_decides_as_it_did(path):
 def test_every_method_and_every_part_has_a_stored_model():
     assert METHODS.keys() <= {path.stem for path in PRESENT.glob("*.zip")}
     indexes = (zipfile.Path(path, "model.json") for path in PRESENT.glob("*.zip"))
-    assert {part["type"] for index in indexes for part in read(index)["parts"]} == set(file._PARTS)
+    assert {part["type"] for index in indexes for part in read(index)["parts"]} == set(BY_NAME)
 
 
 @pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda path: path.name)

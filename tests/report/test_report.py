@@ -13,7 +13,7 @@ from fairops.fairness.objective import Objective
 from fairops.report import front
 from fairops.report.axis import Axis
 from fairops.report.drivers import find_drivers
-from fairops.search.candidates import Trial
+from fairops.selection.candidates import Trial
 from tests.support import loans
 
 from .reading import RARE, SCRIPT, applicants, rendered, text_of

@@ -18,6 +18,7 @@ QUICK = {
     "trials": 1,
     "folds": 3,
     "jobs": 1,
+    "evidence": "sealed",
 }
 FAIROPS = [sys.executable, "-m", "fairops"]
 
@@ -28,6 +29,7 @@ def tune_options(path="loans.csv", trials=1, jobs=1, methods="plugin,covariance"
         loans().to_csv(path, index=False)
     search = ["--methods", methods, "--learners", "logistic", "--folds", 3, "--trials", trials]
     words = ["tune", "--data", path, *LOAN_OPTIONS, "--limit", LIMIT, *search, "--jobs", jobs]
+    words += ["--evidence", "sealed"]
     return [*map(str, words), "--json"]
 
 

@@ -10,11 +10,11 @@ import pytest
 from fairlearn.metrics import demographic_parity_difference
 
 import fairops
+from fairops.config.pipeline import load_settings
 from fairops.data.prepare import prepare
 from fairops.errors import GateError, NoModelError, TrialError
 from fairops.methods.covariance import Covariance
 from fairops.methods.plugin import Plugin
-from fairops.pipeline import load_settings
 from fairops.tracking.store import open_store
 from tests.support import loans, run
 from tests.workflow.runs import LIMIT, QUICK, all_runs, essence, trial_runs, tune_options

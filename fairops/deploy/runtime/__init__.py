@@ -1,1 +1,1 @@
-"""What runs inside a bento. It is carried there, so it imports only `carry.TO_SERVE` of ours."""
+"""What runs inside a bento. It is vendored, so it imports only `TO_SERVE` of ours."""

@@ -1,0 +1,1 @@
+"""The functions that Python users call, as `fairops.tune` and its like."""

@@ -1,0 +1,59 @@
+"""The test itself: what decisions on held-out rows show about some limits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from ..fairness.bounds import Evidence, bound_limits
+from ..fairness.counts import Bools, Counts, Groups, count
+from ..fairness.limits import Limit
+
+Verdict = Literal["certified", "inconclusive", "violated"]
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """Valid only if these rows had no part in making or choosing the rule that decided them."""
+
+    limits: Sequence[Limit]
+    counts: Counts
+    confidence: float
+
+    @cached_property
+    def evidence(self) -> tuple[Evidence, ...]:
+        return bound_limits(self.limits, self.counts, self.confidence)
+
+    @property
+    def verdict(self) -> Verdict:
+        if all(evidence.shown for evidence in self.evidence):
+            return "certified"
+        return self.verdict_if_uncertified
+
+    @property
+    def verdict_if_uncertified(self) -> Verdict:
+        """For a rule that may not be certified, whatever its bounds."""
+        return "violated" if any(e.refuted for e in self.evidence) else "inconclusive"
+
+
+def assess(
+    decisions: Bools, labels: Bools, groups: Groups, limits: Sequence[Limit], confidence: float
+) -> Assessment:
+    """Test one rule's held-out decisions, a row for each person. True is favourable."""
+    return Assessment(limits, count(labels, decisions, groups), confidence)
+
+
+def fixed_sequence(assessments: Iterable[Assessment]) -> list[Assessment]:
+    """Those up to and including the first that fails.
+
+    In an order fixed beforehand, only the first rule that truly breaks a limit can start a false
+    certificate. So each is tested at the full error level, however many there are.
+    """
+    tested = []
+    for assessment in assessments:
+        tested.append(assessment)
+        if assessment.verdict != "certified":
+            break
+    return tested

@@ -1,0 +1,1 @@
+"""Settings, pipeline files, and what is bundled."""

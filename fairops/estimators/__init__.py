@@ -1,0 +1,19 @@
+"""Each method as a scikit-learn classifier."""
+
+from .classifiers import (
+    AdversarialClassifier,
+    BaselineClassifier,
+    CovarianceClassifier,
+    DecoupledClassifier,
+    PluginClassifier,
+    ReductionsClassifier,
+)
+
+__all__ = [
+    "AdversarialClassifier",
+    "BaselineClassifier",
+    "CovarianceClassifier",
+    "DecoupledClassifier",
+    "PluginClassifier",
+    "ReductionsClassifier",
+]

@@ -1,0 +1,1 @@
+"""The learners that methods share, one to a file."""

@@ -1,0 +1,185 @@
+"""Newton's method for a linear model with a convex loss, free or under linear inequalities."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.optimize import nnls
+
+from ..fairness.counts import Bools, Floats, Ints
+from ..model.scorers import sigmoid
+from .features import Features
+
+_STEPS = 60
+_TOLERANCE = 1e-6  # on Newton's estimate of the mean loss still to gain
+_STILL = 0.2  # while the log-odds have moved less, at the root mean square, the Hessian is kept
+_BLOCK = 8192
+_LAST_BASIS: WeakKeyDictionary[Features, Basis] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """A linear model's inputs: dense columns, then sparse ones, the last of which is all ones."""
+
+    dense: Floats
+    sparse: sparse.csr_array
+
+    @classmethod
+    def of(cls, features: Features) -> Basis:
+        """The design's columns. Only the last is kept: methods refit on the same rows in a run."""
+        if (basis := _LAST_BASIS.get(features)) is None:
+            design, rows = features.design, len(features)
+            ones = np.column_stack(
+                [design.indicators(features.matrix), np.full(rows, design.width)]
+            )
+            columns = (ones - len(design.centre)).ravel().astype(np.int32)
+            starts = np.arange(rows + 1, dtype=np.int32) * ones.shape[1]
+            indicators = sparse.csr_array((np.ones(ones.size), columns, starts))
+            basis = cls(design.quantities(features.matrix), indicators)
+            _LAST_BASIS.clear()
+            _LAST_BASIS[features] = basis
+        return basis
+
+    @classmethod
+    def with_intercept(cls, dense: Floats) -> Basis:
+        return cls(dense, sparse.csr_array(np.ones((len(dense), 1))))
+
+    @property
+    def width(self) -> int:
+        return int(self.dense.shape[1] + self.sparse.shape[1])
+
+    @cached_property
+    def _patterns(self) -> tuple[Any, Ints]:
+        """The distinct rows of `sparse`, and which each row is: many people share all their
+        categories, and products of indicators are most of the cost of a Hessian."""
+        marks = self.sparse @ np.random.default_rng(0).random(self.sparse.shape[1])
+        _, first, pattern_of = np.unique(marks, return_index=True, return_inverse=True)
+        return self.sparse[first], pattern_of
+
+    def scores(self, coefficients: Floats) -> Floats:
+        first, rest = np.split(coefficients, [self.dense.shape[1]])
+        return np.asarray(self.dense @ first.astype(self.dense.dtype) + self.sparse @ rest)
+
+    def sums(self, weights: Floats) -> Floats:
+        """Each column's weighted sum over the rows."""
+        first = self.dense.T @ weights.astype(self.dense.dtype, copy=False)
+        return np.concatenate([first, self.sparse.T @ weights])
+
+    def means(self, weights: sparse.csr_array) -> Floats:
+        """As `sums`, for each row of `weights`."""
+        return np.hstack([weights @ self.dense, (weights @ self.sparse).toarray()])
+
+    def gram(self, weights: Floats) -> Floats:
+        """The weighted sum of the rows' outer products."""
+        corner = np.zeros((self.dense.shape[1],) * 2)
+        used = np.flatnonzero(weights)
+        for start in range(0, len(used), _BLOCK):
+            rows = used[start : start + _BLOCK]
+            block = self.dense.take(rows, axis=0) * np.sqrt(weights[rows, None]).astype(
+                self.dense.dtype
+            )
+            corner += block.T @ block
+        patterns, pattern_of = self._patterns
+        layout = weights.astype(self.dense.dtype), pattern_of, np.arange(len(weights) + 1)
+        side = patterns.T @ (sparse.csc_array(layout) @ self.dense)
+        rest = (patterns.T * np.bincount(pattern_of, weights)) @ patterns
+        return np.block([[corner, side.T], [side, rest.toarray()]])
+
+
+class LogLoss:
+    """The weighted mean logistic loss, with a ridge on all but the intercept."""
+
+    steepness = 1.0  # how fast the curvature changes with a score
+
+    def __init__(self, basis: Basis, labels: Bools, weights: Floats, penalty: float) -> None:
+        self.basis = basis
+        self._signs = np.where(labels, 1.0, -1.0)
+        self._weights = weights / len(labels)
+        self._ridge = np.append(np.full(basis.width - 1, penalty), 1e-4) / len(labels)
+
+    def of_margins(self, margins: Floats) -> Floats:
+        return np.asarray(np.log1p(np.exp(-np.abs(margins))) + np.maximum(-margins, 0))
+
+    def derivatives(self, margins: Floats) -> tuple[Floats, Floats]:
+        wrong = sigmoid(-margins)
+        return -wrong, wrong * (1 - wrong)
+
+    def value(self, coefficients: Floats, scores: Floats) -> float:
+        mistakes = self._weights @ self.of_margins(self._signs * scores)
+        return float(mistakes + self._ridge @ coefficients**2 / 2)
+
+    def gradient(self, coefficients: Floats, scores: Floats) -> Floats:
+        slope = self.derivatives(self._signs * scores)[0] * self._signs
+        return self.basis.sums(self._weights * slope) + self._ridge * coefficients
+
+    def root(self, scores: Floats) -> Floats:
+        """The Hessian's lower Cholesky factor."""
+        hessian = self.basis.gram(self._weights * self.derivatives(self._signs * scores)[1])
+        # Indicators are collinear, so rounding could otherwise outweigh a small ridge.
+        rounding = 10 * np.finfo(self.basis.dense.dtype).eps * hessian.diagonal()
+        return np.asarray(linalg.cholesky(hessian + np.diag(self._ridge + rounding), lower=True))
+
+
+def minimise(
+    loss: LogLoss, start: Floats | None = None, keep: tuple[Floats, Floats] | None = None
+) -> Floats:
+    """The coefficients w of least loss; with `keep` = (A, b), among those with A w <= b."""
+    point = np.zeros(loss.basis.width) if start is None else start
+    matrix, bound = keep or (np.zeros((0, len(point))), np.zeros(0))
+    scores = loss.basis.scores(point)
+    current, moved = loss.value(point, scores), np.inf
+    for taken in range(_STEPS):
+        gradient, room = loss.gradient(point, scores), bound - matrix @ point
+        if moved > _STILL:
+            root, moved = loss.root(scores), 0.0
+        step = newton_step(root, gradient, matrix, room)
+        shift, share = loss.basis.scores(step), 1.0
+        # The first step from outside the inequalities lands inside them, whatever it costs.
+        outside = not taken and (room < -1e-9).any()
+        reached = loss.value(point + step, scores + shift)
+        while reached > current + 1e-12 and not outside and share > 1e-9:
+            share /= 2
+            reached = loss.value(point + share * step, scores + share * shift)
+        point, scores, current = point + share * step, scores + share * shift, reached
+        moved += share * loss.steepness * float(np.sqrt(np.mean(shift**2)))
+        if not outside and -gradient @ step < _TOLERANCE:
+            break
+    return point
+
+
+def newton_step(
+    root: Floats,
+    gradient: Floats,
+    matrix: Floats,
+    room: Floats,
+    *,
+    give: float = 1e-6,
+    forces: Floats | None = None,
+) -> Floats:
+    """The step that solves the KKT system of the quadratic model and `matrix @ step <= room`.
+
+    Breaking an inequality by e costs (e / give)^2 / 2, so there is always a solution. With
+    `forces`, only a combination of its rows may pull the step away from the free one.
+    """
+
+    def whiten(vectors: Floats) -> Floats:
+        return np.asarray(linalg.solve_triangular(root, vectors, lower=True))
+
+    # Where the Hessian is the identity, this is the nearest point to the free step that keeps the
+    # inequalities: Lawson and Hanson's least-distance programme.
+    step, normals = -whiten(gradient), whiten(matrix.T)
+    excess = step @ normals - room
+    if (excess > 0).any():
+        if forces is not None:
+            span = linalg.orth(whiten(forces.T), rcond=1e-7)
+            normals = span @ (span.T @ normals)
+        system = np.vstack([normals, np.full(len(room), give), excess])
+        target = np.append(np.zeros(len(system) - 1), 1.0)
+        multipliers = nnls(system, target, maxiter=50 * len(room))[0]
+        step = step - normals @ multipliers / max(1 - excess @ multipliers, 1e-12)
+    return np.asarray(linalg.solve_triangular(root, step, lower=True, trans="T"))

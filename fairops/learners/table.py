@@ -1,0 +1,40 @@
+"""The learners by name, and the `learner` setting of the methods that take one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from ..model.scorers import Scorer
+from .adaboost import AdaBoost
+from .base import Learner, Task
+from .logistic import Logistic, constant
+from .networks import MLP, ReLU, WideReLU
+from .space import Params, Space
+from .svm import SVM
+from .trees import LightGBM
+
+LEARNERS: dict[str, Learner] = {
+    learner.name: learner
+    for learner in (LightGBM(), Logistic(), MLP(), SVM(), AdaBoost(), ReLU(), WideReLU())
+}
+
+
+def suggest_learner(space: Space, names: Sequence[str]) -> Params:
+    name = space.suggest_categorical("learner", list(names))
+    return {"learner": name, **LEARNERS[name].suggest(space)}
+
+
+def default_learner(name: str) -> Params:
+    return {"learner": name, **LEARNERS[name].defaults}
+
+
+def fit_learner(task: Task, params: Params) -> Scorer:
+    """Fit `params["learner"]`, a name or a `Learner`. Absent settings take their defaults."""
+    if task.labels.all() or not task.labels.any():
+        # One label only, as in a small group: Laplace's rule of succession.
+        log_odds = math.log(len(task.labels) + 1)
+        return constant(task.features.design, log_odds if task.labels.all() else -log_odds)
+    learner = params["learner"]
+    learner = LEARNERS[learner] if isinstance(learner, str) else learner
+    return learner.fit(task, {**learner.defaults, **params})

@@ -1,0 +1,34 @@
+"""The names under which a model file stores its parts, which no renaming of the code may change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T", bound=type)
+
+
+class Part(NamedTuple):
+    name: str
+    kind: type[Any]
+    keys: dict[str, str]  # each field's key in the file
+
+
+BY_NAME: dict[str, Part] = {}
+BY_KIND: dict[type, Part] = {}
+
+
+def stored_as(name: str, keys: str) -> Callable[[T], T]:
+    """Make a dataclass storable. `keys` gives the file's key for each field, in their order.
+
+    A field that is added later needs a default, which the older files then take.
+    """
+
+    def register(kind: T) -> T:
+        names = (field.name for field in fields(kind))
+        part = Part(name, kind, dict(zip(names, keys.split(), strict=True)))
+        BY_NAME[name] = BY_KIND[kind] = part
+        return kind
+
+    return register

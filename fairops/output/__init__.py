@@ -1,0 +1,1 @@
+"""Care for what leaves the process: atomic writes, redaction and vendored code."""

@@ -1,0 +1,25 @@
+"""Writing a file whole or not at all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..errors import InputError
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Gives a path to write to, which then takes the place of `path`."""
+    path = path.resolve()
+    try:
+        with TemporaryDirectory(dir=path.parent, prefix=".fairops-") as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None

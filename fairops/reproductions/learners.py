@@ -1,0 +1,86 @@
+"""What the experiments add to the learners: the exact kernel, and a memory of fits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import ClassVar, cast
+
+import numpy as np
+from sklearn.svm import SVC
+
+from ..learners.base import Learner, Task
+from ..learners.table import LEARNERS
+from ..methods.base import Params, Space
+from ..model.design import Design
+from ..model.encoder import Matrix
+from ..model.scorers import Scorer
+
+_KERNEL_CACHE_MB = 500
+
+
+@dataclass(frozen=True, eq=False)
+class _Machine:
+    """Holds support vectors, which are people's rows. The model file cannot store it."""
+
+    design: Design
+    fitted: SVC
+
+    def raw(self, matrix: Matrix) -> Matrix:
+        return np.asarray(self.fitted.decision_function(_dense(self.design, matrix))[:, None])
+
+
+class ExactSVM(Learner):
+    """scikit-learn's SVC as it comes, which is the thesis's."""
+
+    name = "svm_exact"
+    defaults: ClassVar[Params] = {}
+
+    def suggest(self, space: Space) -> Params:
+        return {}
+
+    def fit(self, task: Task, params: Params) -> Scorer:
+        design, machine = task.features.design, SVC(cache_size=_KERNEL_CACHE_MB)
+        machine.fit(_dense(design, task.features.matrix), task.labels, task.weights)
+        return cast(Scorer, _Machine(design, machine))
+
+
+class _Remembering:
+    """Fits the same task once. Every θ shares the largest group's fit, and every ε the first."""
+
+    def __init__(self, learner: Learner) -> None:
+        self.defaults, self._learner = learner.defaults, learner
+        self._fits: dict[object, Scorer] = {}
+
+    def fit(self, task: Task, params: Params) -> Scorer:
+        if task.start is not None:
+            return self._learner.fit(task, params)
+        features = task.features
+        content = b"".join(a.tobytes() for a in (features.matrix, task.labels, task.row_weights))
+        own = tuple(params[name] for name in self.defaults)
+        key = sha256(content).digest(), features.levels, features.standardise, task.seed, own
+        if key not in self._fits:
+            self._fits[key] = self._learner.fit(task, params)
+        return self._fits[key]
+
+
+@contextmanager
+def experimental_learners() -> Iterator[None]:
+    """For the length of one job, so that no `tune` can find the exact kernel."""
+    usual = dict(LEARNERS)
+    for name, learner in (usual | {ExactSVM.name: ExactSVM()}).items():
+        LEARNERS[name] = cast(Learner, _Remembering(learner))
+    try:
+        yield
+    finally:
+        LEARNERS.clear()
+        LEARNERS.update(usual)
+
+
+def _dense(design: Design, matrix: Matrix) -> Matrix:
+    dense = np.zeros((len(matrix), design.width))
+    dense[:, : len(design.centre)] = design.quantities(matrix)
+    np.put_along_axis(dense, design.indicators(matrix), 1.0, axis=1)
+    return dense

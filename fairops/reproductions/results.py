@@ -1,0 +1,70 @@
+"""What an experiment measures: one model's decisions on each fold's held-out rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..certify.certificate import defined
+from ..fairness.counts import Counts
+from ..fairness.metrics import directed, summarise, violation
+from ..fairness.objective import Objective
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """One model on one fold."""
+
+    counts: Counts
+    chosen: Mapping[str, float] = field(default_factory=dict)  # by inner cross-validation
+    history: Mapping[str, list[float]] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"counts": self.counts.to_json(), "chosen": self.chosen, "history": self.history}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Tested:
+        return cls(Counts.from_json(stored["counts"]), stored["chosen"], stored["history"])
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    folds: tuple[Tested, ...]
+
+    @cached_property
+    def pooled(self) -> dict[str, float]:
+        """The figures of all the folds' decisions together, in which each row counts once."""
+        return figures(sum((fold.counts for fold in self.folds[1:]), self.folds[0].counts))
+
+    @cached_property
+    def by_fold(self) -> pd.DataFrame:
+        return pd.DataFrame([figures(fold.counts) | dict(fold.chosen) for fold in self.folds])
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "pooled": {name: defined(value) for name, value in self.pooled.items()},
+            "fold_sd": {name: defined(value) for name, value in self.by_fold.std().items()},
+            "folds": [fold.to_json() for fold in self.folds],
+        }
+
+
+Results = Mapping[str, Mapping[str, Result]]  # by data set, then by model
+
+
+def figures(counts: Counts) -> dict[str, float]:
+    """The product's figures, with A = 0 as the thesis codes it, and some for a group or a label."""
+    table, labels = counts.tables[0], counts.overall.sum(axis=1)
+    found = summarise(counts) | directed(table, first=0)
+    for group, own in enumerate(table):
+        found[f"accuracy_{group}"] = Objective().value(Counts(own, ())) if own.any() else np.nan
+    means, largest = np.transpose([violation(table, label) for label in (0, 1)])
+    return found | {
+        "error": 1 - found["accuracy"],
+        "mean_violation_by_label": float(means @ labels / labels.sum()),
+        "largest_violation_by_label": float(largest.max()),
+    }

@@ -1,0 +1,138 @@
+"""The papers' data sets: the bundled pipelines, put back as the papers had them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import StratifiedKFold
+
+from ..config.pipeline import load_settings
+from ..config.settings import Settings
+from ..data.dataset import Dataset, Rows
+from ..data.prepare import prepare
+from ..data.source import load_table
+from ..errors import InputError
+from ..fairness.counts import Counts, Groups, count
+from ..model.encoder import MIN_ROWS
+from ..model.schema import Column
+from .options import Options
+
+QUICK_ROWS = 1500
+
+
+@dataclass(frozen=True)
+class Source:
+    title: str
+    first: str  # the group that the thesis's tables code as A = 0
+    changes: Mapping[str, Any] = field(default_factory=dict)  # to the pipeline of its name
+
+
+_COMPAS_FEATURES = [
+    *("sex", "age", "juv_fel_count", "juv_misd_count", "juv_other_count", "decile_score"),
+    *("priors_count", "c_charge_degree", "c_charge_desc", "is_violent_recid"),
+]
+# The leaks that the pipelines mend are back: Bank's duration and COMPAS's is_violent_recid.
+THESIS = {
+    "adult": Source("Adult", "Female", {"keep_rows": {"part": ["train"]}, "drop": ["part"]}),
+    "bank": Source("Bank", "under 25 or over 60", {"drop": []}),
+    "compas": Source("COMPAS", "African-American", {"favourable": 1, "features": _COMPAS_FEATURES}),
+    "credit": Source("Credit", "male"),
+    "hepatitis": Source("Hepatitis", "female"),
+    "infor": Source("Infor", "Neska"),
+    "nursery": Source("Nursery", "inconv"),
+}
+WHOLE_ADULT = Source("Adult", "Female")
+
+
+class UnavailableError(InputError):
+    """A data set is not bundled, and cannot be had."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """All the rows of a data set, in two groups of which the first is A = 0. None is sealed."""
+
+    title: str
+    hash: str
+    columns: tuple[Column, ...]
+    rows: Rows
+
+    @property
+    def truth(self) -> Counts:
+        return count(self.rows.labels, self.rows.labels, self.rows.groups)
+
+    @property
+    def ratio_in_words(self) -> str:
+        return "Ratios are ({}) ÷ ({})".format(*self.rows.groups.names[0])
+
+    def require_rows_for(self, folds: int) -> None:
+        cells = self.truth.tables[0].sum(axis=-1)
+        if cells[cells > 0].min() < folds or cells.sum(axis=1).min() < MIN_ROWS:
+            raise InputError(
+                f"{self.title} has too few rows. Each group needs {MIN_ROWS}, and each of its "
+                f"labels one for each of the {folds} folds. Give more rows, or fewer --folds."
+            )
+
+    def fold(self, number: int, folds: int, seed: int) -> Fold:
+        """Stratified by group and label. Each fold also has a seed of its own for its fits."""
+        strata = 2 * self.rows.groups.codes[:, 0] + self.rows.labels
+        splits = StratifiedKFold(folds, shuffle=True, random_state=seed).split(strata, strata)
+        train, held_out = list(splits)[number]
+        return Fold(self.columns, self.rows.take(train), self.rows.take(held_out), seed + number)
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    columns: tuple[Column, ...]
+    train: Rows
+    held_out: Rows
+    seed: int
+
+
+def read(name: str, source: Source, options: Options) -> tuple[Dataset, Settings]:
+    """The data set as `tune` would prepare it, which is how the gates take it."""
+    file = options.files.get(name)
+    try:
+        # Not as overrides, which can only add to what a pipeline drops and protects.
+        usual = load_settings(name, {"data": file}).model_dump()
+        settings = Settings.model_validate({**usual, "protected": [], **source.changes})
+        if options.quick and settings.data is None:
+            raise InputError("--quick downloads nothing.")
+        frame = load_table(settings)
+    except InputError as error:
+        if file:
+            raise
+        cause = str(error).partition(" Give ")[0]
+        raise UnavailableError(f"{cause} Give a copy with --{name} FILE.") from None
+    if options.quick and len(frame) > QUICK_ROWS:
+        frame = frame.sample(QUICK_ROWS, random_state=0)
+    return prepare(settings, frame), settings
+
+
+def whole(dataset: Dataset, source: Source) -> Table:
+    """The development and sealed rows together again, in the table's order."""
+    one, other = dataset.development, dataset.sealed
+    names = [name.casefold() for name in one.groups.names[0]]
+    if len(names) != 2 or source.first.casefold() not in names:
+        raise InputError(
+            f"{source.title} must have two groups in {one.groups.groupings[0]!r}, of which one "
+            f"is {source.first!r}. Check the file."
+        )
+    first = names.index(source.first.casefold())
+    codes = np.concatenate([one.groups.codes, other.groups.codes])
+    ordered = one.groups.names[0][first], one.groups.names[0][1 - first]
+    groups = Groups((codes != first).astype(np.int16), one.groups.groupings, (ordered,))
+    positions = np.concatenate([one.positions, other.positions])
+    rows = Rows(
+        positions,
+        {name: np.concatenate([one.typed[name], other.typed[name]]) for name in one.typed},
+        np.concatenate([one.labels, other.labels]),
+        groups,
+        replace(one.protected, codes=codes[:, :0]),
+    )
+    order = np.argsort(positions)
+    known = order[codes[order, 0] >= 0]
+    return Table(source.title, dataset.hash, dataset.schema.features, rows.take(known))

@@ -1,0 +1,1 @@
+"""Cross-validation, candidates, the front, and the choice of one model."""

@@ -1,0 +1,84 @@
+"""The one cross-validation: a method's candidates, each with its held-out scores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.split import deal_folds
+from ..errors import TrialError
+from ..fairness.counts import Counts, Floats, count
+from ..learners.space import Params
+from ..methods.base import Choice, Method
+from ..methods.goal import Goal
+from ..methods.sample import Sample
+from ..model.rules import Rule
+
+
+class Fold(NamedTuple):
+    train: Sample
+    held_out: Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """One choice of one setting. Each sequence has an entry for each fold."""
+
+    params: Params
+    choice: Choice
+    rules: Sequence[Rule]
+    margins: Sequence[Floats]  # of the held-out rows
+    fold_counts: Sequence[Counts]
+
+    @property
+    def counts(self) -> Counts:
+        return sum(self.fold_counts[1:], self.fold_counts[0])
+
+    @property
+    def randomised(self) -> bool:
+        return self.rules[0].randomised
+
+
+def make_folds(sample: Sample, number: int, seed: int) -> list[Fold]:
+    """For rows that have no folds yet."""
+    fold = deal_folds(sample.labels, sample.groups, number, seed)
+    return [Fold(sample.take(fold != k), sample.take(fold == k)) for k in range(number)]
+
+
+def cross_validate(
+    method: Method[Any], folds: Sequence[Fold], params: Params, goal: Goal
+) -> tuple[list[Any], list[Measured]]:
+    """Each fold's fit of one setting, and every choice that those fits offer."""
+    fits = method.fit_folds([fold.train for fold in folds], params, goal)
+    measured = []
+    for choice in method.choices(fits, [fold.held_out for fold in folds], params, goal):
+        settings = choice.by_fold or [choice.setting] * len(folds)
+        rules = [method.rule(fit, own, goal) for fit, own in zip(fits, settings, strict=True)]
+        measured.append(measure_rules(params, choice, rules, folds))
+    return fits, measured
+
+
+def cross_validate_grid(
+    method: Method[Any], sample: Sample, grid: Sequence[Params], goal: Goal, folds: int
+) -> Iterator[Measured]:
+    """Every choice of every setting in `grid`."""
+    made = make_folds(sample, folds, goal.seed)
+    for params in grid:
+        yield from cross_validate(method, made, params, goal)[1]
+
+
+def measure_rules(
+    params: Params, choice: Choice, rules: Sequence[Rule], folds: Sequence[Fold]
+) -> Measured:
+    sides = [fold.held_out for fold in folds]
+    margins = [rule.margin(rows.inputs) for rule, rows in zip(rules, sides, strict=True)]
+    if not all(np.isfinite(margin).all() for margin in margins):
+        raise TrialError("It diverged: some scores are not finite.")
+    counts = [
+        count(rows.labels, margin >= 0, rows.groups)
+        for margin, rows in zip(margins, sides, strict=True)
+    ]
+    return Measured(params, choice, rules, margins, counts)

@@ -1,0 +1,52 @@
+"""What a search and its held-out rows gave."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..certify.certificate import Certificate
+from ..data.dataset import Rows
+from ..fairness.counts import Bools, Counts, Floats
+from ..model.model import Model
+from .candidates import Candidate, Trial
+from .ladder import Rung
+
+
+class Certified(NamedTuple):
+    """A point of the front that may be registered with a certificate of its own."""
+
+    candidate: Candidate
+    model: Model
+    certificate: Certificate
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HeldOut:
+    """Each vouching row's answers, from scorers that were not trained on it. Never store these."""
+
+    rows: Rows
+    decisions: Bools
+    scores: Floats
+    probabilities: Floats
+    unconstrained_decisions: Bools
+    unconstrained_probabilities: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    trials: tuple[Trial, ...]
+    front: tuple[Candidate, ...]  # of the eligible candidates, smallest gap first
+    ladder: tuple[Rung, ...]  # safest first
+    chosen: Candidate
+    unconstrained: Candidate
+    without_estimate: Candidate | None  # if `chosen` estimates the group: the best that does not
+    model: Model
+    certificate: Certificate
+    protected: Counts  # the model's, by `Dataset.held_out.protected`
+    protected_unconstrained: Counts
+    held_out: HeldOut
+    certified: tuple[Certified, ...]  # safest first; the last is `chosen`
+    fold_counts: Sequence[Counts]  # of `chosen`
+    fold_models: Sequence[bytes]

@@ -1,0 +1,1 @@
+"""The jobs, each from a table to its result. Commands and Python callers share them."""
