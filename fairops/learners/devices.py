@@ -3,28 +3,60 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from ctypes import CDLL
+from functools import cache
 
 from ..errors import InputError
+
+# On an H200, a hidden layer of 512 units trained a fifth faster than on one CPU core. Networks 30
+# wide took two or three times as long, since each step is too small to pay for its launch.
+GPU_WIDTH = 512
 
 _GPU = re.compile(r"cuda(?::(\d+))?")
 _DRIVERS = ("libcuda.so.1", "nvcuda.dll")
 
 
-def resolve_device(name: str) -> str:
-    """The torch device for `auto`, `cpu`, `cuda` or `cuda:N`."""
-    if name == "cpu":
+def check_device(name: str) -> str:
+    """`name`, if it is `auto`, `cpu`, or a `cuda` or `cuda:N` that this process can see."""
+    if name in ("auto", "cpu"):
         return name
-    if name == "auto":
-        return "cuda" if _gpu_count() else "cpu"
     match = _GPU.fullmatch(name)
     if not match:
         raise InputError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N.")
     if int(match[1] or 0) >= (found := _gpu_count()):
         raise InputError(
-            f"There is no device {name!r}: torch finds {found} GPUs here. Use --device auto or cpu."
+            f"There is no device {name!r}: torch can use {found} GPUs here. "
+            "Use --device auto or cpu."
         )
     return name
+
+
+def training_device(name: str, hidden: Sequence[int]) -> str:
+    """The torch device for a network with these hidden widths.
+
+    Call it in the process that trains: a cluster's workers need not have the caller's hardware.
+    """
+    if name != "auto":
+        return check_device(name)
+    return "cuda" if max(hidden, default=0) >= GPU_WIDTH and _gpu_works() else "cpu"
+
+
+def resolve_device(name: str) -> str:
+    return training_device(name, ())
+
+
+@cache
+def _gpu_works() -> bool:
+    """A GPU that is listed may still be full, taken by another process, or too old for torch."""
+    if not _gpu_count():
+        return False
+    import torch
+
+    try:
+        return bool(torch.ones(1, device="cuda").sum().item())
+    except RuntimeError:
+        return False
 
 
 def _gpu_count() -> int:
@@ -33,7 +65,8 @@ def _gpu_count() -> int:
         return 0
     import torch
 
-    return int(torch.cuda.device_count())
+    # `device_count` alone also counts a GPU that the driver cannot start.
+    return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
 
 
 def _loads(library: str) -> bool:
