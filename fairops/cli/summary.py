@@ -65,7 +65,7 @@ def _front(outcome: Outcome) -> Table:
         "ladder",
     )
     deciding = [c for c, mark in marks.items() if mark in ("chosen", "failed")]
-    shown = dict.fromkeys([*spread, findings.ladder[0].candidate, *deciding])
+    shown = dict.fromkeys([*spread, *(rung.candidate for rung in findings.ladder[:1]), *deciding])
     for candidate in sorted(shown, key=lambda c: c.gap):
         cells = candidate.title, *_figures(outcome, candidate.counts), marks.get(candidate, "")
         table.add_row(*cells, style="bold" if candidate is findings.chosen else None)
@@ -75,11 +75,12 @@ def _front(outcome: Outcome) -> Table:
 def _beside_unconstrained(outcome: Outcome) -> Table:
     certificate = outcome.findings.certificate
     both = certificate.counts, certificate.unconstrained
-    title = f"On the {certificate.counts.rows:,} sealed rows"
+    title = f"On the {certificate.counts.rows:,} {certificate.rows_name}"
     table = _table(title, "", "chosen", "bound", "unconstrained")
     names = [certificate.objective.name.replace("_", " "), *map(str, certificate.limits)]
     bounds = ["", *(figure(evidence.bound) for evidence in certificate.evidence)]
     chosen, unconstrained = (_figures(outcome, counts) for counts in both)
+    chosen[0] = figure(certificate.objective_value)
     for cells in zip(names, chosen, bounds, unconstrained, strict=True):
         table.add_row(*cells)
     for position, grouping in enumerate(certificate.groupings):
@@ -108,11 +109,11 @@ def _facts(outcome: Outcome) -> Iterator[str]:
     if settings.objective == "auto" and objective.name == "balanced_accuracy":
         yield "The objective is balanced accuracy, since under 20% of rows have the rarer label."
     if certificate.unknown_share:
-        yield f"{certificate.unknown_share:.1%} of sealed rows have no known group, so no limit."
+        yield f"{certificate.unknown_share:.1%} of the rows have no known group, so no limit."
     if failed := sum(trial.failure is not None for trial in findings.trials):
         yield f"Trials without a result: {failed}. The report gives the reasons."
     risk = "; each further look adds to the risk of a false certificate" * (certificate.looks > 1)
-    yield f"This was look {certificate.looks} at this data's sealed rows{risk}."
+    yield f"This was look {certificate.looks} at this data's {certificate.rows_name}{risk}."
     aliases = f" ({', '.join(outcome.aliases)})" if outcome.aliases else ""
     yield f"Registered as {settings.name}/{outcome.version}{aliases}."
     if outcome.second_chance and outcome.verdict == "certified":

@@ -23,12 +23,16 @@ class Alternative:
     failures: tuple[tuple[str, int], ...]  # each reason, with its number of trials
 
 
+def without_secrets(failure: str) -> str:
+    return _FOLDERS.sub("", redact(failure))
+
+
 def alternatives(trials: Sequence[Trial]) -> list[Alternative]:
     found = []
     for method in dict.fromkeys(trial.method for trial in trials):
         own = [trial for trial in trials if trial.method == method]
         candidates = candidates_of(own)
-        reasons = Counter(_FOLDERS.sub("", redact(t.failure)) for t in own if t.failure)
+        reasons = Counter(without_secrets(t.failure) for t in own if t.failure)
         best = best_feasible(candidates) if candidates else None
         found.append(
             Alternative(method, len(own), len(candidates), best, tuple(reasons.most_common()))

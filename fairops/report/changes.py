@@ -10,7 +10,7 @@ import numpy as np
 
 from ..certify.certificate import Certificate
 from ..fairness.bounds import clopper_pearson
-from ..fairness.counts import Condition, Counts, Groups, Ints, selected
+from ..fairness.counts import Condition, Counts, Groups, selected
 from ..fairness.limits import METRICS, is_ratio, measure
 from ..fairness.metrics import RATES
 from ..model.encoder import MIN_ROWS
@@ -99,11 +99,11 @@ def compare(groups: Groups, before: Counts, after: Counts, confidence: float) ->
     return [
         Comparison(
             grouping,
-            tuple(_panel(names, old, new, given, confidence) for given in RATES.values()),
-            after.rows - int(new.sum()),
+            tuple(_panel(names, position, before, after, c, confidence) for c in RATES.values()),
+            after.rows - int(after.unweighted.tables[position].sum()),
         )
-        for grouping, names, old, new in zip(
-            groups.groupings, groups.names, before.tables, after.tables, strict=True
+        for position, (grouping, names) in enumerate(
+            zip(groups.groupings, groups.names, strict=True)
         )
     ]
 
@@ -115,13 +115,20 @@ def shifts(certificate: Certificate) -> list[Shift]:
 
 
 def _panel(
-    names: Sequence[str], before: Ints, after: Ints, given: Condition, confidence: float
+    names: Sequence[str],
+    grouping: int,
+    before: Counts,
+    after: Counts,
+    given: Condition,
+    confidence: float,
 ) -> Panel:
     old, new = (
-        np.column_stack(clopper_pearson(*selected(table, given), (1 - confidence) / 2)).tolist()
-        for table in (before, after)
+        np.column_stack(
+            clopper_pearson(*counts.binomial(grouping, given), (1 - confidence) / 2)
+        ).tolist()
+        for counts in (before, after)
     )
-    sizes = selected(after, given)[1].tolist()
+    sizes = selected(after.unweighted.tables[grouping], given)[1].tolist()
     changes = tuple(
         Change(name, size, Rate(*was), Rate(*now))
         for name, size, was, now in zip(names, sizes, old, new, strict=True)

@@ -55,7 +55,7 @@ class Plot:
 
 def overview(findings: Findings) -> Plot:
     """Every method, on axes that a few collapsed candidates cannot stretch."""
-    candidates = _own_fronts(_measured(candidates_of(findings.trials)))
+    candidates = own_fronts(_measured(candidates_of(findings.trials)))
     key = _measured([*findings.front, *_key_candidates(findings), findings.unconstrained])
     allowed = findings.certificate.limits[0].allowed
     gaps = [c.gap for c in key] + [allowed]
@@ -86,7 +86,7 @@ def _measured(candidates: Sequence[Candidate]) -> list[Candidate]:
     return [c for c in candidates if np.isfinite(c.gap) and np.isfinite(c.loss)]
 
 
-def _own_fronts(candidates: Sequence[Candidate]) -> list[Candidate]:
+def own_fronts(candidates: Sequence[Candidate]) -> list[Candidate]:
     """Each method's front: of its eligible candidates, or of all if it has none."""
     found = []
     for method in dict.fromkeys(c.method for c in candidates):
@@ -111,7 +111,8 @@ def _plot(
     margin = max((0.25 if numbered else 0.1) * float(np.ptp(values)), 1e-3)
     x = Axis(*span, _LEFT, _RIGHT, steps=8)
     y = Axis(max(min(values) - margin, 0), max(values) + margin, bottom, _TOP)
-    methods = tuple(dict.fromkeys(t.method for t in findings.trials if t.candidates))
+    everyone = [*candidates_of(findings.trials), *findings.front, findings.chosen]
+    methods = tuple(dict.fromkeys(c.method for c in everyone))
 
     def marks(candidates: Sequence[Candidate]) -> list[Mark]:
         return [
@@ -122,7 +123,7 @@ def _plot(
 
     candidates = candidates_of(findings.trials)
     inside = marks(candidates)
-    best = _own_fronts([c for c in candidates if c.barred is None] if numbered else candidates)
+    best = own_fronts([c for c in candidates if c.barred is None] if numbered else candidates)
     ladder: list[Step] = []
     for number, rung in enumerate(findings.ladder, 1):
         for mark in marks([rung.candidate]):
