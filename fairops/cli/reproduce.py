@@ -73,11 +73,11 @@ def reproduce(
             quick, folds, inner_folds, epochs, exact_kernel, blind, seed, names, files
         )
         with progress_bar() as show:
-            watcher = run.Watcher(
+            listener = run.Listener(
                 lambda text: err.print(text, soft_wrap=True),
                 lambda done, planned: show(done / planned, f"Fitting: {done} of {planned} jobs"),
             )
-            found = run.reproduce(experiment, options, folder, jobs, watcher)
+            found = run.reproduce(experiment, options, folder, jobs, listener)
     _summarise(found, err if as_json else out)
     if as_json:
         print_json(found.to_json())

@@ -31,29 +31,14 @@ def joint_loss(table: Ints, accuracy_weight: float = 0.5) -> float:
     return float(divide(total, sizes.sum()))
 
 
-def directed(table: Ints, first: int) -> dict[str, float]:
-    """The thesis's ratios (4.8, 4.10) and bias score (4.11) of group `first` against the other."""
-    figures = {}
-    for name, condition in RATES.items():
-        rate = rates(table, condition)
-        figures[f"directed_{name}_ratio"] = float(divide(rate[first], rate[1 - first]))
-    hits, _ = selected(table, None)
-    return figures | {"bias_score": float(divide(hits[first], hits.sum()))}
-
-
 def summarise(counts: Counts) -> dict[str, float]:
     """Every figure that is not one group's own, each in its worst grouping."""
     mean, largest = np.max([violation(table) for table in counts.tables], axis=0)
-    figures = {
+    return {
         "accuracy": Objective("accuracy").value(counts),
         "balanced_accuracy": Objective("balanced_accuracy").value(counts),
         "selection_rate": float(rates(counts.overall, None)),
         **{metric: measure(metric, counts) for metric in METRICS},
         "mean_violation": float(mean),
         "largest_violation": float(largest),
-        "joint_loss": float(np.max([joint_loss(table) for table in counts.tables])),
     }
-    if [len(table) for table in counts.tables] == [2]:
-        table = counts.tables[0]
-        figures |= directed(table, first=int(table.sum(axis=(1, 2)).argmin()))
-    return figures

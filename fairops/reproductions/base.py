@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, ClassVar
 from ..methods.base import Params
 from .claims import Claim
 from .options import Options
-from .results import Result, Results, Tested
-from .tables import Fold, Source, Table
+from .results import ModelResult, Results, Tested
+from .tables import OuterFold, Source, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Fits some models on one fold, and gives them by name. It depends on nothing but its arguments.
-Fitting = Callable[[Fold, Params], Mapping[str, Tested]]
+Fitting = Callable[[OuterFold, Params], Mapping[str, Tested]]
 
 
 class Experiment(ABC):
@@ -41,5 +41,5 @@ class Experiment(ABC):
     def claims(self, results: Results) -> list[Claim]: ...
 
     @abstractmethod
-    def figures(self, table: Table, models: Mapping[str, Result]) -> Mapping[str, Figure]:
+    def figures(self, table: Table, models: Mapping[str, ModelResult]) -> Mapping[str, Figure]:
         """One data set's figures, by the stems of their files."""

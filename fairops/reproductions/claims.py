@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from ..certify.certificate import defined
-from .results import Result
+from .results import ModelResult
 
 HELD, PARTLY = 0.75, 0.5  # of the cases
 POINTS = 100  # a rate's changes are given in percentage points
@@ -96,8 +96,8 @@ def against(
 
 def change(
     name: str,
-    before: Result,
-    after: Result,
+    before: ModelResult,
+    after: ModelResult,
     figure: str,
     relation: Callable[[float, float], bool] = operator.gt,
     mark: float = 0,

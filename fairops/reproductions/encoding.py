@@ -17,7 +17,7 @@ from ..methods.goal import Goal
 from ..methods.sample import Features, Sample
 from ..model.encoder import Encoder, Matrix
 from ..model.rules import Rule
-from .tables import Fold
+from .tables import OuterFold
 
 PARITY, ODDS = "demographic_parity_difference", "equalized_odds_difference"
 _MANY_VALUES = 10
@@ -39,7 +39,7 @@ class Encoded:
         return count(rows.labels, rule.margin(rows.inputs) >= 0, rows.groups)
 
 
-def as_in_tune(fold: Fold) -> Encoded:
+def as_in_tune(fold: OuterFold) -> Encoded:
     encoder = Encoder.fit(fold.columns, fold.train.typed)
     train, held_out = (
         Sample(Features(encoder.encode(rows.typed), encoder.levels), rows.labels, rows.groups)
@@ -48,7 +48,7 @@ def as_in_tune(fold: Fold) -> Encoded:
     return Encoded(train, held_out, fold.seed)
 
 
-def as_in_thesis(fold: Fold, *, with_group: bool, standardise: bool = False) -> Encoded:
+def as_in_thesis(fold: OuterFold, *, with_group: bool, standardise: bool = False) -> Encoded:
     """Section 5.1.1, with section 5.2.5's means and commonest values for what is missing."""
     sides, size = (fold.train, fold.held_out), len(fold.train)
     columns, levels = [], []

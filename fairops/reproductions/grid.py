@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .encoding import ODDS, PARITY
-from .results import Result
+from .results import ModelResult
 
 NETWORK, WIDE = "ReLU network", "wide ReLU network"
 CONVEX = ("logistic", "AdaBoost")
@@ -35,7 +35,9 @@ def model_name(learner: str, notion: str, epsilon: float) -> str:
     return f"{learner}, {notion}, ε = {epsilon:g}"
 
 
-def curve(models: Mapping[str, Result], learner: str, notion: Notion) -> dict[float, Result]:
+def curve(
+    models: Mapping[str, ModelResult], learner: str, notion: Notion
+) -> dict[float, ModelResult]:
     """The results by ε, tightest first."""
     names = {epsilon: model_name(learner, notion.title, epsilon) for epsilon in EPSILONS}
     return {epsilon: models[name] for epsilon, name in names.items() if name in models}

@@ -17,14 +17,13 @@ from ..methods.base import Params
 from ..output.atomic import atomic_write
 from ..search.schedule import open_workers
 from .base import Fitting
-from .learners import experimental_learners
 from .tables import Table
 
 Finished = dict[str, Any]  # `seconds` of CPU, and each of its `models` as JSON
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class FoldJob:
     title: str  # of its table
     data: tuple[str, int]  # the table's hash, and how many of its rows are used
     fold: tuple[int, int, int]  # its number, of how many, under which seed
@@ -48,7 +47,7 @@ def write_whole(path: Path, content: bytes) -> None:
         draft.write_bytes(content)
 
 
-def recall(jobs: Sequence[Job], folder: Path) -> dict[Job, Finished]:
+def recall(jobs: Sequence[FoldJob], folder: Path) -> dict[FoldJob, Finished]:
     finished = {}
     for job in jobs:
         try:
@@ -59,13 +58,13 @@ def recall(jobs: Sequence[Job], folder: Path) -> dict[Job, Finished]:
 
 
 def run_jobs(
-    jobs: Sequence[Job],
+    jobs: Sequence[FoldJob],
     tables: Mapping[str, Table],
     folder: Path,
     processes: int | None,
     advanced: Callable[[int], None],
-) -> dict[Job, Finished]:
-    finished: dict[Job, Finished] = {}
+) -> dict[FoldJob, Finished]:
+    finished: dict[FoldJob, Finished] = {}
     shared: Any = tables  # workers hand whatever they were given to each job
     with closing(open_workers(shared, processes, None, timed=False)) as workers:
         for job in jobs:
@@ -78,9 +77,8 @@ def run_jobs(
     return finished
 
 
-def _perform(tables: Mapping[str, Table], job: Job) -> Finished:
+def _perform(tables: Mapping[str, Table], job: FoldJob) -> Finished:
     started = time.process_time()
-    with experimental_learners():
-        tested = job.fitting(tables[job.title].fold(*job.fold), job.settings)
+    tested = job.fitting(tables[job.title].fold(*job.fold), job.settings)
     models = {name: model.to_json() for name, model in tested.items()}
     return {"seconds": time.process_time() - started, "models": models}

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import ClassVar, cast
@@ -47,36 +45,37 @@ class ExactSVM(Learner):
         return cast(Scorer, _Machine(design, machine))
 
 
-class _Remembering:
+class _Remembering(Learner):
     """Fits the same task once. Every θ shares the largest group's fit, and every ε the first."""
 
+    name = "remembering"
+    defaults: ClassVar[Params] = {}
+
     def __init__(self, learner: Learner) -> None:
-        self.defaults, self._learner = learner.defaults, learner
+        self._learner = learner
         self._fits: dict[object, Scorer] = {}
 
+    def suggest(self, space: Space) -> Params:
+        return self._learner.suggest(space)
+
     def fit(self, task: Task, params: Params) -> Scorer:
+        params = {**self._learner.defaults, **params}
         if task.start is not None:
             return self._learner.fit(task, params)
         features = task.features
         content = b"".join(a.tobytes() for a in (features.matrix, task.labels, task.row_weights))
-        own = tuple(params[name] for name in self.defaults)
+        own = tuple(params[name] for name in self._learner.defaults)
         key = sha256(content).digest(), features.levels, features.standardise, task.seed, own
         if key not in self._fits:
             self._fits[key] = self._learner.fit(task, params)
         return self._fits[key]
 
 
-@contextmanager
-def experimental_learners() -> Iterator[None]:
-    """For the length of one job, so that no `tune` can find the exact kernel."""
-    usual = dict(LEARNERS)
-    for name, learner in (usual | {ExactSVM.name: ExactSVM()}).items():
-        LEARNERS[name] = cast(Learner, _Remembering(learner))
-    try:
-        yield
-    finally:
-        LEARNERS.clear()
-        LEARNERS.update(usual)
+def with_learner(params: Params) -> Params:
+    """A job's settings, with its learner's name replaced by a learner that remembers its fits."""
+    name = params["learner"]
+    learner = ExactSVM() if name == ExactSVM.name else LEARNERS[name]
+    return {**params, "learner": _Remembering(learner)}
 
 
 def _dense(design: Design, matrix: Matrix) -> Matrix:

@@ -19,10 +19,10 @@ from ..methods.table import METHODS
 from ..model.rules import Threshold
 from ..selection.cross_validation import Measured, cross_validate_grid
 from .encoding import ODDS, Encoded, as_in_thesis
-from .learners import ExactSVM
+from .learners import ExactSVM, with_learner
 from .options import Options
 from .results import Tested
-from .tables import Fold, Table
+from .tables import OuterFold, Table
 
 LEARNER_TITLES = {"logistic": "logistic", "mlp": "MLP", "svm": "SVM"}
 UNCONSTRAINED, CONSTRAINED = "covariance unconstrained", "covariance at c = 0"
@@ -64,12 +64,13 @@ def learner_shortcuts(table: Table, options: Options) -> list[str]:
     return found
 
 
-def coupled_and_decoupled(fold: Fold, settings: Params) -> dict[str, Tested]:
+def coupled_and_decoupled(fold: OuterFold, settings: Params) -> dict[str, Tested]:
     """θ is the one with the least joint loss. The thesis moves no threshold; Dwork et al. choose
     the groups' thresholds by that loss too, which gives a third model."""
     data = as_in_thesis(fold, with_group=settings["with_group"])
     title, method = settings["title"], Decoupled()
-    goal, params = data.goal(), {**settings["learner"], "decoupled_choose_by": "joint_loss"}
+    goal = data.goal()
+    params = {**with_learner(settings["learner"]), "decoupled_choose_by": "joint_loss"}
     coupled = Baseline().rule(Baseline().fit(data.train, params, goal), {}, goal)
     tested = {f"{title} coupled": Tested(data.measure(coupled))}
     grid = [{**params, "decoupled_theta": theta} for theta in settings["thetas"]]
@@ -83,7 +84,7 @@ def coupled_and_decoupled(fold: Fold, settings: Params) -> dict[str, Tested]:
     return tested
 
 
-def covariance(fold: Fold, params: Params) -> dict[str, Tested]:
+def covariance(fold: OuterFold, params: Params) -> dict[str, Tested]:
     data, method, tested = as_in_thesis(fold, with_group=False), Covariance(), {}
     goal = data.goal()
     for name, bound in ((UNCONSTRAINED, _NO_BOUND), (CONSTRAINED, 0.0)):
@@ -107,11 +108,11 @@ def tuned_games(options: Options) -> list[Params]:
     ]
 
 
-def adversarial(fold: Fold, params: Params) -> dict[str, Tested]:
+def adversarial(fold: OuterFold, params: Params) -> dict[str, Tested]:
     return {ADVERSARIAL: _played(as_in_thesis(fold, with_group=False), params)}
 
 
-def adversarial_tuned(fold: Fold, settings: Params) -> dict[str, Tested]:
+def adversarial_tuned(fold: OuterFold, settings: Params) -> dict[str, Tested]:
     """Of the games that beat a constant answer, the one with the least error plus gap in odds."""
     data = as_in_thesis(fold, with_group=False, standardise=True)
     goal, method, grid = data.goal(ODDS), METHODS["adversarial"], settings["grid"]

@@ -17,7 +17,7 @@ from matplotlib.patches import Patch
 from PIL import Image
 
 from .models import NINE
-from .results import Result, figures
+from .results import ModelResult, figures
 from .tables import Table
 
 BLUE, ORANGE, GREEN, RED, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#8E6BBF"
@@ -37,7 +37,7 @@ _FOLD: dict[str, Any] = {"color": "#222222", "marker": ".", "markersize": 3, "li
 
 
 @dataclass(frozen=True)
-class Panel:
+class BarPanel:
     title: str
     figure: str
     ideal: float
@@ -50,12 +50,12 @@ class Panel:
 
 
 PANELS = (
-    Panel("Accuracy", "accuracy", 1),
-    Panel("Joint loss", "joint_loss", 0),
-    Panel("Equalized odds, Y = 0", "directed_false_positive_rate_ratio", 1, 1),
-    Panel("Equalized odds, Y = 1", "directed_true_positive_rate_ratio", 1, 1),
-    Panel("Demographic parity", "directed_selection_rate_ratio", 1, 2),
-    Panel("Bias score", "bias_score", 0.5, 2),
+    BarPanel("Accuracy", "accuracy", 1),
+    BarPanel("Joint loss", "joint_loss", 0),
+    BarPanel("Equalized odds, Y = 0", "directed_false_positive_rate_ratio", 1, 1),
+    BarPanel("Equalized odds, Y = 1", "directed_true_positive_rate_ratio", 1, 1),
+    BarPanel("Demographic parity", "directed_selection_rate_ratio", 1, 2),
+    BarPanel("Bias score", "bias_score", 0.5, 2),
 )
 
 
@@ -89,7 +89,7 @@ def png(figure: Figure, footnote: str) -> bytes:
     return packed.getvalue()
 
 
-def six_panels(table: Table, models: Mapping[str, Result]) -> Figure:
+def six_panels(table: Table, models: Mapping[str, ModelResult]) -> Figure:
     title = f"{table.title}, {len(table.rows):,} rows. {table.ratio_in_words}"
     figure, grid = sheet(title, 3, 2, (11, 8))
     labels = figures(table.truth)
@@ -110,7 +110,7 @@ def six_panels(table: Table, models: Mapping[str, Result]) -> Figure:
     return figure
 
 
-def _bars(axes: Axes, panel: Panel, results: Sequence[Result]) -> None:
+def _bars(axes: Axes, panel: BarPanel, results: Sequence[ModelResult]) -> None:
     """A bar for all the folds' decisions together, and a dot for each fold that has a value."""
     pooled = np.array([result.pooled[panel.figure] for result in results])
     folds = np.array([result.by_fold[panel.figure] for result in results])

@@ -13,11 +13,12 @@ from . import grid, reductions_claims, reductions_figures
 from .base import Experiment, Fitting
 from .claims import Claim
 from .encoding import as_in_tune
-from .results import Result, Results, Tested
-from .tables import WHOLE_ADULT, Fold, Table
+from .learners import with_learner
+from .results import ModelResult, Results, Tested
+from .tables import WHOLE_ADULT, OuterFold, Table
 
 
-class Reductions(Experiment):
+class ReductionsExperiment(Experiment):
     # With three folds each fit has 32,561 rows, as many as UCI's training file.
     name, usual_folds, takes = "reductions", 3, ("epochs",)
     sources = {"adult": WHOLE_ADULT}  # noqa: RUF012
@@ -46,7 +47,7 @@ class Reductions(Experiment):
         [models] = results.values()
         return reductions_claims.claims(models)
 
-    def figures(self, table: Table, models: Mapping[str, Result]) -> Mapping[str, Figure]:
+    def figures(self, table: Table, models: Mapping[str, ModelResult]) -> Mapping[str, Figure]:
         return {
             "reductions-iterations": reductions_figures.iterations(models),
             "reductions-trade-off": reductions_figures.trade_off(models),
@@ -54,12 +55,12 @@ class Reductions(Experiment):
         }
 
 
-def _sweep(fold: Fold, settings: Params) -> dict[str, Tested]:
+def _sweep(fold: OuterFold, settings: Params) -> dict[str, Tested]:
     """The paper's model is the randomised classifier."""
     data, method, tested = as_in_tune(fold), reductions.Reductions(), {}
-    goal = data.goal(settings["metric"])
+    goal, params = data.goal(settings["metric"]), with_learner(settings["params"])
     for epsilon in settings["epsilons"]:
-        fit = method.fit(data.train, {**settings["params"], "reductions_epsilon": epsilon}, goal)
+        fit = method.fit(data.train, {**params, "reductions_epsilon": epsilon}, goal)
         counts = data.measure(method.rule(fit, {"rule": reductions.RANDOMISED}, goal))
         history = {name: list(series) for name, series in method.history(fit).items()}
         name = grid.model_name(settings["learner"], settings["notion"], epsilon)

@@ -22,9 +22,9 @@ from .grid import (
     Notion,
     curve,
 )
-from .results import Result
+from .results import ModelResult
 
-Models = Mapping[str, Result]
+Models = Mapping[str, ModelResult]
 _SOON, _SMALL_VIOLATION = 10, 0.02
 
 
@@ -75,7 +75,7 @@ def claims(models: Models) -> list[Claim]:
     ]
 
 
-def _tight(models: Models, notion: Notion) -> Iterator[tuple[str, Result]]:
+def _tight(models: Models, notion: Notion) -> Iterator[tuple[str, ModelResult]]:
     """A loose ε may not bind at all, and would agree for no reason."""
     for learner in COMPARED:
         for epsilon, result in curve(models, learner, notion).items():

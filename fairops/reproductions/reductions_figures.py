@@ -13,9 +13,9 @@ from matplotlib.ticker import MaxNLocator
 from .claims import POINTS
 from .grid import COMPARED, EQUALIZED_ODDS, NETWORK, NOTIONS, TIGHT, WIDE, Notion, curve
 from .panels import BLUE, GREEN, PURPLE, RED, legend, sheet
-from .results import Result
+from .results import ModelResult
 
-Models = Mapping[str, Result]
+Models = Mapping[str, ModelResult]
 _COLOURS = dict(zip((*COMPARED, WIDE), (RED, BLUE, GREEN, PURPLE), strict=True))
 _SERIES: dict[str, tuple[str, str, Any]] = {
     "error": ("the mixture's error", RED, "-"),

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ..certify.certificate import defined
-from ..fairness.counts import Counts
-from ..fairness.metrics import directed, summarise, violation
+from ..fairness.counts import Counts, Ints, divide, rates, selected
+from ..fairness.metrics import RATES, joint_loss, summarise, violation
 from ..fairness.objective import Objective
 
 
@@ -33,7 +33,7 @@ class Tested:
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class ModelResult:
     folds: tuple[Tested, ...]
 
     @cached_property
@@ -53,13 +53,13 @@ class Result:
         }
 
 
-Results = Mapping[str, Mapping[str, Result]]  # by data set, then by model
+Results = Mapping[str, Mapping[str, ModelResult]]  # by data set, then by model
 
 
 def figures(counts: Counts) -> dict[str, float]:
-    """The product's figures, with A = 0 as the thesis codes it, and some for a group or a label."""
+    """The product's figures, and those that only the papers use."""
     table, labels = counts.tables[0], counts.overall.sum(axis=1)
-    found = summarise(counts) | directed(table, first=0)
+    found = summarise(counts) | _directed(table) | {"joint_loss": joint_loss(table)}
     for group, own in enumerate(table):
         found[f"accuracy_{group}"] = Objective().value(Counts(own, ())) if own.any() else np.nan
     means, largest = np.transpose([violation(table, label) for label in (0, 1)])
@@ -68,3 +68,13 @@ def figures(counts: Counts) -> dict[str, float]:
         "mean_violation_by_label": float(means @ labels / labels.sum()),
         "largest_violation_by_label": float(largest.max()),
     }
+
+
+def _directed(table: Ints) -> dict[str, float]:
+    """The thesis's ratios (4.8, 4.10) and bias score (4.11), of A = 0 against A = 1."""
+    ratios = {
+        f"directed_{name}_ratio": float(divide(*rates(table, condition)))
+        for name, condition in RATES.items()
+    }
+    hits, _ = selected(table, None)
+    return ratios | {"bias_score": float(divide(hits[0], hits.sum()))}

@@ -12,21 +12,21 @@ from ..gates.check import run_gates
 from ..gates.results import GateReport
 from ..tracking.reproductions import log_model, log_reproduction, reproduction_run
 from .base import Experiment
-from .journal import Finished, Job, digest, recall, run_jobs, write_whole
+from .journal import Finished, FoldJob, digest, recall, run_jobs, write_whole
 from .options import Options
 from .outcome import QUICK_WARNING, Reproduction
 from .panels import png
-from .reductions import Reductions
-from .results import Result, Results, Tested, figures
+from .reductions import ReductionsExperiment
+from .results import ModelResult, Results, Tested, figures
 from .tables import Table, UnavailableError, read, whole
 from .thesis import Thesis
 from .transfer import Transfer
 
-EXPERIMENTS = {kind.name: kind for kind in (Thesis, Transfer, Reductions)}
+EXPERIMENTS = {kind.name: kind for kind in (Thesis, Transfer, ReductionsExperiment)}
 _OPTIONAL = ("inner_folds", "epochs", "exact_kernel", "blind")
 
 
-class Watcher(NamedTuple):
+class Listener(NamedTuple):
     """Is told how a reproduction advances."""
 
     note: Callable[[str], None]
@@ -34,16 +34,16 @@ class Watcher(NamedTuple):
 
 
 def reproduce(
-    name: str, options: Options, out: Path, processes: int | None, watcher: Watcher
+    name: str, options: Options, out: Path, processes: int | None, listener: Listener
 ) -> Reproduction:
     experiment = _experiment(name, options)
     try:
         (journal := out / "finished").mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write in {out}: {error.strerror}. Give another --out.") from None
-    tables, gates, skipped = _load(experiment, watcher)
+    tables, gates, skipped = _load(experiment, listener)
     jobs = [
-        Job(title, (table.hash, len(table.rows)), (k, experiment.folds, options.seed), *fitting)
+        FoldJob(title, (table.hash, len(table.rows)), (k, experiment.folds, options.seed), *fitting)
         for title, table in tables.items()
         for fitting in experiment.fittings(table)
         for k in range(experiment.folds)
@@ -56,15 +56,15 @@ def reproduce(
     with reproduction_run(label, {"experiment": name, **settings}) as run:
         resumed = recall(jobs, journal)
         if resumed:
-            watcher.note(f"Resuming: {len(resumed)} of {len(jobs)} jobs were finished before.")
-        watcher.advanced(len(resumed), len(jobs))
+            listener.note(f"Resuming: {len(resumed)} of {len(jobs)} jobs were finished before.")
+        listener.advanced(len(resumed), len(jobs))
         waiting = [job for job in jobs if job not in resumed]
         finished = resumed | run_jobs(
             waiting,
             tables,
             journal,
             processes,
-            lambda n: watcher.advanced(len(resumed) + n, len(jobs)),
+            lambda n: listener.advanced(len(resumed) + n, len(jobs)),
         )
         results = _collect(jobs, finished)
         found = Reproduction(
@@ -113,7 +113,7 @@ def _experiment(name: str, options: Options) -> Experiment:
 
 
 def _load(
-    experiment: Experiment, watcher: Watcher
+    experiment: Experiment, listener: Listener
 ) -> tuple[dict[str, Table], dict[str, GateReport], dict[str, str]]:
     """The data sets that can be had, their gates' findings, and why the others cannot."""
     options, tables, gates, skipped = experiment.options, {}, {}, {}
@@ -124,7 +124,7 @@ def _load(
             dataset, settings = read(name, source, options)
         except UnavailableError as error:
             skipped[source.title] = str(error)
-            watcher.note(f"{source.title} is skipped. {error}")
+            listener.note(f"{source.title} is skipped. {error}")
             continue
         table = tables[source.title] = whole(dataset, source)
         table.require_rows_for(experiment.folds)
@@ -132,19 +132,19 @@ def _load(
         words = {"warning": "warns", "stopped": "would stop tune"}
         said = [f"{g.name} {words[g.status]}" for g in report.gates if g.status in words]
         summary = ", ".join(said) or "all passed"
-        watcher.note(f"{source.title}: {len(table.rows):,} rows. Gates: {summary}.")
+        listener.note(f"{source.title}: {len(table.rows):,} rows. Gates: {summary}.")
     if not tables:
         raise InputError("No data set is left to run on.")
     return tables, gates, skipped
 
 
-def _collect(jobs: Sequence[Job], finished: Mapping[Job, Finished]) -> Results:
+def _collect(jobs: Sequence[FoldJob], finished: Mapping[FoldJob, Finished]) -> Results:
     folds: dict[str, dict[str, list[Tested]]] = {}
     for job in jobs:
         for name, stored in finished[job]["models"].items():
             folds.setdefault(job.title, {}).setdefault(name, []).append(Tested.from_json(stored))
     return {
-        title: {name: Result(tuple(own)) for name, own in models.items()}
+        title: {name: ModelResult(tuple(own)) for name, own in models.items()}
         for title, models in folds.items()
     }
 

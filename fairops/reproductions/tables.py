@@ -76,16 +76,18 @@ class Table:
                 f"labels one for each of the {folds} folds. Give more rows, or fewer --folds."
             )
 
-    def fold(self, number: int, folds: int, seed: int) -> Fold:
+    def fold(self, number: int, folds: int, seed: int) -> OuterFold:
         """Stratified by group and label. Each fold also has a seed of its own for its fits."""
         strata = 2 * self.rows.groups.codes[:, 0] + self.rows.labels
         splits = StratifiedKFold(folds, shuffle=True, random_state=seed).split(strata, strata)
         train, held_out = list(splits)[number]
-        return Fold(self.columns, self.rows.take(train), self.rows.take(held_out), seed + number)
+        return OuterFold(
+            self.columns, self.rows.take(train), self.rows.take(held_out), seed + number
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class Fold:
+class OuterFold:
     columns: tuple[Column, ...]
     train: Rows
     held_out: Rows
@@ -95,18 +97,19 @@ class Fold:
 def read(name: str, source: Source, options: Options) -> tuple[Dataset, Settings]:
     """The data set as `tune` would prepare it, which is how the gates take it."""
     file = options.files.get(name)
+    mend = f"Give a copy with --{name} FILE."
+    # Not as overrides, which can only add to what a pipeline drops and protects.
+    usual = load_settings(name, {"data": file}, has_table=True).model_dump()
+    settings = Settings.model_validate({**usual, "protected": [], **source.changes})
+    if settings.data is None and (options.quick or settings.download is None):
+        cause = "--quick downloads nothing." if settings.download else "It is not public."
+        raise UnavailableError(f"{cause} {mend}")
     try:
-        # Not as overrides, which can only add to what a pipeline drops and protects.
-        usual = load_settings(name, {"data": file}).model_dump()
-        settings = Settings.model_validate({**usual, "protected": [], **source.changes})
-        if options.quick and settings.data is None:
-            raise InputError("--quick downloads nothing.")
         frame = load_table(settings)
-    except InputError as error:
-        if file:
+    except InputError:
+        if settings.data is not None:
             raise
-        cause = str(error).partition(" Give ")[0]
-        raise UnavailableError(f"{cause} Give a copy with --{name} FILE.") from None
+        raise UnavailableError(f"Cannot download it, or the file has changed. {mend}") from None
     if options.quick and len(frame) > QUICK_ROWS:
         frame = frame.sample(QUICK_ROWS, random_state=0)
     return prepare(settings, frame), settings

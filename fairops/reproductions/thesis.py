@@ -12,7 +12,7 @@ from . import models, thesis_claims
 from .base import Experiment, Fitting
 from .claims import Claim
 from .panels import six_panels
-from .results import Result, Results
+from .results import ModelResult, Results
 from .tables import THESIS, Table
 
 _THESIS_INNER_FOLDS = 10
@@ -43,5 +43,5 @@ class Thesis(Experiment):
     def claims(self, results: Results) -> list[Claim]:
         return thesis_claims.claims(results)
 
-    def figures(self, table: Table, models: Mapping[str, Result]) -> Mapping[str, Figure]:
+    def figures(self, table: Table, models: Mapping[str, ModelResult]) -> Mapping[str, Figure]:
         return {f"thesis-{table.title.lower()}": six_panels(table, models)}

@@ -12,7 +12,7 @@ from ..fairness.counts import rates
 from .claims import Case, Claim, against, change
 from .models import ADVERSARIAL, CONSTRAINED, LEARNER_TITLES, NINE, TUNED, UNCONSTRAINED
 from .panels import PANELS
-from .results import Result, Results
+from .results import ModelResult, Results
 
 _PARITY, _ODDS = "demographic_parity_ratio", "equalized_odds_ratio"
 _SMALL_COST = 0.02
@@ -136,13 +136,13 @@ def _adversarial(results: Results) -> list[Claim]:
     ]
 
 
-def _extreme(name: str, models: Mapping[str, Result], model: str, *, highest: bool) -> Case:
+def _extreme(name: str, models: Mapping[str, ModelResult], model: str, *, highest: bool) -> Case:
     pick, relation = (max, operator.ge) if highest else (min, operator.le)
     rival = pick((n for n in NINE if n != model), key=lambda n: models[n].pooled["accuracy"])
     return change(f"{name}, against {rival}", models[rival], models[model], "accuracy", relation)
 
 
-def _best_ranked(name: str, models: Mapping[str, Result]) -> Case:
+def _best_ranked(name: str, models: Mapping[str, ModelResult]) -> Case:
     distances = pd.DataFrame(
         {p.title: {n: p.distance(models[n].pooled[p.figure]) for n in _MITIGATED} for p in PANELS}
     )
@@ -151,8 +151,8 @@ def _best_ranked(name: str, models: Mapping[str, Result]) -> Case:
     return Case(f"{name}, best is {ranks.idxmin()}", bool(own <= ranks.min()), own)
 
 
-def _misbehaves(name: str, model: Result, plain: Result) -> Case:
-    def one_answer(result: Result) -> int:
+def _misbehaves(name: str, model: ModelResult, plain: ModelResult) -> Case:
+    def one_answer(result: ModelResult) -> int:
         shares = (rates(fold.counts.tables[0], None) for fold in result.folds)
         return sum(bool(((share == 0) | (share == 1)).any()) for share in shares)
 

@@ -14,10 +14,11 @@ from ..methods.decoupled import Decoupled
 from .base import Experiment, Fitting
 from .claims import Case, Claim, against, change
 from .encoding import as_in_thesis
+from .learners import with_learner
 from .models import LEARNER_TITLES, each_learner, learner_shortcuts
 from .panels import BLUE, GREEN, ORANGE, legend, sheet
-from .results import Result, Results, Tested
-from .tables import THESIS, Fold, Table
+from .results import ModelResult, Results, Tested
+from .tables import THESIS, OuterFold, Table
 
 _KNEE, _LAST = 0.35, 0.5  # the first is the step nearest to a third
 _LEVEL = 0.2  # of the change before the knee; a straight line would go on for 0.43 of it
@@ -86,7 +87,7 @@ class Transfer(Experiment):
         )
         return [*helps, level, majority]
 
-    def figures(self, table: Table, models: Mapping[str, Result]) -> Mapping[str, Figure]:
+    def figures(self, table: Table, models: Mapping[str, ModelResult]) -> Mapping[str, Figure]:
         heading = f"Transfer on {table.title}. {table.ratio_in_words}"
         figure, grid = sheet(heading, 2, 3, (11, 6), sharex=True)
         for axes, (key, words) in zip(grid.flat, _SHOWN.items(), strict=True):
@@ -110,9 +111,10 @@ def _name(title: str, theta: float) -> str:
     return f"{title} at θ = {theta:g}"
 
 
-def _sweep(fold: Fold, settings: Params) -> dict[str, Tested]:
+def _sweep(fold: OuterFold, settings: Params) -> dict[str, Tested]:
     data, method = as_in_thesis(fold, with_group=settings["with_group"]), Decoupled()
-    goal, params = data.goal(), {**settings["learner"], "decoupled_transfer_to_largest": True}
+    goal = data.goal()
+    params = {**with_learner(settings["learner"]), "decoupled_transfer_to_largest": True}
     tested = {}
     for theta in settings["thetas"]:
         fit = method.fit(data.train, {**params, "decoupled_theta": theta}, goal)
@@ -120,13 +122,13 @@ def _sweep(fold: Fold, settings: Params) -> dict[str, Tested]:
     return tested
 
 
-def _levels_off(name: str, curve: Mapping[float, Result], figure: str) -> Case:
+def _levels_off(name: str, curve: Mapping[float, ModelResult], figure: str) -> Case:
     start, knee, end = (curve[theta].pooled[figure] for theta in (0, _KNEE, _LAST))
     share = abs((end - knee) / (knee - start)) if knee != start else np.nan
     return Case(name, None if np.isnan(share) else share < _LEVEL, share)
 
 
-def _no_gain(name: str, curve: Mapping[float, Result]) -> Case:
+def _no_gain(name: str, curve: Mapping[float, ModelResult]) -> Case:
     accuracy = pd.DataFrame({theta: r.by_fold["accuracy_1"] for theta, r in curve.items()})
     gain = accuracy.drop(columns=0).mean(axis=1) - accuracy[0]
     case = against(name, gain.mean(), gain, operator.le)

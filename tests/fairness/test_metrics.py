@@ -50,11 +50,6 @@ def test_figures_match_a_hand_count():
             "equalized_odds_ratio": 1 / 3,
             "mean_violation": 0.2 * 0.2 + 0.8 * 0.05,
             "largest_violation": 0.2,
-            "joint_loss": (0.5 * 25 + 0.5 * 35) / 100,
-            "directed_selection_rate_ratio": 0.5,
-            "directed_true_positive_rate_ratio": 2 / 3,
-            "directed_false_positive_rate_ratio": 1 / 3,
-            "bias_score": 5 / 45,
         }
     )
 

@@ -20,7 +20,7 @@ def fold(favoured=EVEN, gaps=(0.0,)):
 
 
 def result(*given, **more):
-    return results.Result((fold(*given, **more),) * 2)
+    return results.ModelResult((fold(*given, **more),) * 2)
 
 
 def marks(claims):
@@ -45,8 +45,8 @@ def test_the_rule(agree, options, mark):
 
 
 def test_a_change_is_paired_by_fold_and_undefined_stays_undefined():
-    before = results.Result((fold(((100, 500), (100, 500))), fold()))
-    after = results.Result((fold(((100, 540), (100, 500))), fold(((100, 760), (100, 700)))))
+    before = results.ModelResult((fold(((100, 500), (100, 500))), fold()))
+    after = results.ModelResult((fold(((100, 540), (100, 500))), fold(((100, 760), (100, 700)))))
     case = change("", before, after, "accuracy")
     assert (case.agrees, case.clear) == (True, True)
     assert (case.value, case.fold_sd) == pytest.approx((1.25, 0.5 / math.sqrt(2)))
@@ -58,6 +58,9 @@ def test_figures_by_hand():
     found = results.figures(fold(((100, 600), (300, 700))).counts)
     assert (found["accuracy_0"], found["accuracy_1"]) == pytest.approx((0.75, 0.7))
     assert found["directed_selection_rate_ratio"] == pytest.approx(0.7)
+    assert found["directed_false_positive_rate_ratio"] == pytest.approx(1 / 3)
+    assert found["bias_score"] == pytest.approx(700 / 1700)
+    assert found["joint_loss"] == pytest.approx((0.5 * 1100 + 0.5 * 300) / 4000)
     assert found["mean_violation_by_label"] == pytest.approx((0.1 + 0.05) / 2)
     assert found["largest_violation_by_label"] == pytest.approx(0.1)
 

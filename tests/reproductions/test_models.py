@@ -4,11 +4,10 @@ import pytest
 from sklearn.svm import SVC
 
 from fairops.learners.logistic import Logistic
-from fairops.learners.table import LEARNERS
 from fairops.methods.baseline import Baseline
 from fairops.reproductions import models
 from fairops.reproductions.encoding import as_in_thesis
-from fairops.reproductions.learners import experimental_learners
+from fairops.reproductions.learners import with_learner
 from fairops.reproductions.options import Options
 from fairops.reproductions.tables import THESIS, read, whole
 
@@ -19,11 +18,9 @@ def fold():
     return whole(read("credit", source, Options())[0], source).fold(0, 4, seed=0)
 
 
-def test_the_exact_kernel_is_scikit_learn_s_and_is_only_lent(fold):
+def test_the_exact_kernel_is_scikit_learn_s(fold):
     data = as_in_thesis(fold, with_group=True)
-    with experimental_learners():
-        scorer = Baseline().fit(data.train, {"learner": "svm_exact"}, data.goal())
-    assert "svm_exact" not in LEARNERS and isinstance(LEARNERS["logistic"], Logistic)
+    scorer = Baseline().fit(data.train, with_learner({"learner": "svm_exact"}), data.goal())
     both = pd.DataFrame(np.vstack([data.train.features.matrix, data.held_out.features.matrix]))
     spread = pd.get_dummies(both, columns=np.flatnonzero(data.train.features.levels), dtype=float)
     train, held_out = np.split(spread.to_numpy(), [len(data.train)])
@@ -42,9 +39,9 @@ def test_remembering_fits_saves_work_and_changes_nothing(fold, monkeypatch):
         tested = models.coupled_and_decoupled(fold, settings | {"thetas": [0, 0.1, 0.3]})
         return {name: own.to_json() for name, own in tested.items()}, len(calls)
 
+    remembered, fewer_fits = fitted()
+    monkeypatch.setattr(models, "with_learner", dict)
     plain, every_fit = fitted()
-    with experimental_learners():
-        remembered, fewer_fits = fitted()
     assert remembered == plain and fewer_fits < 0.6 * every_fit
 
 

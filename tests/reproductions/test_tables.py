@@ -8,7 +8,7 @@ from fairops.fairness.counts import Groups
 from fairops.model.schema import Column
 from fairops.reproductions.encoding import as_in_thesis
 from fairops.reproductions.options import Options
-from fairops.reproductions.tables import THESIS, Fold, read, whole
+from fairops.reproductions.tables import THESIS, OuterFold, read, whole
 
 
 @cache
@@ -65,9 +65,9 @@ def test_the_encoding_is_section_5_1_1_s_and_sees_only_training_rows():
     )
     held_out = rows(amount=[50, np.nan, 10], few=["b", "new", None], many=["x", "new", "a"])
     columns = (Column("amount", "number"), Column("few", "category"), Column("many", "category"))
-    data = as_in_thesis(Fold(columns, train, held_out, 0), with_group=True)
+    data = as_in_thesis(OuterFold(columns, train, held_out, 0), with_group=True)
     assert data.train.features.levels == (0, 2, 0, 0)
     assert data.train.features.matrix[:3].tolist() == [[0, 1, 1, 0], [1, 0, 1, 1], [0.5, 0, 0, 0]]
     assert data.held_out.features.matrix.tolist() == [[2, 1, 1, 0], [0.5, 0, 0, 1], [0, 0, 0, 0]]
-    blind = as_in_thesis(Fold(columns, train, held_out, 0), with_group=False)
+    blind = as_in_thesis(OuterFold(columns, train, held_out, 0), with_group=False)
     assert blind.train.features.matrix.shape == (11, 3)
