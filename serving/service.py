@@ -12,8 +12,8 @@ from starlette.routing import Route
 
 from fairops.deploy.runtime import hosting
 from fairops.deploy.runtime.access import WORKERS
-from fairops.deploy.runtime.desk import Desk
 from fairops.deploy.runtime.guard import reply
+from fairops.deploy.runtime.handler import Handler
 from fairops.deploy.runtime.release import Release
 
 with hosting.or_exit():
@@ -25,7 +25,7 @@ def model(request: Request) -> Response:
 
 
 def fairness(request: Request) -> Response:
-    return bentoml.get_current_service().desk.fairness()
+    return bentoml.get_current_service().handler.fairness()
 
 
 @bentoml.service(
@@ -46,13 +46,13 @@ class Fairops:
 
     def __init__(self) -> None:
         hosting.warm_up(RELEASE)
-        self.desk = Desk(RELEASE, Path(os.environ["PROMETHEUS_MULTIPROC_DIR"]))
-        self.desk.keep_marks()
+        self.handler = Handler(RELEASE, Path(os.environ["PROMETHEUS_MULTIPROC_DIR"]))
+        self.handler.keep_snapshots()
 
-    @bentoml.api(input_spec=hosting.Rows)
+    @bentoml.api(input_spec=hosting.RawBody)
     async def predict(self, rows: bytes) -> dict[str, Any]:
-        return await self.desk.answer("predict", rows)  # type: ignore[return-value]
+        return await self.handler.answer("predict", rows)  # type: ignore[return-value]
 
-    @bentoml.api(input_spec=hosting.Rows)
+    @bentoml.api(input_spec=hosting.RawBody)
     async def explain(self, rows: bytes) -> dict[str, Any]:
-        return await self.desk.answer("explain", rows)  # type: ignore[return-value]
+        return await self.handler.answer("explain", rows)  # type: ignore[return-value]

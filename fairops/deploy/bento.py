@@ -51,8 +51,8 @@ def package(
             (stage / file).write_bytes(data)
         path = _build(tag, stage, *([export] if out else []))
         if out:
-            with atomic_write(out) as draft:
-                shutil.copy(export, draft)
+            with atomic_write(out) as temporary:
+                shutil.copy(export, temporary)
     return Bento(tag, path)
 
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairops.deploy.runtime.access import Access
-from fairops.deploy.runtime.desk import Desk
+from fairops.deploy.runtime.handler import Handler
 from fairops.deploy.runtime.openapi import document, example
 from fairops.deploy.runtime.release import Release
 from fairops.errors import InputError
@@ -34,7 +34,7 @@ def predict(body, model=None):
     return release.predict(release.table(content, "predict"))["predictions"]
 
 
-@pytest.mark.parametrize(
+@pytest.snapshot.parametrize(
     ("body", "message"),
     [
         (b"", "not valid JSON"),
@@ -88,14 +88,14 @@ def test_any_values_get_a_score_or_a_refusal(changes):
     assert 0 <= prediction["score"] <= 1
 
 
-@pytest.mark.parametrize(("route", "rows"), [("predict", 1000), ("explain", 1)])
+@pytest.snapshot.parametrize(("route", "rows"), [("predict", 1000), ("explain", 1)])
 def test_a_costly_request_leaves_the_event_loop_free_for_probes(route, rows, tmp_path):
     async def ask():
-        desk, body = (
-            Desk(Release("loans", 1, linear(), {}), tmp_path),
+        handler, body = (
+            Handler(Release("loans", 1, linear(), {}), tmp_path),
             json.dumps({"rows": [ROW] * rows}),
         )
-        request = asyncio.create_task(desk.answer(route, body.encode()))
+        request = asyncio.create_task(handler.answer(route, body.encode()))
         await asyncio.sleep(0)
         assert not request.done()
         return await request
@@ -109,8 +109,8 @@ def test_an_unexpected_failure_is_logged_without_its_message(caplog, monkeypatch
             raise RuntimeError(f"income {inputs.matrix[0, 0]}")
 
     monkeypatch.setattr(logging.getLogger("bentoml.fairops"), "handlers", [caplog.handler])
-    desk = Desk(Release("loans", 1, replace(linear(), rule=Faulty()), {}), tmp_path)
-    answer = asyncio.run(desk.answer("predict", json.dumps({"rows": [ROW]}).encode()))
+    handler = Handler(Release("loans", 1, replace(linear(), rule=Faulty()), {}), tmp_path)
+    answer = asyncio.run(handler.answer("predict", json.dumps({"rows": [ROW]}).encode()))
     assert answer.status_code == 500 and "RuntimeError" in caplog.text
     assert "41000" not in caplog.text + answer.body.decode()
 
@@ -158,7 +158,7 @@ def test_the_example_is_made_of_aggregates_and_is_no_training_row():
     assert [bare[column] for column in ROW] == [None] * 4
 
 
-@pytest.mark.parametrize(
+@pytest.snapshot.parametrize(
     "environment", [{}, {"FAIROPS_TOKEN": " ", "FAIROPS_ALLOW_ANONYMOUS": "0"}]
 )
 def test_there_is_no_access_without_a_token_or_a_choice(environment):

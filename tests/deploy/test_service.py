@@ -19,7 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import fairops
 from fairops.deploy.bento import package
-from fairops.deploy.runtime.rows import MAX_BYTES
+from fairops.deploy.runtime.body import MAX_BYTES
 from fairops.model.file import dumps
 from tests.deploy.making import certificate_of, models, records
 from tests.deploy.serving import free_port, started

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...fairness.counts import Ints
 from ...model.groups import Grouping
-from .rows import Table
+from .body import Table
 
 _DECISIONS = ("unfavourable", "favourable")
 _LABELS = ("grouping", "membership", "group", "decision")

@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from .access import HOSTS, TOKEN, Access
-from .rows import MAX_BYTES, MAX_ROWS
+from .body import MAX_BYTES, MAX_ROWS
 
 BODY_SECONDS = 60
 

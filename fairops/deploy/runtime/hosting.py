@@ -33,13 +33,13 @@ from .release import Release
 _COUNTERS, _SUPERVISOR = "FAIROPS_COUNTERS", "FAIROPS_SUPERVISOR"
 
 
-class Rows(bentoml.IODescriptor):
+class RawBody(bentoml.IODescriptor):
     """Rows, each an object of the model's columns."""
 
     rows: list[dict[str, Any]]
 
     @classmethod
-    async def from_http_request(cls, request: Request, serde: Any) -> Rows:
+    async def from_http_request(cls, request: Request, serde: Any) -> RawBody:
         # A handler gets the unparsed body, since BentoML would parse it on the event loop and log
         # the values that it rejects.
         return cls.model_construct(rows=await request.body())

@@ -9,8 +9,8 @@ from ...model.encoder import Feature
 from ...model.groups import Attribute
 from ...model.model import Model
 from ...model.reasons import MAX_REASONS
+from .body import MAX_BYTES, MAX_ROWS
 from .release import Json, Release
-from .rows import MAX_BYTES, MAX_ROWS
 
 # OpenAPI 3.0 has one type for a value, so these are the usual ones: "40" also passes for 40.
 _TYPES: dict[str, Json] = {

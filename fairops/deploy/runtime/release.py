@@ -13,7 +13,7 @@ from ...errors import FairopsError
 from ...model.file import FILE_NAME, loads
 from ...model.model import Model
 from ...model.reasons import reasons
-from .rows import MAX_BYTES, MAX_ROWS, Table, read
+from .body import MAX_BYTES, MAX_ROWS, Table, read
 
 RELEASE_FILE = "release.json"
 CERTIFICATE_FILE = "certificate.json"

@@ -13,10 +13,10 @@ import numpy as np
 
 from ...fairness.counts import Ints
 
-_STEP = 1000  # rows; each number of steps has at most one mark
+_STEP = 1000  # rows; each number of steps has at most one snapshot
 
 
-class Marks:
+class Snapshots:
     """Files in a folder that the workers share. Their number grows with the log of the rows."""
 
     def __init__(self, folder: Path) -> None:
@@ -26,23 +26,23 @@ class Marks:
         now, numbers = int(tallies[0].sum()) // _STEP, self._numbers()
         if now <= max(numbers, default=0):
             return
-        # A link appears whole, and never replaces another worker's mark.
-        with NamedTemporaryFile("w", dir=self._folder) as draft, suppress(FileExistsError):
-            json.dump([tally.tolist() for tally in tallies], draft)
-            draft.flush()
-            os.link(draft.name, self._path(now))
+        # A link appears whole, and never replaces another worker's snapshot.
+        with NamedTemporaryFile("w", dir=self._folder) as temporary, suppress(FileExistsError):
+            json.dump([tally.tolist() for tally in tallies], temporary)
+            temporary.flush()
+            os.link(temporary.name, self._path(now))
         oldest_by_age = {(now - number).bit_length(): number for number in reversed(numbers)}
         for number in set(numbers) - set(oldest_by_age.values()):
             self._path(number).unlink(missing_ok=True)
 
     def __iter__(self) -> Iterator[tuple[int, list[Ints]]]:
-        """Each mark's number, from 1, and its tallies; oldest first."""
+        """Each snapshot's number, from 1, and its tallies; oldest first."""
         for number in self._numbers():
             with suppress(FileNotFoundError):
                 yield number, list(map(np.array, json.loads(self._path(number).read_bytes())))
 
     def _numbers(self) -> list[int]:
-        return sorted(int(path.stem) for path in self._folder.glob("*.mark"))
+        return sorted(int(path.stem) for path in self._folder.glob("*.snapshot"))
 
     def _path(self, number: int) -> Path:
-        return self._folder / f"{number}.mark"
+        return self._folder / f"{number}.snapshot"

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import betabinom, binom
 
-from fairops.deploy.runtime.marks import Marks
-from fairops.deploy.runtime.watch import log_evidence, report
+from fairops.deploy.runtime.monitor import log_evidence, report
+from fairops.deploy.runtime.snapshots import Snapshots
 from fairops.fairness.constraints import Constraints
 from fairops.fairness.limits import Limit
 
@@ -11,7 +11,7 @@ DIFFERENCE, RATIO = "demographic_parity_difference<=0.05", "demographic_parity_r
 ODDS = "equalized_odds_difference<=0.05"
 
 
-def watched(groups, *limits, unseen=(0, 0), unknown=(0, 0), marks=None):
+def watched(groups, *limits, unseen=(0, 0), unknown=(0, 0), snapshots=None):
     """`groups` has each group's refusals and favourable decisions."""
     certificate = {
         "confidence": 0.95,
@@ -19,13 +19,13 @@ def watched(groups, *limits, unseen=(0, 0), unknown=(0, 0), marks=None):
         "groups": {"sex": {f"group {n}": {"selection_rate": 0.3} for n in range(len(groups))}},
     }
     tallies = [np.array([*groups, unseen, unknown])]
-    if marks is not None:
-        marks.add(tallies)
-    return report(certificate, tallies, marks or ())
+    if snapshots is not None:
+        snapshots.add(tallies)
+    return report(certificate, tallies, snapshots or ())
 
 
-@pytest.mark.parametrize("limit", [DIFFERENCE, RATIO])
-@pytest.mark.parametrize(
+@pytest.snapshot.parametrize("limit", [DIFFERENCE, RATIO])
+@pytest.snapshot.parametrize(
     ("hits", "rows"), [((9, 3), (10, 12)), ((450, 100), (1000, 500)), ((40, 0), (40, 25))]
 )
 def test_the_evidence_is_the_mixture_over_the_best_rates_that_keep_the_limit(limit, hits, rows):
@@ -39,7 +39,7 @@ def test_the_evidence_is_the_mixture_over_the_best_rates_that_keep_the_limit(lim
     assert reverse == -np.inf
 
 
-@pytest.mark.parametrize(("limit", "rates"), [(DIFFERENCE, (0.3, 0.35)), (RATIO, (0.4, 0.5))])
+@pytest.snapshot.parametrize(("limit", "rates"), [(DIFFERENCE, (0.3, 0.35)), (RATIO, (0.4, 0.5))])
 def test_traffic_right_on_the_limit_is_not_called_breached_by_polling(
     limit, rates, tmp_path_factory
 ):
@@ -47,9 +47,10 @@ def test_traffic_right_on_the_limit_is_not_called_breached_by_polling(
     sizes = np.unique(np.geomspace(20, 100_000, 25).astype(int))
     for _ in range(40):
         hits = rng.binomial(np.diff(sizes, prepend=0)[:, None], rates).cumsum(axis=0)
-        marks = Marks(tmp_path_factory.mktemp("marks"))
+        snapshots = Snapshots(tmp_path_factory.mktemp("snapshots"))
         polls = [
-            watched(np.c_[n - h, h], limit, marks=marks) for n, h in zip(sizes, hits, strict=True)
+            watched(np.c_[n - h, h], limit, snapshots=snapshots)
+            for n, h in zip(sizes, hits, strict=True)
         ]
         alarms += any(poll["status"] == "breached" for poll in polls)
         seen = [poll["limits"][0]["live"] for poll in polls]
@@ -57,7 +58,7 @@ def test_traffic_right_on_the_limit_is_not_called_breached_by_polling(
     assert alarms <= 2 and naive > 30
 
 
-@pytest.mark.parametrize(
+@pytest.snapshot.parametrize(
     ("groups", "limit", "status"),
     [
         ([(0, 0), (0, 0)], DIFFERENCE, "not_enough_data"),
@@ -76,13 +77,13 @@ def test_status(groups, limit, status):
 
 
 def test_a_long_good_history_does_not_hide_a_shift(tmp_path):
-    marks, usual = Marks(tmp_path), np.array([(700, 300), (700, 300)])
+    snapshots, usual = Snapshots(tmp_path), np.array([(700, 300), (700, 300)])
     for batches in range(1, 501):
-        marks.add([np.array([*batches * usual, (0, 0), (0, 0)])])
-    assert 5 < len(list(marks)) < 13
+        snapshots.add([np.array([*batches * usual, (0, 0), (0, 0)])])
+    assert 5 < len(list(snapshots)) < 13
     shifted = 500 * usual + [(2100, 900), (2700, 300)]
     assert watched(shifted)["status"] == "ok"
-    [limit] = watched(shifted, marks=marks)["limits"]
+    [limit] = watched(shifted, snapshots=snapshots)["limits"]
     assert limit["status"] == "breached" and limit["live"] < 0.002
     assert limit["breach"] == {"last_rows": 6000, "live": pytest.approx(0.2)}
 

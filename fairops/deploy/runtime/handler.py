@@ -14,22 +14,22 @@ from starlette.responses import Response
 from ...errors import CellError, InputError
 from .counters import Counters
 from .guard import reply
-from .marks import Marks
+from .monitor import report
 from .release import Release
-from .watch import report
+from .snapshots import Snapshots
 
 # A body this small is decided in less time than a thread takes to hand it over.
 _SMALL_BYTES = 8192
-_MARK_SECONDS = 5
+_SNAPSHOT_SECONDS = 5
 
 _logger = logging.getLogger("bentoml.fairops")
 
 
-class Desk:
+class Handler:
     def __init__(self, release: Release, shared: Path) -> None:
         self._release = release
         self._counters = Counters(release.model.schema.groupings)
-        self._marks = Marks(shared)
+        self._snapshots = Snapshots(shared)
         # One large request at a time bounds the memory, and leaves the loop to the probes.
         self._turn = CapacityLimiter(1)
 
@@ -39,21 +39,21 @@ class Desk:
         return await to_thread.run_sync(self._answer, route, body, limiter=self._turn)
 
     def fairness(self) -> Response:
-        marks = list(self._marks)  # first, so that none is newer than the counters
+        snapshots = list(self._snapshots)  # first, so that none is newer than the counters
         tallies = self._counters.read()
-        self._marks.add(tallies)
-        live = report(self._release.certificate, tallies, marks)
+        self._snapshots.add(tallies)
+        live = report(self._release.certificate, tallies, snapshots)
         return reply(live | {"model": self._release.identity})
 
-    def keep_marks(self) -> None:
-        """Mark the counters from now on, whether or not anyone asks for /fairness."""
+    def keep_snapshots(self) -> None:
+        """Take snapshots of the counters from now on, whether or not anyone asks for /fairness."""
 
-        def mark() -> None:
+        def snapshot() -> None:
             while True:
-                time.sleep(_MARK_SECONDS)
-                self._marks.add(self._counters.read())
+                time.sleep(_SNAPSHOT_SECONDS)
+                self._snapshots.add(self._counters.read())
 
-        Thread(target=mark, daemon=True).start()
+        Thread(target=snapshot, daemon=True).start()
 
     def _answer(self, route: str, body: bytes) -> Response:
         # Nothing may escape: BentoML logs an exception's message, which can quote a value.

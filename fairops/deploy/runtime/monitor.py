@@ -36,16 +36,18 @@ _MEANINGS = {
 def report(
     certificate: dict[str, Any],
     tallies: list[Ints],
-    marks: Iterable[tuple[int, list[Ints]]] = (),
+    snapshots: Iterable[tuple[int, list[Ints]]] = (),
 ) -> dict[str, Any]:
     """`tallies` has, for each grouping, rows by [group, decision]; its last two groups are the
-    unseen and the unknown, so that a group's code is its index. `marks` are earlier tallies."""
-    sealed, confidence = certificate["groups"], certificate["confidence"]
+    unseen and the unknown, so that a group's code is its index. `snapshots` are earlier tallies."""
+    vouched, confidence = certificate["groups"], certificate["confidence"]
     limits = [Limit.parse(entry["limit"]) for entry in certificate["limits"]]
     watched = [limit for limit in limits if limit.conditions == (None,)]
-    centres = [[rates["selection_rate"] for rates in groups.values()] for groups in sealed.values()]
+    centres = [
+        [rates["selection_rate"] for rates in groups.values()] for groups in vouched.values()
+    ]
     breaches = {}
-    for number, before in [(0, [0 * tally for tally in tallies]), *marks] if watched else ():
+    for number, before in [(0, [0 * tally for tally in tallies]), *snapshots] if watched else ():
         since = _counts([now - then for now, then in zip(tallies, before, strict=True)])
         # These shares of the error level add up to 1 over all numbers, and the start has half.
         for limit in _broken(
@@ -74,7 +76,7 @@ def report(
         "rows": counts.rows,
         "confidence": confidence,
         "limits": list(map(entry, limits, certificate["limits"])),
-        "groupings": list(map(_grouping, sealed, sealed.values(), tallies)),
+        "groupings": list(map(_grouping, vouched, vouched.values(), tallies)),
     }
 
 
@@ -125,7 +127,7 @@ def _log_mixture(hits: int, misses: int, centre: float | None) -> float:
     return float(np.logaddexp.reduce(halves)) - math.log(2)
 
 
-def _grouping(name: str, sealed: dict[str, Any], tally: Ints) -> dict[str, Any]:
+def _grouping(name: str, vouched: dict[str, Any], tally: Ints) -> dict[str, Any]:
     rows = tally.sum(axis=1).tolist()
     return {
         "name": name,
@@ -136,7 +138,7 @@ def _grouping(name: str, sealed: dict[str, Any], tally: Ints) -> dict[str, Any]:
                 "selection_rate": _figure(divide(tally[code, 1], rows[code])),
                 "certified_rate": rates["selection_rate"],
             }
-            for code, (group, rates) in enumerate(sealed.items())
+            for code, (group, rates) in enumerate(vouched.items())
         ],
         "unseen_rows": rows[-2],
         "unknown_rows": rows[-1],
