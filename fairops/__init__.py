@@ -1,13 +1,21 @@
-"""Tune a classifier under a fairness limit, certify it on sealed rows, and serve it."""
+"""Tune a classifier under a fairness limit, certify it on held-out rows, and serve it.
+
+`tune`, `validate`, `audit` and `check` do what the commands of those names do, on a DataFrame or
+a file. `load` gives a registered model.
+"""
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api.tuning import tune
+    from .api.loading import load
+    from .api.tuning import tune, validate
 
-__all__ = ["tune"]
-__version__ = "0.1.0"
+__all__ = ["load", "tune", "validate"]
+__version__ = "0.2.0"
+
+_HOMES = {"load": "loading", "tune": "tuning", "validate": "tuning"}
 
 # Each library reads its switch when it is first imported.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -17,8 +25,10 @@ os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `fairops --help` and deciding import no heavy library.
-    if name == "tune":
-        from .api.tuning import tune
-
-        return tune
+    if name in _HOMES:
+        return getattr(import_module(f".api.{_HOMES[name]}", __name__), name)
     raise AttributeError(f"module 'fairops' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

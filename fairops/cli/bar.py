@@ -1,33 +1,13 @@
-"""Progress on standard error: a bar on a terminal; in a log, a line for each tenth of the work."""
+"""Progress on standard error."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
+from ..output import progress
+from ..output.progress import Show
 from .terminal import err
 
-Show = Callable[[float, str], None]  # the share that is done, and a text
 
-
-@contextmanager
-def progress_bar() -> Iterator[Show]:
-    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
-    bar = Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
-    task, tenths = bar.add_task("", total=1), -1
-
-    def show(share: float, text: str) -> None:
-        nonlocal tenths
-        bar.start()
-        bar.update(task, completed=share, description=text)
-        if not err.is_terminal and int(10 * share) > tenths:
-            tenths = int(10 * share)
-            err.print(text)
-
-    try:
-        yield show
-    finally:
-        if bar.live.is_started:
-            bar.stop()
+def progress_bar() -> AbstractContextManager[Show]:
+    return progress.progress_bar(err)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
+from .. import __version__
 from . import audit, deploy, predict, registry, reproduce, tune, ui, validate
 from .failures import explained
 
 app = typer.Typer(
-    help="Tune a classifier under a fairness limit, certify it on sealed rows, and serve it.",
+    help="Tune a classifier under a fairness limit, certify it on held-out rows, and serve it.",
     add_completion=False,
     no_args_is_help=True,
     # Typer's tracebacks can print local variables, which hold people's rows.
@@ -18,6 +20,21 @@ app = typer.Typer(
 )
 for module in (tune, validate, predict, registry, deploy, audit, reproduce, ui):
     app.add_typer(module.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fairops {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None: ...
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -22,7 +22,7 @@ commands = typer.Typer()
 @commands.command()
 @with_settings
 def tune(settings: Settings, as_json: AsJson = False) -> None:
-    """Tune every method, certify the best model on sealed rows, and register it."""
+    """Tune every method, certify the best model on held-out rows, and register it."""
     started = time.monotonic()  # loading the libraries counts towards a time budget
     with interruptible("run the same command with --resume"), redirect_stdout(sys.stderr):
         from ..workflow import tuning
@@ -31,7 +31,7 @@ def tune(settings: Settings, as_json: AsJson = False) -> None:
         from .summary import print_summary
 
         with progress_bar() as show:
-            display = Display(show, settings.time_budget, started)
+            display = Display(err, show, settings.time_budget, started)
             outcome = tuning.tune(settings, watcher=display, started=started)
     print_summary(outcome, err if as_json else out)
     if as_json:

@@ -4,18 +4,44 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from ..config.settings import Settings
 from ..data.dataset import Dataset
 from ..errors import NoModelError
 from ..gates.results import GateReport
 from ..model.model import Model
+from ..report.front_table import front_table
+from ..report.notebook import framed
 from ..selection.findings import Findings
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Outcome:
+    """What `fairops.tune` returns. As the last line of a notebook's cell, it shows the report.
+
+    Attributes:
+        run_id: The run in MLflow.
+        settings: The arguments, with the pipeline's values and the defaults filled in.
+        dataset: The rows as they were read and split.
+        gates: The gates' results.
+        findings: The trials, the front, the ladder and the certificate.
+        version: The registered version's number.
+        aliases: The version's aliases, such as "champion".
+        second_chance: Whether an earlier look at this data failed one of these limits.
+        report: The path of the HTML report.
+        incumbent: The comparison with the system in use, if one was named.
+
+    Example:
+        >>> outcome = fairops.tune(loans, target="repaid", favourable="good", sensitive="sex")
+        >>> decisions, scores = outcome.model.predict(applicants)
+    """
+
     run_id: str
     settings: Settings
     dataset: Dataset
@@ -23,16 +49,37 @@ class Outcome:
     findings: Findings
     version: int
     aliases: tuple[str, ...]
-    second_chance: bool  # an earlier look at this data failed one of these limits
+    second_chance: bool
     report: Path
+    incumbent: Any = None
 
     @property
     def model(self) -> Model:
+        """The registered model."""
         return self.findings.model
 
     @property
     def verdict(self) -> str:
+        """One of "certified", "inconclusive" and "violated"."""
         return self.findings.certificate.verdict
+
+    @property
+    def front(self) -> pd.DataFrame:
+        """The front out of fold, fairest first, with the chosen and the certified points marked."""
+        return front_table(self.findings)
+
+    def plot_front(self) -> Figure:
+        """Draw the objective against the gap, with the limit and the chosen model.
+
+        Returns:
+            A matplotlib figure, which needs no closing.
+
+        Example:
+            >>> outcome.plot_front().savefig("front.png")
+        """
+        from ..report.front_figure import front_figure
+
+        return front_figure(self.findings)
 
     def require_verdict(self) -> None:
         if self.settings.require_certified and self.verdict != "certified":
@@ -42,6 +89,7 @@ class Outcome:
             )
 
     def to_json(self) -> dict[str, Any]:
+        """What `fairops tune --json` prints."""
         certificate = self.findings.certificate.to_json()
         del certificate["format"], certificate["counts"]
         return {
@@ -52,8 +100,23 @@ class Outcome:
             "method": self.model.method,
             **certificate,
             "features": list(self.model.columns),
+            "directions": dict(self.model.directions),
             "estimates_group": self.model.rule.estimates_group,
             "chosen": self.findings.chosen.title,
             "ladder": [rung.candidate.title for rung in self.findings.ladder],
+            "incumbent": self.incumbent and self.incumbent.to_json(),
             "report": str(self.report),
         }
+
+    def __repr__(self) -> str:
+        certificate = self.findings.certificate
+        figures = [
+            f"{self.settings.name}/{self.version}",
+            self.verdict,
+            f"{certificate.objective.name} {certificate.objective_value:.3f}",
+            *(f"{each.limit} at {each.estimate:.3f}" for each in certificate.evidence),
+        ]
+        return f"Outcome({', '.join(figures)})"
+
+    def _repr_html_(self) -> str | None:
+        return framed(self.report.read_text("utf-8")) if self.report.exists() else None

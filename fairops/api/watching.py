@@ -1,0 +1,55 @@
+"""Progress and warnings for a Python caller."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+
+from ..data.dataset import Dataset
+from ..gates.results import GateReport
+from ..output.progress import progress_bar
+from ..workflow.progress import Progress
+
+
+class GateWarning(UserWarning):
+    """A gate found something in the table that its owner should know."""
+
+
+def warn_of(gates: GateReport, statuses: Collection[str]) -> None:
+    for gate in gates.gates:
+        if gate.status in statuses:
+            kind = "stops the run" if gate.status == "stopped" else "warns"
+            text = f"The gate {gate.name} {kind}. {gate.full_message}"
+            warnings.warn(text, GateWarning, stacklevel=_callers_level())
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the first frame outside fairops, whose line a warning should show."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fairops."):
+        frame, level = frame.f_back, level + 1
+    return level
+
+
+class _Warner(Progress):
+    def checked(self, dataset: Dataset, gates: GateReport) -> None:
+        for sentence in (*dataset.notes, *gates.outlook):
+            self.note(sentence)
+        warn_of(gates, ("warning",))  # a stop follows as the error
+
+
+@contextmanager
+def watching(shown: bool, budget: float | None, started: float) -> Iterator[Progress]:
+    # A notebook claims colour, but cannot redraw a bar: it gets a line for each tenth.
+    console = Console(
+        stderr=True,
+        force_jupyter=False,
+        force_terminal=sys.stderr.isatty(),
+        quiet=not shown,
+    )
+    with progress_bar(console) as show:
+        yield _Warner(console, show, budget, started)
