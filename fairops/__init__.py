@@ -5,7 +5,6 @@ a file. `load` gives a registered model.
 """
 
 import os
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
 __all__ = ["load", "tune", "validate"]
 __version__ = "0.2.0"
 
-_HOMES = {"load": "loading", "tune": "tuning", "validate": "tuning"}
-
 # Each library reads its switch when it is first imported.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("BENTOML_DO_NOT_TRACK", "true")
@@ -25,8 +22,14 @@ os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `fairops --help` and deciding import no heavy library.
-    if name in _HOMES:
-        return getattr(import_module(f".api.{_HOMES[name]}", __name__), name)
+    if name in ("tune", "validate"):
+        from .api import tuning
+
+        return getattr(tuning, name)
+    if name == "load":
+        from .api.loading import load
+
+        return load
     raise AttributeError(f"module 'fairops' has no attribute {name!r}")
 
 

@@ -11,7 +11,9 @@ from fairops.cli.main import app
 from fairops.config.settings import Settings
 from tests.support import run
 
-PARAMETERS = {name: inspect.signature(getattr(fairops, name)).parameters for name in fairops.__all__}
+PARAMETERS = {
+    name: inspect.signature(getattr(fairops, name)).parameters for name in fairops.__all__
+}
 
 
 def options_of(command):
