@@ -30,6 +30,7 @@ def _environment() -> Environment:
         "signed": wording.signed,
         "counted": wording.counted,
         "listed": wording.listed,
+        "some": wording.some,
         "thousands": "{:,}".format,
     }
     environment.tests["known"] = math.isfinite

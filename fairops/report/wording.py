@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
 from urllib.parse import urlsplit
 
@@ -12,7 +13,10 @@ from ..fairness.counts import Counts
 from ..fairness.limits import Limit, conditions, is_ratio, measure
 from ..fairness.objective import Objective
 
+References = Mapping[str, str | None]  # each grouping's reference group, by name, if it has one
+
 UNDEFINED = "undefined"
+WITHHELD = "withheld"
 MINUS = "\N{MINUS SIGN}"
 
 RATE_TITLES = {None: "selection rate", 1: "true positive rate", 0: "false positive rate"}
@@ -40,14 +44,40 @@ def percent(value: float) -> str:
     return UNDEFINED if math.isnan(value) else f"{100 * value:.1f}%"
 
 
-def decimal(value: float, limit: Limit | None = None) -> str:
+def decimal(value: float, limit: Limit | float | None = None) -> str:
     """Three places, or as many as it takes to tell the value from the limit beside it."""
     if math.isnan(value):
         return UNDEFINED
+    mark = limit.value if isinstance(limit, Limit) else limit
     places = 3
-    while limit and places < 6 and 1e-12 < abs(value - limit.value) < 0.5 * 10**-places:
+    while mark is not None and 1e-12 < abs(value - mark) <= 0.5 * 10**-places:
         places += 1
     return f"{value:.{places}f}"
+
+
+def points(first: float, second: float) -> float:
+    """One share less another in points, as `percent` prints them, so that a reader's sum agrees."""
+    return round(round(100 * float(first), 1) - round(100 * float(second), 1), 1)
+
+
+def group_name(grouping: str, name: str) -> str:
+    """A group's name for a sentence. A code gets its column, or "2" would read as a count."""
+    columns, values = grouping.split(" & "), name.split(" & ")
+    if len(columns) != len(values):
+        columns, values = [grouping], [name]
+    return " & ".join(
+        f"{column} = {value}" if _is_code(value) else value
+        for column, value in zip(columns, values, strict=True)
+    )
+
+
+def _is_code(name: str) -> bool:
+    return name.casefold() in ("yes", "true", "false") or not re.search(r"[^\W\d_]{3}", name)
+
+
+def printable(text: str) -> str:
+    """For the terminal, which a file's control characters must not steer."""
+    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
 
 
 def signed(value: float, places: int = 1) -> str:
@@ -73,6 +103,12 @@ def counted(number: int, noun: str) -> str:
 
 def listed(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def some(items: Sequence[str], most: int) -> str:
+    """A list in words, of which only the first few are named."""
+    rest = [f"{len(items) - most:,} more"] if len(items) > most else []
+    return listed([*items[:most], *rest])
 
 
 def objective_title(objective: Objective) -> str:
@@ -119,15 +155,41 @@ def metric_title(metric: str) -> str:
     return metric.replace("_", " ").capitalize()
 
 
-def metric_meaning(metric: str) -> str:
+def metric_meaning(metric: str, references: References | None = None) -> str:
     rates = [RATE_TITLES[given] for given in conditions(metric)]
-    form = "lowest over highest" if is_ratio(metric) else "highest minus lowest"
+    top = "reference's" if references and all(references.values()) else "highest"
+    if references and any(references.values()) and top == "highest":
+        top = "highest (or reference's)"
+    form = f"lowest over {top}" if is_ratio(metric) else f"{top} minus lowest"
     return f"{form} {' or '.join(rates)}{', whichever is worse' * (len(rates) > 1)}"
 
 
-def limit_meaning(limit: Limit) -> str:
-    share, among = "share of favourable decisions", _AMONG[limit.conditions]
-    if limit.is_ratio:
-        return f"No group's {share} may be under {100 * limit.value:g}% of another's{among}."
+def limit_meaning(limit: Limit, references: References | None = None) -> str:
+    """What a limit asks for. It is a demand, and never says that it was met."""
+    if not references or not any(references.values()):
+        return f"No group's {_demand(limit, None)}."
+    by = "By {}, no" if len(references) > 1 else "No"
+    demands = (f"{by.format(g)} group's {_demand(limit, name)}." for g, name in references.items())
+    return f"{' '.join(demands)} A group may be above its reference by any amount."
+
+
+def _demand(limit: Limit, reference: str | None) -> str:
     points = f"{100 * limit.value:g} percentage point{'' if limit.value == 0.01 else 's'}"
-    return f"No group's {share} may exceed another's by more than {points}{among}."
+    if limit.is_ratio:
+        other = f"that of {reference}" if reference else "another's"
+        demand = f"be under {100 * limit.value:g}% of {other}"
+    elif reference:
+        demand = f"fall more than {points} below that of {reference}"
+    else:
+        demand = f"exceed another's by more than {points}"
+    return f"share of favourable decisions may {demand}{_AMONG[limit.conditions]}"
+
+
+def references_of(
+    groupings: Sequence[str], names: Sequence[Sequence[str]], counts: Counts
+) -> References:
+    positions = map(counts.reference, range(len(groupings)))
+    return {
+        grouping: None if position is None else group_name(grouping, own[position])
+        for grouping, own, position in zip(groupings, names, positions, strict=True)
+    }
