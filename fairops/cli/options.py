@@ -106,13 +106,19 @@ def _parameter(name: str, kind: Any, about: Any) -> inspect.Parameter:
     )
 
 
+def _flag(name: str, kind: Any) -> str:
+    """A switch has a `--no-` form, which turns a pipeline's `true` off."""
+    spelt = name.replace("_", "-")
+    return f"--{spelt}/--no-{spelt}" if kind is bool else f"--{spelt}"
+
+
 def _options() -> list[inspect.Parameter]:
     return [
         _parameter(
             name,
             kind,
             typer.Option(
-                f"--{name.replace('_', '-')}",
+                _flag(name, kind),
                 metavar=word,
                 help=text,
                 rich_help_panel=panel,
