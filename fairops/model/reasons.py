@@ -6,87 +6,119 @@ took typical values. For a linear model that is its exact share of the gap to th
 
 from __future__ import annotations
 
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .encoder import Matrix
+from .encoder import Feature, Matrix
 from .model import Model
-from .rules import Inputs, Lottery, Rule, Threshold
+from .rescoring import Replacements
+from .rules import Inputs
+from .scorers import Network, Scorer, rowwise
 
 MAX_REASONS = 4
 _NEGLIGIBLE = 1e-9
-_CELLS = 2**20  # of altered rows scored at a time
+_ROWS = 128  # at a time, which bounds the memory
+# A hidden layer is computed anew for each typical value. Past this many units for one row, a
+# network gets fewer values, down to one for each column.
+_HIDDEN_UNITS = 400_000
 
 
-class _Swap(NamedTuple):
-    """One typical value for one position of the matrix, or of the group codes that follow it."""
+class _Typical(NamedTuple):
+    """For one position of the matrix, or of the group codes that follow it."""
 
     column: str
-    position: int
-    value: float
-    share: float
+    values: Matrix
+    shares: Matrix
+    # Values outside this range are on the good side of typical, and are never blamed.
+    blamable: tuple[float, float] = (-np.inf, np.inf)
 
 
-def reasons(model: Model, inputs: Inputs) -> list[dict[str, float]]:
-    """For each row, columns and their weights in log-odds of the score, heaviest first."""
-    if not len(inputs.matrix):
-        return []
-    swaps = _swaps(model)
-    columns = list(dict.fromkeys(swap.column for swap in swaps))
-    weights = np.zeros((len(inputs.matrix), len(columns)))
-    for rule, rows in _deciders(model.rule, inputs):
-        rises = _rises(rule, Inputs(inputs.matrix[rows], inputs.groups[rows]), swaps)
-        for swap, rise in zip(swaps, rises, strict=True):
-            weights[rows, columns.index(swap.column)] += swap.share * rise
-    heaviest = np.argsort(-weights, axis=1, kind="stable")[:, :MAX_REASONS]
-    return [
-        {columns[column]: row[column] for column in order if row[column] > _NEGLIGIBLE}
-        for row, order in zip(weights.tolist(), heaviest.tolist(), strict=True)
-    ]
+def reasons(
+    model: Model, inputs: Inputs, checkpoint: Callable[[], None] = lambda: None
+) -> list[dict[str, float]]:
+    """For each row, up to four columns and their weights in the rule's margin, heaviest first.
 
-
-def _swaps(model: Model) -> list[_Swap]:
-    features = model.encoder.features
-    swaps = [
-        _Swap(feature.column, position, value, sum(share for _, share in equal))
-        for position, feature in enumerate(features)
-        for value, equal in groupby(feature.typical, key=itemgetter(0))
-    ]
-    groupings = model.schema.groupings if model.rule.reads_group else ()
-    for position, grouping in enumerate(groupings, len(features)):
-        column, size = " & ".join(grouping.columns), len(grouping.names)
-        swaps += [_Swap(column, position, code, 1 / size) for code in range(size)]
-    return swaps
-
-
-def _deciders(rule: Rule, inputs: Inputs) -> list[tuple[Rule, np.ndarray]]:
-    """The rules that decided, each with its rows.
-
-    Altering a row would redraw a lottery, and pass chance off as a column's weight. So its rows
-    are explained by the member that was drawn for them.
+    `checkpoint` is called between steps, and can raise to abandon the work.
     """
-    if not isinstance(rule, Lottery):
-        return [(rule, np.arange(len(inputs.matrix)))]
-    margins = np.stack([inputs.log_odds(member) for member in rule.members])
-    drawn = (margins == rule.margin(inputs)).argmax(axis=0)
-    return [(Threshold(rule.members[m]), np.flatnonzero(drawn == m)) for m in np.unique(drawn)]
+    typicals = _typicals(model)
+    columns = list(dict.fromkeys(typical.column for typical in typicals))
+    places = {column: place for place, column in enumerate(columns)}
+    weights = np.zeros((len(inputs.matrix), len(columns)))
+    for start in range(0, len(weights), _ROWS):
+        rows = slice(start, start + _ROWS)
+        some = Inputs(inputs.matrix[rows], inputs.groups[rows])
+        margin, own = model.rule.margin(some), np.hstack([some.matrix, some.groups])
+        replacements = Replacements(some, [typical.values for typical in typicals])
+        for position, (column, values, shares, (low, high)) in enumerate(typicals):
+            checkpoint()
+            if len(values):
+                margins = model.rule.margin(replacements.at(position)).reshape(len(margin), -1)
+                rise = rowwise(margins - margin[:, None], shares[:, None])[:, 0]
+                is_good = (own[:, position] < low) | (own[:, position] > high)
+                weights[rows, places[column]] += np.where(is_good, 0, rise)
+    heaviest = np.argsort(-weights, axis=1, kind="stable")[:, :MAX_REASONS]
+    found = zip(heaviest.tolist(), np.take_along_axis(weights, heaviest, 1).tolist(), strict=True)
+    return [
+        {columns[place]: weight for place, weight in zip(*row, strict=True) if weight > _NEGLIGIBLE}
+        for row in found
+    ]
 
 
-def _rises(rule: Rule, inputs: Inputs, swaps: list[_Swap]) -> list[Matrix]:
-    """For each swap, how far each row's margin rises."""
-    width, margin = inputs.matrix.shape[1], rule.margin(inputs)
-    original = np.hstack([inputs.matrix, inputs.groups])
-    step = max(_CELLS // original.size, 1)
-    rises: list[Matrix] = []
-    for start in range(0, len(swaps), step):
-        some = swaps[start : start + step]
-        copies = np.tile(original, (len(some), 1, 1))
-        for copy, swap in zip(copies, some, strict=True):
-            copy[:, swap.position] = swap.value
-        matrix, groups = np.hsplit(np.concatenate(copies), [width])
-        altered = rule.margin(Inputs(np.ascontiguousarray(matrix), groups.astype(np.int16)))
-        rises.extend(altered.reshape(len(some), -1) - margin)
-    return rises
+@lru_cache(maxsize=1)
+def _typicals(model: Model) -> list[_Typical]:
+    features, directions = model.encoder.features, dict(model.directions)
+    most = max(_HIDDEN_UNITS // max(_hidden_units(model) * len(features), 1), 1)
+    typicals = [_typical(feature, directions.get(feature.column), most) for feature in features]
+    for grouping in model.schema.groupings if model.rule.reads_group else ():
+        codes = np.arange(len(grouping.names), dtype=np.float64)
+        shares = np.full(len(codes), 1 / len(codes))
+        typicals.append(_Typical(" & ".join(grouping.columns), codes, shares))
+    return typicals
+
+
+def _typical(feature: Feature, direction: str | None, most: int) -> _Typical:
+    values, shares = np.reshape(feature.typical, (-1, 2)).T
+    if not len(values):
+        return _Typical(feature.column, values, shares)
+    if feature.levels:  # the commonest come first
+        return _Typical(feature.column, values[:most], shares[:most] / shares[:most].sum())
+    blamable = (-np.inf, np.inf)
+    if direction == "increasing":
+        blamable = (-np.inf, _lower_middle(values, shares))
+    elif direction == "decreasing":
+        blamable = (-_lower_middle(-values[::-1], shares[::-1]), np.inf)
+    starts: NDArray[np.intp] = np.unique(values, return_index=True)[1]
+    if len(starts) <= most:
+        return _Typical(feature.column, values[starts], np.add.reduceat(shares, starts), blamable)
+    starts = np.arange(most) * len(values) // most
+    wider = np.add.reduceat(shares, starts)
+    return _Typical(
+        feature.column, np.add.reduceat(values * shares, starts) / wider, wider, blamable
+    )
+
+
+def _lower_middle(means: Matrix, shares: Matrix) -> float:
+    """The lower of the mean and the median, from ascending slices: either may be called typical."""
+    # The last slice that ends by the half-way point lies wholly at or below the median.
+    below = np.searchsorted(shares.cumsum(), 0.5 + _NEGLIGIBLE) - 1
+    middle = min(means[max(below, 0)], means @ shares)
+    return float(middle + 1e-12 * abs(middle))  # a mean of equal values can round below them
+
+
+def _hidden_units(model: Model) -> int:
+    """Of all the networks that the rule consults."""
+    units: dict[tuple[Scorer, int | None], int] = {}
+
+    class Probe(Inputs):
+        def raw(self, scorer: Scorer, label: int | None = None) -> Matrix:
+            if isinstance(scorer, Network):
+                units[scorer, label] = sum(map(len, scorer.biases[:-1]))
+            return super().raw(scorer, label)
+
+    groups = np.zeros((1, len(model.schema.groupings)), np.int16)
+    model.rule.margin(Probe(np.zeros((1, len(model.encoder.features))), groups))
+    return sum(units.values())
