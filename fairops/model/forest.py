@@ -28,6 +28,9 @@ _ZERO = float(np.float32(1e-35))
 _TABLE_BYTES = 2**26
 _MASK_BYTES = 256  # of one tree's masks for all features; past this, walking the tree is faster
 _BLOCK = 2**16  # masks at a time, which stay in the processor's cache
+_FEWEST_ROWS = 32
+_ROWS_TO_PARSE = 4000  # parsing a tree takes as long as walking it for half of these
+_BATCHES_TO_KEEP = 4
 
 
 class _Split(NamedTuple):
@@ -125,6 +128,30 @@ class Forest:
             # A running sum adds in LightGBM's order, where `sum` would add in pairs.
             scores[rows] = self.value(leaf, trees).cumsum(axis=1)[:, -1]
         return scores
+
+
+class Forests:
+    """A LightGBM model's forests, parsed only once that pays."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._batches = text, 0
+
+    @cached_property
+    def by_output(self) -> tuple[Forest, ...]:
+        return parse(self._text)
+
+    def score(self, matrix: Floats) -> Floats | None:
+        """By row and output; None where LightGBM would be faster."""
+        if len(matrix) < _FEWEST_ROWS:
+            return None
+        self._batches += 1
+        if self._batches > _BATCHES_TO_KEEP:
+            forests = self.by_output
+        else:  # a search holds many models and scores each a few times, so it keeps no tables
+            forests = parse(self._text) if len(matrix) >= _ROWS_TO_PARSE else ()
+        if not forests or not all(forest.is_narrow for forest in forests):
+            return None
+        return np.column_stack([forest.score(matrix) for forest in forests])
 
 
 def parse(text: str) -> tuple[Forest, ...]:

@@ -2,7 +2,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from fairops.model.forest import parse
+from fairops.model.forest import Forests, parse
 
 
 def table(rows, seed):
@@ -60,3 +60,11 @@ def test_scores_equal_lightgbm_s_to_the_last_bit(options):
 )
 def test_trees_that_masks_cannot_hold_are_left_to_lightgbm(options):
     assert parse(train(**options).model_to_string()) == ()
+
+
+def test_masks_take_over_for_a_large_batch_and_for_batches_that_keep_coming():
+    booster, matrix = train(), table(4000, 2)[0]
+    forests, expected = Forests(booster.model_to_string()), booster.predict(matrix, raw_score=True)
+    assert np.array_equal(forests.score(matrix)[:, 0], expected)
+    answers = [forests.score(matrix[:100]) for _ in range(6)]
+    assert answers[0] is None and np.array_equal(answers[-1][:, 0], expected[:100])
