@@ -1,0 +1,196 @@
+"""Two rules on the same people: which is fairer, at what cost, and who gains and loses."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..fairness.counts import Bools, Floats
+from ..fairness.limits import Limit
+from ..fairness.objective import Objective
+from ..model.encoder import MIN_ROWS
+from .certificate import defined
+from .paired import Change, Paired, metric_change, objective_change
+
+# Figures of groups are rounded to this many people. Exact ones would give away, by subtraction
+# from a total or from another grouping, the few rows that are withheld or of unknown group.
+ROUNDING = 5
+
+
+class Movement(NamedTuple):
+    """One group under both rules, in rounded figures. None is under `MIN_ROWS` people.
+
+    Where so few move one way, the other way's figure is the net, which tells nothing of them.
+    """
+
+    grouping: str
+    group: str
+    rows: int
+    old: float  # selection rate
+    new: float
+    gain: int | None
+    lose: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Holds aggregates only. Each bound is one-sided at `confidence`."""
+
+    rows: int
+    confidence: float
+    objective: Objective
+    objective_change: Change
+    limits: tuple[tuple[Limit, Change], ...]
+    selection_rates: tuple[float, float]  # old, new
+    movements: tuple[Movement, ...]
+    withheld: int  # groups of under `MIN_ROWS` people
+
+    @property
+    def fairer(self) -> bool:
+        """Whether every limit's gap is shown to be narrower under the new rule."""
+        return all(narrowing(*each)[0] > 0 for each in self.limits)
+
+    @property
+    def worst_cost(self) -> float:
+        """The most by which the new rule's objective may be worse; negative if it is better."""
+        change = self.objective_change
+        return -change.lower if self.objective.higher_is_better else change.upper
+
+    def gaps_in_words(self) -> str:
+        """Such as "the demographic parity difference is at least 0.071 lower"."""
+        return ", and ".join(_gap_in_words(*each) for each in self.limits)
+
+    def cost_in_words(self) -> str:
+        """Such as "accuracy is at most 0.8 points lower"."""
+        name, cost = self.objective.name.replace("_", " "), self.worst_cost
+        if math.isnan(cost):
+            return f"{name} is unknown"
+        extent = "at most" if cost >= 0 else "at least"
+        side = "lower" if (cost >= 0) == self.objective.higher_is_better else "higher"
+        return f"{name} is {extent} {self.amount(abs(_up(cost)))} {side}"
+
+    def amount(self, value: float) -> str:
+        """A difference in the objective, in its own unit."""
+        return f"{100 * value:.3g} points" if self.objective.higher_is_better else f"{value:.3g}"
+
+    def to_json(self, old: str) -> dict[str, Any]:
+        """`old` is the key for the old rule's figures, and "model" that for the new one's."""
+
+        def figures(change: Change) -> dict[str, float | None]:
+            # A fourth decimal would count people exactly, and so those who are left out.
+            found = {old: round(change.old, 3), "model": round(change.new, 3)}
+            found["change"] = round(change.estimate, 3)
+            found |= {"lower": -_up(-change.lower), "upper": _up(change.upper)}
+            return {key: defined(value) for key, value in found.items()}
+
+        groups: dict[str, dict[str, Any]] = {}
+        for each in self.movements:
+            groups.setdefault(each.grouping, {})[each.group] = {
+                "rows": each.rows,
+                "selection_rate": {old: each.old, "model": each.new},
+                "gain": each.gain,
+                "lose": each.lose,
+            }
+        rates = (defined(round(rate, 3)) for rate in self.selection_rates)
+        return {
+            "rows": self.rows,
+            "confidence": self.confidence,
+            "fairer": self.fairer,
+            "limits": [{"limit": str(limit), **figures(change)} for limit, change in self.limits],
+            "objective": {"name": self.objective.name, **figures(self.objective_change)},
+            "selection_rate": dict(zip((old, "model"), rates, strict=True)),
+            "groups": groups,
+            "groups_withheld": self.withheld,
+        }
+
+
+def compare(
+    rows: Paired,
+    limits: Sequence[Limit],
+    objective: Objective,
+    confidence: float,
+    *,
+    labelled: Bools | None = None,
+    choices: int = 1,
+) -> Comparison:
+    """Compare on held-out rows. Only the `labelled` ones enter a figure that needs the label.
+
+    If these same rows picked the new rule from some `choices`, the bounds cover all of them.
+    """
+    level = 1 - (1 - confidence) / choices
+    known = rows if labelled is None else rows.take(labelled)
+    weights = rows.groups.weights
+    movements = [
+        _movement(grouping, name, rows.take(codes == code))
+        for grouping, names, codes in zip(
+            rows.groups.groupings, rows.groups.names, rows.groups.codes.T, strict=True
+        )
+        for code, name in enumerate(names)
+        if (codes == code).sum() >= MIN_ROWS
+    ]
+    return Comparison(
+        rows=len(rows.old),
+        confidence=confidence,
+        objective=objective,
+        objective_change=objective_change(known, objective, level),
+        limits=tuple(
+            (limit, metric_change(known if needs_labels(limit) else rows, limit, level))
+            for limit in limits
+        ),
+        selection_rates=(_mean(rows.old, weights), _mean(rows.new, weights)),
+        movements=tuple(movements),
+        withheld=sum(map(len, rows.groups.names)) - len(movements),
+    )
+
+
+def needs_labels(limit: Limit) -> bool:
+    return limit.conditions != (None,)
+
+
+def narrowing(limit: Limit, change: Change) -> tuple[float, float]:
+    """The least and the most by which the gap is narrower under the new rule."""
+    return (change.lower, change.upper) if limit.is_ratio else (-change.upper, -change.lower)
+
+
+def rounded_rows(rows: int) -> int:
+    return ROUNDING * round(rows / ROUNDING)
+
+
+def rounded_rate(favoured: Bools, weights: Floats | None) -> float:
+    """A share that is only as exact as a rounded count of people would make it."""
+    rows = rounded_rows(len(favoured))
+    return round(ROUNDING * round(_mean(favoured, weights) * rows / ROUNDING) / rows, 3)
+
+
+def _mean(favoured: Bools, weights: Floats | None) -> float:
+    return float(np.average(favoured, weights=weights)) if len(favoured) else math.nan
+
+
+def _movement(grouping: str, group: str, rows: Paired) -> Movement:
+    gain, lose = int((rows.new & ~rows.old).sum()), int((rows.old & ~rows.new).sum())
+    if (fewer := min(gain, lose)) < MIN_ROWS:
+        gain, lose = gain - fewer, lose - fewer
+    old, new = (rounded_rate(decisions, rows.groups.weights) for decisions in (rows.old, rows.new))
+    gained, lost = (rounded_rows(n) if n >= MIN_ROWS else None for n in (gain, lose))
+    return Movement(grouping, group, rounded_rows(len(rows.old)), old, new, gained, lost)
+
+
+def _up(bound: float) -> float:
+    """To three decimals, on the side that keeps an upper bound true."""
+    return float(np.ceil(1000 * bound) / 1000) + 0.0
+
+
+def _gap_in_words(limit: Limit, change: Change) -> str:
+    name, (least, most) = f"the {limit.metric.replace('_', ' ')}", narrowing(limit, change)
+    better, worse = ("higher", "lower") if limit.is_ratio else ("lower", "higher")
+    if least > 0:
+        return f"{name} is at least {-_up(-least) + 0.0:.3f} {better}"
+    if most < 0:
+        return f"{name} is at least {-_up(most) + 0.0:.3f} {worse}"
+    if math.isnan(least):
+        return f"{name} is undefined on these rows"
+    return f"{name} may be up to {_up(-least):.3f} {worse}"

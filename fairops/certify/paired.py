@@ -1,0 +1,189 @@
+"""Bounds on how two rules differ, from their decisions on the same rows.
+
+Two good rules agree on most people, so their errors of sampling largely cancel. Each bound is
+MOVER with a correlation (Newcombe 1998, method 10; Zou 2008) on the certificate's own exact limits.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..fairness.bounds import Interval, clopper_pearson, difference_upper, ratio_lower
+from ..fairness.constraints import Constraints
+from ..fairness.counts import Bools, Floats, Groups, Ints, count, divide
+from ..fairness.limits import Limit, measure
+from ..fairness.objective import Objective
+
+# Rows of disagreement added to each rate, either way. Without them, two rules that happen to agree
+# on all of a small group would seem to agree on everyone.
+_PSEUDO_ROWS = 2
+_RIVALS = 16  # the widest pairs of groups that may stand for a rule's gap; any subset is valid
+
+
+class Change(NamedTuple):
+    """One figure under two rules. Each bound on `new - old` is one-sided; NaN is undefined."""
+
+    old: float
+    new: float
+    lower: float
+    upper: float
+
+    @property
+    def estimate(self) -> float:
+        return self.new - self.old
+
+
+@dataclass(frozen=True, eq=False)
+class Paired:
+    """Two rules' decisions, a row for each person. True is favourable."""
+
+    old: Bools
+    new: Bools
+    labels: Bools
+    groups: Groups
+
+    def take(self, rows: Ints | Bools) -> Paired:
+        return Paired(self.old[rows], self.new[rows], self.labels[rows], self.groups.take(rows))
+
+
+class _Gaps(NamedTuple):
+    """One rule's gap for each ordered pair of groups."""
+
+    estimate: Floats
+    up: Floats  # the distance to its upper limit
+    down: Floats
+    gradient: Floats  # by pair and rate
+
+
+def metric_change(rows: Paired, limit: Limit, confidence: float) -> Change:
+    """The change in a limit's metric, in its worst pair of groups under each rule.
+
+    That is max over k of min over j of (new gap k - old gap j). Only the truly widest k needs a
+    sound bound, but j is picked after looking, so the error is divided among the pairs.
+    """
+    counts = [count(rows.labels, decisions, rows.groups) for decisions in (rows.old, rows.new)]
+    values = [measure(limit.metric, each) for each in counts]
+    if np.isnan(values).any():
+        return Change(values[0], values[1], np.nan, np.nan)
+    pairs = Constraints.on([limit], counts[0])
+    # No group need fall below a reference, and then the gap is that of the reference with itself.
+    has_floor = any(reference is not None for reference in rows.groups.references)
+    high, low = (np.append(side, np.zeros(int(has_floor), int)) for side in (pairs.high, pairs.low))
+    error = (1 - confidence) / len(high)
+    tallies = [pairs.tally(each) for each in counts]
+    old, new = (_gaps(clopper_pearson(*t, error), high, low, limit.is_ratio) for t in tallies)
+
+    patterns, weights, squares = _distinct(rows)
+    member = pairs.membership(patterns.labels, patterns.groups)
+    before, after = (
+        _influence(member, decisions[:, None], weights, squares)
+        for decisions in (patterns.old, patterns.new)
+    )
+    old, new = _standardised(old, before, tallies[0][1]), _standardised(new, after, tallies[1][1])
+    widening, narrowing = _upper(new, old, after.T @ before), _upper(old, new, before.T @ after)
+    lower, upper = (-widening, narrowing) if limit.is_ratio else (-narrowing, widening)
+    return Change(values[0], values[1], lower, upper)
+
+
+def objective_change(rows: Paired, objective: Objective, confidence: float) -> Change:
+    """The change in the objective, which only the rows where the rules disagree can move."""
+    if not len(rows.labels):
+        return Change(np.nan, np.nan, np.nan, np.nan)
+    everyone = replace(
+        rows.groups,
+        codes=np.zeros((len(rows.labels), 1), np.intp),
+        groupings=("",),
+        names=(("",),),
+        references=(),
+    )
+    old, new = (objective.value(count(rows.labels, d, everyone)) for d in (rows.old, rows.new))
+    patterns, weights, squares = _distinct(replace(rows, groups=everyone))
+
+    def cells(of: Paired) -> Bools:
+        gain, loss = of.new & ~of.old, of.old & ~of.new
+        bad, good = ~of.labels, of.labels
+        return np.column_stack([bad & gain, bad & loss, good & gain, good & loss])
+
+    # Balanced accuracy takes each cell as a share of its label's rows.
+    is_balanced = objective.name == "balanced_accuracy"
+    conditions = (0, 0, 1, 1) if is_balanced else (None,) * 4
+    unfavourable, favourable = (0.5, 0.5) if is_balanced else (objective.cost_ratio, 1.0)
+    effect = np.array([unfavourable, -unfavourable, -favourable, favourable])  # on the loss
+    effect = -effect if objective.higher_is_better else effect
+
+    tallies = [
+        count(rows.labels, cell, everyone).binomial(0, condition)
+        for cell, condition in zip(cells(rows).T, conditions, strict=True)
+    ]
+    shares = clopper_pearson(*np.hstack(tallies), 1 - confidence)
+    member = np.column_stack([(patterns.labels == c) | (c is None) for c in conditions])
+    influence = _influence(member, cells(patterns), weights, squares)
+    scaled = np.nan_to_num(divide(influence, np.linalg.norm(influence, axis=0)))
+    correlation = scaled.T @ scaled
+    np.fill_diagonal(correlation, 1)
+
+    def reach(sign: int) -> float:
+        each = effect * (np.where(sign * effect > 0, shares.upper, shares.lower) - shares.estimate)
+        signed = np.sign(effect) * np.abs(each)
+        return float(np.sqrt(signed @ correlation @ signed))
+
+    return Change(old, new, new - old - reach(-1), new - old + reach(1))
+
+
+def _distinct(rows: Paired) -> tuple[Paired, Floats, Floats]:
+    """Each kind of row once, with the sum of its weights and of their squares."""
+    kind = 4 * rows.labels.astype(np.int64) + 2 * rows.old + rows.new
+    for codes, names in zip(rows.groups.codes.T, rows.groups.names, strict=True):
+        kind = np.unique(kind * (len(names) + 1) + codes.clip(-1) + 1, return_inverse=True)[1]
+    weights = np.ones(len(kind)) if rows.groups.weights is None else rows.groups.weights
+    first = np.unique(kind, return_index=True)[1]
+    return rows.take(first), np.bincount(kind, weights), np.bincount(kind, weights**2)
+
+
+def _influence(member: Bools, hit: Bools, weights: Floats, squares: Floats) -> Floats:
+    """A matrix whose columns' inner products are the covariances of the rates `hit | member`."""
+    sizes = weights @ member
+    rate = divide(weights @ (member & hit), sizes)
+    return divide(np.sqrt(squares)[:, None] * member * (hit - rate), sizes)
+
+
+def _gaps(rates: Interval, high: Ints, low: Ints, is_ratio: bool) -> _Gaps:
+    top, bottom = rates.take(high), rates.take(low)
+    if is_ratio:
+        estimate = 1 - divide(bottom.estimate, top.estimate)
+        upper, lower = 1 - ratio_lower(bottom, top), 1 - divide(1, ratio_lower(top, bottom))
+        # With nobody favoured in the lower group, only the limits of the two rates are left.
+        lower = np.where(bottom.estimate == 0, 1 - divide(bottom.upper, top.lower), lower)
+        slopes = divide(1 - estimate, top.estimate), -divide(1, top.estimate)
+    else:
+        estimate = top.estimate - bottom.estimate
+        upper, lower = difference_upper(top, bottom), -difference_upper(bottom, top)
+        slopes = np.ones(len(high)), -np.ones(len(high))
+    gradient, each = np.zeros((len(high), len(rates.estimate))), np.arange(len(high))
+    gradient[each, high], gradient[each, low] = slopes
+    is_pair = high != low
+    parts = estimate, upper - estimate, estimate - lower
+    return _Gaps(
+        *(np.where(is_pair, part, 0) for part in parts), np.where(is_pair[:, None], gradient, 0)
+    )
+
+
+def _standardised(gaps: _Gaps, influence: Floats, sizes: Floats) -> _Gaps:
+    """With each gradient scaled to a variance of 1, so that covariances become correlations."""
+    covariance = influence.T @ influence + np.diag(_PSEUDO_ROWS / sizes**2)
+    spread = np.sqrt(((gaps.gradient @ covariance) * gaps.gradient).sum(axis=1, keepdims=True))
+    return gaps._replace(gradient=np.nan_to_num(divide(gaps.gradient, spread)))
+
+
+def _upper(first: _Gaps, second: _Gaps, covariance: Floats) -> float:
+    """An upper bound on the first rule's widest gap less the second's."""
+    rivals = np.argsort(-second.estimate)[:_RIVALS]
+    correlation = first.gradient @ (covariance @ second.gradient[rivals].T)
+    up, down = first.up[:, None], second.down[rivals]
+    reach = np.sqrt(np.maximum(up**2 + down**2 - 2 * correlation * up * down, 0))
+    bounds = np.fmin.reduce(first.estimate[:, None] - second.estimate[rivals] + reach, axis=1)
+    # A ratio to a rate of 0 is undefined, and that group is then the lowest of a wider pair.
+    return float(np.minimum(np.fmax.reduce(bounds), 1))

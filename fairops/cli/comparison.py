@@ -1,0 +1,64 @@
+"""Two rules on the same people, in the terminal."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from .terminal import figure
+
+if TYPE_CHECKING:
+    from ..certify.comparison import Comparison
+    from ..certify.incumbent import IncumbentComparison
+
+
+def print_incumbent(incumbent: IncumbentComparison, console: Console) -> None:
+    print_comparison(incumbent.comparison, "incumbent", console)
+    opening = (incumbent.conclusion, f"bold {'green' if incumbent.found else 'yellow'}")
+    console.print(Text.assemble(opening, " ", " ".join([incumbent.grounds, *incumbent.notes])))
+    console.print()
+
+
+def print_comparison(comparison: Comparison, old: str, console: Console) -> None:
+    """`old` names the rule that the model is compared with."""
+    found = comparison.to_json("old")
+    title = f"Both on the same {comparison.rows:,} rows"
+    changes = table(title, "", old, "model", "change", "bounds")
+    names = [limit.metric for limit, _ in comparison.limits] + [comparison.objective.name]
+    for name, each in zip(names, [*found["limits"], found["objective"]], strict=True):
+        if each["change"] is not None:
+            bounds = f"{_signed(each['lower'])} to {_signed(each['upper'])}"
+            values = figure(each["old"]), figure(each["model"]), _signed(each["change"])
+            changes.add_row(name.replace("_", " "), *values, bounds)
+    changes.add_row("selection rate", *map(figure, comparison.selection_rates))
+    console.print(changes)
+
+    title = "Who gains and loses a favourable decision, to the nearest five people"
+    groups = table(title, "selection rate", "people", old, "model", "gain", "lose")
+    for each in comparison.movements:
+        moved = ("under 10" if n is None else f"{n:,}" for n in (each.gain, each.lose))
+        rates = figure(each.old), figure(each.new)
+        groups.add_row(f"{each.grouping} {each.group}", f"{each.rows:,}", *rates, *moved)
+    console.print(groups)
+
+
+def table(title: str, first: str, *others: str) -> Table:
+    made = Table(
+        title=title,
+        title_justify="left",
+        title_style="bold",
+        box=box.SIMPLE_HEAD,
+        min_width=len(title),
+    )
+    made.add_column(first, overflow="fold")
+    for heading in others:
+        made.add_column(heading, justify="right", overflow="fold")
+    return made
+
+
+def _signed(value: float | None) -> str:
+    return figure(None) if value is None else f"{value + 0.0:+.3f}"
