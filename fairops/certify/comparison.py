@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..fairness.counts import Bools, Floats
+from ..fairness.constraints import Constraints
+from ..fairness.counts import Bools, Counts, Floats, count
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
 from ..model.encoder import MIN_ROWS
 from .certificate import defined
-from .paired import Change, Paired, metric_change, objective_change
+from .paired import UNDEFINED, Change, Paired, metric_change, objective_change
 
 # Figures of groups are rounded to this many people. Exact ones would give away, by subtraction
 # from a total or from another grouping, the few rows that are withheld or of unknown group.
@@ -124,6 +125,12 @@ def compare(
     level = 1 - (1 - confidence) / choices
     known = rows if labelled is None else rows.take(labelled)
     weights = rows.groups.weights
+
+    def gap_change(limit: Limit) -> Change:
+        own = known if needs_labels(limit) else rows
+        is_withheld = rests_on_few(limit, count(own.labels, own.new, own.groups))
+        return UNDEFINED if is_withheld else metric_change(own, limit, level)
+
     movements = [
         _movement(grouping, name, rows.take(codes == code))
         for grouping, names, codes in zip(
@@ -136,11 +143,10 @@ def compare(
         rows=len(rows.old),
         confidence=confidence,
         objective=objective,
-        objective_change=objective_change(known, objective, level),
-        limits=tuple(
-            (limit, metric_change(known if needs_labels(limit) else rows, limit, level))
-            for limit in limits
+        objective_change=(
+            objective_change(known, objective, level) if len(known.old) >= MIN_ROWS else UNDEFINED
         ),
+        limits=tuple((limit, gap_change(limit)) for limit in limits),
         selection_rates=(_mean(rows.old, weights), _mean(rows.new, weights)),
         movements=tuple(movements),
         withheld=sum(map(len, rows.groups.names)) - len(movements),
@@ -149,6 +155,12 @@ def compare(
 
 def needs_labels(limit: Limit) -> bool:
     return limit.conditions != (None,)
+
+
+def rests_on_few(limit: Limit, counts: Counts) -> bool:
+    """Whether a rate in the limit is of under ten people, whom its gap would then describe."""
+    _, sizes = Constraints.on([limit], counts).tally(counts.unweighted)
+    return bool((sizes < MIN_ROWS).any())
 
 
 def narrowing(limit: Limit, change: Change) -> tuple[float, float]:
@@ -167,7 +179,7 @@ def rounded_rate(favoured: Bools, weights: Floats | None) -> float:
 
 
 def _mean(favoured: Bools, weights: Floats | None) -> float:
-    return float(np.average(favoured, weights=weights)) if len(favoured) else math.nan
+    return float(np.average(favoured, weights=weights)) if len(favoured) >= MIN_ROWS else math.nan
 
 
 def _movement(grouping: str, group: str, rows: Paired) -> Movement:
@@ -192,5 +204,5 @@ def _gap_in_words(limit: Limit, change: Change) -> str:
     if most < 0:
         return f"{name} is at least {-_up(most) + 0.0:.3f} {worse}"
     if math.isnan(least):
-        return f"{name} is undefined on these rows"
+        return f"{name} is undefined, or rests on under {MIN_ROWS} people of a group"
     return f"{name} may be up to {_up(-least):.3f} {worse}"

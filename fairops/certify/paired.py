@@ -36,6 +36,9 @@ class Change(NamedTuple):
         return self.new - self.old
 
 
+UNDEFINED = Change(np.nan, np.nan, np.nan, np.nan)
+
+
 @dataclass(frozen=True, eq=False)
 class Paired:
     """Two rules' decisions, a row for each person. True is favourable."""
@@ -67,7 +70,7 @@ def metric_change(rows: Paired, limit: Limit, confidence: float) -> Change:
     counts = [count(rows.labels, decisions, rows.groups) for decisions in (rows.old, rows.new)]
     values = [measure(limit.metric, each) for each in counts]
     if np.isnan(values).any():
-        return Change(values[0], values[1], np.nan, np.nan)
+        return UNDEFINED
     pairs = Constraints.on([limit], counts[0])
     # No group need fall below a reference, and then the gap is that of the reference with itself.
     has_floor = any(reference is not None for reference in rows.groups.references)
@@ -90,8 +93,6 @@ def metric_change(rows: Paired, limit: Limit, confidence: float) -> Change:
 
 def objective_change(rows: Paired, objective: Objective, confidence: float) -> Change:
     """The change in the objective, which only the rows where the rules disagree can move."""
-    if not len(rows.labels):
-        return Change(np.nan, np.nan, np.nan, np.nan)
     everyone = replace(
         rows.groups,
         codes=np.zeros((len(rows.labels), 1), np.intp),
