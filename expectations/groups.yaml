@@ -1,6 +1,6 @@
-# A row for each group.
-# Columns: grouping, group, rows, share, favourable_rows, unfavourable_rows, label_rate,
-#   sealed_rows, smaller_side_rows, needed_cell_rows
+# A row for each group. A person counts as one row, however many they have.
+# Columns: grouping, group, rows, effective_rows, share, favourable_rows, unfavourable_rows,
+#   label_rate, sealed_rows, smaller_side_rows, needed_cell_rows
 name: groups
 expectations:
   - meta: {gate: group_size}
@@ -8,6 +8,12 @@ expectations:
     type: expect_column_values_to_be_between
     kwargs: {column: rows, min_value: 30}
     severity: critical
+
+  - meta: {gate: group_weights}
+    description: No group's weight lies on a few of its rows.
+    type: expect_column_values_to_be_between
+    kwargs: {column: effective_rows, min_value: 30}
+    severity: warning
 
   - meta: {gate: group_sides}
     description: Every group is among both the development and the sealed rows.

@@ -44,11 +44,10 @@ def validate(settings: Settings, as_json: AsJson = False) -> None:
 
 def print_checks(dataset: Dataset, gates: GateReport, console: Console) -> None:
     """How each column was read, the groups, the notes, the gates and the outlook."""
-    console.print(
-        f"{dataset.total_rows:,} rows: {len(dataset.development):,} for development, "
-        f"{len(dataset.sealed):,} sealed",
-        style="bold",
-    )
+    split = f"{len(dataset.development):,} for development, {len(dataset.sealed):,} sealed"
+    if dataset.evidence == "cross-fitted":
+        split = "cross-fitted, so each trains some folds' models and tests another's"
+    console.print(f"{dataset.total_rows:,} rows: {split}", style="bold")
     columns = _table("Column", "Role", "Read as")
     for reading in dataset.readings:
         style = "dim" if reading.role == "left out" else None
@@ -60,7 +59,7 @@ def print_checks(dataset: Dataset, gates: GateReport, console: Console) -> None:
         column.justify = "right"
     for grouping, sizes in _groups(dataset).items():
         for size in sizes[:_GROUPS_SHOWN]:
-            share = f"{size['favourable_rows'] / size['rows']:.1%}" if size["rows"] else ""
+            share = f"{size['label_rate']:.1%}" if size["rows"] else ""
             groups.add_row(_shown(f"{grouping}: {size['group']}"), f"{size['rows']:,}", share)
         if more := len(sizes[_GROUPS_SHOWN:]):
             groups.add_row(_shown(f"{grouping}: {more:,} more"))
@@ -96,14 +95,16 @@ def _shown(text: str) -> Text:
 
 
 def _groups(dataset: Dataset) -> dict[str, list[dict[str, Any]]]:
-    counts, groups = dataset.label_counts(), dataset.sealed.groups
-    return {
-        grouping: [
-            {"group": name, "rows": sum(by_label), "favourable_rows": by_label[1]}
-            for name, by_label in zip(names, table.sum(axis=0).tolist(), strict=True)
-        ]
-        for grouping, names, table in zip(groups.groupings, groups.names, counts, strict=True)
-    }
+    """Each group's rows, and its rate of the favourable label, which takes in any weights."""
+    truth, groups = dataset.development.truth + dataset.sealed.truth, dataset.sealed.groups
+    found: dict[str, list[dict[str, Any]]] = {grouping: [] for grouping in groups.groupings}
+    for at, grouping in enumerate(groups.groupings):
+        tables = zip(groups.names[at], truth.unweighted.tables[at], truth.tables[at], strict=True)
+        for name, rows, weighted in tables:
+            rate = float(weighted[1].sum() / weighted.sum()) if rows.any() else None
+            sizes = {"rows": int(rows.sum()), "favourable_rows": int(rows[1].sum())}
+            found[grouping].append({"group": name, **sizes, "label_rate": rate})
+    return found
 
 
 def _document(dataset: Dataset, gates: GateReport) -> dict[str, Any]:
@@ -111,6 +112,7 @@ def _document(dataset: Dataset, gates: GateReport) -> dict[str, Any]:
     return {
         "passed": not gates.stops,
         "data_hash": dataset.hash,
+        "evidence": dataset.evidence,
         "rows": {
             "total": dataset.total_rows,
             "development": len(dataset.development),
@@ -118,6 +120,7 @@ def _document(dataset: Dataset, gates: GateReport) -> dict[str, Any]:
         },
         "columns": [asdict(each) | {"kind": kinds.get(each.column)} for each in dataset.readings],
         "groups": _groups(dataset),
+        "coverage": [asdict(each) for each in dataset.coverage],
         "notes": dataset.notes,
         **gates.to_json(),
     }

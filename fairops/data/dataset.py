@@ -8,11 +8,23 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from ..fairness.counts import Bools, Groups, Ints, count
+from ..fairness.counts import Bools, Counts, Groups, Ints, count
 from ..model.schema import Schema, Typed
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Role = Literal[
+    "feature",
+    "label",
+    "sensitive",
+    "protected",
+    "person",
+    "time",
+    "weight",
+    "incumbent",
+    "left out",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +37,23 @@ class Rows:
     people: Ints | None = None  # a number for each row's person; None if every row is another
     incumbent: Ints | None = None  # the system in use: 1 favourable, 0 not, -1 no decision
 
+    def __repr__(self) -> str:
+        return f"Rows({len(self):,} rows, {len(self.typed):,} features)"
+
     def __len__(self) -> int:
         return len(self.positions)
+
+    @property
+    def truth(self) -> Counts:
+        """The labels, counted as if they were the decisions."""
+        return count(self.labels, self.labels, self.groups)
+
+    @property
+    def distinct(self) -> Rows:
+        """The first row of each person."""
+        if self.people is None:
+            return self
+        return self.take(np.sort(np.unique(self.people, return_index=True)[1]))
 
     def take(self, which: Ints | Bools) -> Rows:
         return Rows(
@@ -45,7 +72,7 @@ class Reading:
     """How one column was read. `detail` quotes no value that fewer than ten rows share."""
 
     column: str
-    role: Literal["feature", "label", "sensitive", "protected", "person", "time", "left out"]
+    role: Role
     detail: str
 
 
@@ -56,6 +83,65 @@ class Identifier:
     column: str
     repeats: int  # development rows that share their value with an earlier one
     is_sure: bool  # its name says so, or each of its values keeps to one group
+
+
+@dataclass(frozen=True)
+class Giveaway:
+    """A feature whose value tells the group of some people, as "Wife" does."""
+
+    column: str
+    share: float  # of the people whose group is known
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What a verdict on one grouping does not cover. It names nothing of under ten people."""
+
+    grouping: str
+    rows: int
+    unknown_rows: int = 0
+    unknown_spellings: tuple[str, ...] = ()
+    pool: str | None = None  # the name of the group that stands for the small ones
+    pooled: tuple[str, ...] = ()  # its members, as far as they may be named
+    pooled_groups: int = 0  # all its members
+    pooled_rows: int = 0
+    twins: tuple[tuple[str, str, str], ...] = ()  # a column, and two likely spellings of one group
+    giveaways: tuple[Giveaway, ...] = ()
+    is_proxy: bool = False  # the column holds an estimate of the group, not the group
+
+    @property
+    def unknown_share(self) -> float:
+        return self.unknown_rows / self.rows
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """Sentences that belong beside a verdict."""
+        found = []
+        if self.unknown_rows:
+            spelt = f" ({', '.join(map(repr, self.unknown_spellings))})"
+            found.append(
+                f"The group by {self.grouping} is unknown in {self.unknown_rows:,} of "
+                f"{self.rows:,} rows{spelt * bool(self.unknown_spellings)}. They enter no limit."
+            )
+        if self.pool:
+            shown = list(self.pooled[:12])
+            if more := self.pooled_groups - len(shown):
+                shown.append(f"{more:,} {'smaller ' * bool(shown)}group{'s' * (more > 1)}")
+            found.append(
+                f"By {self.grouping}, {self.pool!r} holds {self.pooled_rows:,} rows: "
+                f"{', '.join(shown)}. A limit covers the pool, not its members."
+            )
+        found += [
+            f"The feature {each.column!r} gives away the group by {self.grouping} for "
+            f"{each.share:.0%} of people."
+            for each in self.giveaways
+        ]
+        if self.is_proxy:
+            found.append(
+                f"The groups by {self.grouping} are estimates. A certificate by a proxy is not one "
+                "by the real groups, whose gap can be much wider."
+            )
+        return tuple(found)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +158,16 @@ class Dataset:
     identifiers: tuple[Identifier, ...] = ()
     evidence: Literal["sealed", "cross-fitted"] = "sealed"  # if cross-fitted, no row is sealed
     vouching: Ints | None = None  # if cross-fitted: in `development`, one row of each person
+    coverage: tuple[Coverage, ...] = ()  # one for each limited grouping
+
+    def __repr__(self) -> str:
+        split = f"{len(self.sealed):,} sealed" if self.evidence == "sealed" else self.evidence
+        return f"Dataset({self.total_rows:,} rows, {split}, {len(self.schema.features):,} features)"
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """What a verdict on these rows does not cover. They are among the notes too."""
+        return tuple(sentence for each in self.coverage for sentence in each.caveats)
 
     @cached_property
     def held_out(self) -> Rows:
@@ -79,8 +175,9 @@ class Dataset:
         return self.sealed if self.vouching is None else self.development.take(self.vouching)
 
     def label_counts(self) -> tuple[Ints, ...]:
-        """For each grouping, rows by [side, group, label]; side 0 is development, 1 sealed."""
-        sides = (
-            count(r.labels, r.labels, r.groups).tables for r in (self.development, self.sealed)
-        )
+        """For each grouping, rows by [side, group, label]; side 0 is development, 1 sealed.
+
+        They are unweighted, and side 1 is all zeros if the evidence is cross-fitted.
+        """
+        sides = (rows.truth.unweighted.tables for rows in (self.development, self.sealed))
         return tuple(np.sum(tables, axis=-1) for tables in zip(*sides, strict=True))

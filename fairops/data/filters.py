@@ -2,19 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Protocol
+
 import numpy as np
 import pandas as pd
 
-from ..config.settings import Match, Settings
+from ..config.settings import Derived, Match
 from ..fairness.counts import Bools
 from ..model import coerce
 from ..model.groups import Attribute
+from .attributes import band
 from .cells import converted, located
-from .grouping import band
 from .parsing import ColumnParser
 
 
-def passes_filters(parser: ColumnParser, settings: Settings) -> Bools:
+class Filters(Protocol):
+    """The part of the settings that chooses rows."""
+
+    @property
+    def keep_rows(self) -> Mapping[str, Match]: ...
+    @property
+    def drop_rows(self) -> Mapping[str, Match]: ...
+    @property
+    def derive(self) -> Mapping[str, Derived]: ...
+
+
+def passes_filters(parser: ColumnParser, settings: Filters) -> Bools:
     def matches(column: str, match: Match) -> Bools:
         rule = band("", match)
         cells = parser.table_for([Attribute(column, column, (rule,))])[column]
@@ -29,7 +43,7 @@ def passes_filters(parser: ColumnParser, settings: Settings) -> Bools:
     return kept
 
 
-def unmatched_values(table: pd.DataFrame, settings: Settings) -> list[str]:
+def unmatched_values(table: pd.DataFrame, settings: Filters) -> list[str]:
     """A note for each listed value that no row has, since a misspelt one changes the result."""
     lists = [*settings.keep_rows.items(), *settings.drop_rows.items()]
     for derived in settings.derive.values():

@@ -3,61 +3,57 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..config.settings import Derived, Match
-from ..fairness.counts import Groups, Ints
+from ..errors import InputError, did_you_mean
+from ..fairness.counts import Floats, Groups, Ints
 from ..model import coerce
 from ..model.encoder import MIN_ROWS
-from ..model.groups import UNKNOWN, Attribute, Band, Grouping
+from ..model.groups import BLANK, UNKNOWN, Attribute, Grouping, spelling
+from .attributes import ValueRules
 from .cells import by_value, located
+from .dataset import Coverage
+from .parsing import ColumnParser
+from .twins import likely_twins
 
 POOL = "other (pooled)"
+_POOL_BESIDE_OTHER = "small groups (pooled)"
 
 
 @dataclass(frozen=True, eq=False)
 class Division:
-    """A grouping, and where it puts each row of the table that it was made from."""
+    """A grouping, and where it puts each row of the table that it was made from.
+
+    Only `coverage` and `notes` may be stored: the other fields can name a single person's value.
+    """
 
     grouping: Grouping
     codes: Ints  # UNKNOWN where a row does not say
     pooled: tuple[tuple[str, int], ...]  # the name and rows of each group in the pool
+    unknown: tuple[tuple[str, str, int], ...]  # each column and spelling taken as unknown, and rows
+    twins: tuple[
+        tuple[str, str, str], ...
+    ]  # a column, a spelling, and the one it likely stands for
+    coverage: Coverage
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Sentences on unknown rows and the pool. They name no group of under ten rows."""
-        name, notes = self.grouping.name, []
-        if unknown := int((self.codes == UNKNOWN).sum()):
-            notes.append(
-                f"The group by {name} is unknown in {unknown:,} of {len(self.codes):,} rows. "
-                "They enter no limit."
-            )
-        if self.pooled:
-            shown = [group for group, rows in self.pooled if rows >= MIN_ROWS][:12]
-            if more := len(self.pooled) - len(shown):
-                shown.append(f"{more:,} {'smaller ' * bool(shown)}group{'s' * (more > 1)}")
-            rows = sum(rows for _, rows in self.pooled)
-            notes.append(
-                f"By {name}, {POOL!r} holds {rows:,} rows: {', '.join(shown)}. "
-                "A limit covers the pool, not its members."
-            )
-        return tuple(notes)
+        """Sentences on unknown rows and the pool. They name nothing of under ten people."""
+        return self.coverage.caveats
 
 
-def band(name: str, match: Match) -> Band:
-    # An empty key stands for a missing value, which "NA" or "?" in a list asks for.
-    return Band(name, tuple(coerce.key(v) or "" for v in match.values), match.min, match.max)
-
-
-def attribute(name: str, derived: Derived | None = None) -> Attribute:
-    if derived is None:
-        return Attribute(name, name)
-    bands = tuple(band(case, match) for case, match in derived.cases.items())
-    return Attribute(name, derived.column, bands, derived.otherwise)
+class _Values(NamedTuple):
+    positions: Ints  # each row's among the values, or -1
+    keys: list[str]
+    names: list[str]
+    unknown: list[tuple[str, int, int]]  # a spelling, its rows and its people
 
 
 def divide_rows(
@@ -66,23 +62,66 @@ def divide_rows(
     *,
     intersect: bool = False,
     pool_below: float | None = None,
+    min_people: int = 0,
+    references: Mapping[str, str] | None = None,
+    people: Ints | None = None,
 ) -> tuple[Division, ...]:
-    """A division for each attribute or column, or with `intersect` one for all together."""
-    rules = [attribute(each) if isinstance(each, str) else each for each in attributes]
+    """A division for each attribute or column, or with `intersect` one for all together.
+
+    Groups under the share `pool_below` of the rows, or of under `min_people`, are pooled.
+    `references` gives the reference group's value, by attribute.
+    """
+    rules = [ValueRules().group(each) if isinstance(each, str) else each for each in attributes]
     sets = [rules] if intersect else [[rule] for rule in rules]
-    return tuple(_divide(table, tuple(each), pool_below or 0) for each in sets)
+    return tuple(
+        _divide(table, tuple(each), pool_below or 0, min_people, references or {}, people)
+        for each in sets
+    )
 
 
-def as_groups(divisions: Sequence[Division], rows: int) -> Groups:
-    codes = np.array([division.codes for division in divisions], np.int32).reshape(-1, rows).T
-    groupings = [division.grouping for division in divisions]
-    return Groups(codes, tuple(g.name for g in groupings), tuple(g.names for g in groupings))
+def as_groups(divisions: Sequence[Division], rows: int, weights: Floats | None = None) -> Groups:
+    return _groups([d.grouping for d in divisions], [d.codes for d in divisions], rows, weights)
 
 
-def name_values(cells: pd.Series, codes: Ints, keys: Sequence[str | None]) -> dict[str, str]:
+def assign_groups(
+    parser: ColumnParser, groupings: Sequence[Grouping], weights: Floats | None = None
+) -> Groups:
+    """New rows' groups, by a model's own rules. A code is UNKNOWN or UNSEEN where there is none."""
+    table = parser.table_for(rule for grouping in groupings for rule in grouping.attributes)
+    with located(table):
+        codes = [g.assign({c: table[c].to_numpy() for c in g.columns}) for g in groupings]
+    return _groups(groupings, codes, len(table), weights)
+
+
+def _groups(
+    groupings: Sequence[Grouping], codes: Sequence[Ints], rows: int, weights: Floats | None
+) -> Groups:
+    references = tuple(grouping.reference for grouping in groupings)
+    return Groups(
+        np.array(codes, np.int32).reshape(len(codes), rows).T,
+        tuple(grouping.name for grouping in groupings),
+        tuple(grouping.names for grouping in groupings),
+        references if any(each is not None for each in references) else (),
+        weights,
+    )
+
+
+def count_people(codes: Ints, people: Ints | None, size: int = 0) -> Ints:
+    """How many people have each code, from 0. A negative code counts nowhere."""
+    known = codes >= 0
+    if people is None:
+        return np.bincount(codes[known], minlength=size)
+    width = int(people.max()) + 1
+    pairs = pd.unique(codes[known].astype(np.int64) * width + people[known])
+    return np.bincount(pairs // width, minlength=size)
+
+
+def name_values(
+    cells: pd.Series, codes: Ints, keys: Sequence[str | None], rule: Attribute
+) -> dict[str, str]:
     """For each key, the spelling that most rows have. `keys[codes]` are the rows' keys."""
     first, sizes = np.unique(codes, return_index=True, return_counts=True)[1:]
-    spelt = [" ".join(str(value).split()) for value in cells.iloc[first].to_numpy()]
+    spelt = [_as_written(value) for value in rule.merge(cells.iloc[first].to_numpy())]
     names: dict[str, str] = {}
     for _, text, key in sorted(zip(-sizes, spelt, keys, strict=True), key=lambda each: each[:2]):
         if key is not None:
@@ -90,45 +129,142 @@ def name_values(cells: pd.Series, codes: Ints, keys: Sequence[str | None]) -> di
     return names
 
 
-def _values(table: pd.DataFrame, rule: Attribute) -> tuple[Ints, list[str], list[str]]:
-    """Each row's position among an attribute's values or -1, and their keys and names."""
+def _as_written(value: object) -> str:
+    return BLANK if spelling(value) == BLANK else " ".join(str(value).split())
+
+
+def _values(table: pd.DataFrame, rule: Attribute, people: Ints | None) -> _Values:
     cells = table[rule.column]
     with located(table):
         codes, keys = by_value(cells, rule.keys)
-    names = rule.names if rule.bands else name_values(cells, codes, keys.tolist())
+    names = rule.names if rule.bands else name_values(cells, codes, keys.tolist(), rule)
     present = set(keys.tolist())
     order = [key for key in (names if rule.bands else sorted(names, key=_rank)) if key in present]
-    return pd.Index(order, object).get_indexer(keys)[codes], order, [names[key] for key in order]
+    positions = pd.Index(order, object).get_indexer(keys)
+
+    first, rows = np.unique(codes, return_index=True, return_counts=True)[1:]
+    persons, unknown = count_people(codes, people), {}
+    absent = np.flatnonzero(positions < 0)
+    absent = absent[np.argsort(-rows[absent], kind="stable")]
+    for at, value in zip(absent, cells.iloc[first[absent]].to_numpy(), strict=True):
+        text, own_rows, most = unknown.get(spelling(value), (_as_written(value), 0, 0))
+        unknown[spelling(value)] = (text, own_rows + int(rows[at]), max(most, int(persons[at])))
+    return _Values(positions[codes], order, [names[key] for key in order], list(unknown.values()))
 
 
 def _rank(key: str) -> tuple[float, str]:
     return float(key) if re.fullmatch(r"-?\d+(\.\d+)?", key) else np.inf, key
 
 
-def _divide(table: pd.DataFrame, rules: tuple[Attribute, ...], pool_below: float) -> Division:
-    positions, keys, spellings = zip(*(_values(table, rule) for rule in rules), strict=True)
-    known = np.min(positions, axis=0) >= 0
+def _divide(
+    table: pd.DataFrame,
+    rules: tuple[Attribute, ...],
+    pool_below: float,
+    min_people: int,
+    references: Mapping[str, str],
+    people: Ints | None,
+) -> Division:
+    values = [_values(table, rule, people) for rule in rules]
+    positions = np.column_stack([each.positions for each in values])
+    known = positions.min(axis=1) >= 0
     combined = np.zeros(known.sum(), np.int64)
-    for position, values in zip(positions, keys, strict=True):
-        combined = np.unique(combined * len(values) + position[known], return_inverse=True)[1]
+    for each in values:
+        combined = combined * len(each.keys) + each.positions[known]
+        combined = np.unique(combined, return_inverse=True)[1]
     first, sizes = np.unique(combined, return_index=True, return_counts=True)[1:]
-    cases = np.column_stack(positions)[known][first].tolist()
-    members = [tuple(k[p] for k, p in zip(keys, case, strict=True)) for case in cases]
-    names = [_joined([s[p] for s, p in zip(spellings, case, strict=True)]) for case in cases]
+    cases = [list(zip(values, case, strict=True)) for case in positions[known][first].tolist()]
+    members = [tuple(each.keys[at] for each, at in case) for case in cases]
+    names = [_joined([each.names[at] for each, at in case]) for case in cases]
+    persons = count_people(combined, None if people is None else people[known])
 
-    is_small = sizes < pool_below * len(combined)
-    kept = np.flatnonzero(~is_small)
+    is_small = (sizes < pool_below * len(combined)) | (persons < min_people)
+    reference = _reference(rules, values, members, references)
+    if reference is not None:
+        is_small[reference] = False
+    kept, small = np.flatnonzero(~is_small), np.flatnonzero(is_small)
+    small = small[np.argsort(-sizes[small], kind="stable")]
     codes = np.full(len(table), UNKNOWN, np.int32)
     codes[known] = np.where(is_small, len(kept), np.cumsum(~is_small) - 1)[combined]
-    pooled = [(names[g], int(sizes[g])) for g in np.argsort(-sizes, kind="stable") if is_small[g]]
+    pool = _pool_name([names[group] for group in kept]) if len(small) else None
     grouping = Grouping(
         " & ".join(rule.name for rule in rules),
         rules,
-        tuple(names[group] for group in kept) + (POOL,) * bool(pooled),
+        (*(names[group] for group in kept), *filter(None, [pool])),
         tuple(members[group] for group in kept),
-        bool(pooled),
+        pool is not None,
+        None if reference is None else int(np.searchsorted(kept, reference)),
     )
-    return Division(grouping, codes, tuple(pooled))
+
+    unknown = [(r.column, *u) for r, each in zip(rules, values, strict=True) for u in each.unknown]
+    twins = [t for r, each in zip(rules, values, strict=True) for t in _twins(r, each, people)]
+    spellings = Counter({text: rows for _, text, rows, n in unknown if _may_be_named(text, n)})
+    coverage = Coverage(
+        grouping.name,
+        rows=len(table),
+        unknown_rows=int((~known).sum()),
+        unknown_spellings=tuple(text for text, _ in spellings.most_common(12)),
+        pool=pool,
+        pooled=tuple(names[group] for group in small if persons[group] >= MIN_ROWS),
+        pooled_groups=len(small),
+        pooled_rows=int(sizes[small].sum()),
+        twins=tuple(twin for twin, fewest in twins if fewest >= MIN_ROWS),
+    )
+    return Division(
+        grouping,
+        codes,
+        tuple((names[group], int(sizes[group])) for group in small),
+        tuple((column, text, rows) for column, text, rows, _ in unknown),
+        tuple(twin for twin, _ in twins),
+        coverage,
+    )
+
+
+def _may_be_named(text: str, people: int) -> bool:
+    return people >= MIN_ROWS or spelling(text) in coerce.UNSAID
+
+
+def _twins(
+    rule: Attribute, values: _Values, people: Ints | None
+) -> list[tuple[tuple[str, str, str], int]]:
+    """Each pair of likely twins, with the people who have the rarer."""
+    sizes = dict(zip(values.names, count_people(values.positions, people).tolist(), strict=True))
+    pairs = [] if rule.bands else likely_twins(sizes)
+    return [((rule.column, *pair), min(sizes[name] for name in pair)) for pair in pairs]
+
+
+def _reference(
+    rules: Sequence[Attribute],
+    values: Sequence[_Values],
+    members: list[tuple[str, ...]],
+    references: Mapping[str, str],
+) -> int | None:
+    absent = [rule.name for rule in rules if rule.name not in references]
+    if len(absent) == len(rules):
+        return None
+    if absent:
+        raise InputError(f"With --intersect, give a --reference for {absent[0]!r} too.")
+    wanted = []
+    for rule, own in zip(rules, values, strict=True):
+        given = references[rule.name]
+        wanted.append(spelling(given if rule.bands else rule.merge([given])[0]))
+        if wanted[-1] not in own.keys:
+            raise InputError(
+                f"--reference names {given!r}, which is no group of {rule.name!r}."
+                f"{did_you_mean(given, own.names)} Its groups are: {', '.join(own.names[:20])}."
+            )
+    if tuple(wanted) not in members:
+        group = _joined([references[rule.name] for rule in rules])
+        raise InputError(f"No row is in the reference group {group!r}.")
+    return members.index(tuple(wanted))
+
+
+def _pool_name(names: Sequence[str]) -> str:
+    """A name that no reader will take for one of the real groups."""
+    taken = {name.casefold() for name in names}
+    if not any(re.search(r"\bothers?\b", name) for name in taken):
+        return POOL
+    options = (f"{_POOL_BESIDE_OTHER} {n}" if n > 1 else _POOL_BESIDE_OTHER for n in count(1))
+    return next(name for name in options if name not in taken)
 
 
 def _joined(parts: list[str]) -> str:

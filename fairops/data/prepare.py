@@ -3,31 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from ..config.settings import Settings
 from ..errors import InputError
-from ..fairness.counts import Bools, Ints
-from ..model.groups import Attribute
+from ..fairness import power
+from ..fairness.counts import Bools, Counts, count
 from ..model.schema import Column, Schema, Typed
 from . import columns
-from .cells import by_value, converted, located
+from .attributes import ValueRules
+from .cells import converted, located
 from .dataset import Dataset, Reading, Rows
 from .digest import table_hash
 from .filters import passes_filters, unmatched_values
-from .grouping import as_groups, attribute, divide_rows
+from .grouping import as_groups, divide_rows
+from .incumbent import read_incumbent
 from .labels import read_labels
 from .parsing import ColumnParser
+from .people import read_people
 from .protected import divide_protected
+from .reading import require_named
 from .source import load_table
-from .split import split_rows
+from .split import one_row_each, split_rows
+from .weights import read_weights
 
 
 def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     """The dataset of the settings' own table, or of `table`."""
     whole = load_table(settings, table)
+    require_named(whole, [name for name in (settings.weight, settings.incumbent) if name])
     parser = ColumnParser(whole, settings.decimal, settings.date_order)
     content_hash, notes = table_hash(parser), unmatched_values(whole, settings)
 
@@ -39,33 +46,48 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
         notes.append(f"Left out {(~kept).sum():,} of {len(kept):,} rows, which {why}.")
         return parser.among(kept)
 
+    value_rules = ValueRules.of(settings)
+    target = value_rules.label(settings.target)
+    rules = [value_rules.group(name) for name in settings.sensitive]
+    notes += value_rules.unmatched(whole)
     parser = narrowed(parser, passes_filters(parser, settings), "do not pass the filter")
-    target, *rules = (
-        attribute(name, settings.derive.get(name))
-        for name in (settings.target, *settings.sensitive)
-    )
+    if settings.weight:
+        parser = narrowed(parser, read_weights(parser, settings.weight) > 0, "have a weight of 0")
     labels = read_labels(parser.table_for([target]), target, settings.favourable)
     parser = narrowed(parser, labels.is_known, "have no label")
     favoured, rows = labels.is_favourable[labels.is_known], len(parser.table)
+    weights = read_weights(parser, settings.weight) if settings.weight else None
+    incumbent = read_incumbent(parser, settings, labels, notes)
 
     used = parser.table_for(rules)
+    people = read_people(used[settings.person], notes) if settings.person else None
+    if people is not None and people.max() + 1 == rows:
+        people = None
     divisions = divide_rows(
-        used, rules, intersect=settings.intersect, pool_below=settings.pool_below
+        used,
+        rules,
+        intersect=settings.intersect,
+        pool_below=settings.pool_below,
+        references=value_rules.references(settings.reference, settings.sensitive),
+        people=people,
     )
     notes += [note for division in divisions for note in division.notes]
-    groups = as_groups(divisions, rows)
-    protected = as_groups(divide_protected(parser, settings), rows)
+    groups = as_groups(divisions, rows, weights)
+    protected = as_groups(divide_protected(parser, settings, people), rows, weights)
 
     with located(used, " --time takes a column of dates or numbers."):
         moments = parser.moments(settings.time) if settings.time else None
+    each = np.arange(rows) if people is None else one_row_each(people)
+    evidence = _evidence(settings, count(favoured[each], favoured[each], groups.take(each)))
     split = split_rows(
         favoured,
         groups,
         share=settings.sealed_share,
         folds=settings.folds,
         seed=settings.seed,
-        people=_people(used[settings.person], notes) if settings.person else None,
+        people=people,
         moments=moments,
+        seal=evidence == "sealed",
     )
     if not len(split.development):
         raise InputError("Every row is sealed, which leaves none to train on. Give more rows.")
@@ -87,7 +109,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
         reasons = "".join(f" {name!r}: {found.reason}." for name, found in findings.items())
         raise InputError(f"No column is left to decide from.{reasons}")
     typed = {column.name: _typed(parser, column, used) for column in features}
-    everyone = Rows(np.arange(rows), typed, favoured, groups, protected)
+    everyone = Rows(np.arange(rows), typed, favoured, groups, protected, people, incumbent)
     development = everyone.take(split.development)
 
     assert labels.unfavourable is not None
@@ -105,17 +127,25 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
         sealed=everyone.take(split.sealed),
         total_rows=rows,
         identifiers=tuple(found.identifier for found in findings.values() if found.identifier),
+        evidence=evidence,
+        vouching=split.vouching,
+        coverage=tuple(division.coverage for division in divisions),
     )
 
 
-def _people(cells: pd.Series, notes: list[str]) -> Ints:
-    codes, keys = by_value(cells, Attribute("person", str(cells.name)).keys)
-    people = pd.factorize(keys)[0][codes]
-    nameless = people < 0
-    if nameless.any():
-        notes.append(f"{nameless.sum():,} rows have no {cells.name}. Each counts as one person.")
-        people[nameless] = people.max() + 1 + np.arange(nameless.sum())
-    return people
+def _evidence(settings: Settings, truth: Counts) -> Literal["sealed", "cross-fitted"]:
+    needs_seal = "--time" if settings.time else "--sealed-share" if settings.sealed_share else None
+    if settings.evidence == "cross-fitted" and needs_seal:
+        raise InputError(
+            f"--evidence cross-fitted seals no rows, and {needs_seal} says which to seal. "
+            "Leave out one of the two."
+        )
+    if settings.evidence != "auto":
+        return settings.evidence
+    choose = getattr(power, "choose_evidence", None)
+    if needs_seal or choose is None:
+        return "sealed"
+    return choose(truth, settings.limits, settings.confidence)
 
 
 def _time_note(column: str, moments: np.ndarray) -> str:
@@ -136,6 +166,10 @@ def _roles(settings: Settings, names: list[str]) -> Mapping[str, Reading]:
         found.append(Reading(settings.person, "person", "keeps a person's rows together"))
     if settings.time:
         found.append(Reading(settings.time, "time", "orders the rows"))
+    if settings.weight:
+        found.append(Reading(settings.weight, "weight", "weighs each row"))
+    if settings.incumbent:
+        found.append(Reading(settings.incumbent, "incumbent", "the system in use"))
 
     def source(name: str, detail: str) -> str:
         return f"gives {name}; {detail}" if name in settings.derive else detail

@@ -17,6 +17,7 @@ class Split:
     development: Ints
     folds: Ints
     sealed: Ints  # one row of each sealed person
+    vouching: Ints | None = None  # if no row is sealed: one row of each person
 
 
 def split_rows(
@@ -28,17 +29,15 @@ def split_rows(
     seed: int,
     people: Ints | None = None,
     moments: Floats | None = None,
+    seal: bool = True,
 ) -> Split:
     """Split by person, stratified by group and label; with `moments`, seal the latest people.
 
     `people` numbers each row's person from 0. The seed moves the folds and never the seal, so
     that running again cannot draw a luckier test.
     """
-    rows = np.arange(len(labels))
-    people = rows if people is None else people
-    # One row stands for each person, picked without regard to anything in it.
-    shuffled = np.argsort(_lot(rows, 1), kind="stable")
-    chosen = shuffled[np.unique(people[shuffled], return_index=True)[1]]
+    people = np.arange(len(labels)) if people is None else people
+    chosen = one_row_each(people)
     strata = labels[chosen].astype(np.int64)
     for codes in groups.codes[chosen].T:
         strata = pd.factorize(strata * (int(codes.max()) + 2) + codes + 1)[0]
@@ -49,14 +48,21 @@ def split_rows(
         # By each person's first row, so that every sealed row is late. No time counts as early.
         first = pd.Series(moments).groupby(people).min().fillna(-np.inf).to_numpy()
         queue = np.argsort(first, kind="stable")[::-1]
-    size = math.ceil(round(len(chosen) * (share or default_share(len(chosen))), 6))
+    size = math.ceil(round(len(chosen) * (share or default_share(len(chosen))), 6)) * seal
     sealed, rest = queue[:size], np.sort(queue[size:])
 
     dealt = rest[np.lexsort((_lot(rest, 4 + seed), strata[rest]))]
     fold_of = np.full(len(chosen), -1)
     fold_of[dealt] = np.arange(len(dealt)) % folds
     development = np.flatnonzero(fold_of[people] >= 0)
-    return Split(development, fold_of[people[development]], np.sort(chosen[sealed]))
+    vouching = None if seal else np.sort(chosen)
+    return Split(development, fold_of[people[development]], np.sort(chosen[sealed]), vouching)
+
+
+def one_row_each(people: Ints) -> Ints:
+    """The row that stands for each person, picked without regard to anything in it."""
+    shuffled = np.argsort(_lot(np.arange(len(people)), 1), kind="stable")
+    return shuffled[np.unique(people[shuffled], return_index=True)[1]]
 
 
 def deal_folds(labels: Bools, groups: Groups, folds: int, seed: int) -> Ints:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..config.settings import Settings
 from ..data.dataset import Dataset
-from ..model import coerce
 from ..model.encoder import MIN_ROWS
 from .regrouping import regrouping
 from .suites import Rule
@@ -29,6 +28,10 @@ _WORDS = {
         "The certificate says nothing of these people.",
     ),
     "rows": ("has {:,.0f} row(s)", ""),
+    "effective_rows": (
+        "has weights that make it worth {:,.0f} row(s)",
+        "It can hardly certify a limit. Check the largest weights, or add rows.",
+    ),
     "share": ("has {:.1%} of the rows", "The smallest group sets how tight a limit can be."),
     "smaller_side_rows": (
         "has {:,.0f} row(s) on one side of the split",
@@ -62,7 +65,7 @@ _WORDS = {
     "label_pinned_share": ("alone pins down {:.0%} of the rarer label's rows", "{leak}"),
     "group_auc": (
         "alone predicts the group with an AUC of {:.3f}",
-        "A model can infer the group from it. The limit holds all the same; to keep it out, "
+        "A model can infer the group from it. The limit is tested either way; to keep it out, "
         "add --drop {column}.",
     ),
     "missing_gap": (
@@ -99,7 +102,7 @@ def explain(
         )
         mend = mend.format(column=names[0], leak=leak)
     tiny = [row["group"] for row in shown if "group" in row and row["rows"] < MIN_ROWS]
-    private = f"Groups of under {MIN_ROWS} rows: {', '.join(map(coerce.quote, tiny))}."
+    private = f"Groups of under {MIN_ROWS} rows: {', '.join(map(repr, tiny))}."
     message = f"{sentence[0].upper()}{sentence[1:]}. {mend or rule.description}"
     return message.strip(), private if tiny else ""
 
@@ -111,7 +114,7 @@ def _read(reading: str, value: float) -> str:
 def _subject(suite: str, row: dict) -> str:
     if suite == "groups":
         is_tiny = row["rows"] < MIN_ROWS
-        group = "a group" if is_tiny else f"the group {coerce.quote(row['group'])}"
+        group = "a group" if is_tiny else f"the group {row['group']!r}"
         return f"{group} of {row['grouping']!r}"
     return "the table" if suite == "table" else repr(next(iter(row.values())))
 

@@ -28,6 +28,10 @@ class GateReport:
     gates: tuple[Gate, ...]
     outlook: tuple[str, ...]  # how tight a limit these rows can certify, and the rows needed
 
+    def __repr__(self) -> str:
+        flagged = [f"{gate.status}: {gate.name}" for gate in self.gates if gate.status != "passed"]
+        return f"GateReport({', '.join([f'{len(self.gates) - len(flagged)} passed', *flagged])})"
+
     @property
     def stops(self) -> tuple[Gate, ...]:
         return tuple(gate for gate in self.gates if gate.status == "stopped")

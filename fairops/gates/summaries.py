@@ -13,24 +13,31 @@ import pandas as pd
 
 from ..config.settings import Settings
 from ..data.dataset import Dataset
-from ..fairness.counts import divide
+from ..fairness.counts import Counts, divide, rates
 from .signals import MEASURABLE_ROWS, feature_signals
 
 ROWS = "rows"  # the one suite over the user's own columns
 
 
+def people_counts(dataset: Dataset) -> tuple[Counts, Counts]:
+    """The labels of the development people and of the sealed people, one row for each."""
+    if dataset.evidence == "cross-fitted":
+        return dataset.held_out.truth, dataset.sealed.truth
+    return dataset.development.distinct.truth, dataset.sealed.truth
+
+
 def _groupings(dataset: Dataset, settings: Settings) -> pd.DataFrame:
-    found, counted = [], len(dataset.development) + len(dataset.sealed)
-    for grouping, counts in zip(dataset.schema.groupings, dataset.label_counts(), strict=True):
-        by_label = counts.sum(axis=0)
-        rows = by_label.sum(axis=1)
-        rates = divide(by_label[:, 1], rows)[rows >= MEASURABLE_ROWS]
+    development, sealed = people_counts(dataset)
+    everyone, found = development + sealed, []
+    for at, grouping in enumerate(dataset.schema.groupings):
+        table, sizes = everyone.tables[at], everyone.binomial(at, None)[1]
+        measurable = rates(table, None)[sizes >= MEASURABLE_ROWS]
         found.append(
             {
                 "grouping": grouping.name,
-                "groups": len(rows),
-                "label_rate_gap": np.ptp(rates) if len(rates) else np.nan,
-                "unknown_share": 1 - rows.sum() / counted,
+                "groups": len(table),
+                "label_rate_gap": np.ptp(measurable) if len(measurable) else np.nan,
+                "unknown_share": 1 - table.sum() / everyone.overall.sum(),
             }
         )
     return pd.DataFrame(found)
@@ -38,20 +45,24 @@ def _groupings(dataset: Dataset, settings: Settings) -> pd.DataFrame:
 
 def _groups(dataset: Dataset, settings: Settings) -> pd.DataFrame:
     needed = sorted({c for limit in settings.limits for c in limit.conditions if c is not None})
-    found = []
-    for grouping, counts in zip(dataset.schema.groupings, dataset.label_counts(), strict=True):
-        sides, rows = counts.sum(axis=2), counts.sum(axis=(0, 2))
-        favoured = counts[..., 1].sum(axis=0)
+    development, sealed = people_counts(dataset)
+    everyone, found = development + sealed, []
+    sides = (development, sealed) if dataset.evidence == "sealed" else (development,)
+    for at, grouping in enumerate(dataset.schema.groupings):
+        counts = np.array([side.unweighted.tables[at].sum(axis=-1) for side in sides])
+        rows, favoured = counts.sum(axis=(0, 2)), counts[..., 1].sum(axis=0)
+        weighted = everyone.tables[at].sum(axis=(1, 2))
         summary = {
             "grouping": grouping.name,
             "group": grouping.names,
             "rows": rows,
-            "share": divide(rows, rows.sum()),
+            "effective_rows": everyone.binomial(at, None)[1] if everyone.weighting else np.nan,
+            "share": divide(weighted, weighted.sum()),
             "favourable_rows": favoured,
             "unfavourable_rows": rows - favoured,
-            "label_rate": divide(favoured, rows),
-            "sealed_rows": sides[1],
-            "smaller_side_rows": sides.min(axis=0),
+            "label_rate": rates(everyone.tables[at], None),
+            "sealed_rows": sealed.unweighted.tables[at].sum(axis=(1, 2)),
+            "smaller_side_rows": counts.sum(axis=2).min(axis=0),
             "needed_cell_rows": counts[..., needed].min(axis=(0, 2)) if needed else np.nan,
         }
         found.append(pd.DataFrame(summary))
@@ -75,7 +86,7 @@ def _identifiers(dataset: Dataset, settings: Settings) -> pd.DataFrame:
 
 
 def _table(dataset: Dataset, settings: Settings) -> pd.DataFrame:
-    labels = dataset.development.labels
+    labels = dataset.development.distinct.labels
     summary = {
         "rows": dataset.total_rows,
         "sealed_rows": len(dataset.sealed),

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,41 @@ from .parts import stored_as
 
 UNKNOWN = -1  # the row does not say
 UNSEEN = -2  # the row names a group that training never met
+BLANK = "(blank)"  # the spelling of an empty cell
+
+# Ways in which forms record that a person gave no answer, matched on words without punctuation.
+_TOLD = (
+    "(self )?(answer|ask|assess|collect|declar|determin|disclos|enter|furnish|giv|identif|indicat|"
+    "know|list|obtain|provid|record|repl|report|respon|say|select|shar|specif|stat|suppl)"
+    "(e|y|n|s|d|ed|en|ied|se|ure)?"
+)
+_NON_ANSWER = re.compile(
+    rf"(.* )?(not|dont|didnt|unable|unwilling|declin\w+|refus\w+)( (wish|want|care|like))?( to)? "
+    rf"{_TOLD}( .*)?"
+    r"|(.* )?(not (available|applicable|sure)|unavailable|prefer not|rather not)( .*)?"
+    r"|(.* )?(declined?|declines|refused?|refusal|withheld)( .*)?"
+    r"|un(answered|declared|defined|determined|disclosed|identified|recorded|reported|specified"
+    r"|stated|sure)|(\w+ )?unknown( invalid| race| sex| gender| ethnicity)?"
+    r"|(no|non) ?(answer|data|entry|info|information|reply|response|selection)( given| provided)?"
+    r"|none (given|provided|selected|specified)|missing (data|value)|opt(ed)? out"
+    r"|xna|unk|pnts|n a|keine angabe|unbekannt|inconnue?|non renseignée?|desconocid[oa]|onbekend"
+)
+# "Other or unknown" holds people of a real group, and a limit must go on covering them.
+_MIXED = re.compile(r"\bother\b")
+
+
+def spelling(value: Any) -> str:
+    """A value as `coerce.key` gives it, except that "NA" and the like stay apart from a blank."""
+    if (key := coerce.key(value)) is not None:
+        return key
+    text = " ".join(str(value).split()).casefold()
+    return BLANK if value is None or text in ("", "nan", "nat", "<na>") else text
+
+
+@lru_cache(maxsize=4096)
+def is_non_answer(key: str) -> bool:
+    words = " ".join(re.findall(r"[^\W_]+", re.sub("['\u2019]", "", key[:200])))
+    return bool(_NON_ANSWER.fullmatch(words)) and not _MIXED.search(words)
 
 
 @stored_as("band", "name values low high")
@@ -38,7 +75,7 @@ class Band:
         return (low <= numbers) & (numbers <= high)
 
 
-@stored_as("attribute", "name column bands otherwise")
+@stored_as("attribute", "name column bands otherwise merged kept non_answers")
 @dataclass(frozen=True)
 class Attribute:
     """A column's values as they are, or the name of the first band that holds each."""
@@ -47,6 +84,9 @@ class Attribute:
     column: str
     bands: tuple[Band, ...] = ()
     otherwise: str | None = None  # for a value in no band; None leaves it unknown
+    merged: tuple[tuple[str, str], ...] = ()  # a spelling, and the value that it is read as
+    kept: tuple[str, ...] = ()  # spellings that name a real group, though they look like none
+    non_answers: bool = False  # whether "Prefer not to say" and the like are unknown
 
     @property
     def reads_numbers(self) -> bool:
@@ -58,13 +98,28 @@ class Attribute:
         names = (*(band.name for band in self.bands), self.otherwise)
         return {key: name for name in names if name and (key := coerce.key(name))}
 
+    def merge(self, values: Values) -> Values:
+        """The values, with each merged spelling replaced."""
+        if not self.merged:
+            return values
+        read_as = dict(self.merged)
+        return np.array(
+            coerce.each(lambda value: read_as.get(spelling(value), value), values, self.column),
+            dtype=object,
+        )
+
+    def _key(self, value: Any) -> str | None:
+        spelt = spelling(value)
+        is_unsaid = spelt in coerce.UNSAID or (self.non_answers and is_non_answer(spelt))
+        return None if is_unsaid and spelt not in self.kept else spelt
+
     def keys(self, values: Values) -> NDArray[np.object_]:
         """Each row's value of the attribute, as a key; None where it is unknown."""
-        keys = coerce.keys(values, self.column)
-        present = np.array([key is not None and key not in coerce.UNSAID for key in keys], bool)
+        values = self.merge(values)
+        keys = np.array(coerce.each(self._key, values, self.column), dtype=object)
         if not self.bands:
-            keys[~present] = None
             return keys
+        present = np.array([key is not None for key in keys], bool)
         if self.reads_numbers:
             present = ~np.isnan(coerce.numbers(values, self.column))
         named = np.full(len(keys), None, dtype=object)
