@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 from rich.console import Console
@@ -33,10 +32,11 @@ def validate(settings: Settings, as_json: AsJson = False) -> None:
     dataset = prepare(settings)
     # Great Expectations takes seconds to load, which a bad file need not wait for.
     from ..gates.check import run_gates
+    from ..gates.validation import Validation
 
     gates = run_gates(dataset, settings)
     if as_json:
-        print_json(_document(dataset, gates))
+        print_json(Validation(dataset, gates).to_json())
     else:
         print_checks(dataset, gates, out)
     gates.require_passed()
@@ -44,6 +44,8 @@ def validate(settings: Settings, as_json: AsJson = False) -> None:
 
 def print_checks(dataset: Dataset, gates: GateReport, console: Console) -> None:
     """How each column was read, the groups, the notes, the gates and the outlook."""
+    from ..gates.validation import Validation
+
     split = f"{len(dataset.development):,} for development, {len(dataset.sealed):,} sealed"
     if dataset.evidence == "cross-fitted":
         split = "cross-fitted, so each trains some folds' models and tests another's"
@@ -57,7 +59,7 @@ def print_checks(dataset: Dataset, gates: GateReport, console: Console) -> None:
     groups = _table("Group", "Rows", "Favourable")
     for column in groups.columns[1:]:
         column.justify = "right"
-    for grouping, sizes in _groups(dataset).items():
+    for grouping, sizes in Validation(dataset, gates).groups.items():
         for size in sizes[:_GROUPS_SHOWN]:
             share = f"{size['label_rate']:.1%}" if size["rows"] else ""
             groups.add_row(_shown(f"{grouping}: {size['group']}"), f"{size['rows']:,}", share)
@@ -92,35 +94,3 @@ def _table(*headings: str) -> Table:
 def _shown(text: str) -> Text:
     """A cell's control characters must not reach the terminal."""
     return Text("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))
-
-
-def _groups(dataset: Dataset) -> dict[str, list[dict[str, Any]]]:
-    """Each group's rows, and its rate of the favourable label, which takes in any weights."""
-    truth, groups = dataset.development.truth + dataset.sealed.truth, dataset.sealed.groups
-    found: dict[str, list[dict[str, Any]]] = {grouping: [] for grouping in groups.groupings}
-    for at, grouping in enumerate(groups.groupings):
-        tables = zip(groups.names[at], truth.unweighted.tables[at], truth.tables[at], strict=True)
-        for name, rows, weighted in tables:
-            rate = float(weighted[1].sum() / weighted.sum()) if rows.any() else None
-            sizes = {"rows": int(rows.sum()), "favourable_rows": int(rows[1].sum())}
-            found[grouping].append({"group": name, **sizes, "label_rate": rate})
-    return found
-
-
-def _document(dataset: Dataset, gates: GateReport) -> dict[str, Any]:
-    kinds = {column.name: column.kind for column in dataset.schema.features}
-    return {
-        "passed": not gates.stops,
-        "data_hash": dataset.hash,
-        "evidence": dataset.evidence,
-        "rows": {
-            "total": dataset.total_rows,
-            "development": len(dataset.development),
-            "sealed": len(dataset.sealed),
-        },
-        "columns": [asdict(each) | {"kind": kinds.get(each.column)} for each in dataset.readings],
-        "groups": _groups(dataset),
-        "coverage": [asdict(each) for each in dataset.coverage],
-        "notes": dataset.notes,
-        **gates.to_json(),
-    }

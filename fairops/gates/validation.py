@@ -21,14 +21,21 @@ class Validation:
 
     @property
     def groups(self) -> dict[str, list[dict[str, Any]]]:
-        """For each grouping, each `group` with its `rows` and `favourable_rows`."""
-        counts, groups = self.dataset.label_counts(), self.dataset.sealed.groups
+        """By grouping, each `group` with its `rows`, `favourable_rows` and weighted `label_rate`."""
+        truth = self.dataset.development.truth + self.dataset.sealed.truth
         return {
-            grouping: [
-                {"group": name, "rows": sum(by_label), "favourable_rows": by_label[1]}
-                for name, by_label in zip(names, table.sum(axis=0).tolist(), strict=True)
+            grouping.name: [
+                {
+                    "group": name,
+                    "rows": int(rows.sum()),
+                    "favourable_rows": int(rows[1].sum()),
+                    "label_rate": float(weighted[1].sum() / weighted.sum()) if rows.any() else None,
+                }
+                for name, rows, weighted in zip(grouping.names, *tables, strict=True)
             ]
-            for grouping, names, table in zip(groups.groupings, groups.names, counts, strict=True)
+            for grouping, *tables in zip(
+                self.dataset.schema.groupings, truth.unweighted.tables, truth.tables, strict=True
+            )
         }
 
     def to_json(self) -> dict[str, Any]:
@@ -38,6 +45,7 @@ class Validation:
         return {
             "passed": self.passed,
             "data_hash": dataset.hash,
+            "evidence": dataset.evidence,
             "rows": {
                 "total": dataset.total_rows,
                 "development": len(dataset.development),
@@ -45,6 +53,7 @@ class Validation:
             },
             "columns": [asdict(r) | {"kind": kinds.get(r.column)} for r in dataset.readings],
             "groups": self.groups,
+            "coverage": [asdict(each) for each in dataset.coverage],
             "notes": list(dataset.notes),
             **self.gates.to_json(),
         }

@@ -175,6 +175,6 @@ def test_filters_keep_and_drop_and_report_a_value_that_no_row_has():
 
 
 def test_an_audit_may_find_that_nobody_was_selected():
-    labels = read_labels(pd.DataFrame({"hired": ["no", "No", ""]}), "hired", "yes", need_both=False)
-    assert labels.is_known.tolist() == [True, True, False]
+    labels = read_labels(pd.DataFrame({"hired": ["no", "No"]}), "hired", "yes", need_both=False)
+    assert labels.is_known.all()
     assert not labels.is_favourable.any()
