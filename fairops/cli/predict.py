@@ -24,6 +24,9 @@ def predict(
         list[str] | None,
         typer.Option(metavar="COL", help="Copy this column to the output. Repeatable."),
     ] = None,
+    reasons: Annotated[
+        bool, typer.Option("--reasons", help="Add the columns that weighed most against each row.")
+    ] = False,
     allow_uncertified: Annotated[
         bool, typer.Option("--allow-uncertified", help="Use a version that is not certified.")
     ] = False,
@@ -35,7 +38,7 @@ def predict(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a decision and a score for each row of a file, in order."""
+    """Write a decision, a score and a probability for each row of a file, in order."""
     from ..data.deciding import decide_file
     from ..data.writing import check_destination, write_table
 
@@ -44,10 +47,14 @@ def predict(
     from ..tracking.registry import resolve
 
     version = resolve(model, allow_uncertified=allow_uncertified)
-    decided = decide_file(version.load(), file, keep or (), decimal, date_order)
-    write_table(decided, out)
-    rows, favoured = len(decided), int((decided["score"] >= 0.5).sum())
+    decided = decide_file(
+        version.load(), file, keep or (), decimal, date_order, with_reasons=reasons
+    )
+    write_table(decided.table, out)
+    rows, favoured = len(decided.table), int((decided.table["score"] >= 0.5).sum())
+    for note in decided.notes:
+        err.print(note, markup=False, soft_wrap=True)
     err.print(f"{version} decided {rows:,} rows, {favoured:,} favourably: {out}", soft_wrap=True)
     if as_json:
         about = {"model": version.name, "version": version.version, "out": str(out)}
-        print_json(about | {"rows": rows, "favourable_rows": favoured})
+        print_json(about | {"rows": rows, "favourable_rows": favoured, "notes": decided.notes})

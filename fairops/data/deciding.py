@@ -2,22 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..model.model import Model
-from ..model.schema import Kind
-from .cells import located
+from ..model.column import Column
+from ..model.model import Decisions, Model
+from ..model.reasons import MAX_REASONS, reasons
+from ..model.unknown import unknown_values
+from .cells import located, place
 from .dates import Order
 from .numerals import Mark
 from .parsing import ColumnParser
-from .reading import read_table, require_named
+from .provenance import provenance
+from .reading import read_source, read_table, require_named
 
 _BATCH = 50_000  # bounds the memory of a wide design
+_REASONS = tuple(f"reason_{number}" for number in range(1, MAX_REASONS + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Decided:
+    table: pd.DataFrame  # the kept columns as they were written, then the answers
+    notes: tuple[str, ...]  # sentences on skipped lines, and on values the model did not know
+
+
+def read_for(
+    model: Model,
+    source: Any,
+    needed: Collection[str] = (),
+    optional: Collection[str] = (),
+    decimal: Mark | None = None,
+    date_order: Order | None = None,
+) -> pd.DataFrame:
+    """A file or a frame, with numbers and dates read as the model keeps them and spelt plainly.
+
+    That covers the model's columns, and those of its groups and label that are `needed` or
+    `optional`. Other columns stay as they are, and the index says where each row is in the file.
+    """
+    named = (*model.columns, *needed, *optional)
+    table = read_source(source, named)
+    require_named(table, (*model.columns, *needed))
+    return _as_tuned(model, table, named, decimal, date_order)
+
+
+def _as_tuned(
+    model: Model,
+    table: pd.DataFrame,
+    named: Collection[str],
+    decimal: Mark | None,
+    date_order: Order | None,
+) -> pd.DataFrame:
+    schema = model.schema
+    rules = [rule for grouping in schema.groupings for rule in grouping.attributes]
+    ranges = (rule for rule in (*rules, schema.label) if rule and rule.reads_numbers)
+    sources = [getattr(rule, "source", None) or Column(rule.column, "number") for rule in ranges]
+    columns = {c.name: c for c in (*sources, *schema.features) if c.name in table}
+    wanted = [column for name, column in columns.items() if name in named]
+    return ColumnParser(table, decimal, date_order).table_as(wanted)
 
 
 def decide_file(
@@ -26,23 +73,43 @@ def decide_file(
     keep: Sequence[str] = (),
     decimal: Mark | None = None,
     date_order: Order | None = None,
-) -> pd.DataFrame:
-    """The kept columns as they were written, then `decision` and `score`, in the file's order."""
+    *,
+    with_reasons: bool = False,
+) -> Decided:
+    """A row of answers for each row of the file, in its order."""
     keep = list(dict.fromkeys(keep))
-    if clash := {"decision", "score"}.intersection(keep):
+    if clash := {*Decisions._fields, *_REASONS * with_reasons}.intersection(keep):
         raise InputError(f"The output has its own {min(clash)!r}. Rename that column to keep it.")
-    table = read_table(path, (*model.columns, *keep))
-    require_named(table, (*model.columns, *keep))
-    kinds: dict[str, Kind] = {column.name: column.kind for column in model.schema.features}
-    for grouping in model.schema.groupings:
-        kinds |= {each.column: "number" for each in grouping.attributes if each.reads_numbers}
-    parser = ColumnParser(table, decimal, date_order)
-    with located(table):
-        plain = {name: parser.plain(name, kinds.get(name, "category")) for name in model.columns}
-    scores = np.empty(len(table))
-    for start in range(0, len(table), _BATCH):
-        batch = slice(start, start + _BATCH)
-        with located(table.iloc[batch]):
-            values = {name: cells.iloc[batch].to_numpy() for name, cells in plain.items()}
-            scores[batch] = model.score(model.inputs(values))
-    return table[keep].assign(decision=model.decide(scores), score=scores)
+    named = (*model.columns, *keep)
+    written = read_table(path, named)
+    require_named(written, named)
+    kept, table = written[keep], _as_tuned(model, written, model.columns, decimal, date_order)
+    answers, unknown = [], _Unknowns()
+    for start in range(0, max(len(table), 1), _BATCH):
+        batch = table.iloc[start : start + _BATCH]
+        values = {name: batch[name].to_numpy() for name in model.columns}
+        with located(batch):
+            inputs = model.inputs(values)
+        answer = pd.DataFrame(model.answer(inputs)._asdict(), batch.index)
+        if with_reasons:
+            rows = [
+                [*found, *[None] * (MAX_REASONS - len(found))] for found in reasons(model, inputs)
+            ]
+            answer[list(_REASONS)] = pd.DataFrame(rows, batch.index, _REASONS, dtype="str")
+        answers.append(answer)
+        for column, positions, treatment in unknown_values(model, values, inputs):
+            unknown.setdefault((column, treatment), []).append(start + positions)
+    decided = pd.concat([kept, pd.concat(answers)], axis="columns")
+    return Decided(decided, (*provenance(table).notes, *_notes(table, unknown)))
+
+
+_Unknowns = dict[tuple[str, str], list[np.ndarray]]
+
+
+def _notes(table: pd.DataFrame, unknown: _Unknowns) -> Iterator[str]:
+    for (column, treatment), batches in unknown.items():
+        rows = np.concatenate(batches)
+        yield (
+            f"In {len(rows):,} of {len(table):,} rows, first on {place(table, rows[0]).lower()}, "
+            f"{column!r} is {treatment}."
+        )

@@ -1,107 +1,97 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5, with currency, per cent or brackets."""
+"""A whole column of numbers in text: what it shows of its notation, and its values."""
 
 from __future__ import annotations
 
-import math
-import re
-from collections.abc import Callable, Iterable
-from typing import Literal
-from unicodedata import normalize
+from collections import Counter
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..errors import CellError
 from ..fairness.counts import Floats
 from ..model import coerce
-from .cells import by_value
+from ..model.column import Column, either
+from ..model.numerals import PERCENT, SECOND, SECONDS, Mark, parse
 
-Mark = Literal["point", "comma"]
+__all__ = ["PLAIN", "TWO_WAYS", "Mark", "Numerals"]
 
-_PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?"
+PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?"
 TWO_WAYS = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"  # one and a bit, or over a thousand
-_CURRENCY = re.compile(r" ?[$€£¥₹] ?|^(usd|eur|gbp|chf) ?| ?(usd|eur|gbp|chf)$")
-_SIGNS = str.maketrans("\u2212\u2013\u2019", "--'")
 
 
-def _spelling(decimal: str, thousands: str, more: str = "") -> re.Pattern[str]:
-    """Its groups are the sign, the whole part, the fraction, the power of ten and a per cent."""
-    return re.compile(
-        rf"([+-]?)(?=[{decimal}]?\d)(\d*|[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+{more})"
-        rf"(?:[{decimal}](\d*))?(?:e([+-]?\d{{1,3}}))?( ?%)?",
-        re.ASCII,
-    )
+class Numerals:
+    """Arrow reads the plain cells in bulk, and a `Column` each distinct one of the others."""
 
+    def __init__(self, cells: pd.Series) -> None:
+        self._name = str(cells.name)
+        text = pa.array(cells).fill_null("")
+        is_plain = pc.match_substring_regex(text, f"^(?:{PLAIN})$")
+        if pc.any(has_point := pc.match_substring(text, ".")).as_py():
+            is_plain = pc.and_not(is_plain, pc.match_substring_regex(text, f"^{TWO_WAYS}$"))
+        self._shows_point = bool(pc.any(pc.and_(is_plain, has_point)).as_py())
+        self._plain = np.asarray(pc.if_else(is_plain, text, None).cast(pa.float64()))
+        self._places = np.flatnonzero(np.isnan(self._plain))
+        rest = text.take(self._places)
+        distinct = pc.unique(rest)
+        self._codes = np.asarray(pc.index_in(rest, distinct))
+        self._texts: list[str] = distinct.to_pylist()
+        self._parsed = [parse(each) for each in self._texts]
 
-_SPELLINGS: dict[Mark, re.Pattern[str]] = {
-    "point": _spelling(".", ",", r"|[1-9]\d?(?:,\d\d)+,\d{3}"),  # also India's 12,34,567
-    "comma": _spelling(",", "."),
-}
+    @cached_property
+    def marks(self) -> set[Mark]:
+        """The decimal marks of those cells that can be read in one way only."""
+        shown = {mark for n in self._parsed if n and len(n.values) == 1 for mark in n.values}
+        return shown | {"point"} if self._shows_point else shown
 
+    @cached_property
+    def ambiguous(self) -> str | None:
+        """The first cell that the two marks read differently."""
+        pairs = zip(self._texts, self._parsed, strict=True)
+        return next((text for text, numeral in pairs if numeral and numeral.is_ambiguous), None)
 
-def readings(text: str) -> dict[Mark, float]:
-    """The number that a cell means under each decimal mark that can read it."""
-    bare = _CURRENCY.sub("", " ".join(normalize("NFKC", text).split()).lower()).translate(_SIGNS)
-    if bare.startswith("(") and bare.endswith(")"):
-        bare = f"-{bare[1:-1]}"
-    elif bare.endswith("-"):
-        bare = f"-{bare[:-1]}"
-    found = {}
-    for mark, spelling in _SPELLINGS.items():
-        if match := spelling.fullmatch(bare):
-            sign, whole, fraction, power, percent = match.groups("")
-            digits = whole if whole.isdigit() else re.sub(r"\D", "", whole)
-            found[mark] = float(f"{sign}0{digits}.{fraction}e{int(power or 0) - 2 * bool(percent)}")
-    return found
+    def ambiguity(self, context: str = "") -> CellError:
+        code = self._texts.index(self.ambiguous or "")
+        numeral = self._parsed[code]
+        assert numeral is not None
+        problem = either(self._texts[code], numeral) + context
+        return self._error(code, f"{problem}. Say which with --decimal point or --decimal comma")
 
+    def unit(self) -> str:
+        """The commonest unit. Bare numbers are in it too, which among per cents is not safe."""
+        sizes = np.bincount(self._codes, minlength=len(self._texts)).tolist()
+        rows: Counter[str] = Counter({"": np.count_nonzero(np.nan_to_num(self._plain))})
+        for numeral, size in zip(self._parsed, sizes, strict=True):
+            if numeral and (numeral.unit or any(numeral.values.values())):
+                rows[numeral.unit] += size
+        bare = rows.pop("")
+        if not rows:
+            return ""
+        if PERCENT in rows and bare:
+            code = next(c for c, n in enumerate(self._parsed) if n and n.unit == PERCENT)
+            raise self._error(
+                code,
+                f"{coerce.quote(self._texts[code])} has a per cent sign, and {bare:,} of the "
+                "column's numbers have none. Give the sign to all of them or to none",
+            )
+        unit, size = rows.most_common(1)[0]
+        if len(rows) > 1 and rows.keys() <= SECONDS.keys():
+            return SECOND
+        # A stray "3 years" among bare numbers says nothing of their unit, and is refused.
+        return "" if unit.islower() and size <= bare else unit
 
-def marks_shown(cells: Iterable[str]) -> set[Mark]:
-    """The decimal marks of those cells that can be read in one way only."""
-    return {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
+    def read(self, column: Column) -> Floats:
+        values = np.empty(len(self._texts))
+        for code, (text, numeral) in enumerate(zip(self._texts, self._parsed, strict=True)):
+            try:
+                values[code] = column.number(text, numeral)
+            except ValueError as error:
+                raise self._error(code, str(error)) from None
+        numbers = column.coerce(self._plain)
+        numbers[self._places] = values[self._codes]
+        return numbers
 
-
-def _marks_of_file(text: str, separator: str, shown: set[Mark]) -> set[Mark]:
-    """Commas between cells suggest a decimal point, and semicolons suggest nothing."""
-    if separator == ",":
-        return shown | {"point"}
-    return {"point"} if not shown and "." in text and separator != ";" else shown
-
-
-def read_numbers(
-    cells: pd.Series, separator: str, given: Mark | None, elsewhere: Callable[[], set[Mark]]
-) -> Floats:
-    """A text column's numbers. `elsewhere` gives the decimal marks that the whole file shows."""
-    is_plain = cells.str.fullmatch(_PLAIN).to_numpy(bool, copy=True)
-    has_point = is_plain & cells.str.contains(".", regex=False).to_numpy(bool)
-    if has_point.any():
-        is_plain &= ~cells.str.fullmatch(TWO_WAYS).to_numpy(bool)
-    numbers = pa.array(cells.where(is_plain)).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    column, rest = str(cells.name), cells.where(~is_plain)
-    codes, texts = by_value(rest, lambda values: values)
-    options = [readings(text) if isinstance(text, str) else {} for text in texts]
-    shown = {mark for found in options if len(found) == 1 for mark in found}
-    if (has_point & is_plain).any():
-        shown.add("point")
-
-    def settle(text: str, found: dict[Mark, float]) -> float:
-        if not found:
-            return coerce.number(text)
-        if len(set(found.values())) == 1:
-            return coerce.number(next(iter(found.values())))
-        marks = {given} if given else shown or _marks_of_file(text, separator, elsewhere())
-        if len(marks) == 1:
-            return found[next(iter(marks))]
-        low, high = sorted(found.values(), key=math.fabs)
-        raise ValueError(
-            f"{coerce.quote(text)} may mean {low:g} or {high:g}. "
-            "Say which with --decimal point or --decimal comma"
-        )
-
-    settled = np.empty(len(texts))
-    for code, (text, found) in enumerate(zip(texts, options, strict=True)):
-        try:
-            settled[code] = settle(text, found)
-        except ValueError as error:
-            raise CellError(int(np.argmax(codes == code)), column, str(error)) from None
-    return np.where(is_plain, numbers, settled[codes])
+    def _error(self, code: int, problem: str) -> CellError:
+        return CellError(int(self._places[np.argmax(self._codes == code)]), self._name, problem)

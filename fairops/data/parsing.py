@@ -1,93 +1,64 @@
-"""What a column holds, and its numbers and dates in the one spelling that a model takes."""
+"""Fitting how a table's columns are read, and reading them as a model will."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+import math
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ..errors import CellError
 from ..fairness.counts import Bools, Floats
 from ..model import coerce
-from ..model.encoder import MIN_ROWS
+from ..model.column import Column, Kind
 from ..model.groups import Attribute
-from ..model.schema import Column, Kind
-from . import dates, numerals
-from .cells import converted, folded, located
+from ..model.numerals import PERCENT, Mark
+from .cells import converted, located
+from .dates import Dates, Order, seconds_into_day
+from .kinds import as_text, guess_kind
+from .numerals import Numerals
+from .provenance import provenance
 
-_SAMPLE = 2_000  # cells that stand for a column with more distinct values than this
-_FEW_NUMBERS = 20  # so few beside a common word are a scale, such as 1, 2, 3, more
-_LETTER_PAIRS = ({"y", "n"}, {"t", "f"})
+__all__ = ["ColumnParser", "as_text", "guess_kind"]
 
-
-def as_text(cells: pd.Series) -> pd.Series:
-    if cells.dtype == "str":
-        return cells
-    return cells.astype("str").str.removesuffix(".0")
-
-
-def _tally(cells: pd.Series) -> pd.Series:
-    """How many rows have each value, in lower case and without the missing ones."""
-    cells = cells.dropna()
-    counts = cells.value_counts(sort=False)
-    if len(counts) > _SAMPLE:
-        cells = cells[cells != ""] if cells.dtype == "str" else cells
-        counts = cells.iloc[:: len(cells) // _SAMPLE].value_counts(sort=False)
-    counts = counts.groupby(folded(as_text(counts.index.to_series())).to_numpy()).sum()
-    return counts[~counts.index.isin(coerce.MISSING_IF_TYPED)]
-
-
-def guess_kind(cells: pd.Series) -> Kind:
-    """What most of the cells are. The odd ones out then fail to convert, and are named."""
-    if cells.dtype.kind == "b":
-        return "boolean"
-    if cells.dtype.kind in "iuf" and not 19e6 < cells.min() <= cells.max() < 21e6:
-        return "number"
-    counts = _tally(cells)
-    values = set(counts.index)
-    if not values:
-        return "category"
-    if values <= coerce.BOOLEANS.keys() and not values <= {"0", "1"}:
-        are_codes = all(len(value) == 1 for value in values) and values not in _LETTER_PAIRS
-        has_both = len({coerce.BOOLEANS[value] for value in values}) == 2
-        return "boolean" if has_both and not are_codes else "category"
-    is_date = counts.index.map(lambda text: bool(dates.readings(text))).to_numpy(bool)
-    is_number = counts.index.map(lambda text: bool(numerals.readings(text))).to_numpy(bool)
-    # 20241231 is a date only if no other number is beside it.
-    if counts[is_date].sum() > counts.sum() / 2 and (
-        (is_date & ~is_number).any() or not (is_number & ~is_date).any()
-    ):
-        return "date"
-    if counts[is_number].sum() <= counts.sum() / 2:
-        return "category"
-    if is_number.sum() <= _FEW_NUMBERS and (counts[~is_number] >= MIN_ROWS).any():
-        return "category"
-    # A leading zero marks a code, such as the postcode 01234.
-    is_whole = counts.index[is_number].str.isdigit().all()
-    return "category" if is_whole and as_text(cells).str.fullmatch(r"0\d+").any() else "number"
+_LARGEST_FRACTION = 2  # bare numbers within it may be shares that a later file writes as per cents
 
 
 class ColumnParser:
     """Reads a table's numbers and dates. One column can settle what another leaves open."""
 
     def __init__(
-        self,
-        table: pd.DataFrame,
-        decimal: numerals.Mark | None = None,
-        date_order: dates.Order | None = None,
+        self, table: pd.DataFrame, decimal: Mark | None = None, date_order: Order | None = None
     ) -> None:
         self.table, self._decimal, self._date_order = table, decimal, date_order
-        self._done: dict[tuple[str, Kind], pd.Series] = {}
+        self._kinds: dict[str, Kind] = {}
+        self._shown: dict[Kind, set[Any]] = {}
+        self._fits: dict[tuple[str, Kind], tuple[Column, pd.Series]] = {}
+
+    def kind(self, name: str) -> Kind:
+        """`guess_kind` of the whole column, guessed once."""
+        if name not in self._kinds:
+            self._kinds[name] = guess_kind(self.table[name])
+        return self._kinds[name]
+
+    def column(self, name: str, kind: Kind) -> Column:
+        """The column as a model keeps it. A cell of another kind is an error that names its line."""
+        mend = " If the column is a category, name it with --categorical; or --drop it."
+        with located(self.table, mend):
+            return self._fitted(name, kind)[0]
 
     def plain(self, column: str, kind: Kind) -> pd.Series:
         """The column as a model takes it. Raises CellError for a cell of another kind."""
-        if (column, kind) not in self._done:
-            self._done[column, kind] = self._respell(self.table[column], kind)
-        return self._done[column, kind]
+        return self._fitted(column, kind)[1]
 
-    def column(self, name: str, kind: Kind) -> Column:
-        """The column as a model keeps it."""
-        return Column(name, kind)
+    def source(self, rule: Attribute) -> Column:
+        """How the column that a group or a label comes from is read."""
+        with located(self.table, " A range needs a column of numbers."):
+            return self._fitted(rule.column, "number" if rule.reads_numbers else "category")[0]
 
     def among(self, kept: Bools) -> ColumnParser:
         return ColumnParser(self.table[kept], self._decimal, self._date_order)
@@ -101,32 +72,112 @@ class ColumnParser:
                     table[rule.column] = self.plain(rule.column, "number")
         return table
 
+    def table_as(self, columns: Sequence[Column]) -> pd.DataFrame:
+        """A copy of the table, with these columns of a model read as the model keeps them.
+
+        A decimal mark or date order that was given to this parser overrules the model's.
+        """
+        table = self.table.copy(deep=False)
+        texts = {c: text for c in columns if (text := _text(table[c.name], c.kind))}
+        contrary = {
+            column.kind
+            for column, text in texts.items()
+            if _mark_of(column) and text.marks and _mark_of(column) not in text.marks
+        }
+        with located(table):
+            for column, text in texts.items():
+                given, fitted = self._given(column.kind), _mark_of(column)
+                is_doubtful = column.kind in contrary and fitted not in text.marks
+                if fitted and not given and is_doubtful and text.ambiguous:
+                    raise text.ambiguity(
+                        f": the model was tuned with {fitted!r}, and this file shows otherwise"
+                    )
+                mark = given or fitted or self._mark(text, column.kind)
+                table[column.name] = text.read(_with_mark(column, mark))
+        return table
+
     def moments(self, column: str) -> Floats:
         """A column of dates, times or numbers, as numbers in the same order."""
-        cells = self.table[column]
-        if guess_kind(cells) != "date":
+        if self.kind(column) != "date":
             return coerce.numbers(self.plain(column, "number").to_numpy(), column)
         days = converted(self.plain(column, "date"), lambda values: coerce.days(values, column))
-        return days * 86_400 + dates.seconds_into_day(as_text(cells))
+        return days * 86_400 + seconds_into_day(as_text(self.table[column]))
 
-    def _respell(self, cells: pd.Series, kind: Kind) -> pd.Series:
-        if kind == "date":
-            return dates.read_dates(as_text(cells), self._date_order, lambda: self._orders)
-        if kind != "number" or cells.dtype != "str":
-            return cells
+    def _fitted(self, name: str, kind: Kind) -> tuple[Column, pd.Series]:
+        if (name, kind) not in self._fits:
+            self._fits[name, kind] = self._fit(self.table[name], kind)
+        return self._fits[name, kind]
+
+    def _fit(self, cells: pd.Series, kind: Kind) -> tuple[Column, pd.Series]:
+        name = str(cells.name)
+        column = Column(name, kind, missing=provenance(cells).missing.get(name, ()))
+        if text := _text(cells, kind):
+            column = _with_mark(column, self._mark(text, kind))
+            column = replace(column, unit=text.unit()) if isinstance(text, Numerals) else column
+            try:
+                cells = pd.Series(text.read(column), cells.index, name=name)
+            except CellError as error:
+                code = shlex.quote(f"{name}={str(cells.iloc[error.position])[:40]}")
+                problem = f"{error.problem}. If that stands for no value, add --missing {code}"
+                raise CellError(error.position, name, problem) from None
+        elif kind == "number":
+            column = replace(column, decimal=self._decimal or "point", unit="")
+        return _with_scale(column, cells) if kind == "number" else column, cells
+
+    def _given(self, kind: Kind) -> Mark | Order | None:
+        return self._decimal if kind == "number" else self._date_order
+
+    def _mark(self, text: Numerals | Dates, kind: Kind) -> Any:
+        """The column's decimal mark or date order; None if the table neither shows nor needs it."""
+        given = self._given(kind)
+        if given and (text.ambiguous or len(text.marks) != 1):
+            return given
+        marks: set[Any] = text.marks or self._elsewhere(kind)
         separator = self.table.attrs.get("separator", "")
-        numbers = numerals.read_numbers(cells, separator, self._decimal, lambda: self._marks)
-        return pd.Series(numbers, cells.index, name=cells.name)
+        # Commas between cells suggest a decimal point, and semicolons suggest nothing.
+        if kind == "number" and not text.marks:
+            has_point = "." in (text.ambiguous or "")
+            if separator == "," or (not marks and has_point and separator != ";"):
+                marks = marks | {"point"}
+        if len(marks) != 1 and text.ambiguous:
+            raise text.ambiguity()
+        return next(iter(marks)) if len(marks) == 1 else None
 
-    def _samples(self, kind: Kind) -> Iterator[str]:
-        for _, cells in self.table.items():
-            if cells.dtype == "str" and guess_kind(cells) == kind:
-                yield from _tally(cells).index
+    def _elsewhere(self, kind: Kind) -> set[Any]:
+        """The decimal marks or date orders that the whole table shows."""
+        if kind not in self._shown:
+            shown: set[Any] = set()
+            if kind == "number" and provenance(self.table).shows_comma:
+                shown.add("comma")
+            for name, cells in self.table.items():
+                if cells.dtype == "str" and self.kind(name) == kind:
+                    text = _text(cells.iloc[:: len(cells) // 2_000 + 1], kind)
+                    shown |= text.marks if text else set()
+            self._shown[kind] = shown
+        return self._shown[kind]
 
-    @cached_property
-    def _marks(self) -> set[numerals.Mark]:
-        return numerals.marks_shown(self._samples("number"))
 
-    @cached_property
-    def _orders(self) -> set[dates.Order]:
-        return dates.orders_shown(self._samples("date"))
+def _text(cells: pd.Series, kind: Kind) -> Numerals | Dates | None:
+    """The column's text, if it has numbers or dates to be read."""
+    if kind == "date":
+        return Dates(as_text(cells))
+    return Numerals(cells) if kind == "number" and cells.dtype == "str" else None
+
+
+def _mark_of(column: Column) -> Mark | Order | None:
+    return column.decimal or column.date_order
+
+
+def _with_mark(column: Column, mark: Any) -> Column:
+    return (
+        replace(column, date_order=mark) if column.kind == "date" else replace(column, decimal=mark)
+    )
+
+
+def _with_scale(column: Column, numbers: pd.Series) -> Column:
+    """The column, with what tells 17.15 from 17.15% in a later table."""
+    largest = float(np.fmax.reduce(np.abs(numbers.to_numpy(float)), initial=0))
+    if column.unit != PERCENT:
+        return replace(column, fractions=not column.unit and largest <= _LARGEST_FRACTION)
+    # A power of four, so that it is no one's value.
+    return replace(column, ceiling=4.0 ** math.ceil(math.log2(largest or 1) / 2))

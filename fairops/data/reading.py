@@ -10,10 +10,13 @@ import bz2
 import gzip
 import io
 import lzma
+import math
 import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from decimal import Decimal
+from os import PathLike
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile, is_zipfile
@@ -23,19 +26,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from bs4.dammit import UnicodeDammit
+from charset_normalizer import from_bytes
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ..errors import InputError, did_you_mean
 from . import capacity
 from .numerals import TWO_WAYS
+from .provenance import record
 from .records import HEAD, Layout, fold, from_text, tabulate
 
 UNNAMED = "Unnamed: "  # pandas' word too, so that a file it saved twice reads alike
 
-# Tried in order, after a byte-order mark. A statistical guess would read one name differently in
-# the file that a model was tuned on and the file that it decides.
-_ENCODINGS = ["utf-8", "windows-1252"]
+# A guess among more would read one name differently in the file that a model was tuned on and the
+# file that it decides.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (
     *(OSError, EOFError, UnicodeError, RuntimeError, zlib.error, lzma.LZMAError, BadZipFile),
@@ -66,10 +70,21 @@ def read_table(
         raise InputError(f"Cannot read {path}: {reason}") from None
 
 
+def read_source(source: Any, expected: Collection[str] = ()) -> pd.DataFrame:
+    """`read_table` of a path, or `as_table` of a pandas or polars DataFrame."""
+    if isinstance(source, str | PathLike):
+        return read_table(Path(source) if isinstance(source, PathLike) else source, expected)
+    return as_table(source, expected)
+
+
 def as_table(
-    frame: pd.DataFrame, expected: Collection[str] = (), *, keep_index: bool = False
+    frame: Any, expected: Collection[str] = (), *, keep_index: bool = False
 ) -> pd.DataFrame:
-    """A frame in the form that `read_table` gives. Rows count by position, never by label."""
+    """A pandas or polars frame in the form that `read_table` gives. Rows count by position."""
+    if not isinstance(frame, pd.DataFrame):
+        if not hasattr(frame, "__arrow_c_stream__"):
+            raise InputError(f"Expected a pandas or polars DataFrame, got {type(frame).__name__}.")
+        frame = _from_arrow(pa.table(frame))
     capacity.require_shape(*frame.shape)
     names = _names([str(name) for name in frame.columns], expected)
     columns = {}
@@ -116,7 +131,9 @@ def _plain(cells: pd.Series) -> Any:
     if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype == object:
         cells = cells.astype(object).infer_objects()
     if cells.dtype.kind == "m":
-        cells = cells.dt.total_seconds()
+        cells = cells.dt.total_seconds().map(lambda s: f"{_typed_text(s)} seconds", "ignore")
+    elif cells.dtype == object:
+        cells = cells.map(_typed_text, "ignore")
     if cells.dtype.kind in "biuf" and not cells.hasnans:
         return cells.to_numpy()
     if cells.dtype.kind == "f":
@@ -135,12 +152,13 @@ def _read(file: Path, layout: Layout) -> pd.DataFrame:
     if suffix in (".json", ".jsonl", ".ndjson"):
         raise InputError("fairops reads CSV, TSV, Parquet, Excel and ARFF, but not JSON.")
     capacity.require_shape(content.count(b"\n") - HEAD, 0)
-    decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
-    if decoded.unicode_markup is None or decoded.contains_replacement_characters:
+    readings = from_bytes(content, threshold=math.inf, cp_isolation=_ENCODINGS)
+    if not readings:
         raise InputError("It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252")
     # A StringIO would take four bytes for each character.
-    text = io.TextIOWrapper(io.BytesIO(decoded.unicode_markup.encode()), "utf-8-sig")
-    del content, decoded
+    text = io.TextIOWrapper(io.BytesIO(str(decoded).encode()), "utf-8-sig")
+    del content, readings, decoded
     if suffix == ".arff":
         return _from_arff(text)
     table = from_text(text, layout)
@@ -148,6 +166,7 @@ def _read(file: Path, layout: Layout) -> pd.DataFrame:
         # Codes and labels saved with a decimal comma are not read as numbers later: 1,0 is 1.
         for position, (_, cells) in enumerate(table.items()):
             if cells.str.endswith(",0").any():
+                record(table, shows_comma=True)
                 table.isetitem(position, cells.str.replace(r"^(-?\d+),0$", r"\1", regex=True))
     return table
 
@@ -185,6 +204,10 @@ def _from_parquet(content: bytes) -> pd.DataFrame:
     stored = file.read()
     # pandas stores an index that has no name as a column, under this one.
     stored = stored.drop_columns([n for n in stored.column_names if n.startswith("__index_level_")])
+    return _from_arrow(stored)
+
+
+def _from_arrow(stored: pa.Table) -> pd.DataFrame:
     frame = stored.to_pandas(ignore_metadata=True, integer_object_nulls=True)
     frame.attrs = {}
     return frame.set_axis(_numbered(len(frame)))
@@ -208,7 +231,7 @@ def _from_workbook(content: bytes, layout: Layout) -> pd.DataFrame:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         capacity.require_shape(sheet.height, sheet.width)
         rows = sheet.to_python(skip_empty_area=False)
-        sheets[name] = [[_cell_text(cell) for cell in row] for row in rows]
+        sheets[name] = [[str(_typed_text(cell)) for cell in row] for row in rows]
     fits = {name: layout.find_start(rows[:HEAD]) for name, rows in sheets.items()}
     best = max(fits, key=lambda name: fits[name][0])
     rivals = [name for name in fits if fits[name][0] == fits[best][0]]
@@ -223,9 +246,9 @@ def _from_workbook(content: bytes, layout: Layout) -> pd.DataFrame:
     return table
 
 
-def _cell_text(cell: Any) -> str:
-    if not isinstance(cell, float):
-        return str(cell)
-    # Excel stores every number as a float. A fourth decimal keeps 1.234 from looking like 1234.
+def _typed_text(cell: Any) -> Any:
+    """A typed number as text that no decimal mark can respell: 1.2340 is never 1234."""
+    if not isinstance(cell, float | np.floating | Decimal):
+        return cell
     text = str(cell).removesuffix(".0")
     return f"{text}0" if re.fullmatch(TWO_WAYS, text) else text

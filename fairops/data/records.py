@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from unicodedata import normalize
 
 import pandas as pd
 import pyarrow as pa
 
 from ..errors import InputError
+from ..model.coerce import fold
 from .capacity import require_shape
 
 Record = tuple[int, list[str]]  # the line or row on which it starts, and its cells
@@ -22,11 +22,6 @@ Record = tuple[int, list[str]]  # the line or row on which it starts, and its ce
 HEAD = 100  # the header is among this many first lines
 _SEPARATORS = (",", ";", "\t", "|")
 _CHUNK_CELLS = 100_000  # held as Python strings at once
-
-
-def fold(name: str) -> str:
-    """The form in which columns' names are compared."""
-    return " ".join(normalize("NFC", name).split()).casefold()
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import pandas as pd
@@ -10,17 +11,21 @@ import pandas as pd
 from ..config.pipeline import BUNDLED
 from ..config.settings import Download, Settings
 from ..errors import InputError, did_you_mean
+from .missing import blank_missing
 from .reading import as_table, read_table, require_named
 from .records import fold
 
 _TABLES = Path(__file__).parent / "tables"
 
 
-def load_table(settings: Settings, frame: pd.DataFrame | None = None) -> pd.DataFrame:
-    """The whole table, checked to have every column that the settings name."""
+def load_table(settings: Settings, frame: Any = None) -> pd.DataFrame:
+    """The whole table, checked to have every column that the settings name.
+
+    `frame` is a pandas or polars DataFrame, to be read in place of the settings' file.
+    """
     named = [
         *map(settings.source_of, (settings.target, *settings.sensitive, *settings.protected)),
-        *filter(None, (settings.person, settings.time)),
+        *filter(None, (settings.person, settings.time, settings.weight, settings.incumbent)),
         *(*settings.features, *settings.drop, *settings.categorical, *settings.allow_feature),
         *(*settings.keep_rows, *settings.drop_rows),
     ]
@@ -37,7 +42,7 @@ def load_table(settings: Settings, frame: pd.DataFrame | None = None) -> pd.Data
             )
     if table.empty:
         raise InputError("The table has a header but no rows.")
-    return table
+    return blank_missing(table, settings.missing)
 
 
 def _path(settings: Settings) -> str | Path:

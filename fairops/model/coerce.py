@@ -1,4 +1,4 @@
-"""The one place where a value from a file, a data frame or a request becomes a model's input."""
+"""Values in their plain spelling, as keys and floats. A `Column` adds the other spellings."""
 
 from __future__ import annotations
 
@@ -33,6 +33,13 @@ BOOLEANS = dict.fromkeys(("true", "yes", "t", "y", "1"), 1.0) | dict.fromkeys(
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)\.\d+", re.ASCII)
 _EPOCH = date(1970, 1, 1)
+_NUMBER_TYPES = frozenset({int, float, type(None)})
+_MERGEABLE_TYPES = _NUMBER_TYPES | {str}  # not bool: True equals 1, and has another key
+
+
+def fold(name: str) -> str:
+    """Text without its case or stray spaces, as columns' names are compared."""
+    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
 
 
 def key(value: Any) -> str | None:
@@ -44,10 +51,18 @@ def key(value: Any) -> str | None:
         return None
     if isinstance(value, list | tuple | dict | set):
         raise ValueError("expected a single value")
-    text = " ".join(unicodedata.normalize("NFC", str(value)).split()).casefold()
+    if isinstance(value, datetime | np.datetime64):
+        value = re.sub(
+            r" 00:00:00$", "", re.sub(r"\.0+$", "", re.sub(r"(?<=\d)T", " ", str(value)))
+        )
+    text = fold(str(value))
     if _DECIMAL.fullmatch(text):
-        text = text.rstrip("0").rstrip(".")
+        text = text.rstrip("0").rstrip(".") if text.strip("-0.") else "0"
     return None if text in MISSING else text
+
+
+def is_plain_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text.strip().lower()))
 
 
 def number(value: Any) -> float:
@@ -90,22 +105,45 @@ def quote(value: Any) -> str:
     return repr(text if len(text) <= 40 else text[:40] + "...")
 
 
+def by_position(values: Any) -> Values:
+    """A pandas or polars column as an array, so that no index has a say."""
+    return values.to_numpy() if hasattr(values, "to_numpy") else values
+
+
 def each(convert: Callable[[Any], T], values: Values, column: str) -> list[T]:
-    """Convert a column, naming the row and column of a value that cannot be converted."""
-    is_plain = isinstance(values, np.ndarray) and values.dtype.kind in "biuUO"
-    seen: dict[str, T] = {}
+    """Convert each distinct value once, naming the row and column of one that cannot be."""
+    values = by_position(values)
+    is_plain = isinstance(values, np.ndarray) and (
+        values.dtype.kind in "biuUO" or values.dtype == float
+    )
+    cells = values.tolist() if is_plain else list(values)  # type: ignore[union-attr]
+    kinds = set(map(type, cells))
+    can_merge = kinds <= _MERGEABLE_TYPES or kinds <= {bool, str, type(None)}
+    distinct = list(dict.fromkeys(cells)) if can_merge else cells
     results: list[T] = []
     try:
-        for value in values.tolist() if is_plain else values:  # type: ignore[union-attr]
-            if type(value) is not str:
-                results.append(convert(value))
-            elif value in seen:
-                results.append(seen[value])
-            else:
-                results.append(seen.setdefault(value, convert(value)))
+        for value in distinct:
+            results.append(convert(value))
     except ValueError as error:
-        raise CellError(len(results), column, str(error)) from None
-    return results
+        position = cells.index(distinct[len(results)]) if can_merge else len(results)
+        raise CellError(position, column, str(error)) from None
+    if len(distinct) == len(cells):
+        return results
+    return list(map(dict(zip(distinct, results, strict=True)).__getitem__, cells))
+
+
+def typed_numbers(values: Values) -> NDArray[np.float64] | None:
+    """A copy as floats, if the values are all finite numbers or nulls and so need no reading."""
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        if values.dtype.kind not in "iuf":
+            return None
+    elif not set(map(type, values)) <= _NUMBER_TYPES:
+        return None
+    try:
+        numbers = np.array(values, np.float64)
+    except OverflowError:
+        return None
+    return None if np.isinf(numbers).any() else numbers
 
 
 def keys(values: Values, column: str) -> NDArray[np.object_]:
@@ -113,9 +151,8 @@ def keys(values: Values, column: str) -> NDArray[np.object_]:
 
 
 def numbers(values: Values, column: str) -> NDArray[np.float64]:
-    if isinstance(values, np.ndarray) and values.dtype.kind in "iuf" and not np.isinf(values).any():
-        return values.astype(np.float64)
-    return np.array(each(number, values, column), dtype=np.float64)
+    typed = typed_numbers(by_position(values))
+    return np.array(each(number, values, column), np.float64) if typed is None else typed
 
 
 def booleans(values: Values, column: str) -> NDArray[np.float64]:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from . import numerals
 from .coerce import each
 from .parts import stored_as
 from .schema import Column, Typed
@@ -26,7 +27,7 @@ _TYPICAL_VALUES = 20
 _LARGEST = 1e30  # leaves room to square in float64, and fits in float32
 
 
-@stored_as("feature", "column form categories origin typical")
+@stored_as("feature", "column form categories origin typical fill")
 @dataclass(frozen=True)
 class Feature:
     """One column of the matrix, made from the user's `column`."""
@@ -36,11 +37,19 @@ class Feature:
     categories: tuple[str | None, ...] = ()  # commonest first; the first has code 1
     origin: str | None = None  # the date column that `days_after` counts from
     typical: tuple[tuple[float, float], ...] = ()  # (encoded value, share of rows), for reasons
+    fill: float | None = None  # stands for a missing quantity, if too few were missing to learn it
 
     @property
     def levels(self) -> int:
         """How many codes there are; 0 for a quantity."""
         return len(self.categories) + 1 if self.form == "category" else 0
+
+    @property
+    def median(self) -> float | None:
+        """Of a quantity's training values."""
+        if self.levels or not self.typical:
+            return None
+        return self.typical[(len(self.typical) - 1) // 2][0]
 
     @cached_property
     def _codes(self) -> dict[str | None, int]:
@@ -50,14 +59,43 @@ class Feature:
     def _ordered(self) -> list[str]:
         return sorted(_sortable(key) for key in self.categories if key is not None)
 
+    @cached_property
+    def _by_number(self) -> dict[float, list[tuple[str, str]]]:
+        """The categories that spell a number, each with its unit, by that number."""
+        found: dict[float, list[tuple[str, str]]] = {}
+        for key in filter(None, self.categories):
+            if spelt := _spelt_number(key):
+                found.setdefault(spelt[0], []).append((key, spelt[1]))
+        return found
+
+    def _known(self, key: str | None) -> str | None:
+        """The category that a key stands for: 1234 for 01234, or 36 for 36 months.
+
+        Spreadsheets and CSV readers drop zeros, and forms drop units.
+        """
+        if key is None or key in self._codes or not self._by_number:
+            return key
+        number, unit = _spelt_number(key) or (np.nan, "")
+        matches = [own for own, its in self._by_number.get(number, ()) if unit in ("", its)]
+        return matches[0] if len(matches) == 1 else key
+
+    def _code(self, key: str | None) -> int:
+        return self._codes.get(self._known(key), RARE)
+
     def _place(self, key: str | None) -> float:
+        key = self._known(key)
         return np.nan if key is None else float(bisect_left(self._ordered, _sortable(key)))
 
     def encode(self, typed: Typed) -> NDArray[Any]:
-        values = typed[self.column]
         if self.form == "category":
-            codes = self._codes
-            return np.array([codes.get(key, RARE) for key in values.tolist()])
+            keys = typed[self.column].tolist()
+            codes = {key: self._code(key) for key in set(keys)}
+            return np.fromiter(map(codes.__getitem__, keys), np.intp, len(keys))
+        values = self._quantity(typed)
+        return values if self.fill is None else np.where(np.isnan(values), self.fill, values)
+
+    def _quantity(self, typed: Typed) -> Matrix:
+        values = typed[self.column]
         if self.form == "order":
             return np.array(each(self._place, values, self.column))
         if self.form == "weekday":
@@ -94,7 +132,7 @@ class Encoder:
                     features.append(Feature(name, "days_after", origin=dates[0]))
             else:
                 features.append(Feature(name, "number"))
-        return cls(tuple(replace(f, typical=_typical(f, typed)) for f in features))
+        return cls(tuple(_fitted(feature, typed) for feature in features))
 
     @property
     def levels(self) -> tuple[int, ...]:
@@ -105,6 +143,23 @@ class Encoder:
         for position, feature in enumerate(self.features):
             matrix[:, position] = feature.encode(typed)
         return matrix.clip(-_LARGEST, _LARGEST, out=matrix)
+
+
+def _spelt_number(key: str) -> tuple[float, str] | None:
+    """The number in a category's key, without regard to its unit, and that unit."""
+    numeral = numerals.parse(key.removesuffix(numerals.PERCENT))
+    if numeral is None or numeral.is_ambiguous:
+        return None
+    number = next(iter(numeral.values.values()))
+    unit = numerals.PERCENT if key.endswith(numerals.PERCENT) else numeral.unit
+    return (number, unit) if abs(number) < 2**53 else None  # longer codes would run together
+
+
+def _fitted(feature: Feature, typed: Typed) -> Feature:
+    feature = replace(feature, typical=_typical(feature, typed))
+    if feature.levels or np.isnan(feature.encode(typed)).sum() >= MIN_ROWS:
+        return feature
+    return replace(feature, fill=feature.median)
 
 
 def _sortable(key: str) -> str:

@@ -2,43 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from numpy.typing import NDArray
 
 from ..errors import InputError, did_you_mean
-from . import coerce
-from .coerce import Values
-from .groups import Grouping
+from .coerce import Values, by_position, fold
+from .column import Column, Kind
+from .groups import Attribute, Grouping
 from .parts import stored_as
 
-Kind = Literal["number", "category", "boolean", "date"]
+__all__ = ["Column", "Kind", "Label", "Schema", "Table", "Typed", "columns_of", "require_columns"]
+
 Label = str | int | float | bool
 
+# Raw columns by name. A pandas or polars DataFrame serves as one.
+Table = Mapping[str, Values]
 # Coerced columns by name: keys (None if missing) for a category, else floats (NaN if missing).
 Typed = Mapping[str, NDArray[Any]]
 
-_COERCE: dict[Kind, Callable[[Values, str], NDArray[Any]]] = {
-    "number": coerce.numbers,
-    "category": coerce.keys,
-    "boolean": coerce.booleans,
-    "date": coerce.days,
-}
 
-
-@stored_as("column", "name kind")
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kind: Kind
-
-    def coerce(self, values: Values) -> NDArray[Any]:
-        return _COERCE[self.kind](values, self.name)
-
-
-@stored_as("schema", "features groupings target favourable unfavourable")
+@stored_as("schema", "features groupings target favourable unfavourable label")
 @dataclass(frozen=True)
 class Schema:
     features: tuple[Column, ...]
@@ -46,18 +32,40 @@ class Schema:
     target: str
     favourable: Label
     unfavourable: Label
+    label: Attribute | None = None  # how `target` comes from the table; None in format 1
 
     @property
     def group_columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(c for grouping in self.groupings for c in grouping.columns))
 
-    def coerce(self, table: Mapping[str, Values]) -> Typed:
-        return {column.name: column.coerce(table[column.name]) for column in self.features}
+    def coerce(self, table: Table) -> Typed:
+        raw = columns_of(table, [column.name for column in self.features])
+        return {column.name: column.coerce(raw[column.name]) for column in self.features}
 
 
-def require_columns(needed: Collection[str], present: Collection[str]) -> None:
-    absent = [name for name in needed if name not in present]
-    if absent:
+def columns_of(table: Any, needed: Collection[str]) -> dict[str, Values]:
+    """These columns, with their rows by position. Case and spacing in a name do not count."""
+    return {name: by_position(table[own]) for name, own in require_columns(needed, table).items()}
+
+
+def require_columns(needed: Collection[str], table: Any) -> dict[str, Any]:
+    """The table's own name for each of the needed columns."""
+    present = list(getattr(table, "columns", table))
+    exact = set(present)
+    if len(exact) == len(present) and exact.issuperset(needed):
+        return {name: name for name in needed}
+    alike: dict[str, list[Any]] = {}
+    for own in present:
+        alike.setdefault(fold(str(own)), []).append(own)
+    found = {}
+    for name in needed:
+        matches = [own for own in alike.get(fold(name), []) if own == name or name not in exact]
+        if len(matches) > 1:
+            raise InputError(f"The rows have {len(matches)} columns {name!r}. Rename all but one.")
+        if matches:
+            found[name] = matches[0]
+    if absent := [name for name in needed if name not in found]:
         hint = did_you_mean(absent[0], (str(name) for name in present if name not in needed))
         plural = "s" if len(absent) > 1 else ""
         raise InputError(f"The rows lack the column{plural} {', '.join(map(repr, absent))}.{hint}")
+    return found

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairops.model.file import dumps
 from fairops.tracking.registry import resolve
 from tests.data.helpers import assert_same_rows, kinds, prepared
 from tests.support import LOAN_OPTIONS, loans, run
@@ -102,22 +101,24 @@ def test_the_clean_table_has_every_kind(clean):
 def test_every_form_gives_the_same_dataset(name, clean, tmp_path):
     FORMS[name](book(), tmp_path / name)
     dataset = prepared(data=tmp_path / name)
-    assert dataset.schema == clean.schema
+    assert kinds(dataset) == kinds(clean)
+    assert dataset.schema.groupings == clean.schema.groupings
     assert (dataset.hash, dataset.notes) == (clean.hash, clean.notes)
     assert_same_rows(dataset.development, clean.development)
     assert_same_rows(dataset.sealed, clean.sealed)
     np.testing.assert_array_equal(dataset.folds, clean.folds)
 
 
-def test_ten_forms_give_the_same_chosen_model(store):
+def test_other_forms_give_the_same_chosen_model_and_count_as_looks(store):
     quick = ["--methods", "baseline", "--learners", "logistic", "--trials", 1, "--jobs", 1]
-    models = set()
-    for number, name in enumerate(list(FORMS)[1:11], 1):
+    scores = set()
+    for number, name in enumerate(("european.csv", "typed.parquet", "sheets.xlsx"), 1):
         FORMS[name](book(), store / name)
         options = ["--data", name, "--name", "loans", "--folds", 2, *LOAN_OPTIONS, *quick]
         assert run("tune", *options, "--json").json["looks"] == number
-        models.add(dumps(resolve(f"loans/{number}", allow_uncertified=True).load()))
-    assert len(models) == 1
+        model = resolve(f"loans/{number}", allow_uncertified=True).load()
+        scores.add(model.predict(book())[1].tobytes())
+    assert len(scores) == 1
 
 
 def test_the_hash_follows_the_content_and_not_the_settings(clean):

@@ -6,6 +6,7 @@ import pytest
 from fairops.data.deciding import decide_file
 from fairops.data.writing import write_table
 from fairops.errors import InputError
+from fairops.model.reasons import reasons
 from fairops.tracking.registry import resolve
 from tests.data.test_forms import FORMS, book
 from tests.support import LOAN_OPTIONS, run
@@ -30,7 +31,7 @@ def predict(file, out, *options):
 
 
 def expected_scores(model, frame):
-    return model.predict({name: cells.to_numpy() for name, cells in frame.items()})[1]
+    return model.predict(frame)[1]
 
 
 def test_a_row_for_each_row_with_the_kept_columns_as_written(tuned, tmp_path):
@@ -39,25 +40,38 @@ def test_a_row_for_each_row_with_the_kept_columns_as_written(tuned, tmp_path):
     frame.to_csv(tmp_path / "new.csv", index=False)
     ran = predict(tmp_path / "new.csv", tmp_path / "out.csv", "--keep", "postcode", "--json")
     out = pd.read_csv(tmp_path / "out.csv", dtype={"postcode": str})
-    assert list(out) == ["postcode", "decision", "score"]
+    assert list(out) == ["postcode", "decision", "score", "probability"]
     assert out["postcode"].tolist() == frame["postcode"].tolist()
     np.testing.assert_array_equal(out["score"], expected_scores(tuned, frame))
     assert out["decision"].tolist() == np.where(out["score"] >= 0.5, "good", "bad").tolist()
     assert ran.json["favourable_rows"] == (out["decision"] == "good").sum()
+    np.testing.assert_array_equal(out["probability"], tuned.decisions(frame).probability)
+    assert "In 1 of 600 rows, first on line 601, 'job' is a category that" in ran.stderr
+    assert ran.json["notes"][0] in ran.stderr
+
+
+def test_reasons_are_those_of_the_service(tuned, tmp_path):
+    frame = book().head(30)
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    assert predict(tmp_path / "new.csv", tmp_path / "out.csv", "--reasons").status == 0
+    written = pd.read_csv(tmp_path / "out.csv").filter(like="reason_")
+    expected = [list(found) for found in reasons(tuned, tuned.inputs(frame))]
+    assert [row.dropna().tolist() for _, row in written.iterrows()] == expected
+    assert any(expected)
 
 
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_gives_the_same_scores(tuned, name, tmp_path):
     frame = book().head(60)
     FORMS[name](frame, tmp_path / name)
-    scores = decide_file(tuned, tmp_path / name)["score"]
+    scores = decide_file(tuned, tmp_path / name).table["score"]
     np.testing.assert_array_equal(scores, expected_scores(tuned, frame))
 
 
 def test_a_file_with_no_rows_gives_a_header(tuned, tmp_path):
     book().head(0).to_csv(tmp_path / "none.csv", index=False)
     assert predict(tmp_path / "none.csv", tmp_path / "out.csv").status == 0
-    assert (tmp_path / "out.csv").read_text().split() == ["decision,score"]
+    assert (tmp_path / "out.csv").read_text().split() == ["decision,score,probability"]
 
 
 @pytest.mark.parametrize(

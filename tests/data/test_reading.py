@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairops.data import capacity, dates, numerals
+from fairops.data import capacity
 from fairops.data.parsing import ColumnParser
 from fairops.data.reading import read_table
 from fairops.errors import CellError, InputError
-from fairops.model import coerce
+from fairops.model import coerce, dates, numerals
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_input_past_a_limit_is_refused(read, tmp_path, monkeypatch):
         ("a;b\n1,234;x\n0,5;x\n", [1.234, 0.5]),
         ('a,b\n"1,234",x\n1.234,x\n"12,34,567",x\n', [1234, 1.234, 1234567]),
         (
-            'a,b\n"$1,200.50",x\n(30),x\n12.5%,x\n\u22124,x\n1 000,x\n',
+            'a,b\n"$1,200.50",x\n(30),x\n$ 0.125,x\n\u22124,x\n1 000,x\n',
             [1200.5, -30, 0.125, -4, 1e3],
         ),
         ("a,b\n1e3,x\n-,x\nNone,x\n#DIV/0!,x\n", [1000, np.nan, np.nan, np.nan]),
@@ -143,8 +143,10 @@ def test_a_file_and_a_request_give_the_same_number(values):
 @given(st.integers(-(10**11), 10**11))
 def test_both_marks_read_their_own_spelling(cents):
     text = f"{cents / 100:,.2f}"
-    assert numerals.readings(text) == {"point": cents / 100}
-    assert numerals.readings(text.translate(str.maketrans(",.", ".,"))) == {"comma": cents / 100}
+    assert numerals.parse(text).values == {"point": cents / 100}
+    assert numerals.parse(text.translate(str.maketrans(",.", ".,"))).values == {
+        "comma": cents / 100
+    }
 
 
 @given(st.dates(date(1970, 1, 1), date(2060, 1, 1)))
@@ -157,9 +159,17 @@ def test_dates_as_people_write_them(day):
         "%b %d, %Y",
         "%d-%b-%y",
         "%FT23:59Z",
+        "%d%b%Y:10:30:00",
+        "%d-%b-%y 10.30.00.000000 AM",
+        "%A, %B %d, %Y",
+        "%a, %d %b %Y 10:30:00 EST",
+        "%a %b %d 10:30:00 UTC %Y",
+        "%Y-%b-%d",
     ):
-        assert set(dates.readings(day.strftime(form)).values()) == {day}
-    assert dates.readings(day.strftime("%m/%d/%y 3:04 PM"))["mdy"] == day
+        assert set(dates.parse(day.strftime(form)).values()) == {day}
+    assert dates.parse(day.strftime("%m/%d/%y 3:04 PM"))["mdy"] == day
+    for form in ("%b-%y", "%b%y", "%B %Y", "%m-%Y", "%Ym%m", "%Y-%b"):
+        assert set(dates.parse(day.strftime(form)).values()) == {day.replace(day=1)}
 
 
 def test_times_are_ordered_across_zones_and_halves_of_the_day():

@@ -1,0 +1,63 @@
+"""The user's own codes for a missing value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, did_you_mean
+from ..model import coerce
+from ..model.column import Column
+from .cells import converted
+from .numerals import PLAIN, TWO_WAYS
+from .provenance import provenance, record
+from .records import fold
+
+
+def blank_missing(table: pd.DataFrame, options: Iterable[str]) -> pd.DataFrame:
+    """The table without the codes that `--missing` names, each as VALUE or COL=VALUE."""
+    codes: dict[str, tuple[str, ...]] = {}
+    columns = {fold(name): name for name in table}
+    table, notes = table.copy(deep=False), []
+    for option in dict.fromkeys(options):
+        named, code = _split(option, columns)
+        cells = 0
+        for name in [named] if named else columns.values():
+            codes[name] = (*codes.get(name, ()), code)
+            if (is_code := _matches(table[name], code)).any():
+                table[name] = table[name].mask(is_code)
+                cells += int(is_code.sum())
+        if not cells and not named and re.match(r"[^=]*\w[^=<>]*=.", option):
+            name = option.partition("=")[0]
+            raise InputError(
+                f"--missing {option!r}: the table has no column {name!r}."
+                + did_you_mean(name, columns.values())
+            )
+        if not cells:
+            notes.append(f"--missing names {option!r}, and no cell is spelt so.")
+    if codes:
+        record(table, missing=codes, notes=(*provenance(table).notes, *notes))
+    return table
+
+
+def _split(option: str, columns: dict[str, str]) -> tuple[str | None, str]:
+    """Both a name and a code may hold "=", so the table's own names say where to cut."""
+    for cut in reversed([match.start() for match in re.finditer("=", option)]):
+        if name := columns.get(fold(option[:cut])):
+            return name, option[cut + 1 :].strip()
+    return None, option.strip()
+
+
+def _matches(cells: pd.Series, code: str) -> np.ndarray:
+    if cells.dtype.kind in "iuf" and re.fullmatch(PLAIN, code):
+        return np.asarray(cells == float(code))
+    if cells.dtype != "str":
+        return np.zeros(len(cells), bool)
+    is_code = Column(str(cells.name), "category", missing=(code,)).is_code
+    # 99.000 may be ninety-nine thousand. The column's own reading decides that later.
+    sure = cells.mask(cells.str.fullmatch(TWO_WAYS))
+    found = converted(sure, lambda texts: np.array(coerce.each(is_code, texts, ""), bool))
+    return np.asarray(found | (cells == code))

@@ -1,0 +1,176 @@
+"""How a model reads one column. It is fitted once, and then reads each cell alone."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import CellError
+from . import coerce, dates, numerals
+from .coerce import Values, quote
+from .dates import Order
+from .numerals import CURRENCIES, PERCENT, SECOND, SECONDS, Mark, Numeral
+from .parts import stored_as
+
+Kind = Literal["number", "category", "boolean", "date"]
+
+_EPOCH = date(1970, 1, 1)
+
+
+@stored_as("column", "name kind decimal date_order unit ceiling fractions missing")
+@dataclass(frozen=True)
+class Column:
+    """A column's kind, and how the table that the model was tuned on wrote it.
+
+    A cell that can mean only one thing is read so in any spelling. These fields settle the rest.
+    """
+
+    name: str
+    kind: Kind
+    decimal: Mark | None = None  # None if that table did not show it
+    date_order: Order | None = None
+    unit: str | None = None  # as `Numeral` has it; None if not recorded, as in format 1
+    ceiling: float | None = None  # among per cents, a bare number above it has lost its sign
+    fractions: bool = False  # the bare numbers were so small that 12% can stand for 0.12
+    missing: tuple[str, ...] = ()  # the user's own codes for a missing value
+
+    def coerce(self, values: Values) -> NDArray[Any]:
+        """Keys (None if missing) for a category, else floats (NaN if missing)."""
+        values = coerce.by_position(values)
+        if self.kind == "number":
+            return self._numbers(values)
+        if self.kind == "date" and isinstance(values, np.ndarray) and values.dtype.kind == "M":
+            days = values.astype("datetime64[D]").astype(np.int64).astype(np.float64)
+            return self._without_codes(np.where(np.isnat(values), np.nan, days))
+        if self.kind == "date":
+            return self._without_codes(np.array(coerce.each(self._day, values, self.name), float))
+        read = coerce.keys if self.kind == "category" else coerce.booleans
+        return read(self.plain(values), self.name)
+
+    def plain(self, values: Values) -> Values:
+        """The column as the rules for groups and labels take it: numbers read, codes blanked."""
+        values = coerce.by_position(values)
+        if self.kind == "number":
+            return self._numbers(values)
+        if not self.missing:
+            return values
+        is_code = coerce.each(self.is_code, values, self.name)
+        return [None if code else value for code, value in zip(is_code, values, strict=True)]
+
+    def is_code(self, value: Any) -> bool:
+        """Whether the value is spelt as one of the user's codes for a missing value."""
+        return coerce.key(value) in self._code_keys
+
+    def number(self, text: str, numeral: Numeral | None) -> float:
+        """The value of a cell that `numerals.parse` has seen."""
+        if numeral is None:
+            return math.nan if self.is_code(text) else coerce.number(text)
+        values = numeral.values
+        if not numeral.is_ambiguous:
+            value = next(iter(values.values()))
+        elif self.decimal:
+            value = values[self.decimal]
+        elif coerce.is_plain_number(text):
+            value = values["point"]
+        else:
+            raise ValueError(f"{either(text, numeral)}. Write it as a plain number")
+        if not numeral.unit:
+            return self._bare(coerce.number(value))
+        if self.missing and self.is_code(text):
+            return math.nan
+        return coerce.number(self._in_own_unit(value, numeral.unit, text))
+
+    def _numbers(self, values: Values) -> NDArray[np.float64]:
+        numbers = coerce.typed_numbers(values)
+        if numbers is None:
+            numbers = np.array(coerce.each(self._number, values, self.name), np.float64)
+            return self._without_codes(numbers)
+        numbers = self._without_codes(numbers)
+        if self.ceiling is not None and (is_over := np.abs(numbers) > self.ceiling).any():
+            first = int(is_over.argmax())
+            raise CellError(first, self.name, _lacks_sign(numbers[first]))
+        return numbers
+
+    def _number(self, value: Any) -> float:
+        if isinstance(value, str):
+            return self.number(value, numerals.parse(value))
+        if isinstance(value, timedelta):
+            return self._in_own_unit(value.total_seconds(), SECOND, value)
+        if isinstance(value, np.timedelta64):
+            return self._in_own_unit(float(value / np.timedelta64(1, "s")), SECOND, value)
+        return self._bare(coerce.number(value))
+
+    def _bare(self, value: float) -> float:
+        if value in self._code_values:
+            return math.nan
+        if self.ceiling is not None and abs(value) > self.ceiling:
+            raise ValueError(_lacks_sign(value))
+        return value
+
+    def _in_own_unit(self, value: float, unit: str, cell: Any) -> float:
+        own = self.unit
+        if unit == own or (unit == PERCENT and self.fractions) or (unit in CURRENCIES and not own):
+            return value
+        if own is None and unit in (PERCENT, SECOND):
+            return value
+        if own in SECONDS and unit in SECONDS:
+            return value * SECONDS[unit] / SECONDS[own]
+        expected = f"a number in {own!r}" if own else "a number" + " with no unit" * (own == "")
+        raise ValueError(f"expected {expected}, got {quote(cell)}")
+
+    def _day(self, value: Any) -> float:
+        """Days since 1970 of the calendar date as written, whatever its time or zone."""
+        text = coerce.key(value)
+        if text in self._code_keys:
+            return math.nan
+        found = dates.parse(text or "")
+        if not found:
+            return coerce.day(value)
+        if len(set(found.values())) == 1:
+            return float((next(iter(found.values())) - _EPOCH).days)
+        if self.date_order is None:
+            raise ValueError(
+                f"{quote(value)} may mean {found['dmy']} or {found['mdy']}. Write it as one of them"
+            )
+        return float((found[self.date_order] - _EPOCH).days)
+
+    def _without_codes(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        if not self._code_values:
+            return numbers
+        return np.where(np.isin(numbers, self._code_values), np.nan, numbers)
+
+    @cached_property
+    def _code_keys(self) -> frozenset[str]:
+        return frozenset(filter(None, map(coerce.key, self.missing)))
+
+    @cached_property
+    def _code_values(self) -> list[float]:
+        """The codes as numbers or days, since 9999, 9999.0 and 9,999 are one code."""
+        if self.kind == "date":
+            days = (dates.parse(code) for code in self.missing)
+            chosen = (
+                found.get(self.date_order or "dmy") or min(found.values())
+                for found in days
+                if found
+            )
+            return [float((day - _EPOCH).days) for day in chosen]
+        bare = (n.values for n in map(numerals.parse, self.missing) if n and not n.unit)
+        return [found.get(self.decimal or "point", min(found.values())) for found in bare]
+
+
+def either(text: str, numeral: Numeral) -> str:
+    low, high = sorted(numeral.values.values(), key=math.fabs)
+    return f"{quote(text)} may mean {low:g} or {high:g}"
+
+
+def _lacks_sign(value: float) -> str:
+    return (
+        f"the model was tuned on per cents, and {value:g} has no sign. "
+        f"Write {value:g}% or {value / 100:g}"
+    )

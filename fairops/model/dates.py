@@ -1,0 +1,73 @@
+"""Dates as people write them: 2024-12-31, 31/12/2024 or 31 Dec 2024, with or without a time."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from datetime import date
+from typing import Literal
+
+Order = Literal["dmy", "mdy"]
+
+# Python and Arrow both read this pattern.
+TIME = (
+    r"(?i)(,?[ t:]| at )\d{1,2}(:\d\d|\.\d\d\.\d\d)[\d:.,]* ?([ap]m)? ?"
+    r"(z|utc|[a-z]{2,3}t)? ?([+-]\d\d(:?\d\d)?)?$"
+)
+_TIME = re.compile(TIME)
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+_MONTHS = {"sept": 9} | {
+    spelling: number for number, name in enumerate(_MONTH_NAMES, 1) for spelling in (name, name[:3])
+}
+_QUARTERS = {"q1": 1, "q2": 4, "q3": 7, "q4": 10}
+_NAME = rf"(?P<m>{'|'.join(_MONTHS)})\.?"
+_YEAR, _FULL_YEAR = r"(?P<y>\d{4}|\d\d)", r"(?P<y>(19|20)\d\d)"
+_DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
+_ONE_WAY = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"(?P<y>\d{4})[-/.年] ?(?P<m>\d\d?)[-/.月] ?(?P<d>\d\d?)[.日]?",
+        rf"{_FULL_YEAR}(?P<m>0[1-9]|1[0-2])(?P<d>[0-3]\d)",
+        rf"{_FULL_YEAR}[-/](?P<m>0[1-9]|1[0-2])",
+        rf"{_FULL_YEAR}m(?P<m>\d\d?)",  # Stata and SAS
+        rf"(?P<m>0?[1-9]|1[0-2])[-/]{_FULL_YEAR}",
+        r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",  # nobody puts the month first with dots
+        r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",
+        rf"{_DAY}\.?[- /]?{_NAME},?[- /]?{_YEAR}",
+        rf"{_NAME}[- /]{_DAY},?[- /]{_YEAR}",
+        rf"{_NAME} {_DAY} \d\d:\d\d:\d\d( [a-z]+| [+-]\d{{4}})? {_FULL_YEAR}",  # Unix and Java
+        rf"{_NAME},?[- /]?{_FULL_YEAR}",
+        rf"{_NAME}([-/]| ?'|)(?P<y>\d\d)",  # Excel's mmm-yy; "May 09", with a space, has no year
+        rf"{_FULL_YEAR}[- /]?{_NAME}([- /]?{_DAY})?",
+        rf"{_FULL_YEAR}[- ]?(?P<m>q[1-4])",
+        rf"(?P<m>q[1-4])[- /]?{_FULL_YEAR}",
+    )
+]
+_TWO_WAYS = re.compile(rf"(\d\d?)[-/](\d\d?)[-/]{_YEAR}", re.ASCII)
+
+
+def _date(year: str, month: str, day: str) -> date | None:
+    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX has it
+    with suppress(ValueError):
+        number = _MONTHS.get(month) or _QUARTERS.get(month) or int(month)
+        return date(century + int(year), number, int(day))
+    return None
+
+
+def parse(text: str) -> dict[Order, date]:
+    """The date that a cell means under each order of day and month that can read it."""
+    if len(text) > 100:
+        return {}
+    bare = _WEEKDAY.sub("", _TIME.sub("", " ".join(text.split())).lower())
+    found: dict[Order, date | None] = {}
+    if match := _TWO_WAYS.fullmatch(bare):
+        first, second, year = match.groups()
+        found = {"dmy": _date(year, second, first), "mdy": _date(year, first, second)}
+    elif match := next(filter(None, (pattern.fullmatch(bare) for pattern in _ONE_WAY)), None):
+        day = _date(match["y"], match["m"], match.groupdict().get("d") or "1")
+        found = {"dmy": day, "mdy": day}
+    return {order: day for order, day in found.items() if day}

@@ -1,0 +1,215 @@
+"""A model reads a cell as it learnt to, by every route and whatever stands beside it."""
+
+import json
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fairops.data.deciding import decide_file
+from fairops.errors import CellError, InputError
+from fairops.learners.features import Features
+from fairops.learners.trees import LightGBM, boost
+from fairops.model.design import Design
+from fairops.model.encoder import Encoder
+from fairops.model.file import dumps, loads
+from fairops.model.migration import with_fills
+from fairops.model.model import Model
+from fairops.model.pyfunc import Pyfunc
+from fairops.model.rules import Threshold
+from fairops.model.scorers import Network
+from fairops.model.unknown import IMPUTED, UNSEEN, unknown_values
+from tests.data.helpers import kinds, prepared
+from tests.support import encoded, loans
+
+ROWS = 200
+SWAP = str.maketrans(",.", ".,")
+AMOUNTS = {  # how a whole amount is written, and the --decimal that it needs
+    "typed": (lambda n: n, None),
+    "commas": (lambda n: f"{n:,}", "point"),
+    "dots": (lambda n: f"{n:,}".translate(SWAP), "comma"),
+    "dollars": (lambda n: f"${n:,}.00", None),
+    "euros": (lambda n: f"{n:,.2f} €".translate(SWAP), None),
+}
+DATES = ("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%Y 08:00")
+WAITS = {
+    "typed": lambda days: pd.Timedelta(days=days),
+    "clock": lambda days: f"{days} days 00:00:00",
+}
+
+
+def facts():
+    rng = np.random.default_rng(2)
+    return loans(ROWS).assign(
+        income=lambda frame: frame["income"].astype(int),
+        rate=rng.integers(500, 2500, ROWS) / 10_000,
+        term=rng.choice([36, 60], ROWS),
+        postcode=rng.choice([1234, 2220, 80331], ROWS),
+        garage=rng.choice(["None", "Double"], ROWS),
+        opened=pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(600, size=ROWS), "D"),
+        wait=rng.integers(1, 15, ROWS),
+        score=np.where(rng.random(ROWS) < 0.2, np.nan, rng.integers(300, 320, ROWS)),
+    )
+
+
+def spelt(amount="dots", date="%d/%m/%Y", wait="typed"):
+    frame = facts()
+    return frame.assign(
+        income=frame["income"].map(AMOUNTS[amount][0]),
+        rate=frame["rate"].map("{:.2%}".format),
+        term=frame["term"].map("{} months".format),
+        postcode=frame["postcode"].map("{:05}".format),
+        opened=frame["opened"].dt.strftime(date),
+        wait=frame["wait"].map(WAITS[wait]),
+        score=frame["score"].map(lambda n: "Exempt" if np.isnan(n) else f"{n:.0f}"),
+    )
+
+
+@cache
+def tuned(amount="dots", date="%d/%m/%Y", wait="typed"):
+    """A model, through its file, whose score moves with every feature."""
+    options = {"decimal": AMOUNTS[amount][1], "missing": ["score=Exempt", "-999"]}
+    dataset = prepared(spelt(amount, date, wait), evidence="sealed", **options)
+    assert len(kinds(dataset)) == 11
+    typed = dataset.development.typed
+    encoder = Encoder.fit(dataset.schema.features, typed)
+    design = Design.fit(encoder.encode(typed), encoder.levels)
+    weights = np.random.default_rng(0).normal(0, 0.3, (design.width, 1))
+    rule = Threshold(Network(design, (weights,), (np.zeros(1),)))
+    return loads(dumps(Model("baseline", dataset.schema, encoder, rule)))
+
+
+def plain():
+    return facts().assign(wait=lambda frame: frame["wait"] * 86_400)
+
+
+@pytest.fixture(scope="module")
+def by_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("routes") / "rows.txt"
+
+    def scores(model, frame, separator="\t", **options):
+        frame.to_csv(path, sep=separator, index=False)
+        return decide_file(model, path, **options).table["score"].to_numpy()
+
+    return scores
+
+
+@settings(max_examples=20)
+@given(
+    st.tuples(*map(st.sampled_from, (list(AMOUNTS), DATES, list(WAITS)))),
+    st.lists(st.integers(0, ROWS - 1), min_size=1, max_size=5),
+    st.sampled_from(",;\t"),
+)
+def test_any_spelling_gets_the_same_scores_by_every_route(by_file, spelling, rows, separator):
+    model, frame = tuned(*spelling), spelt(*spelling).iloc[rows]
+    expected = tuned("typed", DATES[0]).predict(plain())[1][rows]
+    routes = {
+        "pandas": model.predict(frame)[1],
+        "polars": model.predict(pl.from_pandas(frame))[1],
+        "plain": model.predict(plain().iloc[rows])[1],
+        "json": model.predict(json.loads(json.dumps(frame.to_dict("list"), default=str)))[1],
+        "pyfunc": Pyfunc(model).predict(frame)["score"],
+        "file": by_file(model, frame, separator),
+    }
+    for route, scores in routes.items():
+        np.testing.assert_array_equal(scores, expected, err_msg=route)
+
+
+def test_csv_sent_to_mlflow_s_server_is_read_by_the_model(tmp_path, monkeypatch):
+    from mlflow.pyfunc import load_model, scoring_server
+
+    from fairops.tracking.saving import save_pyfunc
+
+    save_pyfunc(dumps(tuned()), tmp_path / "model")
+    # As `mlflow models serve` sets its process up. The second line restores the parser afterwards.
+    monkeypatch.setenv(scoring_server._SERVER_MODEL_PATH, str(tmp_path / "model"))
+    monkeypatch.setattr(scoring_server, "parse_csv_input", scoring_server.parse_csv_input)
+    served, frame = load_model(tmp_path / "model", suppress_warnings=True), spelt()
+    schema = served.metadata.get_input_schema()
+    reply = scoring_server.invocations(frame.to_csv(index=False), "text/csv", served, schema)
+    scores = [row["score"] for row in json.loads(reply.response)["predictions"]]
+    assert scores == tuned().predict(frame)[1].tolist() == served.predict(frame)["score"].tolist()
+
+
+def test_a_polars_frame_tunes_as_a_pandas_one():
+    assert prepared(pl.from_pandas(facts())).schema == prepared(facts()).schema
+
+
+def test_a_name_s_case_and_spacing_do_not_count():
+    frame = spelt().rename(columns={"income": " Income "})
+    np.testing.assert_array_equal(tuned().predict(frame)[1], tuned().predict(spelt())[1])
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "cause"),
+    [
+        ("rate", lambda text: text.removesuffix("%"), "tuned on per cents"),
+        ("rate", lambda text: float(text.removesuffix("%")), "tuned on per cents"),
+        ("term", lambda text: "3 years", "expected a number in 'month'"),
+        ("hours", "{}%".format, "with no unit"),
+    ],
+)
+def test_a_number_in_another_unit_is_refused(by_file, column, change, cause):
+    frame = spelt().head(3)
+    frame[column] = frame[column].map(change)
+    with pytest.raises(CellError, match=f"Row 1, column '{column}'.*{cause}"):
+        tuned().predict(frame)
+    with pytest.raises(InputError, match=f"Line 2, column '{column}'.*{cause}"):
+        by_file(tuned(), frame)
+
+
+def test_another_currency_is_refused():
+    with pytest.raises(CellError, match="'income': expected a number in '€'"):
+        tuned("euros").predict(spelt("dollars"))
+
+
+def test_a_file_that_shows_the_other_notation_stops_until_told(by_file):
+    frame, expected = spelt(date="%m/%d/%Y"), tuned().predict(spelt())[1]
+    with pytest.raises(InputError, match=r"'opened'.*tuned with 'dmy'.*--date-order"):
+        by_file(tuned(), frame)
+    np.testing.assert_array_equal(by_file(tuned(), frame, date_order="mdy"), expected)
+    frame = spelt("commas")
+    frame.loc[0, "income"] += ".00"
+    with pytest.raises(InputError, match=r"Line 3, column 'income'.*--decimal"):
+        by_file(tuned(), frame)
+    np.testing.assert_array_equal(by_file(tuned(), frame, decimal="point"), expected)
+
+
+def test_a_missing_value_code_is_known_in_any_spelling():
+    frame = plain().iloc[[0] * 4].assign(score=[None, " exempt", -999, "-999,0"])
+    assert len(set(tuned().predict(frame)[1])) == 1
+
+
+def test_the_model_says_which_values_it_did_not_know():
+    frame = plain().head(3).assign(job=["care", "pilot", None], hours=[None, 38, 40], score=None)
+    found = unknown_values(tuned(), frame, tuned().inputs(frame))
+    assert {
+        each.column: (each.rows.tolist(), each.treatment)
+        for each in found
+        if each.column != "debts"
+    } == {
+        "hours": ([0], IMPUTED),
+        "job": ([1, 2], UNSEEN),
+    }
+
+
+@pytest.mark.parametrize("is_format_1", [False, True])
+def test_trees_take_the_median_for_a_null_that_training_never_met(is_format_1):
+    frame = loans(1000)
+    schema, encoder, sample = encoded(frame)
+    features = Features(sample.features.matrix, encoder.levels)
+    trees = boost(features, sample.labels, 2, LightGBM.defaults | {"lightgbm_trees": 20}, 0)
+    model = Model("baseline", schema, encoder, Threshold(trees))
+    if is_format_1:
+        unfilled = Encoder(tuple(replace(each, fill=None) for each in encoder.features))
+        model = with_fills(replace(model, encoder=unfilled), [trees])
+    income, debts = model.encoder.features[:2]
+    assert income.fill == pytest.approx(frame["income"].median(), rel=0.03)
+    assert debts.fill is None  # its trees learnt what a missing value means
+    null, median, zero = model.predict(frame.iloc[[0] * 3].assign(income=[None, income.fill, 0]))[1]
+    assert null == median != zero
