@@ -121,7 +121,8 @@ class ColumnParser:
                 problem = f"{error.problem}. If that stands for no value, add --missing {code}"
                 raise CellError(error.position, name, problem) from None
         elif kind == "number":
-            column = replace(column, decimal=self._decimal or "point", unit="")
+            # Typed numbers among text with decimal commas may later be saved with either mark.
+            column = replace(column, decimal=None if self._decimal == "comma" else "point", unit="")
         return _with_scale(column, cells) if kind == "number" else column, cells
 
     def _given(self, kind: Kind) -> Mark | Order | None:

@@ -24,7 +24,7 @@ Table = Mapping[str, Values]
 Typed = Mapping[str, NDArray[Any]]
 
 
-@stored_as("schema", "features groupings target favourable unfavourable label")
+@stored_as("schema", "features groupings target favourable unfavourable label person")
 @dataclass(frozen=True)
 class Schema:
     features: tuple[Column, ...]
@@ -33,6 +33,7 @@ class Schema:
     favourable: Label
     unfavourable: Label
     label: Attribute | None = None  # how `target` comes from the table; None in format 1
+    person: str | None = None  # the column that names people
 
     @property
     def group_columns(self) -> tuple[str, ...]:
