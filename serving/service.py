@@ -12,9 +12,9 @@ from starlette.routing import Route
 
 from fairops.deploy.runtime import hosting
 from fairops.deploy.runtime.access import WORKERS
-from fairops.deploy.runtime.guard import reply
 from fairops.deploy.runtime.handler import Handler
 from fairops.deploy.runtime.release import Release
+from fairops.deploy.runtime.replies import reply
 
 with hosting.or_exit():
     RELEASE = Release.open(Path(__file__).parent)
@@ -49,10 +49,10 @@ class Fairops:
         self.handler = Handler(RELEASE, Path(os.environ["PROMETHEUS_MULTIPROC_DIR"]))
         self.handler.keep_snapshots()
 
-    @bentoml.api(input_spec=hosting.RawBody)
-    async def predict(self, rows: bytes) -> dict[str, Any]:
-        return await self.handler.answer("predict", rows)  # type: ignore[return-value]
+    @bentoml.api(input_spec=hosting.Unparsed)
+    async def predict(self, rows: Request) -> dict[str, Any]:
+        return await self.handler.predict(rows)  # type: ignore[return-value]
 
-    @bentoml.api(input_spec=hosting.RawBody)
-    async def explain(self, rows: bytes) -> dict[str, Any]:
-        return await self.handler.answer("explain", rows)  # type: ignore[return-value]
+    @bentoml.api(input_spec=hosting.Unparsed)
+    async def explain(self, rows: Request) -> dict[str, Any]:
+        return await self.handler.explain(rows)  # type: ignore[return-value]

@@ -19,7 +19,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 # Patterns under fairops/. Each set imports nothing of ours from outside itself.
-TO_DECIDE = ("errors.py", "model/*.py")
+TO_DECIDE = ("errors.py", "model/**/*.py")
 TO_SERVE = (
     *TO_DECIDE,
     *(f"fairness/{module}.py" for module in ("__init__", "constraints", "counts", "limits")),

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import betabinom, binom
@@ -5,17 +7,20 @@ from scipy.stats import betabinom, binom
 from fairops.deploy.runtime.monitor import log_evidence, report
 from fairops.deploy.runtime.snapshots import Snapshots
 from fairops.fairness.constraints import Constraints
+from fairops.fairness.counts import Counts, Weighting
 from fairops.fairness.limits import Limit
 
 DIFFERENCE, RATIO = "demographic_parity_difference<=0.05", "demographic_parity_ratio>=0.8"
 ODDS = "equalized_odds_difference<=0.05"
+COUNTS = Counts(np.ones((2, 2)), ())
 
 
-def watched(groups, *limits, unseen=(0, 0), unknown=(0, 0), snapshots=None):
+def watched(groups, *limits, unseen=(0, 0), unknown=(0, 0), snapshots=None, **certified):
     """`groups` has each group's refusals and favourable decisions."""
     certificate = {
         "confidence": 0.95,
         "limits": [{"limit": limit, "estimate": 0.01} for limit in limits or [DIFFERENCE]],
+        "counts": {"model": replace(COUNTS, **certified).to_json()},
         "groups": {"sex": {f"group {n}": {"selection_rate": 0.3} for n in range(len(groups))}},
     }
     tallies = [np.array([*groups, unseen, unknown])]
@@ -24,8 +29,8 @@ def watched(groups, *limits, unseen=(0, 0), unknown=(0, 0), snapshots=None):
     return report(certificate, tallies, snapshots or ())
 
 
-@pytest.snapshot.parametrize("limit", [DIFFERENCE, RATIO])
-@pytest.snapshot.parametrize(
+@pytest.mark.parametrize("limit", [DIFFERENCE, RATIO])
+@pytest.mark.parametrize(
     ("hits", "rows"), [((9, 3), (10, 12)), ((450, 100), (1000, 500)), ((40, 0), (40, 25))]
 )
 def test_the_evidence_is_the_mixture_over_the_best_rates_that_keep_the_limit(limit, hits, rows):
@@ -39,7 +44,7 @@ def test_the_evidence_is_the_mixture_over_the_best_rates_that_keep_the_limit(lim
     assert reverse == -np.inf
 
 
-@pytest.snapshot.parametrize(("limit", "rates"), [(DIFFERENCE, (0.3, 0.35)), (RATIO, (0.4, 0.5))])
+@pytest.mark.parametrize(("limit", "rates"), [(DIFFERENCE, (0.3, 0.35)), (RATIO, (0.4, 0.5))])
 def test_traffic_right_on_the_limit_is_not_called_breached_by_polling(
     limit, rates, tmp_path_factory
 ):
@@ -58,7 +63,7 @@ def test_traffic_right_on_the_limit_is_not_called_breached_by_polling(
     assert alarms <= 2 and naive > 30
 
 
-@pytest.snapshot.parametrize(
+@pytest.mark.parametrize(
     ("groups", "limit", "status"),
     [
         ([(0, 0), (0, 0)], DIFFERENCE, "not_enough_data"),
@@ -102,3 +107,18 @@ def test_a_limit_on_outcomes_is_never_called_ok():
     assert (live["status"], live["limits"][0]["status"]) == ("not_enough_data", "needs_outcomes")
     assert "fairops audit" in live["limits"][0]["explanation"]
     assert watched([(900, 100), (100, 900)], ODDS, DIFFERENCE)["status"] == "breached"
+
+
+@pytest.mark.parametrize(("limit", "below"), [(DIFFERENCE, 0.2), (RATIO, 0.6)])
+def test_against_a_reference_only_a_group_that_falls_below_it_is_a_breach(limit, below):
+    groups = [(700, 300), (500, 500), (100, 900)]
+    lowest, middle = (watched(groups, limit, references=(code,)) for code in (0, 1))
+    assert (lowest["status"], middle["status"]) == ("ok", "breached")
+    assert middle["limits"][0]["live"] == pytest.approx(below)
+    assert middle["groupings"][0]["reference"] == "group 1"
+
+
+def test_a_weighted_certificate_is_watched_on_plain_counts_and_says_so():
+    groups = [(900, 100), (100, 900)]
+    live = watched(groups, weighting=Weighting(COUNTS, COUNTS))
+    assert "weighted" in live.pop("note") and live == watched(groups)

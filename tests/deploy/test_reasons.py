@@ -4,7 +4,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from fairops.deploy.runtime.release import Release
+from fairops.deploy.runtime.release import Batch, Release
 from fairops.learners.table import default_learner
 from fairops.methods.table import METHODS
 from fairops.model.reasons import reasons
@@ -65,7 +65,8 @@ def test_a_lottery_is_explained_by_the_member_that_was_drawn_and_says_so():
     first, second = map(explained, alone)
     expected = zip(by_first, first, second, strict=True)
     assert explained(model) == [a if is_first else b for is_first, a, b in expected]
-    assert "draws" in Release("loans", 1, model, {}).explain(columns(ROWS))["note"]
+    batch = Batch(model.inputs(columns(ROWS)), [])
+    assert "draws" in Release("loans", 1, model, {}).explain(batch)["note"]
 
 
 @pytest.mark.parametrize("method", METHODS)

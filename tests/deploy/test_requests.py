@@ -1,29 +1,30 @@
 """Reading bodies and describing columns, without a server."""
 
-import asyncio
 import json
-import logging
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from jsonschema import validate
 
 from fairops.deploy.runtime.access import Access
-from fairops.deploy.runtime.handler import Handler
-from fairops.deploy.runtime.openapi import document, example
+from fairops.deploy.runtime.example import example
+from fairops.deploy.runtime.openapi import document
 from fairops.deploy.runtime.release import Release
+from fairops.deploy.runtime.replies import reply
 from fairops.errors import InputError
+from fairops.fairness.counts import Weighting
 from fairops.model.design import Design
 from fairops.model.encoder import Encoder
 from fairops.model.groups import Attribute, Band, Grouping
 from fairops.model.model import Model
-from fairops.model.rules import Rule, Threshold
+from fairops.model.rules import Threshold
 from fairops.model.schema import Column, Schema
 from fairops.model.scorers import Network
-from tests.deploy.making import linear, records
-from tests.support import loans
+from tests.deploy.making import certificate_of, linear, records
+from tests.support import encoded, loans
 
 ROW = {"income": 41_000, "debts": None, "hours": 40, "job": "clerk"}
 
@@ -31,10 +32,10 @@ ROW = {"income": 41_000, "debts": None, "hours": 40, "job": "clerk"}
 def predict(body, model=None):
     release = Release("loans", 1, model or linear(), {})
     content = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return release.predict(release.table(content, "predict"))["predictions"]
+    return json.loads(reply(release.predict(release.read(content, "predict"))).body)["predictions"]
 
 
-@pytest.snapshot.parametrize(
+@pytest.mark.parametrize(
     ("body", "message"),
     [
         (b"", "not valid JSON"),
@@ -88,31 +89,38 @@ def test_any_values_get_a_score_or_a_refusal(changes):
     assert 0 <= prediction["score"] <= 1
 
 
-@pytest.snapshot.parametrize(("route", "rows"), [("predict", 1000), ("explain", 1)])
-def test_a_costly_request_leaves_the_event_loop_free_for_probes(route, rows, tmp_path):
-    async def ask():
-        handler, body = (
-            Handler(Release("loans", 1, linear(), {}), tmp_path),
-            json.dumps({"rows": [ROW] * rows}),
-        )
-        request = asyncio.create_task(handler.answer(route, body.encode()))
-        await asyncio.sleep(0)
-        assert not request.done()
-        return await request
-
-    assert len(json.loads(asyncio.run(ask()).body)["predictions"]) == rows
+def test_a_probability_follows_the_score_and_is_null_for_a_model_without_one():
+    bare = replace(linear(), calibrated=None)
+    calibrated = replace(bare, calibrated=Threshold(bare.rule.scorer, 1.0))
+    [without], [with_one] = (predict({"rows": [ROW]}, model) for model in (bare, calibrated))
+    assert list(without) == list(with_one) == ["decision", "score", "probability"]
+    odds = without["score"] / (1 - without["score"]) / np.e
+    assert without["probability"] is None
+    assert with_one["probability"] == pytest.approx(odds / (1 + odds))
 
 
-def test_an_unexpected_failure_is_logged_without_its_message(caplog, monkeypatch, tmp_path):
-    class Faulty(Rule):
-        def margin(self, inputs):
-            raise RuntimeError(f"income {inputs.matrix[0, 0]}")
+def test_the_description_gives_directions_evidence_references_and_categories():
+    model = replace(linear(), directions=(("income", "increasing"),))
+    plain = certificate_of(model)
+    counts = replace(plain.counts, references=(1,), weighting=Weighting(plain.counts, plain.counts))
+    certificate = replace(plain, counts=counts, evidence_kind="cross-fitted")
+    described = Release("loans", 1, model, certificate.to_json()).describe()
+    assert described["directions"] == {"income": "increasing"}
+    assert (described["evidence"], described["weighted"]) == ("cross-fitted", True)
+    assert described["references"] == {"sex": "Male"}
+    income, *_, job, sex = described["columns"]
+    assert income["direction"] == "increasing"
+    assert job["categories"] == ["care", "clerk", "sales", "trade"]
+    assert sex["categories"] == ["female", "male"]
 
-    monkeypatch.setattr(logging.getLogger("bentoml.fairops"), "handlers", [caplog.handler])
-    handler = Handler(Release("loans", 1, replace(linear(), rule=Faulty()), {}), tmp_path)
-    answer = asyncio.run(handler.answer("predict", json.dumps({"rows": [ROW]}).encode()))
-    assert answer.status_code == 500 and "RuntimeError" in caplog.text
-    assert "41000" not in caplog.text + answer.body.decode()
+
+def test_a_wide_model_explains_fewer_rows_at_once():
+    features = tuple(Column(f"c{n}", "number") for n in range(500))
+    model = replace(linear(), schema=replace(linear().schema, features=features))
+    release = Release("loans", 1, model, {})
+    assert release.max_rows == {"predict": 10_000, "explain": 200}
+    with pytest.raises(InputError, match="201 rows, and this route takes at most 200"):
+        release.read(json.dumps({"rows": [{}] * 201}).encode(), "explain")
 
 
 def awkward_model():
@@ -138,14 +146,38 @@ def test_the_schema_and_its_example_follow_awkward_columns():
     spec = document(Release("x", 1, model, {"explanation": ""}))
     row = spec["components"]["schemas"]["Row"]
     assert row["required"] == ["_id", "class", "a`b", "model_config"]
-    types = [kind["type"] for kind in row["properties"].values()]
+    types = [kind["type"][0] for kind in row["properties"].values()]
     assert types == ["number", "string", "boolean", "string", "number"]
     body = spec["paths"]["/predict"]["post"]["requestBody"]["content"]["application/json"]
     # Sixty rows make six slices; the fourth has the mean 1000.5 + 8000 * 34.5 / 59 = 5678.
     assert body["example"]["rows"] == [
-        {"_id": 5700, "class": "=1+1", "a`b": True, "model_config": "2024-12-31", "age": 25}
+        {"_id": 6000, "class": "=1+1", "a`b": True, "model_config": "2024-12-31", "age": 25}
     ]
-    assert predict(body["example"], model)[0]["decision"] in (0, 1)
+    assert row["properties"]["class"]["anyOf"][0]["enum"] == ["<script>", "=1+1"]
+    release, content = Release("x", 1, model, {}), json.dumps(body["example"]).encode()
+    validate(body["example"], body["schema"] | spec)
+    for route, name in (("predict", "Predictions"), ("explain", "Explanations")):
+        answer = reply(getattr(release, route)(release.read(content, route)))
+        validate(json.loads(answer.body), spec["components"]["schemas"][name] | spec)
+
+
+@pytest.mark.parametrize(
+    ("values", "choices"),
+    [
+        (np.repeat([1, 2, 3], [545, 300, 155]), {1, 2}),  # the middle slice's mean is 1.1
+        (np.repeat([10, 20, 99], [520, 280, 200]), {10, 20}),
+        (np.repeat([1, 2], [33, 27]), {1, 2}),
+        (np.arange(1000) % 13, {6, 7}),
+        (2005 + np.arange(1000) % 21, {2015, 2016}),
+        (np.linspace(0.02, 0.5, 1000), {0.3}),
+        (np.append(np.zeros(999), 987654.32), {0}),
+    ],
+    ids=["code", "spaced codes", "few rows", "count", "year", "ratio", "lone value"],
+)
+def test_the_example_of_a_number_looks_like_one_of_the_column_s(values, choices):
+    frame = loans(len(values)).assign(hours=values)
+    shown = example(replace(linear(), encoder=encoded(frame)[1]))["hours"]
+    assert repr(shown) in map(repr, choices)
 
 
 def test_the_example_is_made_of_aggregates_and_is_no_training_row():
@@ -158,7 +190,7 @@ def test_the_example_is_made_of_aggregates_and_is_no_training_row():
     assert [bare[column] for column in ROW] == [None] * 4
 
 
-@pytest.snapshot.parametrize(
+@pytest.mark.parametrize(
     "environment", [{}, {"FAIROPS_TOKEN": " ", "FAIROPS_ALLOW_ANONYMOUS": "0"}]
 )
 def test_there_is_no_access_without_a_token_or_a_choice(environment):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import tarfile
@@ -13,8 +14,10 @@ from types import SimpleNamespace
 
 import httpx
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
+from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
 import fairops
@@ -116,8 +119,7 @@ def test_the_bento_holds_no_row_secret_or_path_of_its_builder(bento):
 
 def test_decisions_equal_the_model_s_in_a_batch_and_alone(bento, client):
     frame = people(1000, 1)
-    decisions, scores = bento.model.predict(columns(frame))
-    expected = [{"decision": d, "score": s} for d, s in zip(decisions, scores, strict=True)]
+    expected = records(pd.DataFrame(bento.model.decisions(columns(frame))._asdict()))
     identity = {"name": "loans.eu", "version": 7}
     assert send(client, frame) == {"predictions": expected, "model": identity}
     assert send(client, frame[3:4].drop(columns="sex"))["predictions"] == expected[3:4]
@@ -129,7 +131,12 @@ def test_decisions_equal_the_model_s_in_a_batch_and_alone(bento, client):
 def test_the_service_describes_itself_and_its_example_works(client):
     described = client.get("/model").json()
     assert (described["version"], described["verdict"]) == (7, "certified")
-    assert described["columns"][-1] == {"name": "sex", "kind": "group", "required": False}
+    assert described["columns"][-1] == {
+        "name": "sex",
+        "kind": "group",
+        "required": False,
+        "categories": [group.lower() for group in GROUPS],
+    }
     for route in ("/predict", "/explain"):
         body = client.get("/docs.json").json()["paths"][route]["post"]["requestBody"]
         assert client.post(route, json=body["content"]["application/json"]["example"]).is_success
@@ -184,6 +191,40 @@ def test_only_probes_and_the_page_are_open(client):
     assert "//" not in page.text and "'self'" in page.headers["Content-Security-Policy"]
     assets = re.findall(r'(?:src|href)="(static[^"]+)"', page.text)
     assert [client.head(asset).status_code for asset in assets] == [200, 200]
+
+
+def test_the_page_names_a_stray_character_lists_categories_and_tries_the_example(server):
+    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+    if path is None:
+        lacking = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        lacking("Chromium is not installed (on Debian: apt-get install chromium).")
+    with sync_playwright() as playwright:
+        page, problems = playwright.chromium.launch(executable_path=path).new_page(), []
+        page.on("pageerror", lambda error: problems.append(error))
+        expect.set_options(timeout=30_000)
+        page.goto(server.url)
+        for token, message in (
+            ("wrong", "That is not the token."),
+            (f"{TOKEN}\u200b", "character 13 (U+200B)"),
+            (f"\u201c{TOKEN}\u201d", "character 1 (U+201C)"),
+            (f" {TOKEN} ", None),
+        ):
+            page.fill("#sign-in input", token)
+            page.click("#sign-in button")
+            if message:
+                expect(page.locator("#sign-in output")).to_contain_text(message)
+        listed = ["care", "clerk", "sales", "trade", *map(str.lower, GROUPS)]
+        expect(page.locator("#columns td code")).to_have_text(listed)
+        page.click("#operations-default-predict .opblock-summary-control")
+        page.click("button.execute")
+        expect(page.locator(".live-responses-table")).to_contain_text('"probability"')
+        assert problems == []
+
+
+def test_a_half_sent_header_is_cut_off(server):
+    with socket.create_connection(("127.0.0.1", httpx.URL(server.url).port), 60) as connection:
+        connection.sendall(b"POST /predict HTTP/1.1\r\nHost: 127.")
+        assert connection.recv(1) == b""
 
 
 def series(client):

@@ -14,6 +14,7 @@ from ...model.coerce import quote
 
 MAX_BYTES = 8 * 2**20
 MAX_ROWS = {"predict": 10_000, "explain": 1_000}
+MAX_EXPLAINED_CELLS = 100_000  # rows times the columns that the model reads
 
 Table = dict[str, list[Any]]
 _SHAPE = 'The body must look like {"rows": [{"COLUMN": VALUE, ...}, ...]}.'

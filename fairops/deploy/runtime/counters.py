@@ -9,7 +9,6 @@ import numpy as np
 
 from ...fairness.counts import Ints
 from ...model.groups import Grouping
-from .body import Table
 
 _DECISIONS = ("unfavourable", "favourable")
 _LABELS = ("grouping", "membership", "group", "decision")
@@ -29,11 +28,11 @@ class Counters:
         self._labels = [_labels(grouping) for grouping in groupings]
         self._series = [[family.labels(*cell) for cell in cells] for cells in self._labels]
 
-    def add(self, table: Table, favoured: Sequence[bool]) -> None:
-        # Assigning may refuse a row, so it comes before any count.
+    def add(self, groups: Sequence[Ints], favoured: Sequence[bool]) -> None:
+        """`groups` has the rows' codes in each grouping."""
         tallies = [
-            np.bincount((2 * grouping.assign(table) + np.array(favoured, int)) % len(series))
-            for grouping, series in zip(self._groupings, self._series, strict=True)
+            np.bincount((2 * codes + np.array(favoured, int)) % len(series))
+            for codes, series in zip(groups, self._series, strict=True)
         ]
         self._rows.inc(len(favoured))
         for tally, series in zip(tallies, self._series, strict=True):

@@ -22,27 +22,30 @@ from bentoml._internal.configuration.containers import BentoMLContainer
 from bentoml._internal.server.http.traffic import TimeoutMiddleware
 from bentoml._internal.utils.analytics.usage_stats import do_not_track
 from starlette.requests import Request
+from uvicorn.config import HTTP_PROTOCOLS
 
 from ...errors import FairopsError
 from .access import PARENT, Access
+from .connections import BoundedProtocol
+from .example import example
 from .guard import Guard
-from .openapi import document, example
+from .openapi import document
 from .release import Release
 
 # From BentoML's supervisor to its workers.
 _COUNTERS, _SUPERVISOR = "FAIROPS_COUNTERS", "FAIROPS_SUPERVISOR"
 
 
-class RawBody(bentoml.IODescriptor):
+class Unparsed(bentoml.IODescriptor):
     """Rows, each an object of the model's columns."""
 
     rows: list[dict[str, Any]]
 
     @classmethod
-    async def from_http_request(cls, request: Request, serde: Any) -> RawBody:
-        # A handler gets the unparsed body, since BentoML would parse it on the event loop and log
-        # the values that it rejects.
-        return cls.model_construct(rows=await request.body())
+    async def from_http_request(cls, request: Request, serde: Any) -> Unparsed:
+        # A handler gets the request itself, since BentoML would parse the body on the event loop,
+        # and log the values that it rejects.
+        return cls.model_construct(rows=request)
 
 
 class _Spec(dict[str, Any]):
@@ -65,6 +68,8 @@ class Guarded(bentoml.Service):
         if _COUNTERS in os.environ:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = os.environ[_COUNTERS]
             _end_with(int(os.environ[_SUPERVISOR]))
+        # BentoML passes Uvicorn no protocol, so Uvicorn takes this one.
+        HTTP_PROTOCOLS["auto"] = BoundedProtocol  # type: ignore[assignment]
         app = super().to_asgi(is_main)
         # It keeps a timer for a minute after each request, and cannot stop a busy thread. The
         # guard bounds the wait for a body, and the row limits bound the work.
@@ -113,7 +118,8 @@ def _end_with(parent: int) -> None:
 def warm_up(release: Release) -> None:
     """Decide once, which loads whatever the model needs."""
     try:
-        release.predict({name: [value] for name, value in example(release.model).items()})
+        body = json.dumps({"rows": [example(release.model)]}).encode()
+        release.predict(release.read(body, "predict"))
     except Exception as error:
         raise FairopsError(
             f"This bento's model cannot decide: {error}. "

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...fairness.constraints import Constraints
-from ...fairness.counts import Counts, Floats, Ints, divide
+from ...fairness.counts import Counts, Floats, Ints, References, divide
 from ...fairness.limits import Limit, measure
 
 MIN_ROWS = 100  # in every group, before finding no breach is called `ok`
@@ -29,8 +29,12 @@ _MEANINGS = {
     "not_enough_data": f"Some group has fewer than {MIN_ROWS} decisions so far. Only rows that "
     "carry the sensitive columns count.",
     "needs_outcomes": "This limit is about true outcomes, which a service never sees. Once they "
-    "are known, check it with `fairops audit`.",
+    "are known, check it with `fairops check` or `fairops audit`.",
 }
+_WEIGHTED_NOTE = (
+    "The certified rates are those of the weighted population. Live rows each count once, so they "
+    "can differ from those rates unless the people being scored are like that population."
+)
 
 
 def report(
@@ -41,6 +45,7 @@ def report(
     """`tallies` has, for each grouping, rows by [group, decision]; its last two groups are the
     unseen and the unknown, so that a group's code is its index. `snapshots` are earlier tallies."""
     vouched, confidence = certificate["groups"], certificate["confidence"]
+    certified = Counts.from_json(certificate["counts"]["model"])
     limits = [Limit.parse(entry["limit"]) for entry in certificate["limits"]]
     watched = [limit for limit in limits if limit.conditions == (None,)]
     centres = [
@@ -48,25 +53,27 @@ def report(
     ]
     breaches = {}
     for number, before in [(0, [0 * tally for tally in tallies]), *snapshots] if watched else ():
-        since = _counts([now - then for now, then in zip(tallies, before, strict=True)])
+        since = _counts(
+            [now - then for now, then in zip(tallies, before, strict=True)], certified.references
+        )
         # These shares of the error level add up to 1 over all numbers, and the start has half.
         for limit in _broken(
             watched, since, centres, (1 - confidence) / (number + 1) / (number + 2)
         ):
             live = _figure(measure(limit.metric, since))
             breaches[limit] = {"last_rows": since.rows, "live": live}
-    counts = _counts(tallies)
+    counts = _counts(tallies, certified.references)
     is_enough = min(table.sum(axis=(1, 2)).min() for table in counts.tables) >= MIN_ROWS
     quiet = "ok" if watched and is_enough else "not_enough_data"
 
-    def entry(limit: Limit, certified: dict[str, Any]) -> dict[str, Any]:
+    def entry(limit: Limit, shown: dict[str, Any]) -> dict[str, Any]:
         unbroken = quiet if limit in watched else "needs_outcomes"
         status = "breached" if limit in breaches else unbroken
         return {
             "limit": str(limit),
             "status": status,
             "live": _figure(measure(limit.metric, counts)) if limit in watched else None,
-            "certified": certified["estimate"],
+            "certified": shown["estimate"],
             "breach": breaches.get(limit),
             "explanation": _MEANINGS[status].format(level=f"{100 * confidence:g}%"),
         }
@@ -76,17 +83,21 @@ def report(
         "rows": counts.rows,
         "confidence": confidence,
         "limits": list(map(entry, limits, certificate["limits"])),
-        "groupings": list(map(_grouping, vouched, vouched.values(), tallies)),
-    }
+        "groupings": [
+            _grouping(name, groups, tallies[position], certified.reference(position))
+            for position, (name, groups) in enumerate(vouched.items())
+        ],
+    } | ({"note": _WEIGHTED_NOTE} if certified.weighting else {})
 
 
-def _counts(tallies: list[Ints]) -> Counts:
+def _counts(tallies: list[Ints], references: References) -> Counts:
     # Parity sums over the labels, so every row may stand under one.
-    return Counts(tallies[0].sum(axis=0)[None], tuple(tally[:-2, None] for tally in tallies))
+    tables = tuple(tally[:-2, None] for tally in tallies)
+    return Counts(tallies[0].sum(axis=0)[None], tables, references)
 
 
 def _broken(limits: list[Limit], counts: Counts, centres: list[Any], error: float) -> list[Limit]:
-    pairs = Constraints.of(limits, [len(table) for table in counts.tables])
+    pairs = Constraints.on(limits, counts)
     priors = [centres[event.grouping][event.group] for event in pairs.events]
     is_broken = log_evidence(pairs, *pairs.tally(counts), priors) > math.log(
         len(pairs.high) / error
@@ -127,10 +138,13 @@ def _log_mixture(hits: int, misses: int, centre: float | None) -> float:
     return float(np.logaddexp.reduce(halves)) - math.log(2)
 
 
-def _grouping(name: str, vouched: dict[str, Any], tally: Ints) -> dict[str, Any]:
+def _grouping(
+    name: str, vouched: dict[str, Any], tally: Ints, reference: int | None
+) -> dict[str, Any]:
     rows = tally.sum(axis=1).tolist()
     return {
         "name": name,
+        "reference": None if reference is None else list(vouched)[reference],
         "groups": [
             {
                 "name": group,

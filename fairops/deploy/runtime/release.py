@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import FairopsError
+from ...fairness.counts import Counts, Ints
 from ...model.file import FILE_NAME, loads
 from ...model.model import Model
 from ...model.reasons import reasons
-from .body import MAX_BYTES, MAX_ROWS, Table, read
+from ...model.rules import Inputs
+from .body import MAX_BYTES, MAX_EXPLAINED_CELLS, MAX_ROWS, read
+from .replies import Explanation, Explanations, Identity, Prediction, Predictions
 
 RELEASE_FILE = "release.json"
 CERTIFICATE_FILE = "certificate.json"
@@ -33,6 +37,13 @@ def files(name: str, version: int, content: bytes, certificate: Json) -> dict[st
     documents = {RELEASE_FILE: record, CERTIFICATE_FILE: certificate}
     texts = {file: json.dumps(document, indent=2).encode() for file, document in documents.items()}
     return {FILE_NAME: content} | texts
+
+
+class Batch(NamedTuple):
+    """A request's rows, checked and encoded."""
+
+    inputs: Inputs
+    groups: list[Ints]  # the rows' codes in each grouping
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,49 +68,92 @@ class Release:
             ) from error
 
     @property
-    def identity(self) -> Json:
+    def identity(self) -> Identity:
         return {"name": self.name, "version": self.version}
 
     @cached_property
     def optional_columns(self) -> tuple[str, ...]:
         return tuple(c for c in self.model.schema.group_columns if c not in self.model.columns)
 
-    def table(self, body: bytes, route: str) -> Table:
-        return read(body, self.model.columns, self.optional_columns, MAX_ROWS[route])
+    @cached_property
+    def max_rows(self) -> dict[str, int]:
+        fitting = max(MAX_EXPLAINED_CELLS // len(self.model.columns), 1)
+        return MAX_ROWS | {"explain": min(MAX_ROWS["explain"], fitting)}
 
-    def predict(self, table: Table) -> Json:
-        decisions, scores = self.model.predict(table)
-        pairs = zip(decisions, scores.tolist(), strict=True)
-        predictions = [{"decision": decision, "score": score} for decision, score in pairs]
+    def read(self, body: bytes, route: str) -> Batch:
+        table = read(body, self.model.columns, self.optional_columns, self.max_rows[route])
+        inputs = self.model.inputs(table)
+        return Batch(inputs, [grouping.assign(table) for grouping in self.model.schema.groupings])
+
+    def predict(self, batch: Batch) -> Predictions:
+        decisions, scores, probabilities = self.model.answer(batch.inputs)
+        rows = zip(decisions, scores.tolist(), probabilities.tolist(), strict=True)
+        predictions: list[Prediction] = [
+            {"decision": decision, "score": score, "probability": probability}
+            for decision, score, probability in rows
+        ]
         return {"predictions": predictions, "model": self.identity}
 
-    def explain(self, table: Table) -> Json:
-        answer = self.predict(table)
-        found = reasons(self.model, self.model.inputs(table))
-        for prediction, weights in zip(answer["predictions"], found, strict=True):
-            prediction.update(reasons=list(weights), weights=list(weights.values()))
-        return answer | ({"note": _LOTTERY_NOTE} if self.model.rule.randomised else {})
+    def explain(self, batch: Batch, checkpoint: Callable[[], None] = lambda: None) -> Explanations:
+        answer, found = self.predict(batch), reasons(self.model, batch.inputs, checkpoint)
+        explained: list[Explanation] = [
+            {**prediction, "reasons": list(weights), "weights": list(weights.values())}
+            for prediction, weights in zip(answer["predictions"], found, strict=True)
+        ]
+        whole: Explanations = {**answer, "predictions": explained}
+        if self.model.rule.randomised:
+            whole["note"] = _LOTTERY_NOTE
+        return whole
+
+    @cached_property
+    def columns(self) -> list[Json]:
+        """Those that a row can have, each with what a caller should know of it."""
+        model, directions = self.model, dict(self.model.directions)
+        kinds = dict.fromkeys(model.schema.group_columns, "group")
+        kinds |= {column.name: column.kind for column in model.schema.features}
+        categories = _categories(model)
+        return [
+            {"name": name, "kind": kinds[name], "required": name in model.columns}
+            | ({"direction": directions[name]} if name in directions else {})
+            | ({"categories": categories[name]} if categories.get(name) else {})
+            for name in dict.fromkeys(model.columns + self.optional_columns)
+        ]
 
     def describe(self) -> Json:
         schema, rule = self.model.schema, self.model.rule
-        kinds = dict.fromkeys(schema.group_columns, "group")
-        kinds |= {column.name: column.kind for column in schema.features}
-        shown = ("verdict", "explanation", "confidence", "limits", "objective", "looks")
+        shown = ("verdict", "evidence", "explanation", "confidence", "limits", "objective", "looks")
+        counts = Counts.from_json(self.certificate["counts"]["model"])
         return {
             **self.identity,
             "method": self.model.method,
             **{key: self.certificate[key] for key in shown},
+            "weighted": counts.weighting is not None,
+            "references": {
+                grouping.name: grouping.names[reference]
+                for position, grouping in enumerate(schema.groupings)
+                if (reference := counts.reference(position)) is not None
+            },
+            "directions": dict(self.model.directions),
             "reads_group": rule.reads_group,
             "estimates_group": rule.estimates_group,
             "randomised": rule.randomised,
             "target": schema.target,
             "favourable": schema.favourable,
             "unfavourable": schema.unfavourable,
-            "columns": [
-                {"name": name, "kind": kinds[name], "required": name in self.model.columns}
-                for name in dict.fromkeys(self.model.columns + self.optional_columns)
-            ],
+            "columns": self.columns,
             "groups": {grouping.name: grouping.names for grouping in schema.groupings},
-            "max_rows": MAX_ROWS,
+            "max_rows": self.max_rows,
             "max_bytes": MAX_BYTES,
         }
+
+
+def _categories(model: Model) -> dict[str, list[str]]:
+    """The values that the model knows, by column: a feature's categories, or those of a group."""
+    known: dict[str, set[str | None]] = {}
+    for grouping in model.schema.groupings:
+        for place, attribute in enumerate(grouping.attributes):
+            listed = (value for band in attribute.bands for value in band.values)
+            own = listed if attribute.bands else (member[place] for member in grouping.members)
+            known.setdefault(attribute.column, set()).update(own)
+    known |= {feature.column: set(feature.categories) for feature in model.encoder.features}
+    return {column: sorted(filter(None, values)) for column, values in known.items()}

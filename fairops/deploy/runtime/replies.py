@@ -1,0 +1,66 @@
+"""The shapes of the service's replies. Pydantic writes them as JSON, and as OpenAPI's schemas."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, NotRequired
+
+from pydantic import Field
+from pydantic_core import to_json
+from starlette.responses import Response
+from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12
+
+from ...model.reasons import MAX_REASONS
+from ...model.schema import Label
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Identity(TypedDict):
+    name: str
+    version: int
+
+
+class Prediction(TypedDict):
+    decision: Label
+    score: Annotated[Share, Field(description="0.5 or more exactly where it is favourable.")]
+    probability: Annotated[
+        Share | None,
+        Field(description="The chance of the favourable label; null if the model has none."),
+    ]
+
+
+class Explanation(Prediction):
+    reasons: Annotated[list[str], Field(max_length=MAX_REASONS)]
+    weights: Annotated[list[float], Field(max_length=MAX_REASONS)]
+
+
+class Predictions(TypedDict):
+    predictions: list[Prediction]
+    model: Identity
+
+
+class Explanations(TypedDict):
+    predictions: list[Explanation]
+    model: Identity
+    note: NotRequired[str]
+
+
+class Error(TypedDict):
+    error: str
+    row: NotRequired[Annotated[int, Field(description="Rows count from 1.")]]
+    column: NotRequired[str]
+
+
+def reply(document: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """What is undefined becomes null."""
+    content = to_json(document, inf_nan_mode="null")
+    return Response(content, status, headers, media_type="application/json")
+
+
+def printable(text: str) -> str:
+    """A request can hold half a surrogate pair, which UTF-8 cannot."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        self.response = reply(Error(error=message), status, headers)
