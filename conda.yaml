@@ -8,8 +8,9 @@ dependencies:
   - pip
   - pytorch-cpu>=2.9
   - pip:
-      - beautifulsoup4>=4.13
+      - anyio>=4.1
       - bentoml==1.4.40
+      - charset-normalizer>=3.4
       - filelock>=3.18
       - great-expectations==1.25.0
       - jinja2>=3.1
@@ -35,4 +36,5 @@ dependencies:
       - threadpoolctl>=3.6
       - typer==0.31.1
       - uv>=0.9
+      - uvicorn==0.58.0
       - xlsxwriter>=3.2

@@ -44,8 +44,8 @@ def load_settings(
     flags = _given(overrides)
     if not pipeline and not has_table and not flags.keys() & {"data", "download"}:
         pipeline = DEFAULT_PIPELINE
-    path = _find(pipeline) if pipeline else None
-    stored = _read(path) if path else {}
+    path = find_pipeline(pipeline) if pipeline else None
+    stored = read_pipeline(path) if path else {}
     stem = path.stem if path else _TABLE_SUFFIXES.sub("", Path(str(flags.get("data", ""))).name)
     values = {"name": _model_name(stem)} | stored | flags
     for key, rival in (("objective", "cost_ratio"), ("cost_ratio", "objective")):
@@ -59,7 +59,7 @@ def load_settings(
         # A misspelt key also looks like a missing one.
         problems = [p for p in problems if p["type"] == "extra_forbidden"] or problems
         first = {problem["loc"][:1]: problem for problem in reversed(problems)}
-        lines = [_explain(problem, path, flags) for problem in reversed(first.values())]
+        lines = [explain_problem(problem, path, flags) for problem in reversed(first.values())]
         raise InputError("\n".join(lines)) from None
     if not (has_table or settings.data or settings.download):
         raise InputError(f"The pipeline {settings.name!r} names no table. Give one with --data.")
@@ -93,7 +93,7 @@ def _given(values: Mapping[Any, Any]) -> dict[str, Any]:
     return given
 
 
-def _find(pipeline: str | Path) -> Path:
+def find_pipeline(pipeline: str | Path) -> Path:
     path, known = Path(pipeline).expanduser(), bundled_pipelines()
     if _TABLE_SUFFIXES.search(path.name):
         raise InputError(f"{path} is a table, not a pipeline file. Give it with --data.")
@@ -107,7 +107,7 @@ def _find(pipeline: str | Path) -> Path:
     )
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_pipeline(path: Path) -> dict[str, Any]:
     stored = _given(read_mapping(path))
     for key in ("data", "expectations"):
         place = stored.get(key)
@@ -127,7 +127,7 @@ def _model_name(stem: str) -> str:
     return f"model-{sha256(stem.encode(errors='replace')).hexdigest()[:6]}"
 
 
-def _explain(problem: Mapping[str, Any], path: Path | None, flags: Mapping[str, Any]) -> str:
+def explain_problem(problem: Mapping[str, Any], path: Path | None, flags: Mapping[str, Any]) -> str:
     keys = [str(key) for key in problem["loc"] if not isinstance(key, int)]
     kind = problem["type"]
     message = problem["msg"].removeprefix("Value error, ")

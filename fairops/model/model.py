@@ -12,7 +12,7 @@ from .coerce import Values
 from .encoder import Encoder, Matrix
 from .parts import stored_as
 from .rules import Inputs, Rule
-from .schema import Label, Schema, require_columns
+from .schema import Label, Schema, columns_of
 from .scorers import sigmoid
 
 Direction = Literal["increasing", "decreasing"]
@@ -55,7 +55,7 @@ class Model:
 
     def inputs(self, table: Mapping[str, Values]) -> Inputs:
         """Check and encode columns of raw values, matched by name."""
-        require_columns(self.columns, table)
+        table = columns_of(table, self.columns)
         matrix = self.encoder.encode(self.schema.coerce(table))
         if not self.rule.reads_group:
             return Inputs(matrix)

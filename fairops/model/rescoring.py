@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from .encoder import Matrix
-from .forest import Forest, parse
+from .forest import Forest
 from .rules import Inputs
-from .scorers import _ACTIVATIONS, Network, Scorer, Trees, rowwise
+from .scorers import ACTIVATIONS, Network, Scorer, Trees, rowwise
 
 # From a feature's position to the scorer's output, by row, replacing value and output.
 _Rescorer = Callable[[int], Matrix]
-
-_FORESTS: WeakKeyDictionary[Trees, tuple[Forest, ...]] = WeakKeyDictionary()
 
 
 class Replacements:
@@ -79,7 +76,7 @@ def _rescorer(scorer: Scorer, matrix: Matrix, raw: Matrix, values: Sequence[Matr
     """`raw` is the scorer's output for the rows as they are."""
     if isinstance(scorer, Network):
         return _NetworkRescorer(scorer, matrix, values)
-    if isinstance(scorer, Trees) and (forests := _forests(scorer)):
+    if isinstance(scorer, Trees) and (forests := scorer.forests.by_output):
         outputs = [_ForestRescorer(forest, matrix, values) for forest in forests]
         start = scorer.start and _NetworkRescorer(scorer.start, matrix, values)
         rest = raw if scorer.start is None else raw - scorer.start.raw(matrix)
@@ -90,12 +87,6 @@ def _rescorer(scorer: Scorer, matrix: Matrix, raw: Matrix, values: Sequence[Matr
 
         return rescore
     return lambda position: scorer.raw(_with_values(matrix, position, values[position]))
-
-
-def _forests(trees: Trees) -> tuple[Forest, ...]:
-    if trees not in _FORESTS:
-        _FORESTS[trees] = parse(trees.text)
-    return _FORESTS[trees]
 
 
 class _NetworkRescorer:
@@ -118,7 +109,7 @@ class _NetworkRescorer:
         x = (self._first - self._term(position, *self._rows))[:, None] + new
         x += self._network.biases[0]
         for weights, bias in zip(self._network.weights[1:], self._network.biases[1:], strict=True):
-            x = _ACTIVATIONS[self._network.activation](x) @ weights + bias  # a product for each row
+            x = ACTIVATIONS[self._network.activation](x) @ weights + bias  # a product for each row
         return x
 
     def _term(self, position: int, quantities: Matrix, indicators: np.ndarray) -> Matrix:

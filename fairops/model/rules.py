@@ -30,6 +30,9 @@ class Inputs:
         self.groups = np.empty((len(matrix), 0), np.int16) if groups is None else groups
         self._outputs: WeakKeyDictionary[Scorer, dict[int | None, Matrix]] = WeakKeyDictionary()
 
+    def __len__(self) -> int:
+        return len(self.groups)
+
     def raw(self, scorer: Scorer, label: int | None = None) -> Matrix:
         """The scorer's output; `label` is appended for one that takes it as its last feature."""
         outputs = self._outputs.setdefault(scorer, {})
@@ -83,7 +86,7 @@ class Mixture(Rule):
     threshold: float = 0.5
 
     def margin(self, inputs: Inputs) -> Matrix:
-        mean = np.zeros(len(inputs.matrix))
+        mean = np.zeros(len(inputs))
         for member, weight in zip(self.members, self.weights, strict=True):
             mean += weight * sigmoid(inputs.log_odds(member))
         return _STRETCH * (mean - self.threshold)

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from .design import Design
 from .encoder import Matrix
+from .forest import Forests
 from .parts import stored_as
 
 Activation = Literal["relu", "cosine", "sign"]
-_ACTIVATIONS: dict[Activation, Callable[[Matrix], Matrix]] = {
+ACTIVATIONS: dict[Activation, Callable[[Matrix], Matrix]] = {
     "relu": lambda x: np.maximum(x, 0),
     "cosine": np.cos,
     "sign": lambda x: np.where(x > 0, 1.0, -1.0),
@@ -58,7 +59,7 @@ class Network:
         for columns in self.design.indicators(matrix).T:
             x += first[columns]
         for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            x = rowwise(_ACTIVATIONS[self.activation](x), weights) + bias
+            x = rowwise(ACTIVATIONS[self.activation](x), weights) + bias
         return x
 
 
@@ -79,9 +80,15 @@ class Trees:
 
         return lightgbm.Booster(model_str=self.text)
 
+    @cached_property
+    def forests(self) -> Forests:
+        return Forests(self.text)
+
     def raw(self, matrix: Matrix) -> Matrix:
-        scores = self._booster.predict(matrix, raw_score=True, num_threads=1)
-        scores = scores.reshape(len(matrix), -1)
+        scores = self.forests.score(matrix)
+        if scores is None:
+            scores = self._booster.predict(matrix, raw_score=True, num_threads=1)
+            scores = scores.reshape(len(matrix), -1)
         return np.asarray(scores if self.start is None else scores + self.start.raw(matrix))
 
 
