@@ -21,6 +21,7 @@ from harness import measure_tune, new_store
 from serving_load import Load, adult, body, drive, serving, started
 
 from fairops.methods.table import METHODS
+from tests.deploy.making import records
 from tests.support import LOAN_OPTIONS, loans
 
 JSON = {"Content-Type": "application/json"}
@@ -110,8 +111,8 @@ def clean() -> bool:
         environment = os.environ | {"FAIROPS_ALLOW_ANONYMOUS": "true", "PYTHONPATH": ""}
         with started([*bentoml, "serve", f"{method}:latest"], env=environment) as server:
             answer = httpx.post(f"{server.url}/predict", content=body("rows", new), headers=JSON)
-        expected = pd.read_csv(f"{method}.csv")
-        same.append(answer.json()["predictions"] == expected.to_dict("records"))
+        expected = pd.read_csv(f"{method}.csv", float_precision="round_trip")
+        same.append(answer.json()["predictions"] == records(expected))
         print(f"{method}: {len(pins.split())} packages; same decisions and scores: {same[-1]}")
     return all(same)
 
