@@ -65,7 +65,7 @@ def test_a_lottery_is_explained_by_the_member_that_was_drawn_and_says_so():
     first, second = map(explained, alone)
     expected = zip(by_first, first, second, strict=True)
     assert explained(model) == [a if is_first else b for is_first, a, b in expected]
-    batch = Batch(model.inputs(columns(ROWS)), [])
+    batch = Batch(model.inputs(columns(ROWS)), [], [])
     assert "draws" in Release("loans", 1, model, {}).explain(batch)["note"]
 
 

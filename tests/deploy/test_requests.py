@@ -89,6 +89,33 @@ def test_any_values_get_a_score_or_a_refusal(changes):
     assert 0 <= prediction["score"] <= 1
 
 
+@pytest.mark.parametrize("route", ["predict", "explain"])
+def test_a_reply_names_each_value_that_the_model_did_not_know(route):
+    release = Release("loans", 1, linear(), {})
+
+    def answer(*rows):
+        batch = release.read(json.dumps({"rows": rows}).encode(), route)
+        return json.loads(reply(getattr(release, route)(batch)).body)
+
+    assert "unknown" not in answer(ROW)  # training had rows without `debts`
+    odd = [ROW | {"job": "Pilot"}, ROW, ROW | {"job": "\ud800", "hours": None}, ROW | {"job": 7}]
+    hours, job = answer(*odd)["unknown"]
+    assert (hours["column"], hours["rows"], hours["values"]) == ("hours", [3], [None])
+    assert (job["column"], job["rows"]) == ("job", [1, 3, 4])
+    assert job["values"] == ["Pilot", "\\ud800", 7]
+    assert "median" in hours["treatment"] and "rare" in job["treatment"]
+
+
+def test_values_are_read_as_the_model_s_table_wrote_them():
+    income, debts, *others = linear().schema.features
+    income = replace(income, decimal="comma", unit="€")
+    features = (income, replace(debts, missing=("-999",)), *others)
+    model = replace(linear(), schema=replace(linear().schema, features=features))
+    spelt = [ROW | {"income": "41.000"}, ROW | {"income": "41.000,00 €", "debts": -999}]
+    assert predict({"rows": spelt}, model) == predict({"rows": [ROW]}) * 2
+    assert Release("loans", 1, model, {}).columns[0]["unit"] == "€"
+
+
 def test_a_probability_follows_the_score_and_is_null_for_a_model_without_one():
     bare = replace(linear(), calibrated=None)
     calibrated = replace(bare, calibrated=Threshold(bare.rule.scorer, 1.0))

@@ -16,6 +16,7 @@ from threading import Thread
 from typing import Any
 
 import bentoml
+import numpy as np
 import psutil
 import yaml
 from bentoml._internal.configuration.containers import BentoMLContainer
@@ -25,9 +26,9 @@ from starlette.requests import Request
 from uvicorn.config import HTTP_PROTOCOLS
 
 from ...errors import FairopsError
+from ...model.rules import Inputs
 from .access import PARENT, Access
 from .connections import BoundedProtocol
-from .example import example
 from .guard import Guard
 from .openapi import document
 from .release import Release
@@ -117,9 +118,10 @@ def _end_with(parent: int) -> None:
 
 def warm_up(release: Release) -> None:
     """Decide once, which loads whatever the model needs."""
+    model = release.model
+    groups = np.zeros((1, len(model.schema.groupings)), np.int16)
     try:
-        body = json.dumps({"rows": [example(release.model)]}).encode()
-        release.predict(release.read(body, "predict"))
+        model.answer(Inputs(np.zeros((1, len(model.encoder.features))), groups))
     except Exception as error:
         raise FairopsError(
             f"This bento's model cannot decide: {error}. "

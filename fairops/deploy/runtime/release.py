@@ -16,8 +16,17 @@ from ...model.file import FILE_NAME, loads
 from ...model.model import Model
 from ...model.reasons import reasons
 from ...model.rules import Inputs
+from ...model.unknown import unknown_values
 from .body import MAX_BYTES, MAX_EXPLAINED_CELLS, MAX_ROWS, read
-from .replies import Explanation, Explanations, Identity, Prediction, Predictions
+from .replies import (
+    Explanation,
+    Explanations,
+    Identity,
+    Prediction,
+    Predictions,
+    UnknownValues,
+    printable,
+)
 
 RELEASE_FILE = "release.json"
 CERTIFICATE_FILE = "certificate.json"
@@ -44,6 +53,7 @@ class Batch(NamedTuple):
 
     inputs: Inputs
     groups: list[Ints]  # the rows' codes in each grouping
+    unknown: list[UnknownValues]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +93,17 @@ class Release:
     def read(self, body: bytes, route: str) -> Batch:
         table = read(body, self.model.columns, self.optional_columns, self.max_rows[route])
         inputs = self.model.inputs(table)
-        return Batch(inputs, [grouping.assign(table) for grouping in self.model.schema.groupings])
+        groups = [grouping.assign(table) for grouping in self.model.schema.groupings]
+        unknown = [
+            UnknownValues(
+                column=column,
+                rows=(rows + 1).tolist(),
+                values=[_echo(table[column][row]) for row in rows.tolist()],
+                treatment=treatment,
+            )
+            for column, rows, treatment in unknown_values(self.model, table, inputs)
+        ]
+        return Batch(inputs, groups, unknown)
 
     def predict(self, batch: Batch) -> Predictions:
         decisions, scores, probabilities = self.model.answer(batch.inputs)
@@ -92,7 +112,10 @@ class Release:
             {"decision": decision, "score": score, "probability": probability}
             for decision, score, probability in rows
         ]
-        return {"predictions": predictions, "model": self.identity}
+        answer: Predictions = {"predictions": predictions, "model": self.identity}
+        if batch.unknown:
+            answer["unknown"] = batch.unknown
+        return answer
 
     def explain(self, batch: Batch, checkpoint: Callable[[], None] = lambda: None) -> Explanations:
         answer, found = self.predict(batch), reasons(self.model, batch.inputs, checkpoint)
@@ -111,9 +134,11 @@ class Release:
         model, directions = self.model, dict(self.model.directions)
         kinds = dict.fromkeys(model.schema.group_columns, "group")
         kinds |= {column.name: column.kind for column in model.schema.features}
+        units = {column.name: column.unit for column in model.schema.features}
         categories = _categories(model)
         return [
             {"name": name, "kind": kinds[name], "required": name in model.columns}
+            | ({"unit": units[name]} if units.get(name) else {})
             | ({"direction": directions[name]} if name in directions else {})
             | ({"categories": categories[name]} if categories.get(name) else {})
             for name in dict.fromkeys(model.columns + self.optional_columns)
@@ -145,6 +170,10 @@ class Release:
             "max_rows": self.max_rows,
             "max_bytes": MAX_BYTES,
         }
+
+
+def _echo(value: Any) -> Any:
+    return printable(value) if isinstance(value, str) else value
 
 
 def _categories(model: Model) -> dict[str, list[str]]:

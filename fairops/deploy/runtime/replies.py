@@ -33,14 +33,25 @@ class Explanation(Prediction):
     weights: Annotated[list[float], Field(max_length=MAX_REASONS)]
 
 
+class UnknownValues(TypedDict):
+    """The values of one column that the model did not know, and how it read them."""
+
+    column: str
+    rows: Annotated[list[int], Field(description="Rows count from 1.")]
+    values: list[str | float | bool | None]
+    treatment: str
+
+
 class Predictions(TypedDict):
     predictions: list[Prediction]
     model: Identity
+    unknown: NotRequired[list[UnknownValues]]
 
 
 class Explanations(TypedDict):
     predictions: list[Explanation]
     model: Identity
+    unknown: NotRequired[list[UnknownValues]]
     note: NotRequired[str]
 
 
