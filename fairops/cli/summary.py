@@ -7,31 +7,46 @@ from collections.abc import Iterator
 
 from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ..fairness.counts import Counts, rates
+from ..fairness.counts import Counts
 from ..fairness.limits import measure
+from ..report import coverage, wording
+from ..report.changes import Changes
+from ..report.directions import directions
+from ..report.remedies import NO_REMEDY, remedies
+from ..report.scores import Quality
+from ..report.wording import decimal, printable
 from ..selection.candidates import Candidate
 from ..workflow.outcome import Outcome
-from .terminal import figure
 
 _FRONT_ROWS = 6  # besides the rungs that decided the verdict
 _COLOURS = {"certified": "green", "inconclusive": "yellow", "violated": "red"}
 
 
 def print_summary(outcome: Outcome, console: Console) -> None:
-    certificate = outcome.findings.certificate
+    certificate, settings = outcome.findings.certificate, outcome.settings
+    changes = Changes.of(outcome.findings)
     console.print()
-    console.print(_front(outcome))
-    console.print(_beside_unconstrained(outcome))
-    verdict = (f"{outcome.verdict.capitalize()}. ", f"bold {_COLOURS[outcome.verdict]}")
-    console.print(Text.assemble(verdict, certificate.in_words()), end="\n\n")
+    if not changes.limit_withheld:
+        console.print(_front(outcome))
+    console.print(_beside_unconstrained(outcome, changes))
+    headline = (f"{wording.headline(certificate)}. ", f"bold {_COLOURS[outcome.verdict]}")
+    console.print(Text.assemble(headline, printable(certificate.in_words())))
+    for remark in coverage.caveats(settings, outcome.dataset, certificate, changes):
+        console.print(printable(str(remark)))
+    console.print()
     for sentence in _facts(outcome):
-        console.print(sentence)
+        console.print(printable(sentence))
     console.print(f"\nReport: {outcome.report}\n\nNext:", soft_wrap=True)
-    for command in _next_commands(outcome):
-        console.print(f"  {command}", soft_wrap=True)
+    if outcome.verdict == "certified":
+        for command in _next_commands(outcome):
+            console.print(f"  {command}", soft_wrap=True)
+    else:
+        for step in _next_steps(outcome):
+            console.print(Padding(printable(step), (0, 0, 0, 2), expand=False))
 
 
 def _table(title: str, first: str, *others: str) -> Table:
@@ -44,8 +59,8 @@ def _table(title: str, first: str, *others: str) -> Table:
 
 def _figures(outcome: Outcome, counts: Counts) -> list[str]:
     certificate = outcome.findings.certificate
-    limited = [measure(limit.metric, counts) for limit in certificate.limits]
-    return [figure(value) for value in (certificate.objective.value(counts), *limited)]
+    limited = (decimal(measure(limit.metric, counts), limit) for limit in certificate.limits)
+    return [decimal(certificate.objective.value(counts)), *limited]
 
 
 def _front(outcome: Outcome) -> Table:
@@ -62,7 +77,7 @@ def _front(outcome: Outcome) -> Table:
         "candidate",
         certificate.objective.name,
         *(limit.metric for limit in certificate.limits),
-        "ladder",
+        "ladder" if findings.ladder else "",
     )
     deciding = [c for c, mark in marks.items() if mark in ("chosen", "failed")]
     shown = dict.fromkeys([*spread, *(rung.candidate for rung in findings.ladder[:1]), *deciding])
@@ -72,60 +87,75 @@ def _front(outcome: Outcome) -> Table:
     return table
 
 
-def _beside_unconstrained(outcome: Outcome) -> Table:
+def _beside_unconstrained(outcome: Outcome, changes: Changes) -> Table:
     certificate = outcome.findings.certificate
-    both = certificate.counts, certificate.unconstrained
+    objective, quality = certificate.objective, Quality.of(outcome.findings.held_out)
     title = f"On the {certificate.counts.rows:,} {certificate.rows_name}"
     table = _table(title, "", "chosen", "bound", "unconstrained")
-    names = [certificate.objective.name.replace("_", " "), *map(str, certificate.limits)]
-    bounds = ["", *(figure(evidence.bound) for evidence in certificate.evidence)]
-    chosen, unconstrained = (_figures(outcome, counts) for counts in both)
-    chosen[0] = figure(certificate.objective_value)
-    for cells in zip(names, chosen, bounds, unconstrained, strict=True):
-        table.add_row(*cells)
-    for position, grouping in enumerate(certificate.groupings):
-        shares = (rates(counts.tables[position], None) for counts in both)
-        for name, after, before in zip(certificate.names[position], *shares, strict=True):
-            table.add_row(f"selection rate, {grouping} {name}", figure(after), "", figure(before))
+
+    def add(name: str, chosen: float, unconstrained: float) -> None:
+        table.add_row(printable(name), decimal(chosen), "", decimal(unconstrained))
+
+    baseline = objective.value(certificate.unconstrained)
+    add(wording.objective_title(objective), certificate.objective_value, baseline)
+    add("AUC of the score", quality.score_auc, quality.baseline_auc)
+    for evidence in certificate.evidence:
+        limit, shift = evidence.limit, changes.shifts[evidence.limit.metric]
+        figures = (decimal(v, limit) for v in (evidence.estimate, evidence.bound, shift.before))
+        table.add_row(str(limit), *([wording.WITHHELD] * 3 if shift.withheld else figures))
+    for comparison in changes.limited:
+        selection = comparison.panels[0]
+        table.add_row(printable(f"selection rate by {comparison.grouping}"))
+        for change in selection.changes:
+            name = f"  {change.group}{' (reference)' * change.is_reference}"
+            add(name, change.after.estimate, change.before.estimate)
+        if selection.withheld:
+            table.add_row(f"  {wording.counted(selection.withheld, 'group')} withheld")
     return table
 
 
 def _facts(outcome: Outcome) -> Iterator[str]:
-    findings, settings, rule = outcome.findings, outcome.settings, outcome.model.rule
+    findings, settings, model = outcome.findings, outcome.settings, outcome.model
     certificate = findings.certificate
     objective = certificate.objective
-    name = objective.name.replace("_", " ")
-    yield f"Chosen: {findings.chosen.title}. It reads {', '.join(outcome.model.columns)}."
-    if rule.reads_group:
-        yield "It reads the group when it decides."
-    if rule.estimates_group:
-        yield "It never reads the group, but estimates it from those features."
+    yield f"Chosen: {findings.chosen.title}. It reads {', '.join(model.columns)}."
+    yield f"Directions: {', '.join(map(str, directions(model, settings))) or 'none'}."
+    yield from map(str, coverage.use_of_group(model, outcome.dataset))
     if other := findings.without_estimate:
         value, *gaps = _figures(outcome, other.counts)
         yield (
-            f"The best candidate that does not is {other.title}: out of fold, {name} {value} at "
-            f"{', '.join(gaps)}. Leave `{findings.chosen.method}` out of --methods to rule it out."
+            f"The best candidate with no such estimate is {other.title}: out of fold, "
+            f"{wording.objective_title(objective)} {value} at {', '.join(gaps)}. "
+            f"Leave `{findings.chosen.method}` out of --methods to rule it out."
         )
+    if settings.approve:
+        yield str(coverage.approval(certificate, settings))
     if settings.objective == "auto" and objective.name == "balanced_accuracy":
         yield "The objective is balanced accuracy, since under 20% of rows have the rarer label."
-    if certificate.unknown_share:
-        yield f"{certificate.unknown_share:.1%} of the rows have no known group, so no limit."
     if failed := sum(trial.failure is not None for trial in findings.trials):
         yield f"Trials without a result: {failed}. The report gives the reasons."
-    risk = "; each further look adds to the risk of a false certificate" * (certificate.looks > 1)
-    yield f"This was look {certificate.looks} at this data's {certificate.rows_name}{risk}."
     aliases = f" ({', '.join(outcome.aliases)})" if outcome.aliases else ""
     yield f"Registered as {settings.name}/{outcome.version}{aliases}."
-    if outcome.second_chance and outcome.verdict == "certified":
-        yield "An earlier look failed the same limit, so only `promote` can make it champion."
+    if outcome.verdict == "certified":
+        yield "The certificate covers the decision, not the score or another cut-off."
+        if outcome.second_chance:
+            yield "An earlier look failed the same limit, so only `promote` can make it champion."
 
 
 def _next_commands(outcome: Outcome) -> Iterator[str]:
-    model, flag = outcome.settings.name, ""
+    model = outcome.settings.name
     if "champion" not in outcome.aliases:
         model += f"/{outcome.version}"
-        flag = "" if outcome.verdict == "certified" else " --allow-uncertified"
-        yield f"fairops promote {model}{flag}"
-    yield f"fairops predict {model} FILE --out decisions.csv{flag}"
-    yield f"fairops serve {model}{flag}"
+        yield f"fairops promote {model}"
+    yield f"fairops predict {model} FILE --out decisions.csv"
+    yield f"fairops serve {model}"
     yield "fairops ui"
+
+
+def _next_steps(outcome: Outcome) -> Iterator[str]:
+    model = f"{outcome.settings.name}/{outcome.version}"
+    found = remedies(outcome.settings, outcome.findings.certificate, model)
+    yield from (f"{number}. {remedy}" for number, remedy in enumerate(found, 1))
+    yield NO_REMEDY
+    if outcome.verdict == "inconclusive":
+        yield f"{model} may well break its limit, so using it takes --allow-uncertified."

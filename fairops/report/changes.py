@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..certify.certificate import Certificate
+from ..certify.disclosure import publishable
 from ..fairness.bounds import clopper_pearson
-from ..fairness.counts import Condition, Counts, Groups, selected
-from ..fairness.limits import METRICS, is_ratio, measure
+from ..fairness.constraints import Event
+from ..fairness.counts import Condition, Counts, Groups, rates, selected
+from ..fairness.limits import METRICS, conditions, is_ratio, measure
 from ..fairness.metrics import RATES
 from ..model.encoder import MIN_ROWS
+from ..selection.findings import Findings
 from . import wording
 from .axis import Axis
 
-NOTABLE = 0.005  # a smaller change in a rate or a gap is called no change
+NOTABLE = 0.5  # points; a smaller change in a rate or a gap is called no change
 
 
 class Rate(NamedTuple):
@@ -27,29 +29,33 @@ class Rate(NamedTuple):
 
 
 class Change(NamedTuple):
-    group: str
-    rows: int
+    group: str  # as a sentence names it
+    people: int
     before: Rate
     after: Rate
+    is_reference: bool
 
     @property
-    def size(self) -> float:
-        """Of the rates as printed, so that a reader's subtraction agrees."""
-        return round(round(self.after.estimate, 3) - round(self.before.estimate, 3), 3)
+    def points(self) -> float:
+        return wording.points(self.after.estimate, self.before.estimate)
 
     @property
     def direction(self) -> int:
-        return 0 if abs(self.size) < NOTABLE else int(np.sign(self.size))
+        return 0 if abs(self.points) < NOTABLE else int(np.sign(self.points))
 
 
 @dataclass(frozen=True)
 class Panel:
-    """One rate in one grouping. A rate of under `MIN_ROWS` people would describe them, so such
-    groups are only counted, in `withheld`."""
+    """One rate in one grouping. The groups whose rate may not be published are only counted."""
 
     condition: Condition
     changes: tuple[Change, ...]
-    withheld: int
+    small: int  # groups with too few such people
+    telling: int  # larger ones, whose rate would give a small one away
+
+    @property
+    def withheld(self) -> int:
+        return self.small + self.telling
 
     @property
     def axis(self) -> Axis:
@@ -57,10 +63,10 @@ class Panel:
 
     @property
     def gaps(self) -> tuple[float, float]:
-        """Highest minus lowest among the groups shown, before and after."""
-        rates = [(c.before.estimate, c.after.estimate) for c in self.changes] or [(0, 0)]
-        before, after = np.ptp(rates, axis=0)
-        return float(before), float(after)
+        """Highest minus lowest among the groups shown, in points, before and after."""
+        before = [change.before.estimate for change in self.changes] or [0]
+        after = [change.after.estimate for change in self.changes] or [0]
+        return wording.points(max(before), min(before)), wording.points(max(after), min(after))
 
     @property
     def widened(self) -> bool:
@@ -69,14 +75,15 @@ class Panel:
     def moved(self, direction: int) -> list[Change]:
         """The groups that gain (1) or lose (-1), the largest change first."""
         moved = [change for change in self.changes if change.direction == direction]
-        return sorted(moved, key=lambda change: -abs(change.size))
+        return sorted(moved, key=lambda change: -abs(change.points))
 
 
 @dataclass(frozen=True)
 class Comparison:
     grouping: str
     panels: tuple[Panel, ...]  # in the order of `RATES`
-    unknown_rows: int
+    unknown: int  # people
+    unknown_rate: float  # their share of favourable decisions; NaN if it may not be published
 
 
 class Shift(NamedTuple):
@@ -86,52 +93,87 @@ class Shift(NamedTuple):
     limited: bool
     before: float
     after: float
+    withheld: bool  # it is a difference or a ratio of rates, and would give one of them away
 
     @property
     def trend(self) -> str:
-        widening = self.before - self.after if is_ratio(self.metric) else self.after - self.before
-        if np.isnan(widening):
+        before, after = (self.after, self.before) if is_ratio(self.metric) else self[2:4]
+        if np.isnan(after - before):
             return wording.UNDEFINED
+        if self.withheld:
+            return wording.WITHHELD
+        widening = wording.points(after, before)
         return "unchanged" if abs(widening) < NOTABLE else "wider" if widening > 0 else "narrower"
 
 
-def compare(groups: Groups, before: Counts, after: Counts, confidence: float) -> list[Comparison]:
-    return [
-        Comparison(
-            grouping,
-            tuple(_panel(names, position, before, after, c, confidence) for c in RATES.values()),
-            after.rows - int(after.unweighted.tables[position].sum()),
+@dataclass(frozen=True)
+class Changes:
+    """All that may be published about the groups."""
+
+    limited: tuple[Comparison, ...]
+    protected: tuple[Comparison, ...]
+    shifts: dict[str, Shift]  # by metric
+
+    @classmethod
+    def of(cls, findings: Findings) -> Changes:
+        certificate, rows = findings.certificate, findings.held_out.rows
+        tested = {given for limit in certificate.limits for given in limit.conditions}
+        allowed = publishable(rows.labels, rows.groups, rows.protected, tested)
+        both, level = (certificate.unconstrained, certificate.counts), certificate.confidence
+        limited = tuple(_compare(rows.groups, *both, level, allowed))
+        protected = _compare(
+            rows.protected,
+            findings.protected_unconstrained,
+            findings.protected,
+            level,
+            {event._replace(grouping=event.grouping - len(limited)) for event in allowed},
         )
-        for position, (grouping, names) in enumerate(
-            zip(groups.groupings, groups.names, strict=True)
+        partial = {p.condition for each in limited for p in each.panels if p.withheld}
+        shifts = {
+            metric: Shift(
+                metric,
+                any(limit.metric == metric for limit in certificate.limits),
+                measure(metric, certificate.unconstrained),
+                measure(metric, certificate.counts),
+                not partial.isdisjoint(conditions(metric)),
+            )
+            for metric in METRICS
+        }
+        return cls(limited, tuple(protected), shifts)
+
+    @property
+    def limit_withheld(self) -> bool:
+        """Whether a limited measure would give away a rate of a few people."""
+        return any(shift.limited and shift.withheld for shift in self.shifts.values())
+
+
+def _compare(
+    groups: Groups, before: Counts, after: Counts, confidence: float, allowed: Collection[Event]
+) -> Iterator[Comparison]:
+    def panel(grouping: int, given: Condition) -> Panel:
+        old, new = (
+            np.column_stack(clopper_pearson(*c.binomial(grouping, given), (1 - confidence) / 2))
+            for c in (before, after)
         )
-    ]
+        sizes = selected(after.unweighted.tables[grouping], given)[1]
+        changes = tuple(
+            Change(
+                wording.group_name(groups.groupings[grouping], name),
+                int(sizes[group]),
+                Rate(*old[group].tolist()),
+                Rate(*new[group].tolist()),
+                group == after.reference(grouping),
+            )
+            for group, name in enumerate(groups.names[grouping])
+            if Event(grouping, group, given) in allowed
+        )
+        small = int((sizes < MIN_ROWS).sum())
+        return Panel(given, changes, small, len(sizes) - len(changes) - small)
 
-
-def shifts(certificate: Certificate) -> list[Shift]:
-    limited = {limit.metric for limit in certificate.limits}
-    counts = certificate.unconstrained, certificate.counts
-    return [Shift(m, m in limited, *(measure(m, each) for each in counts)) for m in METRICS]
-
-
-def _panel(
-    names: Sequence[str],
-    grouping: int,
-    before: Counts,
-    after: Counts,
-    given: Condition,
-    confidence: float,
-) -> Panel:
-    old, new = (
-        np.column_stack(
-            clopper_pearson(*counts.binomial(grouping, given), (1 - confidence) / 2)
-        ).tolist()
-        for counts in (before, after)
-    )
-    sizes = selected(after.unweighted.tables[grouping], given)[1].tolist()
-    changes = tuple(
-        Change(name, size, Rate(*was), Rate(*now))
-        for name, size, was, now in zip(names, sizes, old, new, strict=True)
-        if size >= MIN_ROWS
-    )
-    return Panel(given, changes, len(names) - len(changes))
+    for grouping, name in enumerate(groups.groupings):
+        panels = tuple(panel(grouping, given) for given in RATES.values())
+        unknown = after.rows - int(after.unweighted.tables[grouping].sum())
+        rest = after.overall - after.tables[grouping].sum(axis=0)
+        # With every group's rate shown, this one follows from them and tells nothing more.
+        is_shown = unknown >= MIN_ROWS and not panels[0].withheld
+        yield Comparison(name, panels, unknown, float(rates(rest, None)) if is_shown else np.nan)

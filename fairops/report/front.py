@@ -13,16 +13,17 @@ from ..selection.findings import Findings
 from . import wording
 from .axis import Axis
 
-_LEFT, _RIGHT, _TOP = 62, 790, 32
-_CELL = 4  # pixels; specks that lie closer would only add bytes
+# Positions across are percentages of the width, and those down are pixels.
+_TOP = 26
+_CELL = 0.5, 4  # specks that lie closer would only add bytes
 _CROWD = 4  # rungs; fewer need no plot of their own
-_LABEL_ROOM = 17  # pixels between two rungs' numbers
+_LABEL_ROOM = 3  # across, between two rungs' numbers
 
 
 class Mark(NamedTuple):
     x: float
     y: float
-    shape: int  # the method's position in `Plot.methods`
+    method: str
     eligible: bool
 
 
@@ -50,6 +51,7 @@ class Plot:
     ladder: tuple[Step, ...]
     chosen: Mark | None
     unconstrained: Mark | None
+    certified: bool
     outside: int  # candidates off the axes, or with an undefined gap
 
 
@@ -109,14 +111,15 @@ def _plot(
 
     values = [value(loss) for loss in losses]
     margin = max((0.25 if numbered else 0.1) * float(np.ptp(values)), 1e-3)
-    x = Axis(*span, _LEFT, _RIGHT, steps=8)
-    y = Axis(max(min(values) - margin, 0), max(values) + margin, bottom, _TOP)
+    x = Axis(*span, steps=8)
+    # Twice the margin above leaves room for the chosen model's label.
+    y = Axis(max(min(values) - margin, 0), max(values) + 2 * margin, bottom, _TOP)
     everyone = [*candidates_of(findings.trials), *findings.front, findings.chosen]
     methods = tuple(dict.fromkeys(c.method for c in everyone))
 
     def marks(candidates: Sequence[Candidate]) -> list[Mark]:
         return [
-            Mark(x(c.gap), y(value(c.loss)), methods.index(c.method), c.barred is None)
+            Mark(x(c.gap), y(value(c.loss)), c.method, c.barred is None)
             for c in candidates
             if x.holds(c.gap) and y.holds(value(c.loss))
         ]
@@ -144,10 +147,11 @@ def _plot(
         is_ratio=limits[0].is_ratio,
         methods=methods,
         marks=tuple(sorted(marks(best), key=lambda mark: mark.eligible)),
-        specks=tuple({(m.x // _CELL, m.y // _CELL): m for m in inside}.values()),
+        specks=tuple({(m.x // _CELL[0], m.y // _CELL[1]): m for m in inside}.values()),
         front=tuple(marks(findings.front)),
         ladder=tuple(ladder),
         chosen=next(iter(marks([findings.chosen])), None),
         unconstrained=next(iter(marks([findings.unconstrained])), None),
+        certified=findings.certificate.verdict == "certified",
         outside=len(candidates) - len(inside),
     )

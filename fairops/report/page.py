@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import math
+import re
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from .. import __version__
 from ..model.encoder import MIN_ROWS
+from ..output.palette import method_colour
 from . import wording
 from .axis import Axis
+
+
+def _with_code(message: str) -> Markup:
+    """A message written for the terminal, with what it has in backticks set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
 
 
 @cache
@@ -30,12 +38,14 @@ def _environment() -> Environment:
         "signed": wording.signed,
         "counted": wording.counted,
         "listed": wording.listed,
+        "with_code": _with_code,
         "some": wording.some,
         "thousands": "{:,}".format,
     }
     environment.tests["known"] = math.isfinite
     environment.globals |= {
         "wording": wording,
+        "method_colour": method_colour,
         "Axis": Axis,
         "MIN_ROWS": MIN_ROWS,
         "version": __version__,

@@ -9,37 +9,57 @@ from ..config.settings import Settings
 from ..data.dataset import Dataset
 from ..errors import NoModelError
 from ..gates.results import GateReport
-from ..selection.candidates import Trial
+from ..selection.candidates import Candidate, Trial
 from ..selection.findings import Findings
-from . import card, changes, front
+from . import card, coverage, front, wording
 from .alternatives import alternatives, without_secrets
+from .changes import Changes
+from .directions import directions, profiles, undirected
 from .drivers import find_drivers
 from .page import render
-from .wording import file_name
+from .remedies import NO_REMEDY, remedies
+from .scores import Quality
 
 
 def render_run(
     run_id: str, settings: Settings, dataset: Dataset, gates: GateReport, findings: Findings
 ) -> str:
-    certificate, rows = findings.certificate, dataset.held_out
-    confidence = certificate.confidence
+    certificate, model = findings.certificate, findings.model
+    changes = Changes.of(findings)
+    drivers = find_drivers(model, dataset.development)
+    directed = directions(model, settings)
+
+    def measures(candidate: Candidate) -> str:
+        if changes.limit_withheld:
+            return wording.WITHHELD
+        return wording.measures(certificate.limits, candidate.counts)
+
     return render(
         "run.html",
         **_common(run_id, settings, dataset, gates),
         findings=findings,
         certificate=certificate,
+        certified=certificate.verdict == "certified",
         objective=certificate.objective,
+        references=wording.references_of(
+            certificate.groupings, certificate.names, certificate.counts
+        ),
+        caveats=list(coverage.caveats(settings, dataset, certificate, changes)),
+        # The version is registered after its report is written, so it has no number yet.
+        remedies=remedies(settings, certificate, f"{settings.name}/VERSION"),
+        NO_REMEDY=NO_REMEDY,
+        approval=coverage.approval(certificate, settings),
+        use_of_group=list(coverage.use_of_group(model, dataset)),
         overview=front.overview(findings),
         close_up=front.close_up(findings),
-        limited=changes.compare(
-            rows.groups, certificate.unconstrained, certificate.counts, confidence
-        ),
-        protected=changes.compare(
-            rows.protected, findings.protected_unconstrained, findings.protected, confidence
-        ),
-        shifts=changes.shifts(certificate),
+        measures=measures,
+        changes=changes,
+        drivers=drivers,
+        directions=directed,
+        undirected=undirected(model),
+        profiles=profiles(directed, [d.column for d in drivers.ranked], findings.held_out),
+        quality=Quality.of(findings.held_out),
         alternatives=alternatives(findings.trials),
-        drivers=find_drivers(findings.model, dataset.development),
         params={name: card.setting_text(value) for name, value in findings.chosen.params.items()},
     )
 
@@ -56,8 +76,12 @@ def render_no_model(
     trials: Sequence[Trial],
     error: NoModelError,
 ) -> str:
-    common = _common(run_id, settings, dataset, gates)
-    return render("no_model.html", **common, reason=without_secrets(str(error)))
+    return render(
+        "no_model.html",
+        **_common(run_id, settings, dataset, gates),
+        reason=without_secrets(str(error)),
+        alternatives=alternatives(trials),
+    )
 
 
 def _common(run_id: str, settings: Settings, dataset: Dataset, gates: GateReport) -> dict[str, Any]:
@@ -66,7 +90,7 @@ def _common(run_id: str, settings: Settings, dataset: Dataset, gates: GateReport
         "settings": settings,
         "dataset": dataset,
         "gates": gates,
-        "source": file_name(settings.data or ""),
+        "source": wording.file_name(settings.data or ""),
         "shown_settings": card.shown_settings(settings),
         "versions": card.versions(),
     }

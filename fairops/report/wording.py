@@ -6,10 +6,11 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..certify.certificate import Certificate
-from ..fairness.counts import Counts
+from ..fairness.counts import Counts, rates
 from ..fairness.limits import Limit, conditions, is_ratio, measure
 from ..fairness.objective import Objective
 
@@ -38,6 +39,17 @@ _AMONG = {
     (1,): ", among people whose true outcome was favourable",
     (1, 0): ", among people with the same true outcome",
 }
+_SAME_SHARE = 0.03  # a baseline this near to --approve differs only by the limit
+
+
+class Remark(NamedTuple):
+    """A sentence or two, whose first words a page sets in bold."""
+
+    lead: str
+    rest: str
+
+    def __str__(self) -> str:
+        return f"{self.lead} {self.rest}"
 
 
 def percent(value: float) -> str:
@@ -119,6 +131,11 @@ def objective_figure(value: float, objective: Objective) -> str:
     return percent(value) if objective.higher_is_better else decimal(value)
 
 
+def headline(certificate: Certificate) -> str:
+    verdict = certificate.verdict
+    return "Certified" if verdict == "certified" else f"Not certified: {verdict}"
+
+
 def verdict(certificate: Certificate) -> str:
     """The certificate's own words, less the formulas, which the page spells out below them."""
     formulas = " and ".join(f"'{limit}'" for limit in certificate.limits)
@@ -126,19 +143,22 @@ def verdict(certificate: Certificate) -> str:
     return certificate.in_words().replace(formulas, plain)
 
 
-def price(objective: Objective, model: float, unconstrained: float) -> str:
+def price(certificate: Certificate, approve: float | None = None) -> str:
     """What fairness cost, as a sentence."""
-    title = objective_title(objective)
-    # From the figures as printed, so that a reader's subtraction agrees.
-    change = round(model, 3) - round(unconstrained, 3)
+    objective, title = certificate.objective, objective_title(certificate.objective)
+    model, baseline = certificate.objective_value, objective.value(certificate.unconstrained)
+    cause = "Fairness"
+    if approve and abs(rates(certificate.unconstrained.overall, None) - approve) > _SAME_SHARE:
+        cause = f"Fairness and approving {100 * approve:g}% together"
     if objective.higher_is_better:
-        cost = f"{-100 * change:.1f} points of {title}" if change < 0 else f"no {title}"
-        opening = f"Fairness cost {cost}"
+        lost = points(baseline, model)
+        effect = f"cost {lost:.1f} points of {title}" if lost > 0 else f"cost no {title}"
     else:
-        opening = f"Fairness added {decimal(change) if change > 0 else 'nothing'} to the {title}"
+        added = round(model, 3) - round(baseline, 3)  # as printed
+        effect = f"added {decimal(added) if added > 0 else 'nothing'} to the {title}"
     return (
-        f"{opening}: {objective_figure(model, objective)} for this model, against "
-        f"{objective_figure(unconstrained, objective)} for a baseline with no limit."
+        f"{cause} {effect}: {objective_figure(model, objective)} for this model, against "
+        f"{objective_figure(baseline, objective)} for a baseline with no limit."
     )
 
 
@@ -155,13 +175,18 @@ def metric_title(metric: str) -> str:
     return metric.replace("_", " ").capitalize()
 
 
+def limit_title(limit: Limit) -> str:
+    side = "least" if limit.is_ratio else "most"
+    return f"{metric_title(limit.metric)} of at {side} {limit.value:g}"
+
+
 def metric_meaning(metric: str, references: References | None = None) -> str:
-    rates = [RATE_TITLES[given] for given in conditions(metric)]
+    titles = [RATE_TITLES[given] for given in conditions(metric)]
     top = "reference's" if references and all(references.values()) else "highest"
     if references and any(references.values()) and top == "highest":
         top = "highest (or reference's)"
     form = f"lowest over {top}" if is_ratio(metric) else f"{top} minus lowest"
-    return f"{form} {' or '.join(rates)}{', whichever is worse' * (len(rates) > 1)}"
+    return f"{form} {' or '.join(titles)}{', whichever is worse' * (len(titles) > 1)}"
 
 
 def limit_meaning(limit: Limit, references: References | None = None) -> str:

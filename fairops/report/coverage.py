@@ -1,0 +1,110 @@
+"""What stands beside a verdict, in the report and the terminal: whom and what it does not cover."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from ..certify.certificate import Certificate
+from ..config.settings import Settings
+from ..data.dataset import Dataset
+from ..fairness.counts import rates
+from ..model.encoder import MIN_ROWS
+from ..model.model import Model
+from .changes import Changes
+from .wording import Remark, group_name, percent
+
+
+def _evidence(certificate: Certificate, settings: Settings) -> Remark:
+    weighted = f" Rates are weighted by {settings.weight}." if settings.weight else ""
+    if certificate.evidence_kind == "sealed":
+        return Remark(
+            "The evidence is sealed rows,",
+            f"set aside before training and opened only for this test.{weighted}",
+        )
+    return Remark(
+        "The evidence is cross-fitted:",
+        "each person was scored by models that were not trained on them. A guarantee from it is "
+        f"approximate, and checked by simulation.{weighted}",
+    )
+
+
+def caveats(
+    settings: Settings, dataset: Dataset, certificate: Certificate, changes: Changes
+) -> Iterator[Remark]:
+    yield _evidence(certificate, settings)
+    people = certificate.counts.rows
+    tables = certificate.counts.unweighted.tables
+    for position, grouping in enumerate(dataset.schema.groupings):
+        comparison = changes.limited[position]
+        if (reference := certificate.counts.reference(position)) is not None:
+            name = group_name(grouping.name, grouping.names[reference])
+            yield Remark(
+                f"By {grouping.name}, the limit is one-sided:",
+                f"it concerns only groups that fall below {name}.",
+            )
+        if grouping.pooled:
+            pooled = _how_many(int(tables[position][-1].sum()), people)
+            yield Remark(
+                f"By {grouping.name}, small groups are pooled:",
+                f"{pooled}. They are tested as one group, so any one of them may be further "
+                "from the others than the limit allows.",
+            )
+        if comparison.unknown:
+            rate = comparison.unknown_rate
+            fate = (
+                "" if math.isnan(rate) else f" Of them, {percent(rate)} get a favourable decision."
+            )
+            yield Remark(
+                f"By {grouping.name}, the group is unknown",
+                f"for {_how_many(comparison.unknown, people)}. No limit covers them.{fate}",
+            )
+    if certificate.looks > 1:
+        yield Remark(
+            f"This is look {certificate.looks} at these people.",
+            "The confidence is that of one look: each further run on them adds to the chance of "
+            "a false certificate.",
+        )
+
+
+def _how_many(some: int, people: int) -> str:
+    if some < MIN_ROWS:
+        return f"fewer than {MIN_ROWS} of the people tested"
+    return f"{some:,} of the people tested ({percent(some / people)})"
+
+
+def use_of_group(model: Model, dataset: Dataset) -> Iterator[Remark]:
+    rule = model.rule
+    if rule.reads_group:
+        yield Remark("The model reads each person's group", "when it decides.")
+    elif rule.estimates_group:
+        yield Remark(
+            "The model reads no sensitive column, but estimates the group",
+            "from the other columns, and adjusts its decision by that estimate.",
+        )
+    else:
+        yield Remark(
+            "The model reads no sensitive column,",
+            "and holds no estimate of the group. Other columns can still stand in for it.",
+        )
+    if rule.randomised:
+        yield Remark(
+            "The model is randomised:",
+            "a repeatable draw picks which of several classifiers decides for each person.",
+        )
+
+
+def approval(certificate: Certificate, settings: Settings) -> Remark:
+    own, baseline = (
+        percent(float(rates(counts.overall, None)))
+        for counts in (certificate.counts, certificate.unconstrained)
+    )
+    aim = (
+        f" It aims at {100 * settings.approve:g}% with one fixed rule for each person, so the "
+        "share moves if the applicants change. The share is not certified."
+        if settings.approve
+        else ""
+    )
+    return Remark(
+        f"In all, {own} get a favourable decision,", f"against {baseline} from the baseline.{aim}"
+    )
