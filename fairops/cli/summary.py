@@ -21,6 +21,7 @@ from ..report.scores import Quality
 from ..report.wording import decimal, printable
 from ..selection.candidates import Candidate
 from ..workflow.outcome import Outcome
+from .comparison import print_incumbent
 
 _FRONT_ROWS = 6  # besides the rungs that decided the verdict
 _COLOURS = {"certified": "green", "inconclusive": "yellow", "violated": "red"}
@@ -38,6 +39,8 @@ def print_summary(outcome: Outcome, console: Console) -> None:
     for remark in coverage.caveats(settings, outcome.dataset, certificate, changes):
         console.print(printable(str(remark)))
     console.print()
+    if outcome.incumbent:
+        print_incumbent(outcome.incumbent, console)
     for sentence in _facts(outcome):
         console.print(printable(sentence))
     console.print(f"\nReport: {outcome.report}\n\nNext:", soft_wrap=True)
@@ -149,6 +152,7 @@ def _next_commands(outcome: Outcome) -> Iterator[str]:
         yield f"fairops promote {model}"
     yield f"fairops predict {model} FILE --out decisions.csv"
     yield f"fairops serve {model}"
+    yield f"fairops check {model} NEW_FILE"
     yield "fairops ui"
 
 

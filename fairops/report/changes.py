@@ -11,7 +11,7 @@ import numpy as np
 from ..certify.disclosure import publishable
 from ..fairness.bounds import clopper_pearson
 from ..fairness.constraints import Event
-from ..fairness.counts import Condition, Counts, Groups, rates, selected
+from ..fairness.counts import Condition, Counts, Groups, Weighting, rates, selected
 from ..fairness.limits import METRICS, conditions, is_ratio, measure
 from ..fairness.metrics import RATES
 from ..model.encoder import MIN_ROWS
@@ -52,14 +52,19 @@ class Panel:
     changes: tuple[Change, ...]
     small: int  # groups with too few such people
     telling: int  # larger ones, whose rate would give a small one away
+    rest: Change | None  # all who are not shown, together, which follows from the rest anyway
 
     @property
     def withheld(self) -> int:
         return self.small + self.telling
 
     @property
+    def rows(self) -> tuple[Change, ...]:
+        return (*self.changes, self.rest) if self.rest else self.changes
+
+    @property
     def axis(self) -> Axis:
-        return Axis.from_zero(max(c.before.upper, c.after.upper) for c in self.changes)
+        return Axis.from_zero(max(c.before.upper, c.after.upper) for c in self.rows)
 
     @property
     def gaps(self) -> tuple[float, float]:
@@ -97,12 +102,11 @@ class Shift(NamedTuple):
 
     @property
     def trend(self) -> str:
-        before, after = (self.after, self.before) if is_ratio(self.metric) else self[2:4]
-        if np.isnan(after - before):
+        if np.isnan(self.after - self.before):
             return wording.UNDEFINED
         if self.withheld:
             return wording.WITHHELD
-        widening = wording.points(after, before)
+        widening = wording.points(self.after, self.before) * (-1 if is_ratio(self.metric) else 1)
         return "unchanged" if abs(widening) < NOTABLE else "wider" if widening > 0 else "narrower"
 
 
@@ -150,25 +154,28 @@ class Changes:
 def _compare(
     groups: Groups, before: Counts, after: Counts, confidence: float, allowed: Collection[Event]
 ) -> Iterator[Comparison]:
+    def change(name: str, event: Event, old: Counts, new: Counts) -> Change:
+        grouping, group, given = event
+
+        def rate(counts: Counts) -> Rate:
+            hits, sizes = (each[group] for each in counts.binomial(grouping, given))
+            return Rate(*map(float, clopper_pearson(hits, sizes, (1 - confidence) / 2)))
+
+        people = int(selected(new.unweighted.tables[grouping][group], given)[1])
+        return Change(name, people, rate(old), rate(new), group == new.reference(grouping))
+
     def panel(grouping: int, given: Condition) -> Panel:
-        old, new = (
-            np.column_stack(clopper_pearson(*c.binomial(grouping, given), (1 - confidence) / 2))
-            for c in (before, after)
-        )
+        names = [wording.group_name(groups.groupings[grouping], n) for n in groups.names[grouping]]
         sizes = selected(after.unweighted.tables[grouping], given)[1]
-        changes = tuple(
-            Change(
-                wording.group_name(groups.groupings[grouping], name),
-                int(sizes[group]),
-                Rate(*old[group].tolist()),
-                Rate(*new[group].tolist()),
-                group == after.reference(grouping),
-            )
-            for group, name in enumerate(groups.names[grouping])
-            if Event(grouping, group, given) in allowed
-        )
-        small = int((sizes < MIN_ROWS).sum())
-        return Panel(given, changes, small, len(sizes) - len(changes) - small)
+        shown = [g for g in range(len(names)) if Event(grouping, g, given) in allowed]
+        telling = [n for g, n in enumerate(names) if g not in shown and sizes[g] >= MIN_ROWS]
+        changes = tuple(change(names[g], Event(grouping, g, given), before, after) for g in shown)
+        rest = None
+        if telling and shown:
+            name = f"Everyone else, including {wording.some(telling, 2)}"
+            old, new = (_remainder(counts, grouping, shown) for counts in (before, after))
+            rest = change(name, Event(0, 0, given), old, new)
+        return Panel(given, changes, int((sizes < MIN_ROWS).sum()), len(telling), rest)
 
     for grouping, name in enumerate(groups.groupings):
         panels = tuple(panel(grouping, given) for given in RATES.values())
@@ -177,3 +184,11 @@ def _compare(
         # With every group's rate shown, this one follows from them and tells nothing more.
         is_shown = unknown >= MIN_ROWS and not panels[0].withheld
         yield Comparison(name, panels, unknown, float(rates(rest, None)) if is_shown else np.nan)
+
+
+def _remainder(counts: Counts, grouping: int, shown: list[int]) -> Counts:
+    """Everyone outside the groups shown, as one group."""
+    table = counts.overall - counts.tables[grouping][shown].sum(axis=0)
+    parts = [_remainder(part, grouping, shown) for part in counts.weighting or ()]
+    # Sums of weights can round to just under 0.
+    return Counts(counts.overall, (table.clip(0)[None],), (), Weighting(*parts) if parts else None)

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 
 from ..certify.certificate import Certificate
 from ..config.settings import Settings
-from ..data.dataset import Dataset
+from ..data.dataset import Coverage, Dataset
 from ..fairness.counts import rates
 from ..model.encoder import MIN_ROWS
 from ..model.model import Model
 from .changes import Changes
-from .wording import Remark, group_name, percent
+from .wording import Remark, counted, group_name, listed, percent, some
+
+_NAMED = 6
 
 
 def _evidence(certificate: Certificate, settings: Settings) -> Remark:
@@ -36,25 +38,31 @@ def caveats(
     people = certificate.counts.rows
     tables = certificate.counts.unweighted.tables
     for position, grouping in enumerate(dataset.schema.groupings):
-        comparison = changes.limited[position]
+        comparison, coverage = changes.limited[position], dataset.coverage[position]
+        if coverage.is_proxy:
+            yield Remark(
+                f"By {grouping.name}, the groups are estimates.",
+                "A certificate by a proxy is not one by the real groups, whose gap can be much "
+                "wider.",
+            )
         if (reference := certificate.counts.reference(position)) is not None:
             name = group_name(grouping.name, grouping.names[reference])
             yield Remark(
                 f"By {grouping.name}, the limit is one-sided:",
                 f"it concerns only groups that fall below {name}.",
             )
-        if grouping.pooled:
+        if coverage.pool:
             pooled = _how_many(int(tables[position][-1].sum()), people)
             yield Remark(
-                f"By {grouping.name}, small groups are pooled:",
-                f"{pooled}. They are tested as one group, so any one of them may be further "
+                f"By {grouping.name}, the limit covers a pool, and not its members:",
+                f"{_members(coverage)}, with {pooled}. Any one of them may be further "
                 "from the others than the limit allows.",
             )
-        if comparison.unknown:
-            rate = comparison.unknown_rate
-            fate = (
-                "" if math.isnan(rate) else f" Of them, {percent(rate)} get a favourable decision."
-            )
+        if coverage.unknown_rows:
+            spelt = some([repr(spelling) for spelling in coverage.unknown_spellings], 6)
+            fate = f" Taken as unknown: {spelt}." if spelt else ""
+            if not math.isnan(rate := comparison.unknown_rate):
+                fate = f" Of them, {percent(rate)} get a favourable decision.{fate}"
             yield Remark(
                 f"By {grouping.name}, the group is unknown",
                 f"for {_how_many(comparison.unknown, people)}. No limit covers them.{fate}",
@@ -67,10 +75,16 @@ def caveats(
         )
 
 
-def _how_many(some: int, people: int) -> str:
-    if some < MIN_ROWS:
+def _members(coverage: Coverage) -> str:
+    named = [group_name(coverage.grouping, name) for name in coverage.pooled[:_NAMED]]
+    unnamed = coverage.pooled_groups - len(named)
+    return listed(named + [counted(unnamed, "more group" if named else "group")] * (unnamed > 0))
+
+
+def _how_many(part: int, people: int) -> str:
+    if part < MIN_ROWS:
         return f"fewer than {MIN_ROWS} of the people tested"
-    return f"{some:,} of the people tested ({percent(some / people)})"
+    return f"{part:,} of the people tested ({percent(part / people)})"
 
 
 def use_of_group(model: Model, dataset: Dataset) -> Iterator[Remark]:
@@ -87,6 +101,13 @@ def use_of_group(model: Model, dataset: Dataset) -> Iterator[Remark]:
             "The model reads no sensitive column,",
             "and holds no estimate of the group. Other columns can still stand in for it.",
         )
+    for coverage in () if rule.reads_group else dataset.coverage:
+        read = (each for each in coverage.giveaways if each.column in model.columns)
+        if told := [f"{each.column} for {percent(each.share)} of people" for each in read]:
+            yield Remark(
+                f"It does read what gives some people's {coverage.grouping} away:",
+                f"{some(told, _NAMED)}. To leave a column out, use --drop.",
+            )
     if rule.randomised:
         yield Remark(
             "The model is randomised:",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ..certify.incumbent import IncumbentComparison
 from ..config.settings import Settings
 from ..data.dataset import Dataset
 from ..errors import NoModelError
@@ -22,7 +23,12 @@ from .scores import Quality
 
 
 def render_run(
-    run_id: str, settings: Settings, dataset: Dataset, gates: GateReport, findings: Findings
+    run_id: str,
+    settings: Settings,
+    dataset: Dataset,
+    gates: GateReport,
+    findings: Findings,
+    incumbent: IncumbentComparison | None = None,
 ) -> str:
     certificate, model = findings.certificate, findings.model
     changes = Changes.of(findings)
@@ -38,6 +44,7 @@ def render_run(
         "run.html",
         **_common(run_id, settings, dataset, gates),
         findings=findings,
+        incumbent=incumbent,
         certificate=certificate,
         certified=certificate.verdict == "certified",
         objective=certificate.objective,

@@ -27,6 +27,7 @@ def _tuned(tmp_path_factory, _empty_database):
             trials=1,
             folds=2,
             jobs=1,
+            evidence="sealed",
         )
     assert SCRIPT in outcome.findings.certificate.names[0]
     return folder, outcome

@@ -3,12 +3,15 @@
 import os
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+from fairops.fairness.counts import Groups
+from fairops.report.links import for_mlflow
 from tests.support import run
 
-from .reading import IMAGE, SCRIPT, applicants
+from .reading import IMAGE, SCRIPT, applicants, regrouped, report_of, uncertified
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +40,17 @@ def file(request, tmp_path):
     return tmp_path / "audit.html"
 
 
+def beyond_a_phone(page):
+    """The text of what would be cut off, or need scrolling to, at 390 px."""
+    page.set_viewport_size({"width": 390, "height": 800})
+    return page.locator("td, th, p, dd, text, .star").evaluate_all(
+        """found => found.filter(each => {
+            const box = each.getBoundingClientRect();
+            return box.width && (box.left < 0 || box.right > 390);
+        }).map(each => each.textContent)"""
+    )
+
+
 def test_a_page_is_quiet_offline_and_keeps_names_as_text(browser, file):
     # The page's own policy is set aside, so that it cannot hide a fault in the escaping.
     page = browser.new_page(offline=True, bypass_csp=True)
@@ -55,8 +69,7 @@ def test_a_page_is_quiet_offline_and_keeps_names_as_text(browser, file):
         assert name in page.inner_text("main")
     for link in page.locator("a").all():
         assert page.locator(link.get_attribute("href")).count() == 1
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert beyond_a_phone(page) == []
 
 
 def test_the_reports_own_policy_blocks_nothing_that_it_needs(browser, tuned):
@@ -66,3 +79,32 @@ def test_the_reports_own_policy_blocks_nothing_that_it_needs(browser, tuned):
 
     assert problems == []
     assert page.locator(".star").first.is_visible()
+
+
+def test_a_phone_shows_the_limit_the_model_and_the_failure_among_long_names(browser, tuned):
+    names = tuple(f"Native_Hawaiian_or_Other_Pacific_Islander_alone_{n}" for n in range(18))
+    codes = np.arange(len(tuned.findings.held_out.rows))[:, None] % 18
+    page = browser.new_page(offline=True)
+    page.set_content(report_of(uncertified(regrouped(tuned, Groups(codes, ("race",), (names,))))))
+
+    assert beyond_a_phone(page) == []
+    assert set(names) <= set(page.locator("tbody th").all_inner_texts())
+    for part in (".plot .star", ".plot text:text-is('Limit')", ".status:has-text('Failed')"):
+        assert page.locator(part).first.is_visible()
+
+
+def test_section_links_work_in_a_frame_like_mlflows(browser, tuned):
+    def scrolled(html):
+        page = browser.new_page()
+        page.goto(tuned.report.parent.as_uri())
+        page.set_content('<iframe sandbox="allow-scripts" width="900" height="500"></iframe>')
+        page.locator("iframe").evaluate(
+            "(it, html) => it.src = URL.createObjectURL(new Blob([html], {type: 'text/html'}))",
+            html,
+        )
+        frame = page.frame_locator("iframe")
+        frame.locator("nav a[href='#gates']").click()
+        return frame.locator("#gates").evaluate("gates => gates.getBoundingClientRect().top")
+
+    assert abs(scrolled(for_mlflow(tuned.report.read_text()))) < 5
+    assert scrolled(tuned.report.read_text()) > 500

@@ -1,0 +1,197 @@
+"""What the report and the terminal say of a verdict, and beside it."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fairops.data.dataset import Coverage, Giveaway
+from fairops.errors import NoModelError
+from fairops.fairness.counts import Groups
+from fairops.fairness.limits import Limit
+from fairops.report.remedies import remedies
+from fairops.report.run import render_no_model, render_stopped
+from fairops.selection.candidates import Trial
+
+from .reading import (
+    changed,
+    counts,
+    cross_fitted,
+    regrouped,
+    report_of,
+    summary_of,
+    text_of,
+    uncertified,
+)
+
+ASSURANCE = re.compile(
+    r"limits? (still )?(holds?|(is|are|was|were) (kept|met))\b|\b(keeps?|kept|meets|met|within) "
+    r"(its |the |every |')(limit|\w+_)|(?<!not )(?<!is )\bcertified\b|Bound inside the limit",
+    re.IGNORECASE,
+)
+DOUBTS = {
+    "inside its limit": ("inconclusive", counts((800, 1000, 0, 1000), (790, 1000, 0, 1000))),
+    "too few": ("inconclusive", counts((40, 50, 0, 50), (32, 50, 0, 50))),
+    "outside": ("inconclusive", counts((40, 50, 0, 50), (22, 50, 0, 50))),
+    "broken": ("violated", counts((40, 50, 0, 50), (5, 50, 0, 50))),
+}
+
+
+def assurances(text):
+    """Each claim that a limit holds, other than in a sentence that doubts it."""
+    sentences = re.split(r"(?<=[.:]) ", text)
+    doubting = re.compile(r"\b(neither|nor|not|cannot|no|could|would|can be)\b", re.IGNORECASE)
+    return [each for each in sentences if ASSURANCE.search(each) and not doubting.search(each)]
+
+
+def test_a_certified_report_and_summary_do_assure(tuned):
+    assert assurances(text_of(report_of(tuned)))
+    assert assurances(summary_of(tuned))
+
+
+@pytest.mark.parametrize("evidence", [lambda outcome: outcome, cross_fitted], ids=["sealed", "all"])
+@pytest.mark.parametrize("doubt", DOUBTS)
+def test_no_uncertified_report_or_summary_says_that_a_limit_holds(tuned, doubt, evidence):
+    verdict, found = DOUBTS[doubt]
+    outcome = evidence(uncertified(tuned, verdict, counts=found, looks=3))
+    page, terminal = report_of(outcome), summary_of(outcome)
+
+    assert "proxy" in [gate.name for gate in tuned.gates.gates if gate.status == "warning"]
+    assert assurances(text_of(page)) == assurances(terminal) == []
+    assert text_of(page, "summary").startswith(f"Not certified: {verdict}")
+    assert f"Not certified: {verdict}." in terminal
+    assert "look 3" in text_of(page, "summary") and "look 3" in terminal
+    assert 'class="zone"' not in page and 'class="star"' not in page
+    assert "status good" not in page.partition('id="gates"')[0]
+    first_step = terminal.partition("Next: 1. ")[2].partition(".")[0]
+    assert "promote" not in terminal
+    assert f"What to do next {first_step}" in text_of(page) and first_step
+
+
+def test_a_run_with_no_model_says_why_and_what_was_tried(tuned):
+    failed = Trial("adversarial", 0, {}, (), 1.0, "Cannot open /home/ann/fit.bin")
+    run = tuned.run_id, tuned.settings, tuned.dataset, tuned.gates
+    error = NoModelError("No candidate may be used. Try `--approve`. See /home/ann/log.txt")
+    first = tuned.findings.trials[0]
+    barred = tuple(replace(c, barred="it is randomised") for c in first.candidates)
+    text = text_of(render_no_model(*run, [replace(first, candidates=barred), failed], error))
+
+    assert "Not certified: no model" in text and "No candidate may be used." in text
+    assert "Not eligible, because" in text and "1 trial: Cannot open fit.bin" in text
+    assert "/home/ann" not in text
+    assert assurances(text) == assurances(text_of(render_stopped(*run))) == []
+
+
+def test_both_say_which_evidence_was_used(tuned):
+    for told in (lambda outcome: text_of(report_of(outcome), "summary"), summary_of):
+        assert "The evidence is sealed rows" in told(tuned)
+        assert "approximate" not in told(tuned)
+        assert "approximate, and checked by simulation" in told(cross_fitted(tuned))
+        assert "evidence is sealed" not in told(cross_fitted(tuned))
+    assert "ladder" not in text_of(report_of(cross_fitted(tuned)))
+
+
+@pytest.mark.parametrize(
+    ("doubt", "settings", "offered"),
+    [
+        ("too few", {"evidence": "auto"}, ["fairops check"]),
+        ("too few", {}, ["fairops check", "cross-fitted"]),
+        ("too few", {"time": "year"}, ["fairops check"]),
+        ("outside", {"evidence": "auto", "intersect": True}, ["Tune again"]),
+        ("broken", {"time": "year", "methods": ("baseline",)}, ["time", "--methods", "Tune again"]),
+    ],
+)
+def test_only_a_remedy_that_can_work_is_offered(tuned, doubt, settings, offered):
+    verdict, found = DOUBTS[doubt]
+    outcome = uncertified(tuned, verdict, counts=found, settings=settings)
+    given = remedies(outcome.settings, outcome.findings.certificate, "loans/1")
+
+    assert len(given) == len(offered)
+    assert all(words in str(remedy) for words, remedy in zip(offered, given, strict=True))
+
+
+@pytest.mark.parametrize(("small_groups", "helps"), [(1, False), (3, True)])
+def test_pooling_is_offered_only_where_it_makes_a_larger_group(tuned, small_groups, helps):
+    found = counts(*[(400, 500, 0, 500)] * 2, *[(16, 20, 0, 20)] * small_groups)
+    certificate = replace(tuned.findings.certificate, verdict="inconclusive", counts=found)
+
+    assert ("--pool-below" in str(remedies(tuned.settings, certificate, "loans/1"))) == helps
+
+
+def test_with_two_limits_the_ladder_names_the_one_that_failed(tuned):
+    limits = Limit("demographic_parity_difference", 0.15), Limit("equal_opportunity_ratio", 0.9)
+    first = tuned.findings.ladder[0]
+    passed = first.evidence[0]
+    rung = replace(first, evidence=(passed, replace(passed, limit=limits[1], bound=0.89996)))
+    outcome = uncertified(tuned, limits=limits, findings={"ladder": (rung,)})
+
+    assert "0.89996 Failed Equal opportunity ratio of at least 0.9" in text_of(report_of(outcome))
+
+
+def test_a_limit_against_a_coded_reference_is_worded_as_one_sided(tuned):
+    groups = replace(tuned.findings.held_out.rows.groups, names=(("1", "2"),), references=(0,))
+    outcome = regrouped(tuned, groups)
+    summary = text_of(report_of(outcome), "summary")
+
+    assert "may fall more than 15 percentage points below that of sex = 1." in summary
+    assert "exceed another" not in summary
+    assert "rise for sex = 1 (" in summary or "rise for sex = 2 (" in summary
+    assert "only groups that fall below sex = 1" in summary_of(outcome)
+
+
+def test_what_the_verdict_does_not_cover_stands_beside_it(tuned):
+    held = tuned.findings.held_out
+    codes = held.rows.groups.codes.copy()
+    codes[:100], codes[100:160] = -1, 2
+    coverage = Coverage(
+        "race",
+        rows=4000,
+        unknown_rows=200,
+        unknown_spellings=("Declined",),
+        pool="the pool",
+        pooled=("Aleut", "Sami"),
+        pooled_groups=3,
+        giveaways=(Giveaway("job", 0.45), Giveaway("unread", 0.2)),
+        is_proxy=True,
+    )
+    groups = Groups(codes, ("race",), (("White", "Other", "the pool"),))
+    outcome = regrouped(tuned, groups, dataset={"coverage": (coverage,)})
+    page = report_of(outcome)
+    box = text_of(page.partition('class="verdict')[2].partition("</div>")[0])
+
+    for text in (box, summary_of(outcome)):
+        assert "not its members: Aleut, Sami and 1 more group, with 60 of the people" in text
+        assert f"unknown for 100 of the people tested ({100 / len(codes):.1%})" in text
+        assert f"Of them, {held.decisions[:100].mean():.1%} get" in text and "'Declined'" in text
+        assert "by a proxy is not one by the real groups" in text
+    for text in (text_of(page, "summary"), text_of(page, "card"), summary_of(outcome)):
+        assert "gives some people's race away: job for 45.0% of people." in text
+
+
+def test_under_weights_rates_are_weighted_and_people_are_counted(tuned):
+    held = tuned.findings.held_out
+    weights = np.where(held.rows.labels, 900.0, 100.0)
+    outcome = regrouped(tuned, replace(held.rows.groups, weights=weights), settings={"weight": "w"})
+    own = held.rows.groups.codes[:, 0] == 1
+    rate = np.average(held.decisions[own], weights=weights[own])
+    page = report_of(outcome)
+
+    assert re.search(rf"Female & Black {own.sum():,} \S+ \S+ {rate:.1%}", text_of(page, "groups"))
+    assert "weighted by w" in text_of(page, "summary")
+
+
+def test_the_share_asked_for_is_told_beside_the_share_given(tuned):
+    outcome = changed(tuned, settings={"approve": 0.3})
+    share = tuned.findings.held_out.decisions.mean()
+
+    for text in (text_of(report_of(outcome), "summary"), summary_of(outcome)):
+        assert f"In all, {share:.1%} get a favourable decision" in text and "aims at 30%" in text
+    assert "Fairness and approving 30% together" in text_of(report_of(outcome))
+
+
+def test_a_groups_name_cannot_steer_the_terminal(tuned):
+    codes = tuned.findings.held_out.rows.groups.codes
+    outcome = regrouped(tuned, Groups(codes, ("sex",), (("Red\x1b[31m", "[bold]Plain"),)))
+
+    assert "\x1b" not in summary_of(outcome) and "[bold]Plain" in summary_of(outcome)
