@@ -106,7 +106,7 @@ def use_of_group(model: Model, dataset: Dataset) -> Iterator[Remark]:
         if told := [f"{each.column} for {percent(each.share)} of people" for each in read]:
             yield Remark(
                 f"It does read what gives some people's {coverage.grouping} away:",
-                f"{some(told, _NAMED)}. To leave a column out, use --drop.",
+                f"{some(told, _NAMED)}. To leave a column out, use `--drop`.",
             )
     if rule.randomised:
         yield Remark(

@@ -20,7 +20,7 @@ from .axis import Axis
 
 def _with_code(message: str) -> Markup:
     """A message written for the terminal, with what it has in backticks set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 @cache

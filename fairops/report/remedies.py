@@ -45,7 +45,7 @@ def _retrain() -> Remark:
 def _thinner_margin(settings: Settings, certificate: Certificate) -> Iterator[Remark]:
     asked_to_seal = settings.evidence == "sealed" or settings.sealed_share is not None
     if certificate.evidence_kind == "sealed" and asked_to_seal and not settings.time:
-        without = ", without --sealed-share," if settings.sealed_share else ""
+        without = ", without `--sealed-share`," if settings.sealed_share else ""
         yield Remark(
             "Use every row:",
             f"`--evidence cross-fitted`{without} needs far fewer, for an approximate guarantee.",
@@ -53,7 +53,7 @@ def _thinner_margin(settings: Settings, certificate: Certificate) -> Iterator[Re
     if settings.intersect and len(settings.sensitive) > 1:
         yield Remark(
             "Limit each column on its own:",
-            "without --intersect the groups are larger, but their combinations are not covered.",
+            "without `--intersect` the groups are larger, but their combinations are not covered.",
         )
     if (settings.pool_below or 0) < _POOL_BELOW and _pooling_helps(certificate):
         yield Remark(
@@ -86,5 +86,5 @@ def _drift(settings: Settings) -> Iterator[Remark]:
 def _wider_search(settings: Settings) -> Iterator[Remark]:
     if settings.methods and set(settings.methods) == {"baseline"}:
         yield Remark(
-            "Let a method aim at the limit:", "`baseline` ignores it. Leave out --methods."
+            "Let a method aim at the limit:", "`baseline` ignores it. Leave out `--methods`."
         )

@@ -65,7 +65,7 @@ def test_no_uncertified_report_or_summary_says_that_a_limit_holds(tuned, doubt, 
     assert 'class="zone"' not in page and 'class="star"' not in page
     assert "status good" not in page.partition('id="gates"')[0]
     first_step = terminal.partition("Next: 1. ")[2].partition(".")[0]
-    assert "promote" not in terminal
+    assert "promote" not in terminal and "<code>" not in text_of(page)
     assert f"What to do next {first_step}" in text_of(page) and first_step
 
 
