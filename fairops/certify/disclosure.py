@@ -8,7 +8,7 @@ the complementary cell suppression of official statistics, done greedily.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -59,7 +59,7 @@ def _among(labels: Bools, given: Condition) -> Bools:
     return np.ones_like(labels) if given is None else labels == given
 
 
-def _secrets(cells: dict[Event, Ints], codes: Ints, labels: Bools) -> Iterator[Ints]:
+def _secrets(cells: Mapping[Event, Ints], codes: Ints, labels: Bools) -> Iterator[Ints]:
     """Each small cell, and what the large ones leave over if that is still a few people."""
     small: dict[tuple[int, Condition], list[Ints]] = {}
     for event, people in cells.items():

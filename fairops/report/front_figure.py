@@ -47,7 +47,7 @@ def front_figure(findings: Findings) -> Figure:
             label=method + " (not eligible)" * barred,
         )
     draw(findings.front, "-", color=INK, linewidth=1.2, label="front")
-    ring = {"color": INK, "fillstyle": "none", "markersize": 12}
+    ring: dict[str, Any] = {"color": INK, "fillstyle": "none", "markersize": 12}
     draw([point.candidate for point in findings.certified], marker="o", label="certified", **ring)
     draw([findings.unconstrained], marker="s", label="baseline, with no limit", **ring)
     is_certified = certificate.verdict == "certified"
