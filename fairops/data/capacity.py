@@ -3,6 +3,7 @@
 from ..errors import InputError
 
 MAX_BYTES = 2**30  # of a file, and of its content once unpacked
+MAX_MEMORY = 4 * 2**30  # of the values in a Parquet file, which stores repeats only once
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 2_000
 MAX_GROUPS = 100  # in one grouping; the inequalities grow with the square of it
@@ -14,6 +15,14 @@ def require_shape(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(
             f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Remove some."
+        )
+
+
+def require_memory(size: int) -> None:
+    if size > MAX_MEMORY:
+        raise InputError(
+            f"Its values take over {MAX_MEMORY / 2**30:g} GiB of memory, the limit. "
+            "Use fewer rows or columns."
         )
 
 

@@ -22,6 +22,8 @@ from .parsing import ColumnParser
 from .provenance import provenance
 from .reading import read_source, read_table, require_named
 
+_Unknowns = dict[tuple[str, str], list[np.ndarray]]  # rows, by column and treatment
+
 _BATCH = 50_000  # bounds the memory of a wide design
 _REASONS = tuple(f"reason_{number}" for number in range(1, MAX_REASONS + 1))
 
@@ -48,16 +50,6 @@ def read_for(
     named = (*model.columns, *needed, *optional)
     table = read_source(source, named)
     require_named(table, (*model.columns, *needed))
-    return _as_tuned(model, table, named, decimal, date_order)
-
-
-def _as_tuned(
-    model: Model,
-    table: pd.DataFrame,
-    named: Collection[str],
-    decimal: Mark | None,
-    date_order: Order | None,
-) -> pd.DataFrame:
     schema = model.schema
     rules = [rule for grouping in schema.groupings for rule in grouping.attributes]
     ranges = (rule for rule in (*rules, schema.label) if rule and rule.reads_numbers)
@@ -80,10 +72,9 @@ def decide_file(
     keep = list(dict.fromkeys(keep))
     if clash := {*Decisions._fields, *_REASONS * with_reasons}.intersection(keep):
         raise InputError(f"The output has its own {min(clash)!r}. Rename that column to keep it.")
-    named = (*model.columns, *keep)
-    written = read_table(path, named)
-    require_named(written, named)
-    kept, table = written[keep], _as_tuned(model, written, model.columns, decimal, date_order)
+    # Reading respells some cells, such as 12,0, so those to be copied get a pass of their own.
+    kept = _as_written(path, model.columns, keep) if keep else None
+    table = read_for(model, path, decimal=decimal, date_order=date_order)
     answers, unknown = [], _Unknowns()
     for start in range(0, max(len(table), 1), _BATCH):
         batch = table.iloc[start : start + _BATCH]
@@ -103,7 +94,10 @@ def decide_file(
     return Decided(decided, (*provenance(table).notes, *_notes(table, unknown)))
 
 
-_Unknowns = dict[tuple[str, str], list[np.ndarray]]
+def _as_written(path: Path, columns: Sequence[str], keep: list[str]) -> pd.DataFrame:
+    table = read_table(path, (*columns, *keep), verbatim=True)
+    require_named(table, (*columns, *keep))
+    return table[keep]
 
 
 def _notes(table: pd.DataFrame, unknown: _Unknowns) -> Iterator[str]:

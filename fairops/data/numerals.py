@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
+from decimal import Decimal
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,10 +19,19 @@ from ..model import coerce
 from ..model.column import Column, either
 from ..model.numerals import PERCENT, SECOND, SECONDS, Mark, parse
 
-__all__ = ["PLAIN", "TWO_WAYS", "Mark", "Numerals"]
+__all__ = ["PLAIN", "TWO_WAYS", "Mark", "Numerals", "typed_text"]
 
 PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?"
 TWO_WAYS = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"  # one and a bit, or over a thousand
+_TWO_WAYS = re.compile(TWO_WAYS)
+
+
+def typed_text(cell: Any, verbatim: bool = False) -> Any:
+    """A typed number as text. A fourth decimal keeps any mark from reading 1.234 as 1234."""
+    if not isinstance(cell, float | np.floating | Decimal):
+        return cell
+    text = str(cell).removesuffix(".0")
+    return f"{text}0" if not verbatim and _TWO_WAYS.fullmatch(text) else text
 
 
 class Numerals:

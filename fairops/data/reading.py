@@ -11,29 +11,27 @@ import gzip
 import io
 import lzma
 import math
-import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from decimal import Decimal
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile, is_zipfile
+from zipfile import BadZipFile, ZipFile
 
 import arff
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from charset_normalizer import from_bytes
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError
 
 from ..errors import InputError, did_you_mean
-from . import capacity
-from .numerals import TWO_WAYS
-from .provenance import record
-from .records import HEAD, Layout, fold, from_text, tabulate
+from . import capacity, typed_files
+from .numerals import typed_text
+from .provenance import provenance, record
+from .records import FORMS, HEAD, Layout, fold, from_text
+from .workbooks import read_workbook
 
 UNNAMED = "Unnamed: "  # pandas' word too, so that a file it saved twice reads alike
 
@@ -48,13 +46,18 @@ _DAMAGE = (
 
 
 def read_table(
-    path: str | Path, expected: Collection[str] = (), *, header: Sequence[str] = ()
+    path: str | Path,
+    expected: Collection[str] = (),
+    *,
+    header: Sequence[str] = (),
+    verbatim: bool = False,
 ) -> pd.DataFrame:
     """Read a file. The `expected` columns identify the header, and are spelt as given.
 
     `header` names every column of a file that does not. See also `require_named`.
+    With `verbatim`, cells stay as they are shown, to be copied and not to be read.
     """
-    file, layout = Path(path).expanduser(), Layout(expected, header)
+    file, layout = Path(path).expanduser(), Layout(expected, header, verbatim)
     if "://" in str(path):
         raise InputError("A table must be a local file. Download it first.")
     if file.is_dir():
@@ -64,7 +67,7 @@ def read_table(
         raise InputError(f"There is no file {path}.{did_you_mean(file.name, beside)}")
     try:
         capacity.require_size(file.stat().st_size)
-        return as_table(_read(file, layout), expected, keep_index=True)
+        return as_table(_read(file, layout), expected, keep_index=True, verbatim=verbatim)
     except (InputError, *_DAMAGE) as error:
         reason = getattr(error, "strerror", None) or str(error)
         raise InputError(f"Cannot read {path}: {reason}") from None
@@ -78,19 +81,19 @@ def read_source(source: Any, expected: Collection[str] = ()) -> pd.DataFrame:
 
 
 def as_table(
-    frame: Any, expected: Collection[str] = (), *, keep_index: bool = False
+    frame: Any, expected: Collection[str] = (), *, keep_index: bool = False, verbatim: bool = False
 ) -> pd.DataFrame:
     """A pandas or polars frame in the form that `read_table` gives. Rows count by position."""
     if not isinstance(frame, pd.DataFrame):
         if not hasattr(frame, "__arrow_c_stream__"):
             raise InputError(f"Expected a pandas or polars DataFrame, got {type(frame).__name__}.")
-        frame = _from_arrow(pa.table(frame))
+        frame = typed_files.from_arrow(pa.table(frame))
     capacity.require_shape(*frame.shape)
     names = _names([str(name) for name in frame.columns], expected)
     columns = {}
     for name, (_, cells) in zip(names, frame.items(), strict=True):
         try:
-            columns[name] = _plain(cells)
+            columns[name] = _plain(cells, verbatim)
         except UnicodeError:
             raise InputError(f"The column {name!r} holds bytes, not text. Remove it.") from None
     table = pd.DataFrame(columns, index=frame.index if keep_index else _numbered(len(frame)))
@@ -98,6 +101,9 @@ def as_table(
     table = table.drop(columns=blank)
     if keep_index:
         table.attrs = frame.attrs
+        if nominal := provenance(frame).nominal:
+            renamed = zip(frame.columns, names, strict=True)
+            record(table, nominal=frozenset(new for old, new in renamed if old in nominal))
     return table
 
 
@@ -127,13 +133,13 @@ def _names(written: list[str], expected: Collection[str]) -> list[str]:
     return names
 
 
-def _plain(cells: pd.Series) -> Any:
+def _plain(cells: pd.Series, verbatim: bool) -> Any:
     if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype == object:
         cells = cells.astype(object).infer_objects()
-    if cells.dtype.kind == "m":
-        cells = cells.dt.total_seconds().map(lambda s: f"{_typed_text(s)} seconds", "ignore")
-    elif cells.dtype == object:
-        cells = cells.map(_typed_text, "ignore")
+    if cells.dtype.kind == "m" and not verbatim:
+        cells = cells.dt.total_seconds().map(lambda s: f"{typed_text(s)} seconds", "ignore")
+    elif cells.dtype == object and not verbatim:
+        cells = cells.map(typed_text, "ignore")
     if cells.dtype.kind in "biuf" and not cells.hasnans:
         return cells.to_numpy()
     if cells.dtype.kind == "f":
@@ -146,23 +152,25 @@ def _read(file: Path, layout: Layout) -> pd.DataFrame:
     if not content:
         raise InputError("It is empty.")
     if suffix in (".parquet", ".pq") or content.startswith(b"PAR1\x15"):
-        return _from_parquet(content)
+        return _by_row(typed_files.read_parquet(content))
+    if suffix in typed_files.STATISTICAL:
+        return _by_row(typed_files.read_statistical(content, suffix))
     if suffix in _WORKBOOKS:
-        return _from_workbook(content, layout)
+        return read_workbook(content, layout)
     if suffix in (".json", ".jsonl", ".ndjson"):
-        raise InputError("fairops reads CSV, TSV, Parquet, Excel and ARFF, but not JSON.")
+        raise InputError(f"fairops reads {FORMS}, but not JSON.")
     capacity.require_shape(content.count(b"\n") - HEAD, 0)
     readings = from_bytes(content, threshold=math.inf, cp_isolation=_ENCODINGS)
     if not readings:
-        raise InputError("It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        raise InputError(f"It is not text in UTF-8, UTF-16 or Windows-1252. fairops reads {FORMS}.")
     decoded = min(readings, key=lambda reading: reading.encoding == "cp1252")
     # A StringIO would take four bytes for each character.
     text = io.TextIOWrapper(io.BytesIO(str(decoded).encode()), "utf-8-sig")
     del content, readings, decoded
     if suffix == ".arff":
-        return _from_arff(text)
+        return _by_row(typed_files.read_arff(text))
     table = from_text(text, layout)
-    if table.attrs["separator"] != ",":
+    if table.attrs["separator"] != "," and not layout.verbatim:
         # Codes and labels saved with a decimal comma are not read as numbers later: 1,0 is 1.
         for position, (_, cells) in enumerate(table.items()):
             if cells.str.endswith(",0").any():
@@ -198,57 +206,5 @@ def _unpack(file: Path) -> tuple[bytes, str]:
     return content.getvalue(), inner
 
 
-def _from_parquet(content: bytes) -> pd.DataFrame:
-    file = pq.ParquetFile(pa.BufferReader(content))
-    capacity.require_shape(file.metadata.num_rows, len(file.schema_arrow))
-    stored = file.read()
-    # pandas stores an index that has no name as a column, under this one.
-    stored = stored.drop_columns([n for n in stored.column_names if n.startswith("__index_level_")])
-    return _from_arrow(stored)
-
-
-def _from_arrow(stored: pa.Table) -> pd.DataFrame:
-    frame = stored.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    frame.attrs = {}
+def _by_row(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis(_numbered(len(frame)))
-
-
-def _from_arff(text: io.TextIOWrapper) -> pd.DataFrame:
-    stored = arff.load(text)
-    names = [name for name, _ in stored["attributes"]]
-    frame = pd.DataFrame(stored["data"], _numbered(len(stored["data"])), names)
-    frame.attrs["separator"] = ""
-    return frame
-
-
-def _from_workbook(content: bytes, layout: Layout) -> pd.DataFrame:
-    if is_zipfile(io.BytesIO(content)):
-        with ZipFile(io.BytesIO(content)) as archive:
-            capacity.require_size(sum(member.file_size for member in archive.infolist()))
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    sheets = {}
-    for name in book.sheet_names:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        capacity.require_shape(sheet.height, sheet.width)
-        rows = sheet.to_python(skip_empty_area=False)
-        sheets[name] = [[str(_typed_text(cell)) for cell in row] for row in rows]
-    fits = {name: layout.find_start(rows[:HEAD]) for name, rows in sheets.items()}
-    best = max(fits, key=lambda name: fits[name][0])
-    rivals = [name for name in fits if fits[name][0] == fits[best][0]]
-    if len(rivals) > 1 and fits[best][0][0]:
-        raise InputError(
-            f"The sheets {' and '.join(map(repr, rivals))} all have these columns. "
-            "Save the one that you mean as a file of its own."
-        )
-    start = fits[best][1]
-    table = tabulate(enumerate(sheets[best][start:], start + 1), layout, "Row")
-    table.attrs["separator"] = ""
-    return table
-
-
-def _typed_text(cell: Any) -> Any:
-    """A typed number as text that no decimal mark can respell: 1.2340 is never 1234."""
-    if not isinstance(cell, float | np.floating | Decimal):
-        return cell
-    text = str(cell).removesuffix(".0")
-    return f"{text}0" if re.fullmatch(TWO_WAYS, text) else text

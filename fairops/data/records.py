@@ -15,13 +15,19 @@ import pyarrow as pa
 
 from ..errors import InputError
 from ..model.coerce import fold
+from ..model.numerals import parse
 from .capacity import require_shape
+from .provenance import record
 
 Record = tuple[int, list[str]]  # the line or row on which it starts, and its cells
 
+FORMS = "CSV, TSV, Parquet, Excel, ARFF, Stata and SAS"
 HEAD = 100  # the header is among this many first lines
 _SEPARATORS = (",", ";", "\t", "|")
 _CHUNK_CELLS = 100_000  # held as Python strings at once
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.I)
+_PHRASE = re.compile(r"[^\W\d_].*[ :]|[ :].*[^\W\d_]")
+_SENTENCE = re.compile(r"[^\W\d_]:|\S+ \S+ \S|^\(")
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Layout:
 
     expected: Collection[str] = ()
     header: Sequence[str] = ()
+    verbatim: bool = False  # respell no cell
 
     def find_start(self, head: Sequence[list[str]]) -> tuple[tuple[int, int], int]:
         """How well these rows fit, and the position of the header, or else of the first row."""
@@ -51,7 +58,7 @@ def from_text(text: io.TextIOWrapper, layout: Layout) -> pd.DataFrame:
     csv.field_size_limit(max(csv.field_size_limit(), 2**24))
     head = list(islice(text, HEAD))
     if "\0" in "".join(head):
-        raise InputError("It is not a text table. Save it as CSV in UTF-8, Parquet or Excel.")
+        raise InputError(f"It is not a text table. fairops reads {FORMS}.")
 
     def fit(separator: str) -> tuple[tuple[int, int], int]:
         return layout.find_start([_split(line, separator) for line in head])
@@ -110,10 +117,8 @@ def tabulate(records: Iterator[Record], layout: Layout, unit: str) -> pd.DataFra
             chunk.append(pa.array(cells, pa.large_string()))
         rows.clear()
 
-    for number, cells in records:
-        # Files joined end to end repeat their header.
-        if cells == header or not "".join(cells).strip():
-            continue
+    footer: list[Record] = []
+    for number, cells in _body(records, header, named, footer):
         if len(cells) != width:
             if len(cells) < named or "".join(cells[width:]).strip():
                 raise InputError(
@@ -129,4 +134,61 @@ def tabulate(records: Iterator[Record], layout: Layout, unit: str) -> pd.DataFra
     flush()
     columns = (pd.array(pa.chunked_array(c, pa.large_string()), dtype="str") for c in chunks)
     table = pd.DataFrame(dict(enumerate(columns)), index=pd.Index(places, name=unit))
-    return table.set_axis(header, axis="columns")
+    table = table.set_axis(header, axis="columns")
+    notes = []
+    if _ends_in_totals(table):
+        notes.append(f"Skipped {unit.lower()} {table.index[-1]}, a row of totals.")
+        table = table.iloc[:-1]
+    if footer:
+        lines = f"s {footer[0][0]} to {footer[-1][0]}" if footer[1:] else f" {footer[0][0]}"
+        notes.append(f"Skipped {unit.lower()}{lines}, a footer under the table.")
+    if notes:
+        record(table, notes=tuple(notes))
+    return table
+
+
+def _body(
+    records: Iterator[Record], header: list[str], named: int, footer: list[Record]
+) -> Iterator[Record]:
+    """The table's own records. Those that look like a footer wait there, until a row follows."""
+    after_gap = False
+    for number, cells in records:
+        if not "".join(cells).strip():
+            after_gap = True
+        elif cells != header:  # files joined end to end repeat their header
+            is_thin = len(cells) < named or cells.count("") >= len(cells) - 2
+            if is_thin and len(footer) < HEAD and _is_remark(cells, named, after_gap):
+                footer.append((number, cells))
+                continue
+            if footer:
+                yield from footer
+                footer.clear()
+            after_gap = False
+            yield number, cells
+
+
+def _is_remark(cells: list[str], width: int, after_gap: bool) -> bool:
+    """Whether a record is words under a table, and not a row that is cut short or nearly empty."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    is_short = len(cells) < width
+    if not "".join(cells[:width]).strip():
+        return True
+    if not is_short and (width < 3 or len(filled) > width / 2):
+        return False
+    if after_gap:
+        is_alone = len(filled) == 1 and not is_short
+        return is_alone or bool(_PHRASE.search(filled[0]) or _TOTAL.fullmatch(filled[0]))
+    return bool(cells[0].strip() and _SENTENCE.search(filled[0])) and (
+        len(filled) == 1 or ":" in filled[0]
+    )
+
+
+def _ends_in_totals(table: pd.DataFrame) -> bool:
+    """Whether the last row has "Total" where no other has, and besides that only numbers."""
+    if len(table) < 2:
+        return False
+    last = table.iloc[-1].str.strip().tolist()
+    words = [at for at, cell in enumerate(last) if cell and not parse(cell)]
+    if len(words) != 1 or not _TOTAL.fullmatch(last[words[0]]):
+        return False
+    return not table.iloc[:-1, words[0]].str.strip().str.lower().eq(last[words[0]].lower()).any()

@@ -127,3 +127,11 @@ def test_formulas_stay_text_and_labels_stay_whole(tmp_path):
     cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
     assert [(c.value, c.data_type) for c in cells] == [(v, "s") for v in ["=name", *table["=name"]]]
     assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_kept_cells_are_not_respelt(tuned, tmp_path):
+    frame = book().head(2)
+    frame.assign(ref=["12,0", "007"]).to_csv(tmp_path / "new.csv", sep=";", index=False)
+    frame.assign(ref=[1.234, 12]).to_excel(tmp_path / "new.xlsx")
+    for name, written in (("new.csv", ["12,0", "007"]), ("new.xlsx", ["1.234", "12"])):
+        assert decide_file(tuned, tmp_path / name, ["ref"]).table["ref"].tolist() == written

@@ -64,6 +64,13 @@ def test_utf8_stays_utf8_however_odd_its_text(read):
         ("a,b\n", "t.xlsx", "format"),
         ("@relation r\n@attribute a {x}\n@data\ny\n", "t.arff", "line 4"),
         ("[]", "t.json", "not JSON"),
+        ("a,b,c\n1,2,3\nSource: the bank\n4,5,6\n", "t.csv", "Line 3 has 1 cell"),
+        ("a,b,c\nx,2,3\nNew York,5\n", "t.csv", "Line 3 has 2 cells"),
+        ("a,b\n" * 99, "t.dta", "Stata"),
+        ("a,b\n" * 99, "t.sas7bdat", "SAS"),
+        ("a,b\n" * 99, "t.xpt", "SAS"),
+        ("@relation\n", "t.arff", "header"),
+        ("@relation r\n@attribute a date\n@data\nsoon\n", "t.arff", "date in 'a'"),
     ],
 )
 def test_a_broken_file_names_its_cause(read, content, name, cause):
