@@ -37,9 +37,10 @@ def arguments(command: str, pairs: Sequence[str]) -> list[str]:
             values = _each(value) if parameter.multiple else [value]
             options += [f"{parameter.opts[0]}={each}" for each in values]
         elif value.lower() in ("true", "false"):
+            # A switch with no --no- form is off already, since no pipeline can set it.
             options += (parameter.opts if value.lower() == "true" else parameter.secondary_opts)[:1]
         else:
-            raise InputError(f"{key} is a switch: write -P {key}=true, not {value!r}.")
+            raise InputError(f"{key} is a switch: write -P {key}=true or false, not {value!r}.")
     return [command, *options, "--", *places]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from typing import Any
@@ -35,7 +36,8 @@ class Cluster(Remote):
             self._client = distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
-        self._executor = self._client.get_executor(pure=False)
+        self._replicas: dict[str, distributed.Future] = {}  # of the problem, by worker
+        self._placed: dict[Future[Any], str] = {}  # each job's worker
         try:
             self._share()
         except BaseException:
@@ -53,14 +55,31 @@ class Cluster(Remote):
             ) from error
         if versions != {__version__}:
             raise InputError(f"Every Dask worker needs fairops {__version__}; found {versions}.")
-        self.slots = sum(self._client.nthreads().values()) + 1
-        # `direct` keeps the rows off the scheduler. A worker that joins later fetches them once.
-        self._shared = self._client.scatter(self._problem, direct=True, broadcast=True, hash=False)
+        self.slots = sum(self._client.nthreads().values())
+        # `direct` keeps the rows off the scheduler. The other workers fetch them from this one.
+        self._shared = self._client.scatter(self._problem, direct=True, hash=False)
 
     def _start(self, job: Job) -> Future[Any]:
-        if self._shared.status != "finished":  # every worker that held it has died
-            self._share()
-        return self._executor.submit(_work, job.task, self._shared, *job.arguments)
+        # Dask drops a value's spare replicas while no task waits for it, and would send the rows
+        # again. So each worker holds them under a key of its own, which its jobs name.
+        worker = self._least_busy()
+        there = {"workers": [worker], "allow_other_workers": True, "pure": False}
+        replica = self._replicas.get(worker)
+        if replica is None or replica.status not in ("pending", "finished"):
+            if self._shared.status != "finished":  # the worker that held it has died
+                self._share()
+            self._replicas[worker] = replica = self._client.submit(_keep, self._shared, **there)
+        future = self._client.get_executor(**there).submit(_work, job.task, replica, *job.arguments)
+        self._placed[future] = worker
+        return future
+
+    def _least_busy(self) -> str:
+        while not (threads := self._client.nthreads()):
+            self._share()  # which waits for a worker
+        self._replicas = {at: held for at, held in self._replicas.items() if at in threads}
+        self._placed = {future: at for future, at in self._placed.items() if not future.done()}
+        jobs = Counter(self._placed.values())
+        return str(min(threads, key=lambda worker: (jobs[worker] + 1) / threads[worker]))
 
     def close(self) -> None:
         self._client.close()
@@ -68,6 +87,10 @@ class Cluster(Remote):
 
 def _version() -> str:
     return __version__
+
+
+def _keep(problem: Problem) -> Problem:
+    return problem
 
 
 def _work(task: Callable[..., Any], problem: Problem, *arguments: Any) -> Any:

@@ -15,6 +15,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+import psutil
+
 from ..selection.problem import Problem
 from ..selection.workers import Job
 from . import worker
@@ -23,7 +25,7 @@ from .workers import Remote
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-class Pool(Remote):
+class ProcessPool(Remote):
     lost = (BrokenPipeError, EOFError, pickle.UnpicklingError)
 
     def __init__(self, problem: Problem, size: int) -> None:
@@ -64,7 +66,7 @@ class Pool(Remote):
         with self._lock:
             self._closed = True
             for process in self._processes.values():
-                process.kill()
+                _kill(process)
         self._threads.shutdown(cancel_futures=True)
         while self._processes:
             _end(self._processes.popitem()[1])
@@ -82,5 +84,17 @@ def _spawn() -> subprocess.Popen[bytes]:
 
 def _end(process: subprocess.Popen[bytes]) -> None:
     with suppress(BrokenPipeError), process:
-        process.kill()
+        _kill(process)
     process.wait()
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """With its children: it may be only a launcher, and the worker under it holds the pipes."""
+    if process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                child.kill()
+        process.kill()
+
+
+Pool = ProcessPool

@@ -9,6 +9,8 @@ import threading
 import time
 from contextlib import suppress
 
+import psutil
+
 
 def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
@@ -25,8 +27,11 @@ def _serve() -> None:
 
 
 def _end_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
+    """By its id, since a launcher may stand between the two, as in a Windows venv."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
     os._exit(1)
 
 

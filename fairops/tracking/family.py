@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import json
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 import psutil
 from mlflow import MlflowClient
 from mlflow.entities import Run, ViewType
+from mlflow.exceptions import MlflowException
 
 from ..errors import FairopsError
+from .client import if_permitted
 
-KIND_TAG = "fairops.kind"  # tune, method or trial
-ROOT_TAG = "fairops.run"  # on a method or a trial: its `tune` run
+KIND_TAG = "fairops.kind"  # tune, method, trial, front or candidate; check; reproduce or model
+ROOT_TAG = "fairops.run"  # on every run under a `tune`: that run
 PROCESS_TAG = "fairops.process"
 OUTCOME_TAG = "outcome"
 _ALL = 50_000  # the most that MLflow returns at once
@@ -58,7 +60,7 @@ def end(client: MlflowClient, run_id: str, status: str, outcome: str) -> None:
 
 
 @contextmanager
-def ending_on_error(client: MlflowClient, run_ids: Iterable[str]) -> Iterator[None]:
+def ending_on_error(client: MlflowClient, run_ids: Collection[str]) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
@@ -68,11 +70,33 @@ def ending_on_error(client: MlflowClient, run_ids: Iterable[str]) -> Iterator[No
         with suppress(Exception):  # the store may be what failed, and the first error says more
             for run_id in run_ids:
                 end(client, run_id, *ending)
+        if isinstance(error, MlflowException) and (advice := _if_deleted(client, run_ids)):
+            raise FairopsError(advice) from error
         raise
+
+
+def _if_deleted(client: MlflowClient, run_ids: Collection[str]) -> str | None:
+    """What to do, if one of these runs is no longer there to write to."""
+    again = "and continue a `tune` with --resume."
+    with suppress(MlflowException):
+        for run_id in run_ids:
+            info = client.get_run(run_id).info
+            if client.get_experiment(info.experiment_id).lifecycle_stage == "deleted":
+                return (
+                    "This run's experiment was deleted in MLflow while it was going. Restore it "
+                    f"with `mlflow experiments restore -x {info.experiment_id}`, {again}"
+                )
+            if info.lifecycle_stage == "deleted":
+                return (
+                    f"Run {run_id} was deleted in MLflow while it was going. Restore it with "
+                    f"`mlflow runs restore --run-id {run_id}`, {again}"
+                )
+    return None
 
 
 def end_the_dead(client: MlflowClient) -> None:
     """A process that is killed outright cannot end its own run."""
     for run in search(client, f"tags.`{PROCESS_TAG}` != '' AND status = 'RUNNING'"):
         if is_alive(run) is False:
-            end(client, run.info.run_id, "KILLED", "interrupted")
+            with if_permitted():  # it may be another user's
+                end(client, run.info.run_id, "KILLED", "interrupted")

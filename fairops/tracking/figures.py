@@ -6,26 +6,83 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from mlflow.entities import Metric
 
-from ..fairness.counts import Counts, Groups, rates
+from ..certify.certificate import Certificate
+from ..fairness.counts import Condition, Counts, Groups, Ints, rates, selected
+from ..fairness.limits import METRICS, conditions
 from ..fairness.metrics import RATES, summarise
 from ..fairness.objective import Objective
 
+HEADLINE = "certificate/"  # the UI lists metrics by name, and this comes before the others
+_FEWEST_PEOPLE = 10
 
-def figures(counts: Counts, groups: Groups, objective: Objective) -> dict[str, float]:
+
+def figures(
+    counts: Counts,
+    groups: Groups,
+    objective: Objective,
+    siblings: Sequence[Counts] = (),
+    fewest_rows: int = _FEWEST_PEOPLE,
+) -> dict[str, float]:
+    """Every figure that rests on `fewest_rows` or more in each group.
+
+    One group's rate would follow from the others' and the whole, and one fold's from its
+    `siblings`', so a rate is withheld from them all, along with the gaps that are read from it.
+    """
+    sizes = [each.unweighted for each in (counts, *siblings)]
+
+    def is_safe(table_of: int | None, *needed: Condition) -> bool:
+        tables = [each.overall if table_of is None else each.tables[table_of] for each in sizes]
+        rows = np.array([selected(table, given)[1] for table in tables for given in needed])
+        return bool(((rows == 0) | (rows >= fewest_rows)).all())
+
+    if not is_safe(None, 0, 1):
+        return {}
     found = summarise(counts) | {objective.name: objective.value(counts)}
-    tables = zip(_keys(groups.groupings), groups.names, counts.tables, strict=True)
-    for grouping, names, table in tables:
-        for rate, condition in RATES.items():
-            for name, value in zip(_keys(names), rates(table, condition), strict=True):
-                found[f"{rate}/{grouping}/{name}"] = float(value)
+    needs = {name: conditions(name) for name in METRICS}
+    for name, needed in (needs | {"mean_violation": (None,), "largest_violation": (None,)}).items():
+        if not all(is_safe(number, *needed) for number in range(len(counts.tables))):
+            del found[name]
+    for number, grouping in enumerate(_keys(groups.groupings)):
+        # A group's rate on one label gives that on the other, with its selection rate.
+        for rate, given in RATES.items():
+            if is_safe(number, *((None,) if given is None else (0, 1))):
+                values = rates(counts.tables[number], given)
+                for name, value in zip(_keys(groups.names[number]), values, strict=True):
+                    found[f"{rate}/{grouping}/{name}"] = float(value)
     return found
 
 
-def metrics(values: Mapping[str, float], prefix: str = "", step: int = 0) -> list[Metric]:
+def rows_of_ten_people(people: Ints | None) -> int:
+    """The fewest rows that are sure to be those of ten people, given each row's person."""
+    if people is None:
+        return _FEWEST_PEOPLE
+    return int(np.sort(np.bincount(people))[1 - _FEWEST_PEOPLE :].sum()) + 1
+
+
+def headline(certificate: Certificate) -> dict[str, float]:
+    """What a reader wants first, under keys that do not depend on the kind of evidence."""
+    objective = certificate.objective
+    found = {
+        objective.name: certificate.objective_value,
+        f"{objective.name}_unconstrained": objective.value(certificate.unconstrained),
+    }
+    for evidence in certificate.evidence:
+        metric = evidence.limit.metric
+        found |= {metric: evidence.estimate, f"{metric}_bound": evidence.bound}
+    return {HEADLINE + key: value for key, value in found.items()}
+
+
+def metrics(
+    values: Mapping[str, float], prefix: str = "", step: int = 0, model_id: str | None = None
+) -> list[Metric]:
     now = int(time.time() * 1000)
-    return [Metric(prefix + key, float(value), now, step) for key, value in values.items()]
+    return [
+        Metric(prefix + key, float(value), now, step, model_id=model_id)
+        for key, value in values.items()
+    ]
 
 
 def history_metrics(histories: Sequence[Mapping[str, Sequence[float]]]) -> list[Metric]:

@@ -1,96 +1,83 @@
-"""Moving the champion. Each move is a tag on the two versions that it concerns."""
+"""Moving the champion, and finding the one to go back to."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from typing import Literal
-
-from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
-from mlflow.tracking.context.default_context import DefaultRunContext
-from mlflow.utils.mlflow_tags import MLFLOW_USER
+from typing import NamedTuple
 
 from ..errors import NoModelError
-from .versions import ACCEPTED_TAG, CHAMPION, Version, holder, versions
-
-Action = Literal["register", "promote", "rollback"]
-_PREFIX = "move."
-
-
-@dataclass(frozen=True)
-class Move:
-    number: int  # counts the moves of one name, from 1
-    action: Action
-    previous: int | None
-    champion: int
-    at: str
-    by: str
+from .client import ignoring
+from .history import ON_MODEL, ON_VERSION, Action, Move, user
+from .versions import CHAMPION, RegisteredModel, Version
 
 
-def history(known: list[Version]) -> list[Move]:
-    """The moves recorded on these versions, oldest first."""
-    records = {text for v in known for key, text in v.tags.items() if key.startswith(_PREFIX)}
-    return sorted((Move(**json.loads(text)) for text in records), key=lambda m: (m.number, m.at))
+class Predecessor(NamedTuple):
+    version: Version
+    cautions: list[str]  # why it may not be the one that the user has in mind
 
 
-def crown(target: Version, action: Action, known: list[Version]) -> Move:
-    """Make `target` champion, in place of the one among `known`."""
-    previous = holder([version for version in known if version != target], CHAMPION)
+def set_champion(model: RegisteredModel, target: Version, action: Action) -> None:
+    """Move the alias and record the move. Whether `target` may be champion is the caller's."""
+    previous = held if (held := model.holder(CHAMPION)) != target else None
     move = Move(
-        number=max((earlier.number for earlier in history(known)), default=0) + 1,
+        number=max((earlier.number for earlier in model.moves), default=0) + 1,
         action=action,
         previous=previous.version if previous else None,
         champion=target.version,
         at=datetime.now(UTC).isoformat(timespec="seconds"),
-        by=DefaultRunContext().tags()[MLFLOW_USER],
+        by=user(),
     )
-    if not target.is_usable:
-        tag(target, ACCEPTED_TAG, "true")
-    point(target, CHAMPION)
+    target.set_alias(CHAMPION)
     for version in filter(None, (target, previous)):
-        tag(version, f"{_PREFIX}{move.number:04}", json.dumps(asdict(move)))
-    return move
+        version.set_tag(f"{ON_VERSION}{move.number:04}", move.to_text())
+    with ignoring("BAD_REQUEST"):  # a run that registered at the same moment has just written it
+        target.client.set_registered_model_tag(
+            model.name, f"{ON_MODEL}{move.number:04}", move.to_text()
+        )
 
 
-def predecessor(client: MlflowClient, name: str) -> Version:
+def predecessor(model: RegisteredModel) -> Predecessor:
     """The champion before the present one. Rolling back twice goes back two, as undo does."""
-    known = versions(client, name)
-    champion = holder(known, CHAMPION)
-    if champion is None:
-        raise NoModelError(f"{name!r} has no champion to roll back from.")
-    line: list[int | None] = []  # the champions that were not rolled back, oldest first
-    for move in history(known):
-        # The alias may have been moved in MLflow itself, between two recorded moves.
-        if move.previous not in line[-1:]:
-            line.append(move.previous)
-        if move.action == "rollback":
-            while line and line.pop() != move.champion:
-                pass
-        line.append(move.champion)
-    others = {version.version: version for version in known if version != champion}
-    for number in reversed(line):
-        if number in others:
-            return others[number]
+    champion = model.holder(CHAMPION)
+    line = _line(model.moves, champion.version if champion else None)
+    cautions = []
+    for number, was_set_in_mlflow in reversed(line):
+        version = model.numbered(number)
+        if version is None:
+            cautions.append(f"Version {number} was champion more lately, but has been deleted.")
+        elif version != champion:
+            if not version.is_ours:
+                raise NoModelError(
+                    f"The champion before was {version}, which fairops did not register. Move "
+                    f"the alias in MLflow, or run `fairops promote {model.name}/VERSION`."
+                )
+            return Predecessor(version, cautions)
+        if was_set_in_mlflow:
+            cautions.append(
+                f"Version {number} was made champion in MLflow, which keeps no history, so "
+                "fairops cannot know whether another held the alias just before it. This is the "
+                "last champion before it that fairops knows of."
+            )
     raise NoModelError(
-        f"{champion} has no earlier champion to go back to. "
-        f"To choose another version, run `fairops promote {name}/VERSION`."
+        f"{champion or repr(model.name)} has no earlier champion that fairops knows of. "
+        f"To choose a version, run `fairops promote {model.name}/VERSION`."
     )
 
 
-def point(version: Version, alias: str) -> None:
-    _upsert(version.client.set_registered_model_alias, version.name, alias, str(version.version))
+def _line(moves: list[Move], present: int | None) -> list[tuple[int, bool]]:
+    """The champions that were not rolled back, oldest first, and whether MLflow made each so."""
+    line: list[tuple[int, bool]] = []
 
+    def found_in_place(number: int | None) -> None:
+        if number is not None and not (line and line[-1][0] == number):
+            line.append((number, True))
 
-def tag(version: Version, key: str, value: str) -> None:
-    _upsert(version.client.set_model_version_tag, version.name, str(version.version), key, value)
-
-
-def _upsert(write: Callable[..., None], *arguments: str) -> None:
-    # MLflow looks, then inserts. The loser of two first writes fails, and then finds the row.
-    try:
-        write(*arguments)
-    except MlflowException:
-        write(*arguments)
+    for move in moves:
+        found_in_place(move.previous)
+        if move.action == "rollback" and move.champion in dict(line):
+            while line[-1][0] != move.champion:
+                line.pop()
+        else:
+            line.append((move.champion, False))
+    found_in_place(present)
+    return line

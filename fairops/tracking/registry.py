@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
+import logging
 from collections.abc import Mapping
-from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,29 +12,29 @@ import numpy as np
 import pandas as pd
 from mlflow import MlflowClient, pyfunc
 from mlflow.exceptions import MlflowException
+from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
 from ..certify.certificate import Certificate
-from ..errors import FairopsError
+from ..errors import FairopsError, InputError
 from ..model.coerce import Values
-from ..model.file import dumps
+from ..model.file import FILE_NAME, dumps
 from ..model.model import Model
-from .moves import crown, history, point
-from .saving import save_pyfunc
+from .artifacts import write_files
+from .client import HIDDEN, if_permitted, ignoring
+from .figures import headline, metrics
+from .looks import keep_with_model
+from .moves import set_champion
+from .run_log import RunLog
+from .saving import pyfunc_files
+from .standing import bound_files, digest
 from .store import open_store
-from .versions import (
-    CHALLENGER,
-    CHAMPION,
-    DIGEST_TAG,
-    MODEL_FOLDER,
-    Version,
-    find,
-    versions,
-)
-from .views import WORKFLOW
+from .versions import CHALLENGER, CHAMPION, DIGEST_TAG, Version, find, registered_model
+from .views import run_link
 
 __all__ = ["Version", "register", "resolve"]
 
-_CLAIM_TAG = "awaits_champion"
+_CLAIM_TAG = f"{HIDDEN}awaits_champion"
+_MODEL_NAME = "model"  # so that `runs:/RUN/model` loads it
 
 
 def resolve(reference: str, *, allow_uncertified: bool = False) -> Version:
@@ -41,7 +42,26 @@ def resolve(reference: str, *, allow_uncertified: bool = False) -> Version:
     version = find(open_store(), reference)
     if not allow_uncertified:
         version.require_usable()
+    if (check := version.deciding_check) and check.verdict == "violated":
+        logging.getLogger(__name__).warning(
+            f"Warning: {version} is not certified. The check of {check.at[:10]} showed that it "
+            f"breaks a limit. Tune again, or go back with `fairops rollback {version.name}`."
+        )
     return version
+
+
+def require_may_register(client: MlflowClient, name: str) -> None:
+    """Learn before the search, not after it, that the name is somebody else's."""
+    try:
+        with ignoring("RESOURCE_DOES_NOT_EXIST", "BAD_REQUEST"):  # a new name; two at once
+            client.set_registered_model_tag(name, f"{HIDDEN}tuned", "true")
+    except MlflowException as error:
+        if error.error_code != "PERMISSION_DENIED":
+            raise
+        raise InputError(
+            f"The store does not let you add a version to the registered model {name!r}. "
+            "Ask its owner for the EDIT permission, or choose another --name."
+        ) from None
 
 
 def register(
@@ -53,50 +73,55 @@ def register(
     check_rows: Mapping[str, Values],
     *,
     may_be_champion: bool,
+    files: Mapping[str, bytes] | None = None,
 ) -> Version:
-    """Log the run's model, check it as MLflow loads it, and only then make it a version.
+    """Check the run's model as MLflow loads it, and only then log it and make it a version.
 
-    Called again for the same run, it finishes what was left undone. `check_rows` are not stored.
+    Called again for the same run, it finishes what was left undone. `check_rows` are not stored,
+    and `files` are, beside the model.
     """
     content = dumps(model)
-    digest = sha256(content).hexdigest()
-    made = client.search_model_versions(f"run_id = '{run_id}'")
-    entry = next((entry for entry in made if entry.name == name), None)
-    if entry is None:
-        with TemporaryDirectory() as folder:
-            save_pyfunc(content, Path(folder), certificate)
-            client.log_artifacts(run_id, folder, MODEL_FOLDER)
-        _check(client, run_id, model, check_rows)
-        _create_name(client, name)
-        tags = _tags(model, certificate) | {DIGEST_TAG: digest}
-        if may_be_champion and certificate.verdict == "certified" and _is_vacant(client, name):
-            tags[_CLAIM_TAG] = "true"
-        # One call, so that a version is whole or absent.
-        entry = client.create_model_version(
-            name,
-            f"runs:/{run_id}/{MODEL_FOLDER}",
-            run_id,
-            tags=tags,
-            description=_description(client, run_id, certificate),
-        )
-    elif entry.tags.get(DIGEST_TAG) != digest:
+    made = versions_of_run(client, run_id, name)
+    if made and digest(content) not in made:
         raise FairopsError(
-            f"Run {run_id} already registered another model, as {name}/{entry.version}. "
+            f"Run {run_id} already registered another model, as {name}/{min(made.values())}. "
             "Use that version, or start a new run."
         )
-    _point_challenger(client, name)
-    _settle_claims(client, name)
-    return find(client, f"{name}/{entry.version}")
+    number = made.get(digest(content))
+    if number is None:
+        folder = model_folder(content, certificate, files or {})
+        require_same_answers(load_back(folder), model, check_rows)
+        number = add_version(client, run_id, name, folder, model, certificate, may_be_champion)
+    keep_with_model(client, run_id, name)
+    return set_aliases(client, name, number)
 
 
-def _check(client: MlflowClient, run_id: str, model: Model, rows: Mapping[str, Values]) -> None:
+def versions_of_run(client: MlflowClient, run_id: str, name: str) -> dict[str | None, int]:
+    """Their numbers, by their models' digests."""
+    entries = client.search_model_versions(f"run_id = '{run_id}'")
+    return {e.tags.get(DIGEST_TAG): int(e.version) for e in entries if e.name == name}
+
+
+def model_folder(
+    content: bytes, certificate: Certificate, files: Mapping[str, bytes]
+) -> dict[str, bytes]:
+    return pyfunc_files(content) | bound_files(content, certificate, **files)
+
+
+def load_back(folder: Mapping[str, bytes]) -> pyfunc.PyFuncModel:
+    with TemporaryDirectory() as path:
+        write_files(Path(path), folder)
+        return pyfunc.load_model(path, suppress_warnings=True)
+
+
+def require_same_answers(
+    loaded: pyfunc.PyFuncModel, model: Model, rows: Mapping[str, Values]
+) -> None:
     decisions, scores = model.predict(rows)
     frame = pd.DataFrame(
         {name: pd.Series(list(rows[name]), dtype=object) for name in model.columns}
     )
-    with TemporaryDirectory() as folder:
-        path = client.download_artifacts(run_id, MODEL_FOLDER, folder)
-        answers = pyfunc.load_model(path, suppress_warnings=True).predict(frame)
+    answers = loaded.predict(frame)
     if answers["decision"].tolist() != decisions or not np.array_equal(answers["score"], scores):
         raise FairopsError(
             "The model that MLflow loaded back does not decide as the tested one does, "
@@ -104,22 +129,53 @@ def _check(client: MlflowClient, run_id: str, model: Model, rows: Mapping[str, V
         )
 
 
-def _create_name(client: MlflowClient, name: str) -> None:
-    try:
+def add_version(
+    client: MlflowClient,
+    run_id: str,
+    name: str,
+    folder: Mapping[str, bytes],
+    model: Model,
+    certificate: Certificate,
+    may_be_champion: bool = False,
+    point: int | None = None,
+) -> int:
+    """Log the folder as a model of the run, and register it. `point`, if the run chose another."""
+    run = RunLog(client, run_id, client.get_run(run_id).info.experiment_id)
+    tags = _tags(model, certificate) | {DIGEST_TAG: digest(folder[FILE_NAME])}
+    about = {key: tags[key] for key in ("verdict", "method", "limits")} | {"tune": run.short_id}
+    (logged,) = run.log_models({f"point-{point}" if point else _MODEL_NAME: folder}, about)
+    if point is None:  # MLflow gives a model's metrics to its run too, where they are these
+        run.log(metrics(headline(certificate), model_id=logged.model_id))
+    with ignoring("RESOURCE_ALREADY_EXISTS"):
         client.create_registered_model(name)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
+    is_vacant = CHAMPION not in client.get_registered_model(name).aliases
+    if may_be_champion and certificate.verdict == "certified" and is_vacant:
+        tags[_CLAIM_TAG] = "true"
+    # One call, so that a version is whole or absent.
+    entry = client.create_model_version(
+        name,
+        logged.artifact_location,
+        run_id,
+        tags,
+        description=_description(run, certificate, point),
+        model_id=logged.model_id,
+    )
+    links = json.dumps([{"name": name, "version": int(entry.version)}])
+    client.set_logged_model_tags(logged.model_id, {MLFLOW_MODEL_VERSIONS: links})
+    return int(entry.version)
 
 
-def _is_vacant(client: MlflowClient, name: str) -> bool:
-    return CHAMPION not in client.get_registered_model(name).aliases
-
-
-def _point_challenger(client: MlflowClient, name: str) -> None:
-    """At the newest version, in whatever order runs that register at once arrive here."""
-    while CHALLENGER not in (newest := versions(client, name)[-1]).aliases:
-        point(newest, CHALLENGER)
+def set_aliases(client: MlflowClient, name: str, number: int) -> Version:
+    """Bring the aliases up to date after a registration, and give that version."""
+    with if_permitted(
+        f"{name}/{number} is registered, but the store does not let you move that model's aliases. "
+        f"Name the version, or have its owner run `fairops promote {name}/{number}`."
+    ):
+        # At the newest version, in whatever order runs that register at once arrive here.
+        while CHALLENGER not in (newest := registered_model(client, name).versions[-1]).aliases:
+            newest.set_alias(CHALLENGER)
+        _settle_claims(client, name)
+    return find(client, f"{name}/{number}")
 
 
 def _settle_claims(client: MlflowClient, name: str) -> None:
@@ -129,25 +185,26 @@ def _settle_claims(client: MlflowClient, name: str) -> None:
     that register at once agree on the oldest. Claims are read before the alias and withdrawn
     after it is set: a run that misses a claim therefore sees the champion.
     """
-    known = versions(client, name)
-    claimants = [version for version in known if _CLAIM_TAG in version.tags]
-    # A run killed while crowning has set the alias, but not yet recorded the move.
-    is_unrecorded = bool(claimants) and CHAMPION in claimants[0].aliases and not history(known)
-    if is_unrecorded or (claimants and _is_vacant(client, name)):
-        crown(claimants[0], "register", known)
+    model = registered_model(client, name)
+    claimants = [v for v in model.every_version if v.tags.get(_CLAIM_TAG) == "true"]
+    if first := next((v for v in claimants if v.verdict == "certified"), None):
+        # A run that was killed just here has set the alias, but not yet recorded the move.
+        is_unrecorded = CHAMPION in first.aliases and not model.moves
+        if is_unrecorded or CHAMPION not in client.get_registered_model(name).aliases:
+            set_champion(model, first, "register")
     for version in claimants:
-        client.delete_model_version_tag(name, str(version.version), _CLAIM_TAG)
+        version.set_tag(_CLAIM_TAG, "false")  # to delete a tag takes more rights than to set one
 
 
 def _tags(model: Model, certificate: Certificate) -> dict[str, str]:
-    objective = certificate.objective
     return {
         "verdict": certificate.verdict,
+        "evidence": certificate.evidence_kind,
         "method": model.method,
         "limits": ", ".join(map(str, certificate.limits)),
         "confidence": str(certificate.confidence),
-        "objective": objective.name,
-        "objective_value": f"{objective.value(certificate.counts):.4f}",
+        "objective": certificate.objective.name,
+        "objective_value": f"{certificate.objective_value:.4f}",
         "reads_group": str(model.rule.reads_group).lower(),
         "estimates_group": str(model.rule.estimates_group).lower(),
         "randomised": str(model.rule.randomised).lower(),
@@ -155,10 +212,9 @@ def _tags(model: Model, certificate: Certificate) -> dict[str, str]:
     }
 
 
-def _description(client: MlflowClient, run_id: str, certificate: Certificate) -> str:
-    # Relative to MLflow's page, since the address that it is served at is not known here.
-    run = f"#/experiments/{client.get_run(run_id).info.experiment_id}/runs/{run_id}"
+def _description(run: RunLog, certificate: Certificate, point: int | None) -> str:
+    aside = f" This is its point {point}; the report is about the one that it chose." * bool(point)
     return (
-        f"{certificate.verdict.capitalize()}. {certificate.in_words()}\n\n"
-        f"Open the [report]({run}/artifacts/report.html?{WORKFLOW}) or the [run]({run}?{WORKFLOW})."
+        f"{certificate.verdict.capitalize()} when tuned. {certificate.in_words()}\n\nOpen the "
+        f"[report]({run_link(run, '/artifacts/report.html')}) or the [run]({run_link(run)}).{aside}"
     )

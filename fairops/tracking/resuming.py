@@ -4,26 +4,32 @@ from __future__ import annotations
 
 import json
 from hashlib import sha256
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
+from pydantic_core import to_jsonable_python
 
 from ..config.settings import Settings
 from ..errors import InputError
 from ..output.redaction import redact
+from .artifacts import Folder
 from .family import is_alive, search
 
 SETTINGS_FILE = "settings.json"
 FINGERPRINT_TAG = "fairops.fingerprint"
+# Raise it in a release that fits other trials, or on other folds, for the same settings.
+SEARCH_TAG, SEARCH_FORMAT = "fairops.search_format", "2"
 # These change no result. The data counts by its hash, wherever the file now lies.
 _INCIDENTAL = {"data", "expectations", "jobs", "cluster", "resume", "require_certified"}
+_DEFAULTS = {
+    name: to_jsonable_python(field.default)
+    for name, field in Settings.model_fields.items()
+    if not field.is_required()
+}
 
 
 def stored_settings(settings: Settings) -> dict[str, Any]:
-    """Empty ones are left out, so that a setting added later changes no old run's fingerprint."""
     stored = {k: v for k, v in settings.model_dump(mode="json").items() if v not in (None, [], {})}
     return _redacted(stored)
 
@@ -37,12 +43,18 @@ def fingerprint(settings: Settings, data_hash: str) -> str:
 def run_to_resume(client: MlflowClient, settings: Settings, data_hash: str) -> Run | None:
     """The newest unfinished run that matches, else the model's newest run; None if it has none."""
     runs = search(client, f"tags.`{FINGERPRINT_TAG}` != ''")
-    runs = [run for run in runs if run.data.tags["model"] == settings.name]
+    runs = [run for run in runs if run.data.tags.get("model") == settings.name]
     wanted = fingerprint(settings, data_hash)
     matching = [run for run in runs if run.data.tags[FINGERPRINT_TAG] == wanted]
     run = next(iter([r for r in matching if r.info.status != "FINISHED"] or runs), None)
     if run is None:
         return None
+    if run.data.tags.get(SEARCH_TAG) != SEARCH_FORMAT:
+        raise InputError(
+            f"Cannot resume run {run.info.run_id}: fairops {run.data.tags.get('fairops.version')} "
+            "began it, and this release searches differently, so it cannot reach the same model. "
+            "Leave out --resume to start a new run. What that run stored stays as it is."
+        )
     if run not in matching:
         raise InputError(
             f"Cannot resume run {run.info.run_id}: {_changes(client, run, settings, data_hash)}. "
@@ -61,14 +73,14 @@ def _redacted(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _essential(stored: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in sorted(stored.items()) if key not in _INCIDENTAL}
+    """Without those at their default, so that a setting added later changes no fingerprint."""
+    own = (item for item in sorted(stored.items()) if item not in _DEFAULTS.items())
+    return {key: value for key, value in own if key not in _INCIDENTAL}
 
 
 def _changes(client: MlflowClient, run: Run, settings: Settings, data_hash: str) -> str:
-    with TemporaryDirectory() as folder:
-        path = Path(client.download_artifacts(run.info.run_id, SETTINGS_FILE, folder))
-        before = _essential(json.loads(path.read_bytes()))
-    now = _essential(stored_settings(settings))
+    stored = json.loads(Folder.of_run(client, run.info.run_id).read(SETTINGS_FILE))
+    before, now = (_DEFAULTS | _essential(each) for each in (stored, stored_settings(settings)))
     changes = ["the data has changed"] * (run.data.tags["data_hash"] != data_hash)
     changes += [
         f"{key} was {json.dumps(before.get(key))} and is now {json.dumps(now.get(key))}"

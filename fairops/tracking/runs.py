@@ -1,28 +1,20 @@
-"""The MLflow run of one `tune`: how it starts and ends, and what it holds."""
+"""The MLflow run of one command: how it starts and ends."""
 
 from __future__ import annotations
 
-import gzip
-import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
-from mlflow.exceptions import MlflowException
+from mlflow.entities import Run
 
 from .. import __version__
 from ..config.settings import Settings
 from ..data.dataset import Dataset
 from ..errors import InputError
-from ..gates.results import GateReport
-from ..selection.findings import Findings
+from .client import ignoring
 from .family import (
     KIND_TAG,
     OUTCOME_TAG,
@@ -32,36 +24,25 @@ from .family import (
     ending_on_error,
     this_process,
 )
-from .figures import figures, metrics
-from .relocation import ARTIFACTS
-from .resuming import FINGERPRINT_TAG, SETTINGS_FILE, fingerprint, run_to_resume, stored_settings
+from .figures import metrics
+from .looks import look_tags
+from .registry import require_may_register
+from .relocation import artifact_root
+from .results import log_findings, log_gates  # noqa: F401
+from .resuming import (
+    FINGERPRINT_TAG,
+    SEARCH_FORMAT,
+    SEARCH_TAG,
+    SETTINGS_FILE,
+    fingerprint,
+    run_to_resume,
+    stored_settings,
+)
+from .run_log import RunLog
+from .standing import as_json
 from .store import database, open_store
 
-
-@dataclass(frozen=True)
-class Run:
-    client: MlflowClient
-    id: str
-    experiment: str
-
-    def log(
-        self,
-        values: Sequence[Metric] = (),
-        params: Mapping[str, Any] | None = None,
-        tags: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.client.log_batch(
-            self.id,
-            values,
-            [Param(key, _text(value)) for key, value in (params or {}).items()],
-            [RunTag(key, _text(value)) for key, value in (tags or {}).items()],
-        )
-
-    def attach(self, files: Mapping[str, bytes]) -> None:
-        with TemporaryDirectory() as folder:
-            for name, content in files.items():
-                (Path(folder) / name).write_bytes(content)
-            self.client.log_artifacts(self.id, folder)
+_LONGEST_NAME = 250  # of a run
 
 
 def experiment_for(client: MlflowClient, name: str) -> str:
@@ -71,14 +52,9 @@ def experiment_for(client: MlflowClient, name: str) -> str:
     name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or name
     if client.get_experiment_by_name(name) is None:
         # MLflow's own choice is the working directory, which need not be the store's.
-        beside = (
-            (path.parent / ARTIFACTS / _folder(name)).as_posix() if (path := database()) else None
-        )
-        try:
+        beside = artifact_root(path.parent) + _folder(name) if (path := database()) else None
+        with ignoring("RESOURCE_ALREADY_EXISTS"):
             client.create_experiment(name, beside)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
     experiment = client.get_experiment_by_name(name)
     if experiment.lifecycle_stage == "deleted":
         raise InputError(
@@ -89,52 +65,32 @@ def experiment_for(client: MlflowClient, name: str) -> str:
 
 
 @contextmanager
-def tune_run(settings: Settings, dataset: Dataset) -> Iterator[tuple[Run, bool]]:
+def tune_run(settings: Settings, dataset: Dataset) -> Iterator[tuple[RunLog, bool]]:
     """The run to resume, else the one that `mlflow run` made, else a new one. True if resumed."""
     client = open_store(create=True)
     end_the_dead(client)
-    launcher = launcher_run(client)
+    require_may_register(client, settings.name)
     earlier = run_to_resume(client, settings, dataset.hash) if settings.resume else None
-    owner = {PROCESS_TAG: this_process()}
-    found = earlier or launcher
-    found = found or client.create_run(experiment_for(client, settings.name), tags=owner)
-    run = Run(client, found.info.run_id, found.info.experiment_id)
-    # After a resume under `mlflow run` there are two, and the launcher's tells what happened too.
-    own = dict.fromkeys([run.id, *([launcher.info.run_id] if launcher else [])])
-    with ending_on_error(client, own):
-        run.log(tags=owner | {KIND_TAG: "tune"})
+    with _running(client, "tune", settings.name, earlier) as (run, logged):
         groups, limits = ", ".join(settings.sensitive), ", ".join(settings.limit)
-        client.update_run(run.id, "RUNNING", f"{settings.name} by {groups}, {limits}"[:250])
+        name = f"{settings.name} [{run.short_id}] by {groups}, {limits}"
+        client.update_run(run.id, "RUNNING", name[:_LONGEST_NAME])
         if earlier is None:
-            _log_inputs(run, settings, dataset, found.data.params)
+            _log_inputs(run, settings, dataset, logged)
         yield run, earlier is not None
-    for run_id in own:
-        end(client, run_id, "FINISHED", client.get_run(run.id).data.tags["verdict"])
 
 
-def log_gates(run: Run, gates: GateReport) -> None:
-    run.attach({"gates.json": _json(gates.to_json())})
-    warned = any(gate.status == "warning" for gate in gates.gates)
-    run.log(tags={"gates": "stopped" if gates.stops else "warning" if warned else "passed"})
-
-
-def log_findings(run: Run, findings: Findings, dataset: Dataset) -> None:
-    certificate, chosen = findings.certificate, findings.chosen
-    groups, objective = dataset.sealed.groups, certificate.objective
-    run.log(
-        metrics(figures(chosen.counts, groups, objective))
-        + metrics(figures(certificate.counts, groups, objective), "sealed/")
-        + metrics(figures(certificate.unconstrained, groups, objective), "sealed_unconstrained/")
-        + metrics({e.limit.metric: e.bound for e in certificate.evidence}, "sealed_bound/"),
-        tags={
-            "verdict": certificate.verdict,
-            "method": chosen.method,
-            "candidate": chosen.title,
-            "looks": certificate.looks,
-            "mlflow.note.content": certificate.in_words(),
-        },
-    )
-    run.attach({"certificate.json": _json(certificate.to_json())})
+@contextmanager
+def command_run(
+    kind: str, experiment: str, name: str, params: Mapping[str, Any]
+) -> Iterator[RunLog]:
+    """The run that `mlflow run` made, else a new one. Its tag `verdict` becomes its outcome."""
+    client = open_store(create=True)
+    end_the_dead(client)
+    with _running(client, kind, experiment) as (run, logged):
+        client.update_run(run.id, "RUNNING", name[:_LONGEST_NAME])
+        run.log(params=_unlogged(params, logged), tags={"fairops.version": __version__})
+        yield run
 
 
 @contextmanager
@@ -146,47 +102,64 @@ def launched() -> Iterator[dict[str, str]]:
     try:
         yield closing
     finally:
-        for key in closing.keys() - client.get_run(run_id).data.tags.keys():
-            client.set_tag(run_id, key, closing[key])
+        if (run := client.get_run(run_id)).info.lifecycle_stage == "active":
+            for key in closing.keys() - run.data.tags.keys():
+                client.set_tag(run_id, key, closing[key])
 
 
-def launcher_run(client: MlflowClient) -> Any:
-    """The run that `mlflow run` made for this process, unless an earlier `tune` has used it."""
+def launcher_run(client: MlflowClient) -> Run | None:
+    """The run that `mlflow run` made for this process, unless an earlier command has used it."""
     run = client.get_run(run_id) if (run_id := os.environ.get("MLFLOW_RUN_ID")) else None
     return run if run and KIND_TAG not in run.data.tags else None
 
 
-def _log_inputs(run: Run, settings: Settings, dataset: Dataset, logged: Mapping[str, str]) -> None:
+@contextmanager
+def _running(
+    client: MlflowClient, kind: str, experiment: str, earlier: Run | None = None
+) -> Iterator[tuple[RunLog, Mapping[str, str]]]:
+    """Gives the run, with the parameters that it has already, and ends it."""
+    launcher, owner = launcher_run(client), {PROCESS_TAG: this_process()}
+    found = earlier or launcher or client.create_run(experiment_for(client, experiment), tags=owner)
+    run = RunLog(client, found.info.run_id, found.info.experiment_id)
+    # After a resume under `mlflow run` there are two, and the launcher's tells what happened too.
+    own = dict.fromkeys([run.id, *([launcher.info.run_id] if launcher else [])])
+    with ending_on_error(client, own):
+        run.log(tags=owner | {KIND_TAG: kind})
+        yield run, found.data.params
+        outcome = client.get_run(run.id).data.tags.get("verdict", "done")
+        for run_id in own:
+            end(client, run_id, "FINISHED", outcome)
+
+
+def _log_inputs(
+    run: RunLog, settings: Settings, dataset: Dataset, logged: Mapping[str, str]
+) -> None:
     stored = stored_settings(settings)
-    run.attach({SETTINGS_FILE: _json(stored), "split.csv.gz": _split(dataset)})
+    run.attach({SETTINGS_FILE: as_json(stored)})
     run.log(
         metrics({"rows/total": dataset.total_rows, "rows/sealed": len(dataset.sealed)}),
-        # `mlflow run` has logged its own parameters, and MLflow refuses a second value.
-        {key: value for key, value in stored.items() if key not in logged},
+        _unlogged(stored, logged),
         {
             "model": settings.name,
+            "tune": run.short_id,
+            "limits": ", ".join(settings.limit),
+            "evidence": dataset.evidence,
             "data_hash": dataset.hash,
             "fairops.version": __version__,
+            SEARCH_TAG: SEARCH_FORMAT,
             FINGERPRINT_TAG: fingerprint(settings, dataset.hash),
+            **look_tags(run.id, settings, dataset),
         },
     )
 
 
-def _split(dataset: Dataset) -> bytes:
-    """Row numbers only, so that anyone who holds the table can check a fold or the certificate."""
-    rows = np.concatenate([dataset.development.positions, dataset.sealed.positions]).tolist()
-    parts = [f"fold-{k}" for k in dataset.folds.tolist()] + ["sealed"] * len(dataset.sealed)
-    lines = (f"{row},{part}\n" for row, part in sorted(zip(rows, parts, strict=True)))
-    return gzip.compress(("row,part\n" + "".join(lines)).encode(), compresslevel=1, mtime=0)
+def _unlogged(params: Mapping[str, Any], logged: Mapping[str, str]) -> dict[str, Any]:
+    """`mlflow run` has logged its own parameters, and MLflow refuses a second value."""
+    return {key: value for key, value in params.items() if key not in logged}
 
 
 def _folder(name: str) -> str:
     return "".join(sign if sign.isalnum() else "-" for sign in name)
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _json(document: Any) -> bytes:
-    return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False).encode()
+Run = RunLog  # type: ignore[misc]  # noqa: F811

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import platform
 from functools import cache
 from pathlib import Path
@@ -13,51 +12,53 @@ from mlflow.models import Model as Manifest
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
-from ..certify.certificate import Certificate
 from ..model.file import FILE_NAME, loads
-from ..model.model import Model
 from ..output import vendoring
+from .artifacts import write_files
 
-CERTIFICATE_FILE = "certificate.json"
+MANIFEST_FILE = "MLmodel"
 _LABEL_TYPES = {str: "string", bool: "boolean", int: "long", float: "double"}
 
 
-def save_pyfunc(content: bytes, path: Path, certificate: Certificate | None = None) -> None:
-    """Write the model file `content` as a folder that MLflow loads without fairops."""
-    code = vendoring.code(vendoring.TO_DECIDE)
-    manifest = Manifest(signature=_signature(loads(content)))
-    pyfunc.add_to_model(
-        manifest,
-        loader_module=f"{code.package}.model.pyfunc",
-        data=FILE_NAME,
-        code=f"{code.package}.zip",
-        conda_env="conda.yaml",
-        python_env="python_env.yaml",
-    )
-    path.mkdir(parents=True, exist_ok=True)
-    (path / FILE_NAME).write_bytes(content)
-    (path / f"{code.package}.zip").write_bytes(code.zipped)
-    for name, text in _environment(*vendoring.requirements(content, ("mlflow", "pandas"))).items():
-        (path / name).write_text(text, encoding="utf-8")
-    if certificate is not None:
-        text = json.dumps(certificate.to_json(), indent=2, allow_nan=False)
-        (path / CERTIFICATE_FILE).write_text(text, encoding="utf-8")
-    manifest.save(str(path / "MLmodel"))
+def save_pyfunc(content: bytes, path: Path) -> None:
+    write_files(path, pyfunc_files(content))
 
 
-def _signature(model: Model) -> ModelSignature:
-    # MLflow quotes the rows when it refuses them, and its casts truncate numbers. So every column
-    # is optional and of any type here, and the model does the checking.
-    names = dict.fromkeys(model.columns + model.schema.group_columns)
-    decision = _LABEL_TYPES[type(model.schema.favourable)]
-    return ModelSignature(
-        inputs=Schema([ColSpec(AnyType(), name, required=False) for name in names]),
-        outputs=Schema([ColSpec(decision, "decision"), ColSpec("double", "score")]),
-    )
+def pyfunc_files(content: bytes) -> dict[str, bytes]:
+    """The model file `content` as a folder that MLflow loads without fairops."""
+    model, code = loads(content), vendoring.code(vendoring.TO_DECIDE)
+    columns = tuple(dict.fromkeys(model.columns + model.schema.group_columns))
+    return {
+        MANIFEST_FILE: _manifest(code.package, columns, type(model.schema.favourable)),
+        FILE_NAME: content,
+        f"{code.package}.zip": code.zipped,
+        **_environment(*vendoring.requirements(content, ("mlflow", "pandas"))),
+    }
 
 
 @cache
-def _environment(*pins: str) -> dict[str, str]:
+def _manifest(package: str, columns: tuple[str, ...], label: type) -> bytes:
+    # MLflow quotes the rows when it refuses them, and its casts truncate numbers. So every column
+    # is optional and of any type here, and the model does the checking.
+    answers = {"decision": _LABEL_TYPES[label], "score": "double", "probability": "double"}
+    signature = ModelSignature(
+        inputs=Schema([ColSpec(AnyType(), name, required=False) for name in columns]),
+        outputs=Schema([ColSpec(kind, name) for name, kind in answers.items()]),
+    )
+    manifest = Manifest(signature=signature, model_uuid=None)
+    pyfunc.add_to_model(
+        manifest,
+        loader_module=f"{package}.model.pyfunc",
+        data=FILE_NAME,
+        code=f"{package}.zip",
+        conda_env="conda.yaml",
+        python_env="python_env.yaml",
+    )
+    return yaml.safe_dump({k: v for k, v in manifest.to_dict().items() if v is not None}).encode()
+
+
+@cache
+def _environment(*pins: str) -> dict[str, bytes]:
     python = platform.python_version()
     conda = {
         "name": "fairops-model",
@@ -70,7 +71,7 @@ def _environment(*pins: str) -> dict[str, str]:
         "dependencies": ["-r requirements.txt"],
     }
     return {
-        "requirements.txt": "\n".join(pins) + "\n",
-        "conda.yaml": yaml.safe_dump(conda),
-        "python_env.yaml": yaml.safe_dump(virtual),
+        "requirements.txt": "".join(f"{pin}\n" for pin in pins).encode(),
+        "conda.yaml": yaml.safe_dump(conda).encode(),
+        "python_env.yaml": yaml.safe_dump(virtual).encode(),
     }

@@ -8,11 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from filelock import FileLock
-from mlflow import MlflowClient
 from sqlalchemy import URL, make_url
 
 from ..errors import InputError
 from ..output.redaction import redact
+from .client import Client
 from .relocation import follow_move
 
 # MLflow's own patience with a server that is down is four minutes.
@@ -29,7 +29,8 @@ def _without_passwords(record: logging.LogRecord) -> bool:
 
 for _handler in logging.getLogger("mlflow").handlers:
     _handler.addFilter(_without_passwords)
-logging.getLogger("mlflow.store.db.utils").setLevel(logging.WARNING)
+# It logs a failure of the database with a traceback and the SQL, and then raises it as well.
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 
 def tracking_uri() -> str:
@@ -48,7 +49,7 @@ def store_folder() -> Path:
     return path.parent if (path := database()) else Path.cwd()
 
 
-def open_store(*, create: bool = False) -> MlflowClient:
+def open_store(*, create: bool = False) -> Client:
     """A client for runs and the registry. Only a command that starts a run may `create` a store."""
     uri = tracking_uri()
     if path := database():
@@ -60,7 +61,7 @@ def open_store(*, create: bool = False) -> MlflowClient:
         if not path.exists():
             _create(path)
         uri = _address(path, uri)
-    client = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+    client = Client(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
     if path:
         follow_move(path, claim=create)
     return client
@@ -77,5 +78,5 @@ def _create(path: Path) -> None:
     with FileLock(f"{path}.lock"), TemporaryDirectory(prefix=path.name, dir=path.parent) as folder:
         if not path.exists():
             draft = Path(folder) / path.name
-            MlflowClient(_address(draft), _address(draft)).search_registered_models()
+            Client(_address(draft), _address(draft)).search_registered_models()
             draft.replace(path)

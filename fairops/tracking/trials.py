@@ -1,116 +1,197 @@
-"""Under a `tune` run: a child for each method, and under that a run for each trial."""
+"""The runs under a `tune`: a child for each method with its trials, and one for the front."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import time
+from typing import Any
 
 from mlflow.entities import Metric
 
 from ..certify.certificate import defined
 from ..fairness.counts import Counts
+from ..fairness.limits import measure
 from ..fairness.metrics import summarise
+from ..output.palette import method_colour
 from ..selection.candidates import Candidate, Trial, best_feasible, candidates_of
 from ..selection.findings import Findings
 from ..selection.problem import Problem
 from ..selection.trials import Fitted
+from .client import if_permitted
 from .family import KIND_TAG, ROOT_TAG, descendants
-from .figures import figures, history_metrics, metrics
-from .runs import Run
-from .saving import save_pyfunc
+from .figures import figures, history_metrics, metrics, rows_of_ten_people
+from .run_log import RunLog, as_texts
+from .saving import pyfunc_files
+from .views import WORST_GAP, save_views
+
+_COLOUR_TAG = "mlflow.runColor"
+_CHOSEN_COLOUR = "#ff0033"  # that no method has
+_TINT = 0.62  # the share of white in the colour of a trial, so that the front stands out
 
 
 class TrialLog:
-    def __init__(self, run: Run, problem: Problem, finished: Sequence[Trial]) -> None:
+    def __init__(self, run: RunLog, problem: Problem, finished: Sequence[Trial]) -> None:
         """`finished` is what the studies hold. A resumed run's children are brought in line."""
         self._run, self._problem, self._client = run, problem, run.client
-        self._methods: dict[str, Run] = {}
-        self._trials: dict[tuple[str, int], Run] = {}
-        known = {(trial.method, trial.number): trial for trial in finished}
-        for found in descendants(run.client, run.id):
-            child, tags = Run(run.client, found.info.run_id, run.experiment), found.data.tags
+        self._fewest_rows = rows_of_ten_people(problem.sample.features.people)
+        self._methods: dict[str, RunLog] = {}
+        known = {(trial.method, str(trial.number)): trial for trial in finished}
+        children = descendants(run.client, run.id)
+        self._has_front = any(
+            (found.data.tags[KIND_TAG], found.info.status) == ("front", "FINISHED")
+            for found in children
+        )
+        for found in children:
+            child, tags = RunLog(run.client, found.info.run_id, run.experiment), found.data.tags
             if tags[KIND_TAG] == "method":
                 self._methods[tags["method"]] = child
-            elif trial := known.get((tags["method"], int(tags["trial"]))):
-                self._trials[trial.method, trial.number] = child
-                if found.info.status != _status(trial):
-                    self._client.set_terminated(child.id, _status(trial))
-            else:  # cut off while it was being logged, and about to be fitted again
-                self._client.set_terminated(child.id, "KILLED")
-                self._client.delete_run(child.id)
+            elif tags[KIND_TAG] != "trial":
+                if not self._has_front:
+                    self._discard(child)
+            elif (trial := known.get((tags["method"], tags["trial"]))) is None:
+                self._discard(child)
+            elif found.info.status != _status(trial):
+                self._client.set_terminated(child.id, _status(trial))
 
     @contextmanager
     def logging(self, fitted: Fitted) -> Iterator[None]:
         """Log a trial whole. Its run ends only after the caller has told the study."""
-        trial = fitted.trial
-        if trial.method not in self._methods:
-            tags = {KIND_TAG: "method", "method": trial.method}
-            self._methods[trial.method] = self._start(self._run, trial.method, trial.seconds, tags)
-        tags = {KIND_TAG: "trial", "method": trial.method, "trial": str(trial.number)}
-        run = self._start(self._methods[trial.method], trial.title, trial.seconds, tags)
-        self._trials[trial.method, trial.number] = run
+        trial, method = fitted.trial, fitted.trial.method
+        if method not in self._methods:
+            own = {"method": method, _COLOUR_TAG: method_colour(method)}
+            self._methods[method] = self._start(self._run, "method", method, own, trial.seconds)
+        tags = {"method": method, "trial": trial.number, _COLOUR_TAG: _tint(method_colour(method))}
         if trial.failure:
-            run.log(params=trial.params, tags={"failure": trial.failure[:2000]})
+            tags["failure"] = trial.failure[:2000]
+        else:
+            tags |= _standing(best_feasible(trial.candidates))
+        run = self._start(self._methods[method], "trial", trial.title, tags, trial.seconds)
+        if trial.failure:
+            run.log(params=trial.params)
         else:
             self._log_fit(run, fitted)
         yield
         self._client.set_terminated(run.id, _status(trial))
 
     def conclude(self, findings: Findings) -> None:
+        is_method = f"AND tags.`{KIND_TAG}` = 'method'"
+        for found in descendants(self._client, self._run.id, is_method):  # unless since deleted
+            run = self._methods[method := found.data.tags["method"]]
+            if own := [c for c in candidates_of(findings.trials) if c.method == method]:
+                best = best_feasible(own)
+                run.log(self._metrics(best), tags={"candidate": best.title})
+            self._client.set_terminated(run.id, "FINISHED" if own else "FAILED")
+        if not self._has_front:
+            self._log_front(findings)
+        save_views(self._run, findings.certificate)
+
+    def _log_front(self, findings: Findings) -> None:
+        """A run for each candidate that matters, since a trial's run shows only one of its own."""
+        parent, chosen = self._start(self._run, "front", "front", {}), findings.chosen
         marks = {
             "front": findings.front,
             "ladder": [rung.candidate for rung in findings.ladder],
-            "chosen": [findings.chosen],
+            "certified": [point.candidate for point in findings.certified],
+            "chosen": [chosen],
         }
-        for key, run in self._trials.items():
-            tags = {m: True for m, all_ in marks.items() if key in {c.key for c in all_}}
-            if tags:
-                run.log(tags=tags)
-        for method, run in self._methods.items():
-            if own := [c for c in candidates_of(findings.trials) if c.method == method]:
-                best = best_feasible(own)
-                run.log(self._metrics(best.counts), tags={"candidate": best.title})
-            self._client.set_terminated(run.id, "FINISHED" if own else "FAILED")
+        others = dict.fromkeys(c for marked in marks.values() for c in marked if c is not chosen)
+        for candidate in (*others, chosen):  # the UI lists the newest first
+            tags = {mark: True for mark, marked in marks.items() if candidate in marked}
+            own = _standing(candidate) | {"method": candidate.method, **tags}
+            colour = method_colour(candidate.method)
+            own[_COLOUR_TAG] = colour if "front" in tags else _tint(colour)
+            name = f"{next(iter(tags))}: {candidate.title}"
+            if candidate is chosen:
+                own[_COLOUR_TAG], name = _CHOSEN_COLOUR, f"chosen: {candidate.title}"
+            run = self._start(parent, "candidate", name, own)
+            if candidate is chosen:
+                values = self._metrics(chosen) + self._fold_metrics(findings.fold_counts)
+                run.log(values, chosen.params)
+                run.log_models(_folds(findings.fold_models), self._about(chosen))
+            else:
+                run.log(metrics(self._place(candidate)))
+            self._client.set_terminated(run.id)
+        self._client.set_terminated(parent.id)
 
-    def _start(self, parent: Run, name: str, seconds_ago: float, tags: Mapping[str, str]) -> Run:
-        tags = {**tags, ROOT_TAG: self._run.id, "mlflow.parentRunId": parent.id}
-        started = int(1000 * (time() - seconds_ago))
-        made = self._client.create_run(parent.experiment, started, tags, name)
-        return Run(self._client, made.info.run_id, parent.experiment)
+    def _start(
+        self, parent: RunLog, kind: str, name: str, tags: Mapping[str, Any], seconds_ago: float = 0
+    ) -> RunLog:
+        tune = self._run.short_id
+        family = {KIND_TAG: kind, ROOT_TAG: self._run.id, "mlflow.parentRunId": parent.id}
+        made = self._client.create_run(
+            parent.experiment,
+            int(1000 * (time() - seconds_ago)),
+            as_texts({**tags, **family, "tune": tune}),
+            f"{name[:230]} [{tune}]",
+        )
+        return RunLog(self._client, made.info.run_id, parent.experiment)
 
-    def _log_fit(self, run: Run, fitted: Fitted) -> None:
+    def _discard(self, run: RunLog) -> None:
+        """It was cut off while it was being logged, and is about to be logged again."""
+        self._client.set_terminated(run.id, "KILLED")
+        with if_permitted():
+            self._client.delete_run(run.id)
+
+    def _log_fit(self, run: RunLog, fitted: Fitted) -> None:
         trial = fitted.trial
         best = best_feasible(trial.candidates)
-        values = self._metrics(best.counts) + metrics({"seconds": trial.seconds})
-        for fold, counts in enumerate(fitted.fold_counts):
-            values += self._metrics(counts, "fold/", fold)
-        values += history_metrics(fitted.histories)
-        tags = {"candidate": best.name, "feasible": best.feasible, "eligible": not best.barred}
-        run.log(values, trial.params, tags)
-        with TemporaryDirectory() as folder:
-            for fold, content in enumerate(fitted.fold_models):
-                save_pyfunc(content, Path(folder) / f"fold-{fold}")
-            (Path(folder) / "candidates.json").write_text(_table(trial.candidates))
-            self._client.log_artifacts(run.id, folder)
+        values = self._metrics(best) + metrics({"seconds": trial.seconds})
+        values += self._fold_metrics(fitted.fold_counts) + history_metrics(fitted.histories)
+        run.log(values, trial.params)
+        folds = _folds(fitted.fold_models).items()
+        files = {f"{fold}/{name}": each for fold, own in folds for name, each in own.items()}
+        run.attach(files | {"candidates.json": self._table(trial.candidates)})
 
-    def _metrics(self, counts: Counts, prefix: str = "", step: int = 0) -> list[Metric]:
-        problem = self._problem
-        return metrics(figures(counts, problem.sample.groups, problem.goal.objective), prefix, step)
+    def _about(self, candidate: Candidate) -> dict[str, str]:
+        return {"method": candidate.method, "tune": self._run.short_id}
+
+    def _place(self, candidate: Candidate) -> dict[str, float]:
+        """Where it lies in the chart."""
+        goal = self._problem.goal
+        return {
+            goal.objective.name: goal.objective.value(candidate.counts),
+            **{limit.metric: measure(limit.metric, candidate.counts) for limit in goal.limits},
+            WORST_GAP: candidate.gap,
+        }
+
+    def _figures(self, counts: Counts, siblings: Sequence[Counts] = ()) -> dict[str, float]:
+        groups, objective = self._problem.sample.groups, self._problem.goal.objective
+        return figures(counts, groups, objective, siblings, self._fewest_rows)
+
+    def _metrics(self, candidate: Candidate) -> list[Metric]:
+        return metrics(self._figures(candidate.counts) | self._place(candidate))
+
+    def _fold_metrics(self, folds: Sequence[Counts]) -> list[Metric]:
+        each = (metrics(self._figures(own, folds), "fold/", k) for k, own in enumerate(folds))
+        return [metric for own in each for metric in own]
+
+    def _table(self, candidates: Sequence[Candidate]) -> bytes:
+        """In the form of MLflow's `log_table`."""
+        # All have the same people, so what may be shown of one may be shown of each.
+        shown = self._figures(candidates[0].counts).keys() | self._place(candidates[0])
+        rows = [
+            {"candidate": c.name, "feasible": c.feasible, "ruled_out_because": c.barred}
+            | {name: defined(v) for name, v in summarise(c.counts).items() if name in shown}
+            for c in candidates
+        ]
+        table = {"columns": list(rows[0]), "data": [list(row.values()) for row in rows]}
+        return json.dumps(table).encode()
+
+
+def _folds(contents: Sequence[bytes]) -> dict[str, dict[str, bytes]]:
+    return {f"fold-{fold}": pyfunc_files(content) for fold, content in enumerate(contents)}
+
+
+def _standing(candidate: Candidate) -> dict[str, Any]:
+    feasible, eligible = bool(candidate.feasible), not candidate.barred
+    return {"candidate": candidate.name, "feasible": feasible, "eligible": eligible}
 
 
 def _status(trial: Trial) -> str:
     return "FAILED" if trial.failure else "FINISHED"
 
 
-def _table(candidates: Sequence[Candidate]) -> str:
-    """In the form of MLflow's `log_table`."""
-    rows = [
-        {"candidate": c.name, "feasible": c.feasible, "ruled_out_because": c.barred}
-        | {name: defined(value) for name, value in summarise(c.counts).items()}
-        for c in candidates
-    ]
-    return json.dumps({"columns": list(rows[0]), "data": [list(row.values()) for row in rows]})
+def _tint(colour: str) -> str:
+    return "#" + bytes(round(c + _TINT * (255 - c)) for c in bytes.fromhex(colour[1:])).hex()

@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import signal
 import socket
@@ -20,11 +19,15 @@ from mlflow import MlflowClient
 from ..errors import InputError
 from .family import KIND_TAG, search
 from .store import open_store, tracking_uri
-from .views import RUNS, TRIALS, WORKFLOW, save_views
+from .views import FRONT, TRIALS, VERDICTS, VIEW_TAG, WORKFLOW, view_link
 
 Links = dict[str, str]
 
 _HOST = "127.0.0.1"
+_NO_RUN = {"Runs": f"#/experiments?{WORKFLOW}"}
+# MLflow's assistant runs commands and calls language models, and has no switch. And the page asks
+# for a presigned link before each download, which MLflow refuses with an error in the log.
+_NOT_SERVED = {"/mlflow/assistant": 404, "/mlflow/artifacts/presigned-download-url": 501}
 
 
 def remote_links() -> Links | None:
@@ -33,7 +36,7 @@ def remote_links() -> Links | None:
     if parts.scheme not in ("http", "https"):
         return None
     address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-    return _links(address, {"Runs": "experiments?"})
+    return _links(address, _pages(open_store()))
 
 
 def serve(port: int, announce: Callable[[Links], None]) -> None:
@@ -52,24 +55,19 @@ def _server(uri: str) -> Any:
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     os.environ["MLFLOW_ENABLE_AI_GATEWAY"] = "false"
     warnings.filterwarnings("ignore", "starlette.middleware.wsgi is deprecated")
-    # The page asks for a presigned link before each download, and then does without.
-    logging.getLogger("mlflow.server.handlers").addFilter(
-        lambda record: "Presigned download" not in record.getMessage()
-    )
     # MLflow adds its Host and Origin checks only if Uvicorn was imported first.
     import uvicorn
     from mlflow.server.fastapi_app import app
     from mlflow.server.handlers import initialize_backend_stores
     from starlette.responses import JSONResponse
 
-    async def without_assistant(scope: Any, receive: Any, send: Any) -> None:
-        """MLflow's assistant runs commands and calls language models, and has no switch."""
-        is_assistant = "/mlflow/assistant" in scope["path"]
-        await (JSONResponse({}, 404) if is_assistant else app)(scope, receive, send)
+    async def served(scope: Any, receive: Any, send: Any) -> None:
+        status = next((s for route, s in _NOT_SERVED.items() if route in scope["path"]), None)
+        await (JSONResponse({}, status) if status else app)(scope, receive, send)
 
     initialize_backend_stores(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri, "mlruns")
     config = uvicorn.Config(
-        without_assistant, log_level="warning", lifespan="off", timeout_graceful_shutdown=2
+        served, log_level="warning", lifespan="off", timeout_graceful_shutdown=2
     )
     return uvicorn.Server(config)
 
@@ -85,25 +83,17 @@ def _listen(port: int) -> socket.socket:
 
 
 def _pages(client: MlflowClient) -> Links:
-    """Save views for each experiment's latest verdict, and lead to those of the latest of all."""
-    runs = search(client, f"tags.`{KIND_TAG}` = 'tune'")
-    viewed = set()
-    for run in runs:
-        if run.info.experiment_id not in viewed:
-            for version in client.search_model_versions(f"run_id = '{run.info.run_id}'")[:1]:
-                save_views(client, run, version.tags.get("objective", "accuracy"))
-                viewed.add(run.info.experiment_id)
-    if not runs:
-        return {"Runs": "experiments?"}
-    page = f"experiments/{runs[0].info.experiment_id}/runs?"
-    if runs[0].info.experiment_id not in viewed:
-        return {"Runs": page}
-    return {
-        "Runs": f"{page}viewStateShareKey={RUNS}&",
-        "Trials": f"{page}viewStateShareKey={TRIALS}&compareRunsMode=CHART&",
-    }
+    """The views that each `tune` saves, in the experiment of the latest."""
+    latest = next(iter(search(client, f"tags.`{KIND_TAG}` = 'tune'")), None)
+    if latest is None:
+        return _NO_RUN
+    experiment = latest.info.experiment_id
+    saved = client.get_experiment(experiment).tags
+    views = {"Runs": VERDICTS, "Front": FRONT, "Trials": TRIALS}
+    pages = {t: view_link(experiment, key) for t, key in views.items() if VIEW_TAG + key in saved}
+    return {"Runs": f"#/experiments/{experiment}/runs?{WORKFLOW}"} | pages
 
 
 def _links(address: str, pages: Links) -> Links:
-    every = pages | {"Registry": "models?"}
-    return {title: f"{address}/#/{page}{WORKFLOW}" for title, page in every.items()}
+    every = pages | {"Registry": f"#/models?{WORKFLOW}"}
+    return {title: f"{address}/{page}" for title, page in every.items()}

@@ -3,37 +3,42 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from hashlib import sha256
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.runs_artifact_repo import RunsArtifactRepository
 
 from ..certify.certificate import Certificate
 from ..errors import FairopsError, InputError, NoModelError, did_you_mean
 from ..model.file import FILE_NAME, loads
 from ..model.model import Model
-from .saving import CERTIFICATE_FILE
+from . import standing
+from .artifacts import Folder
+from .client import HIDDEN, every, if_permitted
+from .history import Move, moves_in, user
+from .standing import CERTIFICATE_FILE, DIGESTS_FILE, WAIVER_FILE, Check, MismatchError
 
 CHAMPION, CHALLENGER = "champion", "challenger"
-MODEL_FOLDER = "model"  # among the run's artifacts
 DIGEST_TAG = "model_sha256"
-ACCEPTED_TAG = "allow_uncertified"
+WAIVER_TAG = "allow_uncertified"
+_CHECK_LINE_TAG = f"{HIDDEN}check_line"
+UNVERIFIED = "unverified"  # the verdict of a version whose files are lost or changed
 
 
 @dataclass(frozen=True)
 class Version:
+    """One version in the registry. Its tags are for show: all else is read from its files."""
+
     name: str
     version: int
-    aliases: tuple[str, ...]
+    aliases: tuple[str, ...] = field(compare=False)
     run_id: str
-    verdict: str
     created: datetime
     tags: Mapping[str, str] = field(repr=False, compare=False)
     client: MlflowClient = field(repr=False, compare=False)
@@ -41,58 +46,203 @@ class Version:
     def __str__(self) -> str:
         return f"{self.name}/{self.version}"
 
-    @property
-    def is_usable(self) -> bool:
-        """Certified, or promoted by someone who chose to do without a certificate."""
-        return self.verdict == "certified" or self.tags.get(ACCEPTED_TAG) == "true"
-
-    def require_usable(self) -> None:
-        if not self.is_usable:
-            raise NoModelError(
-                f"{self} is not certified: its verdict is {self.verdict}. "
-                "To use it all the same, add --allow-uncertified."
-            )
-
     @cached_property
+    def is_ours(self) -> bool:
+        """Whether fairops made the model, though its files may since have been lost."""
+        if DIGEST_TAG in self.tags:
+            return True
+        try:
+            with self._reading():
+                return {CERTIFICATE_FILE, FILE_NAME} <= self._folder.names
+        except FairopsError:
+            return False
+
+    @property
     def content(self) -> bytes:
-        """The model file, checked to be the one that was registered."""
-        content = self._artifact(FILE_NAME)
-        if sha256(content).hexdigest() != self.tags[DIGEST_TAG]:
-            raise FairopsError(
-                f"The model file of {self} has changed since it was registered, so its "
-                f"certificate no longer covers it. Restore the artifacts of run {self.run_id}."
-            )
-        return content
+        """The model file, checked to be the one that the certificate is about."""
+        return self._stored[0]
 
     def load(self) -> Model:
         return loads(self.content)
 
+    def file(self, name: str) -> bytes | None:
+        """One that lies beside the model file."""
+        with self._reading():
+            return self._folder.read(name) if name in self._folder.names else None
+
+    def extra_files(self) -> dict[str, bytes]:
+        """Those that `register` was given, which are about the run rather than the model."""
+        with self._reading():
+            listed = json.loads(self._folder.read(DIGESTS_FILE))
+            extra = listed.keys() - {FILE_NAME, CERTIFICATE_FILE}
+            return {name: self._folder.read(name) for name in extra}
+
+    @cached_property
+    def own_certificate(self) -> Certificate:
+        """From the run that tuned it."""
+        with self._reading():
+            return Certificate.from_json(self._stored[1])
+
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        """Oldest first."""
+        with self._reading():
+            return standing.read_checks(self._folder, self.content)
+
+    @property
+    def deciding_check(self) -> Check | None:
+        """The latest that showed the limits kept or broken. Its verdict is the version's."""
+        return next((check for check in reversed(self.checks) if check.is_decisive), None)
+
     def certificate(self) -> Certificate:
+        """The one that stands: the deciding check's if it gave one, else the version's own."""
+        if (check := self.deciding_check) and check.document.get("certificate"):
+            with self._reading():
+                return Certificate.from_json(check.document["certificate"])
+        return self.own_certificate
+
+    @property
+    def verdict(self) -> str:
         try:
-            return Certificate.from_json(json.loads(self._artifact(CERTIFICATE_FILE)))
+            return (self.deciding_check or self.own_certificate).verdict
+        except FairopsError:
+            return UNVERIFIED
+
+    @property
+    def is_usable(self) -> bool:
+        with suppress(FairopsError):
+            self.require_usable()
+            return True
+        return False
+
+    def require_usable(self) -> None:
+        """To decide. A check that fails later shows in the verdict, but stops no service."""
+        verdicts = {
+            self.own_certificate.verdict,
+            *(c.verdict for c in self.checks if c.is_decisive),
+        }
+        if "certified" not in verdicts and self._waived_verdict is None:
+            raise self._uncertified()
+
+    @property
+    def needs_waiver(self) -> bool:
+        """To become champion: it is not certified now, and nobody has accepted that."""
+        verdict = (self.deciding_check or self.own_certificate).verdict
+        return verdict not in ("certified", self._waived_verdict)
+
+    def require_promotable(self) -> None:
+        if self.needs_waiver:
+            raise self._uncertified()
+
+    def waive(self) -> None:
+        """Record that the user accepts it with the verdict that it has now."""
+        fields = {"verdict": self.verdict, "by": user()}
+        standing.write_record(self._folder, WAIVER_FILE, self.content, **fields)
+        self.set_tag(WAIVER_TAG, "true")
+
+    def record_check(self, run_id: str, document: Mapping[str, Any]) -> Version:
+        """Keep a check's result with the model. Gives the version as it then stands."""
+        standing.write_check(self._folder, self.content, run_id, document)
+        checked = replace(self)
+        with if_permitted():
+            self.set_tag("verdict", checked.verdict)
+            self.set_tag("last_check", checked.checks[-1].in_words())
+            tuned = self.client.get_model_version(self.name, str(self.version)).description
+            words = f"Now {checked.verdict}. Last check: {checked.checks[-1].in_words()}."
+            # The description stays below the latest check's line, whatever the user added to it.
+            rest = (tuned or "").removeprefix(self.tags.get(_CHECK_LINE_TAG, "")).strip()
+            self.client.update_model_version(self.name, str(self.version), f"{words}\n\n{rest}")
+            self.set_tag(_CHECK_LINE_TAG, words)
+            tags = self.client.get_model_version(self.name, str(self.version)).tags
+            return replace(self, tags=tags)
+        return checked
+
+    def set_tag(self, key: str, value: str) -> None:
+        _upsert(self.client.set_model_version_tag, self.name, str(self.version), key, value)
+
+    def set_alias(self, alias: str) -> None:
+        _upsert(self.client.set_registered_model_alias, self.name, alias, str(self.version))
+
+    @cached_property
+    def _folder(self) -> Folder:
+        location = self.client.get_model_version_download_uri(self.name, str(self.version))
+        if RunsArtifactRepository.is_runs_uri(location):
+            run_id, path = RunsArtifactRepository.parse_runs_uri(location)
+            return Folder.of_run(self.client, run_id, path or "")
+        return Folder(self.client, location)
+
+    @cached_property
+    def _stored(self) -> tuple[bytes, dict[str, Any]]:
+        with self._reading():
+            if DIGESTS_FILE in self._folder.names:
+                return standing.read_bound(self._folder)
+            run = Folder.of_run(self.client, self.run_id)
+            return standing.read_format_1(self._folder, run, self.tags.get(DIGEST_TAG))
+
+    @cached_property
+    def _waived_verdict(self) -> str | None:
+        with self._reading():
+            if WAIVER_FILE in self._folder.names:
+                return str(standing.read_record(self._folder, WAIVER_FILE, self.content)["verdict"])
+        # 0.1.0 kept only a tag, which its `rollback` also set unasked. Its `promote` did ask.
+        own = [move.action for move in moves_in([self.tags]) if move.champion == self.version]
+        if self._stored[1]["format"] == 1 and WAIVER_TAG in self.tags and own[:1] == ["promote"]:
+            return self.own_certificate.verdict
+        return None
+
+    def _uncertified(self) -> NoModelError:
+        source = f", by the check of {check.at[:10]}" if (check := self.deciding_check) else ""
+        return NoModelError(
+            f"{self} is not certified: its verdict is {self.verdict}{source}. "
+            "To use it all the same, add --allow-uncertified."
+        )
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except FairopsError:
+            raise
+        except MismatchError as error:
+            raise FairopsError(
+                f"{error} of {self} has changed since it was stored, so no certificate covers "
+                "this model. Restore the version's files, or use another version."
+            ) from None
+        except (MlflowException, OSError) as error:
+            raise FairopsError(
+                f"Cannot fetch the files of {self}, from run {self.run_id}. "
+                "Check that they still exist and can be reached."
+            ) from error
         except (LookupError, ValueError) as error:
             raise FairopsError(f"Cannot read the certificate of {self}: {error}") from error
 
-    def _artifact(self, name: str) -> bytes:
-        with TemporaryDirectory() as folder:
-            try:
-                path = self.client.download_artifacts(self.run_id, f"{MODEL_FOLDER}/{name}", folder)
-            except (MlflowException, OSError) as error:
-                raise FairopsError(
-                    f"Cannot fetch {name} of {self} from the artifacts of run {self.run_id}. "
-                    "Check that they still exist and can be reached."
-                ) from error
-            return Path(path).read_bytes()
+
+@dataclass(frozen=True)
+class RegisteredModel:
+    """All that is under one name, at one moment."""
+
+    name: str
+    every_version: list[Version]  # oldest first, whatever registered them
+    moves: list[Move]
+
+    @property
+    def versions(self) -> list[Version]:
+        return [version for version in self.every_version if version.is_ours]
+
+    def holder(self, alias: str) -> Version | None:
+        return next((v for v in self.every_version if alias in v.aliases), None)
+
+    def numbered(self, number: int | str | None) -> Version | None:
+        return next((v for v in self.every_version if str(v.version) == str(number)), None)
 
 
 def names(client: MlflowClient) -> list[str]:
-    return sorted(model.name for model in _every(client.search_registered_models))
+    return sorted(model.name for model in every(client.search_registered_models))
 
 
-def versions(client: MlflowClient, name: str) -> list[Version]:
-    """The versions that fairops registered under a name, oldest first."""
+def registered_model(client: MlflowClient, name: str) -> RegisteredModel:
     try:
-        aliases = client.get_registered_model(name).aliases
+        model = client.get_registered_model(name)
     except MlflowException as error:
         if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             raise
@@ -105,54 +255,81 @@ def versions(client: MlflowClient, name: str) -> list[Version]:
     found = [
         Version(
             name=name,
-            version=int(entry.version),
-            aliases=tuple(sorted(a for a, v in aliases.items() if int(v) == int(entry.version))),
+            version=(number := int(entry.version)),
+            aliases=tuple(sorted(a for a, v in model.aliases.items() if int(v) == number)),
             run_id=entry.run_id,
-            verdict=entry.tags["verdict"],
             created=datetime.fromtimestamp(entry.creation_timestamp // 1000, UTC),
             tags=entry.tags,
             client=client,
         )
-        for entry in _every(client.search_model_versions, filter_string=f"name = {quoted}")
-        if DIGEST_TAG in entry.tags
+        for entry in every(client.search_model_versions, filter_string=f"name = {quoted}")
     ]
-    return sorted(found, key=lambda version: version.version)
+    found.sort(key=lambda version: version.version)
+    return RegisteredModel(name, found, moves_in([model.tags, *(v.tags for v in found)]))
 
 
-def holder(known: list[Version], alias: str) -> Version | None:
-    return next((version for version in known if alias in version.aliases), None)
+def our_models(client: MlflowClient) -> list[RegisteredModel]:
+    """Those that bear a mark of fairops, since a team's registry holds too many files to read."""
+    marked = {
+        model.name
+        for model in every(client.search_registered_models)
+        if any(key.startswith(HIDDEN) for key in model.tags)
+    }
+    tagged = every(client.search_model_versions, filter_string=f"tags.{DIGEST_TAG} != ''")
+    return [registered_model(client, name) for name in sorted(marked | {e.name for e in tagged})]
+
+
+def versions(client: MlflowClient, name: str) -> list[Version]:
+    """The versions that fairops registered under a name, oldest first."""
+    return registered_model(client, name).versions
 
 
 def find(client: MlflowClient, reference: str, *, default_alias: str = CHAMPION) -> Version:
     """The version that NAME, NAME@ALIAS or NAME/VERSION names, whatever its verdict."""
     name, slash, number = reference.removeprefix("models:/").partition("/")
     name, at, alias = (name, "", "") if slash else name.partition("@")
-    known = versions(client, name)
-    if not known:
-        raise NoModelError(f"{name!r} has no version that fairops registered.")
-    if slash:
-        found = next((version for version in known if str(version.version) == number), None)
-        if found is None:
-            raise InputError(f"{name!r} has no version {number!r}. The newest is {known[-1]}.")
-        return found
     alias = alias if at else default_alias
-    if found := holder(known, alias):
+    model = registered_model(client, name)
+    found = model.numbered(number) if slash else model.holder(alias)
+    if found and found.is_ours:
         return found
-    if alias == CHAMPION:
-        newest = known[-1]
-        flag = "" if newest.is_usable else " --allow-uncertified"
+    if not model.versions:
+        raise NoModelError(f"{name!r} has no version that fairops registered.")
+    newest = model.versions[-1]
+    if found:
+        subject = str(found) if slash else f"The {alias} of {name!r}, version {found.version},"
         raise NoModelError(
-            f"{name!r} has no champion. Its newest version, {newest}, is {newest.verdict}. "
-            f"Name that version, or make it champion with `fairops promote {newest}{flag}`."
+            f"{subject} was not registered by fairops, and has no certificate. "
+            f"{_way_on(newest, alias if not slash else None)}"
         )
-    hint = did_you_mean(alias, (each for version in known for each in version.aliases))
+    if slash:
+        raise InputError(f"{name!r} has no version {number!r}. The newest is {newest}.")
+    if alias in (CHAMPION, CHALLENGER):
+        cause = _why_no_champion(model) if alias == CHAMPION else ""
+        raise NoModelError(f"{name!r} has no {alias}.{cause} {_way_on(newest, alias)}")
+    hint = did_you_mean(alias, (each for v in model.every_version for each in v.aliases))
     raise InputError(f"{name!r} has no alias {alias!r}.{hint}")
 
 
-def _every(search: Callable[..., Any], **query: str) -> list[Any]:
-    page = search(**query)
-    entries = list(page)
-    while page.token:
-        page = search(**query, page_token=page.token)
-        entries += page
-    return entries
+def _why_no_champion(model: RegisteredModel) -> str:
+    if not model.moves:
+        return ""
+    last = model.moves[-1]
+    if model.numbered(last.champion):
+        return f" The alias was taken off version {last.champion}, or off a later one, in MLflow."
+    way_back = f" `fairops rollback {model.name}` goes back to the one before."
+    return f" Its last one, version {last.champion}, was deleted.{way_back * bool(last.previous)}"
+
+
+def _way_on(newest: Version, alias: str | None) -> str:
+    flag = "" if newest.verdict == "certified" else " --allow-uncertified"
+    promoting = f", or make it champion with `fairops promote {newest}{flag}`" * (alias == CHAMPION)
+    return f"The newest version, {newest}, is {newest.verdict}. Name that version{promoting}."
+
+
+def _upsert(write: Any, *arguments: str) -> None:
+    # MLflow looks, then inserts. The loser of two first writes fails, and then finds the row.
+    try:
+        write(*arguments)
+    except MlflowException:
+        write(*arguments)

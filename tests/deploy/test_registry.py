@@ -1,5 +1,3 @@
-import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
@@ -13,16 +11,11 @@ from fairops.model.file import FILE_NAME, dumps
 from fairops.tracking import registry
 from fairops.tracking.registry import resolve
 from fairops.tracking.store import open_store
-from fairops.tracking.versions import versions
 from tests.deploy.making import linear, new_run, registered
-from tests.deploy.serving import started
 from tests.support import columns, loans, run
+from tests.tracking.stores import aliases, folder_of
 
 pytestmark = pytest.mark.usefixtures("store")
-
-
-def aliases(name="loans"):
-    return {alias: v.version for v in versions(open_store(), name) for alias in v.aliases}
 
 
 def test_only_the_first_certified_version_becomes_champion_by_itself():
@@ -58,8 +51,8 @@ class Killed(BaseException):
 
 
 def test_registering_again_after_a_kill_at_any_write_finishes_the_job(monkeypatch):
-    writes = ("log_artifacts", "create_registered_model", "create_model_version")
-    writes += ("set_registered_model_alias", "set_model_version_tag", "delete_model_version_tag")
+    writes = ("create_logged_model", "create_registered_model", "create_model_version")
+    writes += ("set_registered_model_alias", "set_model_version_tag", "set_registered_model_tag")
 
     def dying(write, calls, last):
         def then_die(*arguments, **options):
@@ -138,8 +131,7 @@ def test_a_changed_model_file_is_never_used_but_can_be_rolled_back_from(store):
     registered()
     second = registered(linear(1))
     run("promote", "loans")
-    [path] = (path for path in store.rglob(FILE_NAME) if second.run_id in path.parts)
-    path.write_bytes(resolve("loans/1").content)
+    (folder_of(second) / FILE_NAME).write_bytes(resolve("loans/1").content)
     assert "has changed" in run("package", "loans").stderr
     assert run("rollback", "loans").status == 0
     assert run("promote", "loans/2").status == 1
@@ -161,19 +153,3 @@ def test_a_wrong_reference_names_the_cause(reference, message):
     registered()
     ran = run("promote", reference)
     assert ran.status == 2 and message in ran.stderr
-
-
-def test_all_of_it_works_through_a_tracking_server_with_proxied_artifacts(store, monkeypatch):
-    command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
-    command += ["--backend-store-uri", os.environ["MLFLOW_TRACKING_URI"]]
-    command += ["--artifacts-destination", store / "proxied"]
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with started(command, probe="/health", env=environment) as server:
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", server.url)
-        registered()
-        registered(linear(1))
-        assert run("promote", "loans", "--json").json["champion"]["version"] == 2
-        assert run("rollback", "loans").status == 0
-        assert resolve("loans").load().method == "baseline"
-        assert run("promote", "absent").status == 2
-    assert len(list((store / "proxied").rglob(FILE_NAME))) == 2

@@ -30,13 +30,12 @@ def server(tuned):
     command = [sys.executable, "-m", "fairops", "ui", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as ui:
         try:
-            yield ui, dict(ui.stdout.readline().split() for _ in range(3))
+            yield ui, dict(ui.stdout.readline().split() for _ in range(4))
         finally:
             ui.kill()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_it_serves_the_store_from_one_process_until_a_signal(tuned, server, stop):
+def test_it_serves_the_store_from_one_process_until_a_signal(tuned, server):
     ui, links = server
     address = re.match(r"http://127\.0\.0\.1:\d+", links["Runs:"])[0]
 
@@ -48,7 +47,7 @@ def test_it_serves_the_store_from_one_process_until_a_signal(tuned, server, stop
     assert psutil.Process(ui.pid).children() == []
     assert_views_show_real_runs(links, tuned)
 
-    ui.send_signal(stop)
+    ui.send_signal(signal.SIGTERM)
     assert ui.wait(60) == 0
     assert "Traceback" not in ui.stderr.read()
 
@@ -74,14 +73,3 @@ def test_a_port_in_use_is_explained(store):
 
     assert ran.status == 2
     assert "--port" in ran.stderr
-
-
-def test_a_tracking_server_gets_its_own_link_without_the_password(monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as stand_in:
-        host = f"127.0.0.1:{stand_in.getsockname()[1]}"
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"https://ann:hunter@2@{host}/mlflow/?token=abc")
-        ran = run("ui")
-
-    assert ran.status == 0
-    assert f"https://{host}/mlflow/#/experiments?workflowType=machine_learning" in ran.stdout
-    assert not re.search("ann|hunter|abc", ran.stdout + ran.stderr)

@@ -112,15 +112,15 @@ def test_a_dead_worker_is_replaced_and_a_live_run_is_not_resumed():
 
 
 def test_a_full_disk_is_a_clear_error_and_changes_are_refused(monkeypatch):
-    real, room = trials.save_pyfunc, iter(range(10))
+    real, room = trials.pyfunc_files, iter(range(10))
 
-    def filling(content, path):
+    def filling(content):
         if next(room, None) is None:
             raise OSError(errno.ENOSPC, "No space left on device")
-        real(content, path)
+        return real(content)
 
     with monkeypatch.context() as patch:
-        patch.setattr(trials, "save_pyfunc", filling)
+        patch.setattr(trials, "pyfunc_files", filling)
         ran = run(*options())
     assert ran.status == 1 and "No space left" in ran.stderr
 

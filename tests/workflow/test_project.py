@@ -113,7 +113,11 @@ def test_from_mlflow_run_to_a_server_with_no_row_leaked(project, store):
     assert tuned.returncode == 0, tuned.stdout
     (root,) = all_runs("tags.`mlflow.project.entryPoint` = 'tune'")
     assert (root.info.status, root.data.tags["outcome"]) == ("FINISHED", "certified")
-    assert len(all_runs(f"tags.`mlflow.parentRunId` = '{root.info.run_id}'")) == 6
+    children = all_runs(f"tags.`mlflow.parentRunId` = '{root.info.run_id}'")
+    assert sorted(child.data.tags["fairops.kind"] for child in children) == [
+        "front",
+        *["method"] * 6,
+    ]
 
     packaged = mlflow_run("package", model="loans", out="loans.bento")
     assert packaged.returncode == 0, packaged.stdout

@@ -1,0 +1,132 @@
+"""The certified points of a run, any of which may be registered with no new look.
+
+The ladder is tested in a fixed order up to its first failure, so the confidence covers all the
+rungs that passed at once, whichever of them is picked afterwards.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+
+from ..certify.certificate import Certificate
+from ..errors import FairopsError, InputError, NoModelError
+from ..model.file import dumps, loads
+from ..selection.findings import Certified
+from .artifacts import Folder
+from .registry import add_version, load_back, model_folder, set_aliases, versions_of_run
+from .run_log import RunLog
+from .standing import MismatchError, as_json, bound_files, digest, read_bound
+from .store import open_store
+from .versions import CHALLENGER, Version, find
+
+_INDEX_FILE = "points.json"
+
+
+@dataclass(frozen=True)
+class Point:
+    """A model that its run certified.
+
+    Attributes:
+        number: Its place among them, from 1, safest first.
+        candidate: Its name in the report and the MLflow UI.
+        certificate: Its own, with its objective and bounds on the held-out rows.
+        version: Its version in the registry, or None if it has not been registered.
+    """
+
+    number: int
+    candidate: str
+    certificate: Certificate = field(repr=False)
+    version: int | None
+    content: bytes = field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        certificate = self.certificate.to_json()
+        return {
+            "point": self.number,
+            "candidate": self.candidate,
+            "version": self.version,
+            **{key: certificate[key] for key in ("objective", "limits")},
+        }
+
+
+def log_points(run: RunLog, certified: Sequence[Certified]) -> None:
+    files = {_INDEX_FILE: as_json([point.candidate.title for point in certified])}
+    for number, point in enumerate(certified, 1):
+        own = bound_files(dumps(point.model), point.certificate)
+        files |= {f"points/{number}/{name}": stored for name, stored in own.items()}
+    run.attach(files)
+
+
+def certified_points(model: str) -> list[Point]:
+    """List the models that one run certified, of which it registered only the last.
+
+    Args:
+        model: A version that the run registered: "NAME/VERSION", "NAME@ALIAS", or "NAME" for the
+            challenger.
+
+    Returns:
+        The points, safest first. A cross-fitted run has one, and an uncertified run has none.
+
+    Example:
+        >>> [point.certificate.objective_value for point in certified_points("loans")]
+    """
+    return points_of(find(open_store(), model, default_alias=CHALLENGER))
+
+
+def register_point(model: str, point: int) -> Version:
+    """Register another of a run's certified points, with its own certificate and no new look.
+
+    Args:
+        model: A version that the run registered, as for `certified_points`.
+        point: The point's number in that list.
+
+    Returns:
+        The new version, which is the challenger; or the point's version, if it has one already.
+
+    Example:
+        >>> register_point("loans/1", 1).load().predict(applicants)
+    """
+    sibling = find(open_store(), model, default_alias=CHALLENGER)
+    points = {each.number: each for each in points_of(sibling)}
+    if not points:
+        raise NoModelError(f"The run of {sibling} certified no model, so there is none to choose.")
+    if point not in points:
+        raise InputError(
+            f"The run of {sibling} has no point {point}: it certified {len(points)}. "
+            f"`fairops points {sibling}` lists them."
+        )
+    client, run_id, name, own = sibling.client, sibling.run_id, sibling.name, points[point]
+    number = own.version
+    if number is None:
+        folder = model_folder(own.content, own.certificate, sibling.extra_files())
+        load_back(folder)
+        loaded = loads(own.content)
+        number = add_version(client, run_id, name, folder, loaded, own.certificate, point=point)
+    return set_aliases(client, name, number)
+
+
+def points_of(version: Version) -> list[Point]:
+    client, run_id = version.client, version.run_id
+    numbers = versions_of_run(client, run_id, version.name)
+    points = []
+    try:
+        run = Folder.of_run(client, run_id)
+        if _INDEX_FILE not in run.names:
+            raise NoModelError(
+                f"The run of {version} kept no model but that one, as runs of fairops 0.1.0 did."
+            )
+        for number, title in enumerate(json.loads(run.read(_INDEX_FILE)), 1):
+            content, stored = read_bound(Folder(client, f"{run.location}/points/{number}"))
+            certificate = Certificate.from_json(stored)
+            points.append(Point(number, title, certificate, numbers.get(digest(content)), content))
+    except (MlflowException, MismatchError) as error:
+        raise FairopsError(
+            f"The points of {version} are among the artifacts of run {run_id}, which have changed, "
+            "are gone or cannot be reached."
+        ) from error
+    return points

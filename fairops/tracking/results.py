@@ -1,0 +1,83 @@
+"""What a `tune` run itself holds: the gates, the certificate, the front and the comparison."""
+
+from __future__ import annotations
+
+from io import BytesIO
+from typing import TYPE_CHECKING
+
+from ..certify.incumbent import IncumbentComparison
+from ..data.dataset import Dataset
+from ..fairness.limits import Limit
+from ..gates.results import GateReport
+from ..selection.findings import Findings
+from .artifacts import Folder
+from .figures import figures, headline, metrics, rows_of_ten_people
+from .points import log_points
+from .run_log import RunLog
+from .standing import CERTIFICATE_FILE, as_json
+from .views import front_link, run_link
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_FRONT_TABLE = "front.json"
+
+
+def log_gates(run: RunLog, gates: GateReport) -> None:
+    run.attach({"gates.json": as_json(gates.to_json())})
+    warned = any(gate.status == "warning" for gate in gates.gates)
+    run.log(tags={"gates": "stopped" if gates.stops else "warning" if warned else "passed"})
+
+
+def log_findings(run: RunLog, findings: Findings, dataset: Dataset) -> None:
+    certificate, chosen = findings.certificate, findings.chosen
+    groups, objective = dataset.held_out.groups, certificate.objective
+    kind = certificate.evidence_kind.replace("-", "_")
+    fewest = rows_of_ten_people(dataset.development.people)
+    directions = ", ".join(f"{column} {way}" for column, way in findings.model.directions)
+    links = (
+        f"Open the [report]({run_link(run, '/artifacts/report.html')}), the front as a "
+        f"[figure]({run_link(run, '/artifacts/front.png')}) or as a [chart]({front_link(run)})."
+    )
+    run.log(
+        metrics(headline(certificate))
+        + metrics(figures(chosen.counts, groups, objective, (), fewest), "out_of_fold/")
+        + metrics(figures(certificate.counts, groups, objective), f"{kind}/")
+        + metrics(figures(certificate.unconstrained, groups, objective), f"{kind}_unconstrained/")
+        + metrics({e.limit.metric: e.bound for e in certificate.evidence}, f"{kind}_bound/"),
+        tags={
+            "verdict": certificate.verdict,
+            "method": chosen.method,
+            "candidate": chosen.title,
+            "directions": directions[:2000] or "none",
+            "looks": certificate.looks,
+            "mlflow.note.content": f"{certificate.in_words()}\n\n{links}",
+        },
+    )
+    run.attach({CERTIFICATE_FILE: as_json(certificate.to_json())})
+    log_points(run, findings.certified)
+
+
+def log_front(run: RunLog, table: pd.DataFrame, figure: Figure) -> None:
+    """As files of the run, which any MLflow server shows, with no saved view."""
+    # A second `log_table`, from a resumed run, would add its rows to the first.
+    if _FRONT_TABLE not in Folder.of_run(run.client, run.id).names:
+        run.client.log_table(run.id, table, _FRONT_TABLE)
+    figure.savefig(image := BytesIO(), format="png", dpi=130)
+    run.attach({"front.png": image.getvalue()})
+
+
+def log_incumbent(run: RunLog, comparison: IncumbentComparison) -> None:
+    document = comparison.to_json()
+    changes = {Limit.parse(entry["limit"]).metric: entry for entry in document["limits"]}
+    changes[document["objective"]["name"]] = document["objective"]
+    suffixes = {"incumbent": "", "change": "_change", "lower": "_lower", "upper": "_upper"}
+    values = {
+        name + suffix: entry[key]
+        for name, entry in changes.items()
+        for key, suffix in suffixes.items()
+        if entry[key] is not None
+    }
+    run.attach({"incumbent.json": as_json(document)})
+    run.log(metrics(values, "incumbent/"), tags={"fairer_found": document["found"]})

@@ -1,0 +1,37 @@
+"""Looking into a store as its user could."""
+
+import json
+from pathlib import Path
+from urllib.parse import unquote
+
+from fairops.tracking.store import open_store
+from fairops.tracking.versions import registered_model
+
+
+def aliases(name="loans"):
+    every = registered_model(open_store(), name).every_version
+    return {alias: version.version for version in every for alias in version.aliases}
+
+
+def folder_of(version):
+    return Path(unquote(open_store().get_model_version(version.name, version.version).source))
+
+
+def view(experiment, key):
+    tags = open_store().get_experiment(experiment).tags
+    return json.loads(json.loads(tags[f"mlflow.sharedViewState.{key}"])["state"])
+
+
+def shown_in(experiment, key):
+    """The runs that a saved view lists."""
+    return open_store().search_runs([experiment], view(experiment, key)["searchFilter"])
+
+
+def collect_garbage():
+    """The real `mlflow gc`."""
+    from click.testing import CliRunner
+    from mlflow.cli import gc
+
+    uri = open_store().tracking_uri
+    done = CliRunner().invoke(gc, ["--backend-store-uri", uri])
+    assert done.exit_code == 0, done.output
