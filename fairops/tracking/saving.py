@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
 from ..model.file import FILE_NAME, loads
+from ..model.model import Model
 from ..output import vendoring
 from .artifacts import write_files
 
@@ -24,9 +26,15 @@ def save_pyfunc(content: bytes, path: Path) -> None:
     write_files(path, pyfunc_files(content))
 
 
-def pyfunc_files(content: bytes) -> dict[str, bytes]:
+def fold_folders(contents: Sequence[bytes]) -> dict[str, dict[str, bytes]]:
+    """All the folds read the same columns, so only the first need be opened."""
+    first = loads(contents[0]) if contents else None
+    return {f"fold-{k}": pyfunc_files(content, first) for k, content in enumerate(contents)}
+
+
+def pyfunc_files(content: bytes, like: Model | None = None) -> dict[str, bytes]:
     """The model file `content` as a folder that MLflow loads without fairops."""
-    model, code = loads(content), vendoring.code(vendoring.TO_DECIDE)
+    model, code = like or loads(content), vendoring.code(vendoring.TO_DECIDE)
     columns = tuple(dict.fromkeys(model.columns + model.schema.group_columns))
     return {
         MANIFEST_FILE: _manifest(code.package, columns, type(model.schema.favourable)),
@@ -40,10 +48,10 @@ def pyfunc_files(content: bytes) -> dict[str, bytes]:
 def _manifest(package: str, columns: tuple[str, ...], label: type) -> bytes:
     # MLflow quotes the rows when it refuses them, and its casts truncate numbers. So every column
     # is optional and of any type here, and the model does the checking.
-    answers = {"decision": _LABEL_TYPES[label], "score": "double", "probability": "double"}
+    answers = [ColSpec(_LABEL_TYPES[label], "decision"), ColSpec("double", "score")]
     signature = ModelSignature(
         inputs=Schema([ColSpec(AnyType(), name, required=False) for name in columns]),
-        outputs=Schema([ColSpec(kind, name) for name, kind in answers.items()]),
+        outputs=Schema([*answers, ColSpec("double", "probability", required=False)]),
     )
     manifest = Manifest(signature=signature, model_uuid=None)
     pyfunc.add_to_model(

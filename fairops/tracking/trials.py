@@ -23,7 +23,7 @@ from .client import if_permitted
 from .family import KIND_TAG, ROOT_TAG, descendants
 from .figures import figures, history_metrics, metrics, rows_of_ten_people
 from .run_log import RunLog, as_texts
-from .saving import pyfunc_files
+from .saving import fold_folders
 from .views import WORST_GAP, save_views
 
 _COLOUR_TAG = "mlflow.runColor"
@@ -66,7 +66,7 @@ class TrialLog:
         if trial.failure:
             tags["failure"] = trial.failure[:2000]
         else:
-            tags |= _standing(best_feasible(trial.candidates))
+            tags |= _candidate_tags(best_feasible(trial.candidates))
         run = self._start(self._methods[method], "trial", trial.title, tags, trial.seconds)
         if trial.failure:
             run.log(params=trial.params)
@@ -99,7 +99,7 @@ class TrialLog:
         others = dict.fromkeys(c for marked in marks.values() for c in marked if c is not chosen)
         for candidate in (*others, chosen):  # the UI lists the newest first
             tags = {mark: True for mark, marked in marks.items() if candidate in marked}
-            own = _standing(candidate) | {"method": candidate.method, **tags}
+            own = _candidate_tags(candidate) | {"method": candidate.method, **tags}
             colour = method_colour(candidate.method)
             own[_COLOUR_TAG] = colour if "front" in tags else _tint(colour)
             name = f"{next(iter(tags))}: {candidate.title}"
@@ -109,7 +109,7 @@ class TrialLog:
             if candidate is chosen:
                 values = self._metrics(chosen) + self._fold_metrics(findings.fold_counts)
                 run.log(values, chosen.params)
-                run.log_models(_folds(findings.fold_models), self._about(chosen))
+                run.log_models(fold_folders(findings.fold_models), self._about(chosen))
             else:
                 run.log(metrics(self._place(candidate)))
             self._client.set_terminated(run.id)
@@ -140,7 +140,7 @@ class TrialLog:
         values = self._metrics(best) + metrics({"seconds": trial.seconds})
         values += self._fold_metrics(fitted.fold_counts) + history_metrics(fitted.histories)
         run.log(values, trial.params)
-        folds = _folds(fitted.fold_models).items()
+        folds = fold_folders(fitted.fold_models).items()
         files = {f"{fold}/{name}": each for fold, own in folds for name, each in own.items()}
         run.attach(files | {"candidates.json": self._table(trial.candidates)})
 
@@ -180,11 +180,7 @@ class TrialLog:
         return json.dumps(table).encode()
 
 
-def _folds(contents: Sequence[bytes]) -> dict[str, dict[str, bytes]]:
-    return {f"fold-{fold}": pyfunc_files(content) for fold, content in enumerate(contents)}
-
-
-def _standing(candidate: Candidate) -> dict[str, Any]:
+def _candidate_tags(candidate: Candidate) -> dict[str, Any]:
     feasible, eligible = bool(candidate.feasible), not candidate.barred
     return {"candidate": candidate.name, "feasible": feasible, "eligible": eligible}
 

@@ -112,7 +112,7 @@ def test_a_dead_worker_is_replaced_and_a_live_run_is_not_resumed():
 
 
 def test_a_full_disk_is_a_clear_error_and_changes_are_refused(monkeypatch):
-    real, room = trials.pyfunc_files, iter(range(10))
+    real, room = trials.fold_folders, iter(range(3))
 
     def filling(content):
         if next(room, None) is None:
@@ -120,7 +120,7 @@ def test_a_full_disk_is_a_clear_error_and_changes_are_refused(monkeypatch):
         return real(content)
 
     with monkeypatch.context() as patch:
-        patch.setattr(trials, "pyfunc_files", filling)
+        patch.setattr(trials, "fold_folders", filling)
         ran = run(*options())
     assert ran.status == 1 and "No space left" in ran.stderr
 
