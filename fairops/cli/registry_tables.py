@@ -129,16 +129,19 @@ def _from_files(version: Version) -> Json:
         "evidence": certificate.evidence_kind,
         "verdict_when_tuned": certificate.verdict,
         "checks": [
-            {"number": number, "at": check.at, "run_id": check.run_id}
+            {"number": check.document.get("number", place), "at": check.at, "run_id": check.run_id}
+            | {"decisive": check.is_decisive}
             | {key: check.document.get(key) for key in shown}
-            for number, check in enumerate(version.checks, 1)
+            for place, check in enumerate(version.checks, 1)
         ],
     }
 
 
 def _check_in_words(check: Json) -> str:
     rows = check["rows"]["total"] if isinstance(check["rows"], dict) else check["rows"]
-    return f"{check['verdict']} on {check['at'][:10]}, {rows:,} rows"
+    aside = " (changes nothing)" * (check["verdict"] == "certified" and not check["decisive"])
+    size = f", {rows:,} rows" if rows else ""
+    return f"{check['verdict']}{aside} on {check['at'][:10]}{size}"
 
 
 def _figures(side: Json) -> dict[str, str]:

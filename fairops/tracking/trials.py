@@ -24,7 +24,7 @@ from .family import KIND_TAG, ROOT_TAG, descendants
 from .figures import figures, history_metrics, metrics, rows_of_ten_people
 from .run_log import RunLog, as_texts
 from .saving import fold_folders
-from .views import WORST_GAP, save_views
+from .views import ROLE_TAG, WORST_GAP, save_views
 
 _COLOUR_TAG = "mlflow.runColor"
 _CHOSEN_COLOUR = "#ff0033"  # that no method has
@@ -63,6 +63,7 @@ class TrialLog:
             own = {"method": method, _COLOUR_TAG: method_colour(method)}
             self._methods[method] = self._start(self._run, "method", method, own, trial.seconds)
         tags = {"method": method, "trial": trial.number, _COLOUR_TAG: _tint(method_colour(method))}
+        tags[ROLE_TAG] = "trial"
         if trial.failure:
             tags["failure"] = trial.failure[:2000]
         else:
@@ -91,21 +92,18 @@ class TrialLog:
         """A run for each candidate that matters, since a trial's run shows only one of its own."""
         parent, chosen = self._start(self._run, "front", "front", {}), findings.chosen
         marks = {
+            "chosen": [chosen],
             "front": findings.front,
             "ladder": [rung.candidate for rung in findings.ladder],
             "certified": [point.candidate for point in findings.certified],
-            "chosen": [chosen],
         }
-        others = dict.fromkeys(c for marked in marks.values() for c in marked if c is not chosen)
-        for candidate in (*others, chosen):  # the UI lists the newest first
-            tags = {mark: True for mark, marked in marks.items() if candidate in marked}
-            own = _candidate_tags(candidate) | {"method": candidate.method, **tags}
-            colour = method_colour(candidate.method)
-            own[_COLOUR_TAG] = colour if "front" in tags else _tint(colour)
-            name = f"{next(iter(tags))}: {candidate.title}"
-            if candidate is chosen:
-                own[_COLOUR_TAG], name = _CHOSEN_COLOUR, f"chosen: {candidate.title}"
-            run = self._start(parent, "candidate", name, own)
+        for candidate in dict.fromkeys(c for marked in marks.values() for c in marked):
+            own = {mark: True for mark, marked in marks.items() if candidate in marked}
+            role, colour = next(iter(own)), method_colour(candidate.method)
+            colour = {"chosen": _CHOSEN_COLOUR, "front": colour}.get(role, _tint(colour))
+            tags: dict[str, Any] = {ROLE_TAG: role, "method": candidate.method, _COLOUR_TAG: colour}
+            tags |= own | _candidate_tags(candidate)
+            run = self._start(parent, "candidate", f"{role}: {candidate.title}", tags)
             if candidate is chosen:
                 values = self._metrics(chosen) + self._fold_metrics(findings.fold_counts)
                 run.log(values, chosen.params)

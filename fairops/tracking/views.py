@@ -20,6 +20,7 @@ from .run_log import RunLog
 VERDICTS, FRONT, TRIALS = "fairops-runs", "fairops-front", "fairops-trials"
 VIEW_TAG = "mlflow.sharedViewState."
 WORKFLOW = "workflowType=machine_learning"  # without it in a link, MLflow opens on its GenAI view
+ROLE_TAG = "role"  # chosen, front, ladder or trial. The first in that order is drawn on top.
 WORST_GAP = "worst_gap"
 _WITH_VERDICTS = f"tags.`{KIND_TAG}` = 'tune'"
 
@@ -76,6 +77,9 @@ def _chart(query: str, certificate: Certificate, tags: list[str]) -> dict[str, A
     axes = limited if len(limited) == 1 else [WORST_GAP, *limited]
     return {
         "searchFilter": query,
+        # In order of time, the UI would fold the runs away under their parents and draw those.
+        "orderByKey": f"tags.`{ROLE_TAG}`",
+        "orderByAsc": True,
         **_columns([objective, *limited], ["method"], ["feasible", *tags]),
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,  # or our section would be sorted among the others

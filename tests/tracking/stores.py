@@ -1,6 +1,8 @@
 """Looking into a store as its user could."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -28,10 +30,5 @@ def shown_in(experiment, key):
 
 
 def collect_garbage():
-    """The real `mlflow gc`."""
-    from click.testing import CliRunner
-    from mlflow.cli import gc
-
-    uri = open_store().tracking_uri
-    done = CliRunner().invoke(gc, ["--backend-store-uri", uri])
-    assert done.exit_code == 0, done.output
+    command = [sys.executable, "-m", "mlflow", "gc", "--backend-store-uri"]
+    subprocess.run([*command, open_store().tracking_uri], check=True)
