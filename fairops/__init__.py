@@ -8,10 +8,11 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .api.auditing import audit
     from .api.loading import load
     from .api.tuning import tune, validate
 
-__all__ = ["load", "tune", "validate"]
+__all__ = ["audit", "load", "tune", "validate"]
 __version__ = "0.2.0"
 
 # Each library reads its switch when it is first imported.
@@ -26,6 +27,10 @@ def __getattr__(name: str) -> Any:
         from .api import tuning
 
         return getattr(tuning, name)
+    if name == "audit":
+        from .api.auditing import audit
+
+        return audit
     if name == "load":
         from .api.loading import load
 

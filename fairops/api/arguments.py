@@ -6,8 +6,6 @@ import os
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-import pandas as pd
-
 from ..errors import InputError
 
 
@@ -23,14 +21,12 @@ Several = str | Iterable[str]
 Value = str | int | float | bool
 
 
-def frame_or_path(data: Data | None) -> tuple[pd.DataFrame | None, str | None]:
+def frame_or_path(data: Data | None) -> tuple[Any, str | None]:
     """Whichever of the two `data` is, and None for the other."""
-    if data is None or isinstance(data, pd.DataFrame):
-        return data, None
     if isinstance(data, str | os.PathLike):
         return None, os.fspath(data)
-    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
-        return pd.DataFrame.from_arrow(data), None
+    if data is None or (hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")):
+        return data, None
     lazy = " Call .collect() on it first." * hasattr(data, "collect")
     raise InputError(
         f"Expected a pandas or polars DataFrame, or a file's path, got {type(data).__name__}.{lazy}"

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..certify.certificate import defined
-from ..fairness.bounds import Evidence, Interval, bound_limits, clopper_pearson, ratio_lower
-from ..fairness.counts import Bools, Counts, Groups, Ints, count, divide, rates, selected
+from ..fairness.bounds import Interval, clopper_pearson, ratio_lower
+from ..fairness.counts import Bools, Counts, Ints, divide, rates, selected
 from ..fairness.limits import METRICS, Limit, measure
 from ..fairness.metrics import RATES
+from ..model.encoder import MIN_ROWS
+from .tally import Decided, Partition
 
 FOUR_FIFTHS = Limit("demographic_parity_ratio", 0.8)
-SMALL = 30  # with fewer rows, one person moves a rate by over three points
-MISSING = -1
+SMALL = 30  # with fewer people, one of them moves a rate by over three points
+RARE_SHARE = 0.02  # the share under which US hiring rules let a group go uncompared
 
 
 class Figure(NamedTuple):
@@ -35,31 +35,43 @@ class Figure(NamedTuple):
         }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Membership:
     """People divided by one column, or by the intersection of several."""
 
     columns: tuple[str, ...]
-    names: tuple[str, ...]
     members: tuple[tuple[str, ...], ...]  # each group's value in each column
     codes: Ints  # each row's position in `members`; negative if unknown
     limited: bool
     pooled: tuple[str, ...] = ()  # the groups that the last one stands for
+    reference: int | None = None  # the group that the user named
+    unknown: tuple[tuple[str, str], ...] = ()  # each column and spelling that was taken as unknown
+
+    @property
+    def partition(self) -> Partition:
+        return Partition(self.codes, len(self.members), self.reference)
 
 
 @dataclass(frozen=True)
 class GroupFigures:
-    name: str
+    position: int  # among the grouping's members
     values: tuple[str, ...]
+    is_pool: bool
     rows: int
+    people: int
     selected: int
     outcomes: tuple[int, int]  # rows whose outcome was unfavourable, and favourable
     rates: dict[str, Figure]  # those in `RATES`, and the false negative rate
     impact_ratio: Figure
+    tiny: bool  # too few people to be the reference merely by having the highest rate
 
     @property
     def small(self) -> bool:
-        return self.rows < SMALL
+        return self.people < SMALL
+
+    @property
+    def selection_rate(self) -> float:
+        return self.rates["selection_rate"].estimate
 
     @property
     def below_four_fifths(self) -> bool | None:
@@ -72,43 +84,66 @@ class GroupFigures:
         return self.impact_ratio.upper < FOUR_FIFTHS.value
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Breakdown:
     """One grouping's figures."""
 
-    columns: tuple[str, ...]
-    limited: bool
-    pooled: tuple[str, ...]
+    membership: Membership
     groups: tuple[GroupFigures, ...]  # highest selection rate first
+    reference: GroupFigures | None  # of the impact ratios; None if none of it was selected
     counts: Counts
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.membership.columns
 
     @property
     def name(self) -> str:
         return " & ".join(self.columns)
 
     @property
+    def reference_is_named(self) -> bool:
+        return self.membership.reference is not None
+
+    @property
     def unknown_rows(self) -> int:
         return self.counts.rows - sum(group.rows for group in self.groups)
 
     @property
-    def reference(self) -> GroupFigures | None:
-        """The group that impact ratios are taken against; None if nobody was selected."""
-        return self.groups[0] if self.groups[0].selected else None
+    def unknown_rate(self) -> float:
+        """The selection rate of the rows whose group is unknown."""
+        rest = self.counts.overall - self.counts.tables[0].sum(axis=0)
+        return float(np.clip(rates(rest, None), 0, 1)) if self.unknown_rows else np.nan
+
+    @property
+    def known_rate(self) -> float:
+        return float(rates(self.counts.tables[0].sum(axis=0), None))
+
+    def named(self, group: GroupFigures) -> dict[str, str]:
+        return dict(zip(self.columns, group.values, strict=True))
 
     def to_json(self) -> dict[str, Any]:
         return {
             "columns": list(self.columns),
-            "limited": self.limited,
-            "pooled": list(self.pooled),
-            "reference": self.reference and self._named(self.reference),
+            "limited": self.membership.limited,
+            "pooled": list(self.membership.pooled),
+            "reference": self.reference and self.named(self.reference),
+            "reference_is_named": self.reference_is_named,
             "unknown_rows": self.unknown_rows,
-            "metrics": _metrics(self.counts),
+            "unknown_values": list(dict.fromkeys(text for _, text in self.membership.unknown)),
+            "unknown_selection_rate": defined(self.unknown_rate),
+            "metrics": every_metric(self.counts),
         }
 
     def groups_to_json(self) -> list[dict[str, Any]]:
         entries = []
         for group in self.groups:
-            entry = {"group": self._named(group), "rows": group.rows, "selected": group.selected}
+            entry = {
+                "group": self.named(group),
+                "rows": group.rows,
+                "people": group.people,
+                "selected": group.selected,
+            }
             for name, figure in {**group.rates, "impact_ratio": group.impact_ratio}.items():
                 entry |= figure.to_json(name)
             entries.append(
@@ -122,143 +157,74 @@ class Breakdown:
             )
         return entries
 
-    def _named(self, group: GroupFigures) -> dict[str, str]:
-        return dict(zip(self.columns, group.values, strict=True))
 
-
-@dataclass(frozen=True, eq=False)
-class Audit:
-    """Rows with no decision enter no figure, and rows with no outcome enter no error rate."""
-
-    breakdowns: tuple[Breakdown, ...]
-    limits: tuple[Limit, ...]
-    confidence: float
-    has_outcomes: bool
-    missing_decisions: int
-    unknown_rows: int  # decided rows whose group is unknown in any column
-
-    @cached_property
-    def counts(self) -> Counts:
-        """Of the groupings that limits apply to."""
-        tables = tuple(each.counts.tables[0] for each in self.breakdowns if each.limited)
-        return Counts(self.breakdowns[0].counts.overall, tables)
-
-    @property
-    def missing_outcomes(self) -> int:
-        return int(self.counts.overall[MISSING].sum()) if self.has_outcomes else 0
-
-    @property
-    def selection_rate(self) -> float:
-        return float(rates(self.counts.overall, None))
-
-    @cached_property
-    def evidence(self) -> tuple[Evidence, ...]:
-        return bound_limits(self.limits, self.counts, self.confidence) if self.limits else ()
-
-    @property
-    def verdict(self) -> str | None:
-        if not self.limits:
-            return None
-        if all(evidence.shown for evidence in self.evidence):
-            return "kept"
-        return "violated" if any(e.refuted for e in self.evidence) else "inconclusive"
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "rows": self.counts.rows + self.missing_decisions,
-            "missing_decisions": self.missing_decisions,
-            "missing_outcomes": self.missing_outcomes if self.has_outcomes else None,
-            "unknown_rows": self.unknown_rows,
-            "confidence": self.confidence,
-            "verdict": self.verdict,
-            "limits": [
-                {
-                    "limit": str(e.limit),
-                    "estimate": defined(e.estimate),
-                    "bound": defined(e.bound),
-                    "shown": e.shown,
-                    "refuted": e.refuted,
-                }
-                for e in self.evidence
-            ],
-            "metrics": {"selection_rate": self.selection_rate} | _metrics(self.counts),
-            "groupings": [each.to_json() for each in self.breakdowns],
-            "groups": [entry for each in self.breakdowns for entry in each.groups_to_json()],
-        }
-
-
-def audit(
-    decisions: Ints,
-    outcomes: Ints | None,
-    groupings: Sequence[Membership],
-    limits: Sequence[Limit] = (),
-    confidence: float = 0.95,
-) -> Audit:
-    """Decisions and outcomes are 1 where favourable, 0 where not, and `MISSING` otherwise."""
-    decided = decisions != MISSING
-    truth = np.full(len(decisions), MISSING) if outcomes is None else outcomes
-    unknown = np.any([grouping.codes < 0 for grouping in groupings], axis=0)
-    return Audit(
-        breakdowns=tuple(
-            _break_down(each, _count(decisions, truth, each, decided), confidence)
-            for each in groupings
-        ),
-        limits=tuple(limits),
-        confidence=confidence,
-        has_outcomes=outcomes is not None,
-        missing_decisions=int((~decided).sum()),
-        unknown_rows=int((unknown & decided).sum()),
-    )
-
-
-def _count(decisions: Ints, outcomes: Ints, grouping: Membership, decided: Bools) -> Counts:
-    """The usual table with a third label, for no outcome, which only selection rates take in."""
-    groups = Groups(grouping.codes[:, None], ("",), (grouping.names,))
-    judged, unjudged = (
-        count(outcomes[rows] == 1, decisions[rows] == 1, groups.take(rows))
-        for rows in (decided & (outcomes != MISSING), decided & (outcomes == MISSING))
-    )
-    return Counts(
-        np.concatenate([judged.overall, unjudged.overall[:1]]),
-        (np.concatenate([judged.tables[0], unjudged.tables[0][:, :1]], axis=1),),
-    )
-
-
-def _break_down(grouping: Membership, counts: Counts, confidence: float) -> Breakdown:
-    table, error = counts.tables[0], (1 - confidence) / 2
-    found = {name: clopper_pearson(*selected(table, given), error) for name, given in RATES.items()}
-    found["false_negative_rate"] = clopper_pearson(*selected(table[..., ::-1], 1), error)
+def break_down(rows: Decided, membership: Membership, confidence: float) -> Breakdown:
+    counts, error = rows.count([membership.partition]), (1 - confidence) / 2
+    found = {name: clopper_pearson(*counts.binomial(0, on), error) for name, on in RATES.items()}
+    hit = found["true_positive_rate"]
+    found["false_negative_rate"] = Interval(1 - hit.estimate, 1 - hit.upper, 1 - hit.lower)
+    selection, table = found["selection_rate"], counts.unweighted.tables[0]
     hits, sizes = selected(table, None)
-    selection = found["selection_rate"]
+    people = rows.people_in(membership.partition)
+    tiny = people < np.clip(RARE_SHARE * people.sum(), MIN_ROWS, SMALL)
+
     # Of groups that tie for the highest rate, the largest makes the steadiest reference.
-    order = np.lexsort((-sizes, -selection.estimate))
-    ratios = _impact_ratios(selection, order[0])
+    order = np.lexsort((-people, -selection.estimate))
+    reference = membership.reference
+    if reference is None:
+        reference = _highest(selection, order, tiny)
+    ratios = _impact_ratios(selection, reference, is_named=membership.reference is not None)
 
     def figure(interval: Interval, group: int) -> Figure:
         return Figure(*(float(values[group]) for values in interval))
 
-    groups = tuple(
-        GroupFigures(
-            name=grouping.names[group],
-            values=grouping.members[group],
+    groups = {
+        group: GroupFigures(
+            position=group,
+            values=membership.members[group],
+            is_pool=bool(membership.pooled) and group == len(order) - 1,
             rows=int(sizes[group]),
+            people=int(people[group]),
             selected=int(hits[group]),
             outcomes=(int(table[group, 0].sum()), int(table[group, 1].sum())),
             rates={name: figure(interval, group) for name, interval in found.items()},
             impact_ratio=figure(ratios, group),
+            tiny=bool(tiny[group]),
         )
-        for group in order
-    )
-    return Breakdown(grouping.columns, grouping.limited, grouping.pooled, groups, counts)
+        for group in order.tolist()
+    }
+    chosen = groups[reference] if hits[reference] else None
+    return Breakdown(membership, tuple(groups.values()), chosen, counts)
 
 
-def _impact_ratios(selection: Interval, highest: int) -> Interval:
-    reference = selection.take(np.full(len(selection.estimate), highest))
-    estimate = divide(selection.estimate, reference.estimate)
-    lower, upper = ratio_lower(selection, reference), divide(1, ratio_lower(reference, selection))
-    lower[highest] = upper[highest] = 1
+def _highest(selection: Interval, order: Ints, tiny: Bools) -> int:
+    """A tiny group is often highest by chance, so it counts only if its whole interval is."""
+    others = order[~tiny[order]]
+    if not len(others) or not selection.estimate[others[0]]:
+        return int(order[0])
+    counts = ~tiny | (selection.lower > selection.estimate[others[0]])
+    return int(order[counts[order]][0])
+
+
+def _impact_ratios(selection: Interval, reference: int, is_named: bool) -> Interval:
+    def against(group: int) -> Interval:
+        other = selection.take(np.full(len(selection.estimate), group))
+        return Interval(
+            divide(selection.estimate, other.estimate),
+            ratio_lower(selection, other),
+            divide(1, ratio_lower(other, selection)),
+        )
+
+    estimate, lower, upper = against(reference)
+    if not is_named:
+        # The highest rate is no lower than any group's. So the group that is most surely high
+        # also bounds each ratio, and a reference of few people cannot hide a clear gap.
+        surest = int(np.argmax(np.nan_to_num(selection.lower)))
+        tighter = np.fmax(np.fmin(upper, against(surest).upper), estimate)
+        upper = np.where(np.isnan(upper), upper, tighter)
+    lower[reference] = upper[reference] = 1
     return Interval(estimate, *(np.where(np.isnan(estimate), np.nan, e) for e in (lower, upper)))
 
 
-def _metrics(counts: Counts) -> dict[str, float | None]:
+def every_metric(counts: Counts) -> dict[str, float | None]:
     return {metric: defined(measure(metric, counts)) for metric in METRICS}

@@ -1,132 +1,184 @@
-"""From a file of decisions to its audit. Labels and groups are read as `tune` reads them."""
+"""Everything that an audit can be told, by flag, by pipeline file or from Python."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, Literal, Self
 
-import numpy as np
-import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from ..data.grouping import Division, divide_rows
-from ..data.labels import read_labels
-from ..data.reading import read_table, require_named
-from ..errors import InputError
-from ..fairness.counts import Ints
+from ..config.pipeline import explain_problem, find_pipeline, read_pipeline
+from ..config.settings import Derived, Download, Match, Settings, Text, Texts
+from ..data.attributes import ValueRules
+from ..errors import InputError, did_you_mean
 from ..fairness.limits import Limit
-from .figures import MISSING, Audit, Membership, audit
 
-MOST_GROUPS = 500  # a limit compares every pair
+_ADDED_TO = ("merge", "keep_group", "missing")
+_CUTTING = ("cutoff", "approve", "lower_is_better")
 
 
-@dataclass(frozen=True)
-class Request:
-    file: Path
-    decision: str
-    favourable: str
-    sensitive: tuple[str, ...]
-    target: str | None = None
-    target_favourable: str | None = None
-    limit: tuple[str, ...] = ()
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    data: Text | None = None
+    download: Download | None = None
+    header: Texts = ()
+    decimal: Literal["point", "comma"] | None = None
+    missing: Texts = ()
+    keep_rows: dict[Text, Match] = {}
+    drop_rows: dict[Text, Match] = {}
+    derive: dict[Text, Derived] = {}
+    person: Text | None = None
+    weight: Text | None = None
+    count: Text | None = None
+
+    decision: Text | None = None
+    favourable: Text | None = None
+    score: Text | None = None
+    cutoff: float | None = None
+    approve: float | None = None
+    lower_is_better: bool = False
+    target: Text | None = None
+    target_favourable: Text | None = None
+
+    sensitive: Texts = Field(min_length=1)
     intersect: bool = False
+    reference: Texts = ()
+    merge: Texts = ()
+    keep_group: Texts = ()
     pool_below: float | None = None
+
+    limit: Texts = ()
     confidence: float = 0.95
 
+    # A pipeline that tuned a model may speak of columns that a file of its decisions lacks.
+    target_is_optional: bool = False
+    optional_missing: Texts = ()
+
     @property
-    def columns(self) -> list[str]:
-        return [self.decision, *self.sensitive, *([] if self.target is None else [self.target])]
+    def limits(self) -> tuple[Limit, ...]:
+        return tuple(dict.fromkeys(map(Limit.parse, self.limit)))
 
+    @property
+    def needs_outcomes(self) -> list[Limit]:
+        return [limit for limit in self.limits if limit.conditions != (None,)]
 
-def audit_file(request: Request) -> Audit:
-    _check(request)
-    limits = _limits(request)
-    table = read_table(request.file, request.columns)
-    require_named(table, request.columns)
-    decisions = _yes_or_no(table, request.decision, request.favourable)
-    outcomes = None
-    if request.target is not None and request.target_favourable is not None:
-        outcomes = _yes_or_no(table, request.target, request.target_favourable)
-        if not (outcomes == 1).any():
-            # Unlike a decision that nobody got, this is far likelier a slip than a fact.
-            raise InputError(
-                f"No row has the favourable value {request.target_favourable!r} in "
-                f"{request.target!r}. Check --target-favourable."
+    @property
+    def roles(self) -> list[str]:
+        """The columns that have a role, derived ones by their own names."""
+        single = (self.decision, self.score, self.target, self.person, self.weight, self.count)
+        return [*filter(None, single), *self.sensitive]
+
+    def source_of(self, name: str) -> str:
+        return self.derive[name].column if name in self.derive else name
+
+    @field_validator("sensitive")
+    @classmethod
+    def _once_each(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(names))
+
+    @model_validator(mode="after")
+    def _has_decisions(self) -> Self:
+        if (self.decision is None) == (self.score is None):
+            raise ValueError("Name either a column of decisions with --decision, or --score.")
+        if self.decision and self.favourable is None:
+            raise ValueError("Name the decision that a person would want with --favourable.")
+        if self.decision and (self.cutoff, self.approve, self.lower_is_better) != (None, None, 0):
+            raise ValueError(
+                "--cutoff, --approve and --lower-is-better turn a score into decisions. Name its "
+                "column with --score, in place of --decision."
             )
-    return audit(decisions, outcomes, _memberships(table, request), limits, request.confidence)
-
-
-def _check(request: Request) -> None:
-    if (request.target is None) != (request.target_favourable is None):
-        raise InputError(
-            "--target and --target-favourable go together: the column of true outcomes, and its "
-            "favourable value."
-        )
-    for column in request.columns:
-        if request.columns.count(column) > 1:
-            raise InputError(f"The column {column!r} is named twice. Give each column one role.")
-    if not 0.5 < request.confidence < 1:
-        raise InputError("--confidence must lie between 0.5 and 1: write 95% as 0.95.")
-    if request.pool_below is not None and not 0 < request.pool_below < 0.5:
-        raise InputError("--pool-below must lie between 0 and 0.5: write 2% as 0.02.")
-
-
-def _limits(request: Request) -> list[Limit]:
-    try:
-        limits = list(dict.fromkeys(map(Limit.parse, request.limit)))
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    for limit in limits:
-        if request.target is None and limit.conditions != (None,):
-            raise InputError(
-                f"'{limit}' needs the true outcomes. Add --target and --target-favourable, or "
-                "limit demographic parity, which needs none."
+        if self.score and self.favourable is not None:
+            raise ValueError(
+                "A score has no --favourable value: high scores are favourable, or low ones with "
+                "--lower-is-better. The true outcome's is --target-favourable."
             )
-        if not limit.allowed:
-            raise InputError(f"No sample can show '{limit}', since it allows no gap. Loosen it.")
-    return limits
+        if self.cutoff is not None and self.approve is not None:
+            raise ValueError("--approve sets the cut-off, so leave out --cutoff.")
+        return self
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if (self.target is None) != (self.target_favourable is None):
+            raise ValueError(
+                "--target and --target-favourable go together: the column of true outcomes, and "
+                "its favourable value."
+            )
+        for column in self.roles:
+            if self.roles.count(column) > 1:
+                raise ValueError(f"The column {column!r} is named twice. Give each one role.")
+        if self.count and self.person:
+            raise ValueError("With --count a row stands for many people, so leave out --person.")
+        if not 0.5 < self.confidence < 1:
+            raise ValueError("--confidence must lie between 0.5 and 1: write 95% as 0.95.")
+        if self.pool_below is not None and not 0 < self.pool_below < 0.5:
+            raise ValueError("--pool-below must lie between 0 and 0.5: write 2% as 0.02.")
+        if self.approve is not None and not 0 < self.approve < 1:
+            raise ValueError("--approve must lie between 0 and 1: write 30% as 0.3.")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_tested(self) -> Self:
+        for limit in self.limits:
+            if not limit.allowed:
+                raise ValueError(f"No sample can show '{limit}', as it allows no gap. Loosen it.")
+        if self.target is None and self.needs_outcomes:
+            raise ValueError(
+                f"'{self.needs_outcomes[0]}' needs the true outcomes. Add --target and "
+                "--target-favourable, or limit demographic parity, which needs none."
+            )
+        return self
 
 
-def _yes_or_no(table: pd.DataFrame, column: str, favourable: str) -> Ints:
+OPTIONS = tuple(name for name in Request.model_fields if "optional" not in name)
+
+
+def load_request(pipeline: str | Path | None, overrides: Mapping[str, Any]) -> Request:
+    """A pipeline's keys, if any, under `overrides`. An override of None is not given."""
+    flags = {name: overrides[name] for name in OPTIONS if overrides.get(name) is not None}
+    path = find_pipeline(pipeline) if pipeline else None
+    stored = _from_pipeline(path, flags) if path else {}
     try:
-        labels = read_labels(table, column, favourable, need_both=False)
-    except InputError as error:
-        # An audit has no pipeline file to derive a label in.
-        cause, derive, _ = str(error).partition(" derive a yes-or-no label")
-        raise InputError(cause + " recode the column to two values." * bool(derive)) from None
-    return np.where(labels.is_known, labels.is_favourable, MISSING)
-
-
-def _memberships(table: pd.DataFrame, request: Request) -> list[Membership]:
-    """Each column's groups, then their intersections. A limit holds where it would in `tune`."""
-    columns, pool = request.sensitive, request.pool_below
-    singles = divide_rows(table, columns, pool_below=pool)
-    if len(columns) == 1:
-        return [_membership(singles[0], singles, limited=True)]
-    found = [_membership(each, [each], limited=not request.intersect) for each in singles]
-    (crossed,) = divide_rows(table, columns, intersect=True, pool_below=pool)
-    return [*found, _membership(crossed, singles, limited=request.intersect)]
-
-
-def _membership(division: Division, singles: Sequence[Division], limited: bool) -> Membership:
-    grouping = division.grouping
-    size = len(grouping.names)
-    if size > MOST_GROUPS:
-        raise InputError(
-            f"{grouping.name!r} has {size:,} groups, and an audit takes {MOST_GROUPS}. Put a "
-            "number such as age into bands first, or pool rare groups with --pool-below 0.01."
-        )
-    if size < 2:
-        held = f"only the group {grouping.names[0]!r}" if size else "no known group"
-        mend = " Lower --pool-below." if grouping.pooled else ""
-        raise InputError(f"{grouping.name!r} has {held}, so there is nothing to compare.{mend}")
-    spellings = [dict(zip(s.grouping.members, s.grouping.names, strict=False)) for s in singles]
-    members = [
-        tuple(spelt.get((key,), key) for spelt, key in zip(spellings, member, strict=True))
-        for member in grouping.members
-    ]
-    members += [grouping.names[-1:] * len(singles)] * grouping.pooled
-    pooled = tuple(name for name, _ in division.pooled)
-    return Membership(
-        grouping.columns, grouping.names, tuple(members), division.codes, limited, pooled
+        request = Request.model_validate(stored | flags)
+        kept = Request.model_validate(stored | flags | _only(stored, _ADDED_TO))
+    except ValidationError as error:
+        raise InputError(explain_problem(error.errors()[0], path, flags)) from None
+    # A pipeline may merge columns that this audit does not read, but a flag that does is a slip.
+    given = ValueRules(
+        request.derive, *(getattr(request, k) if k in flags else () for k in _ADDED_TO)
     )
+    given.require_known([*filter(None, (request.decision, request.target))], request.sensitive)
+    both = {key: (*getattr(kept, key), *getattr(request, key)) for key in _ADDED_TO}
+    return request.model_copy(update={key: tuple(dict.fromkeys(v)) for key, v in both.items()})
+
+
+def _from_pipeline(path: Path, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys that concern this audit, so that the file that tuned a model can audit it too."""
+    stored, known = read_pipeline(path), {*OPTIONS, *Settings.model_fields}
+    for key in stored:
+        if key not in known:
+            raise InputError(f"{path} has the unknown key {key!r}.{did_you_mean(key, known)}")
+    values = _only(stored, OPTIONS)
+    values["optional_missing"] = stored.get("missing", ())
+    if "target" in stored and flags.get("target", stored["target"]) == stored["target"]:
+        values.setdefault("target_favourable", stored.get("favourable"))
+        values["target_is_optional"] = not flags.keys() & {"target", "target_favourable"}
+
+    unwanted: set[str] = set()
+    if flags.keys() & {"decision", "score"}:
+        unwanted |= {"decision", "score"}
+    score = flags.get("score", None if "decision" in flags else stored.get("score"))
+    if score:
+        unwanted.add("favourable")
+    if not score or score not in (stored.get("score"), stored.get("incumbent")):
+        unwanted |= {*_CUTTING}  # they are about another column
+    if flags.keys() & {"cutoff", "approve"}:
+        unwanted |= {"cutoff", "approve"}
+    if "score" not in stored and "cutoff" in stored:
+        unwanted.add("approve")  # the new model's share, beside the incumbent's cut-off
+    return {key: value for key, value in values.items() if key not in unwanted}
+
+
+def _only(values: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: values[key] for key in keys if key in values}

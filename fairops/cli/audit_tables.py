@@ -2,52 +2,63 @@
 
 from __future__ import annotations
 
+import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
-from ..auditing.figures import SMALL, Audit, Breakdown, Figure, GroupFigures
-from ..auditing.request import Request
-from ..report.audit import finding, flag, limit_finding, pool_in_words, rows_in_words
-from ..report.wording import UNDEFINED, counted, span
+from ..auditing.figures import SMALL, Breakdown, Figure, GroupFigures
+from ..auditing.result import Audit
+from ..auditing.scores import Sweep
+from ..report import audit_wording as words
+from ..report.cutoffs import steady_groups
+from ..report.wording import UNDEFINED, printable, span
+
+_CUTOFFS_SHOWN = 11  # besides the audited one
+_COLOURS = {"good": "green", "open": "yellow", "bad": "red"}
 
 
-def print_audit(request: Request, audit: Audit, console: Console) -> None:
-    console.print(_plain(" ".join(rows_in_words(request, audit))))
-    console.print(
-        f"Positive means favourable. Brackets hold {100 * audit.confidence:g}% intervals."
-    )
-    for breakdown in audit.breakdowns:
-        heading = f"By {breakdown.name}"
-        unknown = f" (unknown for {counted(breakdown.unknown_rows, 'row')})"
-        console.print()
-        console.print(
-            Text.assemble((_plain(heading), "bold"), unknown * bool(breakdown.unknown_rows))
-        )
-        if breakdown.pooled:
-            console.print(_plain(pool_in_words(breakdown)))
-        console.print(_plain(finding(breakdown)), end="\n\n")
-        console.print(_selection(breakdown))
+def print_audit(audit: Audit, console: Console) -> None:
+    def say(*sentences: str, style: str | None = None) -> None:
+        console.print(printable(" ".join(sentences)), style=style)
+
+    say(*words.rows_in_words(audit))
+    say(f"Positive means favourable. Brackets hold {100 * audit.request.confidence:g}% intervals.")
+    for number, breakdown in enumerate(audit.breakdowns):
+        say()
+        say(f"By {breakdown.name}", style="bold")
+        if not breakdown.membership.limited:  # or these stand beside the verdict
+            if breakdown.unknown_rows:
+                say(words.unknown_in_words(breakdown))
+            if breakdown.membership.pooled:
+                say(words.pool_in_words(breakdown))
+        say(words.finding(breakdown))
+        tables = [_selection(breakdown)]
         if audit.has_outcomes:
-            console.print()
-            console.print(_errors(breakdown))
+            tables.append(_errors(breakdown))
+        if audit.sweep and breakdown.membership.limited:
+            tables.append(_cutoffs(audit.sweep, number, breakdown))
+        for table in tables:
+            say()
+            console.print(table)
     if any(group.small for breakdown in audit.breakdowns for group in breakdown.groups):
-        console.print(
-            f"\n* Small: fewer than {SMALL} rows, so chance moves its figures a long way."
-        )
-    for evidence in audit.evidence:
-        style = "green" if evidence.shown else "red" if evidence.refuted else "yellow"
-        console.print(f"\n{limit_finding(evidence, audit.confidence)}", style=f"bold {style}")
+        say()
+        say(f"* Small: fewer than {SMALL} people, so chance moves its figures a long way.")
+    tone, headline = words.headline(audit)
+    say()
+    findings = (words.limit_finding(audit, evidence) for evidence in audit.evidence)
+    say(f"{headline}.", *findings, style=f"bold {_COLOURS[tone]}")
+    for sentence in words.not_covered(audit):
+        say(sentence)
 
 
 def _selection(breakdown: Breakdown) -> Table:
     table = _table("rows", "selection rate %", "impact ratio")
     table.add_column("four fifths")
     for group in breakdown.groups:
-        ratio = "highest" if group is breakdown.reference else _ratio(group.impact_ratio)
-        rate = _rate(group.rates["selection_rate"])
-        table.add_row(_name(group), f"{group.rows:,}", rate, ratio, flag(group).lower())
+        ratio = "reference" if group is breakdown.reference else _ratio(group.impact_ratio)
+        cells = f"{group.rows:,}", _rate(group.rates["selection_rate"]), ratio
+        table.add_row(_name(breakdown, group), *cells, words.flag(group).lower())
     return table
 
 
@@ -55,20 +66,37 @@ def _errors(breakdown: Breakdown) -> Table:
     names = ("true_positive_rate", "false_negative_rate", "false_positive_rate")
     table = _table(*(name.removesuffix("rate").replace("_", " ") + "%" for name in names))
     for group in breakdown.groups:
-        table.add_row(_name(group), *(_rate(group.rates[name]) for name in names))
+        table.add_row(_name(breakdown, group), *(_rate(group.rates[name]) for name in names))
     return table
 
 
-def _table(*figures: str) -> Table:
+def _cutoffs(sweep: Sweep, grouping: int, breakdown: Breakdown) -> Table:
+    table = _table("favoured", "lowest ratio", first="cut-off")
+    table.add_column("of", overflow="fold")
+    groups = steady_groups(breakdown)
+    ratios = sweep.impact_ratios[grouping][[group.position for group in groups]]
+    spread = np.linspace(0, len(sweep.cutoffs) - 1, _CUTOFFS_SHOWN).round().astype(int)
+    for at in sorted({*spread.tolist(), sweep.in_use or 0}):
+        lowest = int(np.argmin(np.nan_to_num(ratios[:, at], nan=np.inf)))
+        table.add_row(
+            words.score(sweep.cutoffs[at]) + " (audited)" * (at == sweep.in_use),
+            words.rate(sweep.selection_rates[at]),
+            words.ratio(ratios[lowest, at]),
+            _name(breakdown, groups[lowest]) if ratios[lowest, at] < 1 else "",
+        )
+    return table
+
+
+def _table(*figures: str, first: str = "group") -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column("group", overflow="fold")
+    table.add_column(first, overflow="fold")
     for heading in figures:
         table.add_column(heading, justify="right", no_wrap=True)
     return table
 
 
-def _name(group: GroupFigures) -> str:
-    return _plain(group.name) + " *" * group.small
+def _name(breakdown: Breakdown, group: GroupFigures) -> str:
+    return printable(words.name(breakdown, group)) + " *" * group.small
 
 
 def _rate(rate: Figure) -> str:
@@ -77,10 +105,6 @@ def _rate(rate: Figure) -> str:
 
 
 def _ratio(ratio: Figure) -> str:
-    estimate, lower, upper = ratio
-    return f"{estimate:.3f} ({span(lower, upper, 2)})" if estimate >= 0 else UNDEFINED
-
-
-def _plain(text: str) -> str:
-    """A file's control characters must not steer the terminal."""
-    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
+    if not ratio.estimate >= 0:
+        return UNDEFINED
+    return f"{words.ratio(ratio.estimate)} ({words.ratio_span(ratio)})"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ..certify.incumbent import IncumbentComparison
 from ..config.settings import Settings
 from ..data.dataset import Dataset
 from ..errors import NoModelError
@@ -16,6 +17,8 @@ from ..model.model import Model
 from ..report.front_table import front_table
 from ..report.notebook import framed
 from ..selection.findings import Findings
+from ..tracking.points import certified_points, register_point
+from ..tracking.versions import Version
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,7 +54,7 @@ class Outcome:
     aliases: tuple[str, ...]
     second_chance: bool
     report: Path
-    incumbent: Any = None
+    incumbent: IncumbentComparison | None = None
 
     @property
     def model(self) -> Model:
@@ -81,11 +84,50 @@ class Outcome:
 
         return front_figure(self.findings)
 
+    def points(self) -> pd.DataFrame:
+        """List the models that this run certified, safest first, as `fairops points` does.
+
+        Returns:
+            A row for each `point`: its `candidate`, its objective and each limit's measure and
+            bound on the held-out rows, and its `version` if it is registered. A cross-fitted run
+            has one row, and an uncertified run none.
+
+        Example:
+            >>> outcome.points()
+        """
+        rows = []
+        for point in certified_points(self._reference):
+            certificate = point.certificate
+            row: dict[str, Any] = {"point": point.number, "candidate": point.candidate}
+            row[certificate.objective.name] = certificate.objective_value
+            for each in certificate.evidence:
+                row |= {each.limit.metric: each.estimate, f"bound/{each.limit.metric}": each.bound}
+            rows.append(row | {"version": point.version})
+        table = pd.DataFrame(rows, columns=None if rows else ["point", "candidate", "version"])
+        return table.astype({"version": "Int64"}).set_index("point")
+
+    def choose(self, point: int) -> Version:
+        """Register another certified point, with its own certificate, as `fairops choose` does.
+
+        Args:
+            point: Its number in `points()`.
+
+        Returns:
+            Its version, which is the new challenger unless it was registered already.
+
+        Example:
+            >>> fairer = outcome.choose(1).load()
+        """
+        return register_point(self._reference, point)
+
+    @property
+    def _reference(self) -> str:
+        return f"{self.settings.name}/{self.version}"
+
     def require_verdict(self) -> None:
         if self.settings.require_certified and self.verdict != "certified":
             raise NoModelError(
-                f"{self.settings.name}/{self.version} is {self.verdict}, and a certified model "
-                "was required."
+                f"{self._reference} is {self.verdict}, and a certified model was required."
             )
 
     def to_json(self) -> dict[str, Any]:
@@ -111,7 +153,7 @@ class Outcome:
     def __repr__(self) -> str:
         certificate = self.findings.certificate
         figures = [
-            f"{self.settings.name}/{self.version}",
+            self._reference,
             self.verdict,
             f"{certificate.objective.name} {certificate.objective_value:.3f}",
             *(f"{each.limit} at {each.estimate:.3f}" for each in certificate.evidence),

@@ -7,10 +7,12 @@ import pytest
 import typer
 
 import fairops
+from fairops.auditing.request import OPTIONS
 from fairops.cli.main import app
 from fairops.config.settings import Settings
 from tests.support import run
 
+PIPELINE_ONLY = {"download", "header", "keep_rows", "drop_rows", "derive"}
 PARAMETERS = {
     name: inspect.signature(getattr(fairops, name)).parameters for name in fairops.__all__
 }
@@ -28,6 +30,13 @@ def test_the_arguments_are_the_settings_and_the_commands_options(name):
     assert options_of(name) - {"as_json"} <= arguments
     # Any other default would override the pipeline's value.
     assert all(PARAMETERS[name][argument].default is None for argument in arguments)
+
+
+def test_audit_takes_its_commands_options_and_its_pipelines_keys():
+    arguments, pages = set(PARAMETERS["audit"]), {"out", "local_law_144", "exclude_small"}
+
+    assert arguments == {*OPTIONS, "pipeline", *pages}
+    assert options_of("audit") - {"as_json"} == arguments - PIPELINE_ONLY
 
 
 @pytest.mark.parametrize("name", fairops.__all__)

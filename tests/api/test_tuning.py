@@ -84,6 +84,18 @@ def test_a_notebook_gets_the_report_in_a_frame_and_the_front_as_a_table(outcome)
     assert outcome.plot_front().axes
 
 
+def test_any_certified_point_can_be_listed_and_registered(outcome):
+    points, safest = outcome.points(), outcome.findings.certified[0]
+
+    assert points["accuracy"].tolist() == [
+        point.certificate.objective_value for point in outcome.findings.certified
+    ]
+    assert points["version"].fillna(0).tolist() == [0] * (len(points) - 1) + [1]
+    chosen, rows = outcome.choose(1), loans(200, seed=5)
+    assert chosen.version == outcome.points().loc[1, "version"] == 2
+    assert fairops.load("loans/2").predict(rows)[0] == safest.model.predict(rows)[0]
+
+
 def test_the_json_names_the_evidence_and_the_directions(outcome):
     result = outcome.to_json()
 

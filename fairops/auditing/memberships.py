@@ -1,0 +1,74 @@
+"""The groupings of an audit: each sensitive column, and then their intersection."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from ..data.attributes import ValueRules
+from ..data.grouping import Division, divide_rows
+from ..data.parsing import ColumnParser
+from ..data.twins import merge_advice
+from ..errors import InputError
+from ..fairness.counts import Ints
+from .figures import Membership
+from .request import Request
+
+MOST_GROUPS = 500  # a limit compares every pair
+
+
+def divide(
+    parser: ColumnParser, rules: ValueRules, request: Request, repeats: Ints, notes: list[str]
+) -> list[Membership]:
+    """A limit applies where it would in `tune`."""
+    attributes = [rules.group(name) for name in request.sensitive]
+    references = rules.references(request.reference, request.sensitive)
+    divided = partial(divide_rows, parser.table_for(attributes), attributes)
+    pooled = partial(divided, pool_below=request.pool_below)
+    singles = pooled(references=references)
+    for division in singles:
+        if twins := [(old, new) for _, old, new in division.twins]:
+            column = division.twins[0][0]
+            notes.append(f"In {column}, {merge_advice(column, twins)}")
+    if len(singles) == 1:
+        return [_membership(singles[0], singles, limited=True)]
+
+    found = [_membership(each, [each], limited=not request.intersect) for each in singles]
+    # An intersection that is only reported need not have a reference.
+    is_named = request.intersect or len(references) == len(attributes)
+    (crossed,) = pooled(intersect=True, references=references if is_named else None)
+    # A value that its own column pools may still name an intersection.
+    spelt = divided() if request.pool_below else singles
+    return [*found, _membership(crossed, spelt, limited=request.intersect)]
+
+
+def _membership(division: Division, singles: Sequence[Division], limited: bool) -> Membership:
+    grouping = division.grouping
+    size = len(grouping.names)
+    if size > MOST_GROUPS:
+        raise InputError(
+            f"{grouping.name!r} has {size:,} groups, and an audit takes {MOST_GROUPS}. Derive "
+            "bands of a number such as age in a pipeline file, or pool rare groups with "
+            "--pool-below 0.01."
+        )
+    if size < 2:
+        held = f"only the group {grouping.names[0]!r}" if size else "no known group"
+        mend = " Lower --pool-below." if grouping.pooled else ""
+        if unknown := [text for _, text, _ in division.unknown[:5]]:
+            mend += f" Taken as unknown: {', '.join(unknown)}. Keep a real one with --keep-group."
+        raise InputError(f"{grouping.name!r} has {held}, so there is nothing to compare.{mend}")
+    spellings = [dict(zip(s.grouping.members, s.grouping.names, strict=False)) for s in singles]
+    members = [
+        tuple(spelt[(key,)] for spelt, key in zip(spellings, member, strict=True))
+        for member in grouping.members
+    ]
+    members += [grouping.names[-1:] * len(singles)] * grouping.pooled
+    return Membership(
+        columns=tuple(attribute.name for attribute in grouping.attributes),
+        members=tuple(members),
+        codes=division.codes,
+        limited=limited,
+        pooled=tuple(name for name, _ in division.pooled),
+        reference=grouping.reference,
+        unknown=tuple((column, text) for column, text, _ in division.unknown),
+    )

@@ -1,0 +1,153 @@
+"""An audit's figures and its verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..certify.assessment import Assessment
+from ..certify.certificate import defined
+from ..fairness.bounds import Evidence
+from ..fairness.counts import Counts, rates
+from ..fairness.limits import Limit, measure
+from .figures import FOUR_FIFTHS, Breakdown, every_metric
+from .request import Request
+from .scores import Sweep
+from .tally import MISSING, Decided, Partition
+
+
+class Doubt(NamedTuple):
+    """Another fair way to count the rows, under which they break this limit."""
+
+    cause: Literal["unknown_group", "missing_decision", "repeated_people"]
+    breakdown: Breakdown
+    limit: Limit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """Rows with no decision enter no figure, and rows with no outcome enter no error rate."""
+
+    request: Request
+    rows: Decided
+    breakdowns: tuple[Breakdown, ...]
+    sweep: Sweep | None  # of a score
+    notes: tuple[str, ...]  # sentences on how the table was read
+
+    @cached_property
+    def limited(self) -> tuple[Breakdown, ...]:
+        return tuple(each for each in self.breakdowns if each.membership.limited)
+
+    @cached_property
+    def counts(self) -> Counts:
+        """Of the groupings that limits apply to."""
+        return self.rows.count([each.membership.partition for each in self.limited])
+
+    @property
+    def has_outcomes(self) -> bool:
+        return self.rows.outcomes is not None
+
+    @property
+    def missing_decisions(self) -> int:
+        return self.rows.total(~self.rows.is_decided)
+
+    @property
+    def missing_outcomes(self) -> int:
+        return int(self.counts.unweighted.overall[MISSING].sum()) if self.has_outcomes else 0
+
+    @property
+    def unknown_rows(self) -> int:
+        """Decided rows whose group is unknown in any column."""
+        unknown = np.any([each.membership.codes < 0 for each in self.breakdowns], axis=0)
+        return self.rows.total(unknown & self.rows.is_decided)
+
+    @property
+    def selection_rate(self) -> float:
+        return float(rates(self.counts.overall, None))
+
+    @cached_property
+    def _assessment(self) -> Assessment:
+        return Assessment(self.request.limits, self.counts, self.request.confidence)
+
+    @property
+    def evidence(self) -> tuple[Evidence, ...]:
+        return self._assessment.evidence if self.request.limits else ()
+
+    @property
+    def verdict(self) -> str | None:
+        if not self.request.limits:
+            return None
+        if self._assessment.verdict == "certified" and not self.doubts:
+            return "kept"
+        return self._assessment.verdict_if_uncertified
+
+    @cached_property
+    def doubts(self) -> tuple[Doubt, ...]:
+        """With no limit, four fifths stands in, as it does in the findings."""
+        return tuple(doubt for each in self.limited for doubt in self._doubts(each))
+
+    def _doubts(self, breakdown: Breakdown) -> Iterator[Doubt]:
+        limits, partition = self.request.limits or (FOUR_FIFTHS,), breakdown.membership.partition
+
+        def broken(counts: Counts) -> list[Limit]:
+            found = Assessment(limits, counts, self.request.confidence).evidence
+            return [evidence.limit for evidence in found if evidence.refuted]
+
+        if breakdown.unknown_rows:
+            # Against the named reference, or else all known rows; and only if they fare worse.
+            codes, named = partition.codes, partition.reference
+            compared = codes >= 0 if named is None else codes == named
+            sides = Partition(np.select([compared, codes < 0], [0, 1], -1), 2, reference=0)
+            for limit in broken(self.rows.count([sides]))[:1]:
+                yield Doubt("unknown_group", breakdown, limit)
+        if self.missing_decisions and not broken(breakdown.counts):
+            refused = replace(self.rows, decisions=np.maximum(self.rows.decisions, 0))
+            for limit in broken(refused.count([partition]))[:1]:
+                yield Doubt("missing_decision", breakdown, limit)
+        if self.rows.people is not None:
+            once = self.rows.by_person().count([partition])
+            for limit in limits:
+                measured = (measure(limit.metric, counts) for counts in (breakdown.counts, once))
+                if list(map(limit.admits, measured)) == [True, False]:
+                    yield Doubt("repeated_people", breakdown, limit)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "rows": self.counts.rows + self.missing_decisions,
+            "missing_decisions": self.missing_decisions,
+            "missing_outcomes": self.missing_outcomes if self.has_outcomes else None,
+            "unknown_rows": self.unknown_rows,
+            "effective_rows": self.counts.effective_rows,
+            "notes": list(self.notes),
+            "confidence": self.request.confidence,
+            "verdict": self.verdict,
+            "limits": [
+                {
+                    "limit": str(e.limit),
+                    "estimate": defined(e.estimate),
+                    "bound": defined(e.bound),
+                    "shown": e.shown,
+                    "refuted": e.refuted,
+                }
+                for e in self.evidence
+            ],
+            "doubts": [
+                {"cause": cause, "columns": list(breakdown.columns), "limit": str(limit)}
+                for cause, breakdown, limit in self.doubts
+            ],
+            "metrics": {"selection_rate": self.selection_rate} | every_metric(self.counts),
+            "score": self.sweep and self.sweep.to_json(),
+            "groupings": [each.to_json() for each in self.breakdowns],
+            "groups": list(self._groups_to_json()),
+        }
+
+    def _groups_to_json(self) -> Iterator[dict[str, Any]]:
+        for number, breakdown in enumerate(self.breakdowns):
+            for group, entry in zip(breakdown.groups, breakdown.groups_to_json(), strict=True):
+                if self.sweep:
+                    entry["impact_ratios"] = self.sweep.ratios_to_json(number, group.position)
+                yield entry

@@ -1,0 +1,118 @@
+"""An audit from start to end: the figures, and the pages that were asked for."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..auditing.reading import audit_table
+from ..auditing.request import Request
+from ..auditing.result import Audit
+from ..errors import InputError
+from ..output.atomic import atomic_write
+from ..report import audit_wording
+from ..report.audit import render_audit
+from ..report.local_law import render_summary, require_summable
+from ..report.notebook import framed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audited:
+    """What `fairops.audit` returns. As the last line of a notebook's cell, it shows the page.
+
+    Example:
+        >>> found = fairops.audit(hires, decision="result", favourable="hired", sensitive="sex")
+        >>> found.groups[["group", "rows", "selection_rate", "impact_ratio"]]
+    """
+
+    audit: Audit
+
+    @property
+    def verdict(self) -> str | None:
+        """One of "kept", "inconclusive" and "violated"; None if there is no limit."""
+        return self.audit.verdict
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """A row for each `grouping` and `group`, with the figures that the JSON gives it."""
+        rows = [
+            {"grouping": each.name, **entry, "group": " & ".join(entry["group"].values())}
+            for each in self.audit.breakdowns
+            for entry in each.groups_to_json()
+        ]
+        return pd.DataFrame(rows)
+
+    @property
+    def cutoffs(self) -> pd.DataFrame | None:
+        """For a score, each group's impact ratio (columns) at each cut-off (rows); else None."""
+        sweep = self.audit.sweep
+        if sweep is None:
+            return None
+        columns = {
+            (each.name, " & ".join(group.values)): ratios[group.position]
+            for each, ratios in zip(self.audit.breakdowns, sweep.impact_ratios, strict=True)
+            for group in each.groups
+        }
+        return pd.DataFrame(columns, pd.Index(sweep.cutoffs, name="cutoff")).sort_index()
+
+    def to_json(self) -> dict[str, Any]:
+        """What `fairops audit --json` prints."""
+        return self.audit.to_json()
+
+    def __repr__(self) -> str:
+        audit, headline = self.audit, audit_wording.headline(self.audit)[1].lower()
+        figures = [headline, f"{audit.counts.rows:,} decisions"]
+        if unknown := audit.unknown_rows:
+            figures.append(f"{unknown:,} of unknown group")
+        if audit.missing_decisions:
+            figures.append(f"{audit.missing_decisions:,} blank")
+        return f"Audited({', '.join(figures)})"
+
+    def _repr_html_(self) -> str:
+        return framed(render_audit(self.audit))
+
+
+def run_audit(
+    request: Request,
+    frame: Any = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    local_law_144: str | os.PathLike[str] | None = None,
+    exclude_small: bool = False,
+) -> Audited:
+    page, summary = _destination(out, "--out", request), None
+    if local_law_144:
+        require_summable(request)
+        summary = _destination(local_law_144, "--local-law-144", request)
+        if summary == page:
+            raise InputError("--out and --local-law-144 write two pages. Give each its own name.")
+    elif exclude_small:
+        raise InputError("--exclude-small is about the summary that --local-law-144 writes.")
+    audit = audit_table(request, frame)
+    if page:
+        _write(page, render_audit(audit))
+    if summary:
+        _write(summary, render_summary(audit, exclude_small))
+    return Audited(audit)
+
+
+def _destination(
+    given: str | os.PathLike[str] | None, option: str, request: Request
+) -> Path | None:
+    if not given:
+        return None
+    path, source = Path(given).expanduser(), Path(request.data or "").expanduser()
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{option} writes a page, so end its name in .html, not {path.name!r}.")
+    if path.exists() and source.exists() and path.samefile(source):
+        raise InputError(f"{option} would overwrite {source}. Choose another name.")
+    return path.resolve()
+
+
+def _write(path: Path, page: str) -> None:
+    with atomic_write(path) as draft:
+        draft.write_text(page, encoding="utf-8")
