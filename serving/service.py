@@ -1,5 +1,6 @@
 """The BentoML service. `fairops package` puts it in a bento, beside one version of one model."""
 
+import gc
 import os
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,7 @@ class Fairops:
         hosting.warm_up(RELEASE)
         self.handler = Handler(RELEASE, Path(os.environ["PROMETHEUS_MULTIPROC_DIR"]))
         self.handler.keep_snapshots()
+        gc.freeze()  # or each full collection would go through all that the libraries loaded
 
     @bentoml.api(input_spec=hosting.Unparsed)
     async def predict(self, rows: Request) -> dict[str, Any]:

@@ -79,5 +79,10 @@ def _resolve(model: str, allow_uncertified: bool) -> tuple[Version, Callable[...
     from ..tracking.registry import resolve
 
     version = resolve(model, allow_uncertified=allow_uncertified)
-    parts = (version.name, version.version, version.content, version.certificate().to_json())
+    certificate = version.certificate().to_json()
+    if (check := version.deciding_check) and check.verdict != certificate["verdict"]:
+        # A service must not call certified what a later check has refuted.
+        explanation = f"The latest check on new rows found this model {check.in_words()}."
+        certificate |= {"verdict": check.verdict, "explanation": explanation}
+    parts = (version.name, version.version, version.content, certificate)
     return version, partial(bento.package, *parts)

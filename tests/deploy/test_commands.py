@@ -1,5 +1,6 @@
 """`package` and `serve`, from the registry."""
 
+import json
 import os
 import signal
 import socket
@@ -94,6 +95,27 @@ def test_an_uncertified_version_is_neither_packaged_nor_served(store):
     for command in (["package"], ["serve", "--port", free_port()]):
         ran = run(*command, "loans/1")
         assert ran.status == 4 and "--allow-uncertified" in ran.stderr
+
+
+def test_a_version_s_standing_comes_from_its_files_and_not_from_a_tag(store):
+    def packaged(*options):
+        ran = run("package", *options)
+        [file] = store.glob(
+            f"bentoml/bentos/{options[0].replace('/', '/v')}-*/src/certificate.json"
+        )
+        return ran.stdout, json.loads(file.read_bytes())["verdict"]
+
+    failed = registered(verdict="inconclusive")
+    failed.client.set_model_version_tag("loans", "1", "verdict", "certified")
+    failed.client.set_model_version_tag("loans", "1", "allow_uncertified", "true")
+    assert run("package", "loans/1").status == 4
+    said, carried = packaged("loans/1", "--allow-uncertified")
+    assert "(inconclusive)" in said and carried == "inconclusive"
+
+    refuted = registered()
+    refuted.record_check(refuted.run_id, {"verdict": "violated"})
+    said, carried = packaged("loans/2")
+    assert "(violated)" in said and carried == "violated"
 
 
 def test_a_port_in_use_is_named(store):

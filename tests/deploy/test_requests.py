@@ -45,6 +45,7 @@ def predict(body, model=None):
         ({"rows": [[]] * 60_000}, 'must look like {"rows"'),
         (b'{"rows": [{"income": NaN}]}', "Send null"),
         (b'{"rows": [{"job": 1, "job": 2}]}', "'job' appears twice"),
+        (b'{"rows": [], "rows": [{"job": 1}]}', "'rows' appears twice"),
         ([ROW], 'must look like {"rows"'),
         ({"rows": ROW}, 'must look like {"rows"'),
         ({"rows": [ROW, 5]}, "Row 2 must be an object"),

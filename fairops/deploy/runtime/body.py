@@ -6,8 +6,11 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any, NoReturn
+
+from pydantic_core import from_json
 
 from ...errors import InputError
 from ...model.coerce import quote
@@ -20,23 +23,13 @@ Table = dict[str, list[Any]]
 _SHAPE = 'The body must look like {"rows": [{"COLUMN": VALUE, ...}, ...]}.'
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _LISTS = 50_000
+_QUICK_BYTES = 2**20  # the quick parser never pauses for other threads
 _HINTED = 1000  # columns searched for a misspelling
 
 
 def read(body: bytes, required: Sequence[str], optional: Sequence[str], max_rows: int) -> Table:
     """The named columns. An optional one is None where a row lacks it; others are ignored."""
-    # Parsing millions of lists would hold up the probes for seconds.
-    if body.count(b"[") > _LISTS and _STRING.sub(b"", body).count(b"[") > _LISTS:
-        raise InputError(_SHAPE)
-    try:
-        document = json.loads(body, object_pairs_hook=_unique, parse_constant=_refuse)
-    except InputError:
-        raise
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The body is not valid JSON: {error}") from None
-    rows = document.get("rows") if isinstance(document, dict) else None
-    if not isinstance(rows, list):
-        raise InputError(_SHAPE)
+    rows = _quick_rows(body) or _strict_rows(body)
     if len(rows) > max_rows:
         raise InputError(
             f"The request has {len(rows):,} rows, and this route takes at most {max_rows:,}. "
@@ -52,6 +45,33 @@ def read(body: bytes, required: Sequence[str], optional: Sequence[str], max_rows
             strays = [name for name in row if name not in known]
             _check_columns(number, row, required, optional, strays)
     return {name: [row.get(name) for row in rows] for name in known}
+
+
+def _quick_rows(body: bytes) -> list[Any] | None:
+    """In half the time, for a body that is plainly well formed."""
+    if len(body) <= _QUICK_BYTES:
+        with suppress(ValueError, LookupError, TypeError):
+            rows = from_json(body, allow_inf_nan=False)["rows"]
+            # This parser drops a repeated name in silence, which would leave a colon over.
+            if isinstance(rows, list) and 1 + sum(map(dict.__len__, rows)) == body.count(b":"):
+                return rows
+    return None
+
+
+def _strict_rows(body: bytes) -> list[Any]:
+    # Parsing millions of lists would hold up the probes for seconds.
+    if body.count(b"[") > _LISTS and _STRING.sub(b"", body).count(b"[") > _LISTS:
+        raise InputError(_SHAPE)
+    try:
+        document = json.loads(body, object_pairs_hook=_unique, parse_constant=_refuse)
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The body is not valid JSON: {error}") from None
+    rows = document.get("rows") if isinstance(document, dict) else None
+    if not isinstance(rows, list):
+        raise InputError(_SHAPE)
+    return rows
 
 
 def _check_columns(
