@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Iterable
 
 import numpy as np
@@ -11,6 +12,8 @@ import pandas as pd
 from ..errors import InputError, did_you_mean
 from ..model import coerce
 from ..model.column import Column
+from ..model.schema import Typed
+from ..model.summaries import ordered, sentinel_fences
 from .cells import converted
 from .numerals import PLAIN, TWO_WAYS
 from .provenance import provenance, record
@@ -41,6 +44,23 @@ def blank_missing(table: pd.DataFrame, options: Iterable[str]) -> pd.DataFrame:
     if codes:
         record(table, missing=codes, notes=(*provenance(table).notes, *notes))
     return table
+
+
+def sentinel_notes(typed: Typed) -> list[str]:
+    """A note on each number that seems to hold a code for no value. It quotes no value."""
+    notes = []
+    for name, values in typed.items():
+        if values.dtype.kind == "f":
+            low, high = sentinel_fences(ordered(values))
+            # Zero beside large amounts is an amount.
+            if (np.isfinite(high) or np.isfinite(low)) and values[
+                (values < low) | (values > high)
+            ].all():
+                notes.append(
+                    f"{name!r} repeats a value that lies far from all its others. If that is a "
+                    f"code for no value, name it with --missing {shlex.quote(f'{name}=VALUE')}."
+                )
+    return notes
 
 
 def _split(option: str, columns: dict[str, str]) -> tuple[str | None, str]:

@@ -3,32 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .encoder import MIN_ROWS, RARE, Matrix
+from . import summaries
+from .encoder import RARE, Matrix
 from .parts import stored_as
+from .summaries import MIN_PEOPLE, People, count_people, one_each, ordered
 
 _CLIP = 8.0  # standard deviations
 _SKEWED = 2.0
 _INDICATORS = 1024  # shared among the categories, since Newton's step is cubic in the width
 
 
-@stored_as("design", "plain logged flagged centre spread categories levels")
+@stored_as("design", "plain logged flagged centre spread categories levels fences steps")
 @dataclass(frozen=True, eq=False)
 class Design:
     """Arrays of positions in the compact matrix, with what was learned about each."""
 
     plain: NDArray[np.intp]  # quantities
-    logged: NDArray[np.intp]  # long-tailed ones, which also enter through their logarithm
+    logged: NDArray[np.intp]  # those that also enter through a logarithm, or else a step
     flagged: NDArray[np.intp]  # often missing ones, which also enter as a flag
     centre: Matrix
     spread: Matrix
     categories: NDArray[np.intp]
     levels: NDArray[np.intp]
+    # A sentinel such as 365243 would squash a column's real values into one. It is capped at the
+    # fence, and gets a step of its own. Both rise with the value, as a direction needs.
+    fences: Matrix | None = None  # the lowest and the highest value of each position
+    steps: int = 0  # how many of `logged`, at its end, are steps
 
     @classmethod
     def fit(
@@ -37,7 +42,7 @@ class Design:
         levels: Sequence[int],
         *,
         standardise: bool = True,
-        people: NDArray[Any] | None = None,
+        people: People = None,
     ) -> Design:
         """Without `standardise`, quantities pass as they are: the caller has scaled them."""
         sizes = np.array(levels, dtype=np.intp)
@@ -46,14 +51,25 @@ class Design:
         if not standardise:
             none, zeros = plain[:0], np.zeros(len(plain))
             return cls(plain, none, none, zeros, zeros + 1, categories, kept)
-        values = matrix[:, plain]
-        centre, spread = _moments(values)
-        scaled = np.nan_to_num((values - centre) / spread)
-        skewed = np.abs((scaled * scaled * scaled).mean(axis=0)) > _SKEWED
-        logged = plain[skewed & ~np.isin(np.nan_to_num(values), (0, 1)).all(axis=0)]
-        flagged = plain[np.isnan(values).sum(axis=0) >= MIN_ROWS]
-        centre, spread = _moments(_expand(matrix, plain, logged, flagged))
-        return cls(plain, logged, flagged, centre, spread, categories, kept)
+        sample = matrix[one_each(people)]
+        fences = np.tile([[-np.inf], [np.inf]], matrix.shape[1])
+        skewed = []
+        for position in plain:
+            values = ordered(sample[:, position])
+            fences[:, position] = summaries.sentinel_fences(values)
+            if _is_skewed(values.clip(*fences[:, position]), len(sample)):
+                skewed.append(position)
+        stepped = np.flatnonzero(np.isfinite(fences).any(axis=0))
+        logged = np.array([*skewed, *stepped], dtype=np.intp)
+        lacking = [count_people(np.isnan(matrix[:, position]), people) for position in plain]
+        flagged = plain[np.array(lacking) >= MIN_PEOPLE]
+        unset = np.empty(0)
+        design = cls(plain, logged, flagged, unset, unset, categories, kept)
+        if len(stepped):
+            design = replace(design, fences=fences, steps=len(stepped))
+        moments = [summaries.moments(ordered(values)) for values in design._expand(sample).T]
+        centre, spread = np.reshape(moments, (-1, 2)).T.copy()
+        return replace(design, centre=centre, spread=spread)
 
     @property
     def width(self) -> int:
@@ -61,8 +77,7 @@ class Design:
 
     def quantities(self, matrix: Matrix) -> Matrix:
         """The first columns of the design. A missing value takes the mean."""
-        values = _expand(matrix, self.plain, self.logged, self.flagged)
-        scaled = ((values - self.centre) / self.spread).clip(-_CLIP, _CLIP)
+        scaled = ((self._expand(matrix) - self.centre) / self.spread).clip(-_CLIP, _CLIP)
         return np.ascontiguousarray(np.where(np.isnan(scaled), 0.0, scaled))
 
     def indicators(self, matrix: Matrix) -> NDArray[np.intp]:
@@ -71,18 +86,18 @@ class Design:
         starts = len(self.centre) + np.cumsum(self.levels) - self.levels
         return np.asarray(starts + np.where(codes < self.levels, codes, RARE))
 
+    def _expand(self, matrix: Matrix) -> Matrix:
+        capped = matrix if self.fences is None else matrix.clip(*self.fences)
+        cut = len(self.logged) - self.steps
+        logged, stepped = self.logged[:cut], self.logged[cut:]
+        logs = np.arcsinh(np.ascontiguousarray(capped[:, logged]))
+        steps = np.sign(matrix[:, stepped] - capped[:, stepped])
+        flags = np.isnan(matrix[:, self.flagged])
+        return np.concatenate([capped[:, self.plain], logs, steps, flags], axis=1)
 
-def _expand(
-    matrix: Matrix, plain: NDArray[np.intp], logged: NDArray[np.intp], flagged: NDArray[np.intp]
-) -> Matrix:
-    logs = np.arcsinh(np.ascontiguousarray(matrix[:, logged]))
-    return np.concatenate([matrix[:, plain], logs, np.isnan(matrix[:, flagged])], axis=1)
 
-
-def _moments(values: Matrix) -> tuple[Matrix, Matrix]:
-    present = (~np.isnan(values)).sum(axis=0)
-    # The mean of a handful of values would give them away.
-    enough = present >= MIN_ROWS
-    centre = np.where(enough, np.nansum(values, axis=0) / np.maximum(present, 1), 0.0)
-    spread = np.sqrt(np.nansum((values - centre) ** 2, axis=0) / np.maximum(present, 1))
-    return centre, np.where(enough & (spread > 1e-12 * np.abs(centre)), spread, 1.0)
+def _is_skewed(values: Matrix, rows: int) -> bool:
+    if len(values) < MIN_PEOPLE or values[0] == values[-1] or ((values == 0) | (values == 1)).all():
+        return False
+    scaled = (values - values.mean()) / (values.std() or 1)
+    return bool(abs((scaled * scaled * scaled).sum()) > _SKEWED * rows)

@@ -12,12 +12,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from . import numerals
+from . import numerals, summaries
 from .coerce import each
 from .parts import stored_as
 from .schema import Column, Typed
+from .summaries import MIN_PEOPLE, People, count_people
 
-MIN_ROWS = 10  # a model stores nothing that fewer rows share
+MIN_ROWS = MIN_PEOPLE  # the same floor, where each row is another person
 MAX_CATEGORIES = 4096
 MANY_CATEGORIES = 50
 RARE = 0  # the code of rare and unseen categories
@@ -36,7 +37,9 @@ class Feature:
     form: Literal["number", "category", "order", "month", "weekday", "days_after"]
     categories: tuple[str | None, ...] = ()  # commonest first; the first has code 1
     origin: str | None = None  # the date column that `days_after` counts from
-    typical: tuple[tuple[float, float], ...] = ()  # (encoded value, share of rows), for reasons
+    typical: tuple[
+        tuple[float, float], ...
+    ] = ()  # (encoded value, share): common codes, or quantiles
     fill: float | None = None  # stands for a missing quantity, if too few were missing to learn it
 
     @property
@@ -49,7 +52,12 @@ class Feature:
         """Of a quantity's training values."""
         if self.levels or not self.typical:
             return None
-        return self.typical[(len(self.typical) - 1) // 2][0]
+        middle = len(self.typical) // 2
+        low, high = self.typical[-1 - middle][0], self.typical[middle][0]
+        # Half-way between two whole numbers, such as no and yes, may be no value of the column's.
+        return (
+            float((low + high) // 2) if low.is_integer() and high.is_integer() else (low + high) / 2
+        )
 
     @cached_property
     def _codes(self) -> dict[str | None, int]:
@@ -112,15 +120,13 @@ class Encoder:
     features: tuple[Feature, ...]
 
     @classmethod
-    def fit(
-        cls, columns: Sequence[Column], typed: Typed, people: NDArray[Any] | None = None
-    ) -> Encoder:
+    def fit(cls, columns: Sequence[Column], typed: Typed, people: People = None) -> Encoder:
         dates = [column.name for column in columns if column.kind == "date"]
         features: list[Feature] = []
         for column in columns:
             name = column.name
             if column.kind == "category":
-                common = _common(typed[name])
+                common = _common(typed[name], people)
                 features.append(Feature(name, "category", common))
                 if len(common) > MANY_CATEGORIES:
                     # Long lists of codes, such as postcodes and occupations, put like beside like.
@@ -132,7 +138,8 @@ class Encoder:
                     features.append(Feature(name, "days_after", origin=dates[0]))
             else:
                 features.append(Feature(name, "number"))
-        return cls(tuple(_fitted(feature, typed) for feature in features))
+        sample = summaries.one_each(people)
+        return cls(tuple(_fitted(feature, typed, people, sample) for feature in features))
 
     @property
     def levels(self) -> tuple[int, ...]:
@@ -155,9 +162,18 @@ def _spelt_number(key: str) -> tuple[float, str] | None:
     return (number, unit) if abs(number) < 2**53 else None  # longer codes would run together
 
 
-def _fitted(feature: Feature, typed: Typed) -> Feature:
-    feature = replace(feature, typical=_typical(feature, typed))
-    if feature.levels or np.isnan(feature.encode(typed)).sum() >= MIN_ROWS:
+def _fitted(
+    feature: Feature, typed: Typed, people: People, sample: NDArray[np.intp] | slice
+) -> Feature:
+    values = feature.encode(typed)
+    if feature.levels:
+        sizes = np.bincount(values)
+        top = np.argsort(-sizes, kind="stable")[:_TYPICAL_VALUES]
+        shares = ((float(code), float(sizes[code] / sizes[top].sum())) for code in top)
+        return replace(feature, typical=tuple(shares))
+    medians = summaries.quantiles(summaries.ordered(values[sample].clip(-_LARGEST, _LARGEST)))
+    feature = replace(feature, typical=tuple((median, 1 / len(medians)) for median in medians))
+    if count_people(np.isnan(values), people) >= MIN_PEOPLE:
         return feature
     return replace(feature, fill=feature.median)
 
@@ -166,20 +182,9 @@ def _sortable(key: str) -> str:
     return key.zfill(20) if key.isdigit() else key
 
 
-def _common(keys: NDArray[Any]) -> tuple[str | None, ...]:
-    tally = Counter(keys.tolist())
-    frequent = [key for key, rows in tally.items() if rows >= MIN_ROWS]
-    return tuple(sorted(frequent, key=lambda key: (-tally[key], key or ""))[:MAX_CATEGORIES])
-
-
-def _typical(feature: Feature, typed: Typed) -> tuple[tuple[float, float], ...]:
-    """The commonest codes, or the means of equal slices: aggregates, never one row's value."""
-    values = feature.encode(typed)
-    if feature.levels:
-        sizes = np.bincount(values.astype(np.intp))
-        top = np.argsort(-sizes, kind="stable")[:_TYPICAL_VALUES]
-        return tuple((float(code), float(sizes[code] / sizes[top].sum())) for code in top)
-    present = np.sort(values[~np.isnan(values)]).clip(-_LARGEST, _LARGEST)
-    slices = min(_TYPICAL_VALUES, len(present) // MIN_ROWS)
-    parts = np.array_split(present, slices) if slices else []
-    return tuple((float(part.mean()), 1 / slices) for part in parts)
+def _common(keys: NDArray[Any], people: People) -> tuple[str | None, ...]:
+    rows = sharing = Counter(keys.tolist())
+    if people is not None:
+        sharing = Counter(key for key, _ in set(zip(keys.tolist(), people.tolist(), strict=True)))
+    frequent = [key for key, size in sharing.items() if size >= MIN_PEOPLE]
+    return tuple(sorted(frequent, key=lambda key: (-rows[key], key or ""))[:MAX_CATEGORIES])

@@ -1,0 +1,106 @@
+"""What a model may store of a column of numbers: figures that give no one's value away.
+
+An exact mean times its count is a sum, from which a lone value among equal ones follows. So each
+person counts once, the most extreme people are pulled in, and every figure is rounded.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+People = NDArray[Any] | None  # a number for each row's person; None if every row is another
+
+MIN_PEOPLE = 10  # a model stores nothing that fewer people share
+_SLICES = 20
+_SENTINELS = 3  # distinct codes at one end, such as 9997, 9998 and 9999
+_SENTINEL_GAP = 5  # times the range of all other values
+
+
+def count_people(rows: NDArray[np.bool_], people: People) -> int:
+    return int(rows.sum()) if people is None else len(np.unique(people[rows]))
+
+
+def one_each(people: People) -> NDArray[np.intp] | slice:
+    """A row of each person. Their first would make a panel's early years look typical."""
+    if people is None:
+        return slice(None)
+    shuffled = np.random.default_rng(0).permutation(len(people))
+    return shuffled[np.unique(people[shuffled], return_index=True)[1]]
+
+
+def ordered(values: Floats) -> Floats:
+    """The values that are not missing, ascending, as the functions below take them."""
+    return np.sort(values[~np.isnan(values)])
+
+
+def quantiles(values: Floats) -> list[float]:
+    """The medians of equal slices, each moved to a value that ten people share, or rounded."""
+    if len(values) < MIN_PEOPLE:
+        return []
+    slices = max(min(_SLICES, len(values) // (2 * MIN_PEOPLE)), 1)
+    slices -= slices < _SLICES and slices % 2 == 0  # so that the middle one gives the median
+    places = (2 * np.arange(slices) + 1) * len(values) // (2 * slices)
+    # For each place, the values within ten of it, nearest first, and whether ten people share them.
+    offsets = np.array(sorted(range(1 - MIN_PEOPLE, MIN_PEOPLE), key=abs))
+    near = values.take(places[:, None] + offsets, mode="clip")
+    is_shared = np.searchsorted(values, near, "right") - np.searchsorted(values, near) >= MIN_PEOPLE
+    medians = near[np.arange(slices), is_shared.argmax(axis=1)].tolist()
+    low, high = _ends(values)
+    return sorted(
+        median if shared else _rounded(median, min(abs(median), high - low or np.inf))
+        for median, shared in zip(medians, is_shared.any(axis=1), strict=True)
+    )
+
+
+def moments(values: Floats) -> tuple[float, float]:
+    """A centre and a spread to scale by; the spread is 1 where there is none to speak of."""
+    if len(values) < MIN_PEOPLE:
+        return 0.0, 1.0
+    tamed = values.clip(*_fences(values))
+    centre, spread = float(tamed.mean()), float(tamed.std())
+    if spread <= 1e-12 * abs(centre):
+        return quantiles(tamed)[0], 1.0
+    digits = 2 if len(values) < 1000 else 3
+    return _rounded(centre, spread, digits), _rounded(spread, spread, digits)
+
+
+def sentinel_fences(values: Floats) -> tuple[float, float]:
+    """Bounds past which lies only a code such as 365243 or -999; infinite where none does."""
+    distinct = values[np.diff(values, prepend=-np.inf) > 0]
+    tops, bottoms = range(_SENTINELS + 1), range(_SENTINELS + 1)
+    for top, bottom in sorted(((t, b) for t in tops for b in bottoms if t + b), key=sum):
+        if len(distinct) - top - bottom < 3:
+            break
+        least, most = distinct[bottom], distinct[-top - 1]
+        gap = _SENTINEL_GAP * (most - least)
+        if (top and distinct[-top] - most <= gap) or (
+            bottom and least - distinct[bottom - 1] <= gap
+        ):
+            continue
+        first, last = np.searchsorted(values, least), np.searchsorted(values, most, "right")
+        sizes = [last - first, *[first] * bool(bottom), *[len(values) - last] * bool(top)]
+        low, high = _fences(values[first:last])
+        if min(sizes) >= MIN_PEOPLE and low < high:
+            return low if bottom else -np.inf, high if top else np.inf
+    return -np.inf, np.inf
+
+
+def _ends(values: Floats) -> tuple[float, float]:
+    """The tenth value from each end, or the quartiles of under forty."""
+    inwards = min(MIN_PEOPLE - 1, (len(values) - 1) // 4)
+    return float(values[inwards]), float(values[-1 - inwards])
+
+
+def _fences(values: Floats) -> tuple[float, float]:
+    low, high = _ends(values)
+    return _rounded(2 * low - high, high - low), _rounded(2 * high - low, high - low)
+
+
+def _rounded(value: float, scale: float, digits: int = 2) -> float:
+    """To as many decimals as give `scale` these digits."""
+    return round(value, digits - 1 - math.floor(math.log10(scale))) if scale else value
