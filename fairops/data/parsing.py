@@ -25,6 +25,7 @@ from .provenance import provenance
 
 __all__ = ["ColumnParser", "as_text", "guess_kind"]
 
+_SAMPLE = 2_000  # rows that show the table's decimal mark or date order
 _LARGEST_FRACTION = 2  # bare numbers within it may be shares that a later file writes as per cents
 
 
@@ -37,6 +38,7 @@ class ColumnParser:
         self.table, self._decimal, self._date_order = table, decimal, date_order
         self._kinds: dict[str, Kind] = {}
         self._shown: dict[Kind, set[Any]] = {}
+        self._texts: dict[tuple[str, Kind], Numerals | Dates | None] = {}  # awaiting a fit
         self._fits: dict[tuple[str, Kind], tuple[Column, pd.Series]] = {}
 
     def kind(self, name: str) -> Kind:
@@ -111,7 +113,7 @@ class ColumnParser:
     def _fit(self, cells: pd.Series, kind: Kind) -> tuple[Column, pd.Series]:
         name = str(cells.name)
         column = Column(name, kind, missing=provenance(cells).missing.get(name, ()))
-        if text := _text(cells, kind):
+        if text := self._texts.pop((name, kind), None) or _text(cells, kind):
             column = _with_mark(column, self._mark(text, kind))
             column = replace(column, unit=text.unit()) if isinstance(text, Numerals) else column
             try:
@@ -150,10 +152,13 @@ class ColumnParser:
             shown: set[Any] = set()
             if kind == "number" and provenance(self.table).shows_comma:
                 shown.add("comma")
+            step = len(self.table) // _SAMPLE + 1
             for name, cells in self.table.items():
                 if cells.dtype == "str" and self.kind(name) == kind:
-                    text = _text(cells.iloc[:: len(cells) // 2_000 + 1], kind)
+                    text = _text(cells if step == 1 else cells.iloc[::step], kind)
                     shown |= text.marks if text else set()
+                    if step == 1:
+                        self._texts[name, kind] = text
             self._shown[kind] = shown
         return self._shown[kind]
 

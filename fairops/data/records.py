@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 import pandas as pd
@@ -60,6 +61,7 @@ def from_text(text: io.TextIOWrapper, layout: Layout) -> pd.DataFrame:
     if "\0" in "".join(head):
         raise InputError(f"It is not a text table. fairops reads {FORMS}.")
 
+    @cache
     def fit(separator: str) -> tuple[tuple[int, int], int]:
         return layout.find_start([_split(line, separator) for line in head])
 
