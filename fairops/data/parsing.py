@@ -38,7 +38,7 @@ class ColumnParser:
         self.table, self._decimal, self._date_order = table, decimal, date_order
         self._kinds: dict[str, Kind] = {}
         self._shown: dict[Kind, set[Any]] = {}
-        self._texts: dict[tuple[str, Kind], Numerals | Dates | None] = {}  # awaiting a fit
+        self._texts: dict[tuple[str, Kind], Numerals | Dates | None] = {}
         self._fits: dict[tuple[str, Kind], tuple[Column, pd.Series]] = {}
 
     def kind(self, name: str) -> Kind:
@@ -185,5 +185,5 @@ def _with_scale(column: Column, numbers: pd.Series) -> Column:
     largest = float(np.fmax.reduce(np.abs(numbers.to_numpy(float)), initial=0))
     if column.unit != PERCENT:
         return replace(column, fractions=not column.unit and largest <= _LARGEST_FRACTION)
-    # A power of four, so that it is no one's value.
-    return replace(column, ceiling=4.0 ** math.ceil(math.log2(largest or 1) / 2))
+    # A power of two, so that it is no one's value, with room for somewhat larger fractions.
+    return replace(column, ceiling=2.0 ** math.ceil(math.log2(1.25 * largest or 1)))

@@ -58,8 +58,8 @@ class Layout:
 def from_text(text: io.TextIOWrapper, layout: Layout) -> pd.DataFrame:
     csv.field_size_limit(max(csv.field_size_limit(), 2**24))
     head = list(islice(text, HEAD))
-    if "\0" in "".join(head):
-        raise InputError(f"It is not a text table. fairops reads {FORMS}.")
+    if line := next((number for number, each in enumerate(head, 1) if "\0" in each), 0):
+        raise InputError(f"Line {line} holds a NUL byte, so is not text. fairops reads {FORMS}.")
 
     @cache
     def fit(separator: str) -> tuple[tuple[int, int], int]:

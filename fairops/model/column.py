@@ -172,5 +172,5 @@ def either(text: str, numeral: Numeral) -> str:
 def _lacks_sign(value: float) -> str:
     return (
         f"the model was tuned on per cents, and {value:g} has no sign. "
-        f"Write {value:g}% or {value / 100:g}"
+        f"Write {value:g}% or {100 * value:g}%, whichever it means"
     )
