@@ -48,7 +48,7 @@ class ColumnParser:
         return self._kinds[name]
 
     def column(self, name: str, kind: Kind) -> Column:
-        """The column as a model keeps it. A cell of another kind is an error that names its line."""
+        """The column as a model keeps it. A cell of another kind is refused by its line."""
         mend = " If the column is a category, name it with --categorical; or --drop it."
         with located(self.table, mend):
             return self._fitted(name, kind)[0]

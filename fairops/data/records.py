@@ -155,7 +155,7 @@ def _body(
     """The table's own records. Those that look like a footer wait there, until a row follows."""
     after_gap = False
     for number, cells in records:
-        if not "".join(cells).strip():
+        if not "".join(cells).strip().strip("- "):  # empty, or a ruler of dashes
             after_gap = True
         elif cells != header:  # files joined end to end repeat their header
             is_thin = len(cells) < named or cells.count("") >= len(cells) - 2

@@ -25,7 +25,7 @@ def read(tmp_path):
 
 
 def test_rows_know_their_lines(read):
-    table = read('Report\n\na,b\n1,"two\nlines"\n\n,\n2,x\n')
+    table = read('Report\n\na,b\n1,"two\nlines"\n--,--\n,\n2,x\n')
     assert table.to_dict("index") == {4: {"a": "1", "b": "two\nlines"}, 8: {"a": "2", "b": "x"}}
 
 
