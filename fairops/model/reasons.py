@@ -24,7 +24,7 @@ _NEGLIGIBLE = 1e-9
 _ROWS = 128  # at a time, which bounds the memory
 # A hidden layer is computed anew for each typical value. Past this many units for one row, a
 # network gets fewer values, down to one for each column.
-_HIDDEN_UNITS = 400_000
+_HIDDEN_UNITS = 250_000
 
 
 class _Typical(NamedTuple):
