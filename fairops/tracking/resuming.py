@@ -8,7 +8,6 @@ from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
-from pydantic_core import to_jsonable_python
 
 from ..config.settings import Settings
 from ..errors import InputError
@@ -22,11 +21,6 @@ FINGERPRINT_TAG = "fairops.fingerprint"
 SEARCH_TAG, SEARCH_FORMAT = "fairops.search_format", "2"
 # These change no result. The data counts by its hash, wherever the file now lies.
 _INCIDENTAL = {"data", "expectations", "jobs", "cluster", "resume", "require_certified"}
-_DEFAULTS = {
-    name: to_jsonable_python(field.default)
-    for name, field in Settings.model_fields.items()
-    if not field.is_required()
-}
 
 
 def stored_settings(settings: Settings) -> dict[str, Any]:
@@ -35,9 +29,10 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
 
 
 def fingerprint(settings: Settings, data_hash: str) -> str:
-    return sha256(
-        json.dumps([data_hash, _essential(stored_settings(settings))]).encode()
-    ).hexdigest()
+    """Defaults are left out, so that a setting added later changes no fingerprint."""
+    given = settings.model_dump(exclude_defaults=True)
+    own = {key: v for key, v in _essential(stored_settings(settings)).items() if key in given}
+    return sha256(json.dumps([data_hash, own]).encode()).hexdigest()
 
 
 def run_to_resume(client: MlflowClient, settings: Settings, data_hash: str) -> Run | None:
@@ -73,14 +68,12 @@ def _redacted(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _essential(stored: dict[str, Any]) -> dict[str, Any]:
-    """Without those at their default, so that a setting added later changes no fingerprint."""
-    own = (item for item in sorted(stored.items()) if item not in _DEFAULTS.items())
-    return {key: value for key, value in own if key not in _INCIDENTAL}
+    return {key: value for key, value in sorted(stored.items()) if key not in _INCIDENTAL}
 
 
 def _changes(client: MlflowClient, run: Run, settings: Settings, data_hash: str) -> str:
     stored = json.loads(Folder.of_run(client, run.info.run_id).read(SETTINGS_FILE))
-    before, now = (_DEFAULTS | _essential(each) for each in (stored, stored_settings(settings)))
+    before, now = _essential(stored), _essential(stored_settings(settings))
     changes = ["the data has changed"] * (run.data.tags["data_hash"] != data_hash)
     changes += [
         f"{key} was {json.dumps(before.get(key))} and is now {json.dumps(now.get(key))}"

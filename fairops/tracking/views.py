@@ -23,6 +23,7 @@ WORKFLOW = "workflowType=machine_learning"  # without it in a link, MLflow opens
 ROLE_TAG = "role"  # chosen, front, ladder or trial. The first in that order is drawn on top.
 WORST_GAP = "worst_gap"
 _WITH_VERDICTS = f"tags.`{KIND_TAG}` = 'tune'"
+_HOW_TO_READ = "Out of fold. Bright red is the chosen model, full colour the front, pale a trial"
 
 
 def run_link(run: RunLog, page: str = "") -> str:
@@ -84,7 +85,7 @@ def _chart(query: str, certificate: Certificate, tags: list[str]) -> dict[str, A
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,  # or our section would be sorted among the others
         "compareRunSections": [
-            {"uuid": FRONT, "name": "The trade-off, out of fold", "display": True, "columns": 1}
+            {"uuid": FRONT, "name": _HOW_TO_READ, "display": True, "columns": 1}
         ],
         "compareRunCharts": [_scatter(metric, objective) for metric in axes],
     }

@@ -5,7 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager, suppress
+import time
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -121,3 +122,28 @@ def test_the_result_equals_the_local_one_though_a_worker_is_killed(
     assert not [path for path in files if PASSWORD.encode() in path.read_bytes()]
     assert not {"mlflow.db", "optuna.db", "mlruns"} & {path.name for path in laptop.iterdir()}
     assert not list(elsewhere.iterdir())
+
+
+def test_dask_keeps_each_worker_s_rows_while_it_idles():
+    import distributed
+
+    from fairops.search.cluster import Cluster
+
+    local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as up,
+        closing(Cluster(0.2, up.scheduler_address)) as workers,
+    ):
+
+        def transfers_after_a_round():
+            for number in range(2):
+                workers.submit(number, time.sleep)  # for as many seconds as the problem says
+            assert {workers.next()[0] for _ in range(2)} == {0, 1}
+            return sum(len(worker.transfer_incoming_log) for worker in up.workers.values())
+
+        first = transfers_after_a_round()
+        with distributed.Client(up, set_as_default=False) as client:
+            client.amm.run_once()  # as the scheduler does every few seconds
+        time.sleep(0.5)
+        assert transfers_after_a_round() == first == 1
+        assert all(worker.state.executed_count >= 2 for worker in up.workers.values())

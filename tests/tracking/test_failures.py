@@ -1,0 +1,91 @@
+"""Stores, folders and workers that are not as the happy path has them."""
+
+import resource
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+from mlflow import MlflowClient
+
+from fairops.search.pool import ProcessPool
+from fairops.tracking.store import open_store
+from fairops.tracking.trials import TrialLog
+from tests.deploy.making import registered
+from tests.support import run
+from tests.workflow.runs import all_runs, tune_options
+
+pytestmark = pytest.mark.usefixtures("store")
+
+
+def test_a_run_deleted_midway_says_so_and_resumes_once_restored(monkeypatch):
+    conclude, options = TrialLog.conclude, tune_options(methods="covariance")
+
+    def deleting(self, findings):
+        for each in all_runs():
+            open_store().delete_run(each.info.run_id)
+        conclude(self, findings)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TrialLog, "conclude", deleting)
+        ran = run(*options)
+    assert ran.status == 1 and "was deleted in MLflow" in ran.stderr and "room" not in ran.stderr
+
+    run_id = ran.stderr.partition("restore --run-id ")[2][:32]
+    open_store().restore_run(run_id)
+    result = run(*options, "--resume").json
+    assert (result["run_id"], result["version"], result["looks"]) == (run_id, 1, 1)
+
+
+@pytest.mark.parametrize("made_by_mlflow", [False, True])
+def test_a_folder_whose_name_looks_encoded_keeps_its_artifacts(store, monkeypatch, made_by_mlflow):
+    (outer := store / "outer").mkdir()
+    (home := outer / "My%20Project").mkdir()
+    (store / "mlflow.db").rename(home / "mlflow.db")
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    monkeypatch.chdir(home)
+    if made_by_mlflow:  # as under `mlflow run`, which makes the run before fairops starts
+        monkeypatch.setenv("MLFLOW_RUN_ID", open_store().create_run("0").info.run_id)
+    assert run(*tune_options(methods="baseline")).json["version"] == 1
+    assert list(outer.iterdir()) == [home] and list(home.rglob("gates.json"))
+
+    monkeypatch.chdir(home.rename(outer / "50%25"))
+    assert run("models", "--json").json["models"][0]["versions"][0]["verdict"] != "unverified"
+
+
+def test_a_database_that_cannot_grow_gives_the_message_alone(capfd):
+    registered()
+    registered()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    write = MlflowClient.set_registered_model_alias
+
+    def on_a_full_disk(*arguments):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2048, limits[1]))
+        try:
+            write(*arguments)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(MlflowClient, "set_registered_model_alias", on_a_full_disk)
+        ran = run("promote", "loans")
+    assert ran.status == 1 and ran.stderr.startswith("Error: The store failed: disk")
+    assert "has room" in ran.stderr and not capfd.readouterr().err
+
+
+def test_a_worker_under_a_launcher_works_and_is_ended(monkeypatch):
+    launcher = Path("python").resolve()
+    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(launcher))
+
+    # The problem is 1 here, and so the job `time.sleep` takes a second.
+    with closing(ProcessPool(1, 1)) as pool:
+        pool.submit("first", time.sleep)
+        assert pool.next() == ("first", None)
+        (started,) = (p for p in psutil.Process().children() if str(launcher) in p.cmdline())
+        (worker,) = started.children()
+        worker.suspend()  # like one in a long fit, it will not notice that its pipe is closed
+    assert all(left.status() == "zombie" for left in psutil.wait_procs([worker], timeout=1)[1])
