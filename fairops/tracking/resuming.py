@@ -13,7 +13,7 @@ from ..config.settings import Settings
 from ..errors import InputError
 from ..output.redaction import redact
 from .artifacts import Folder
-from .family import is_alive, search
+from .family import PROCESS_TAG, is_alive, search, this_process
 
 SETTINGS_FILE = "settings.json"
 FINGERPRINT_TAG = "fairops.fingerprint"
@@ -55,7 +55,9 @@ def run_to_resume(client: MlflowClient, settings: Settings, data_hash: str) -> R
             f"Cannot resume run {run.info.run_id}: {_changes(client, run, settings, data_hash)}. "
             "Put that back, or leave out --resume to start a new run."
         )
-    if run.info.status == "RUNNING" and is_alive(run):
+    # A notebook's own run stays open if the store failed while it was being ended.
+    is_own = run.data.tags[PROCESS_TAG] == this_process()
+    if run.info.status == "RUNNING" and not is_own and is_alive(run):
         raise InputError(f"Run {run.info.run_id} is still going. Let it finish, or stop it first.")
     return run
 

@@ -106,9 +106,7 @@ def test_the_registered_model_is_a_logged_model_that_mlflow_can_evaluate(tuned):
             "models:/loans@champion",
             sealed,
             targets="repaid",
-            predictions="decision",
             model_type="classifier",
-            evaluator_config={"pos_label": "good"},
         )
     accuracy = tuned.findings.certificate.objective_value
     assert evaluated.metrics["accuracy_score"] == pytest.approx(accuracy)
