@@ -1,28 +1,25 @@
-"""What the sealed rows showed about one model, in figures and in words."""
+"""What the held-out rows showed about one model, in figures and in words."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-import numpy as np
-
 from ..fairness.bounds import Evidence
-from ..fairness.constraints import Constraints
-from ..fairness.counts import Counts, divide, rates
+from ..fairness.counts import Counts, rates
 from ..fairness.limits import Limit
 from ..fairness.metrics import RATES
 from ..fairness.objective import Objective
-from ..fairness.power import growth_needed, people_for, round_up
 from .assessment import Assessment, Verdict
+from .outlook import Outlook
 
 EvidenceKind = Literal["sealed", "cross-fitted"]
 FORMAT_VERSION = 2
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Certificate:
     verdict: Verdict
     limits: tuple[Limit, ...]
@@ -30,21 +27,33 @@ class Certificate:
     objective: Objective
     groupings: tuple[str, ...]
     names: tuple[tuple[str, ...], ...]
-    counts: Counts  # the model's, on the sealed rows
+    counts: Counts  # the model's, on the held-out rows
     unconstrained: Counts  # the best blind baseline's, on the same rows
     total_rows: int
-    looks: int  # runs that have opened this data's sealed rows, this one included
+    looks: int  # runs that have opened these people's held-out rows, this one included
     data_hash: str
     evidence_kind: EvidenceKind = "sealed"
+    bounds: tuple[float, ...] | None = None  # if cross-fitted, since the counts alone lack them
+    loss_optimism: float = 0.0  # by how much the choice among trials flatters the counts' loss
+    outlook: Outlook | None = None
+    explanation: str | None = None  # the words of a certificate of format 1
+
+    def __repr__(self) -> str:
+        limits = ", ".join(map(str, self.limits))
+        return f"Certificate({self.verdict}, {limits}, {self.counts.rows:,} {self.rows_name})"
 
     @cached_property
     def evidence(self) -> tuple[Evidence, ...]:
-        return Assessment(self.limits, self.counts, self.confidence).evidence
+        plain = Assessment(self.limits, self.counts, self.confidence).evidence
+        if self.bounds is None:
+            return plain
+        return tuple(replace(e, bound=bound) for e, bound in zip(plain, self.bounds, strict=True))
 
     @property
     def objective_value(self) -> float:
         """The figure to report for the model."""
-        return self.objective.value(self.counts)
+        sign = -1 if self.objective.higher_is_better else 1
+        return self.objective.value(self.counts) + sign * self.loss_optimism
 
     @property
     def rows_name(self) -> str:
@@ -53,23 +62,18 @@ class Certificate:
 
     @property
     def unknown_share(self) -> float:
-        """The share of sealed rows that enter no limit, in the grouping that has most."""
+        """The share of held-out rows that enter no limit, in the grouping that has most."""
         return (
             1 - min(int(table.sum()) for table in self.counts.unweighted.tables) / self.counts.rows
         )
 
-    @cached_property
-    def _growth_needed(self) -> tuple[float, float]:
-        """Times these sealed rows for a good chance: at the rates seen, and with no gap at all."""
-        pairs = Constraints.on(self.limits, self.counts)
-        hits, sizes = pairs.tally(self.counts)
-        equal = np.array([rates(self.counts.overall, event.condition) for event in pairs.events])
-        seen = growth_needed(pairs, divide(hits, sizes), sizes, self.confidence)
-        return seen, growth_needed(pairs, equal, sizes, self.confidence)
-
     def in_words(self) -> str:
+        if self.explanation:
+            return self.explanation
         limits = " and ".join(f"'{limit}'" for limit in self.limits)
-        rows, level = f"{self.counts.rows:,} sealed rows", f"{100 * self.confidence:g}% confidence"
+        rows = f"{self.counts.rows:,} {self.rows_name}"
+        about = "about " * (self.evidence_kind == "cross-fitted")
+        level = f"{about}{100 * self.confidence:g}% confidence"
         if self.verdict == "certified":
             return f"The {rows} show, with {level}, that this model keeps {limits} on new people."
         if self.verdict == "violated":
@@ -77,30 +81,21 @@ class Certificate:
             return f"The {rows} show, with {level}, that this model breaks {broken}."
         opening = f"The {rows} can neither show nor refute that this model keeps {limits}."
         if all(evidence.shown for evidence in self.evidence):
-            opening = (
-                f"This model is not certified for {limits}. Its own bound is inside, but the "
-                "safest candidate failed first, and a second chance would double the risk of a "
-                "false certificate."
+            why = (
+                "Each bound is inside on its own, but together they leave too much risk."
+                if about
+                else "Its own bound is inside, but the first candidate to be tested failed, and a "
+                "second chance would double the risk of a false certificate."
             )
-        return f"{opening} {self._advice()}"
-
-    def _advice(self) -> str:
-        seen, best = self._growth_needed
-
-        def rows(growth: float) -> str:
-            sealed = round_up(growth * self.counts.rows)
-            return f"about {sealed:,} sealed rows, from a table of {people_for(sealed):,.0f} people"
-
-        if 1 < seen < math.inf:
-            floor = f" Even with no gap it takes {rows(best)}." if 1 < best < seen / 1.1 else ""
-            return f"At the rates seen, a certificate takes {rows(seen)}.{floor}"
-        if math.isinf(best):
-            return "A rate that the limit needs is undefined on these rows, so more are needed."
-        if best > 1:
-            return f"Even a model with no gap needs {rows(best)}."
+            opening = f"This model is not certified for {limits}. {why}"
+        if not self.outlook:
+            return opening
+        if not self.outlook.has_enough_rows:
+            return f"{opening} {self.outlook.in_words()}"
         return (
-            f"A model with no gap would need only {rows(best)}, so this one may lie too near the "
-            "limit: try on new rows, or with a looser limit."
+            f"{opening} A model with no gap would need about {self.outlook.rows_needed:,} rows, "
+            "which the table has, but this one lies too near the limit. `fairops check` can test "
+            "it on new rows."
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -116,6 +111,8 @@ class Certificate:
                 "value": defined(self.objective_value),
                 "unconstrained": defined(self.objective.value(self.unconstrained)),
                 "cost_ratio": self.objective.cost_ratio,
+                "approve": self.objective.approve,
+                "optimism": self.loss_optimism,
             },
             "limits": [
                 {"limit": str(e.limit), "estimate": defined(e.estimate), "bound": defined(e.bound)}
@@ -123,19 +120,25 @@ class Certificate:
             ],
             "rows": {
                 "total": self.total_rows,
-                "sealed": self.counts.rows,
+                "sealed": self.counts.rows if self.evidence_kind == "sealed" else 0,
+                "held_out": self.counts.rows,
                 "unknown_share": self.unknown_share,
             },
+            "outlook": self.outlook and self.outlook.to_json(),
             "looks": self.looks,
             "data_hash": self.data_hash,
             "groups": {
                 grouping: {
-                    name: {"rows": int(cells.sum())}
+                    name: {"rows": int(people.sum())}
                     | {rate: defined(rates(cells, given)) for rate, given in RATES.items()}
-                    for name, cells in zip(names, table, strict=True)
+                    for name, cells, people in zip(names, table, sizes, strict=True)
                 }
-                for grouping, names, table in zip(
-                    self.groupings, self.names, self.counts.tables, strict=True
+                for grouping, names, table, sizes in zip(
+                    self.groupings,
+                    self.names,
+                    self.counts.tables,
+                    self.counts.unweighted.tables,
+                    strict=True,
                 )
             },
             "counts": {
@@ -150,12 +153,16 @@ class Certificate:
     def from_json(cls, stored: dict[str, Any]) -> Certificate:
         if stored["format"] > FORMAT_VERSION:
             raise ValueError("This certificate has a newer format. Upgrade fairops to open it.")
-        counts = stored["counts"]
+        counts, objective = stored["counts"], stored["objective"]
+        kind, outlook = stored.get("evidence", "sealed"), stored.get("outlook")
+        bounds = (math.nan if e["bound"] is None else e["bound"] for e in stored["limits"])
         return cls(
             verdict=stored["verdict"],
             limits=tuple(Limit.parse(entry["limit"]) for entry in stored["limits"]),
             confidence=stored["confidence"],
-            objective=Objective(stored["objective"]["name"], stored["objective"]["cost_ratio"]),
+            objective=Objective(
+                objective["name"], objective["cost_ratio"], objective.get("approve")
+            ),
             groupings=tuple(counts["groupings"]),
             names=tuple(tuple(names) for names in counts["names"]),
             counts=Counts.from_json(counts["model"]),
@@ -163,7 +170,11 @@ class Certificate:
             total_rows=stored["rows"]["total"],
             looks=stored["looks"],
             data_hash=stored["data_hash"],
-            evidence_kind=stored.get("evidence", "sealed"),
+            evidence_kind=kind,
+            bounds=tuple(bounds) if kind == "cross-fitted" else None,
+            loss_optimism=objective.get("optimism", 0.0),
+            outlook=Outlook.from_json(outlook) if outlook else None,
+            explanation=stored["explanation"] if stored["format"] == 1 else None,
         )
 
 

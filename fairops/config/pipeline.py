@@ -28,7 +28,9 @@ _REQUIRED = {
     "guessed.",
     "sensitive": "Name the column that holds the groups with --sensitive.",
 }
-_ADDED_TO = ("drop", "protected", "categorical", "allow_feature")
+_READINGS = ("missing", "merge", "keep_group")
+_DIRECTIONS = ("increasing", "decreasing", "free")
+_ADDED_TO = ("drop", "protected", "categorical", "allow_feature", *_READINGS, *_DIRECTIONS)
 _TEXTS: TypeAdapter[tuple[str, ...]] = TypeAdapter(Texts)
 _INNER_RECORDS = {"download": (Download,), "derive": (Derived, Match)}
 
@@ -52,7 +54,7 @@ def load_settings(
         if key in flags and rival not in flags:  # both set the objective, and the flag wins
             values.pop(rival, None)
     try:
-        settings = Settings.model_validate(values)
+        settings = Settings.model_validate(values | dict.fromkeys(_DIRECTIONS, ()))
         settings = Settings.model_validate(values | _column_lists(settings, stored, flags))
     except ValidationError as error:
         problems = error.errors()
@@ -79,6 +81,9 @@ def _column_lists(
     lists["protected"] += [n for n in of(stored, "sensitive") if n not in still_named]
     wanted = of(flags, "allow_feature")
     lists["drop"] = [n for n in lists["drop"] if n not in wanted or n in of(flags, "drop")]
+    redirected = {name for key in _DIRECTIONS for name in of(flags, key)}
+    for key in _DIRECTIONS:  # for one column, the flag wins
+        lists[key] = [n for n in lists[key] if n not in redirected or n in of(flags, key)]
     return lists
 
 

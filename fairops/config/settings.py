@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from numbers import Number
 from os import PathLike
@@ -47,6 +48,9 @@ Texts = Annotated[tuple[Text, ...], BeforeValidator(_several)]
 
 class _Record(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def __repr_args__(self) -> Any:
+        return self.model_dump(exclude_defaults=True).items()
 
 
 class Match(_Record):
@@ -197,6 +201,17 @@ class Settings(_Record):
     def _is_consistent(self) -> Self:
         if self.cost_ratio is not None and self.objective != "auto":
             raise ValueError("--cost-ratio sets the objective, so leave out --objective.")
+        for option in ("cutoff", "lower_is_better", "tolerance"):
+            if (
+                not self.incumbent
+                and getattr(self, option) != Settings.model_fields[option].default
+            ):
+                raise ValueError(f"--{option.replace('_', '-')} goes with --incumbent.")
+        directed = Counter((*{*self.increasing}, *{*self.decreasing}, *{*self.free}))
+        if twice := [name for name, times in directed.items() if times > 1]:
+            raise ValueError(
+                f"{twice[0]!r} has more than one of --increasing, --decreasing and --free."
+            )
         others = (*self.sensitive, *self.protected, self.person, self.time)
         if self.source_of(self.target) in {self.source_of(name) for name in others if name}:
             raise ValueError(

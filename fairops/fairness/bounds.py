@@ -91,7 +91,7 @@ def bound_limits(
     for position, limit in enumerate(limits):
         own = pairs.limit == position
         estimate = measure(limit.metric, counts)
-        bound = ratios[own].min() if limit.is_ratio else differences[own].max()
+        bound = ratios[own].min(initial=1) if limit.is_ratio else differences[own].max(initial=0)
         bound = np.nan if np.isnan(estimate) else bound
         evidence.append(Evidence(limit, estimate, float(bound), bool(broken[own].any())))
     return tuple(evidence)

@@ -85,9 +85,29 @@ class Constraints:
         matrix[each, self.low] = -1
         return matrix
 
+    @cached_property
+    def peers(self) -> list[tuple[int, Ints, Ints]]:
+        """Each set of rates that a limit compares: the limit, its high events and its low ones."""
+        found: dict[tuple[int, int, Condition], list[int]] = {}
+        for row, (limit, high) in enumerate(zip(self.limit.tolist(), self.high, strict=True)):
+            event = self.events[high]
+            found.setdefault((limit, event.grouping, event.condition), []).append(row)
+        return [
+            (key[0], np.unique(self.high[rows]), np.unique(self.low[rows]))
+            for key, rows in found.items()
+        ]
+
     def excess(self, rates: Floats) -> Floats:
         """By how much each inequality is broken; 0 or less where it holds."""
         return self.scale * rates[self.high] - rates[self.low] - self.bound
+
+    def tightest(self, excess: Floats) -> Bools:
+        """The inequality with the most excess for each event as high, and for each as low."""
+        order, chosen = np.argsort(-excess, kind="stable"), np.zeros(len(excess), bool)
+        for side in (self.high, self.low):
+            kinds = self.limit * len(self.events) + side
+            chosen[order[np.unique(kinds[order], return_index=True)[1]]] = True
+        return chosen
 
     def allowing(self, allowed: Floats) -> Constraints:
         """The same pairs with other gaps allowed."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -37,6 +38,11 @@ class Groups:
     def take(self, rows: Ints | Bools) -> Groups:
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, codes=self.codes[rows], weights=weights)
+
+    def followed_by(self, others: Sequence[Groups]) -> Groups:
+        codes, weights = zip(*((g.codes, g.weights) for g in (self, *others)), strict=True)
+        joined = None if self.weights is None else np.concatenate(weights)
+        return replace(self, codes=np.concatenate(codes), weights=joined)
 
 
 class Weighting(NamedTuple):

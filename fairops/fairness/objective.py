@@ -7,15 +7,18 @@ from typing import Literal
 
 import numpy as np
 
-from .counts import Counts, divide
+from .counts import Counts, divide, rates
 
 RARE_LABEL_SHARE = 0.2
+_SHARE_TOLERANCE = 0.01  # beyond a standard error, between the share approved and that asked for
+_DISAGREEMENT = 0.05  # about the share of rows on which two good models differ
 
 
 @dataclass(frozen=True)
 class Objective:
     name: Literal["accuracy", "balanced_accuracy", "expected_cost"] = "accuracy"
     cost_ratio: float = 1.0  # wrong refusals that one wrong favourable decision is worth
+    approve: float | None = None  # the share of favourable decisions, if the user fixes it
 
     @classmethod
     def choose(cls, name: str, cost_ratio: float | None, favourable_share: float) -> Objective:
@@ -50,13 +53,33 @@ class Objective:
         return 1 - self.loss(counts) if self.higher_is_better else self.loss(counts)
 
     def gain(self, counts: Counts) -> float:
-        """By how much the loss is under that of the better constant answer."""
+        """By how much the loss is under that of the better constant answer.
+
+        With a share to approve, the rival is a lottery that approves as many.
+        """
         constants = counts.overall.sum(axis=1) * self._weights_on(counts) / counts.overall.sum()
+        if self.approve is not None:
+            share = float(rates(counts.overall, None))
+            return float(constants @ [share, 1 - share]) - self.loss(counts)
         return float(constants.min()) - self.loss(counts)
+
+    def approves_its_share(self, counts: Counts) -> bool:
+        missed = 0 if self.approve is None else rates(counts.overall, None) - self.approve
+        return bool(abs(missed) <= _SHARE_TOLERANCE + 0.5 / counts.rows**0.5)
+
+    def resolution(self, counts: Counts) -> float:
+        """About the standard error of the difference between two good models' losses."""
+        shares = counts.overall.sum(axis=1) / counts.overall.sum()
+        square = shares @ np.square(self._weights_on(counts))
+        return float(np.sqrt(_DISAGREEMENT * square / counts.effective_rows))
 
     def beats_constant(self, counts: Counts) -> bool:
         """Whether the decisions beat both constant answers by two paired standard errors."""
         unfavourable, favourable = self._weights_on(counts)
+        if self.approve is not None:
+            shares = (counts.overall.sum(axis=axis) / counts.overall.sum() for axis in (0, 1))
+            variance = np.prod(list(shares)) / counts.effective_rows  # of a lottery's covariance
+            return bool(self.gain(counts) > 2 * (unfavourable + favourable) * np.sqrt(variance))
         gain_if_favoured = np.array([-unfavourable, favourable])
         # A constant answer differs from ours only on the rows where we gave the other one.
         for ours, gain in ((1, gain_if_favoured), (0, -gain_if_favoured)):

@@ -3,19 +3,59 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtri
 
 from .bounds import clopper_pearson, difference_upper
 from .constraints import Constraints
-from .counts import Floats, Ints
+from .counts import Counts, Floats, Ints, divide
+from .limits import Limit
 
 GOOD_CHANCE = 0.8
 _SEALED_ROWS = 5_000
 _SHARES = (0.25, 0.5)
+_CHEAP_SEAL = 5.0  # standard errors of the sealed rows in a limit, which leave the margin small
+# No model exists yet. We suppose one that selects as many people as have the favourable label,
+# and that is wrong about this share of those with the rarer label.
+_MISSED = 0.3
+
+
+def allowed_risk(confidence: float) -> float:
+    """For cross-fitted evidence: half the error level.
+
+    The other half is held back for what no resampling of fixed scores can see: that the folds
+    share training rows, that their mean is served, and the choice among trials.
+    """
+    return (1 - confidence) / 2
+
+
+def supposed_rates(pairs: Constraints, truth: Counts, approve: float | None = None) -> Floats:
+    """Each event's rate under a plausible model with no gap, from the labels alone."""
+    share = float(truth.overall[1].sum() / truth.overall.sum())
+    selected = approve or share
+    wrong = _MISSED * min(share, 1 - share) * min(selected / max(share, 1e-9), 1)
+    right = min(selected, share) - wrong * min((1 - selected) / max(1 - share, 1e-9), 1)
+    supposed = {None: selected, 1: divide(right, share), 0: divide(selected - right, 1 - share)}
+    return np.array([supposed[event.condition] for event in pairs.events], float)
+
+
+def choose_evidence(
+    truth: Counts, limits: Sequence[Limit], confidence: float
+) -> Literal["sealed", "cross-fitted"]:
+    """Sealed, the all but exact test, where it costs little. `truth` counts each person once."""
+    share = default_share(truth.rows)
+    if not truth.tables or min(map(len, truth.tables)) < 2:
+        return "sealed"  # nothing can be compared, which the gates will say
+    pairs = Constraints.on(limits, truth)
+    rates = supposed_rates(pairs, truth)
+    errors = standard_errors(pairs, rates, share * pairs.tally(truth)[1])
+    needed = _CHEAP_SEAL * ndtri(confidence) / ndtri(0.95) * errors
+    is_cheap = share == _SHARES[0] and (-pairs.excess(rates) >= needed).all()
+    return "sealed" if is_cheap else "cross-fitted"
 
 
 def default_share(people: int) -> float:
@@ -59,6 +99,12 @@ def log_chance(
     if measured_on is not None:
         spread = np.hypot(spread, standard_errors(pairs, rates, measured_on))
     total = float(log_ndtr((pairs.bound - upper) / spread).sum())
+    return -math.inf if math.isnan(total) else total
+
+
+def log_chance_of_keeping(pairs: Constraints, rates: Floats, sizes: Floats | Ints) -> float:
+    """The log of the approximate chance that a rule with these measured rates keeps all limits."""
+    total = float(log_ndtr(-pairs.excess(rates) / standard_errors(pairs, rates, sizes)).sum())
     return -math.inf if math.isnan(total) else total
 
 

@@ -41,6 +41,11 @@ class Learner(ABC):
 
     name: ClassVar[str]
     defaults: ClassVar[Params]
+    monotone: ClassVar[bool] = False  # whether `fit` keeps the features' directions by itself
+
+    def defaults_for(self, rows: int) -> Params:
+        """Good settings for a table of this size."""
+        return self.defaults
 
     @abstractmethod
     def suggest(self, space: Space) -> Params: ...

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ..fairness.counts import Bools, Ints
 from ..model.design import Design
-from ..model.encoder import Matrix
+from ..model.encoder import Encoder, Matrix
 
 T = TypeVar("T")
 
@@ -22,17 +24,34 @@ class Features:
     levels: tuple[int, ...]  # each column's number of category codes; 0 for a quantity
     standardise: bool = True
     people: Ints | None = None  # a number for each row's person; None if every row is another
+    directions: tuple[int, ...] = ()  # 1, -1 or 0 for each column; empty if all are 0
+    given_design: Design | None = None
+    encoder: Encoder | None = None  # that made the matrix, for a learner that wants the columns
     _memory: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.matrix)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Features, (self.matrix, self.levels, self.standardise, self.people)
+        return Features, tuple(getattr(self, each.name) for each in fields(self) if each.init)
 
     def take(self, rows: Ints | Bools) -> Features:
         people = None if self.people is None else self.people[rows]
-        return Features(self.matrix[rows], self.levels, self.standardise, people)
+        return replace(self, matrix=self.matrix[rows], people=people)
+
+    @property
+    def directed(self) -> tuple[int, ...]:
+        """The positions of the columns that have a direction."""
+        return tuple(position for position, sign in enumerate(self.directions) if sign)
+
+    @cached_property
+    def design_signs(self) -> Ints:
+        """The direction of each column of the design."""
+        design, signs = self.design, np.zeros(self.design.width, dtype=np.intp)
+        if self.directed:
+            sources = np.concatenate([design.plain, design.logged])
+            signs[: len(sources)] = np.array(self.directions)[sources]
+        return signs
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
         """Keep what is the same in every trial on these rows. `make` must be deterministic."""
@@ -42,6 +61,6 @@ class Features:
 
     @cached_property
     def design(self) -> Design:
-        return Design.fit(
+        return self.given_design or Design.fit(
             self.matrix, self.levels, standardise=self.standardise, people=self.people
         )

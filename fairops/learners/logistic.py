@@ -10,12 +10,16 @@ from ..fairness.counts import Floats
 from ..model.design import Design
 from ..model.scorers import Network
 from .base import Learner, Task
-from .newton import Basis, LogLoss, minimise
+from .features import Features
+from .newton import Basis, LogLoss, SquaredLoss, minimise
 from .space import Params, Space
+
+_LEAST_SQUARES_PENALTY = 15.0  # a category of so many rows gets half of its own effect
 
 
 class Logistic(Learner):
     name = "logistic"
+    monotone = True
     defaults: ClassVar[Params] = {"logistic_penalty": 1.0}  # 1 / scikit-learn's C
 
     def suggest(self, space: Space) -> Params:
@@ -26,6 +30,13 @@ class Logistic(Learner):
         loss = LogLoss(basis, task.labels, task.row_weights, params["logistic_penalty"])
         start = None if warm is None else np.append(warm.weights[0], warm.biases[0])
         return linear(task.features.design, minimise(loss, start))
+
+
+def least_squares(features: Features, targets: Floats, weights: Floats | None) -> Network:
+    """A ridge regression that keeps the directions."""
+    weights = np.ones(len(targets)) if weights is None else weights
+    loss = SquaredLoss(Basis.of(features), targets, weights, _LEAST_SQUARES_PENALTY)
+    return linear(features.design, minimise(loss))
 
 
 def linear(design: Design, coefficients: Floats) -> Network:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..model.scorers import Network
 from .base import Learner, Task
+from .devices import training_device
 from .space import Params, Space
 
 BATCH = 256
@@ -16,6 +17,7 @@ _WARM_SHARE = 0.4  # of the epochs, when starting from a similar task's fit
 
 
 class _Perceptron(Learner):
+    monotone = True
     layers: ClassVar[int]
     widths: ClassVar[tuple[int, int]]
 
@@ -40,8 +42,9 @@ class _Perceptron(Learner):
             epochs = math.ceil(_WARM_SHARE * epochs)
         with training():
             extras = np.column_stack([task.labels, task.row_weights])
-            batches = Batches([task.features], [extras], BATCH, task.seed, task.device)
-            stack = Stack([start], task.device)
+            device = training_device(task.device, [width] * self.layers)
+            batches = Batches([task.features], [extras], BATCH, task.seed, device)
+            stack = Stack([start], device, [task.features.design_signs])
             ridge = stack.is_weight * (penalty / len(extras))
             adam = Adam(stack.parameters, rate, epochs * batches.steps)
             for _ in range(epochs):
@@ -49,6 +52,7 @@ class _Perceptron(Learner):
                     labels, weights = extra.split(1, dim=2)
                     slope = (stack.forward(x).sigmoid_() - labels) * weights / batches.size
                     adam.step(stack.backward(slope).addcmul_(ridge, stack.parameters))
+                    stack.keep_directions()
             return stack.networks()[0]
 
 

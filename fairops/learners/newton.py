@@ -28,6 +28,7 @@ class Basis:
 
     dense: Floats
     sparse: sparse.csr_array
+    signs: Ints | None = None  # that the first coefficients must have; 0 leaves one free
 
     @classmethod
     def of(cls, features: Features) -> Basis:
@@ -40,7 +41,7 @@ class Basis:
             columns = (ones - len(design.centre)).ravel().astype(np.int32)
             starts = np.arange(rows + 1, dtype=np.int32) * ones.shape[1]
             indicators = sparse.csr_array((np.ones(ones.size), columns, starts))
-            basis = cls(design.quantities(features.matrix), indicators)
+            basis = cls(design.quantities(features.matrix), indicators, features.design_signs)
             _LAST_BASIS.clear()
             _LAST_BASIS[features] = basis
         return basis
@@ -52,6 +53,20 @@ class Basis:
     @property
     def width(self) -> int:
         return int(self.dense.shape[1] + self.sparse.shape[1])
+
+    @cached_property
+    def sign_rows(self) -> Floats:
+        """The signs as inequalities: `sign_rows @ coefficients <= 0`."""
+        signs = np.zeros(0) if self.signs is None else self.signs
+        signed = np.flatnonzero(signs)
+        rows = np.zeros((len(signed), self.width))
+        rows[np.arange(len(signed)), signed] = -signs[signed]
+        return rows
+
+    def with_signs(self, coefficients: Floats) -> Floats:
+        """Without the traces of a wrong sign that a solver's tolerance leaves."""
+        wrong = (self.sign_rows @ coefficients > 0) @ np.abs(self.sign_rows)
+        return np.where(wrong, 0.0, coefficients)
 
     @cached_property
     def _patterns(self) -> tuple[Any, Ints]:
@@ -125,12 +140,33 @@ class LogLoss:
         return np.asarray(linalg.cholesky(hessian + np.diag(self._ridge + rounding), lower=True))
 
 
+class SquaredLoss(LogLoss):
+    """Half the weighted mean squared distance from some targets, with the same ridge."""
+
+    steepness = 0.0
+
+    def __init__(self, basis: Basis, targets: Floats, weights: Floats, penalty: float) -> None:
+        super().__init__(basis, np.ones(len(targets), bool), weights, penalty)
+        self._targets = targets
+
+    def of_margins(self, margins: Floats) -> Floats:
+        return (margins - self._targets) ** 2 / 2
+
+    def derivatives(self, margins: Floats) -> tuple[Floats, Floats]:
+        return margins - self._targets, np.ones(len(margins))
+
+
 def minimise(
     loss: LogLoss, start: Floats | None = None, keep: tuple[Floats, Floats] | None = None
 ) -> Floats:
-    """The coefficients w of least loss; with `keep` = (A, b), among those with A w <= b."""
+    """The coefficients w of least loss; with `keep` = (A, b), among those with A w <= b.
+
+    They have the basis's signs.
+    """
     point = np.zeros(loss.basis.width) if start is None else start
     matrix, bound = keep or (np.zeros((0, len(point))), np.zeros(0))
+    matrix = np.vstack([matrix, loss.basis.sign_rows])
+    bound = np.append(bound, np.zeros(len(loss.basis.sign_rows)))
     scores = loss.basis.scores(point)
     current, moved = loss.value(point, scores), np.inf
     for taken in range(_STEPS):
@@ -149,7 +185,7 @@ def minimise(
         moved += share * loss.steepness * float(np.sqrt(np.mean(shift**2)))
         if not outside and -gradient @ step < _TOLERANCE:
             break
-    return point
+    return loss.basis.with_signs(point)
 
 
 def newton_step(

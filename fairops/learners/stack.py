@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from ..errors import TrialError
-from ..fairness.counts import Floats
+from ..fairness.counts import Floats, Ints
 from ..model.design import Design
 from ..model.scorers import Network
 from .features import Features
@@ -97,7 +97,10 @@ class Batches:
 class Stack:
     """Networks with the same hidden layers. Row k of `parameters` is all of network k."""
 
-    def __init__(self, networks: Sequence[Network], device: str) -> None:
+    def __init__(
+        self, networks: Sequence[Network], device: str, signs: Sequence[Ints] = ()
+    ) -> None:
+        """`signs` gives the direction of each column of each network's design."""
         self._designs = [network.design for network in networks]
         sizes = (max(d.width for d in self._designs), *map(len, networks[0].biases))
         shapes = [shape for n, m in pairwise(sizes) for shape in ((n, m), (1, m))]
@@ -114,6 +117,19 @@ class Stack:
         is_weight = np.arange(len(shapes)) % 2 == 0
         self.is_weight = tensor(np.repeat(is_weight, lengths), device)
         self._inputs: list[Tensor] = []
+        self._box: tuple[Tensor, Tensor] | None = None
+        if any(own.any() for own in signs):
+            boxes = [_monotone_box(np.pad(s, (0, sizes[0] - len(s))), sizes[1:]) for s in signs]
+            self._box = low, high = tuple(tensor(side, device) for side in np.stack(boxes, axis=1))
+            # Clamping a random start would leave half of the signed weights at 0.
+            wrong = (self.parameters < low) | (self.parameters > high)
+            self.parameters[wrong] *= -1
+            self.keep_directions()
+
+    def keep_directions(self) -> None:
+        """Call after each step."""
+        if self._box:
+            self.parameters.clamp_(*self._box)
 
     def forward(self, x: Tensor) -> Tensor:
         """Log-odds, shaped (networks, rows, 1)."""
@@ -142,6 +158,20 @@ class Stack:
             biases = tuple(b[k, 0].cpu().numpy().astype(float) for _, b in self._layers)
             networks.append(Network(design, (first[: design.width], *rest), biases))
         return networks
+
+
+def _monotone_box(inputs: Ints, widths: Sequence[int]) -> Floats:
+    """The lowest and highest value of each parameter, for an output that keeps the directions.
+
+    Each hidden unit rises with the directed inputs, falls with them, or does not see them.
+    """
+    units = [inputs, *(np.resize([1, -1, 0], width) for width in widths[:-1]), np.ones(1)]
+    lows, highs = [], []
+    for source, target in pairwise(units):
+        sign, free = np.outer(source, target), (source == 0)[:, None]
+        lows += [np.where(free | (sign < 0), -np.inf, 0).ravel(), np.full(len(target), -np.inf)]
+        highs += [np.where(free | (sign > 0), np.inf, 0).ravel(), np.full(len(target), np.inf)]
+    return np.array([np.concatenate(lows), np.concatenate(highs)])
 
 
 class Adam:

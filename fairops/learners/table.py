@@ -12,7 +12,9 @@ from .logistic import Logistic, constant
 from .networks import MLP, ReLU, WideReLU
 from .space import Params, Space
 from .svm import SVM
-from .trees import LightGBM
+from .trees import LightGBM, regress
+
+_SURE = 6.0  # log-odds beyond which no decision changes
 
 LEARNERS: dict[str, Learner] = {
     learner.name: learner
@@ -25,8 +27,9 @@ def suggest_learner(space: Space, names: Sequence[str]) -> Params:
     return {"learner": name, **LEARNERS[name].suggest(space)}
 
 
-def default_learner(name: str) -> Params:
-    return {"learner": name, **LEARNERS[name].defaults}
+def default_learner(name: str, rows: int | None = None) -> Params:
+    learner = LEARNERS[name]
+    return {"learner": name, **(learner.defaults_for(rows) if rows else learner.defaults)}
 
 
 def fit_learner(task: Task, params: Params) -> Scorer:
@@ -37,4 +40,9 @@ def fit_learner(task: Task, params: Params) -> Scorer:
         return constant(task.features.design, log_odds if task.labels.all() else -log_odds)
     learner = params["learner"]
     learner = LEARNERS[learner] if isinstance(learner, str) else learner
-    return learner.fit(task, {**learner.defaults, **params})
+    scorer = learner.fit(task, {**learner.defaults, **params})
+    if not task.features.directed or learner.monotone:
+        return scorer
+    # Distilled: trees that keep the directions learn to give its scores.
+    scores = scorer.raw(task.features.matrix)[:, 0].clip(-_SURE, _SURE)
+    return regress(task.features, scores, task.weights, task.seed)

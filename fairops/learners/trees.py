@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..fairness.counts import Bools, Floats, Ints
+from ..fairness.counts import Floats, Ints
 from ..model.encoder import MANY_CATEGORIES, MIN_ROWS
 from ..model.scorers import Network, Trees
 from .base import Learner, Task
 from .features import Features
-from .logistic import Logistic
+from .forest import Forest
+from .logistic import Logistic, least_squares
 from .space import Params, Space
 
 _FIXED = {
@@ -21,15 +22,16 @@ _FIXED = {
     "num_threads": 1,  # trials run side by side instead
     "verbose": -1,
     "feature_pre_filter": False,
-    "min_data_in_bin": MIN_ROWS,
     "min_data_per_group": 50,
     "cat_smooth": 30,
     "cat_l2": 50,
 }
+_REGRESSION = {"lightgbm_trees": 80, "lightgbm_rate": 0.1, "lightgbm_penalty": 10.0}
 
 
 class LightGBM(Learner):
     name = "lightgbm"
+    monotone = True
     defaults: ClassVar[Params] = {
         "lightgbm_trees": 150,
         "lightgbm_rate": 0.07,
@@ -49,52 +51,76 @@ class LightGBM(Learner):
             "lightgbm_penalty": space.suggest_float("lightgbm_penalty", 0.1, 30, log=True),
         }
 
+    def defaults_for(self, rows: int) -> Params:
+        leaves = np.clip(round(rows**0.5 / 8), 5, self.defaults["lightgbm_leaves"])
+        return {**self.defaults, "lightgbm_leaves": int(leaves)}
+
     def fit(self, task: Task, params: Params) -> Trees:
         start = None
         if max(task.features.levels) > MANY_CATEGORIES:
-            # Trees overfit so many categories, and ridge regression does not. Starting from half
-            # of its scores is about as good as averaging the two.
-            ridge = Logistic().fit(task, {"logistic_penalty": 3.0})
-            start = Network(ridge.design, (ridge.weights[0] / 2,), (ridge.biases[0] / 2,))
-        return boost(task.features, task.labels, 2, params, task.seed, task.weights, start)
+            # Trees overfit so many categories, and ridge regression does not.
+            start = _half(Logistic().fit(task, {"logistic_penalty": 3.0}))
+        options = {"objective": "binary"}
+        return boost(task.features, task.labels, options, params, task.seed, task.weights, start)
+
+
+def regress(features: Features, targets: Floats, weights: Floats | None, seed: int) -> Trees:
+    """Trees that estimate a number."""
+    params = {**LightGBM().defaults_for(len(targets)), **_REGRESSION}
+    start = _half(least_squares(features, targets, weights))
+    return boost(features, targets, {"objective": "l2"}, params, seed, weights, start)
 
 
 def boost(
     features: Features,
-    classes: Bools | Ints,
-    class_count: int,
+    targets: NDArray[Any],
+    objective: Params,
     params: Params,
     seed: int,
     weights: Floats | None = None,
     start: Network | None = None,
 ) -> Trees:
-    """Trees that score two classes, or more."""
+    """Trees that keep the directions, under LightGBM's own `objective` options."""
     import lightgbm
 
+    people = features.people
+    floor = MIN_ROWS if people is None else round(MIN_ROWS * len(people) / len(np.unique(people)))
     options: dict[str, Any] = _FIXED | {
+        **objective,
         "learning_rate": params["lightgbm_rate"],
         "num_leaves": params["lightgbm_leaves"],
-        "min_data_in_leaf": params["lightgbm_leaf_rows"],
+        "min_data_in_bin": floor,
+        "min_data_in_leaf": max(params["lightgbm_leaf_rows"], floor),
         "feature_fraction": params["lightgbm_feature_share"],
         "lambda_l2": params["lightgbm_penalty"],
         "seed": seed,
-        "objective": "binary" if class_count == 2 else "multiclass",
-        "num_class": 1 if class_count == 2 else class_count,
     }
+    if features.directed:
+        options["monotone_constraints"] = list(features.directions)
     rows = lightgbm.Dataset(
         features.matrix,
-        classes.astype(np.float32),
+        targets.astype(np.float32),
         weight=weights,
         init_score=None if start is None else start.raw(features.matrix)[:, 0],
         categorical_feature=[i for i, levels in enumerate(features.levels) if levels],
         params=options,
     )
     booster = lightgbm.train(options, rows, params["lightgbm_trees"], keep_training_booster=True)
-    return Trees(_without_ranges(booster.model_to_string(), len(features.levels)), start)
+    forest = Forest.parse(booster.model_to_string())
+    sizes = forest.leaf_rows() if people is None else _leaf_people(booster, features, people)
+    return Trees(forest.pruned([size < MIN_ROWS for size in sizes]).text(), start)
 
 
-def _without_ranges(text: str, width: int) -> str:
-    """LightGBM records each feature's extremes, which are two people's values."""
-    return re.sub(
-        r"(?m)^feature_infos=.*$", "feature_infos=" + " ".join(["none"] * width), text, count=1
-    )
+def _half(linear: Network) -> Network:
+    """Boosting from half of a linear model's scores is about as good as averaging the two."""
+    return Network(linear.design, (linear.weights[0] / 2,), (linear.biases[0] / 2,))
+
+
+def _leaf_people(booster: Any, features: Features, people: Ints) -> list[Ints]:
+    """For each tree, how many different people each leaf holds."""
+    span = int(people.max()) + 1
+    leaves = booster.predict(features.matrix, pred_leaf=True, num_threads=1)
+    return [
+        np.bincount(np.unique(leaf.astype(np.int64) * span + people) // span)
+        for leaf in leaves.reshape(len(people), -1).T
+    ]

@@ -55,7 +55,8 @@ _BLENDS = np.linspace(0, 1.25, 101)
 
 class Adversarial(Sweeping):
     name = "adversarial"
-    trials = 16
+    trials = 8
+    is_linear = True
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         params = {
@@ -101,7 +102,9 @@ def _sweep(sample: Sample, warm: Network, final: Network, goal: Goal) -> Sweep:
     rules: dict[str, Rule] = {}
     if goal.cautions:
         before, events = sigmoid(warm.raw(sample.features.matrix)[:, 0]), Events(sample, goal)
-        rates = [events.means @ (before + t * (after - before) >= 0.5) for t in _BLENDS]
+        # Past 1 the warmed-up predictor has a weight below 0, which would break a direction.
+        blends = _BLENDS[_BLENDS <= 1] if sample.features.directed else _BLENDS
+        rates = [events.means @ (before + t * (after - before) >= 0.5) for t in blends]
         blend = cache(lambda t: Mixture((warm, final), (1 - t, t)))
         position = 0
         for caution in sorted(goal.cautions):

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..fairness.counts import Floats, Ints
+from ..fairness.counts import Floats, Ints, Tally
+from ..learners.devices import training_device
 from ..learners.stack import Adam, Batches, Stack, initial, tensor, training
 from ..model.scorers import Network
 from .base import Params
@@ -58,12 +59,16 @@ def train(samples: Sequence[Sample], params: Params, goal: Goal) -> list[tuple[N
     squared, alpha = params["adversarial_loss"] == "squared", params["adversarial_alpha"]
     warm_up, epochs = params["adversarial_warm_up"], params["adversarial_epochs"]
     hidden = [params["adversarial_width"]] * params["adversarial_layers"]
-    device, rate = goal.device, params["adversarial_rate"]
+    device, rate = training_device(goal.device, hidden), params["adversarial_rate"]
     sees, guesses, extras = _guesses(samples, goal, params["adversarial_balance"])
     with training():
         tables = [sample.features for sample in samples]
         batches = Batches(tables, extras, params["adversarial_batch"], goal.seed, device)
-        stack = Stack([initial(table.design, hidden, goal.seed) for table in tables], device)
+        stack = Stack(
+            [initial(table.design, hidden, goal.seed) for table in tables],
+            device,
+            [table.design_signs for table in tables],
+        )
         adversary = Adversary(
             len(samples), tensor(sees, device), squared, params["adversarial_sharpness"]
         )
@@ -75,10 +80,12 @@ def train(samples: Sequence[Sample], params: Params, goal: Goal) -> list[tuple[N
             decay = length * batches.steps if params["adversarial_decay"] else np.inf
             predictor_steps = Adam(stack.parameters, rate, decay)
             for x, extra in (batch for _ in range(length) for batch in batches.epoch()):
-                labels, costs, profiles = extra.split(1, dim=2)
+                labels, costs, masses, profiles = extra.split(1, dim=2)
                 truth, weights = answers[profiles[..., 0].long()].chunk(2, dim=2)
                 log_odds = stack.forward(x)
-                against, own = adversary.gradients(log_odds, labels, truth, weights / batches.size)
+                against, own = adversary.gradients(
+                    log_odds, labels, truth, weights * (masses / batches.size)
+                )
                 chance = log_odds.sigmoid()
                 slope = (chance - labels) * costs / batches.size
                 if squared:
@@ -89,6 +96,7 @@ def train(samples: Sequence[Sample], params: Params, goal: Goal) -> list[tuple[N
                 if playing and params["adversarial_projection"]:
                     gradient = direction(gradient, stack.backward(against), alpha)
                 predictor_steps.step(gradient)
+                stack.keep_directions()
                 adversary_steps.step(own)
             stages.append(stack.networks())
     return list(zip(*stages, strict=True))
@@ -98,7 +106,7 @@ def _guesses(
     samples: Sequence[Sample], goal: Goal, balance: bool
 ) -> tuple[Floats, Floats, list[Floats]]:
     """What each guess sees; its truth and weight for each profile (a label and groups); and each
-    row's label, cost and profile."""
+    row's label, cost, sampling weight and profile."""
     guesses = [
         (notion, grouping, group)
         for notion in dict.fromkeys(limit.conditions for limit in goal.limits)
@@ -109,14 +117,19 @@ def _guesses(
     extras = []
     for sample in samples:
         rows = np.column_stack([sample.labels, sample.groups.codes])
-        profiles, profile, sizes = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
+        profiles, profile = np.unique(rows, axis=0, return_inverse=True)
+        sizes = np.bincount(profile, sample.row_weights)
         truth = [profiles[:, 1 + grouping] == group for _, grouping, group in guesses]
         weights = [
             _weights(notion, profiles[:, 0], profiles[:, 1 + grouping], group, sizes, balance)
             for notion, grouping, group in guesses
         ]
         position = profile + sum(map(len, tables))
-        extras.append(np.column_stack([sample.labels, sample.weights(goal.weights), position]))
+        extras.append(
+            np.column_stack(
+                [sample.labels, sample.weights(goal.weights), sample.row_weights, position]
+            )
+        )
         tables.append(np.column_stack([*truth, *weights]))
     sees = np.array([(*_SEES[notion], 1) for notion, _, _ in guesses]).T
     return sees, np.concatenate(tables), extras
@@ -127,7 +140,7 @@ def _weights(
     labels: Ints,
     codes: Ints,
     group: int,
-    sizes: Ints,
+    sizes: Tally,
     balance: bool,
 ) -> Floats:
     """Balanced, a group and the rest weigh the same within each label. Otherwise a small group

@@ -9,6 +9,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from ..learners.space import Params, Space
 from ..model.rules import Rule
+from .families import Blends, Family
 from .goal import Goal
 from .sample import Sample
 
@@ -30,14 +31,19 @@ class Choice:
 
 
 class Method(ABC, Generic[Fit]):
-    """A trial calls `fit_folds`, then `choices`, then `rule` for each choice and fold. A candidate
-    that reaches the ladder is rebuilt by `fit` on all development rows, then `rule`.
+    """A trial calls `fit_folds`. If the method `adjusts`, its candidates are then members of each
+    fit's `family`; otherwise they are its `choices`, made into rules by `rule`.
 
-    Equal arguments give equal results. A fit that cannot be used raises `TrialError`.
+    Every rule keeps the features' directions. Equal arguments give equal results. A fit that
+    cannot be used raises `TrialError`.
     """
 
     name: ClassVar[str]
-    trials: ClassVar[int]  # in a default study
+    first_trials: ClassVar[int] = 1  # of a default study, before the methods are compared
+    trials: ClassVar[int]  # of a default study, if it can still reach the front after those
+    mitigates: ClassVar[bool] = True
+    needs_anchors: ClassVar[bool] = False  # its family may stop short of the limits on new rows
+    is_linear: ClassVar[bool] = False  # its models hold no trees, whatever the learners
 
     @abstractmethod
     def suggest(self, space: Space, goal: Goal) -> Params:
@@ -60,7 +66,16 @@ class Method(ABC, Generic[Fit]):
         return [Choice("as fitted")]
 
     @abstractmethod
-    def rule(self, fit: Fit, setting: Params, goal: Goal) -> Rule: ...
+    def rule(self, fit: Fit, setting: Params, goal: Goal) -> Rule:
+        """An empty setting gives the rule as fitted."""
+
+    def adjusts(self, params: Params, goal: Goal) -> bool:
+        """Whether a rule's last few numbers are set on held-out rows."""
+        return goal.cross_fitted or goal.objective.approve is not None
+
+    def family(self, fit: Fit, sample: Sample, goal: Goal) -> Family:
+        """The rules that this fit of `sample` can be adjusted to."""
+        return Blends(self.rule(fit, {}, goal))
 
     def history(self, fit: Fit) -> Mapping[str, Sequence[float]]:
         """Figures by iteration, which are logged as steps."""

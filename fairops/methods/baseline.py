@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ..learners.base import Task
-from ..learners.table import default_learner, fit_learner, suggest_learner
+from ..learners.table import fit_learner, suggest_learner
 from ..model.rules import Rule, Threshold
 from ..model.scorers import Scorer
 from .base import Method, Params, Space
@@ -13,17 +12,17 @@ from .sample import Sample
 
 class Baseline(Method[Scorer]):
     name = "baseline"
-    trials = 6
+    first_trials, trials = 3, 6
+    mitigates = False
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         return suggest_learner(space, goal.learners)
 
     def starts(self, goal: Goal) -> list[Params]:
-        return [default_learner(name) for name in goal.learners]
+        return [goal.default_learner(name) for name in goal.learners]
 
     def fit(self, sample: Sample, params: Params, goal: Goal) -> Scorer:
-        task = Task(sample.features, sample.labels, seed=goal.seed, device=goal.device)
-        return fit_learner(task, params)
+        return fit_learner(goal.task(sample), params)
 
     def rule(self, fit: Scorer, setting: Params, goal: Goal) -> Rule:
         return Threshold(fit, goal.log_odds_threshold)

@@ -34,11 +34,13 @@ _STEERING_STEPS = 10
 _LONGEST_STEP, _FRESH_HESSIAN, _SETTLED = 0.8, 0.3, 0.04
 _SLOPE_BAND = 0.25
 _GIVE = 0.03
+_FIRM = 100.0  # a direction gives so many times less than a rate
 
 
 class Covariance(Sweeping):
     name = "covariance"
-    trials = 10
+    trials = 6
+    is_linear = True
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         form = space.suggest_categorical("covariance_form", ["limit", "bound", "loss"])
@@ -66,7 +68,7 @@ class Covariance(Sweeping):
         covariances = events.shares[:, None] * events.centring @ basis.means(events.means)
 
         def rule(coefficients: Floats) -> Rule:
-            return Threshold(linear(sample.features.design, coefficients))
+            return Threshold(linear(sample.features.design, basis.with_signs(coefficients)))
 
         if params["covariance_form"] == "limit":
             rules: dict[str, Rule] = {}
@@ -149,8 +151,14 @@ def _steered(
             soft = sigmoid(scores / _SLOPE_BAND)
             slopes = basis.means(events.means * (soft * (1 - soft) / _SLOPE_BAND))
             gradient, room = loss.gradient(point, scores), -aim.excess(rates)
+            signs = _FIRM * basis.sign_rows
             step = newton_step(
-                root, gradient, aim.matrix @ slopes, room, give=_GIVE, forces=covariances
+                root,
+                gradient,
+                np.vstack([aim.matrix @ slopes, signs]),
+                np.append(room, -signs @ point),
+                give=_GIVE,
+                forces=np.vstack([covariances, basis.sign_rows]),
             )
             shift = basis.scores(step)
             length = float(np.sqrt(np.mean(shift**2)))

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..fairness.counts import Bools, Floats, Ints
 from ..fairness.metrics import joint_loss
-from ..learners.base import Task
-from ..learners.table import default_learner, fit_learner, suggest_learner
+from ..learners.table import fit_learner, suggest_learner
 from ..model.encoder import MIN_ROWS
 from ..model.rules import Priced, Rule, Shares
 from ..model.scorers import Scorer
 from .base import Choice, Method, Params, Space
+from .families import Family, Prices
 from .goal import Goal
-from .pricing import priced_choices, with_prices
 from .sample import Sample
 
 DEFAULTS: Params = {
@@ -32,7 +32,7 @@ _THRESHOLDS = np.append(np.linspace(0, 1, 201)[:-1], 1.01)
 
 class Decoupled(Method[Priced]):
     name = "decoupled"
-    trials = 6
+    trials = 4
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         theta = space.suggest_float("decoupled_theta", THETAS[0], THETAS[-1], step=THETAS[1])
@@ -40,18 +40,19 @@ class Decoupled(Method[Priced]):
 
     def starts(self, goal: Goal) -> list[Params]:
         theta = DEFAULTS["decoupled_theta"]
-        return [{**default_learner(name), "decoupled_theta": theta} for name in goal.learners]
+        return [{**goal.default_learner(name), "decoupled_theta": theta} for name in goal.learners]
 
     def fit(self, sample: Sample, params: Params, goal: Goal) -> Priced:
         params = {**DEFAULTS, **params}
 
         def learn(rows: Sample) -> Scorer:
-            task = Task(rows.features, rows.labels, seed=goal.seed, device=goal.device)
-            return fit_learner(task, params)
+            return fit_learner(goal.task(rows), params)
 
         experts = {
             cell: learn(sample.take(rows))
-            for cell, rows in _training_rows(sample.groups.codes, params, goal.seed)
+            for cell, rows in _training_rows(
+                sample.groups.codes, params, goal.seed, sample.features.people
+            )
         }
         if params["decoupled_choose_by"] == "joint_loss":
             events = tuple((0, group, None) for group in range(len(sample.groups.names[0])))
@@ -71,8 +72,6 @@ class Decoupled(Method[Priced]):
         self, fits: Sequence[Priced], held_out: Sequence[Sample], params: Params, goal: Goal
     ) -> list[Choice]:
         params = {**DEFAULTS, **params}
-        if params["decoupled_choose_by"] != "joint_loss":
-            return priced_choices(fits, held_out, goal)
         tables = [_by_threshold(fit, rows) for fit, rows in zip(fits, held_out, strict=True)]
         total = np.sum(tables, axis=0)
 
@@ -86,11 +85,17 @@ class Decoupled(Method[Priced]):
         ]
 
     def rule(self, fit: Priced, setting: Params, goal: Goal) -> Rule:
-        return with_prices(fit, setting) if setting else fit
+        return replace(fit, prices=np.array(setting["prices"], np.float64)) if setting else fit
+
+    def adjusts(self, params: Params, goal: Goal) -> bool:
+        return params.get("decoupled_choose_by") != "joint_loss" or super().adjusts(params, goal)
+
+    def family(self, fit: Priced, sample: Sample, goal: Goal) -> Family:
+        return Prices(fit, goal.directed)
 
 
 def _training_rows(
-    codes: Ints, params: Params, seed: int
+    codes: Ints, params: Params, seed: int, people: Ints | None = None
 ) -> Iterator[tuple[tuple[int, ...], Bools]]:
     """Each combination of known groups, with the rows that its expert trains on."""
     cells, sizes = np.unique(codes[(codes >= 0).all(axis=1)], axis=0, return_counts=True)
@@ -98,6 +103,8 @@ def _training_rows(
     order = np.random.default_rng(seed).permutation(len(codes))
     for position in np.flatnonzero(sizes >= MIN_ROWS):
         rows = (codes == cells[position]).all(axis=1)
+        if people is not None and len(np.unique(people[rows])) < MIN_ROWS:
+            continue
         if position != sizes.argmax() or params["decoupled_transfer_to_largest"]:
             others = order[~rows[order]]
             rows[others[: round(params["decoupled_theta"] * len(others))]] = True

@@ -34,10 +34,12 @@ class Events:
         member = sparse.csr_array(goal.constraints.membership(sample.labels, sample.groups).T)
         self.sizes = np.diff(member.indptr)
         # `means @ values` averages a value of each row over each event.
-        self.means = sparse.diags_array(1 / np.maximum(self.sizes, 1)) @ member
+        weighted = member @ sparse.diags_array(sample.row_weights)
+        mass = weighted.sum(axis=1)
+        self.means = sparse.diags_array(1 / np.where(mass, mass, 1)) @ weighted
         kinds = [(event.grouping, event.condition) for event in goal.constraints.events]
         self.peers = np.array([[one == other for other in kinds] for one in kinds])
-        pooled = self.peers * self.sizes / np.maximum(self.peers @ self.sizes, 1)[:, None]
+        pooled = self.peers * mass / np.maximum(self.peers @ mass, 1e-9)[:, None]
         # Each event's share of its peers' rows, and its distance from their mean.
         self.shares = pooled.diagonal()
         self.centring = (np.eye(len(kinds)) - pooled) * (self.sizes > 0)[:, None]

@@ -13,12 +13,17 @@ from ..fairness.counts import Counts, Floats, count, divide, rates
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
 from ..fairness.power import standard_errors
+from ..learners.base import Task
+from ..learners.space import Params
+from ..learners.table import default_learner
 from .sample import Sample
 
-# A candidate's caution is how far inside the limits it aims, in the sealed rows' standard errors.
+# A candidate's caution is how far inside the limits it aims, in the held-out rows' standard errors.
 # At 0 it aims at the limits themselves, and passes half the time at best.
 UNCONSTRAINED = -math.inf
 SWEEP = (UNCONSTRAINED, -12, -8, -5, -2.5, -1, *np.arange(0, 4.1, 1 / 3).round(2), 4.5, 5, 6, 7.5)
+# Cross-fitted evidence sets the chosen rule's margin afterwards, so these only trace the front.
+SHORT_SWEEP = (UNCONSTRAINED, -8.0, -4.0, -1.5, 0.0, 1.0, 2.2, 3.5, 7.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,17 @@ class Goal:
     may_read_group: bool = False
     seed: int = 0
     device: str = "cpu"
+    cross_fitted: bool = False
+    directed: bool = False  # whether any column has a direction
+    approve_from: float | None = None  # the P(favourable) that the share to approve lies above
+
+    def task(self, sample: Sample) -> Task:
+        """Learning the label, with no regard to the limits."""
+        weights = sample.sampling_weights
+        return Task(sample.features, sample.labels, weights, self.seed, self.device)
+
+    def default_learner(self, name: str) -> Params:
+        return default_learner(name, self.truth.rows)
 
     @staticmethod
     def truth_of(sample: Sample) -> Counts:
@@ -40,6 +56,8 @@ class Goal:
     @cached_property
     def weights(self) -> tuple[float, float]:
         """What a mistake costs on an unfavourable row, and on a favourable one."""
+        if self.approve_from is not None:  # at a fixed share, all costs have the same best rule
+            return self.approve_from, 1 - self.approve_from
         return self.objective.weights(float(rates(self.truth.overall, None)))
 
     @property

@@ -1,46 +1,60 @@
-"""The plug-in rule: the best response to the fairness prices, in closed form.
+"""The plug-in rule: P(favourable) against a threshold that carries a price for each group.
 
-With P(label, group | row) estimated once, every strictness is only another set of prices.
+`plugin_group` says how the prices reach a row: through anchors, which fold them into the score
+(`blend`); by an estimate of its group (`estimate`); or by its group itself (`read`).
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from ..errors import TrialError
 from ..learners.base import Task
-from ..learners.table import LEARNERS, default_learner, fit_learner, suggest_learner
+from ..learners.features import Features
+from ..learners.space import Params, Space
+from ..learners.table import default_learner, fit_learner, suggest_learner
 from ..learners.trees import boost
-from ..model.rules import Priced, Rule, Shares
+from ..model.rules import Priced, Rule, Shares, Threshold
 from ..model.scorers import Scorer
-from .base import Choice, Method, Params, Space
+from .anchors import anchors
+from .base import Method
+from .families import Blends, Family, Prices
 from .goal import Goal
-from .pricing import priced_choices, with_prices
-from .sample import Features, Sample
+from .sample import Sample
+
+_MOST_TREES = 800  # of one grouping's estimate, which takes a tree for each group in every round
 
 
-class Plugin(Method[Priced]):
+class Plugin(Method[Rule]):
     name = "plugin"
-    trials = 14
+    first_trials, trials = 2, 8
 
     def suggest(self, space: Space, goal: Goal) -> Params:
-        params = dict(suggest_learner(space, _learners(goal)))
-        if goal.may_read_group:
-            params["read_group"] = space.suggest_categorical("read_group", [True, False])
-        return params
+        params = suggest_learner(space, _learners(goal))
+        return {**params, "plugin_group": space.suggest_categorical("plugin_group", _forms(goal))}
 
     def starts(self, goal: Goal) -> list[Params]:
-        reading = [{"read_group": True}, {"read_group": False}] if goal.may_read_group else [{}]
-        return [{**default_learner(name), **how} for name in _learners(goal) for how in reading]
+        first, *others = _learners(goal)
+        best, *forms = _forms(goal)
+        pairs = [(first, best), *((name, best) for name in others), *((first, f) for f in forms)]
+        return [{**goal.default_learner(name), "plugin_group": form} for name, form in pairs]
 
-    def fit(self, sample: Sample, params: Params, goal: Goal) -> Priced:
-        task = Task(sample.features, sample.labels, seed=goal.seed, device=goal.device)
-        events = tuple(tuple(event) for event in goal.constraints.events)
-        shares = Shares(events)  # type: ignore[arg-type]
-        if not params.get("read_group"):
-            given_label = any(condition is not None for *_, condition in events)
+    def fit(self, sample: Sample, params: Params, goal: Goal) -> Rule:
+        scorer = fit_learner(goal.task(sample), params)
+        form = "read" if params.get("read_group") else params.get("plugin_group", "blend")
+        if form == "estimate" and form not in _forms(goal):
+            raise TrialError("An estimate of the group cannot keep directions under this limit.")
+        if form == "blend":
+            return Threshold(scorer, goal.log_odds_threshold)
+        events = tuple(
+            (grouping, group, given) for grouping, group, given in goal.constraints.events
+        )
+        shares = Shares(events)
+        if form == "estimate":
+            given_label = _is_conditional(goal)
             scorers = tuple(
                 sample.features.remember(
                     ("group scorer", grouping, given_label, goal.seed),
@@ -48,31 +62,50 @@ class Plugin(Method[Priced]):
                 )
                 for grouping in range(len(sample.groups.names))
             )
-            shares = Shares(shares.events, scorers, given_label)
-        return Priced(fit_learner(task, params), goal.threshold, shares, np.zeros(len(events)))
+            shares = Shares(events, scorers, given_label)
+        return Priced(scorer, goal.threshold, shares, np.zeros(len(events)))
 
-    def choices(
-        self, fits: Sequence[Priced], held_out: Sequence[Sample], params: Params, goal: Goal
-    ) -> list[Choice]:
-        return priced_choices(fits, held_out, goal)
+    def rule(self, fit: Rule, setting: Params, goal: Goal) -> Rule:
+        return fit
 
-    def rule(self, fit: Priced, setting: Params, goal: Goal) -> Rule:
-        return with_prices(fit, setting)
+    def adjusts(self, params: Params, goal: Goal) -> bool:
+        return True
+
+    def family(self, fit: Rule, sample: Sample, goal: Goal) -> Family:
+        if isinstance(fit, Priced):
+            return Prices(fit, goal.directed)
+        return Blends(fit, anchors(sample, goal, linear="lightgbm" not in goal.learners))
 
 
 def _learners(goal: Goal) -> tuple[str, ...]:
-    """Trees estimate the probabilities best, so they get every trial if they are allowed."""
-    return ("lightgbm",) if "lightgbm" in goal.learners else goal.learners
+    """Trees estimate the probabilities best on their own, but a mean gains from variety."""
+    alone = "lightgbm" in goal.learners and not goal.cross_fitted
+    return ("lightgbm",) if alone else goal.learners
+
+
+def _forms(goal: Goal) -> list[str]:
+    # An estimate that is given the label moves with P(favourable) in ways that no price can bound.
+    may_estimate = not (goal.directed and _is_conditional(goal))
+    return ["read"] * goal.may_read_group + ["blend"] + ["estimate"] * may_estimate
+
+
+def _is_conditional(goal: Goal) -> bool:
+    return any(event.condition is not None for event in goal.constraints.events)
 
 
 def _estimate_group(sample: Sample, grouping: int, given_label: bool, seed: int) -> Scorer:
-    codes, features = sample.groups.codes[:, grouping], sample.features
+    """Blind to the directed columns, since a price may have either sign."""
+    matrix, levels = sample.features.matrix.copy(), sample.features.levels
+    matrix[:, sample.features.directed] = 0
     if given_label:
-        features = Features(
-            np.column_stack([features.matrix, sample.labels]), (*features.levels, 0)
-        )
-    known, group_count = codes >= 0, len(sample.groups.names[grouping])
-    features, codes = features.take(known), codes[known]
-    if group_count == 2:
-        return fit_learner(Task(features, codes == 1, seed=seed), {"learner": "lightgbm"})
-    return boost(features, codes, group_count, LEARNERS["lightgbm"].defaults, seed)
+        matrix, levels = np.column_stack([matrix, sample.labels]), (*levels, 0)
+    features = Features(matrix, levels, people=sample.features.people)
+    known = replace(sample, features=features).take(sample.groups.codes[:, grouping] >= 0)
+    codes, size = known.groups.codes[:, grouping], len(sample.groups.names[grouping])
+    params, weights = default_learner("lightgbm", len(known)), known.sampling_weights
+    if size == 2:
+        return fit_learner(Task(known.features, codes == 1, weights, seed), params)
+    rounds = min(params["lightgbm_trees"], max(_MOST_TREES // size, 20))
+    params = {**params, "lightgbm_trees": rounds}
+    objective = {"objective": "multiclass", "num_class": size}
+    return boost(known.features, codes, objective, params, seed, weights)

@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from ..learners.table import default_learner, fit_learner, suggest_learner
+from ..learners.table import fit_learner, suggest_learner
 from ..model.rules import Lottery, Mixture, Rule
 from .base import Params, Space
 from .events import Aim
@@ -30,7 +30,7 @@ _FURTHER_ITERATIONS = 3
 
 class Reductions(Sweeping):
     name = "reductions"
-    trials = 7
+    trials = 3
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         caution = space.suggest_float("reductions_caution", 1, 4)
@@ -40,7 +40,7 @@ class Reductions(Sweeping):
 
     def starts(self, goal: Goal) -> list[Params]:
         own = {"reductions_caution": DEFAULTS["reductions_caution"], "reductions_iterations": 10}
-        return [{**default_learner(name), **own} for name in goal.learners]
+        return [{**goal.default_learner(name), **own} for name in goal.learners]
 
     def fit(self, sample: Sample, params: Params, goal: Goal) -> Sweep:
         params = {**DEFAULTS, **params}
@@ -62,7 +62,7 @@ class Reductions(Sweeping):
         def both(weights: tuple[float, ...]) -> tuple[Rule, Rule]:
             used = [(m, w) for m, w in zip(game.members, weights, strict=True) if w]
             members, shares = zip(*used, strict=True)
-            return Mixture(members, shares), Lottery(members, shares)
+            return Mixture(members, shares), Lottery(members, shares, sample.features.directed)
 
         own, tolerance = params["reductions_caution"], params["reductions_tolerance"]
         history = game.play(aim(own), tolerance, params["reductions_iterations"])
@@ -73,7 +73,10 @@ class Reductions(Sweeping):
             game.play(aim(cautions[-1]), tolerance, _FURTHER_ITERATIONS)
         names = {(named(c), f"{named(c)}, {RANDOMISED}"): c for c in cautions}
         rules: dict[str, Rule] = {}
-        for pair, caution in (names | {(AS_FITTED, RANDOMISED): own}).items():
+        # As fitted comes second, so that the laxest and the strictest end the sweep.
+        named_aims = list(names.items())
+        named_aims.insert(1, ((AS_FITTED, RANDOMISED), own))
+        for pair, caution in named_aims:
             weights = tuple(game.mix(aim(caution)).weights.round(9).tolist())
             rules.update(zip(pair, both(weights), strict=True))
         return Sweep(rules, history)

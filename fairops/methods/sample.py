@@ -28,7 +28,17 @@ class Sample:
     def inputs(self) -> Inputs:
         return Inputs(self.features.matrix, self.groups.codes)
 
+    @cached_property
+    def sampling_weights(self) -> Floats | None:
+        """With a mean of 1; None if every row counts alike."""
+        weights = self.groups.weights
+        return None if weights is None else weights / weights.mean()
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.sampling_weights is None else self.sampling_weights
+
     def weights(self, by_label: tuple[float, float]) -> Floats:
-        """A weight for each row from one for each label, with a mean of 1."""
-        weights = np.where(self.labels, by_label[1], by_label[0])
+        """Each row's sampling weight times that of its label, with a mean of 1."""
+        weights = np.where(self.labels, by_label[1], by_label[0]) * self.row_weights
         return np.asarray(weights / weights.mean())

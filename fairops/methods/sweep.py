@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ..model.rules import Rule
 from .base import Choice, Method, Params
+from .families import Blends, Family
 from .goal import UNCONSTRAINED, Goal
 from .sample import Sample
 
 AS_FITTED = "as fitted"
+_MOST_MEMBERS = 5  # of a family
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,8 @@ def named(caution: float) -> str:
 class Sweeping(Method[Sweep]):
     """A choice's setting is `{"rule": name}`, and an empty one gives the rule as fitted."""
 
+    needs_anchors = True
+
     def choices(
         self, fits: Sequence[Sweep], held_out: Sequence[Sample], params: Params, goal: Goal
     ) -> list[Choice]:
@@ -38,6 +44,12 @@ class Sweeping(Method[Sweep]):
 
     def rule(self, fit: Sweep, setting: Params, goal: Goal) -> Rule:
         return fit.rules[setting.get("rule", AS_FITTED)]
+
+    def family(self, fit: Sweep, sample: Sample, goal: Goal) -> Family:
+        rules = [rule for rule in fit.rules.values() if not rule.randomised]
+        spaced = np.unique(np.linspace(0, len(rules) - 1, _MOST_MEMBERS).round().astype(int))
+        laxest, *others = (rules[position] for position in spaced)
+        return Blends(laxest, tuple(others))
 
     def history(self, fit: Sweep) -> Mapping[str, Sequence[float]]:
         return fit.history

@@ -27,14 +27,12 @@ _TREES = ("trees", "text")  # kept as a file of its own, which LightGBM can open
 
 def dumps(model: Model) -> bytes:
     """The model as bytes; equal models give equal bytes."""
-    members: dict[str, bytes] = {}
-    parts: list[dict[str, Any]] = []
+    members: dict[tuple[str, bytes], str] = {}
+    parts: dict[str, int] = {}  # by content, so that it is no matter which objects are shared
     positions: dict[int, int] = {}
 
     def attach(suffix: str, content: bytes) -> dict[str, str]:
-        name = f"{len(members)}.{suffix}"
-        members[name] = content
-        return {suffix: name}
+        return {suffix: members.setdefault((suffix, content), f"{len(members)}.{suffix}")}
 
     def pack(value: Any) -> Any:
         if isinstance(value, np.ndarray):
@@ -52,15 +50,16 @@ def dumps(model: Model) -> bytes:
                 key: attach("txt", item.encode()) if (part.name, key) == _TREES else pack(item)
                 for key, item in own.items()
             }
-            positions[id(value)] = len(parts)
-            parts.append({"type": part.name, "fields": packed})
+            entry = json.dumps({"type": part.name, "fields": packed}, allow_nan=False)
+            positions[id(value)] = parts.setdefault(entry, len(parts))
         return {"part": positions[id(value)]}
 
     pack(model)
-    index = json.dumps({"format": FORMAT_VERSION, "parts": parts}, allow_nan=False)
+    index = json.dumps({"format": FORMAT_VERSION, "parts": list(map(json.loads, parts))})
+    files = {name: content for (_, content), name in members.items()}
     stream = io.BytesIO()
     with ZipFile(stream, "w") as archive:
-        for name, content in {"model.json": index.encode(), **members}.items():
+        for name, content in {"model.json": index.encode(), **files}.items():
             archive.writestr(ZipInfo(name), content, ZIP_DEFLATED, compresslevel=1)
     return stream.getvalue()
 

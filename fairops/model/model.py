@@ -29,7 +29,7 @@ class Decisions(NamedTuple):
 
 
 @stored_as("model", "method schema encoder rule calibrated directions")
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A fitted decision rule, with all that it needs to read a row and to answer.
 
@@ -46,6 +46,9 @@ class Model:
     rule: Rule
     calibrated: Rule | None = None  # its margin is the log-odds of the favourable label
     directions: tuple[tuple[str, Direction], ...] = ()
+
+    def __repr__(self) -> str:
+        return f"Model({self.method}, target={self.schema.target!r}, {len(self.columns)} columns)"
 
     @property
     def columns(self) -> tuple[str, ...]:

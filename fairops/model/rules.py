@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,7 +15,7 @@ from .parts import stored_as
 from .scorers import Scorer, rowwise, sigmoid
 
 # Stretches a margin between probabilities, which spans about 1, over most of the score's range.
-_STRETCH = 6.0
+STRETCH = 6.0
 
 
 class Inputs:
@@ -46,11 +45,11 @@ class Inputs:
     def log_odds(self, scorer: Scorer) -> Matrix:
         return self.raw(scorer)[:, 0]
 
-    @cached_property
-    def draws(self) -> Matrix:
-        """A number in [0, 1) for each row, from a hash of its features."""
+    def draws(self, ignored: tuple[int, ...] = ()) -> Matrix:
+        """A number in [0, 1) for each row, from a hash of its features but the `ignored`."""
+        matrix = np.delete(self.matrix, ignored, axis=1)
         # Adding 0 turns -0.0 into 0.0, and NaN has many bit patterns.
-        rows = np.where(np.isnan(self.matrix), np.inf, self.matrix + 0.0).astype("<f8")
+        rows = np.where(np.isnan(matrix), np.inf, matrix + 0.0).astype("<f8")
         digests = b"".join(blake2b(row.tobytes(), digest_size=4).digest() for row in rows)
         return np.frombuffer(digests, "<u4") / 2**32
 
@@ -89,22 +88,48 @@ class Mixture(Rule):
         mean = np.zeros(len(inputs))
         for member, weight in zip(self.members, self.weights, strict=True):
             mean += weight * sigmoid(inputs.log_odds(member))
-        return _STRETCH * (mean - self.threshold)
+        return STRETCH * (mean - self.threshold)
 
 
-@stored_as("lottery", "members weights")
+@stored_as("lottery", "members weights ignored")
 @dataclass(frozen=True, eq=False)
 class Lottery(Rule):
     """One member for each row, drawn by a hash of its features so that the draw repeats."""
 
     members: tuple[Scorer, ...]
     weights: tuple[float, ...]
+    ignored: tuple[int, ...] = ()  # directed columns: moving one must not draw again
     randomised = True
 
     def margin(self, inputs: Inputs) -> Matrix:
-        drawn = np.searchsorted(np.cumsum(self.weights)[:-1], inputs.draws, side="right")
+        draws = inputs.draws(self.ignored)
+        drawn = np.searchsorted(np.cumsum(self.weights)[:-1], draws, side="right")
         margins = np.stack([inputs.log_odds(member) for member in self.members])
         return np.asarray(margins[drawn, np.arange(len(drawn))])
+
+
+@stored_as("blend", "members weights threshold")
+@dataclass(frozen=True, eq=False)
+class Blend(Rule):
+    """A weighted sum of other rules' margins. With no weight below 0 it keeps their directions."""
+
+    members: tuple[Rule, ...]
+    weights: tuple[float, ...]
+    threshold: float = 0.0
+
+    @property
+    def reads_group(self) -> bool:  # type: ignore[override]
+        return any(member.reads_group for member in self.members)
+
+    @property
+    def estimates_group(self) -> bool:  # type: ignore[override]
+        return any(member.estimates_group for member in self.members)
+
+    def margin(self, inputs: Inputs) -> Matrix:
+        total = np.zeros(len(inputs))
+        for member, weight in zip(self.members, self.weights, strict=True):
+            total += weight * member.margin(inputs)
+        return total - self.threshold
 
 
 @stored_as("shares", "events scorers given_label")
@@ -172,7 +197,7 @@ class Priced(Rule):
     def margin(self, inputs: Inputs) -> Matrix:
         favourable = self.favourable(inputs)
         price = rowwise(self.shares.of(inputs, favourable), self.prices[:, None])[:, 0]
-        return _STRETCH * (favourable - self.threshold - price)
+        return STRETCH * (favourable - self.threshold - price)
 
 
 def _probabilities(raw: Matrix) -> Matrix:

@@ -16,7 +16,7 @@ from ..selection.ladder import build_ladder
 from ..selection.problem import Problem
 from ..selection.trials import Fitted, fit_trial
 from ..selection.workers import Inline, Workers
-from .pool import Pool
+from .pool import ProcessPool
 from .study import Study
 
 _CLOSING_SECONDS = 3.0  # for the report and the registry
@@ -30,7 +30,7 @@ def open_workers(problem: Problem, jobs: int | None, cluster: str | None, timed:
         return Cluster(problem, cluster)
     size = jobs or cpu_count()  # unlike the standard count, it heeds a container's quota
     # Only a fit in another process can be cut short when time runs out.
-    return Inline(problem) if size == 1 and not timed else Pool(problem, size)
+    return Inline(problem) if size == 1 and not timed else ProcessPool(problem, size)
 
 
 def search(
@@ -91,7 +91,7 @@ def _seconds_left(trials: Sequence[Trial], deadline: float | None) -> float | No
         ladder = build_ladder(trials)
     except NoModelError:
         return None if len(trials) < 2 * len(METHODS) else deadline - time.monotonic()
-    if not ladder.fallback.feasible and len({trial.method for trial in trials}) < 2:
+    if not any(c.feasible for c in ladder.members) and len({trial.method for trial in trials}) < 2:
         return None  # a verdict on the baseline alone would be of no use
     needed = {candidate.key for candidate in ladder.members}
     refits = _REFIT_SHARE * sum(t.seconds for t in trials if (t.method, t.number) in needed)

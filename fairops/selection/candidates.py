@@ -14,7 +14,7 @@ from ..methods.base import Params
 KEPT_GAIN = 0.5
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Candidate:
     """One decision rule, measured out of fold."""
 
@@ -31,8 +31,18 @@ class Candidate:
     gain: float  # over the better constant answer
     gap: float  # `worst_gap`; NaN if undefined
     feasible: bool  # it met every limit out of fold
-    log_chance: float  # of passing on the sealed rows
+    log_chance: float  # of being certified
     barred: str | None  # why it is not eligible
+    fold_losses: Sequence[float] = ()
+    resolution: float = 0.0  # a difference in loss that these rows cannot see
+
+    def __repr__(self) -> str:
+        return f"Candidate({self.title!r})"
+
+    @property
+    def merit(self) -> float:
+        """Lower is better. One that estimates the group must be visibly better to win."""
+        return self.loss + self.resolution * self.estimates_group
 
     @property
     def key(self) -> tuple[str, int]:
@@ -52,7 +62,7 @@ class Candidate:
         return cls(**{**stored, "counts": Counts.from_json(stored["counts"])})
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Trial:
     """One setting fitted on every fold. One that failed has a reason and no candidates."""
 
@@ -62,6 +72,9 @@ class Trial:
     candidates: tuple[Candidate, ...]
     seconds: float
     failure: str | None = None
+
+    def __repr__(self) -> str:
+        return f"Trial({self.title!r})"
 
     @property
     def title(self) -> str:
@@ -89,6 +102,12 @@ def best_feasible(candidates: Sequence[Candidate]) -> Candidate:
         return candidate.barred is not None, 0 if candidate.feasible else distance, candidate.loss
 
     return min(candidates, key=rank)
+
+
+def representative(trial: Trial, allowed: float) -> Candidate | None:
+    """The eligible candidate that compares a trial with others: about halfway inside the limits."""
+    eligible = [c for c in trial.candidates if c.barred is None and c.gap >= 0]
+    return min(eligible, key=lambda c: (not c.feasible, abs(c.gap - allowed / 2)), default=None)
 
 
 def candidates_of(trials: Iterable[Trial]) -> list[Candidate]:

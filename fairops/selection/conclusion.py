@@ -1,84 +1,108 @@
-"""From finished studies to a verdict: refit the ladder, then open the sealed rows once."""
+"""From finished trials to a verdict. Only `conclude` reads the sealed rows' features."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..certify.certificate import Certificate
+from ..certify.outlook import Outlook
+from ..config.settings import Settings
 from ..data.dataset import Dataset
-from ..fairness.counts import Counts, Groups, count
-from ..methods.table import METHODS
-from ..model.model import Model
+from ..fairness.counts import Counts, Floats, Groups, count
+from ..learners.merging import merged
+from ..model.model import Model, scores_of
 from ..model.rules import Inputs
+from ..model.scorers import sigmoid
 from .candidates import Candidate, Trial, best_feasible, candidates_of, front
-from .cross_validation import cross_validate
+from .cross_fitted import cross_fitted_shortlist
 from .findings import Certified, Findings, HeldOut
-from .ladder import Ladder, build_ladder, climb
+from .fit_cache import FitCache
+from .ladder import Rung, climb
 from .problem import Problem
-from .trials import fold_models, refit_sound
+from .sealed import sealed_shortlist
+from .shortlist import Shortlist
 from .workers import Workers
 
 
-def fit_ladder(trials: Sequence[Trial], workers: Workers) -> tuple[Ladder, dict[Candidate, Model]]:
-    """The ladder and its models. It is built again without a candidate whose refit fails."""
-    models: dict[Candidate, Model] = {}
-    while True:
-        ladder, by_trial = build_ladder(trials), defaultdict(list)
-        for candidate in ladder.members:
-            if candidate not in models:
-                by_trial[candidate.key].append(candidate)
-        if not by_trial:
-            return ladder, models
-        for key, members in by_trial.items():
-            workers.submit(key, refit_sound, members)
-        failed = set()
-        while done := workers.next():
-            for candidate, model in zip(by_trial[done[0]], done[1], strict=True):
-                if model is None:
-                    failed.add(candidate)
-                else:
-                    models[candidate] = model
-        trials = [
-            replace(trial, candidates=tuple(c for c in trial.candidates if c not in failed))
-            for trial in trials
-        ]
+def make_shortlist(
+    problem: Problem, trials: Sequence[Trial], fits: FitCache, workers: Workers
+) -> Shortlist:
+    make = cross_fitted_shortlist if problem.goal.cross_fitted else sealed_shortlist
+    with threadpool_limits(1):
+        return make(problem, trials, fits, workers)
 
 
-def certify(
+def conclude(
     problem: Problem,
     trials: Sequence[Trial],
-    ladder: Ladder,
-    models: Mapping[Candidate, Model],
+    shortlist: Shortlist,
     dataset: Dataset,
+    settings: Settings,
     looks: int,
 ) -> Findings:
-    goal, sealed = problem.goal, dataset.sealed
-    inputs = Inputs(problem.encoder.encode(sealed.typed), sealed.groups.codes)
+    goal, rows, ladder, test = (
+        problem.goal,
+        dataset.held_out,
+        shortlist.ladder,
+        shortlist.cross_fitted,
+    )
+    calibrated, log_odds = shortlist.calibrated(problem)
+    calibrated = merged(calibrated)
+    if dataset.vouching is None:
+        inputs = Inputs(problem.encoder.encode(rows.typed), rows.groups.codes)
+        log_odds = calibrated.margin(inputs)
+    else:
+        from_folds = np.argsort(np.argsort(dataset.folds[dataset.vouching], kind="stable"))
+        log_odds = log_odds[from_folds]
 
-    def counts(candidate: Candidate, groups: Groups = sealed.groups) -> Counts:
-        return count(sealed.labels, models[candidate].score(inputs) >= 0.5, groups)
+    @cache
+    def margins(candidate: Candidate) -> Floats:
+        if test:
+            return np.concatenate(shortlist.measured[candidate].margins)[from_folds]
+        return shortlist.rules[candidate].margin(inputs)
 
-    rungs, chosen, verdict = climb(ladder, counts, goal.limits, problem.confidence)
+    def counts(candidate: Candidate, groups: Groups = rows.groups) -> Counts:
+        return count(rows.labels, margins(candidate) >= 0, groups)
+
+    def model(candidate: Candidate) -> Model:
+        return problem.model(candidate.method, shortlist.rules[candidate], calibrated)
+
+    rungs: tuple[Rung, ...] = ()
+    if test:
+        chosen, verdict = ladder.fallback, test.verdict
+    else:
+        rungs, chosen, verdict = climb(ladder, counts, goal.limits, problem.confidence)
     certificate = Certificate(
         verdict=verdict,
         limits=goal.limits,
         confidence=problem.confidence,
         objective=goal.objective,
-        groupings=sealed.groups.groupings,
-        names=sealed.groups.names,
+        groupings=rows.groups.groupings,
+        names=rows.groups.names,
         counts=counts(chosen),
         unconstrained=counts(ladder.unconstrained),
         total_rows=dataset.total_rows,
         looks=looks,
         data_hash=dataset.hash,
+        evidence_kind=dataset.evidence,
+        bounds=test.bounds if test else None,
+        loss_optimism=shortlist.loss_optimism,
+        outlook=Outlook.of(dataset, settings),
     )
-    model, free = models[chosen], models[ladder.unconstrained]
-    scores = model.score(inputs)
-    _, choices = cross_validate(METHODS[chosen.method], problem.folds, chosen.params, goal)
-    measured = next(m for m in choices if m.choice.name == chosen.name)
-    eligible = [c for c in candidates_of(trials) if c.barred is None]
+    served, chances = model(chosen), sigmoid(log_odds)
+    certified = [
+        Certified(c, model(c), replace(certificate, counts=counts(c)))
+        for c in (rung.candidate for rung in rungs if rung.passed)
+        if c is not chosen
+    ]
+    certified += [Certified(chosen, served, certificate)] * (verdict == "certified")
+    eligible = [c for c in candidates_of(trials) if c.barred is None] + [chosen] * bool(test)
+    measured = shortlist.measured[chosen]
     return Findings(
         trials=tuple(trials),
         front=tuple(front(eligible)),
@@ -86,24 +110,22 @@ def certify(
         chosen=chosen,
         unconstrained=ladder.unconstrained,
         without_estimate=_without_estimate(chosen, eligible),
-        model=models[chosen],
+        model=served,
         certificate=certificate,
-        protected=counts(chosen, sealed.protected),
-        protected_unconstrained=counts(ladder.unconstrained, sealed.protected),
+        protected=counts(chosen, rows.protected),
+        protected_unconstrained=counts(ladder.unconstrained, rows.protected),
         held_out=HeldOut(
-            sealed,
-            scores >= 0.5,
-            scores,
-            model.probability(inputs),
-            free.score(inputs) >= 0.5,
-            free.probability(inputs),
+            rows,
+            margins(chosen) >= 0,
+            scores_of(margins(chosen).astype(float), chances),
+            chances,
+            margins(ladder.unconstrained) >= 0,
+            chances,
         ),
-        certified=tuple(
-            Certified(c, models[c], replace(certificate, counts=counts(c)))
-            for c in (rung.candidate for rung in rungs if rung.passed)
-        ),
+        certified=tuple(certified),
         fold_counts=measured.fold_counts,
-        fold_models=fold_models(problem, chosen.method, measured.rules),
+        folds=[problem.model(chosen.method, rule) for rule in measured.rules],
+        history=shortlist.histories[chosen],
     )
 
 

@@ -12,7 +12,9 @@ from ..data.split import deal_folds
 from ..errors import TrialError
 from ..fairness.counts import Counts, Floats, count
 from ..learners.space import Params
+from ..methods.adjusted import WEIGHTS, adjusted_choices
 from ..methods.base import Choice, Method
+from ..methods.families import Family
 from ..methods.goal import Goal
 from ..methods.sample import Sample
 from ..model.rules import Rule
@@ -48,17 +50,40 @@ def make_folds(sample: Sample, number: int, seed: int) -> list[Fold]:
     return [Fold(sample.take(fold != k), sample.take(fold == k)) for k in range(number)]
 
 
+class CrossValidated(NamedTuple):
+    """One setting, with a fit and a family for each fold, and every choice that they offer."""
+
+    fits: Sequence[Any]
+    families: Sequence[Family]  # empty unless the method adjusts
+    measured: Sequence[Measured]
+
+
 def cross_validate(
     method: Method[Any], folds: Sequence[Fold], params: Params, goal: Goal
-) -> tuple[list[Any], list[Measured]]:
-    """Each fold's fit of one setting, and every choice that those fits offer."""
-    fits = method.fit_folds([fold.train for fold in folds], params, goal)
+) -> CrossValidated:
+    training, held_out = zip(*folds, strict=True)
+    fits, families = method.fit_folds(training, params, goal), []
+    if method.adjusts(params, goal):
+        families = [method.family(*each, goal) for each in zip(fits, training, strict=True)]
+        cautions = goal.cautions if method.mitigates else ()
+        choices = adjusted_choices(families, held_out, goal, cautions)
+    else:
+        choices = method.choices(fits, held_out, params, goal)
     measured = []
-    for choice in method.choices(fits, [fold.held_out for fold in folds], params, goal):
+    for choice in choices:
         settings = choice.by_fold or [choice.setting] * len(folds)
-        rules = [method.rule(fit, own, goal) for fit, own in zip(fits, settings, strict=True)]
+        rules = [
+            rule_of(method, *each, goal) for each in zip(fits, training, settings, strict=True)
+        ]
         measured.append(measure_rules(params, choice, rules, folds))
-    return fits, measured
+    return CrossValidated(fits, families, measured)
+
+
+def rule_of(method: Method[Any], fit: Any, sample: Sample, setting: Params, goal: Goal) -> Rule:
+    """The rule that a choice's setting makes of a fit of `sample`."""
+    if WEIGHTS in setting:
+        return method.family(fit, sample, goal).rule(np.array(setting[WEIGHTS]))
+    return method.rule(fit, setting, goal)
 
 
 def cross_validate_grid(
@@ -67,7 +92,7 @@ def cross_validate_grid(
     """Every choice of every setting in `grid`."""
     made = make_folds(sample, folds, goal.seed)
     for params in grid:
-        yield from cross_validate(method, made, params, goal)[1]
+        yield from cross_validate(method, made, params, goal).measured
 
 
 def measure_rules(

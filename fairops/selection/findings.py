@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..certify.certificate import Certificate
 from ..data.dataset import Rows
 from ..fairness.counts import Bools, Counts, Floats
+from ..model import file
 from ..model.model import Model
 from .candidates import Candidate, Trial
 from .ladder import Rung
@@ -38,7 +39,7 @@ class HeldOut:
 class Findings:
     trials: tuple[Trial, ...]
     front: tuple[Candidate, ...]  # of the eligible candidates, smallest gap first
-    ladder: tuple[Rung, ...]  # safest first
+    ladder: tuple[Rung, ...]  # safest first; empty if cross-fitted
     chosen: Candidate
     unconstrained: Candidate
     without_estimate: Candidate | None  # if `chosen` estimates the group: the best that does not
@@ -49,4 +50,12 @@ class Findings:
     held_out: HeldOut
     certified: tuple[Certified, ...]  # safest first; the last is `chosen`
     fold_counts: Sequence[Counts]  # of `chosen`
-    fold_models: Sequence[bytes]
+    folds: Sequence[Model]
+    history: Mapping[str, Sequence[float]]  # by iteration, in its first fold
+
+    def __repr__(self) -> str:
+        return f"Findings({len(self.trials)} trials, chosen={self.chosen.title!r})"
+
+    @property
+    def fold_models(self) -> list[bytes]:
+        return [file.dumps(model) for model in self.folds]

@@ -26,7 +26,7 @@ class Ladder:
     """All that is decided before the sealed rows are opened."""
 
     rungs: tuple[Candidate, ...]  # safest first
-    fallback: Candidate  # registered, never as certified, if the first rung fails
+    fallback: Candidate  # the likeliest to keep the limits; registered if the first rung fails
     unconstrained: Candidate
 
     @property
@@ -44,26 +44,37 @@ class Rung:
         return self.evidence is not None and all(e.shown for e in self.evidence)
 
 
-def build_ladder(trials: Sequence[Trial]) -> Ladder:
+def usable(trials: Sequence[Trial]) -> tuple[list[Candidate], Candidate]:
+    """The eligible candidates, and the best unconstrained one."""
     candidates = candidates_of(trials)
     eligible = [c for c in candidates if c.barred is None]
     baselines = [c for c in candidates if c.method == "baseline"]
     if not eligible or not baselines:
         raise NoModelError(_why_none(trials, eligible))
-    unconstrained = min(baselines, key=lambda c: c.loss)
+    return eligible, min(baselines, key=lambda c: c.loss)
+
+
+def least_gain(eligible: Sequence[Candidate]) -> float:
+    """Under this a rule has all but collapsed to one answer."""
+    return KEPT_GAIN * best_feasible(eligible).gain
+
+
+def build_ladder(trials: Sequence[Trial]) -> Ladder:
+    eligible, unconstrained = usable(trials)
     if unconstrained in eligible and unconstrained.log_chance >= math.log(_CERTAIN):
         # The limits do not bind, so there is nothing to mitigate.
         return Ladder((unconstrained,), unconstrained, unconstrained)
 
     # A near-constant is the surest to pass, and would be certified whenever the rows are too few.
-    fallback = best_feasible(eligible)
     hopeful = [c for c in eligible if c.feasible] or eligible
-    hopeful = [c for c in hopeful if c.gain >= KEPT_GAIN * fallback.gain]
-    safest = max(c.log_chance for c in hopeful)
+    floor = least_gain(eligible)
+    hopeful = [c for c in hopeful if c.gain >= floor]
+    fallback = max(hopeful, key=lambda c: (c.log_chance, -c.loss))
+    safest = fallback.log_chance
     first = safest + max(_ADDED_RISK_SHARE * safest, -_MOST_ADDED_RISK) - _SAME_RISK
     floors = [first, *(floor for floor in map(math.log, _CHANCES) if floor < first)]
     rungs = (
-        min((c for c in hopeful if c.log_chance >= floor), key=lambda c: (c.loss, c.gap))
+        min((c for c in hopeful if c.log_chance >= floor), key=lambda c: (c.merit, c.gap))
         for floor in floors
     )
     return Ladder(tuple(dict.fromkeys(rungs)), fallback, unconstrained)
@@ -96,7 +107,9 @@ def _why_none(trials: Sequence[Trial], eligible: Sequence[Candidate]) -> str:
         "No unconstrained model could be fitted." if eligible else "No candidate may be used.",
         f"Each was ruled out because {', or '.join(bars)}." if bars else "",
         f"Trials failed: {' '.join(list(failures)[:3])}" if failures else "",
-        "These rows may say too little about the label: add features or rows. Where one label is "
-        "much the commoner, --objective balanced_accuracy is easier to show than accuracy.",
+        "Where one label is much the commoner, giving everyone that answer is hard to beat. Fix "
+        "the share of favourable decisions instead, as in --approve 0.8, or use --objective "
+        "balanced_accuracy. Otherwise these rows say too little about the label: add features or "
+        "rows.",
     ]
     return " ".join(filter(None, parts))

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 from ..config.settings import Settings
 from ..errors import InputError, did_you_mean
-from ..learners.devices import resolve_device
+from ..learners.devices import check_device
 from ..learners.table import LEARNERS
 from ..methods.goal import Goal
 from ..methods.table import METHODS
+from .candidates import Trial, representative
 
+_REACH = 2.0  # resolutions of the loss: about what tuning gains on a method's first settings
 _UNTIL_THE_BUDGET_ENDS = 50  # times the default count
 
 
@@ -21,6 +23,7 @@ class Plan:
     learners: tuple[str, ...]
     trials: dict[str, int]  # for every study, the baseline's included
     device: str
+    first_trials: dict[str, int]  # after which only the methods near the front go on
 
     @classmethod
     def of(cls, settings: Settings) -> Plan:
@@ -32,10 +35,16 @@ class Plan:
                 "model. Add --allow-sensitive-at-predict, or another method."
             )
         factor = _UNTIL_THE_BUDGET_ENDS if settings.time_budget else 1
+        factor *= 2 if len(methods) == 1 else 1  # a lone method has the others' share too
         trials = {name: settings.trials or factor * METHODS[name].trials for name in methods}
         # The unconstrained model is always fitted: it is what the cost of fairness is read from.
         unasked = {"baseline": min(settings.trials or len(learners), len(learners))}
-        return cls(methods, learners, unasked | trials, resolve_device(settings.device))
+        first = trials
+        if not settings.trials and len(methods) > 1:
+            first = {name: METHODS[name].first_trials for name in methods}
+        # A cluster's workers look for a GPU themselves.
+        device = settings.device if settings.cluster else check_device(settings.device)
+        return cls(methods, learners, unasked | trials, device, unasked | first)
 
 
 def _known(kind: str, names: Sequence[str], table: Collection[str]) -> tuple[str, ...]:
@@ -46,3 +55,17 @@ def _known(kind: str, names: Sequence[str], table: Collection[str]) -> tuple[str
                 f"Choose from: {', '.join(table)}."
             )
     return tuple(name for name in table if name in names)
+
+
+def promising(trials: Sequence[Trial], allowed: float) -> set[str]:
+    """The methods whose further trials could be chosen: those near the best within the limits."""
+    standings = [c for trial in trials if (c := representative(trial, allowed))]
+    feasible = [c for c in standings if c.feasible]
+    if not feasible:
+        return {trial.method for trial in trials}
+    best = min(feasible, key=lambda c: c.loss)
+    reach = best.loss + _REACH * best.resolution
+    # A baseline that keeps the limits by luck must not end every other study.
+    mitigating = [c for c in feasible if METHODS[c.method].mitigates]
+    leader = [min(mitigating, key=lambda c: c.loss)] if mitigating else []
+    return {c.method for c in (*leader, *feasible) if c.loss <= reach or c in leader}

@@ -3,35 +3,33 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pandas as pd
 
+from ..auditing.profile import PROFILE_FILE, profile_of
 from ..config.settings import Settings
 from ..data.dataset import Dataset
 from ..data.prepare import prepare
+from ..errors import NoModelError
 from ..gates.check import run_gates
 from ..gates.results import GateReport
-from ..model.model import Model
 from ..output.atomic import atomic_write
-from ..report.run import render_run, render_stopped
-from ..search.schedule import finished, open_workers, search
-from ..search.storage import open_studies
-from ..search.study import Study
-from ..selection.candidates import Candidate, Trial
-from ..selection.conclusion import certify, fit_ladder
-from ..selection.ladder import Ladder
+from ..report.front_figure import front_figure
+from ..report.front_table import front_table
+from ..report.links import for_mlflow
+from ..report.run import render_no_model, render_run, render_stopped
+from ..selection.conclusion import conclude
+from ..selection.directions import declared_directions
+from ..selection.incumbent import compare_with_incumbent
 from ..selection.plan import Plan
 from ..selection.problem import Problem
-from ..selection.trials import Fitted
-from ..selection.workers import Inline
-from ..tracking.looks import has_looked, record_look, take_look
+from ..tracking.looks import record_look, take_look
 from ..tracking.registry import register
-from ..tracking.runs import Run, log_findings, log_gates, tune_run
-from ..tracking.store import store_folder
-from ..tracking.trials import TrialLog
+from ..tracking.results import log_findings, log_front, log_gates, log_incumbent
+from ..tracking.run_log import RunLog
+from ..tracking.runs import tune_run
+from .development import Development
 from .outcome import Outcome
 
 _CHECKED_ROWS = 1000  # that the registered model must decide as the tested one does
@@ -58,6 +56,7 @@ def tune(
     deadline = settings.time_budget and (started or time.monotonic()) + settings.time_budget
     plan = Plan.of(settings)
     dataset = prepare(settings, table)
+    declared_directions(settings, dataset.schema)  # a slip is refused before any run exists
     gates = run_gates(dataset, settings)
     watcher.checked(dataset, gates)
 
@@ -73,14 +72,26 @@ def tune(
         gates.require_passed()
 
         problem = Problem.of(dataset, settings, plan)
-        log, trials, ladder, models = _develop(run, problem, plan, settings, deadline, watcher)
+        development = Development(problem, plan, settings)
+        try:
+            shortlist = development.run(run, deadline, watcher.advanced)
+        except NoModelError as error:
+            page = render_no_model(run.id, settings, dataset, gates, development.trials, error)
+            watcher.note(f"Report: {_publish(run, settings, page)}")
+            raise
 
-        look = take_look(run.client, run.id, settings, dataset.hash)
-        findings = certify(problem, trials, ladder, models, dataset, look.number)
+        look = take_look(run.client, run.id, settings, dataset)
+        findings = conclude(problem, development.trials, shortlist, dataset, settings, look.number)
         record_look(run.client, run.id, settings, findings)
         log_findings(run, findings, dataset)
-        log.conclude(findings)
-        report = _publish(run, settings, render_run(run.id, settings, dataset, gates, findings))
+        log_front(run, front_table(findings), front_figure(findings))
+        development.log.conclude(findings)
+        incumbent = compare_with_incumbent(findings, settings)
+        if incumbent:
+            log_incumbent(run, incumbent)
+        page = render_run(run.id, settings, dataset, gates, findings, incumbent)
+        report = _publish(run, settings, page)
+        run.attach({PROFILE_FILE: profile_of(dataset, findings.model.encoder)})
 
         rows = dataset.table.iloc[dataset.development.positions[:_CHECKED_ROWS]]
         version = register(
@@ -102,45 +113,14 @@ def tune(
         aliases=version.aliases,
         second_chance=look.second_chance,
         report=report,
+        incumbent=incumbent,
     )
 
 
-def _develop(
-    run: Run,
-    problem: Problem,
-    plan: Plan,
-    settings: Settings,
-    deadline: float | None,
-    watcher: Watcher,
-) -> tuple[TrialLog, list[Trial], Ladder, dict[Candidate, Model]]:
-    """All that happens on the development rows: the studies, the ladder and its models."""
-    with (
-        open_studies(store_folder()) as storage,
-        closing(open_workers(problem, settings.jobs, settings.cluster, bool(deadline))) as workers,
-    ):
-        studies = [Study(storage, run.id, method, problem.goal) for method in plan.trials]
-        log = TrialLog(run, problem, finished(studies))
-        # Once the sealed rows have been opened, the ladder must stay as it was.
-        looked = has_looked(run.client, run.id)
-        wanted = {study.method: study.asked for study in studies} if looked else plan.trials
-
-        @contextmanager
-        def logging(fitted: Fitted) -> Iterator[None]:
-            with log.logging(fitted):
-                yield
-            watcher.advanced(len(finished(studies)), sum(wanted.values()))
-
-        watcher.advanced(len(finished(studies)), sum(wanted.values()))
-        trials, cut_short = search(studies, wanted, workers, logging, deadline)
-        if cut_short:
-            workers.close()  # they are still busy with the trials that were dropped
-        return log, trials, *fit_ladder(trials, Inline(problem) if cut_short else workers)
-
-
-def _publish(run: Run, settings: Settings, page: str) -> Path:
+def _publish(run: RunLog, settings: Settings, page: str) -> Path:
     path = Path("reports", f"{settings.name}-{run.id[:8]}.html").resolve()
     path.parent.mkdir(exist_ok=True)
     with atomic_write(path) as draft:
         draft.write_text(page, encoding="utf-8")
-    run.attach({"report.html": page.encode()})
+    run.attach({"report.html": for_mlflow(page).encode()})
     return path

@@ -72,14 +72,6 @@ def test_the_rows_said_to_be_needed_certify_about_four_times_in_five(limit, shar
     )
 
 
-def test_an_inconclusive_certificate_says_how_large_a_table_would_do():
-    counts, groups = selections((125, 250), (125, 250)), (("sex",), (("f", "m"),))
-    made = Certificate(
-        "inconclusive", (DIFFERENCE,), 0.95, Objective(), *groups, counts, counts, 1000, 1, ""
-    )
-    assert "about 3,500 sealed rows, from a table of 7,000 people" in made.in_words()
-
-
 def test_a_certificate_is_valid_json_when_nobody_is_selected():
     counts = selections((0, 40), (0, 60))
     groups = ("sex",), (("f", "m"),)

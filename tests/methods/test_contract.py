@@ -17,7 +17,7 @@ from fairops.methods.sample import Features, Sample
 from fairops.methods.table import METHODS
 from fairops.model import file
 from fairops.model.model import Model
-from fairops.selection.cross_validation import cross_validate_grid
+from fairops.selection.cross_validation import cross_validate_grid, rule_of
 from tests.methods.fitted import counts_of, quick
 from tests.support import columns, encoded, goal_for, loans
 
@@ -37,7 +37,10 @@ def candidates(name, sample, goal):
     fit = method.fit(sample, params, goal)
     # A setting reaches the refit through the study's storage.
     stored = [json.loads(json.dumps(m.choice.setting, allow_nan=False)) for m in measured]
-    return [(m.counts, method.rule(fit, s, goal)) for m, s in zip(measured, stored, strict=True)]
+    return [
+        (m.counts, rule_of(method, fit, sample, s, goal))
+        for m, s in zip(measured, stored, strict=True)
+    ]
 
 
 def strictest(name, sample, goal):

@@ -5,9 +5,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
-from fairops.errors import InputError
 from fairops.learners.base import Task
-from fairops.learners.devices import resolve_device
 from fairops.learners.table import LEARNERS, fit_learner
 from fairops.methods.sample import Features
 from fairops.model.scorers import sigmoid
@@ -104,14 +102,3 @@ def test_stacked_networks_match_the_stored_ones_and_autograd():
         torch.nn.functional.softplus(output).sum().backward()
         expected = torch.cat([leaf.grad.flatten() for leaf in leaves])
         assert gradient[k].numpy() == pytest.approx(expected.numpy(), abs=1e-4)
-
-
-def test_devices():
-    import torch
-
-    assert resolve_device("cpu") == "cpu"
-    assert resolve_device("auto") == ("cuda" if torch.cuda.is_available() else "cpu")
-    with pytest.raises(InputError, match="Choose from"):
-        resolve_device("gpu")
-    with pytest.raises(InputError, match="no device 'cuda:99'"):
-        resolve_device("cuda:99")

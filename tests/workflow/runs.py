@@ -45,7 +45,12 @@ def trial_runs(run_id):
 def essence(result):
     """All that two runs of the same job must share, from `tune --json` and the store."""
     trials = [
-        (run.info.run_name, run.info.status, run.data.params, run.data.metrics.get("accuracy"))
+        (
+            run.info.run_name.partition(" [")[0],
+            run.info.status,
+            run.data.params,
+            run.data.metrics.get("accuracy"),
+        )
         for run in trial_runs(result["run_id"])
     ]
     version = open_store().get_model_version(result["model"], result["version"])

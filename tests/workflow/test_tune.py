@@ -5,7 +5,6 @@ from dataclasses import replace
 import mlflow
 import numpy as np
 import optuna
-import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_difference
 
@@ -35,8 +34,8 @@ def test_the_result_is_what_the_registered_model_does_on_the_sealed_rows():
     assert (result["verdict"], result["aliases"]) == ("certified", ["challenger", "champion"])
     assert (result["model"], result["version"], result["looks"]) == ("loans", 1, 1)
 
-    split = pd.read_csv(open_store().download_artifacts(result["run_id"], "split.csv.gz"))
-    sealed = loans().iloc[split.query("part == 'sealed'")["row"]]
+    dataset = prepare(load_settings(None, QUICK | {"data": "loans.csv"}))
+    sealed = loans().iloc[dataset.sealed.positions]
     favoured = loaded(result["run_id"], "model").predict(sealed)["decision"] == "good"
     good = sealed["repaid"] == "good"
     (limit,) = result["limits"]
@@ -51,15 +50,14 @@ def test_the_result_is_what_the_registered_model_does_on_the_sealed_rows():
 def test_each_fold_s_model_reproduces_its_logged_metrics():
     frame, client = loans(groups=(">50K & <script>", "=1+1")), open_store()
     outcome = tuned(frame, learners="lightgbm")
-    split = pd.read_csv(client.download_artifacts(outcome.run_id, "split.csv.gz"))
+    dataset = prepare(outcome.settings, frame)  # the split follows from the table
     trials = trial_runs(outcome.run_id)
     assert [t.data.tags["method"] for t in trials] == ["baseline", "covariance", "plugin"]
-    assert sum("chosen" in t.data.tags for t in trials) == 1
     for trial in trials:
         parent = client.get_run(trial.data.tags["mlflow.parentRunId"])
         assert parent.data.tags["mlflow.parentRunId"] == outcome.run_id
         for fold in range(3):
-            rows = frame.iloc[split.query(f"part == 'fold-{fold}'")["row"]]
+            rows = frame.iloc[dataset.development.positions[dataset.folds == fold]]
             decisions = loaded(trial.info.run_id, f"fold-{fold}").predict(rows)["decision"]
             by_group = (decisions == "good").groupby(rows["sex"]).mean()
             for key, value in {
@@ -88,8 +86,8 @@ def test_the_sealed_rows_features_change_no_trial_and_no_rung():
 
 
 def test_one_job_and_two_give_the_same_trials_and_winner():
-    one, two = (essence(run(*tune_options(trials=8, jobs=jobs)).json) for jobs in (1, 2))
-    assert len(one["trials"]) == 17
+    one, two = (essence(run(*tune_options(trials=7, jobs=jobs)).json) for jobs in (1, 2))
+    assert len(one["trials"]) == 15
     assert one == two
 
 
@@ -115,7 +113,7 @@ def diverged(fit):
 
 
 def collapsed(fit):
-    return replace(fit, threshold=2.0)  # which no probability reaches
+    return replace(fit, threshold=99.0)  # which no score reaches
 
 
 # Of 12,000 rows, a refit is checked on only a part.

@@ -1,0 +1,191 @@
+"""Ten jobs of ordinary size: how often is a model certified, and does it keep its limit?
+
+python benchmarks/jobs.py FOLDER [--job N] [--draws 20] [--trials 2] [--peers]
+
+Each draw is judged on the rest of its table by a plain count. docs/benchmarks.md lists the files
+that FOLDER must hold.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from harness import CODES, new_store
+from lightgbm import LGBMClassifier
+
+import fairops
+from fairops.config.pipeline import load_settings
+from fairops.data.source import load_table
+from fairops.fairness.limits import Limit
+
+MOST_JUDGED = 150_000
+PARITY, RATIO = "demographic_parity_difference", "demographic_parity_ratio"
+ODDS, OPPORTUNITY = "equalized_odds_difference", "equal_opportunity_difference"
+
+
+@cache
+def acs(folder: Path) -> pd.DataFrame:
+    people = pd.read_parquet(folder / "acs_income.parquet").sample(200_000, random_state=0)
+    largest = people["RAC1P"].value_counts().index[:3]
+    return people.drop(columns=["PINCP", "SEX", "RAC1P"]).assign(
+        label=people["PINCP"] == 1,
+        sex=people["SEX"],
+        race=people["RAC1P"].where(people["RAC1P"].isin(largest), 9),
+    )
+
+
+def acs_by_age(folder: Path) -> pd.DataFrame:
+    people = acs(folder)
+    return people.drop(columns="AGEP").assign(older=people["AGEP"] >= 62)
+
+
+@cache
+def adult(folder: Path) -> pd.DataFrame:
+    settings = load_settings("adult", {})
+    people = load_table(settings).drop(columns=[*settings.drop, *settings.protected])
+    for name in people:
+        numbers = pd.to_numeric(people[name], errors="coerce")
+        people[name] = numbers if numbers.notna().all() else people[name]
+    return people.assign(label=people.pop(settings.target) == settings.favourable)
+
+
+def dutch(folder: Path) -> pd.DataFrame:
+    people = pd.read_parquet(folder / "dutch_census.parquet")
+    return people.assign(label=people.pop("occupation") == "high")
+
+
+def taiwan(folder: Path) -> pd.DataFrame:
+    people = pd.read_parquet(folder / "taiwan_credit.parquet")
+    return people.assign(label=people.pop("default") == "no", sex=people.pop("SEX"))
+
+
+def compas(folder: Path) -> pd.DataFrame:
+    people = pd.read_csv(folder / "compas-scores-12-columns.csv").query("is_recid >= 0")
+    people = people.drop(columns=[name for name in people if "score" in name or "violent" in name])
+    is_black = people.pop("race") == "African-American"
+    return people.assign(label=people.pop("is_recid") == 0, race=is_black)
+
+
+@dataclass(frozen=True)
+class Job:
+    table: Callable[[Path], pd.DataFrame]
+    rows: int
+    limit: str
+    sensitive: list[str] = field(default_factory=lambda: ["sex"])
+
+
+JOBS = {
+    1: Job(acs, 2_500, f"{PARITY}<=0.05"),
+    2: Job(acs, 10_000, f"{ODDS}<=0.05"),
+    3: Job(acs, 10_000, f"{PARITY}<=0.1", ["race"]),
+    4: Job(acs_by_age, 3_000, f"{RATIO}>=0.8", ["sex", "older"]),
+    5: Job(adult, 2_500, f"{PARITY}<=0.05"),
+    6: Job(adult, 5_000, f"{RATIO}>=0.8"),
+    7: Job(dutch, 2_500, f"{PARITY}<=0.05"),
+    8: Job(dutch, 3_000, f"{ODDS}<=0.1"),
+    9: Job(taiwan, 1_500, f"{PARITY}<=0.05"),
+    10: Job(compas, 2_500, f"{OPPORTUNITY}<=0.05", ["race"]),
+}
+
+
+def split(job: Job, folder: Path, draw: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    people = job.table(folder)
+    unlisted = [name for name in ("sex", "race") if name in people and name not in job.sensitive]
+    people = people.drop(columns=unlisted).sample(frac=1, random_state=draw, ignore_index=True)
+    return people.iloc[: job.rows], people.iloc[job.rows :][:MOST_JUDGED]
+
+
+def options_for(job: Job, rows: pd.DataFrame) -> dict[str, Any]:
+    codes = [name for name in CODES if name in rows]
+    labels = {"target": "label", "favourable": True}
+    return labels | {"sensitive": job.sensitive, "limit": job.limit, "categorical": codes}
+
+
+def judge(job: Job, people: pd.DataFrame, decisions: Any) -> dict[str, Any]:
+    """One definition for every tool, in code that shares nothing with any of them."""
+    limit, people = Limit.parse(job.limit), people.assign(decision=np.asarray(decisions, bool))
+    favourable, others = people[people["label"]], people[~people["label"]]
+    parts = {ODDS: [favourable, others], OPPORTUNITY: [favourable]}.get(limit.metric, [people])
+    rates = [part.groupby(name)["decision"].mean() for part in parts for name in job.sensitive]
+    if limit.metric == RATIO:
+        value = min(rate.min() / rate.max() for rate in rates)
+    else:
+        value = max(rate.max() - rate.min() for rate in rates)
+    broke = value < limit.value if limit.metric == RATIO else value > limit.value
+    accuracy = (people["decision"] == people["label"]).mean()
+    return {"value": value, "broke": bool(broke), "accuracy": accuracy}
+
+
+def peers(job: Job, rows: pd.DataFrame, new: pd.DataFrame) -> Iterator[tuple[str, Any]]:
+    """With LightGBM's defaults, on the jobs that all of them can express."""
+    from peers import PEERS
+
+    limit = Limit.parse(job.limit)
+    if limit.metric != PARITY or rows[job.sensitive[0]].nunique() != 2:
+        return
+    both = pd.concat([rows, new])
+    groups = pd.factorize(both.pop(job.sensitive[0]), sort=True)[0]
+    labels, size = both.pop("label").to_numpy(int), len(rows)
+    x = pd.get_dummies(both).to_numpy(float)
+    for name, fit in PEERS.items():
+        learner = LGBMClassifier(n_jobs=1, verbose=-1)
+        decide = fit(learner, x[:size], labels[:size], groups[:size], limit.value)
+        yield name, decide(x[size:], groups[size:])
+
+
+def run(number: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    job = JOBS[number]
+    for draw in range(options.first, options.first + options.draws):
+        rows, new = split(job, options.folder, draw)
+        results = []
+        try:
+            search = {"trials": options.trials or None, "methods": options.methods, "jobs": 1}
+            with new_store():
+                outcome = fairops.tune(rows, name="job", **options_for(job, rows), **search)
+        except fairops.errors.FairopsError as error:
+            results.append({"tool": f"fairops, {error.outcome}"})
+        else:
+            judged = judge(job, new, outcome.model.predict(new)[0])
+            said = outcome.findings.certificate.objective_value
+            results.append({"tool": f"fairops, {outcome.verdict}", **judged, "reported": said})
+        if options.peers and draw < options.first + options.peers:
+            results += [{"tool": n, **judge(job, new, d)} for n, d in peers(job, rows, new)]
+        for result in results:
+            print(number, draw, *result.values(), sep="\t", flush=True)
+            yield {"job": number, **result}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--job", type=int, choices=JOBS, action="append", help="default: all")
+    parser.add_argument("--draws", type=int, default=20)
+    parser.add_argument("--first", type=int, default=0, help="the first draw's seed")
+    parser.add_argument("--trials", type=int, default=2, help="0 for the default search")
+    parser.add_argument("--methods", help="default: all")
+    parser.add_argument("--peers", type=int, default=20, help="on so many of the draws")
+    options = parser.parse_args()
+    options.folder = options.folder.resolve()
+    warnings.simplefilter("ignore")  # the peers' own, and the gates'
+    results = pd.DataFrame([r for number in options.job or JOBS for r in run(number, options)])
+    table = results.groupby(["job", "tool"]).agg(
+        draws=("tool", "size"),
+        broke=("broke", "sum"),
+        value=("value", "mean"),
+        accuracy=("accuracy", "mean"),
+        reported=("reported", "mean"),
+    )
+    print(table.round(4).to_string())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,43 @@
+"""A family's candidates: for each caution, the weights that aim so far inside the limits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .adjustment import HeldOutScores
+from .base import Choice
+from .families import Family
+from .goal import UNCONSTRAINED, Goal
+from .sample import Sample
+from .sweep import named
+
+WEIGHTS = "weights"  # the key of a choice's setting
+UNADJUSTED = "unadjusted"
+_MAX_ROWS = 200_000  # beyond this the rates are known far better than sealed rows can tell
+
+
+def adjusted_choices(
+    families: Sequence[Family], held_out: Sequence[Sample], goal: Goal, cautions: Sequence[float]
+) -> list[Choice]:
+    """`families` and `held_out` have an entry for each fold."""
+    scores = HeldOutScores.of([families], held_out, goal)
+    fold = np.repeat(np.arange(len(held_out)), [len(rows) for rows in held_out])
+    used = np.arange(len(fold))[:: -(-len(fold) // _MAX_ROWS)]
+    # The ladder must know how weights carry over to rows that did not set them.
+    folds = range(0 if goal.cross_fitted else len(held_out))
+    others = [scores.take(used[fold[used] != k]) for k in folds]
+    scores = scores.take(used)
+    weights = unadjusted = scores.unadjusted()
+    choices, previous = [Choice(UNADJUSTED, {WEIGHTS: weights.tolist()})], None
+    for caution in sorted(set(cautions) - {UNCONSTRAINED}):
+        rates = scores.rates(weights)
+        aim = goal.aim(caution, rates.clip(0, 1))
+        repeats = previous is not None and np.allclose(aim.allowed, previous.allowed, atol=1e-4)
+        if repeats or (weights is unadjusted and (aim.excess(rates) <= 0).all()):
+            continue
+        previous, weights = aim, scores.solve(aim, weights)
+        by_fold = [{WEIGHTS: other.solve(aim, weights).tolist()} for other in others]
+        choices.append(Choice(named(caution), {WEIGHTS: weights.tolist()}, by_fold or None))
+    return choices if UNCONSTRAINED in cautions else choices[1:] or choices

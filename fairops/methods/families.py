@@ -1,0 +1,95 @@
+"""A fit's rules as a family: margins that are linear in a few weights, the last a cut-off."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..fairness.counts import Floats
+from ..model.rules import STRETCH, Blend, Inputs, Priced, Rule
+
+
+class Family(ABC):
+    """Weights of 0 give the fit as it is. Those that it allows keep the directions."""
+
+    @abstractmethod
+    def terms(self, inputs: Inputs) -> Floats:
+        """Row 0 is the margin as fitted, and row j + 1 what a unit of weight j adds to it."""
+
+    @abstractmethod
+    def rule(self, weights: Floats) -> Rule: ...
+
+    @property
+    @abstractmethod
+    def allowed(self) -> tuple[Floats, Floats]:
+        """(A, b), with b at least 0: the weights w must keep `A @ w <= b`."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> Hashable:
+        """Equal in families whose weights mean the same, so that they can be averaged."""
+
+
+@dataclass(frozen=True, eq=False)
+class Blends(Family):
+    """From one rule towards some others, by weights of 0 or more that sum to at most 1."""
+
+    base: Rule
+    others: tuple[Rule, ...] = ()
+
+    def terms(self, inputs: Inputs) -> Floats:
+        base = self.base.margin(inputs)
+        towards = (other.margin(inputs) - base for other in self.others)
+        return np.array([base, *towards, np.full(len(base), -1.0)])
+
+    def rule(self, weights: Floats) -> Rule:
+        shares = [1 - float(weights[:-1].sum()), *weights[:-1].tolist()]
+        used = [(m, s) for m, s in zip((self.base, *self.others), shares, strict=True) if s > 0]
+        members, own = zip(*used, strict=True)
+        return Blend(members, own, float(weights[-1]))
+
+    @property
+    def allowed(self) -> tuple[Floats, Floats]:
+        each = np.eye(len(self.others), len(self.others) + 1)
+        return np.vstack([-each, each.sum(axis=0)]), np.append(np.zeros(len(each)), 1)
+
+    @property
+    def shape(self) -> Hashable:
+        return "blends", len(self.others)
+
+
+@dataclass(frozen=True, eq=False)
+class Prices(Family):
+    """A price on the row's share in each event: the Lagrange multipliers of the limits."""
+
+    base: Priced
+    directed: bool
+
+    def terms(self, inputs: Inputs) -> Floats:
+        favourable = self.base.favourable(inputs)
+        shares = self.base.shares.of(inputs, favourable).T
+        cut_off = np.full(len(favourable), -1 / STRETCH)
+        return STRETCH * np.vstack([favourable - self.base.threshold, -shares, cut_off])
+
+    def rule(self, weights: Floats) -> Rule:
+        threshold = self.base.threshold + float(weights[-1]) / STRETCH
+        return replace(self.base, prices=np.array(weights[:-1], np.float64), threshold=threshold)
+
+    @property
+    def allowed(self) -> tuple[Floats, Floats]:
+        # A price on a group's favourable rows lowers the margin's slope in P(favourable), and one
+        # on its unfavourable rows raises it. The directions hold while that slope is 0 or more.
+        events = self.base.shares.events
+        groups = sorted({e[:2] for e in events if self.directed and e[2] is not None})
+        matrix = np.zeros((len(groups), len(events) + 1))
+        for position, (grouping, group, label) in enumerate(events if groups else ()):
+            if label is not None:
+                matrix[groups.index((grouping, group)), position] = 2 * label - 1
+        return matrix, np.full(len(groups), 1 / len({event[0] for event in events}))
+
+    @property
+    def shape(self) -> Hashable:
+        return "prices", self.base.reads_group

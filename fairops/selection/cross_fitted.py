@@ -1,0 +1,166 @@
+"""For cross-fitted evidence: the mean of each method's best few trials, and the choice of one."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..errors import NoModelError
+from ..fairness.counts import Floats
+from ..learners.merging import mean_of, merged
+from ..methods.adjusted import WEIGHTS
+from ..methods.adjustment import HeldOutScores
+from ..methods.anchors import anchors
+from ..methods.base import Choice
+from ..methods.families import Blends, Family
+from ..methods.table import METHODS
+from ..model.rules import Rule
+from .candidates import Candidate, Trial, representative
+from .cross_validation import Measured, measure_rules
+from .fit_cache import FitCache
+from .ladder import Ladder, least_gain, usable
+from .margin import Contender, MarginSearch, Settled
+from .problem import Problem
+from .shortlist import Shortlist
+from .trials import Fitted, candidate_of
+from .workers import Workers
+
+_AVERAGED = 3  # trials
+# In resolutions of the loss: how far a trial may be behind its method's best and be averaged with
+# it, and how far a method may be behind the best of all and contend.
+_NEAR_TRIAL, _NEAR_METHOD = 3.0, 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Trials of one method whose families can be averaged, the best first."""
+
+    fits: Sequence[Fitted]
+    families: Sequence[Sequence[Family]]  # by trial, then fold
+
+    @classmethod
+    def of(cls, fits: Sequence[Fitted]) -> Ensemble:
+        return cls(fits, [fit.families for fit in fits])
+
+    @property
+    def method(self) -> str:
+        return self.fits[0].trial.method
+
+    def measure(self, weights: Floats, problem: Problem) -> tuple[Candidate, Measured]:
+        by_fold = zip(*self.families, strict=True)
+        rules = [mean_of([family.rule(weights) for family in own]) for own in by_fold]
+        best, *others = (fit.trial for fit in self.fits)
+        numbers = " and ".join(str(trial.number) for trial in others)
+        name = f"averaged with {numbers}" if others else "final"
+        choice = Choice(name, {WEIGHTS: weights.tolist()})
+        measured = measure_rules(best.params, choice, rules, problem.folds)
+        return candidate_of(problem, best.method, best.number, measured), measured
+
+
+def cross_fitted_shortlist(
+    problem: Problem, trials: Sequence[Trial], cache: FitCache, workers: Workers
+) -> Shortlist:
+    eligible, _ = usable(trials)
+    allowed = problem.goal.limits[0].allowed
+    standings = {t: c for t in trials if (c := representative(t, allowed))}
+    baselines = _best_few(
+        {t: t.candidates[0] for t in trials if t.method == "baseline" and t.candidates}
+    )
+    picked = _contending(standings or {t: c for t in trials for c in t.candidates if c in eligible})
+    fits = cache.of([*baselines, *picked], workers)
+    free = Ensemble.of([fits[trial.method, trial.number] for trial in baselines])
+    alike: dict[tuple[str, Hashable], list[Fitted]] = defaultdict(list)
+    for fit in (fits[trial.method, trial.number] for trial in picked):
+        alike[fit.trial.method, fit.families[0].shape].append(fit)
+    ensembles = [Ensemble.of(own) for (method, _), own in alike.items() if method != "baseline"]
+    ensembles += [free] * any(c.method == "baseline" for c in eligible)
+
+    settled = _search(ensembles, problem, least_gain(eligible))
+    if any(settled.rank[:2]):
+        # A method's own rules end where the training rows show no gap, which may be too soon.
+        ensembles = [_with_anchors(ensemble, problem) for ensemble in ensembles]
+        settled = _search(ensembles, problem, least_gain(eligible))
+    if settled.rank[0]:
+        raise NoModelError(
+            "No rule clearly beats a constant answer once its trials are averaged. Add features "
+            "or rows, or fix the share of favourable decisions, as in --approve 0.8."
+        )
+    winner = ensembles[settled.position]
+    chosen, measured = winner.measure(settled.weights, problem)
+    as_fitted = HeldOutScores.of(free.families, problem.held_out, problem.goal).unadjusted()
+    unconstrained, free_measured = free.measure(as_fitted, problem)
+    both = {chosen: measured, unconstrained: free_measured}
+    return Shortlist(
+        Ladder((), chosen, unconstrained),
+        {candidate: merged(mean_of(own.rules)) for candidate, own in both.items()},
+        both,
+        {chosen: winner.fits[0].histories[0]},
+        replace(settled.test, counts=chosen.counts),
+        _loss_optimism(chosen, [c for c in standings.values() if c.feasible]),
+    )
+
+
+def _best_few(standings: dict[Trial, Candidate]) -> list[Trial]:
+    ranked = sorted(standings, key=lambda t: (not standings[t].feasible, standings[t].merit))
+    best = standings[ranked[0]]
+    near = (t for t in ranked if standings[t].loss <= best.loss + _NEAR_TRIAL * best.resolution)
+    return list(near)[:_AVERAGED]
+
+
+def _contending(standings: dict[Trial, Candidate]) -> list[Trial]:
+    """The best few trials of each method that is near the best of all."""
+    methods = dict.fromkeys(trial.method for trial in standings)
+    few = [_best_few({t: c for t, c in standings.items() if t.method == m}) for m in methods]
+    leaders = [standings[own[0]] for own in few]
+    # A baseline that keeps the limits by luck cannot be moved, so it sets no pace.
+    pace = [c.loss for c in leaders if c.feasible and METHODS[c.method].mitigates]
+    return [
+        trial
+        for own, leader in zip(few, leaders, strict=True)
+        if not pace
+        or (leader.feasible and leader.loss <= min(pace) + _NEAR_METHOD * leader.resolution)
+        for trial in own
+    ]
+
+
+def _search(ensembles: Sequence[Ensemble], problem: Problem, floor: float) -> Settled:
+    goal, held_out = problem.goal, problem.held_out
+
+    def contender(ensemble: Ensemble) -> Contender:
+        candidate, mitigates = (
+            ensemble.fits[0].trial.candidates[0],
+            METHODS[ensemble.method].mitigates,
+        )
+        # Where the rows cannot tell, the plainer rule wins.
+        handicap = candidate.resolution * (mitigates + candidate.estimates_group)
+        return Contender(HeldOutScores.of(ensemble.families, held_out, goal), mitigates, handicap)
+
+    labels = np.concatenate([rows.labels for rows in held_out])
+    groups = held_out[0].groups.followed_by([rows.groups for rows in held_out[1:]])
+    contenders = list(map(contender, ensembles))
+    return MarginSearch(contenders, labels, groups, goal, problem.confidence, floor).choose()
+
+
+def _with_anchors(ensemble: Ensemble, problem: Problem) -> Ensemble:
+    method, goal = METHODS[ensemble.method], problem.goal
+    if not method.needs_anchors:
+        return ensemble
+    linear = method.is_linear or "lightgbm" not in goal.learners
+    added = [anchors(fold.train, goal, linear=linear) for fold in problem.folds]
+
+    def extended(family: Family, own: tuple[Rule, ...]) -> Family:
+        assert isinstance(family, Blends)
+        return replace(family, others=family.others + own)
+
+    return replace(ensemble, families=[list(map(extended, f, added)) for f in ensemble.families])
+
+
+def _loss_optimism(chosen: Candidate, rivals: Sequence[Candidate]) -> float:
+    """How much worse the same choice does when each fold is judged on the other folds' pick."""
+    losses = np.array([candidate.fold_losses for candidate in (chosen, *rivals)])
+    picks = (losses.sum(axis=1, keepdims=True) - losses).argmin(axis=0)
+    nested = losses[picks, np.arange(len(picks))]
+    return max(float(np.nan_to_num(nested.mean() - losses[0].mean())), 0.0)

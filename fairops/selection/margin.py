@@ -1,0 +1,116 @@
+"""Setting a rule's weights on cross-fitted scores, with a margin that allows for having done so."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..certify.cross_fitted import CrossFitted
+from ..fairness.counts import Bools, Counts, Floats, Groups, Ints, count
+from ..fairness.limits import worst_gap
+from ..fairness.power import allowed_risk
+from ..methods.adjustment import HeldOutScores
+from ..methods.goal import Goal
+
+# Added in turn to the least caution that could be safe, in standard errors.
+_FURTHER = (0.04, 0.08, 0.14, 0.22, 0.32, 0.45, 0.6, 0.8, 1.1, 1.5, 2.2, 3.5)
+_RESAMPLES = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    scores: HeldOutScores
+    mitigates: bool
+    handicap: float  # added to its loss when it is compared with others
+
+
+@dataclass(frozen=True, eq=False)
+class Settled:
+    """A contender's weights, and what the rows show of them."""
+
+    position: int
+    weights: Floats
+    test: CrossFitted
+    rank: tuple[bool, bool, float, float]  # useless, unsafe, then its merit: lower is better
+
+
+@dataclass(frozen=True, eq=False)
+class MarginSearch:
+    """The held-out rows, one for each person, and the rules that contend on them."""
+
+    contenders: Sequence[Contender]
+    labels: Bools
+    groups: Groups
+    goal: Goal
+    confidence: float
+    least_gain: float
+
+    def choose(self) -> Settled:
+        """The best rule that is safe, else the likeliest to keep the limits."""
+        first = self._best(None)
+        return self._best(self._optimism(first)) if first.test.is_safe else first
+
+    def _optimism(self, first: Settled) -> Floats:
+        """Efron's bootstrap of the whole choice: each event's true rate less its measured one.
+
+        A resample stands for the rows, and the rows for the truth. What a rule that is held fixed
+        would show too is mere noise, and is taken off.
+        """
+        rng, total = np.random.default_rng(self.goal.seed), np.zeros(len(self._rates(first)))
+        for _ in range(_RESAMPLES):
+            resample = self._take(rng.integers(len(self.labels), size=len(self.labels)))
+            chosen = resample._best(None)
+            total += self._rates(chosen) - resample._rates(chosen)
+            total -= self._rates(first) - resample._rates(first)
+        return total / _RESAMPLES
+
+    def _take(self, rows: Ints) -> MarginSearch:
+        contenders = [replace(each, scores=each.scores.take(rows)) for each in self.contenders]
+        labels, groups = self.labels[rows], self.groups.take(rows)
+        return replace(self, contenders=contenders, labels=labels, groups=groups)
+
+    def _rates(self, settled: Settled) -> Floats:
+        return self.contenders[settled.position].scores.rates(settled.weights)
+
+    def _best(self, optimism: Floats | None) -> Settled:
+        each = (self._settle(position, optimism) for position in range(len(self.contenders)))
+        return min(each, key=lambda settled: settled.rank)
+
+    def _settle(self, position: int, optimism: Floats | None) -> Settled:
+        """The least cautious weights that are safe, else those with the least risk."""
+        contender = self.contenders[position]
+        scores, weights = contender.scores, contender.scores.unadjusted()
+        tried = [self._try(position, weights, optimism)]
+        for step, further in enumerate(_FURTHER if contender.mitigates else ()):
+            if tried[-1].test.is_safe:
+                break
+            aim = self.goal.aim(self._least_caution + further, scores.rates(weights).clip(0, 1))
+            weights = scores.solve(aim, weights, exactly=step > 0)
+            tried.append(self._try(position, weights, optimism))
+        return min(tried, key=lambda settled: settled.rank)
+
+    def _try(self, position: int, weights: Floats, optimism: Floats | None) -> Settled:
+        goal, contender = self.goal, self.contenders[position]
+        counts = count(self.labels, contender.scores.margins(weights) >= 0, self.groups)
+        test = CrossFitted(goal.limits, goal.constraints, counts, self.confidence, optimism)
+        loss = goal.objective.loss(counts) + contender.handicap
+        merit = (loss, 0.0) if test.is_safe else (test.risk, worst_gap(goal.limits, counts))
+        rank = not self._is_useful(counts), not test.is_safe, *merit
+        return Settled(position, weights, test, rank)
+
+    def _is_useful(self, counts: Counts) -> bool:
+        """A near-constant has little variance, so it would pass when nothing else can."""
+        objective = self.goal.objective
+        return (
+            objective.approves_its_share(counts)
+            and objective.beats_constant(counts)
+            and objective.gain(counts) >= self.least_gain
+        )
+
+    @cached_property
+    def _least_caution(self) -> float:
+        return float(ndtri(1 - allowed_risk(self.confidence)))

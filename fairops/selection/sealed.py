@@ -1,0 +1,58 @@
+"""For sealed evidence: the ladder, with each member refitted on all development rows."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..methods.base import Choice
+from ..model.rules import Rule
+from .candidates import Candidate, Trial
+from .cross_validation import measure_rules
+from .fit_cache import FitCache
+from .ladder import Ladder, build_ladder
+from .problem import Problem
+from .shortlist import Shortlist
+from .trials import refit_sound
+from .workers import Workers
+
+
+def sealed_shortlist(
+    problem: Problem, trials: Sequence[Trial], cache: FitCache, workers: Workers
+) -> Shortlist:
+    ladder, rules = _fit_ladder(trials, workers)
+    keys = {member.key for member in ladder.members}
+    fits = cache.of((t for t in trials if (t.method, t.number) in keys), workers)
+    measured = {
+        c: measure_rules(
+            c.params, Choice(c.name, c.setting), fits[c.key].rules[c.name], problem.folds
+        )
+        for c in ladder.members
+    }
+    return Shortlist(ladder, rules, measured, {c: fits[c.key].histories[0] for c in measured})
+
+
+def _fit_ladder(trials: Sequence[Trial], workers: Workers) -> tuple[Ladder, dict[Candidate, Rule]]:
+    """The ladder and its rules. It is built again without a candidate whose refit fails."""
+    rules: dict[Candidate, Rule] = {}
+    while True:
+        ladder, by_trial = build_ladder(trials), defaultdict(list)
+        for candidate in ladder.members:
+            if candidate not in rules:
+                by_trial[candidate.key].append(candidate)
+        if not by_trial:
+            return ladder, rules
+        for key, members in by_trial.items():
+            workers.submit(key, refit_sound, members)
+        failed = set()
+        while done := workers.next():
+            for candidate, rule in zip(by_trial[done[0]], done[1], strict=True):
+                if rule is None:
+                    failed.add(candidate)
+                else:
+                    rules[candidate] = rule
+        trials = [
+            replace(trial, candidates=tuple(c for c in trial.candidates if c not in failed))
+            for trial in trials
+        ]

@@ -1,0 +1,74 @@
+"""All that `tune` does before the verdict: the studies, and the shortlist."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+
+from ..config.settings import Settings
+from ..search.schedule import finished, open_workers, search
+from ..search.storage import open_studies
+from ..search.study import Study
+from ..selection.candidates import Trial
+from ..selection.conclusion import make_shortlist
+from ..selection.fit_cache import FitCache
+from ..selection.plan import Plan, promising
+from ..selection.problem import Problem
+from ..selection.shortlist import Shortlist
+from ..selection.trials import Fitted
+from ..selection.workers import Inline
+from ..tracking.looks import has_looked
+from ..tracking.run_log import RunLog
+from ..tracking.store import store_folder
+from ..tracking.trials import TrialLog
+
+
+@dataclass
+class Development:
+    """`trials` and `log` are filled as it runs, so they outlast a failure to find a model."""
+
+    problem: Problem
+    plan: Plan
+    settings: Settings
+    trials: list[Trial] = field(default_factory=list)
+    log: TrialLog = field(init=False)
+
+    def run(
+        self, run: RunLog, deadline: float | None, advanced: Callable[[int, int], None]
+    ) -> Shortlist:
+        problem, plan, settings = self.problem, self.plan, self.settings
+        allowed = settings.limits[0].allowed
+        fits = FitCache(allowed)
+        with (
+            open_studies(store_folder()) as storage,
+            closing(open_workers(problem, settings.jobs, settings.cluster, bool(deadline))) as pool,
+        ):
+            studies = [Study(storage, run.id, method, problem.goal) for method in plan.trials]
+            self.log = TrialLog(run, problem, finished(studies))
+            planned = plan.trials
+
+            @contextmanager
+            def logging(fitted: Fitted) -> Iterator[None]:
+                with self.log.logging(fitted):
+                    yield
+                fits.add(fitted)
+                advanced(len(finished(studies)), sum(planned.values()))
+
+            # Once the held-out rows have given a verdict, the shortlist must stay as it was.
+            if has_looked(run.client, run.id):
+                first = planned = {study.method: study.asked for study in studies}
+            else:
+                first = plan.first_trials
+            advanced(len(finished(studies)), sum(planned.values()))
+            self.trials, cut_short = search(studies, first, pool, logging, deadline)
+            if first != planned and not cut_short:
+                # Only the first round decides this, so that a resumed run decides the same.
+                going = promising([t for t in self.trials if t.number < first[t.method]], allowed)
+                planned = {name: (planned if name in going else first)[name] for name in first}
+                self.trials, cut_short = search(studies, planned, pool, logging, deadline)
+            if cut_short:
+                pool.close()  # they are still busy with the trials that were dropped
+            return make_shortlist(
+                problem, self.trials, fits, Inline(problem) if cut_short else pool
+            )
