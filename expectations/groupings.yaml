@@ -1,5 +1,5 @@
 # A row for each sensitive column, or one for their intersection.
-# Columns: grouping, groups, label_rate_gap, unknown_share
+# Columns: grouping, groups, label_rate_gap, unknown_share, twins
 name: groupings
 expectations:
   - meta: {gate: group_count}
@@ -18,4 +18,10 @@ expectations:
     description: Nearly every row has a group.
     type: expect_column_values_to_be_between
     kwargs: {column: unknown_share, max_value: 0.1}
+    severity: warning
+
+  - meta: {gate: twin_groups}
+    description: No group looks like a second spelling of another.
+    type: expect_column_values_to_be_between
+    kwargs: {column: twins, max_value: 0}
     severity: warning

@@ -9,7 +9,7 @@ expectations:
     severity: critical
 
   - meta: {gate: duplicates}
-    description: Few rows are exact copies.
+    description: Few rows are copies of others.
     type: expect_column_values_to_be_between
     kwargs: {column: duplicate_share, max_value: 0.01}
     severity: warning

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..fairness.counts import Bools, Counts, Groups, Ints, count
 from ..model.schema import Schema, Typed
+from .fingerprint import fingerprint
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,8 +82,8 @@ class Identifier:
     """A column that was left out because it tells rows apart, and that may name people."""
 
     column: str
-    repeats: int  # development rows that share their value with an earlier one
-    is_sure: bool  # its name says so, or each of its values keeps to one group
+    repeats: int  # rows that share their value with an earlier one
+    is_sure: bool  # its name or its behaviour suggests people, and the other does not agree
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,8 @@ class Dataset:
     evidence: Literal["sealed", "cross-fitted"] = "sealed"  # if cross-fitted, no row is sealed
     vouching: Ints | None = None  # if cross-fitted: in `development`, one row of each person
     coverage: tuple[Coverage, ...] = ()  # one for each limited grouping
+    copies: int = 0  # rows that were left out as copies of others
+    people: Ints | None = None  # as `Rows.people`, for every row of `table`
 
     def __repr__(self) -> str:
         split = f"{len(self.sealed):,} sealed" if self.evidence == "sealed" else self.evidence
@@ -173,6 +176,11 @@ class Dataset:
     def held_out(self) -> Rows:
         """The rows that vouch for the model, one for each person."""
         return self.sealed if self.vouching is None else self.development.take(self.vouching)
+
+    def fingerprint(self, detailed: bool = False) -> str:
+        """A record by which `overlap` knows these people again, and no single one of them."""
+        columns = [*(column.name for column in self.schema.features), *self.schema.group_columns]
+        return fingerprint(self.table, columns, self.people, detailed)
 
     def label_counts(self) -> tuple[Ints, ...]:
         """For each grouping, rows by [side, group, label]; side 0 is development, 1 sealed.

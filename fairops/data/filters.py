@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from ..config.settings import Derived, Match
-from ..fairness.counts import Bools
+from ..errors import InputError
+from ..fairness.counts import Bools, Ints
 from ..model import coerce
+from ..model.encoder import MIN_ROWS
 from ..model.groups import Attribute
 from .attributes import band
 from .cells import converted, located
+from .grouping import count_people, divide_rows
 from .parsing import ColumnParser
+from .twins import bare
 
 
 class Filters(Protocol):
@@ -56,4 +61,36 @@ def unmatched_values(table: pd.DataFrame, settings: Filters) -> list[str]:
             notes += [
                 f"The pipeline lists {v!r} for {column!r}, and no row has it." for v in absent
             ]
+    return notes
+
+
+def otherwise_notes(
+    parser: ColumnParser, rules: Iterable[Attribute], people: Ints | None = None
+) -> list[str]:
+    """Say which values each `otherwise` took, and refuse one that is a listed value misspelt."""
+    notes = []
+    for rule in rules:
+        if rule.otherwise is None or rule.reads_numbers:
+            continue
+        table = parser.table
+        (values,) = divide_rows(table, [replace(rule, bands=(), otherwise=None)], people=people)
+        listed = {key: case.name for case in rule.bands for key in case.values}
+        holders = count_people(values.codes, people, len(values.grouping.names))
+        found = zip(values.grouping.members, values.grouping.names, holders.tolist(), strict=True)
+        taken = {name: size for (key,), name, size in found if key not in listed}
+        cases = {bare(key): case for key, case in listed.items() if case != rule.otherwise}
+        for name in taken:
+            if bare(name) in cases:
+                raise InputError(
+                    f"In {rule.name!r}, `otherwise` would make {name!r} {rule.otherwise!r}, though "
+                    f"the case {cases[bare(name)]!r} lists it in another spelling. Add it to the "
+                    "case that it belongs to."
+                )
+        shown = [repr(n) for n in sorted(taken, key=lambda n: -taken[n]) if taken[n] >= MIN_ROWS][:12]
+        if more := len(taken) - len(shown):
+            shown.append(f"{more:,} {'rarer ' * bool(shown)}value{'s' * (more > 1)}")
+        if shown:
+            notes.append(
+                f"In {rule.name}, `otherwise` gives {rule.otherwise!r} to: {', '.join(shown)}."
+            )
     return notes

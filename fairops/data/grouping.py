@@ -20,11 +20,13 @@ from ..model.groups import BLANK, UNKNOWN, Attribute, Grouping, spelling
 from .attributes import ValueRules
 from .cells import by_value, located
 from .dataset import Coverage
+from .names import ESTIMATE, suggests
 from .parsing import ColumnParser
 from .twins import likely_twins
 
 POOL = "other (pooled)"
 _POOL_BESIDE_OTHER = "small groups (pooled)"
+_FEW_SHARES = 10  # so few numbers from 0 to 1 may be codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,16 +67,18 @@ def divide_rows(
     min_people: int = 0,
     references: Mapping[str, str] | None = None,
     people: Ints | None = None,
+    repeats: Ints | None = None,
 ) -> tuple[Division, ...]:
     """A division for each attribute or column, or with `intersect` one for all together.
 
     Groups under the share `pool_below` of the rows, or of under `min_people`, are pooled.
-    `references` gives the reference group's value, by attribute.
+    `references` gives the reference group's value, by attribute. With `repeats`, each row stands
+    for that many people.
     """
     rules = [ValueRules().group(each) if isinstance(each, str) else each for each in attributes]
     sets = [rules] if intersect else [[rule] for rule in rules]
     return tuple(
-        _divide(table, tuple(each), pool_below or 0, min_people, references or {}, people)
+        _divide(table, tuple(each), pool_below or 0, min_people, references or {}, people, repeats)
         for each in sets
     )
 
@@ -163,6 +167,7 @@ def _divide(
     min_people: int,
     references: Mapping[str, str],
     people: Ints | None,
+    repeats: Ints | None,
 ) -> Division:
     values = [_values(table, rule, people) for rule in rules]
     positions = np.column_stack([each.positions for each in values])
@@ -176,8 +181,10 @@ def _divide(
     members = [tuple(each.keys[at] for each, at in case) for case in cases]
     names = [_joined([each.names[at] for each, at in case]) for case in cases]
     persons = count_people(combined, None if people is None else people[known])
+    if repeats is not None:
+        sizes = persons = np.bincount(combined, repeats[known]).astype(np.int64)
 
-    is_small = (sizes < pool_below * len(combined)) | (persons < min_people)
+    is_small = (sizes < pool_below * sizes.sum()) | (persons < min_people)
     reference = _reference(rules, values, members, references)
     if reference is not None:
         is_small[reference] = False
@@ -208,6 +215,7 @@ def _divide(
         pooled_groups=len(small),
         pooled_rows=int(sizes[small].sum()),
         twins=tuple(twin for twin, fewest in twins if fewest >= MIN_ROWS),
+        is_proxy=any(is_estimate(table[rule.column]) for rule in rules),
     )
     return Division(
         grouping,
@@ -217,6 +225,21 @@ def _divide(
         tuple(twin for twin, _ in twins),
         coverage,
     )
+
+
+def is_probability(cells: pd.Series) -> bool:
+    """Whether the cells are many different shares, or numbers under a name that says so."""
+    values = pd.Series(cells.iloc[:: len(cells) // 2_000 + 1].dropna().unique()).astype("str")
+    if len(values) <= _FEW_SHARES:
+        return False
+    numbers = pd.to_numeric(values.str.replace(",", ".").str.rstrip("% "), errors="coerce")
+    is_percent = values.str.endswith("%").any() or suggests(ESTIMATE, str(cells.name))
+    return bool(numbers.between(0, 100 if is_percent else 1).mean() > 0.9)
+
+
+def is_estimate(cells: pd.Series) -> bool:
+    """Whether the column estimates a group, as the probabilities of race from a surname do."""
+    return suggests(ESTIMATE, str(cells.name)) or is_probability(cells)
 
 
 def _may_be_named(text: str, people: int) -> bool:

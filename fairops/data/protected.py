@@ -15,7 +15,7 @@ from ..model.groups import Attribute, Band
 from .attributes import ValueRules
 from .cells import located
 from .grouping import Division, divide_rows
-from .parsing import ColumnParser, guess_kind
+from .parsing import ColumnParser
 
 _MIN_SHARE = 0.005
 _MAX_NUMBERS = 20  # a number with more values is reported by quarters
@@ -30,7 +30,7 @@ def divide_protected(
         cells = parser.table[rule.column]
         is_varied = cells.nunique() > _MAX_NUMBERS
         if not rule.bands and is_varied and rule.column not in settings.categorical:
-            rule = _by_quarters(parser, rule) if guess_kind(cells) == "number" else rule
+            rule = _by_quarters(parser, rule) if parser.kind(rule.column) == "number" else rule
         table = parser.table_for([rule])
         divisions += divide_rows(
             table, [rule], pool_below=_MIN_SHARE, min_people=MIN_ROWS, people=people

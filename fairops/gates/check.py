@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import pandas as pd
-
 from ..config.settings import Settings
 from ..data.capacity import MAX_GROUPS
-from ..data.cells import folded
 from ..data.dataset import Dataset
-from ..model.coerce import MISSING
 from ..model.encoder import MIN_ROWS
 from .engine import evaluate
 from .findings import explain
 from .outlook import outlook
 from .results import Gate, GateReport, Status
+from .rows import for_rows
 from .suites import Rule, load_rules
 from .summaries import ROWS, SUMMARIES
 
@@ -40,9 +37,9 @@ def run_gates(dataset: Dataset, settings: Settings) -> GateReport:
     suites = {rule.suite for rule in (*rules, *_FLOORS)}
     suites -= set() if is_comparable else {"groups", "features"}
     tables = {name: make(dataset, settings) for name, make in SUMMARIES.items() if name in suites}
-    if ROWS in tables:
-        tables[ROWS] = tables[ROWS].apply(_with_nulls)
-    results = evaluate([*rules, *_FLOORS], tables)
+    typed = [for_rows(rule, tables[ROWS], settings) for rule in rules if rule.suite == ROWS]
+    checks = [(rule, tables.get(rule.suite)) for rule in (*rules, *_FLOORS) if rule.suite != ROWS]
+    results = evaluate([*checks, *typed])
     gates: list[Gate] = []
     reported: dict[tuple[str, str], set[int]] = {}
 
@@ -78,7 +75,3 @@ def _topic(rule: Rule) -> str:
     if rule.suite == "groups":
         return "size"
     return "leak" if column in ("label_auc", "label_pinned_share") else column
-
-
-def _with_nulls(cells: pd.Series) -> pd.Series:
-    return cells.mask(folded(cells).isin(MISSING)) if cells.dtype == "str" else cells

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -25,26 +25,27 @@ class Result:
     failed: Sequence[int] = ()  # positions in the table, if the expectation is about each row
 
 
-def evaluate(rules: Sequence[Rule], tables: Mapping[str, pd.DataFrame]) -> dict[str, Result]:
-    """Each rule's result, by name. The rules of a suite that has no table are only checked."""
-    expectations = {rule.name: _expectation(rule) for rule in rules}
+def evaluate(checks: Sequence[tuple[Rule, pd.DataFrame | None]]) -> dict[str, Result]:
+    """Each rule's result on its table, by name. A rule that has no table is only checked."""
+    expectations = [_expectation(rule) for rule, _ in checks]
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("fairops").add_dataframe_asset("summary")
     definition = asset.add_batch_definition_whole_dataframe("whole")
     results: dict[str, Result] = {}
-    for suite, table in tables.items():
-        own = {rule.name: rule for rule in rules if rule.suite == suite}
-        for rule in own.values():
-            _require_column(rule, table)
-        if table.empty:
-            results |= dict.fromkeys(own, Result(True))
+    loaded = batch = None
+    for (rule, table), expectation in zip(checks, expectations, strict=True):
+        if table is None:
             continue
-        batch = definition.get_batch({"dataframe": table})
-        for name, rule in own.items():
-            with _quiet():
-                outcome = batch.validate(expectations[name], result_format="COMPLETE")
-            results[name] = _result(rule, outcome)
+        _require_column(rule, table)
+        if table.empty:
+            results[rule.name] = Result(True)
+            continue
+        if batch is None or table is not loaded:
+            loaded, batch = table, definition.get_batch({"dataframe": table})
+        with _quiet():
+            outcome = batch.validate(expectation, result_format="COMPLETE")
+        results[rule.name] = _result(rule, outcome)
     return results
 
 
@@ -52,9 +53,8 @@ def _expectation(rule: Rule) -> Any:
     known = list_registered_expectation_implementations()
     if rule.type not in known:
         raise rule.broken(f"there is no expectation {rule.type!r}.{did_you_mean(rule.type, known)}")
-    if rule.type.endswith("_between") and all(
-        rule.kwargs.get(bound) is None for bound in ("min_value", "max_value")
-    ):
+    bounds = ("min_value", "max_value", "quantile_ranges")
+    if rule.type.endswith("_between") and all(rule.kwargs.get(bound) is None for bound in bounds):
         raise rule.broken("it needs a min_value or a max_value.")
     try:
         configuration = ExpectationConfiguration(

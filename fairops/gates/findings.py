@@ -10,7 +10,7 @@ import pandas as pd
 from ..config.settings import Settings
 from ..data.dataset import Dataset
 from ..model.encoder import MIN_ROWS
-from .regrouping import regrouping
+from .regrouping import rare_twins, regrouping, twin_advice
 from .suites import Rule
 from .summaries import ROWS
 
@@ -27,6 +27,7 @@ _WORDS = {
         "is unknown in {:.1%} of the rows",
         "The certificate says nothing of these people.",
     ),
+    "twins": ("has {:,.0f} group(s) that may be another's second spelling", ""),
     "rows": ("has {:,.0f} row(s)", ""),
     "effective_rows": (
         "has weights that make it worth {:,.0f} row(s)",
@@ -48,14 +49,14 @@ _WORDS = {
         "That is too few to learn from. Add rows.",
     ),
     "duplicate_share": (
-        "repeats {:.1%} of its development rows exactly",
-        "If they are copies, remove them, since they make the certificate too sure. Different "
-        "people with equal values are fine.",
+        "has copies of other rows in {:.1%} of its rows",
+        "They were left out, so that each person counts once. Check how the file was made.",
     ),
     "repeated_rows": (
-        "repeats in {:,.0f} development row(s)",
-        "Repeated people would void the certificate. Add --person {column}, or, if it does not "
-        "identify people, --drop {column}.",
+        "may name people, and repeats in {:,.0f} row(s)",
+        "Repeated people would void the certificate. If it names them, add --person {column}. If "
+        "it names something else, such as a department, add --categorical {column} to keep it as "
+        "a feature, or --drop {column}.",
     ),
     "suspected_share": (
         "repeats in {:.1%} of the development rows",
@@ -94,6 +95,8 @@ def explain(
     sentence = "; ".join(found) + _bounds(rule, as_percent="%}" in reading)
     if column == "groups" or (column, rule.suite) == ("rows", "groups"):
         mend = regrouping(rule, shown[0]["grouping"], dataset, settings)
+    elif column == "twins":
+        mend = twin_advice([twin for each in dataset.coverage for twin in each.twins])
     elif rule.suite in ("features", "identifiers"):
         names = [shlex.quote(name) for name in rows.iloc[:, 0]]
         leak = (
@@ -103,6 +106,8 @@ def explain(
         mend = mend.format(column=names[0], leak=leak)
     tiny = [row["group"] for row in shown if "group" in row and row["rows"] < MIN_ROWS]
     private = f"Groups of under {MIN_ROWS} rows: {', '.join(map(repr, tiny))}."
+    if tiny:
+        private = f"{private} {twin_advice(rare_twins(dataset, tiny))}".strip()
     message = f"{sentence[0].upper()}{sentence[1:]}. {mend or rule.description}"
     return message.strip(), private if tiny else ""
 

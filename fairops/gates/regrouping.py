@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,13 @@ import pandas as pd
 from ..config.settings import Settings
 from ..data.capacity import MAX_GROUPS
 from ..data.dataset import Dataset
+from ..data.grouping import is_probability
+from ..data.twins import likely_twins, merge_advice
 from ..fairness.counts import Ints
 from ..model.encoder import MIN_ROWS
 from .signals import MEASURABLE_ROWS
 from .suites import Rule
+from .summaries import people_counts
 
 _SCALE_VALUES = 12  # a sensitive number with more values wants ranges, not pooling
 _SHARES = (0.01, 0.02, 0.05, 0.1)  # a larger one would pool groups that deserve their own limit
@@ -32,12 +35,19 @@ def poolings(sizes: Ints, settings: Settings) -> Iterator[tuple[float, Ints]]:
 def regrouping(rule: Rule, name: str, dataset: Dataset, settings: Settings) -> str:
     position = dataset.sealed.groups.groupings.index(name)
     grouping = dataset.schema.groupings[position]
-    sizes = dataset.label_counts()[position].sum(axis=(0, 2))
+    development, sealed = people_counts(dataset)
+    sizes = (development + sealed).unweighted.tables[position].sum(axis=(1, 2))
     if len(sizes) < 2:
         if grouping.pooled:
             return "Every group was pooled: lower --pool-below."
         return "A limit compares groups. Check the column, or name another with --sensitive."
     for at, attribute in enumerate(grouping.attributes):
+        if is_probability(dataset.table[attribute.column]):
+            return (
+                f"{attribute.column!r} seems to hold the probability of a group. A certificate by "
+                "such a proxy is not one by the real groups, whose gap can be much wider. Name a "
+                "column that records each person's own group."
+            )
         values = {member[at] for member in grouping.members}
         is_scale = len(values) > _SCALE_VALUES and attribute.column not in settings.categorical
         if is_scale and all(re.fullmatch(r"-?[\d.,]+", value) for value in values):
@@ -65,6 +75,21 @@ def regrouping(rule: Rule, name: str, dataset: Dataset, settings: Settings) -> s
         f"{slips}Add rows, or list the other groups in a pipeline file. The rest then count as "
         f"unknown, and no limit covers them:{_derive(attribute.column, cases)}"
     )
+
+
+def twin_advice(twins: Sequence[tuple[str, str, str]]) -> str:
+    columns = dict.fromkeys(column for column, _, _ in twins)
+    return " ".join(merge_advice(c, [twin[1:] for twin in twins if twin[0] == c]) for c in columns)
+
+
+def rare_twins(dataset: Dataset, tiny: Collection[str]) -> list[tuple[str, str, str]]:
+    """The likely twins of groups that are too small to be named anywhere but in the terminal."""
+    found = []
+    for grouping, counts in zip(dataset.schema.groupings, dataset.label_counts(), strict=True):
+        if len(grouping.attributes) == 1 and not grouping.attributes[0].bands:
+            sizes = dict(zip(grouping.names, counts.sum(axis=(0, 2)).tolist(), strict=True))
+            found += [(*grouping.columns, *pair) for pair in likely_twins(sizes) if pair[0] in tiny]
+    return [(column, rare, common) for column, rare, common in found]
 
 
 def _ranges(cells: pd.Series) -> str:

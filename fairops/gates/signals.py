@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.dataset import Dataset
+from ..data.split import one_row_each
 from ..fairness.counts import Floats, Ints, divide
 from ..model.encoder import Encoder
 
@@ -16,8 +17,13 @@ _MAX_BINS = 64
 
 def feature_signals(dataset: Dataset) -> pd.DataFrame:
     """A row for each feature, which is seen as a model sees it."""
-    which = np.arange(0, len(dataset.development), -(-len(dataset.development) // _MAX_ROWS))
+    people = dataset.development.people
+    which = np.arange(len(dataset.development)) if people is None else one_row_each(people)
+    which = which[:: -(-len(which) // _MAX_ROWS)]
     rows, folds = dataset.development.take(which), dataset.folds[which]
+    # Scaled to a mean of 1, so that a bin's weight is comparable with a number of rows.
+    given = rows.groups.weights
+    weights = np.ones(len(rows)) if given is None else given / given.mean()
     labels = rows.labels.astype(np.intp)
     groupings = [_measurable(codes) for codes in rows.groups.codes.T]
     signals = []
@@ -28,10 +34,10 @@ def feature_signals(dataset: Dataset) -> pd.DataFrame:
         signals.append(
             {
                 "feature": feature.column,
-                "label_auc": _auc(bins, labels, folds),
+                "label_auc": _auc(bins, labels, folds, weights),
                 "label_pinned_share": _pinned_share(bins, labels),
-                "group_auc": np.fmax.reduce([_auc(bins, codes, folds) for codes in groupings]),
-                "missing_gap": np.fmax.reduce([_gap(missing, codes) for codes in groupings]),
+                "group_auc": np.fmax.reduce([_auc(bins, g, folds, weights) for g in groupings]),
+                "missing_gap": np.fmax.reduce([_gap(missing, g, weights) for g in groupings]),
             }
         )
     return pd.DataFrame(signals).groupby("feature", sort=False, as_index=False).max()
@@ -46,28 +52,28 @@ def _measurable(codes: Ints) -> Ints:
 
 def _bins(values: Floats) -> Ints:
     """Equal slices of a quantity. Missing values get a bin, and so does any common value."""
-    present = values[~np.isnan(values)]
-    slices = int(np.clip(len(present) // 20, 2, _MAX_BINS))
+    present = np.sort(values[~np.isnan(values)])
+    slices = min(max(len(present) // 20, 2), _MAX_BINS)
     edges = np.unique(present)
     if len(edges) > slices:
-        edges, hits = np.unique(
-            np.quantile(present, np.arange(1, slices) / slices, method="lower"), return_counts=True
-        )
+        cuts = present[np.arange(1, slices) * (len(present) - 1) // slices]
+        edges, hits = np.unique(cuts, return_counts=True)
         common = edges[hits > 1]
         edges = np.union1d(edges, np.nextafter(common, -np.inf))
     return np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values))
 
 
-def _auc(bins: Ints, classes: Ints, folds: Ints) -> float:
+def _auc(bins: Ints, classes: Ints, folds: Ints, weights: Floats) -> float:
     """The best AUC for one class against the rest, scoring each bin on the other folds."""
     known = classes >= 0
     shape = (int(folds.max()) + 1, int(bins.max()) + 1, int(classes.max()) + 1)
-    if len(np.unique(classes[known])) < 2:
+    if not known.any() or classes[known].min() == classes.max():
         return np.nan
     cell = np.ravel_multi_index((folds[known], bins[known], classes[known]), shape)
-    tally = np.bincount(cell, minlength=int(np.prod(shape))).reshape(shape)
+    tally = np.bincount(cell, weights[known], int(np.prod(shape))).reshape(shape)
     sizes, areas = tally.sum(axis=2), []
-    for hits in np.moveaxis(tally, 2, 0):
+    # Of two classes, each has the same area.
+    for hits in np.moveaxis(tally, 2, 0)[int(shape[2] == 2) :]:
         prior = hits.sum() / sizes.sum()
         scores = (hits.sum(axis=0) - hits + prior) / (sizes.sum(axis=0) - sizes + 1)
         level = np.unique(scores.ravel(), return_inverse=True)[1]
@@ -87,8 +93,9 @@ def _pinned_share(bins: Ints, labels: Ints) -> float:
     return float(divide(hits[is_pure].sum(), hits.sum()))
 
 
-def _gap(flags: np.ndarray, codes: Ints) -> float:
+def _gap(flags: np.ndarray, codes: Ints, weights: Floats) -> float:
     known = codes >= 0
     if not known.any():
         return np.nan
-    return float(np.ptp(np.bincount(codes[known], flags[known]) / np.bincount(codes[known])))
+    codes, weights = codes[known], weights[known]
+    return float(np.ptp(np.bincount(codes, flags[known] * weights) / np.bincount(codes, weights)))

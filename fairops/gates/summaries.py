@@ -38,6 +38,7 @@ def _groupings(dataset: Dataset, settings: Settings) -> pd.DataFrame:
                 "groups": len(table),
                 "label_rate_gap": np.ptp(measurable) if len(measurable) else np.nan,
                 "unknown_share": 1 - table.sum() / everyone.overall.sum(),
+                "twins": len(dataset.coverage[at].twins),
             }
         )
     return pd.DataFrame(found)
@@ -92,7 +93,7 @@ def _table(dataset: Dataset, settings: Settings) -> pd.DataFrame:
         "sealed_rows": len(dataset.sealed),
         "features": len(dataset.schema.features),
         "rarer_label_rows": int(min(labels.sum(), (~labels).sum())),
-        "duplicate_share": _rows(dataset, settings).duplicated().mean(),
+        "duplicate_share": dataset.copies / (dataset.copies + dataset.total_rows),
     }
     return pd.DataFrame([summary])
 

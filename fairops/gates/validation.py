@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import pandas as pd
+
 from ..data.dataset import Dataset
 from .results import GateReport
 
@@ -38,6 +40,18 @@ class Validation:
             )
         }
 
+    @property
+    def split(self) -> pd.DataFrame:
+        """The `part` of each `row` that is used: "sealed", or the fold that holds it out.
+
+        A row is a position in `dataset.table`. No store holds this, since it follows from the
+        table and the settings, and with a run's counts would tell each row's group and label.
+        """
+        dataset = self.dataset
+        rows = [*dataset.development.positions, *dataset.sealed.positions]
+        parts = [f"fold-{fold}" for fold in dataset.folds] + ["sealed"] * len(dataset.sealed)
+        return pd.DataFrame({"row": rows, "part": parts}).sort_values("row", ignore_index=True)
+
     def to_json(self) -> dict[str, Any]:
         """What `fairops validate --json` prints."""
         dataset = self.dataset
@@ -53,7 +67,9 @@ class Validation:
             },
             "columns": [asdict(r) | {"kind": kinds.get(r.column)} for r in dataset.readings],
             "groups": self.groups,
-            "coverage": [asdict(each) for each in dataset.coverage],
+            "coverage": [
+ asdict(each) | {"unknown_share": each.unknown_share} for each in dataset.coverage
+],
             "notes": list(dataset.notes),
             **self.gates.to_json(),
         }

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..errors import CellError
 from . import coerce
 from .coerce import Values
+from .column import Column
 from .parts import stored_as
 
 UNKNOWN = -1  # the row does not say
@@ -75,7 +76,7 @@ class Band:
         return (low <= numbers) & (numbers <= high)
 
 
-@stored_as("attribute", "name column bands otherwise merged kept non_answers")
+@stored_as("attribute", "name column bands otherwise merged kept non_answers source")
 @dataclass(frozen=True)
 class Attribute:
     """A column's values as they are, or the name of the first band that holds each."""
@@ -87,6 +88,7 @@ class Attribute:
     merged: tuple[tuple[str, str], ...] = ()  # a spelling, and the value that it is read as
     kept: tuple[str, ...] = ()  # spellings that name a real group, though they look like none
     non_answers: bool = False  # whether "Prefer not to say" and the like are unknown
+    source: Column | None = None  # how the numbers that the ranges take were written
 
     @property
     def reads_numbers(self) -> bool:
@@ -115,7 +117,8 @@ class Attribute:
 
     def keys(self, values: Values) -> NDArray[np.object_]:
         """Each row's value of the attribute, as a key; None where it is unknown."""
-        values = self.merge(values)
+        plain = coerce.by_position if self.source is None else self.source.plain
+        values = self.merge(plain(values))
         keys = np.array(coerce.each(self._key, values, self.column), dtype=object)
         if not self.bands:
             return keys
@@ -166,7 +169,8 @@ class Grouping:
         codes = self.assign(table)
         if (codes == UNSEEN).any():
             row = int(np.argmax(codes == UNSEEN))
-            group = " & ".join(coerce.quote(table[column][row]) for column in self.columns)
+            cells = (coerce.by_position(table[column])[row] for column in self.columns)
+            group = " & ".join(map(coerce.quote, cells))
             raise CellError(
                 row,
                 " & ".join(self.columns),

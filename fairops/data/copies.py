@@ -1,0 +1,117 @@
+"""Copies of a row, told from different people who happen to be alike.
+
+People who are alike in every feature still differ in label or group, about as often as people who
+are nearly alike. Copies never differ. The two are told apart on the rarer rows, where chance
+repeats are fewest, and what is found there says how many people the commoner rows stand for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import pdtr
+
+from ..fairness.counts import Floats, Ints
+from .content import Content, Hashes, mix, numbered
+from .lots import lot
+
+UNLIKELY = 1e-6  # a chance this small rules out coincidence, even among thousands of columns
+_COPIED = 0.6  # equal rows that differ at most this often, beside near ones, are mostly copies
+_FEW_PATTERNS = 20  # the rows of so few patterns are no guide to how often equal rows differ
+_FREAK = 1e-4  # the chance, were the columns independent, of any such pair in the table
+_RARITIES = 8  # bands of rows by how rare their values are
+_CROWDED = 0.1  # where more rows than this share meet another by chance, equal rows are not all copies
+_SORTED_BY = 16  # columns that put near rows side by side
+_MULTIPLES = 30  # so many different rows are not all multiples of one number by chance
+
+
+def find_copies(columns: Sequence[Content], outcomes: Ints, keys: Hashes) -> Ints | None:
+    """For each row, the row that it copies or else itself; None if there are no copies.
+
+    `outcomes` numbers each row's label and groups together, and `columns` are the other columns.
+    """
+    columns = sorted((c for c in columns if c.distinct), key=lambda column: -column.distinct)
+    alike = _patterns(columns)
+    if alike is None:
+        return None
+    equal = numbered(alike.astype(np.int64) * (int(outcomes.max()) + 1) + outcomes)
+    sizes = np.bincount(equal)
+    if sizes.max() == 1:
+        return None
+    order = np.lexsort((lot(keys, 0), equal))
+    starts = np.cumsum(sizes) - sizes
+    first = order[starts]
+    if times := _common_factor(sizes):
+        people = np.maximum(sizes // times, 1)
+    else:
+        people = _people(columns, alike, outcomes, first, sizes, keys)
+    if (people == sizes).all():
+        return None
+    own = equal[order]
+    originals = np.empty(len(order), np.intp)
+    originals[order] = order[starts[own] + (np.arange(len(order)) - starts[own]) % people[own]]
+    return originals
+
+
+def _patterns(columns: Sequence[Content]) -> Ints | None:
+    """The same number for rows that are alike in all these columns; None if no two are."""
+    if not columns:
+        return None
+    keys = np.zeros(len(columns[0].codes), np.uint64)
+    for done, column in enumerate(columns, 1):
+        keys = mix(keys ^ column.codes.astype(np.uint64))
+        if done in (4, 16, len(columns)):
+            patterns = numbered(keys)
+            if patterns.max() + 1 == len(keys):
+                return None
+    return patterns
+
+
+def _common_factor(sizes: Ints) -> int:
+    """How many times the whole table was repeated, which shows even where every row is common."""
+    if len(sizes) < _MULTIPLES:
+        return 0
+    factors = range(min(int(np.median(sizes)), 1000), 1, -1)
+    return next((times for times in factors if (sizes % times == 0).mean() >= 0.95), 0)
+
+
+def _people(
+    columns: Sequence[Content], alike: Ints, outcomes: Ints, first: Ints, sizes: Ints, keys: Hashes
+) -> Ints:
+    """How many people each set of equal rows stands for. `first` is a row of each."""
+    pattern = alike[first]
+    rows = np.bincount(pattern, sizes)
+    shuffled = np.argsort(lot(keys, 0))
+    sample = shuffled[np.unique(alike[shuffled], return_index=True)[1]]
+    # In a random order of each pattern's rows: how many would differ from the one before.
+    differing = rows - np.bincount(pattern, sizes.astype(float) ** 2) / rows
+    near = _differ_from_nearest(columns, outcomes, sample)
+    chance = sum(np.log(np.bincount(c.codes[sample])[c.codes[sample]] / len(sample)) for c in columns)
+    rank = np.argsort(np.lexsort((lot(keys[sample], 0), chance)))
+    rare = rank < len(rank) / 2
+    repeating = rare & (rows > 1)
+    expected, found = (near * (rows - 1))[rare].sum(), differing[rare].sum()
+    is_clear = found <= _COPIED * expected and pdtr(found, expected) < UNLIKELY
+    if not is_clear or repeating.sum() < _FEW_PATTERNS:
+        # A few equal rows are still copies if their values could all but never meet by chance.
+        is_freak = (chance + 2 * np.log(len(alike)) < np.log(_FREAK)) & (rows > 1)
+        is_few = is_freak.sum() < 3 * _FEW_PATTERNS and not differing[is_freak].any()
+        return np.where(is_freak[pattern] & is_few, 1, sizes)
+
+    # A pattern has a row for each of its people and each copy, and only people differ.
+    spare = (rows[rare] - 1).sum()
+    times = 1 + spare * (1 - found / expected) / rare.sum()
+    bands = rank * _RARITIES // len(rank)
+    is_mixed = np.bincount(pattern) > 1
+    is_crowded = np.bincount(bands, is_mixed) > _CROWDED * np.bincount(bands, near)
+    shares = np.floor(sizes / times + lot(keys[first], 3)).astype(np.intp)
+    return np.where(is_crowded[bands[pattern]], np.clip(shares, 1, sizes), 1)
+
+
+def _differ_from_nearest(columns: Sequence[Content], outcomes: Ints, rows: Ints) -> Floats:
+    """For each of these rows, the share of a few rows much like it whose outcome differs."""
+    order = np.lexsort([column.ranks[rows] for column in columns[-_SORTED_BY:]])
+    ordered, differs = outcomes[rows[order]], np.empty(len(rows))
+    differs[order] = np.mean([ordered != np.roll(ordered, by) for by in (-2, -1, 1, 2)], axis=0)
+    return differs
