@@ -26,7 +26,7 @@ _EXACT_FLOATS = 2**53  # longer identifiers would run together
 
 
 def mix(numbers: NDArray[Any], stream: int = 0) -> Hashes:
-    """SplitMix64. NumPy's generators may change between versions, and what this decides must not."""
+    """SplitMix64. NumPy's generators may change between versions, and a seal must not."""
     x = (numbers.astype(np.uint64) + np.uint64(stream << 32)) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

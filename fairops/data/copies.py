@@ -17,11 +17,14 @@ from .content import Content, Hashes, mix, numbered
 from .lots import lot
 
 UNLIKELY = 1e-6  # a chance this small rules out coincidence, even among thousands of columns
-_COPIED = 0.6  # equal rows that differ at most this often, beside near ones, are mostly copies
-_FEW_PATTERNS = 20  # the rows of so few patterns are no guide to how often equal rows differ
+_UNLIKELY_ONCE = 1e-4  # the same for one test of a table
+_COPIED = 0.5  # equal rows that differ at most this often, beside near ones, are mostly copies
+_FEW_PATTERNS = 100  # more repeating patterns would have passed the test, were they copies
 _FREAK = 1e-4  # the chance, were the columns independent, of any such pair in the table
 _RARITIES = 8  # bands of rows by how rare their values are
-_CROWDED = 0.1  # where more rows than this share meet another by chance, equal rows are not all copies
+_CROWDED = (
+    0.1  # where more rows than this share meet another by chance, equal rows are not all copies
+)
 _SORTED_BY = 16  # columns that put near rows side by side
 _MULTIPLES = 30  # so many different rows are not all multiples of one number by chance
 
@@ -87,21 +90,24 @@ def _people(
     # In a random order of each pattern's rows: how many would differ from the one before.
     differing = rows - np.bincount(pattern, sizes.astype(float) ** 2) / rows
     near = _differ_from_nearest(columns, outcomes, sample)
-    chance = sum(np.log(np.bincount(c.codes[sample])[c.codes[sample]] / len(sample)) for c in columns)
+    chance = sum(
+        np.log(np.bincount(c.codes[sample])[c.codes[sample]] / len(sample)) for c in columns
+    )
     rank = np.argsort(np.lexsort((lot(keys[sample], 0), chance)))
     rare = rank < len(rank) / 2
     repeating = rare & (rows > 1)
-    expected, found = (near * (rows - 1))[rare].sum(), differing[rare].sum()
-    is_clear = found <= _COPIED * expected and pdtr(found, expected) < UNLIKELY
-    if not is_clear or repeating.sum() < _FEW_PATTERNS:
+    # Each pattern has one vote, or a few common ones in which outcomes hardly vary would decide.
+    expected, found = near[repeating].sum(), (differing[repeating] / (rows[repeating] - 1)).sum()
+    if found > _COPIED * expected or pdtr(found, expected) > _UNLIKELY_ONCE:
         # A few equal rows are still copies if their values could all but never meet by chance.
         is_freak = (chance + 2 * np.log(len(alike)) < np.log(_FREAK)) & (rows > 1)
-        is_few = is_freak.sum() < 3 * _FEW_PATTERNS and not differing[is_freak].any()
+        is_few = is_freak.sum() < _FEW_PATTERNS and not differing[is_freak].any()
         return np.where(is_freak[pattern] & is_few, 1, sizes)
 
     # A pattern has a row for each of its people and each copy, and only people differ.
-    spare = (rows[rare] - 1).sum()
-    times = 1 + spare * (1 - found / expected) / rare.sum()
+    spare = rows[rare] - 1
+    copied = max(1 - differing[rare].sum() / (near[rare] @ spare), 0)
+    times = 1 + copied * spare.mean()
     bands = rank * _RARITIES // len(rank)
     is_mixed = np.bincount(pattern) > 1
     is_crowded = np.bincount(bands, is_mixed) > _CROWDED * np.bincount(bands, near)

@@ -68,7 +68,9 @@ def fingerprint(
         # The same rows get the same noise, so that tuning again cannot average it away.
         secret = sha256(keys.tobytes() + f"{at} {size}".encode()).digest()
         noise = np.random.default_rng(list(secret)).normal(0, _NOISE, size)
-        counts.append(np.round((_sketch(keys[sizes == 1], at, size) + noise) / step).astype(np.int8))
+        counts.append(
+            np.round((_sketch(keys[sizes == 1], at, size) + noise) / step).astype(np.int8)
+        )
         once, twice = int((sizes == 1).sum()), int((sizes == 2).sum())
         sketches.append([[names.index(name) for name in chosen], once, twice, step])
     head = {
@@ -147,7 +149,7 @@ def _shared(head: dict[str, Any], packed: Ints, columns: Mapping[int, Content], 
         own = _sketch(keys, at, len(stored))
         found += stored @ own
         variance += (stored @ stored) * (own @ own) / len(stored)
-        # By Good and Turing, a stranger repeats one of the unique rows 2 * twice / earlier of the time.
+        # By Good and Turing, a stranger equals a unique row with a chance of 2 * twice / earlier.
         by_chance = 1 - np.exp(-2 * twice / once * (these - options) / earlier)
         expected += once * (options / earlier + (1 - options / earlier) * by_chance)
         # New people may be less varied than the earlier ones, and `twice` is itself a sample.

@@ -71,7 +71,8 @@ def find_keys(facts: Facts, skip: Sequence[str] = ()) -> list[Key]:
         top = varied[:_IN_COMBINATIONS]
         found += [_judge(each, facts) for size in (2, 3) for each in combinations(top, size)]
     return sorted(
-        filter(None, found), key=lambda key: (not key.is_identifier, round(key.slips, 2), -key.repeats)
+        filter(None, found),
+        key=lambda key: (not key.is_identifier, round(key.slips, 2), -key.repeats),
     )
 
 

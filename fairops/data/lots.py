@@ -20,7 +20,7 @@ def lot(keys: Hashes, stream: int) -> Floats:
 
 
 def row_keys(contents: Contents, person: str | None = None) -> Hashes:
-    """A different key for each row: its value in the most varied columns, and its turn among equals.
+    """A key for each row: its values in the most varied columns, and its turn among equals.
 
     No two rows share a key, so lots are as good as independent whatever the rows hold. Few columns
     enter it, so that editing a cell or removing another column leaves nearly every key as it was.

@@ -86,7 +86,9 @@ def find_people(
         each = one_row_each(codes, keys)
         codes = codes[copies(each)][codes]
         if merged := len(each) - len(np.unique(codes)):
-            notes.append(f"{merged:,} people have the same row as another, and count once with them.")
+            notes.append(
+                f"{merged:,} people have the same row as another, and count once with them."
+            )
     elif best:
         own = np.where(best.codes < 0, best.codes.max() + 1 + np.arange(len(kept)), best.codes)
         codes, naming = own[np.searchsorted(kept, originals)], best.columns

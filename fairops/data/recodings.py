@@ -13,6 +13,7 @@ from ..model.encoder import MIN_ROWS
 from .content import FEW_VALUES, Content
 
 _IMPURITY = 0.1  # a value tells a group if others are this rare among its holders, beside all rows
+_CERTAIN = 0.02  # the same, before a value is said to give its holders away
 _CHANCE = 1e-4  # that some value of a column seems to tell a group, and does not
 _ERRORS = 0.2  # a recoding leaves this share of the errors of guessing the largest group
 _MOST_COLUMNS = 12  # that make one recoding together
@@ -42,7 +43,7 @@ def disclosure(columns: Mapping[str, Content], group: Ints) -> Disclosure:
             # The other way round: "is_white" beside race, or a copy with blanks in it.
             codes, own = content.codes[present], group[present]
             is_recoding = _explains(told[name], group) or _explains(_tells(own, codes), codes)
-            shares[name] = float((told[name] == group).mean())
+            shares[name] = float((_tells(content.codes, group, _CERTAIN) == group).mean())
         if is_recoding:
             recodings.append(name)
             shares[name] = shares.get(name) or 1.0
@@ -54,7 +55,7 @@ def disclosure(columns: Mapping[str, Content], group: Ints) -> Disclosure:
     return Disclosure(tuple(recodings), shares)
 
 
-def _tells(codes: Ints, classes: Ints) -> Ints:
+def _tells(codes: Ints, classes: Ints, impurity: float = _IMPURITY) -> Ints:
     """For each row, the class that nearly all holders of its code are in, or -1."""
     if not len(codes):
         return codes
@@ -63,7 +64,7 @@ def _tells(codes: Ints, classes: Ints) -> Ints:
     code, own = np.divmod(cells, width)
     holders = np.bincount(codes)[code]
     outside = 1 - np.bincount(classes)[own] / len(classes)
-    is_pure = (holders >= MIN_ROWS) & (holders - rows <= _IMPURITY * outside * holders)
+    is_pure = (holders >= MIN_ROWS) & (holders - rows <= impurity * outside * holders)
     is_pure &= bdtr(holders - rows, holders, outside) < _CHANCE / len(cells)
     told = np.full(int(codes.max()) + 1, -1)
     told[code[is_pure]] = own[is_pure]

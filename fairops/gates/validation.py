@@ -23,7 +23,7 @@ class Validation:
 
     @property
     def groups(self) -> dict[str, list[dict[str, Any]]]:
-        """By grouping, each `group` with its `rows`, `favourable_rows` and weighted `label_rate`."""
+        """By grouping, each `group` with `rows`, `favourable_rows` and weighted `label_rate`."""
         truth = self.dataset.development.truth + self.dataset.sealed.truth
         return {
             grouping.name: [
@@ -68,8 +68,8 @@ class Validation:
             "columns": [asdict(r) | {"kind": kinds.get(r.column)} for r in dataset.readings],
             "groups": self.groups,
             "coverage": [
- asdict(each) | {"unknown_share": each.unknown_share} for each in dataset.coverage
-],
+                asdict(each) | {"unknown_share": each.unknown_share} for each in dataset.coverage
+            ],
             "notes": list(dataset.notes),
             **self.gates.to_json(),
         }

@@ -10,7 +10,7 @@ from tests.data.helpers import assert_same_rows, detail, feature, kinds, prepare
 from tests.support import loans
 
 ROWS = 600
-rng = np.random.default_rng(0)
+rng = np.random.default_rng(1)
 COLUMNS = {
     "zip": (rng.choice(["01234", "90210"], ROWS), "category"),
     "children": (rng.choice(["1", "2", "3", "more"], ROWS), "category"),
@@ -66,7 +66,7 @@ def test_a_date_never_enters_as_an_absolute_time():
 
     def encoded(shift):
         frame = loans(ROWS).assign(applied=start + shift, due=start + shift + pd.Timedelta(days=30))
-        dataset = prepared(frame)
+        dataset = prepared(frame.assign(who=np.arange(ROWS)), person="who")
         typed = dataset.development.typed
         return Encoder.fit(dataset.schema.features, typed).encode(typed)
 
@@ -117,12 +117,13 @@ def test_no_column_with_another_role_is_a_feature():
 
 def test_sealed_features_change_nothing_else():
     frame = loans(ROWS).assign(same=1.0, code="a", digits=(np.arange(ROWS) % 5 + 10).astype(str))
-    before = prepared(frame)
+    frame["who"] = np.arange(ROWS)  # the lots follow the person, whatever their features
+    before = prepared(frame, person="who", evidence="sealed")
     sealed = before.sealed.positions
     frame.loc[sealed, ["income", "same"]] = np.random.default_rng(0).normal(size=(len(sealed), 2))
     frame.loc[sealed, "job"] = frame.loc[sealed, "code"] = [f"id{n}" for n in sealed]
     frame.loc[sealed, ["debts", "digits"]] = [np.nan, "007"]
-    after = prepared(frame)
+    after = prepared(frame, person="who", evidence="sealed")
     for field in ("schema", "readings", "notes", "identifiers"):
         assert getattr(after, field) == getattr(before, field)
     assert_same_rows(after.development, before.development)

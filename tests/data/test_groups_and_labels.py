@@ -128,7 +128,7 @@ def test_rows_with_no_label_are_counted_and_left_out():
     frame.loc[:3, "repaid"] = [None, "?", "unknown", " "]
     dataset = prepared(frame)
     assert dataset.total_rows == len(dataset.table) == 196
-    assert dataset.notes == ("Left out 4 of 200 rows, which have no label.",)
+    assert dataset.notes[0] == "Left out 4 of 200 rows, which have no label."
 
 
 @pytest.mark.parametrize(

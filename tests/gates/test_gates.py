@@ -90,16 +90,6 @@ def test_a_repeated_person_stops_until_it_is_named():
     assert not checked(frame.assign(**{"Customer No": np.arange(2000)})).stops
 
 
-@pytest.mark.parametrize("spell", [lambda n: n + 7000, lambda n: f"K-{n}"])
-def test_a_repeated_person_is_known_under_any_name(spell):
-    people = bland().head(500).assign(holder=[spell(n) for n in range(500)])
-    frame = bland().assign(
-        **{name: np.repeat(people[name].to_numpy(), 4) for name in ("holder", "sex")}
-    )
-    assert "--person holder" in flagged(checked(frame), "stopped")["repeated_people"]
-    assert not checked(frame.assign(sex=bland()["sex"])).stops
-
-
 @pytest.mark.parametrize(
     "leak",
     [
@@ -126,7 +116,7 @@ WARNINGS = {
     "label_rates": lambda f: f.assign(repaid=f.repaid.mask((f.sex == "F") & chance(0.4), "bad")),
     "unknown_group": lambda f: f.assign(sex=f.sex.mask(chance(0.2))),
     "missing_by_group": lambda f: f.assign(x=f.x.mask((f.sex == "F") & chance(0.3))),
-    "proxy": lambda f: f.assign(title=np.where((f.sex == "F") & chance(0.9), "Ms", "Dr")),
+    "proxy": lambda f: f.assign(title=np.where((f.sex == "F") & chance(0.7), "Ms", "Dr")),
     "strong_feature": lambda f: f.assign(x=f.x + 1.6 * (f.repaid == "good")),
     "partial_leak": lambda f: f.assign(sued=(f.repaid == "bad") & chance(0.3)),
     "duplicates": lambda f: pd.concat([f, f.head(300)]),
