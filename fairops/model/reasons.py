@@ -1,7 +1,7 @@
 """Which of the user's own columns weighed most against each row.
 
 A column's weight is how far the margin of the rule that decided would rise if that column alone
-took typical values. For a linear model that is its exact share of the gap to the average row.
+took typical values. For a linear model that is its share of the gap to the typical row.
 """
 
 from __future__ import annotations
@@ -101,12 +101,17 @@ def _typical(feature: Feature, direction: str | None, most: int) -> _Typical:
     )
 
 
-def _lower_middle(means: Matrix, shares: Matrix) -> float:
-    """The lower of the mean and the median, from ascending slices: either may be called typical."""
+def _lower_middle(values: Matrix, shares: Matrix) -> float:
+    """The lower of the median and the mean, since either may be called typical.
+
+    `values` stand for ascending slices, and so give neither exactly. Both are taken low.
+    """
     # The last slice that ends by the half-way point lies wholly at or below the median.
-    below = np.searchsorted(shares.cumsum(), 0.5 + _NEGLIGIBLE) - 1
-    middle = min(means[max(below, 0)], means @ shares)
-    return float(middle + 1e-12 * abs(middle))  # a mean of equal values can round below them
+    median = values[max(int(np.searchsorted(shares.cumsum(), 0.5 + _NEGLIGIBLE)) - 1, 0)]
+    # A long tail pulls the first slice's mean below its value, by about the gap to the next.
+    mean = values @ shares - shares[0] * np.ptp(values[:2])
+    middle = float(min(median, mean))
+    return middle + 1e-12 * abs(middle)  # a mean of equal values can round below them
 
 
 def _hidden_units(model: Model) -> int:

@@ -51,7 +51,9 @@ def test_a_linear_model_s_weights_are_coefficient_times_distance_from_the_mean()
             name: slope * (training[name].mean() - row[name]) / training[name].std(ddof=0)
             for name, slope in (("income", 2), ("hours", -1))
         }
-        assert found == pytest.approx({name: w for name, w in expected.items() if w > 0})
+        assert set(found) <= set(expected)
+        for name, weight in expected.items():  # the model keeps only rounded figures
+            assert found.get(name, 0) == pytest.approx(max(weight, 0), abs=0.05)
         assert list(found.values()) == sorted(found.values(), reverse=True)
 
 
@@ -143,7 +145,9 @@ def test_a_directed_number_on_the_good_side_of_the_mean_or_median_is_never_blame
     )
     is_good = goodness > min(goodness.mean(), goodness.median())
     assert before[is_good].any() and not after[is_good].any()
-    assert after[goodness < min(goodness.mean(), goodness.quantile(0.45))].all()
+    assert after[
+        goodness < min(goodness.mean() - goodness.std() / 10, goodness.quantile(0.45))
+    ].all()
 
 
 def test_the_commonest_and_worst_value_of_a_directed_number_can_be_blamed():

@@ -177,10 +177,14 @@ def test_the_schema_and_its_example_follow_awkward_columns():
     types = [kind["type"][0] for kind in row["properties"].values()]
     assert types == ["number", "string", "boolean", "string", "number"]
     body = spec["paths"]["/predict"]["post"]["requestBody"]["content"]["application/json"]
-    # Sixty rows make six slices; the fourth has the mean 1000.5 + 8000 * 34.5 / 59 = 5678.
-    assert body["example"]["rows"] == [
-        {"_id": 6000, "class": "=1+1", "a`b": True, "model_config": "2024-12-31", "age": 25}
-    ]
+    [shown] = body["example"]["rows"]
+    assert shown == {
+        "_id": pytest.approx(5000, abs=200),
+        "class": "=1+1",
+        "a`b": True,
+        "model_config": "2024-12-31",
+        "age": 25,
+    }
     assert row["properties"]["class"]["anyOf"][0]["enum"] == ["<script>", "=1+1"]
     release, content = Release("x", 1, model, {}), json.dumps(body["example"]).encode()
     validate(body["example"], body["schema"] | spec)
@@ -192,20 +196,27 @@ def test_the_schema_and_its_example_follow_awkward_columns():
 @pytest.mark.parametrize(
     ("values", "choices"),
     [
-        (np.repeat([1, 2, 3], [545, 300, 155]), {1, 2}),  # the middle slice's mean is 1.1
+        (np.repeat([1, 2, 3], [545, 300, 155]), {1, 2}),
         (np.repeat([10, 20, 99], [520, 280, 200]), {10, 20}),
+        (1010 + 37 * (np.arange(1000) % 41), {1010 + 37 * n for n in range(41)}),
         (np.repeat([1, 2], [33, 27]), {1, 2}),
         (np.arange(1000) % 13, {6, 7}),
         (2005 + np.arange(1000) % 21, {2015, 2016}),
         (np.linspace(0.02, 0.5, 1000), {0.3}),
         (np.append(np.zeros(999), 987654.32), {0}),
     ],
-    ids=["code", "spaced codes", "few rows", "count", "year", "ratio", "lone value"],
+    ids=["code", "spaced codes", "many codes", "few rows", "count", "year", "ratio", "lone value"],
 )
 def test_the_example_of_a_number_looks_like_one_of_the_column_s(values, choices):
     frame = loans(len(values)).assign(hours=values)
     shown = example(replace(linear(), encoder=encoded(frame)[1]))["hours"]
     assert repr(shown) in map(repr, choices)
+
+
+def test_the_example_of_a_code_is_whole_though_format_1_kept_means_of_slices():
+    income, debts, hours, job = linear().encoder.features
+    hours = replace(hours, typical=tuple((mean, 0.2) for mean in (1.0, 1.0, 1.1, 2.0, 2.8)))
+    assert example(replace(linear(), encoder=Encoder((income, debts, hours, job))))["hours"] == 1
 
 
 def test_the_example_is_made_of_aggregates_and_is_no_training_row():

@@ -25,24 +25,19 @@ def _typical(feature: Feature, kind: str) -> Any:
         return next((category for category in feature.categories if category is not None), None)
     if kind == "date":
         return "2024-12-31"
-    means = [mean for mean, _ in feature.typical]
-    if not means:
+    values = [value for value, _ in feature.typical]
+    if not values:
         return None
-    return means[len(means) // 2] >= 0.5 if kind == "boolean" else _round_middle(means)
+    return values[len(values) // 2] >= 0.5 if kind == "boolean" else _round_middle(values)
 
 
-def _round_middle(means: list[float]) -> float:
-    """From the means of ascending slices. That of a slice which spans two codes is no code."""
-    middle, quarter = means[len(means) // 2], len(means) // 4
-    inner = means[quarter : len(means) - quarter]
-    # A whole mean that repeats is that of a value which many rows share.
-    shared = [mean for mean in inner if mean.is_integer() and means.count(mean) > 1]
-    if shared:
-        return int(min(shared, key=lambda mean: abs(mean - middle)))
-    spread = means[-1] - means[0]
-    if spread >= 1 and (means[0].is_integer() or spread >= 2):
-        return int(round(middle, min(_decimals(spread), 0)))
-    rounded = round(middle, _decimals(spread or abs(middle) or 1))
+def _round_middle(values: list[float]) -> float:
+    """A whole number where the column has them. Format 1 has means, such as 1.1 among codes."""
+    middle, quarter = values[len(values) // 2], len(values) // 4
+    whole = [value for value in values[quarter : len(values) - quarter] if value.is_integer()]
+    if whole:
+        return int(min(whole, key=lambda value: abs(value - middle)))
+    rounded = round(middle, _decimals(values[-1] - values[0] or abs(middle)))
     return int(rounded) if rounded.is_integer() else rounded
 
 

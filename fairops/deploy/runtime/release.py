@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -52,7 +52,7 @@ class Batch(NamedTuple):
     """A request's rows, checked and encoded."""
 
     inputs: Inputs
-    groups: list[Ints]  # the rows' codes in each grouping
+    groups: Sequence[Ints]  # the rows' codes in each grouping
     unknown: list[UnknownValues]
 
 
