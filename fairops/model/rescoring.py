@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Replacements:
 
     def __init__(self, inputs: Inputs, values: Sequence[Matrix]) -> None:
         self.inputs, self.values = inputs, values
+        self.draws = cache(inputs.draws)
         self._rescorers: dict[tuple[Scorer, int | None], _Rescorer] = {}
 
     def at(self, position: int) -> Inputs:
@@ -50,10 +51,9 @@ class _Replaced(Inputs):
     def matrix(self) -> Matrix:  # type: ignore[override]
         return self._tiled(self._source.inputs.matrix, self._position)
 
-    @cached_property
-    def draws(self) -> Matrix:
+    def draws(self, ignored: tuple[int, ...] = ()) -> Matrix:
         # Drawing a lottery again would pass chance off as the feature's doing.
-        return self._source.inputs.draws.repeat(len(self._values))
+        return self._source.draws(ignored).repeat(len(self._values))
 
     def raw(self, scorer: Scorer, label: int | None = None) -> Matrix:
         if (scorer, label) not in self._raw:

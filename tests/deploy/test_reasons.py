@@ -8,7 +8,7 @@ from fairops.deploy.runtime.release import Batch, Release
 from fairops.learners.table import default_learner
 from fairops.methods.table import METHODS
 from fairops.model.reasons import reasons
-from fairops.model.rules import Inputs, Lottery, Rule, Threshold
+from fairops.model.rules import Blend, Inputs, Lottery, Rule, Threshold
 from fairops.model.scorers import Network, Trees
 from tests.deploy.making import linear, models
 from tests.support import columns, encoded, loans
@@ -111,6 +111,11 @@ def boosted(leaves, **options):
     options |= {"objective": "binary", "num_leaves": leaves, "min_data_in_leaf": 5, "verbose": -1}
     rows = lightgbm.Dataset(sample.features.matrix, sample.labels, categorical_feature=[3])
     return Trees(lightgbm.train(options, rows, 20).model_to_string(), by_hand(income=0.3))
+
+
+def test_a_blend_of_trees_boosted_from_a_line_gets_the_weights_of_the_definition():
+    members = (Threshold(boosted(6), 0.2), Threshold(by_hand(debts=-1)))
+    assert_is_the_definition(replace(linear(), rule=Blend(members, (0.7, 0.3))))
 
 
 def test_a_rule_of_any_make_is_explained_through_its_margin():
