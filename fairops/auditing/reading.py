@@ -102,6 +102,8 @@ def _chosen_rows(parser: ColumnParser, request: Request, notes: list[str]) -> Co
     parser = narrowed(parser, passes_filters(parser, request), "do not pass the filter")
     if request.weight:
         parser = narrowed(parser, read_weights(parser, request.weight) > 0, "have a weight of 0")
+    if request.count:
+        parser = narrowed(parser, _read_counts(parser, request.count) > 0, "have a count of 0")
     return parser
 
 
@@ -115,8 +117,8 @@ def _read_counts(parser: ColumnParser, column: str | None) -> Ints:
             f"--count {column!r} is not a whole number on {first}. If these are sampling weights, "
             "give them with --weight."
         )
-    if not 0 < counts.sum() <= _MOST_DECISIONS:
-        raise InputError(f"--count {column!r} must add up to between 1 and {_MOST_DECISIONS:,}.")
+    if counts.sum() > _MOST_DECISIONS:
+        raise InputError(f"--count {column!r} adds up to over {_MOST_DECISIONS:,} decisions.")
     return counts.astype(np.int64)
 
 

@@ -95,7 +95,7 @@ def sweep(scores: Floats, mass: Tally, cut: Cut, breakdowns: tuple[Breakdown, ..
 
 def _best_first(scores: Floats, mass: Tally, lower_is_better: bool) -> tuple[Floats, Floats]:
     """The distinct scores, and the share of people who have each or a better one."""
-    known = ~np.isnan(scores) & (mass > 0)
+    known = ~np.isnan(scores)
     values, positions = np.unique(scores[known], return_inverse=True)
     order = slice(None, None, 1 if lower_is_better else -1)
     reached = np.cumsum(np.bincount(positions, mass[known])[order])

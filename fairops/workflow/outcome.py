@@ -11,13 +11,14 @@ import pandas as pd
 from ..certify.incumbent import IncumbentComparison
 from ..config.settings import Settings
 from ..data.dataset import Dataset
-from ..errors import NoModelError
+from ..errors import InputError, NoModelError
 from ..gates.results import GateReport
 from ..model.model import Model
 from ..report.front_table import front_table
 from ..report.notebook import framed
 from ..selection.findings import Findings
 from ..tracking.points import certified_points, register_point
+from ..tracking.registry import resolve
 from ..tracking.versions import Version
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ class Outcome:
             >>> outcome.points()
         """
         rows = []
-        for point in certified_points(self._reference):
+        for point in certified_points(self._registered()):
             certificate = point.certificate
             row: dict[str, Any] = {"point": point.number, "candidate": point.candidate}
             row[certificate.objective.name] = certificate.objective_value
@@ -118,11 +119,20 @@ class Outcome:
         Example:
             >>> fairer = outcome.choose(1).load()
         """
-        return register_point(self._reference, point)
+        return register_point(self._registered(), point)
 
     @property
     def _reference(self) -> str:
         return f"{self.settings.name}/{self.version}"
+
+    def _registered(self) -> str:
+        """After a change of folder or store, the same name and number can be another model's."""
+        if resolve(self._reference, allow_uncertified=True).run_id != self.run_id:
+            raise InputError(
+                f"{self._reference} in the current store is not from run {self.run_id}. Go back to "
+                "the folder, or the MLFLOW_TRACKING_URI, that it was tuned in."
+            )
+        return self._reference
 
     def require_verdict(self) -> None:
         if self.settings.require_certified and self.verdict != "certified":

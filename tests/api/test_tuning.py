@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import redirect_stderr
-from dataclasses import fields
+from dataclasses import fields, replace
 from html import unescape
 from io import StringIO
 
@@ -94,6 +94,8 @@ def test_any_certified_point_can_be_listed_and_registered(outcome):
     chosen, rows = outcome.choose(1), loans(200, seed=5)
     assert chosen.version == outcome.points().loc[1, "version"] == 2
     assert fairops.load("loans/2").predict(rows)[0] == safest.model.predict(rows)[0]
+    with pytest.raises(InputError, match="not from run"):
+        replace(outcome, run_id="of another store").choose(1)
 
 
 def test_the_json_names_the_evidence_and_the_directions(outcome):

@@ -95,11 +95,11 @@ def test_a_bad_score_count_or_weight_gets_the_mend(options, words):
 )
 def test_a_table_of_counts_is_the_rows_that_it_stands_for(counts, options):
     table = pd.DataFrame({"sex": list("aaabbbcccddd"), "points": [1, 2, 3] * 4, "n": counts})
-    table.loc[len(table)] = ["a", 9, 0]
+    table.loc[len(table)] = ["nobody", 9, 0]
     rows = table.loc[table.index.repeat(table["n"]), ["sex", "points"]]
     options = {"score": "points", "limit": FOUR_FIFTHS, **options}
 
-    assert audited(table, count="n", **options) == audited(rows, **options)
+    assert audited(table, count="n", **options) | {"notes": []} == audited(rows, **options)
 
 
 def test_weights_give_the_populations_rates_and_the_samples_sizes():
