@@ -19,7 +19,8 @@ from ..workflow.validation import Validated
 from .arguments import Data, File, Several, Value, frame_or_path
 from .watching import warn_of, watching
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def tune(

@@ -23,13 +23,18 @@ def divide(
     """A limit applies where it would in `tune`."""
     attributes = [rules.group(name) for name in request.sensitive]
     references = rules.references(request.reference, request.sensitive)
-    divided = partial(divide_rows, parser.table_for(attributes), attributes)
+    divided = partial(divide_rows, parser.table_for(attributes), attributes, repeats=repeats)
     pooled = partial(divided, pool_below=request.pool_below)
     singles = pooled(references=references)
     for division in singles:
         if twins := [(old, new) for _, old, new in division.twins]:
             column = division.twins[0][0]
             notes.append(f"In {column}, {merge_advice(column, twins)}")
+        if division.coverage.is_proxy:
+            notes.append(
+                f"The groups by {division.grouping.name} are estimates, and the gap between the "
+                "real groups can be much wider."
+            )
     if len(singles) == 1:
         return [_membership(singles[0], singles, limited=True)]
 

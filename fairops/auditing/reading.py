@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,26 +11,27 @@ import pandas as pd
 
 from ..data.attributes import ValueRules
 from ..data.cells import located, place
-from ..data.filters import passes_filters, unmatched_values
+from ..data.filters import otherwise_notes, passes_filters, unmatched_values
 from ..data.labels import read_labels
 from ..data.missing import blank_missing
 from ..data.parsing import ColumnParser
-from ..data.people import read_people
+from ..data.people import find_people
 from ..data.provenance import provenance
 from ..data.reading import as_table, read_table, require_named
 from ..data.records import fold
 from ..data.source import _path
 from ..data.weights import read_weights
 from ..errors import InputError
-from ..fairness.counts import Bools, Floats, Ints
+from ..fairness.counts import Bools, Floats, Groups, Ints
 from ..model import coerce
-from .figures import break_down
+from .figures import Membership, break_down
 from .memberships import divide
 from .request import Request
 from .result import Audit
 from .scores import Cut, sweep
 from .tally import MISSING, Decided
 
+_ANSWER = re.compile(r"decision|score|probability|reason.*", re.IGNORECASE)
 _MOST_DECISIONS = 10**12  # sums of counts stay exact in floating point
 
 
@@ -53,7 +55,8 @@ def audit_table(request: Request, frame: Any = None) -> Audit:
     outcomes = _read_outcomes(parser, rules, request)
 
     memberships = divide(parser, rules, request, repeats, notes)
-    people = read_people(parser.table[request.person], notes) if request.person else None
+    notes += otherwise_notes(parser, map(rules.label, request.roles))
+    people = _find_people(parser, request, memberships, decisions, notes)
     rows = Decided(decisions, outcomes, repeats, weights, people)
     breakdowns = tuple(break_down(rows, each, request.confidence) for each in memberships)
     if not request.score:
@@ -151,6 +154,36 @@ def _read_outcomes(parser: ColumnParser, rules: ValueRules, request: Request) ->
             f"{request.target!r}. Check --target-favourable."
         )
     return outcomes
+
+
+def _find_people(
+    parser: ColumnParser,
+    request: Request,
+    memberships: Sequence[Membership],
+    decisions: Ints,
+    notes: list[str],
+) -> Ints | None:
+    """Copies stay in the rates, which a reader can then count in the file, but add no evidence."""
+    if request.count:
+        return None
+    singles = memberships[: len(request.sensitive)]
+    groups = Groups(
+        np.column_stack([each.codes for each in singles]),
+        request.sensitive,
+        tuple(tuple(name for (name,) in each.members) for each in singles),
+    )
+    # Different people with equal features get equal answers from a model.
+    answers = [name for name in parser.table if _ANSWER.fullmatch(name)]
+    skip = {*map(request.source_of, request.roles), *answers} - {request.person}
+    found = find_people(parser, groups, decisions == 1, person=request.person, skip=skip)
+    if found.codes is not None:
+        ways = [f"by {' and '.join(found.columns)}"] * bool(found.columns)
+        ways += [f"with {found.is_copy.sum():,} copies of other rows"] * bool(found.is_copy.any())
+        notes.append(
+            f"These are {found.codes.max() + 1:,} people, {' and '.join(ways)}. Every row enters "
+            "the rates, and each person's rows count as one in the intervals."
+        )
+    return found.codes
 
 
 def _runs_backwards(rows: Decided) -> bool:

@@ -168,6 +168,8 @@ def _from_pipeline(path: Path, flags: Mapping[str, Any]) -> dict[str, Any]:
     unwanted: set[str] = set()
     if flags.keys() & {"decision", "score"}:
         unwanted |= {"decision", "score"}
+    if flags.get("decision") == stored.get("target") and "decision" in flags:
+        unwanted |= {"target", "target_favourable"}  # the labels themselves are being audited
     score = flags.get("score", None if "decision" in flags else stored.get("score"))
     if score:
         unwanted.add("favourable")

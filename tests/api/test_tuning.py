@@ -1,5 +1,6 @@
 """`tune`, `validate` and `load` as a notebook uses them."""
 
+import json
 import warnings
 from contextlib import redirect_stderr
 from dataclasses import fields, replace
@@ -112,7 +113,7 @@ def test_validate_gives_what_the_command_prints_from_any_kind_of_table(tmp_path)
 
     for data in (frame, pl.from_pandas(frame), path):
         found = fairops.validate(data, **ROLES)
-        assert found.to_json() == printed
+        assert json.loads(json.dumps(found.to_json())) == printed
     assert repr(found).startswith("Validated(passed=True, 1,000 rows")
     assert "No gate stops the run" in found._repr_html_()
     assert list(tmp_path.iterdir()) == [path]

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.report.reading import text_of
-from tests.support import run
+from tests.support import loans, run
 
 from .helpers import FOUR_FIFTHS, audit, audited, by_group, decided, ratios, said
 
@@ -152,6 +152,35 @@ def test_a_persons_rows_are_no_more_evidence_than_one():
     assert [by_group(repeated)[("men",)][key] for key in ("rows", "people")] == [720, 60]
 
 
+def test_copies_saved_with_an_index_are_no_more_evidence_than_their_originals():
+    people = loans(300).assign(given=np.where(np.arange(300) % 2, "yes", "no"))
+    pd.concat([people] * 12, ignore_index=True).to_csv("copies.csv")
+    once, copied = audited(people, limit=FOUR_FIFTHS), audited("copies.csv", limit=FOUR_FIFTHS)
+
+    assert (once["notes"], copied["effective_rows"]) == ([], 300)
+    assert "3,300 copies" in copied["notes"][0]
+    assert copied["limits"][0]["bound"] == pytest.approx(once["limits"][0]["bound"])
+
+
+def test_people_are_found_under_a_meaningless_name_and_a_department_is_not_one():
+    rng = np.random.default_rng(0)
+    people = loans(300).assign(given=rng.choice(["yes", "no"], 300), x7=rng.permutation(300) + 5000)
+    visits = pd.concat([people] * 8).assign(debts=rng.normal(size=2400).round(2))
+    staff = decided(men=(600, 1200), women=(600, 1200)).assign(dept_id=rng.integers(40, size=2400))
+
+    assert sum(group["people"] for group in audited(visits)["groups"]) == 300
+    assert audited(staff)["effective_rows"] == 2400
+
+
+def test_a_models_equal_answers_are_not_copies():
+    frame = decided(men=(600, 1200), women=(600, 1200))
+    level = (frame["given"] == "yes") * 0.5 + np.random.default_rng(0).integers(
+        200, size=2400
+    ) / 400
+
+    assert audited(frame.assign(score=level, probability=level**2))["effective_rows"] == 2400
+
+
 def test_repeats_of_the_favoured_cannot_make_up_a_gap():
     people = decided(men=(3000, 6000), women=(2000, 6000)).rename_axis("who").reset_index()
     rows = pd.concat([people, people.query("sex == 'women' and given == 'yes'")])
@@ -176,6 +205,7 @@ def test_a_pipeline_derives_filters_and_merges():
 
     assert (result["rows"], ratios(result)) == (120, {"younger": 1, "older": 0.5})
     assert "Left out 40 of 160 rows" in result["notes"][0]
+    assert "gives 'no' to: 'screened out'" in result["notes"][1]
 
 
 def test_the_pipeline_that_tuned_a_model_audits_its_decisions():
@@ -193,5 +223,6 @@ def test_the_pipeline_that_tuned_a_model_audits_its_decisions():
 
     frame.assign(repaid=frame["given"]).to_csv("new.csv", index=False)
     assert by_group(run(*options).json)[("men",)]["true_positive_rate"] == 1
+    assert run(*options, "--decision", "repaid").json["missing_outcomes"] is None
     Path("loans.yaml").write_text("sensitve: sex\n")
     assert "Did you mean 'sensitive'?" in run(*options).stderr
