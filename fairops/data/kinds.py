@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..fairness.counts import Floats
 from ..model import coerce, dates, numerals
 from ..model.column import Kind
 from ..model.encoder import MIN_ROWS
-from .numerals import PLAIN
+from .numerals import plain_numbers
 from .provenance import provenance
 
 _SAMPLE = 2_000  # cells that stand for a column with more distinct values than this
@@ -39,15 +41,13 @@ def _guess(cells: pd.Series) -> Kind:
         return "boolean"
     if cells.dtype.kind in "iuf" and not 19e6 < cells.min() <= cells.max() < 21e6:
         return "number"
-    text = pa.array(as_text(cells)).drop_null()
-    is_plain = pc.match_substring_regex(text, f"^(?:{PLAIN})$")
-    plain = text.filter(is_plain)
+    text = pa.array(as_text(cells).array).drop_null()
+    plain = plain_numbers(text)
+    is_other = np.isnan(plain)
     # The usual column of numbers needs no look at each value.
-    if len(plain) and not _tally(text.filter(pc.invert(is_plain))):
-        if _any(plain, r"^0\d+$"):
-            return "number" if _any(plain, r"\D") else "category"
-        if not _any(plain, r"^(19|20)\d{6}(\.0+)?$"):
-            return "number"
+    may_be_dates = (np.abs(plain - 20e6) < 1e6).any()
+    if not (is_other.all() or may_be_dates or (is_other.any() and _tally(text.filter(is_other)))):
+        return "category" if _are_padded(text, plain) else "number"
     counts = _tally(text)
     if not counts:
         return "category"
@@ -63,12 +63,17 @@ def _guess(cells: pd.Series) -> Kind:
         return "date"
     if not _are_amounts(counts, numbers):
         return "category"
-    # A leading zero marks a code, such as the postcode 01234.
-    return "category" if all(map(str.isdigit, numbers)) and _any(plain, r"^0\d+$") else "number"
+    return "category" if all(map(str.isdigit, numbers)) and _are_padded(text, plain) else "number"
 
 
-def _any(text: pa.Array, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+def _are_padded(text: pa.Array, plain: Floats) -> bool:
+    """Whether the numbers are all digits, some with a leading zero, as the postcode 01234 is."""
+    is_number = ~np.isnan(plain)
+    if (plain[is_number] % 1).any():
+        return False
+    text = text.filter(is_number)
+    is_padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
+    return bool(pc.any(is_padded).as_py() and pc.all(pc.ascii_is_decimal(text)).as_py())
 
 
 def _rows(counts: Counter[str], values: set[str]) -> int:

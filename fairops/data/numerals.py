@@ -19,7 +19,7 @@ from ..model import coerce
 from ..model.column import Column, either
 from ..model.numerals import PERCENT, SECOND, SECONDS, Mark, parse
 
-__all__ = ["PLAIN", "TWO_WAYS", "Mark", "Numerals", "typed_text"]
+__all__ = ["PLAIN", "TWO_WAYS", "Mark", "Numerals", "plain_numbers", "typed_text"]
 
 PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?"
 TWO_WAYS = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"  # one and a bit, or over a thousand
@@ -34,18 +34,32 @@ def typed_text(cell: Any, verbatim: bool = False) -> Any:
     return f"{text}0" if not verbatim and _TWO_WAYS.fullmatch(text) else text
 
 
+def plain_numbers(text: pa.Array) -> Floats:
+    """The cells that are numbers as a program prints them, and NaN for the others."""
+    try:
+        numbers = np.asarray(pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64()))
+    except pa.ArrowInvalid:
+        is_plain = pc.match_substring_regex(text, f"^(?:{PLAIN})$")
+        numbers = np.asarray(pc.if_else(is_plain, text, None).cast(pa.float64()))
+    return np.where(np.isinf(numbers), np.nan, numbers)
+
+
 class Numerals:
     """Arrow reads the plain cells in bulk, and a `Column` each distinct one of the others."""
 
     def __init__(self, cells: pd.Series) -> None:
         self._name = str(cells.name)
-        text = pa.array(cells).fill_null("")
-        is_plain = pc.match_substring_regex(text, f"^(?:{PLAIN})$")
-        if pc.any(has_point := pc.match_substring(text, ".")).as_py():
-            is_plain = pc.and_not(is_plain, pc.match_substring_regex(text, f"^{TWO_WAYS}$"))
-        self._shows_point = bool(pc.any(pc.and_(is_plain, has_point)).as_py())
-        self._plain = np.asarray(pc.if_else(is_plain, text, None).cast(pa.float64()))
-        self._places = np.flatnonzero(np.isnan(self._plain))
+        text = pa.array(cells.array).fill_null("")
+        self._plain = plain_numbers(text)
+        has_point = np.asarray(pc.match_substring(text, ".")) & ~np.isnan(self._plain)
+        self._two_ways = has_point
+        if has_point.any():
+            self._two_ways = np.asarray(pc.match_substring_regex(text, f"^{TWO_WAYS}$"))
+        self._shows_point = bool((has_point & ~self._two_ways).any())
+        is_rest = np.isnan(self._plain)
+        # The first that reads two ways joins the others, to stand for all in a message.
+        is_rest[np.flatnonzero(self._two_ways)[:1]] = True
+        self._places = np.flatnonzero(is_rest)
         rest = text.take(self._places)
         distinct = pc.unique(rest)
         self._codes = np.asarray(pc.index_in(rest, distinct))
@@ -101,7 +115,10 @@ class Numerals:
                 values[code] = column.number(text, numeral)
             except ValueError as error:
                 raise self._error(code, str(error)) from None
-        numbers = column.coerce(self._plain)
+        numbers = self._plain
+        if column.decimal == "comma":
+            numbers = np.where(self._two_ways, (1000 * numbers).round(), numbers)
+        numbers = column.coerce(numbers)
         numbers[self._places] = values[self._codes]
         return numbers
 

@@ -23,6 +23,7 @@ import arff
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 from python_calamine import CalamineError
 
@@ -134,6 +135,8 @@ def _names(written: list[str], expected: Collection[str]) -> list[str]:
 
 
 def _plain(cells: pd.Series, verbatim: bool) -> Any:
+    if cells.dtype == "str":
+        return pd.array(pc.utf8_trim_whitespace(pa.array(cells.array)), dtype="str")
     if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype == object:
         cells = cells.astype(object).infer_objects()
     if cells.dtype.kind == "m" and not verbatim:

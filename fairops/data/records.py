@@ -26,6 +26,7 @@ FORMS = "CSV, TSV, Parquet, Excel, ARFF, Stata and SAS"
 HEAD = 100  # the header is among this many first lines
 _SEPARATORS = (",", ";", "\t", "|")
 _CHUNK_CELLS = 100_000  # held as Python strings at once
+_CHUNK_ROWS = 1_000  # at least, since Arrow compiles a pattern anew for each chunk
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.I)
 _PHRASE = re.compile(r"[^\W\d_].*[ :]|[ :].*[^\W\d_]")
 _SENTENCE = re.compile(r"[^\W\d_]:|\S+ \S+ \S|^\(")
@@ -45,14 +46,20 @@ class Layout:
             fits = [len(row) == len(self.header) for row in head]
             return (sum(fits), len(self.header)), fits.index(True) if any(fits) else 0
         wanted = set(map(fold, self.expected))
-        found = [len(wanted.intersection(map(fold, row))) for row in head]
-        filled = [sum(bool(cell.strip()) for cell in row) for row in head]
+        found = [_count_among(wanted, row) for row in head]
         most = max(found, default=0)
         rivals = [position for position, count in enumerate(found) if count == most]
+        filled = {position: sum(map(bool, map(str.strip, head[position]))) for position in rivals}
         widest = max((filled[position] for position in rivals), default=0)
         # A title is narrower than the table. A header may leave a column unnamed.
         start = next((p for p in rivals if filled[p] >= max(widest - 1, min(widest, 2))), 0)
         return (most, widest), start
+
+
+def _count_among(wanted: set[str], row: list[str]) -> int:
+    # Folding a whole row at once is quick, and rules out nearly every row of data.
+    whole = fold(" ".join(row))
+    return len(wanted.intersection(map(fold, row))) if any(name in whole for name in wanted) else 0
 
 
 def from_text(text: io.TextIOWrapper, layout: Layout) -> pd.DataFrame:
@@ -109,6 +116,7 @@ def tabulate(records: Iterator[Record], layout: Layout, unit: str) -> pd.DataFra
     if not named:
         raise InputError("It is empty.")
     require_shape(0, named)
+    chunk_rows = max(_CHUNK_CELLS // width, _CHUNK_ROWS)
     places: list[int] = []
     rows: list[list[str]] = []
     chunks: list[list[pa.Array]] = [[] for _ in header]
@@ -131,7 +139,7 @@ def tabulate(records: Iterator[Record], layout: Layout, unit: str) -> pd.DataFra
             cells = (cells + [""] * width)[:width]
         places.append(number)
         rows.append(cells)
-        if len(rows) * width >= _CHUNK_CELLS:
+        if len(rows) >= chunk_rows:
             flush()
     flush()
     columns = (pd.array(pa.chunked_array(c, pa.large_string()), dtype="str") for c in chunks)
