@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,10 @@ from .provenance import provenance, record
 from .records import fold
 
 
-def blank_missing(table: pd.DataFrame, options: Iterable[str]) -> pd.DataFrame:
+def blank_missing(table: pd.DataFrame, options: Collection[str]) -> pd.DataFrame:
     """The table without the codes that `--missing` names, each as VALUE or COL=VALUE."""
+    if not options:
+        return table
     codes: dict[str, tuple[str, ...]] = {}
     columns = {fold(name): name for name in table}
     table, notes = table.copy(deep=False), []
@@ -41,8 +43,7 @@ def blank_missing(table: pd.DataFrame, options: Iterable[str]) -> pd.DataFrame:
             )
         if not cells:
             notes.append(f"--missing names {option!r}, and no cell is spelt so.")
-    if codes:
-        record(table, missing=codes, notes=(*provenance(table).notes, *notes))
+    record(table, missing=codes, notes=(*provenance(table).notes, *notes))
     return table
 
 
