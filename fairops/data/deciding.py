@@ -53,7 +53,7 @@ def read_for(
     schema = model.schema
     rules = [rule for grouping in schema.groupings for rule in grouping.attributes]
     ranges = (rule for rule in (*rules, schema.label) if rule and rule.reads_numbers)
-    sources = [getattr(rule, "source", None) or Column(rule.column, "number") for rule in ranges]
+    sources = [rule.source or Column(rule.column, "number") for rule in ranges]
     columns = {c.name: c for c in (*sources, *schema.features) if c.name in table}
     wanted = [column for name, column in columns.items() if name in named]
     return ColumnParser(table, decimal, date_order).table_as(wanted)

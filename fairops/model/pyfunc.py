@@ -6,6 +6,7 @@ import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from traceback import walk_stack
 from typing import Any
 
 import pandas as pd
@@ -18,9 +19,16 @@ from .model import Model
 class Pyfunc:
     model: Model
 
-    def predict(self, rows: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+    def predict(self, rows: pd.DataFrame, params: Any = None) -> Any:
         """`decision`, `score` and `probability`, a row for each input row, in order."""
-        return pd.DataFrame(self.model.decisions(rows)._asdict(), index=rows.index)
+        answers = pd.DataFrame(self.model.decisions(rows)._asdict(), index=rows.index)
+        return answers["decision"].to_numpy() if _is_for_classifier_evaluator() else answers
+
+
+def _is_for_classifier_evaluator() -> bool:
+    """That of `mlflow.models.evaluate` takes labels alone, and ignores its own `predictions=`."""
+    callers = (frame.f_globals.get("__name__") for frame, _ in walk_stack(sys._getframe()))
+    return "mlflow.models.evaluation.evaluators.classifier" in callers
 
 
 def _load_pyfunc(path: str) -> Pyfunc:

@@ -136,6 +136,16 @@ def test_csv_sent_to_mlflow_s_server_is_read_by_the_model(tmp_path, monkeypatch)
     assert scores == tuned().predict(frame)[1].tolist() == served.predict(frame)["score"].tolist()
 
 
+def test_a_group_by_ranges_keeps_its_notation_and_is_refused_by_position():
+    derive = {"pay": {"column": "income", "cases": {"low": {"max": 4e4}}, "otherwise": "high"}}
+    options = {"decimal": "comma", "missing": ["Exempt", "-999"], "derive": derive}
+    sex, pay = prepared(spelt(), sensitive=["sex", "pay"], **options).schema.groupings
+    assert pay.assign({"income": ["41.000", "39.000", 41_000, -999]}).tolist() == [1, 0, 1, -1]
+    rows = pd.DataFrame({"sex": ["Male", "Other", "Female"]}, index=[7, 0, 1])
+    with pytest.raises(CellError, match=r"Row 2.*not trained on 'Other'"):
+        sex.assign_known(rows)
+
+
 def test_a_polars_frame_tunes_as_a_pandas_one():
     assert prepared(pl.from_pandas(facts())).schema == prepared(facts()).schema
 
