@@ -19,7 +19,7 @@ from ..data.people import find_people
 from ..data.provenance import provenance
 from ..data.reading import as_table, read_table, require_named
 from ..data.records import fold
-from ..data.source import _path
+from ..data.source import locate
 from ..data.weights import read_weights
 from ..errors import InputError
 from ..fairness.counts import Bools, Floats, Groups, Ints
@@ -77,7 +77,7 @@ def _load(request: Request, frame: Any, notes: list[str]) -> tuple[Request, pd.D
 
     named = columns(request.roles)
     table = (
-        read_table(_path(request), named, header=request.header)
+        read_table(locate(request), named, header=request.header)
         if frame is None
         else as_table(frame, named)
     )

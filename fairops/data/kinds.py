@@ -21,6 +21,7 @@ _SAMPLE = 2_000  # cells that stand for a column with more distinct values than 
 _FEW_NUMBERS = 20  # so few beside a common word are a scale, such as 1, 2, 3, more
 _LETTER_PAIRS = ({"y", "n"}, {"t", "f"})
 _CODE = re.compile(r"[a-z]{1,3}\d[\d.]*")  # as V57 is among the diagnoses 250 and 401
+_SOME_CODES = 5  # fewer may be slips of the hand
 _CLOCK = re.compile(r"[\d:.]+:[\d:.]+")  # a time of day, unless durations stand beside it
 
 
@@ -108,7 +109,7 @@ def _are_amounts(counts: Counter[str], numbers: set[str]) -> bool:
     words, rows = counts.keys() - numbers, _rows(counts, numbers)
     if len(numbers) <= _FEW_NUMBERS:
         return rows > counts.total() / 2 and all(counts[word] < MIN_ROWS for word in words)
-    if sum(bool(_CODE.fullmatch(word)) for word in words) > _FEW_NUMBERS:
+    if sum(bool(_CODE.fullmatch(word)) for word in words) >= _SOME_CODES:
         return False
     # Even in most rows, a word such as "Exempt" makes no category of many rare numbers.
     return rows > counts.total() / 2 or (len(words) <= 2 and rows < MIN_ROWS * len(numbers))

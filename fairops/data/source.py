@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 import pandas as pd
@@ -18,6 +18,16 @@ from .records import fold
 _TABLES = Path(__file__).parent / "tables"
 
 
+class Located(Protocol):
+    """Settings that say where a table is."""
+
+    @property
+    def data(self) -> str | None: ...
+
+    @property
+    def download(self) -> Download | None: ...
+
+
 def load_table(settings: Settings, frame: Any = None) -> pd.DataFrame:
     """The whole table, checked to have every column that the settings name.
 
@@ -30,7 +40,7 @@ def load_table(settings: Settings, frame: Any = None) -> pd.DataFrame:
         *(*settings.keep_rows, *settings.drop_rows),
     ]
     if frame is None:
-        table = read_table(_path(settings), named, header=settings.header)
+        table = read_table(locate(settings), named, header=settings.header)
     else:
         table = as_table(frame, named)
     require_named(table, named)
@@ -45,7 +55,8 @@ def load_table(settings: Settings, frame: Any = None) -> pd.DataFrame:
     return blank_missing(table, settings.missing)
 
 
-def _path(settings: Settings) -> str | Path:
+def locate(settings: Located) -> str | Path:
+    """The table's file, downloaded first if need be."""
     if settings.data is None:
         if settings.download is None:
             raise InputError("There is no table to read. Give one with --data.")

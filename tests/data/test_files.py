@@ -188,7 +188,7 @@ def test_months_and_years_are_dates():
         (["3 years", "10+ years"], "category"),
         (["4th", "5th"], "category"),
         (["3A", "4A"], "category"),
-        ([*map(str, range(250, 350)), *(f"V{n}" for n in range(30))], "category"),
+        ([*map(str, range(250, 350)), *(f"V{n}" for n in range(6))], "category"),
     ],
 )
 def test_which_text_is_an_amount(cells, kind):

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from fairops.data.deciding import decide_file
 from fairops.errors import CellError, InputError
-from fairops.learners.features import Features
-from fairops.learners.trees import LightGBM, boost
+from fairops.learners.base import Task
+from fairops.learners.trees import LightGBM
 from fairops.model.design import Design
 from fairops.model.encoder import Encoder
 from fairops.model.file import dumps, loads
@@ -212,8 +212,8 @@ def test_the_model_says_which_values_it_did_not_know():
 def test_trees_take_the_median_for_a_null_that_training_never_met(is_format_1):
     frame = loans(1000)
     schema, encoder, sample = encoded(frame)
-    features = Features(sample.features.matrix, encoder.levels)
-    trees = boost(features, sample.labels, 2, LightGBM.defaults | {"lightgbm_trees": 20}, 0)
+    params = LightGBM.defaults | {"lightgbm_trees": 20}
+    trees = LightGBM().fit(Task(sample.features, sample.labels), params)
     model = Model("baseline", schema, encoder, Threshold(trees))
     if is_format_1:
         unfilled = Encoder(tuple(replace(each, fill=None) for each in encoder.features))
