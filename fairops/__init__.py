@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api.auditing import audit
+    from .api.checking import check
     from .api.loading import load
     from .api.tuning import tune, validate
 
-__all__ = ["audit", "load", "tune", "validate"]
+__all__ = ["audit", "check", "load", "tune", "validate"]
 __version__ = "0.2.0"
 
 # Each library reads its switch when it is first imported.
@@ -31,6 +32,10 @@ def __getattr__(name: str) -> Any:
         from .api.auditing import audit
 
         return audit
+    if name == "check":
+        from .api.checking import check
+
+        return check
     if name == "load":
         from .api.loading import load
 

@@ -17,6 +17,7 @@ import numpy as np
 from ..data.dataset import Dataset
 from ..fairness.counts import Bools, Floats, Groups, divide
 from ..model.encoder import MIN_ROWS, RARE, Encoder, Feature, Matrix
+from ..model.schema import Typed
 
 PROFILE_FILE = "profile.json"
 FORMAT_VERSION = 1
@@ -73,26 +74,39 @@ class Part(NamedTuple):
 class Profile:
     shares: tuple[Share, ...]
     parts: tuple[Part, ...]  # everyone first
+    people: str | None = None  # the fingerprint of all whom the model was tuned on
 
     def dumps(self) -> bytes:
         shares, parts = [asdict(s) for s in self.shares], [p._asdict() for p in self.parts]
-        return json.dumps({"format": FORMAT_VERSION, "shares": shares, "parts": parts}).encode()
+        stored = {"format": FORMAT_VERSION, "shares": shares, "parts": parts, "people": self.people}
+        return json.dumps(stored).encode()
 
     @classmethod
     def loads(cls, content: bytes) -> Profile:
         stored = json.loads(content)
         shares = tuple(Share(**each) for each in stored["shares"])
-        return cls(shares, tuple(Part(**each) for each in stored["parts"]))
+        return cls(shares, tuple(Part(**each) for each in stored["parts"]), stored["people"])
 
 
 def profile_of(dataset: Dataset, encoder: Encoder) -> bytes:
     """The content of a run's `PROFILE_FILE`."""
     rows = dataset.held_out
-    people = Observed(encoder.encode(rows.typed), rows.labels.astype(float), rows.groups)
-    return make_profile(people, encoder, dataset.schema.target).dumps()
+    people = observe(encoder, rows.typed, rows.labels, np.ones(len(rows), bool), rows.groups)
+    known = dataset.fingerprint(detailed=True)
+    return make_profile(people, encoder, dataset.schema.target, known).dumps()
 
 
-def make_profile(people: Observed, encoder: Encoder, target: str) -> Profile:
+def observe(
+    encoder: Encoder, typed: Typed, labels: Bools, labelled: Bools, groups: Groups
+) -> Observed:
+    # A missing value stays missing here, though the model may fill it in.
+    unfilled = Encoder(tuple(replace(feature, fill=None) for feature in encoder.features))
+    return Observed(unfilled.encode(typed), np.where(labelled, labels, np.nan), groups)
+
+
+def make_profile(
+    people: Observed, encoder: Encoder, target: str, fingerprint: str | None = None
+) -> Profile:
     groups = people.groups
     shares = [share for item in enumerate(encoder.features) for share in _shares(*item)]
     shares.append(Share(target, "label", 0, "is", 1, "with the favourable label"))
@@ -111,7 +125,7 @@ def make_profile(people: Observed, encoder: Encoder, target: str) -> Profile:
         high = np.fmin(low + step, 1)
         if rows.any() or key[0] is None:
             parts.append(Part(*key, low.round(4).tolist(), high.round(4).tolist(), rows.tolist()))
-    return Profile(tuple(shares), tuple(parts))
+    return Profile(tuple(shares), tuple(parts), fingerprint)
 
 
 def rough_profile(encoder: Encoder, rows: int) -> Profile:

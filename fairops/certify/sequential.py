@@ -74,7 +74,9 @@ class Retest:
 
     @property
     def objective_value(self) -> float:
-        few = self.labelled.rows < MIN_ROWS
+        """Undefined on under ten labels, and on labels of one kind only."""
+        by_label = self.labelled.unweighted.overall.sum(axis=1)
+        few = by_label.sum() < MIN_ROWS or not by_label.all()
         return math.nan if few else self.tuned.objective.value(self.labelled)
 
     @cached_property

@@ -25,6 +25,8 @@ def print_incumbent(incumbent: IncumbentComparison, console: Console) -> None:
 
 def print_comparison(comparison: Comparison, old: str, console: Console) -> None:
     """`old` names the rule that the model is compared with."""
+    from ..report.wording import printable
+
     found = comparison.to_json("old")
     title = f"Both on the same {comparison.rows:,} rows"
     changes = table(title, "", old, "model", "change", "bounds")
@@ -42,7 +44,7 @@ def print_comparison(comparison: Comparison, old: str, console: Console) -> None
     for each in comparison.movements:
         moved = ("under 10" if n is None else f"{n:,}" for n in (each.gain, each.lose))
         rates = figure(each.old), figure(each.new)
-        groups.add_row(f"{each.grouping} {each.group}", f"{each.rows:,}", *rates, *moved)
+        groups.add_row(printable(f"{each.grouping} {each.group}"), f"{each.rows:,}", *rates, *moved)
     console.print(groups)
 
 

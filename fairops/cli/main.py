@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import audit, deploy, points, predict, registry, reproduce, tune, ui, validate
+from . import audit, check, deploy, points, predict, registry, reproduce, tune, ui, validate
 from .failures import explained
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     # Typer's tracebacks can print local variables, which hold people's rows.
     pretty_exceptions_enable=False,
 )
-for module in (tune, validate, predict, registry, points, deploy, audit, reproduce, ui):
+for module in (tune, validate, predict, registry, points, check, deploy, audit, reproduce, ui):
     app.add_typer(module.commands)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fairops.auditing.drift import find_drift
-from fairops.auditing.profile import Observed, Profile, make_profile, rough_profile
+from fairops.auditing.profile import Profile, make_profile, observe, rough_profile
 from fairops.fairness.counts import Groups
 from fairops.model.encoder import Encoder
 from fairops.model.schema import Column
@@ -34,7 +34,8 @@ ENCODER = Encoder.fit(COLUMNS, typed(TUNED))
 def observed(frame, weights=None):
     codes = (frame[["sex"]] == "Male").to_numpy(int)
     groups = Groups(codes, ("sex",), (("Female", "Male"),), weights=weights)
-    return Observed(ENCODER.encode(typed(frame)), (frame.repaid == "good").to_numpy(float), groups)
+    labels = (frame.repaid == "good").to_numpy()
+    return observe(ENCODER, typed(frame), labels, np.ones_like(labels), groups)
 
 
 PROFILE = Profile.loads(make_profile(observed(TUNED), ENCODER, "repaid").dumps())

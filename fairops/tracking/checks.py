@@ -1,0 +1,79 @@
+"""What a check reads from the run that tuned a version, and what it leaves in the store."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+
+from ..config.settings import Settings
+from ..errors import FairopsError
+from ..fairness.limits import Limit
+from .artifacts import Folder
+from .client import if_permitted
+from .figures import metrics
+from .resuming import SETTINGS_FILE
+from .run_log import RunLog
+from .standing import Check, as_json
+from .versions import Version, versions
+
+REPORT_FILE = "report.html"
+
+
+def run_file(version: Version, name: str) -> bytes | None:
+    """An artifact of the run that tuned the version; None if the run has no such file."""
+    try:
+        folder = Folder.of_run(version.client, version.run_id)
+        return folder.read(name) if name in folder.names else None
+    except (MlflowException, OSError) as error:
+        raise _lost(version, name) from error
+
+
+def settings_of(version: Version) -> Settings:
+    if (content := run_file(version, SETTINGS_FILE)) is None:
+        raise _lost(version, SETTINGS_FILE)
+    # A download's address was stored without its password, and a check fetches nothing.
+    return Settings.model_validate(json.loads(content) | {"download": None})
+
+
+def checks_of_others(version: Version) -> Iterator[Check]:
+    """Those of the other versions under its name."""
+    for other in versions(version.client, version.name):
+        if other.version != version.version:
+            with suppress(FairopsError):  # one whose files are lost can no longer be used
+                yield from other.checks
+
+
+def log_check(run: RunLog, document: Mapping[str, Any], page: str) -> None:
+    figures = {document["objective"]["name"]: document["objective"]["value"]}
+    for entry in document["limits"]:
+        metric = Limit.parse(entry["limit"]).metric
+        figures |= {metric: entry["estimate"], f"{metric}_bound": entry["bound"]}
+    known = {key: value for key, value in figures.items() if value is not None}
+    sizes = {f"rows/{key}": rows for key, rows in document["rows"].items()}
+    run.attach({"check.json": as_json(document), REPORT_FILE: page.encode()})
+    run.log(
+        metrics(known, "certificate/") + metrics(sizes | {"drifted": len(document["drift"])}),
+        tags={
+            "verdict": document["verdict"],
+            "model": document["model"],
+            "version": document["version"],
+            "limits": ", ".join(entry["limit"] for entry in document["limits"]),
+            "mlflow.note.content": document["explanation"],
+        },
+    )
+
+
+def replace_report(version: Version, page: str) -> None:
+    with if_permitted(f"The store does not let you add this check to the report of {version}."):
+        Folder.of_run(version.client, version.run_id).write({REPORT_FILE: page.encode()})
+
+
+def _lost(version: Version, name: str) -> FairopsError:
+    return FairopsError(
+        f"A check reads {name} from run {version.run_id}, which tuned {version}, and cannot fetch "
+        "it. Restore that run's artifacts, or tune again."
+    )

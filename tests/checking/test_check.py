@@ -1,0 +1,214 @@
+"""`fairops check`, on a real store."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import fairops
+from fairops.cli.project import arguments
+from fairops.errors import InputError
+from fairops.tracking.store import open_store
+from fairops.tracking.versions import find
+from fairops.workflow import checking
+from tests.support import loans, run
+
+from .conftest import staff
+
+
+def against_women(frame):
+    return frame.assign(income=frame["income"] - 7000 * (frame["sex"] == "Female"))
+
+
+def command(model, frame, *options):
+    frame.to_csv("new.csv", index=False)
+    ran = run("check", model, "new.csv", "--json", *options)
+    assert ran.status in (0, 5), ran.stderr
+    return ran.status, json.loads(ran.stdout)
+
+
+def version(reference):
+    return find(open_store(), reference)
+
+
+def test_like_rows_pass_with_the_figures_of_a_count_by_hand(registry):
+    frame = loans(12_000, 10)
+    status, found = command("loans", frame, "--against", "loans/2", "--out", "check.html")
+
+    ours, theirs = (pd.Series(version(m).load().predict(frame)[0]) for m in ("loans", "loans/2"))
+    gap, other = (
+        (d == "good").groupby(frame["sex"]).mean().diff().abs().max() for d in (ours, theirs)
+    )
+    assert (status, found["verdict"], found["drift"]) == (0, "certified", [])
+    assert gap == pytest.approx(found["limits"][0]["estimate"])
+    assert gap < found["limits"][0]["bound"] <= 0.12
+    assert found["objective"]["value"] == pytest.approx((ours == frame["repaid"]).mean())
+    assert found["against"]["limits"][0]["change"] == pytest.approx(gap - other, abs=6e-4)
+    assert found["against"]["fairer"]
+
+    logged = open_store().get_run(found["run_id"])
+    assert (logged.info.status, logged.data.tags["verdict"]) == ("FINISHED", "certified")
+    assert logged.data.metrics["certificate/accuracy"] == found["objective"]["value"]
+    assert "Against loans/2" in Path("check.html").read_text()
+
+
+def test_a_violation_names_its_column_and_shows_wherever_the_version_does(registry):
+    against_women(loans(4000, 11)).drop(columns="repaid").to_csv("new.csv", index=False)
+    ran = run("check", "loans", "new.csv", "--out", "check.html")
+
+    assert ran.status == 5
+    assert "Violated." in ran.stdout
+    assert "income: where sex is Female" in ran.stdout
+    assert "No row has a label" in ran.stdout
+    assert "keeps" not in Path("check.html").read_text()
+    (model,) = run("models", "loans", "--json").json["models"]
+    assert [each["verdict"] for each in model["versions"]] == ["violated", "certified"]
+    assert "violated" in run("promote", "loans/2").stdout
+    assert run("promote", "loans/1").status == 4
+    tune_run = version("loans/1").run_id
+    stored = open_store().download_artifacts(tune_run, "report.html", ".")
+    for report in (Path(stored), Path(f"reports/loans-{tune_run[:8]}.html")):
+        page = report.read_text()
+        assert page.index("is now violated") < page.index("Certified")
+
+
+def test_only_new_people_undo_a_violation(registry):
+    passed = loans(12_000, 10)
+    assert fairops.check("loans", passed).standing == "certified"
+    assert fairops.check("loans", against_women(loans(4000, 11))).standing == "violated"
+    for old in (passed, passed.iloc[500:]):
+        again = fairops.check("loans", old)
+        assert (again.verdict, again.standing) == ("certified", "violated")
+    assert fairops.check("loans", loans(100, 12)).standing == "violated"
+    assert fairops.check("loans", loans(20_000, 13)).standing == "certified"
+    assert (
+        next(Path("reports").glob(f"loans-{version('loans').run_id[:8]}*"))
+        .read_text()
+        .count("Checks on new rows")
+        == 1
+    )
+
+
+def test_each_chance_spends_error_and_the_same_rows_spend_none(registry, monkeypatch):
+    def number(model, frame):
+        return fairops.check(model, frame).to_json()["number"]
+
+    frame = loans(1500, 10)
+    _, first = command("loans", frame)
+    assert (first["number"], first["confidence_of_bounds"]) == (1, 0.975)
+    open_store().delete_run(first["run_id"])
+    resaved = fairops.check("loans", frame.iloc[::-1, ::-1]).to_json()
+    assert (resaved["number"], resaved["limits"]) == (1, first["limits"])
+    assert number("loans", frame.iloc[1:]) == 2
+    assert number("loans/2", frame) == 3  # the third chance that these people have given
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(checking, "group_rates", _interrupt)
+        number("loans", loans(1500, 11))
+    assert "unfinished" in run("models", "loans").stdout
+    assert number("loans", loans(1500, 12)) == 4
+
+
+def _interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def test_fresh_rows_certify_an_inconclusive_version_by_its_derived_groups_and_label(registry):
+    assert run("promote", "staff/1").status == 4
+    frame = staff(15_000, 10)
+    status, found = command("staff/1", frame)
+
+    kept = frame[frame["site"] != "test"]
+    favoured = pd.Series(version("staff/1").load().predict(kept)[0], kept.index) == "good"
+    assert (status, found["standing"], found["rows"]["total"]) == (0, "certified", len(kept))
+    assert found["limits"][0]["estimate"] == pytest.approx(
+        favoured.groupby(kept["age"] >= 45).mean().diff().abs().max()
+    )
+    assert found["objective"]["value"] == pytest.approx((favoured == (kept["late"] == 0)).mean())
+    assert run("promote", "staff/1").status == 0
+
+
+def test_copies_and_a_persons_rows_count_once(registry):
+    few = loans(300, 10)
+    copied = fairops.check("loans", pd.concat([few] * 40).reset_index()).to_json()
+    assert (copied["verdict"], copied["rows"]["total"]) == ("inconclusive", 300)
+
+    few = staff(400, 10).assign(site="north")
+    visits = pd.concat([few.assign(income=few["income"] + 10 * k) for k in range(30)])
+    visited = fairops.check("staff/1", visits).to_json()
+    assert (visited["verdict"], visited["rows"]["total"]) == ("inconclusive", 400)
+
+
+def test_weights_give_the_rates_of_the_population(registry):
+    frame = loans(12_000, 10)
+    whole = fairops.check("loans", frame).to_json()
+    thinned = (frame["sex"] == "Female") & (frame["repaid"] == "good")
+    sample = frame[~thinned | (frame.index % 4 == 0)].assign(w=1 + 3 * thinned)
+
+    assert fairops.check("loans", sample).verdict == "violated"
+    _, weighted = command("loans", sample, "--weight", "w")
+    assert weighted["limits"][0]["estimate"] == pytest.approx(
+        whole["limits"][0]["estimate"], abs=0.02
+    )
+    assert weighted["drift"] == []
+
+
+def test_bad_input_is_named_and_spends_nothing(registry):
+    new, old = loans(3000, 10), loans(6000)
+    cases = [
+        ("loans", old, {}, "loans/1 was tuned on"),
+        ("loans", old.drop(columns="repaid").sample(2000, random_state=0), {}, "was tuned on"),
+        ("loans", pd.concat([new, old.head(1500)]), {}, "was tuned on"),
+        ("loans", loans(2000, 1), {"against": "loans/2"}, "loans/2 was tuned on"),
+        ("loans", new, {"against": "loans/1"}, "the version being checked"),
+        ("loans", new, {"against": "staff/1"}, "cannot be compared"),
+        ("loans", new.drop(columns="sex"), {}, "no column 'sex'"),
+        ("loans", new.assign(sex=new["sex"].str[0]), {}, "It knows: Female, Male"),
+        ("loans", new.replace({"repaid": {"bad": "late"}}), {}, "'good' and 'bad', not 'late'"),
+        ("loans", new.head(9), {}, "at least 10 people"),
+        ("loans", new.head(0), {}, "at least 10 people"),
+        ("loans", new, {"weight": "w"}, "no column 'w'"),
+        ("loans", new, {"out": "new.csv"}, "end its name in .html"),
+        ("staff/1", staff(500, 10).drop(columns="staff_id"), {}, "--person"),
+    ]
+    for model, frame, options, message in cases:
+        with pytest.raises(InputError, match=message):
+            fairops.check(model, frame, **options)
+    assert version("loans").checks == version("staff/1").checks == ()
+
+
+def test_a_rate_of_a_few_people_is_withheld_and_names_stay_text(registry):
+    frame = loans(600, 10)
+    frame = frame[(frame["sex"] == "Male") | (frame.index < 8)]
+    frame.to_csv("<b>.csv", index=False)
+    result = fairops.check("loans", "<b>.csv")
+
+    found = result.to_json()
+    assert (found["verdict"], found["limits"][0]["estimate"]) == ("inconclusive", None)
+    assert list(found["groups"]["sex"]) == ["Male"]
+    assert "&lt;b&gt;.csv" in result.page
+    assert "<b>.csv" not in result.page
+
+
+def test_mlflow_run_takes_its_arguments_as_parameters():
+    pairs = ["--file", "a.csv", "--model", "loans", "--against", "loans/1"]
+    assert arguments("check", pairs) == ["check", "--against=loans/1", "--", "loans", "a.csv"]
+
+
+def test_a_version_of_0_1_0_is_checked_as_far_as_its_table_can_be_ruled_out(store):
+    with tarfile.open(Path(__file__).parents[1] / "tracking/stored/0.1.0.tar.xz") as archive:
+        archive.extractall(store)
+    old = pd.read_csv("loans.csv")
+    with pytest.raises(InputError, match="was tuned on"):
+        fairops.check("loans", old.iloc[100:])
+    shifted = fairops.check("loans/2", against_women(loans(4000, 11)))
+    assert (shifted.verdict, shifted.drift[0].group) == ("violated", "Female")
+
+    Path("loans.csv").rename("moved.csv")
+    with pytest.raises(InputError, match="was tuned on"):
+        fairops.check("loans", "moved.csv")
+    like = fairops.check("loans", loans(20_000, 10))
+    assert (like.verdict, like.drift) == ("certified", ())
+    assert not version("loans").checks[-1].is_decisive
