@@ -95,6 +95,3 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
             for child in psutil.Process(process.pid).children(recursive=True):
                 child.kill()
         process.kill()
-
-
-Pool = ProcessPool

@@ -18,13 +18,14 @@ from mlflow.entities import ViewType
 
 from ..config.settings import Settings
 from ..data.dataset import Dataset
+from ..data.fingerprint import overlap
 from ..fairness.limits import Limit
 from ..model import coerce
 from ..selection.findings import Findings
 from .client import HIDDEN, every
 from .family import search
 
-_LOOK_TAG = f"{HIDDEN}look"  # on the run from its start; elsewhere with ".RUN_ID" added
+_LOOK_TAG = f"{HIDDEN}look"  # on the run; elsewhere with ".RUN_ID" added
 _LOOKED_TAG, _FAILED_TAG = "fairops.looked", "fairops.failed"  # as 0.1.0 wrote them on its runs
 
 
@@ -40,14 +41,11 @@ class _Record:
     data_hash: str
     people: str | None = None  # their fingerprint
     groups: list[str] | None = None  # `_group_keys`; None if it is not known which they were
-    at: int = 0  # in nanoseconds; 0 until the look is taken
+    at: int = 0  # in nanoseconds; 0 for a look of 0.1.0
     failed: list[str] = field(default_factory=list)  # limits
 
     def to_text(self) -> str:
         return json.dumps(asdict(self))
-
-    def is_of_same_people(self, other: _Record) -> bool:
-        return self.data_hash == other.data_hash
 
     def failed_as_much(self, groups: list[str], limits: tuple[Limit, ...]) -> bool:
         # To show a tighter limit is to show the one that failed.
@@ -58,34 +56,26 @@ class _Record:
         )
 
 
-def look_tags(run_id: str, settings: Settings, dataset: Dataset) -> dict[str, str]:
-    """For a new run: whom it would look at."""
-    columns = [each for name in settings.sensitive for each in (name, settings.source_of(name))]
-    keys = _group_keys(columns, dataset.held_out.groups.names)
-    return {_LOOK_TAG: _Record(run_id, dataset.hash, None, keys).to_text()}
-
-
-def people_of(client: MlflowClient, run_id: str) -> str | None:
-    """The fingerprint of the people whom a run tuned on, even if the run is gone."""
-    return next((r.people for r in _kept(client) if r.run_id == run_id), None)
-
-
 def has_looked(client: MlflowClient, run_id: str) -> bool:
-    return bool((own := _own(client, run_id)) and own.at)
+    return _own(client, run_id) is not None
 
 
 def take_look(client: MlflowClient, run_id: str, settings: Settings, dataset: Dataset) -> Look:
     """A resumed run keeps its place: it tests the same ladder again."""
-    own = _own(client, run_id) or _Record(run_id, dataset.hash)
-    own = replace(own, at=own.at or time.time_ns())
+    columns = [each for name in settings.sensitive for each in (name, settings.source_of(name))]
+    groups = _group_keys(columns, dataset.held_out.groups.names)
+    own = _own(client, run_id)
+    own = own or _Record(run_id, dataset.hash, dataset.fingerprint(), groups, time.time_ns())
     _keep(client, own)
-    kept = [record for record in _kept(client) if record.is_of_same_people(own)]
-    # 0.1.0 kept no fingerprint, so its looks are known by the hash of any of these tables.
-    old = [r for each in {record.data_hash for record in kept} for r in _of_0_1_0(client, each)]
-    records = {record.run_id: record for record in (*old, *kept)}.values()
-    earlier = [r for r in records if r.run_id != run_id and r.at <= own.at]
-    again = any(record.failed_as_much(own.groups or [], settings.limits) for record in earlier)
-    return Look(len(earlier) + 1, again)
+    kept, same = list(_kept(client)), {dataset.hash}
+    for data_hash, people in dict.fromkeys((record.data_hash, record.people) for record in kept):
+        if people and data_hash not in same and _are_largely_same(people, dataset):
+            same.add(data_hash)
+    # 0.1.0 kept no fingerprint, so its looks are known by the hash of any of those tables.
+    old = [record for data_hash in same for record in _of_0_1_0(client, data_hash)]
+    records = {r.run_id: r for r in (*old, *kept) if r.data_hash in same}.values()
+    earlier = [record for record in records if record.at < own.at]
+    return Look(len(earlier) + 1, any(r.failed_as_much(groups, settings.limits) for r in earlier))
 
 
 def record_look(client: MlflowClient, run_id: str, settings: Settings, findings: Findings) -> None:
@@ -97,8 +87,12 @@ def record_look(client: MlflowClient, run_id: str, settings: Settings, findings:
 
 def keep_with_model(client: MlflowClient, run_id: str, name: str) -> None:
     """So that the look still counts once its whole experiment has been deleted."""
-    if (own := _own(client, run_id)) and own.at:
+    if own := _own(client, run_id):
         client.set_registered_model_tag(name, f"{_LOOK_TAG}.{run_id}", own.to_text())
+
+
+def _are_largely_same(people: str, dataset: Dataset) -> bool:
+    return overlap(people, dataset.table, dataset.people).is_largely_same
 
 
 def _own(client: MlflowClient, run_id: str) -> _Record | None:

@@ -25,10 +25,8 @@ from .family import (
     this_process,
 )
 from .figures import metrics
-from .looks import look_tags
 from .registry import require_may_register
 from .relocation import artifact_root
-from .results import log_findings, log_gates  # noqa: F401
 from .resuming import (
     FINGERPRINT_TAG,
     SEARCH_FORMAT,
@@ -148,7 +146,6 @@ def _log_inputs(
             "fairops.version": __version__,
             SEARCH_TAG: SEARCH_FORMAT,
             FINGERPRINT_TAG: fingerprint(settings, dataset.hash),
-            **look_tags(run.id, settings, dataset),
         },
     )
 
@@ -160,6 +157,3 @@ def _unlogged(params: Mapping[str, Any], logged: Mapping[str, str]) -> dict[str,
 
 def _folder(name: str) -> str:
     return "".join(sign if sign.isalnum() else "-" for sign in name)
-
-
-Run = RunLog  # type: ignore[misc]  # noqa: F811
