@@ -24,7 +24,7 @@ def arguments(command: str, pairs: Sequence[str]) -> list[str]:
     """The command line that the parameters stand for."""
     group: Any = typer.main.get_command(app)
     known = {_key(parameter.opts[0]): parameter for parameter in group.commands[command].params}
-    options, places = [], []
+    options, places = [], {}
     for given, value in zip(pairs[::2], pairs[1::2], strict=True):
         if (key := _key(given)) not in known:
             raise InputError(f"{command} has no parameter {key!r}.{did_you_mean(key, known)}")
@@ -32,7 +32,7 @@ def arguments(command: str, pairs: Sequence[str]) -> list[str]:
         if not value:
             continue
         if parameter.param_type_name == "argument":
-            places.append(value)
+            places[key] = value
         elif not parameter.is_flag:
             values = _each(value) if parameter.multiple else [value]
             options += [f"{parameter.opts[0]}={each}" for each in values]
@@ -41,7 +41,8 @@ def arguments(command: str, pairs: Sequence[str]) -> list[str]:
             options += (parameter.opts if value.lower() == "true" else parameter.secondary_opts)[:1]
         else:
             raise InputError(f"{key} is a switch: write -P {key}=true or false, not {value!r}.")
-    return [command, *options, "--", *places]
+    # MLflow sorts the parameters by name, and the command takes its arguments in its own order.
+    return [command, *options, "--", *(places[key] for key in known if key in places)]
 
 
 def _key(option: str) -> str:

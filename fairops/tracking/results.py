@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from io import BytesIO
 from typing import TYPE_CHECKING
+from warnings import catch_warnings
 
 from ..certify.incumbent import IncumbentComparison
 from ..data.dataset import Dataset
@@ -63,7 +64,8 @@ def log_front(run: RunLog, table: pd.DataFrame, figure: Figure) -> None:
     """As files of the run, which any MLflow server shows, with no saved view."""
     # A second `log_table`, from a resumed run, would add its rows to the first.
     if _FRONT_TABLE not in Folder.of_run(run.client, run.id).names:
-        run.client.log_table(run.id, table, _FRONT_TABLE)
+        with catch_warnings(action="ignore", category=DeprecationWarning):  # its use of pandas
+            run.client.log_table(run.id, table, _FRONT_TABLE)
     figure.savefig(image := BytesIO(), format="png", dpi=130)
     run.attach({"front.png": image.getvalue()})
 

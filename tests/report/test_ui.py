@@ -11,6 +11,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import psutil
 import pytest
 
+from fairops.report.links import for_mlflow
 from fairops.tracking.store import open_store
 from tests.support import run
 
@@ -40,7 +41,7 @@ def test_it_serves_the_store_from_one_process_until_a_signal(tuned, server):
     address = re.match(r"http://127\.0\.0\.1:\d+", links["Runs:"])[0]
 
     report = f"{address}/get-artifact?run_id={tuned.run_id}&path=report.html"
-    assert get(report) == (200, tuned.report.read_bytes())
+    assert get(report) == (200, for_mlflow(tuned.report.read_text()).encode())
     assert get(f"{address}/ajax-api/2.0/mlflow/registered-models/get?name=loans")[0] == 200
     assert get(report, Host="elsewhere.example")[0] == 403
     assert get(f"{address}/ajax-api/3.0/mlflow/assistant/config")[0] == 404
