@@ -18,7 +18,7 @@ LEAST_SHIFT = 0.05  # on very many rows, a share that moves less is real but of 
 
 @dataclass(frozen=True)
 class Drift:
-    """A column's clearest shift, as a share of people before and after."""
+    """A column's largest shift, as a share of people before and after."""
 
     column: str
     grouping: str | None  # with `group`, None if the groups shifted alike
@@ -45,7 +45,7 @@ class _Shifts(NamedTuple):
 
 
 def find_drift(profile: Profile, people: Observed) -> list[Drift]:
-    """The columns that have drifted, the clearest first."""
+    """The columns that have drifted, the furthest moved first."""
     shifts = [_shifts(profile, part, people) for part in profile.parts]
     before, after, surprise = (np.array(each) for each in zip(*shifts, strict=True))
     tests = max(int(np.isfinite(surprise).sum()), 1)
@@ -55,7 +55,7 @@ def find_drift(profile: Profile, people: Observed) -> list[Drift]:
 
     found: dict[Drift, float] = {}
     for column in dict.fromkeys(columns[surprise.any(axis=0)].tolist()):
-        own = np.where(columns == column, surprise, 0)
+        own = np.where((columns == column) & (surprise > 0), distance, 0)
         at, share = np.unravel_index(own.argmax(), own.shape)
         if own[1:].any():
             at, share = np.unravel_index(own[1:].argmax() + own.shape[1], own.shape)

@@ -76,7 +76,8 @@ class Comparison:
 
     def amount(self, value: float) -> str:
         """A difference in the objective, in its own unit."""
-        return f"{100 * value:.3g} points" if self.objective.higher_is_better else f"{value:.3g}"
+        points = f"{100 * value:.3g} point{'s' * (round(value, 6) != 0.01)}"
+        return points if self.objective.higher_is_better else f"{value:.3g}"
 
     def to_json(self, old: str) -> dict[str, Any]:
         """`old` is the key for the old rule's figures, and "model" that for the new one's."""

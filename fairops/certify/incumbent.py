@@ -48,13 +48,15 @@ class IncumbentComparison:
 
     @property
     def conclusion(self) -> str:
-        within = ""
-        if self.tolerance is not None:
-            name = self.comparison.objective.name.replace("_", " ")
-            within = f" within {self.comparison.amount(self.tolerance)} of its {name}"
-        if self.found:
-            return f"A model fairer than the incumbent{within and ' and'}{within} was found."
-        return f"No model was shown to be fairer than the incumbent{within and ' and'}{within}."
+        if not self.comparison.fairer:
+            return "No model was shown to be fairer than the incumbent."
+        if self.tolerance is None:
+            return "A model fairer than the incumbent was found."
+        name = self.comparison.objective.name.replace("_", " ")
+        within = f"within {self.comparison.amount(self.tolerance)} of its {name}"
+        if self.comparable:
+            return f"A model fairer than the incumbent and {within} was found."
+        return f"This model is fairer than the incumbent, but was not shown to be {within}."
 
     @property
     def grounds(self) -> str:

@@ -78,7 +78,7 @@ def print_check(result: Check, console: Console) -> None:
         now, was = objective["value"], objective["when_tuned"]
         figures.add_row(objective["name"].replace("_", " "), figure(now), "", figure(was))
     for each in () if found.against else found.groups:
-        name = printable(f"selection rate, {each.grouping} {each.group}")
+        name = printable(f"selection rate, {each.grouping} = {each.group}")
         figures.add_row(name, figure(each.selection_rate))
     console.print(figures)
     if found.against:

@@ -44,7 +44,9 @@ def print_comparison(comparison: Comparison, old: str, console: Console) -> None
     for each in comparison.movements:
         moved = ("under 10" if n is None else f"{n:,}" for n in (each.gain, each.lose))
         rates = figure(each.old), figure(each.new)
-        groups.add_row(printable(f"{each.grouping} {each.group}"), f"{each.rows:,}", *rates, *moved)
+        groups.add_row(
+            printable(f"{each.grouping} = {each.group}"), f"{each.rows:,}", *rates, *moved
+        )
     console.print(groups)
 
 

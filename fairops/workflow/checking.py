@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +55,7 @@ class Check:
 
     @property
     def drift(self) -> tuple[Drift, ...]:
-        """The columns that have drifted, the clearest first."""
+        """The columns that have drifted, the furthest moved first."""
         return self.findings.drift
 
     def to_json(self) -> dict[str, Any]:
@@ -86,7 +86,9 @@ def run_check(
             f"The limits of {version} need true outcomes, and no row has a value in "
             f"{tuned.settings.source_of(tuned.settings.target)!r}."
         )
-    compared = _against(tuned, Tuned.of(rival), request, rows) if rival else None
+    answers = rows.decisions, rows.labels, rows.labelled
+    retest = Retest.of(version.own_certificate, 1, *answers, rows.groups)
+    compared = _against(tuned, Tuned.of(rival), request, rows, retest) if rival else None
     people = observe(tuned.model.encoder, rows.typed, rows.labels, rows.labelled, rows.groups)
     drift = tuple(find_drift(tuned.profile, people))
 
@@ -95,14 +97,7 @@ def run_check(
     with command_run("check", version.name, f"check of {version}", params) as run:
         seen = {"rows_hash": rows.hash, "people": fingerprint(rows.table, tuned.model.columns)}
         place = _take_place(version, run.id, rows, source, seen)
-        retest = Retest.of(
-            version.own_certificate,
-            place.number,
-            rows.decisions,
-            rows.labels,
-            rows.labelled,
-            rows.groups,
-        )
+        retest = replace(retest, number=place.number)
         bar = _why_it_cannot_count(tuned, retest, place)
         notes = (*rows.notes, *_label_notes(retest), *_profile_notes(tuned), *filter(None, [bar]))
         rates = group_rates(rows.decisions, rows.groups)
@@ -125,7 +120,7 @@ def run_check(
 class _Place:
     number: int
     is_repeat: bool  # the version has been checked on these very rows
-    is_fresh: bool  # or on some of these people
+    is_fresh: bool  # no earlier check of it had any of these people
 
 
 def _take_place(
@@ -184,7 +179,9 @@ def _why_it_cannot_count(tuned: Tuned, retest: Retest, place: _Place) -> str | N
     return None
 
 
-def _against(tuned: Tuned, rival: Tuned, request: Request, rows: NewRows) -> Against:
+def _against(
+    tuned: Tuned, rival: Tuned, request: Request, rows: NewRows, retest: Retest
+) -> Against:
     """By the checked version's groups, limits and labels. Each reads the rows by its own rules."""
     ours, theirs = tuned.version, rival.version
     if ours == theirs:
@@ -211,7 +208,7 @@ def _against(tuned: Tuned, rival: Tuned, request: Request, rows: NewRows) -> Aga
         certificate.limits,
         certificate.objective,
         certificate.confidence,
-        labelled=rows.labelled,
+        labelled=rows.labelled & (not retest.has_selective_labels),
     )
     return Against(theirs.name, theirs.version, comparison)
 
@@ -236,7 +233,7 @@ def _standing(version: Version) -> str:
         return f"{version} stays {tuned}, as when it was tuned."
     number = check.document["number"]
     was = f" It was {tuned} when it was tuned." * (tuned != check.verdict)
-    return f"{version} is {check.verdict}, by check {number} on {check.at[:10]}.{was}"
+    return f"{version} is {check.verdict}, as last shown by check {number} on {check.at[:10]}.{was}"
 
 
 def _next_command(version: Version, found: CheckFindings) -> str | None:

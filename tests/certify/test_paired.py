@@ -167,7 +167,7 @@ def test_figures_of_groups_are_rounded_and_tell_nothing_of_a_few():
     ("mend", "tolerance", "found", "words"),
     [
         (0.9, 0.05, True, "A model fairer than the incumbent and within 5 points of its accuracy"),
-        (0.9, 0.001, False, "No model was shown to be fairer than the incumbent and within 0.1"),
+        (0.9, 0.001, False, "is fairer than the incumbent, but was not shown to be within 0.1"),
         (0.9, None, True, "A model fairer than the incumbent was found."),
         (-0.08, 0.05, False, "difference may be up to"),
         (-1, None, False, "difference is at least 0.1"),
