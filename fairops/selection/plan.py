@@ -67,5 +67,5 @@ def promising(trials: Sequence[Trial], allowed: float) -> set[str]:
     reach = best.loss + _REACH * best.resolution
     # A baseline that keeps the limits by luck must not end every other study.
     mitigating = [c for c in feasible if METHODS[c.method].mitigates]
-    leader = [min(mitigating, key=lambda c: c.loss)] if mitigating else []
-    return {c.method for c in (*leader, *feasible) if c.loss <= reach or c in leader}
+    leader = min(mitigating, key=lambda c: c.loss, default=best)
+    return {leader.method} | {c.method for c in feasible if c.loss <= reach}

@@ -13,10 +13,13 @@ from fairops.errors import CellError, TrialError
 from fairops.fairness.counts import Groups, rates
 from fairops.fairness.limits import measure, worst_gap
 from fairops.fairness.objective import Objective
+from fairops.learners.base import Task
+from fairops.learners.table import LEARNERS, fit_learner
 from fairops.methods.sample import Features, Sample
 from fairops.methods.table import METHODS
 from fairops.model import file
 from fairops.model.model import Model
+from fairops.model.rules import Inputs, Threshold
 from fairops.selection.cross_validation import cross_validate_grid, rule_of
 from tests.methods.fitted import counts_of, quick
 from tests.support import columns, encoded, goal_for, loans
@@ -207,3 +210,47 @@ def test_a_study_draws_each_start_as_it_is(name):
     goal = goal_for(encoded(NEW)[2])
     for start in METHODS[name].starts(goal):
         assert METHODS[name].suggest(FixedTrial(start), goal) == start
+
+
+def directed(sample):
+    """`hours` is declared against its trend, so that a rule has every reason to break it."""
+    return replace(sample, features=replace(sample.features, directions=(1, -1, -1, 0)))
+
+
+def assert_monotone(rule, sample):
+    rng, matrix = np.random.default_rng(0), sample.features.matrix
+    before = rule.margin(sample.inputs)
+    for position, step in ((0, 4000), (1, -1), (2, -3)):
+        moved = matrix.copy()
+        moved[:, position] += step * rng.lognormal(0, 2, len(matrix))
+        assert (rule.margin(Inputs(moved, sample.groups.codes)) >= before - 1e-9).all()
+
+
+@every_method
+@pytest.mark.parametrize(
+    ("limit", "cross_fitted"),
+    [("demographic_parity_ratio>=0.8", False), ("equalized_odds_difference<=0.05", True)],
+)
+def test_moving_a_column_in_its_direction_never_lowers_the_score(name, limit, cross_fitted):
+    sample = directed(encoded(TRAINING)[2])
+    goal = goal_for(sample, limit, cautions=CAUTIONS, directed=True, cross_fitted=cross_fitted)
+    for _, rule in candidates(name, sample, goal):
+        assert_monotone(rule, sample.take(np.arange(600)))
+
+
+@pytest.mark.parametrize("form", ["estimate", "read"])
+def test_prices_on_the_group_keep_the_directions(form):
+    sample = directed(encoded(TRAINING)[2])
+    goal = goal_for(sample, cautions=(2.0,), directed=True)
+    params = quick("plugin", goal, plugin_group=form)
+    (measured,) = cross_validate_grid(METHODS["plugin"], sample, [params], goal, 2)
+    assert np.abs(measured.rules[0].prices).max() > 0.05
+    assert_monotone(measured.rules[0], sample)
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_every_learner_keeps_the_directions_and_still_learns(learner):
+    sample = directed(encoded(loans(1200))[2])
+    rule = Threshold(fit_learner(Task(sample.features, sample.labels), {"learner": learner}))
+    assert_monotone(rule, sample)
+    assert Objective().value(counts_of(rule, sample)) > 0.77

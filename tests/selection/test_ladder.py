@@ -13,6 +13,7 @@ from fairops.fairness.limits import Limit, measure, worst_gap
 from fairops.fairness.power import log_chance
 from fairops.selection.candidates import Candidate, Trial, front
 from fairops.selection.ladder import Ladder, build_ladder, climb
+from fairops.selection.plan import promising
 
 DIFFERENCE = Limit("demographic_parity_difference", 0.2)
 RATIO = Limit("demographic_parity_ratio", 0.6)
@@ -126,3 +127,27 @@ def test_the_front_is_what_nothing_beats_on_both_counts():
     points = [Candidate(**vars(one) | {"loss": a, "gap": b}) for a, b in rng.random((60, 2))]
     expected = [p for p in points if not any(q.loss < p.loss and q.gap < p.gap for q in points)]
     assert front(points) == sorted(expected, key=lambda p: p.gap)
+
+
+def test_an_estimate_of_the_group_must_be_visibly_better_to_win():
+    unfair, blind, estimating = models((900, 100), (500, 500), (500, 500))
+    for advantage, winner in ((0.001, 1), (0.003, 2)):
+        rival = replace(
+            estimating, loss=blind.loss - advantage, estimates_group=True, resolution=0.002
+        )
+        assert (
+            ladder_of([replace(unfair, method="baseline"), blind, rival]).rungs[0].trial == winner
+        )
+
+
+def test_further_trials_go_to_the_methods_near_the_best_within_the_limits():
+    fair, unfair = (replace(c, resolution=0.002) for c in models((500, 400), (900, 100)))
+    own = {
+        "baseline": replace(unfair, loss=0.1),
+        "plugin": replace(fair, loss=0.2),
+        "reductions": replace(fair, loss=0.203),
+        "covariance": replace(fair, loss=0.21),
+        "decoupled": replace(fair, loss=0.15, barred="it reads the group"),
+    }
+    trials = [Trial(name, 0, {}, (replace(c, method=name),), 1.0) for name, c in own.items()]
+    assert promising(trials, DIFFERENCE.allowed) == {"plugin", "reductions"}

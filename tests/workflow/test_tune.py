@@ -70,12 +70,12 @@ def test_each_fold_s_model_reproduces_its_logged_metrics():
 
 
 def test_the_sealed_rows_features_change_no_trial_and_no_rung():
-    frame = loans()
-    sealed = prepare(load_settings(None, QUICK, has_table=True), frame).sealed.positions
+    frame, options = loans().assign(who=range(3000)), QUICK | {"person": "who"}
+    sealed = prepare(load_settings(None, options, has_table=True), frame).sealed.positions
     changed = frame.copy()
     changed.loc[sealed, "income"] = 1e9
     changed.loc[sealed, ["debts", "job"]] = np.nan, "astronaut"
-    first, second = (tuned(rows, trials=2).findings for rows in (frame, changed))
+    first, second = (tuned(rows, trials=2, person="who").findings for rows in (frame, changed))
 
     def developed(findings):
         trials = [[c.to_json() for c in trial.candidates] for trial in findings.trials]

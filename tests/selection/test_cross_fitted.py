@@ -1,0 +1,136 @@
+"""A certificate from every row, judged on other people by a plain count."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binom
+
+from fairops.certify.certificate import Certificate
+from fairops.certify.outlook import Outlook
+from fairops.methods.table import METHODS
+from fairops.model import file
+from fairops.model.rules import Threshold
+from tests.selection.selecting import favoured, prepared, selected, selection_rates
+from tests.support import loans
+
+NEW = loans(40_000, seed=99)
+LIMIT = "demographic_parity_difference<=0.1"
+
+
+def applicants(rows, seed):
+    """The best unconstrained rule has a gap of 0.105. Only `area` can narrow it cheaply."""
+    rng = np.random.default_rng(seed)
+    male = rng.random(rows) < 0.5
+    skill = rng.normal(size=rows) + 0.264 * (male - 0.5)
+    return pd.DataFrame(
+        {
+            "skill": skill.round(3),
+            "area": (rng.normal(size=rows) + 0.6 * male).round(3),
+            "sex": np.where(male, "Male", "Female"),
+            "repaid": np.where(2 * skill + rng.logistic(size=rows) > 0, "good", "bad"),
+        }
+    )
+
+
+def test_with_the_true_gap_just_past_the_limit_the_whole_choice_keeps_its_error():
+    people, draws = applicants(60_000, seed=1000), 70
+    assert 0.1 < np.ptp((people["skill"] > 0).groupby(people["sex"]).mean()) < 0.115
+    options = {"limit": LIMIT, "methods": "baseline,plugin,covariance", "directions": "given"}
+    gaps, flattery, unconstrained = [], [], 0
+    for seed in range(draws):
+        findings = selected(applicants(900, seed), **options)
+        if findings.certificate.verdict == "certified":
+            gaps.append(np.ptp(selection_rates(findings, people)))
+            accuracy = np.mean(favoured(findings, people) == (people["repaid"] == "good"))
+            flattery.append(findings.certificate.objective_value - accuracy)
+            unconstrained += findings.chosen.method == "baseline"
+    assert len(gaps) >= 0.9 * draws
+    assert np.sum(np.array(gaps) > 0.1) <= binom.ppf(0.9, draws, 0.05)
+    assert np.mean(gaps) > 0.02  # the margin is no wider than it need be
+    assert unconstrained < 0.15 * draws
+    assert np.mean(flattery) < 2 * np.std(flattery) / np.sqrt(len(gaps))
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "baseline"])
+def test_every_method_is_certified_on_three_groups_with_a_direction(method):
+    groups, reads = ("a", "b", "c"), method == "decoupled"
+    limit = "equal_opportunity_difference<=0.12"
+    options = {"directions": "given", "decreasing": "debts", "allow_sensitive_at_predict": reads}
+    findings = selected(loans(3600, groups=groups), methods=method, limit=limit, **options)
+    assert (findings.certificate.verdict, findings.chosen.method) == ("certified", method)
+    new = loans(20_000, seed=99, groups=groups)
+    assert np.ptp(selection_rates(findings, new[new["repaid"] == "good"])) <= 0.12
+    assert (favoured(findings, new.assign(debts=new["debts"] - 1)) >= favoured(findings, new)).all()
+
+
+@pytest.fixture(scope="module")
+def averaged():
+    return selected(loans(), trials=2, learners="lightgbm,logistic", limit=LIMIT, free="hours")
+
+
+def test_the_served_rule_is_the_mean_of_the_folds_as_one_scorer(averaged):
+    model = file.loads(file.dumps(averaged.model))
+    inputs = model.inputs(NEW.head(500))
+    mean = np.mean([fold.rule.margin(inputs) for fold in averaged.folds], axis=0)
+    assert isinstance(model.rule, Threshold) and "averaged with" in averaged.chosen.title
+    assert model.rule.margin(inputs) == pytest.approx(mean, abs=1e-9)
+
+
+def test_each_row_is_counted_by_the_fold_that_never_saw_it(averaged):
+    frame, (dataset, _) = loans(), prepared(loans(), limit=LIMIT)
+    decisions = np.empty(len(frame), bool)
+    for number, fold in enumerate(averaged.folds):
+        rows = dataset.development.positions[dataset.folds == number]
+        decisions[rows] = fold.predict(frame.iloc[rows])[1] >= 0.5
+    assert np.array_equal(decisions[averaged.held_out.rows.positions], averaged.held_out.decisions)
+    gap = np.ptp(pd.Series(decisions).groupby(frame["sex"]).mean())
+    assert averaged.certificate.evidence[0].estimate == pytest.approx(gap)
+
+
+def test_the_certificate_says_which_evidence_it_is_and_opens_whole(averaged):
+    stored = json.loads(json.dumps(averaged.certificate.to_json(), allow_nan=False))
+    assert (stored["evidence"], stored["rows"]["held_out"]) == ("cross-fitted", 3000)
+    assert "about 95% confidence" in stored["explanation"]
+    assert stored["limits"][0]["estimate"] < stored["limits"][0]["bound"] <= 0.1
+    assert Certificate.from_json(stored).to_json() == stored
+
+
+def test_a_persons_rows_vouch_once():
+    frame = loans(1500).assign(who=range(1500))
+    twice = pd.concat([frame, frame.assign(income=frame["income"] + 10)], ignore_index=True)
+    findings = selected(twice, person="who", limit=LIMIT)
+    assert (findings.certificate.counts.rows, findings.chosen.counts.rows) == (1500, 1500)
+
+
+@pytest.mark.parametrize("evidence", ["cross-fitted", "sealed"])
+def test_too_few_rows_give_the_safest_model_and_the_figure_that_was_known_before(evidence):
+    frame, options = loans(800), {"evidence": evidence, "directions": "given"}
+    before, findings = Outlook.of(*prepared(frame, **options)), selected(frame, **options)
+    assert findings.certificate.verdict == "inconclusive"
+    assert before.rows_needed > 800 and before.in_words() in findings.certificate.in_words()
+    assert np.ptp(selection_rates(findings, NEW)) < 0.15  # unconstrained, it is over 0.5
+    assert not findings.certified
+
+
+def test_two_equal_groups_need_about_two_thousand_rows_and_the_tightest_limit_is_reached():
+    frame = loans(1000)
+    outlook = Outlook.of(*prepared(frame))
+    assert 2000 <= outlook.rows_needed <= 2300
+    findings = selected(frame, limit=outlook.tightest[0], directions="given")
+    assert findings.certificate.verdict == "certified"
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "expected"),
+    [
+        (3000, {}, "cross-fitted"),
+        (3000, {"sealed_share": 0.4}, "sealed"),
+        (3000, {"time": "hours"}, "sealed"),
+        (24_000, {}, "cross-fitted"),
+        (24_000, {"limit": LIMIT}, "sealed"),
+    ],
+)
+def test_auto_seals_where_that_costs_little(rows, options, expected):
+    assert prepared(NEW.head(rows), **options)[0].evidence == expected
