@@ -18,7 +18,7 @@ from .families import Family, Prices
 from .goal import Goal
 from .sample import Sample
 
-_BAND = 1.5  # times rows^(-1/3): the width in margin over which decisions are softened
+_BAND = 0.75  # times the margins' spread and rows^(-1/3): the width that softens decisions
 _EXCESS_COST = 3.0  # of a broken inequality; above what any fair rule pays in accuracy
 _ROUNDS = 3  # of adding the inequalities that a solution breaks
 
@@ -75,14 +75,18 @@ class HeldOutScores:
 
     def unadjusted(self) -> Floats:
         """The weights that leave the fit as it is, but for a cut-off at the share to approve."""
-        weights = np.zeros(len(self.terms) - 1)
-        if self.approve is not None:
-            values, which = np.unique(self.terms[0], return_inverse=True)
-            below = np.cumsum(np.bincount(which, self._means[1]))[:-1]
-            if len(below):  # between two scores, so that the cut-off is nobody's own
-                cut = int(np.abs(below - (1 - self.approve)).argmin())
-                weights[-1] = values[cut : cut + 2].mean()
-        return weights
+        return self._at_share(np.zeros(len(self.terms) - 1))
+
+    def _at_share(self, weights: Floats) -> Floats:
+        if self.approve is None:
+            return weights
+        values, which = np.unique(self.margins(weights), return_inverse=True)
+        below = np.cumsum(np.bincount(which, self._means[1]))[:-1]
+        if not len(below):
+            return weights
+        # Between two scores, so that the cut-off is nobody's own.
+        cut = int(np.abs(below - (1 - self.approve)).argmin())
+        return np.append(weights[:-1], weights[-1] + values[cut : cut + 2].mean())
 
     def solve(self, aim: Constraints, start: Floats, *, exactly: bool = False) -> Floats:
         """The weights with the most expected benefit whose rates keep `aim`, else the nearest.
@@ -101,7 +105,7 @@ class HeldOutScores:
             active |= aim.tightest(excess)
             weights = self._solve(aim.matrix[active], aim.bound[active], weights, offset)
             soft = self._soft(weights)[0]
-        return weights
+        return self._at_share(weights)
 
     def _solve(self, matrix: Floats, bound: Floats, start: Floats, offset: Floats) -> Floats:
         """A point is the weights in their units, then the excess that every inequality may have."""
@@ -161,6 +165,11 @@ class HeldOutScores:
         return np.vstack([self.benefit * share, share, events / events.sum(1)[:, None].clip(1e-12)])
 
     @cached_property
+    def _band(self) -> np.float32:
+        spread = np.clip(self.terms[0].std(), 0.1, 2)
+        return np.float32(_BAND * spread * len(self.benefit) ** (-1 / 3))
+
+    @cached_property
     def _terms(self) -> Floats:
         return self.terms.astype(np.float32)
 
@@ -174,8 +183,7 @@ class HeldOutScores:
 
     def _soft(self, weights: Floats) -> tuple[Floats, Floats]:
         """What `_hard` gives, and its gradient, with softened decisions."""
-        band = np.float32(_BAND * len(self.benefit) ** (-1 / 3))
-        basis = self._terms[1:]
+        band, basis = self._band, self._terms[1:]
         bend = np.tanh((self._terms[0] + weights.astype(np.float32) @ basis) / (2 * band))
         slope = (1 - bend * bend) / (4 * band)
         values, slopes = self._means @ (bend + 1) / 2, self._means @ (basis * slope).T
