@@ -131,8 +131,8 @@ def _facts(outcome: Outcome) -> Iterator[str]:
             f"{wording.objective_title(objective)} {value} at {', '.join(gaps)}. "
             f"Leave `{findings.chosen.method}` out of --methods to rule it out."
         )
-    if settings.approve:
-        yield str(coverage.approval(certificate, settings))
+    if objective.approve:
+        yield str(coverage.approval(certificate))
     if settings.objective == "auto" and objective.name == "balanced_accuracy":
         yield "The objective is balanced accuracy, since under 20% of rows have the rarer label."
     if failed := sum(trial.failure is not None for trial in findings.trials):
@@ -158,7 +158,7 @@ def _next_commands(outcome: Outcome) -> Iterator[str]:
 
 def _next_steps(outcome: Outcome) -> Iterator[str]:
     model = f"{outcome.settings.name}/{outcome.version}"
-    found = remedies(outcome.settings, outcome.findings.certificate, model)
+    found = remedies(outcome.settings, outcome.findings, model)
     yield from (f"{number}. {remedy}" for number, remedy in enumerate(found, 1))
     yield NO_REMEDY
     if outcome.verdict == "inconclusive":

@@ -115,15 +115,16 @@ def use_of_group(model: Model, dataset: Dataset) -> Iterator[Remark]:
         )
 
 
-def approval(certificate: Certificate, settings: Settings) -> Remark:
+def approval(certificate: Certificate) -> Remark:
+    share = certificate.objective.approve
     own, baseline = (
         percent(float(rates(counts.overall, None)))
         for counts in (certificate.counts, certificate.unconstrained)
     )
     aim = (
-        f" It aims at {100 * settings.approve:g}% with one fixed rule for each person, so the "
+        f" It aims at {100 * share:.3g}% with one fixed rule for each person, so the "
         "share moves if the applicants change. The share is not certified."
-        if settings.approve
+        if share
         else ""
     )
     return Remark(

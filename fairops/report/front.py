@@ -52,6 +52,7 @@ class Plot:
     chosen: Mark | None
     unconstrained: Mark | None
     certified: bool
+    reach: float | None  # across, to the chosen model's bound, if it is not certified
     outside: int  # candidates off the axes, or with an undefined gap
 
 
@@ -60,7 +61,7 @@ def overview(findings: Findings) -> Plot:
     candidates = own_fronts(_measured(candidates_of(findings.trials)))
     key = _measured([*findings.front, *_key_candidates(findings), findings.unconstrained])
     allowed = findings.certificate.limits[0].allowed
-    gaps = [c.gap for c in key] + [allowed]
+    gaps = [c.gap for c in key] + [allowed, _reach(findings) or 0]
     losses = [c.loss for c in key] or [findings.chosen.loss]
     for method in {c.method for c in candidates}:
         own = [c for c in candidates if c.method == method]
@@ -78,6 +79,15 @@ def close_up(findings: Findings) -> Plot | None:
     margin = max(0.08 * float(np.ptp(gaps)), 1e-3)
     span = (max(min(gaps) - margin, 0), max(gaps) + margin)
     return _plot(findings, span, [c.loss for c in rungs], bottom=210, numbered=True)
+
+
+def _reach(findings: Findings) -> float | None:
+    """An uncertified model's worst bound, on the plot's scale. Its point alone would flatter it."""
+    certificate = findings.certificate
+    used = np.max([e.limit.gap(e.bound) / e.limit.allowed for e in certificate.evidence])
+    if certificate.verdict == "certified" or np.isnan(used):
+        return None
+    return float(used * certificate.limits[0].allowed)
 
 
 def _key_candidates(findings: Findings) -> list[Candidate]:
@@ -133,6 +143,7 @@ def _plot(
             clear = all(abs(mark.x - s.x) >= _LABEL_ROOM for s in ladder if s.number)
             ladder.append(Step(mark.x, mark.y, number if numbered and clear else None))
 
+    reach = None if numbered else _reach(findings)
     measure = wording.metric_title(limits[0].metric)
     if len(limits) > 1:
         measure = f"The tightest limit, on the scale of {measure.lower()}"
@@ -153,5 +164,6 @@ def _plot(
         chosen=next(iter(marks([findings.chosen])), None),
         unconstrained=next(iter(marks([findings.unconstrained])), None),
         certified=findings.certificate.verdict == "certified",
+        reach=None if reach is None else x(min(reach, x.high)),
         outside=len(candidates) - len(inside),
     )

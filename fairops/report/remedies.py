@@ -2,89 +2,115 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
 
 from ..certify.certificate import Certificate
 from ..config.settings import Settings
-from .wording import Remark
+from ..selection.findings import Findings
+from .directions import directions
+from .wording import Remark, some
 
 NO_REMEDY = "Another seed is no remedy, and every rerun adds to the risk of a false certificate."
-_POOL_BELOW = 0.05
+_POOL_SHARES = (0.01, 0.02, 0.05, 0.1)
 
 
-def remedies(settings: Settings, certificate: Certificate, model: str) -> list[Remark]:
-    """`model` is the version as a command names it."""
+def remedies(settings: Settings, findings: Findings, version: str) -> list[Remark]:
+    """`version` names the model as a command would."""
+    certificate, outlook = findings.certificate, findings.certificate.outlook
     if certificate.verdict == "certified":
         return []
-    # More rows only narrow a bound around its measure, so they help only one that is inside.
-    if all(e.limit.admits(e.estimate) for e in certificate.evidence):
-        found = [_more_rows(model), *_thinner_margin(settings, certificate)]
-    elif certificate.verdict == "inconclusive":
-        found = [_retrain(), *_thinner_margin(settings, certificate), *_wider_search(settings)]
+    is_inside = all(each.limit.admits(each.estimate) for each in certificate.evidence)
+    lacks_rows = certificate.verdict == "inconclusive" and not (outlook and outlook.has_enough_rows)
+    found = []
+    # More rows only narrow a bound around its measure, so they help only a model that is inside.
+    if is_inside:
+        found.append(
+            Remark(
+                "Test it on more people,",
+                f"above all of the smallest group. `fairops check {version} FILE` tests this same "
+                "model on new rows, and can certify it.",
+            )
+        )
+    if settings.methods and set(settings.methods) == {"baseline"}:
+        found.append(
+            Remark(
+                "Let a method aim at the limit:", "`baseline` ignores it. Leave out `--methods`."
+            )
+        )
+    if lacks_rows:
+        found += _thinner_margin(settings, certificate)
+    elif settings.time and findings.chosen.feasible and not is_inside:
+        found.append(
+            Remark(
+                "Look for a change over time.",
+                f"The gap is wider on the latest rows by {settings.time} than on the earlier "
+                "ones. If people have changed, leave the oldest rows out.",
+            )
+        )
     else:
-        found = [*_drift(settings), *_wider_search(settings), _retrain()]
-    return found
+        found += _freer_search(settings, findings)
+    return [*found, _looser_limit(certificate, lacks_rows)]
 
 
-def _more_rows(model: str) -> Remark:
-    return Remark(
-        "Get more rows,",
-        f"above all of the smallest group. `fairops check {model} FILE` tests this same model on "
-        "new people, and can certify it.",
-    )
-
-
-def _retrain() -> Remark:
-    return Remark(
-        "Tune again with more rows,",
-        "above all of the smallest group. This model did not measure inside the limit, so testing "
-        "it again is unlikely to certify it.",
-    )
+def _freer_search(settings: Settings, findings: Findings) -> Iterator[Remark]:
+    """For a model that lies too near its limit, or past it, whatever the number of rows."""
+    directed, columns = directions(findings.model, settings), findings.model.columns
+    if directed and len(columns) == 1:
+        yield Remark(
+            "Add columns.",
+            f"With {columns[0]} alone, held to its direction, a rule is a single cut-off. No "
+            "cut-off that clearly beats one answer for everyone lay far enough inside the limit.",
+        )
+    if findings.certificate.objective.approve is not None:
+        yield Remark(
+            "Approve another share:", "the one that `--approve` fixes leaves fewer rules to choose."
+        )
+    if inferred := [each.column for each in directed if not each.declared]:
+        yield Remark(
+            "Free a direction.",
+            f"The rule may move only one way with {some(inferred, 4)}. "
+            f"`--free {shlex.quote(inferred[0])}` allows more rules, but a better value may then "
+            "turn a yes into a no.",
+        )
 
 
 def _thinner_margin(settings: Settings, certificate: Certificate) -> Iterator[Remark]:
-    asked_to_seal = settings.evidence == "sealed" or settings.sealed_share is not None
-    if certificate.evidence_kind == "sealed" and asked_to_seal and not settings.time:
+    if certificate.outlook and certificate.outlook.cross_fitting_helps:
         without = ", without `--sealed-share`," if settings.sealed_share else ""
         yield Remark(
             "Use every row:",
             f"`--evidence cross-fitted`{without} needs far fewer, for an approximate guarantee.",
         )
+    yield Remark("Tune again with more rows:", "the smallest group sets how many it takes.")
     if settings.intersect and len(settings.sensitive) > 1:
         yield Remark(
             "Limit each column on its own:",
             "without `--intersect` the groups are larger, but their combinations are not covered.",
         )
-    if (settings.pool_below or 0) < _POOL_BELOW and _pooling_helps(certificate):
+    if any(_pooling_helps(certificate, below) for below in _POOL_SHARES):
         yield Remark(
             "Pool the smallest groups:",
-            f"`--pool-below {_POOL_BELOW:g}` tests them as one, and covers none of them alone.",
+            "`--pool-below` tests them as one, and covers none of them alone. `fairops validate` "
+            "says what that would change, and takes no look.",
         )
 
 
-def _pooling_helps(certificate: Certificate) -> bool:
+def _pooling_helps(certificate: Certificate, below: float) -> bool:
     """Whether it would double the smallest group, which sets the margin."""
     now, pooled = [], []
     for table in certificate.counts.unweighted.tables:
         sizes = table.sum(axis=(1, 2))
-        small = sizes < _POOL_BELOW * sizes.sum()
+        small = sizes < below * sizes.sum()
         now.append(sizes.min())
         merges = small.any() and not small.all()
         pooled.append(min(sizes[small].sum(), sizes[~small].min()) if merges else sizes.min())
     return bool(min(pooled) >= max(2 * min(now), 1))
 
 
-def _drift(settings: Settings) -> Iterator[Remark]:
-    if settings.time:
-        yield Remark(
-            "Look for a change over time.",
-            f"The model was tested on the latest rows by {settings.time}. If people have changed, "
-            "leave the oldest rows out.",
-        )
-
-
-def _wider_search(settings: Settings) -> Iterator[Remark]:
-    if settings.methods and set(settings.methods) == {"baseline"}:
-        yield Remark(
-            "Let a method aim at the limit:", "`baseline` ignores it. Leave out `--methods`."
-        )
+def _looser_limit(certificate: Certificate, lacks_rows: bool) -> Remark:
+    outlook = certificate.outlook
+    reach = "choose it on its merits, not to fit this model's figures."
+    if lacks_rows and outlook and all(outlook.tightest):
+        reach = f"these rows can show about {outlook.tightest_in_words}, at best."
+    return Remark("Ask for a looser limit, if your policy allows one:", reach)

@@ -53,9 +53,9 @@ def render_run(
         ),
         caveats=list(coverage.caveats(settings, dataset, certificate, changes)),
         # The version is registered after its report is written, so it has no number yet.
-        remedies=remedies(settings, certificate, f"{settings.name}/VERSION"),
+        remedies=remedies(settings, findings, f"{settings.name}/VERSION"),
         NO_REMEDY=NO_REMEDY,
-        approval=coverage.approval(certificate, settings),
+        approval=coverage.approval(certificate),
         use_of_group=list(coverage.use_of_group(model, dataset)),
         overview=front.overview(findings),
         close_up=front.close_up(findings),

@@ -143,13 +143,14 @@ def verdict(certificate: Certificate) -> str:
     return certificate.in_words().replace(formulas, plain)
 
 
-def price(certificate: Certificate, approve: float | None = None) -> str:
+def price(certificate: Certificate) -> str:
     """What fairness cost, as a sentence."""
     objective, title = certificate.objective, objective_title(certificate.objective)
     model, baseline = certificate.objective_value, objective.value(certificate.unconstrained)
-    cause = "Fairness"
+    cause = "Fairness" if certificate.verdict == "certified" else "Aiming at the limit"
+    approve = objective.approve
     if approve and abs(rates(certificate.unconstrained.overall, None) - approve) > _SAME_SHARE:
-        cause = f"Fairness and approving {100 * approve:g}% together"
+        cause += f" and approving {100 * approve:.3g}% together"
     if objective.higher_is_better:
         lost = points(baseline, model)
         effect = f"cost {lost:.1f} points of {title}" if lost > 0 else f"cost no {title}"

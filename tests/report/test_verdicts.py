@@ -6,10 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fairops.certify.outlook import Outlook
 from fairops.data.dataset import Coverage, Giveaway
 from fairops.errors import NoModelError
 from fairops.fairness.counts import Groups
 from fairops.fairness.limits import Limit
+from fairops.fairness.objective import Objective
+from fairops.report.front import overview
 from fairops.report.remedies import remedies
 from fairops.report.run import render_no_model, render_stopped
 from fairops.selection.candidates import Trial
@@ -69,6 +72,14 @@ def test_no_uncertified_report_or_summary_says_that_a_limit_holds(tuned, doubt, 
     assert f"What to do next {first_step}" in text_of(page) and first_step
 
 
+def test_an_uncertified_models_point_reaches_past_the_limit_to_its_bound(tuned):
+    findings = uncertified(tuned, "violated", counts=DOUBTS["broken"][1]).findings
+    plot = overview(findings)
+
+    assert plot.chosen.x < plot.x(0.15) < plot.reach <= 100
+    assert plot.reach == pytest.approx(plot.x(findings.certificate.evidence[0].bound), abs=0.11)
+
+
 def test_a_run_with_no_model_says_why_and_what_was_tried(tuned):
     failed = Trial("adversarial", 0, {}, (), 1.0, "Cannot open /home/ann/fit.bin")
     run = tuned.run_id, tuned.settings, tuned.dataset, tuned.gates
@@ -88,35 +99,60 @@ def test_both_say_which_evidence_was_used(tuned):
         assert "The evidence is sealed rows" in told(tuned)
         assert "approximate" not in told(tuned)
         assert "approximate, and checked by simulation" in told(cross_fitted(tuned))
-        assert "evidence is sealed" not in told(cross_fitted(tuned))
+        assert "sealed" not in told(cross_fitted(tuned))
     assert "ladder" not in text_of(report_of(cross_fitted(tuned)))
 
 
+SHORT = Outlook(4000, 9000, ("demographic_parity_difference<=0.2",))
+ENOUGH = replace(SHORT, rows_needed=1000)
+
+
 @pytest.mark.parametrize(
-    ("doubt", "settings", "offered"),
+    ("doubt", "outlook", "settings", "offered"),
     [
-        ("too few", {"evidence": "auto"}, ["fairops check"]),
-        ("too few", {}, ["fairops check", "cross-fitted"]),
-        ("too few", {"time": "year"}, ["fairops check"]),
-        ("outside", {"evidence": "auto", "intersect": True}, ["Tune again"]),
-        ("broken", {"time": "year", "methods": ("baseline",)}, ["time", "--methods", "Tune again"]),
+        ("too few", SHORT, {}, ["fairops check", "more rows", "<=0.2"]),
+        ("too few", ENOUGH, {}, ["fairops check", "--free income", "policy"]),
+        ("too few", ENOUGH, {"increasing": ("income",)}, ["fairops check", "policy"]),
+        (
+            "outside",
+            replace(SHORT, cross_fitting_helps=True),
+            {"intersect": True},
+            ["cross-fitted", "more rows", "<=0.2"],
+        ),
+        (
+            "broken",
+            SHORT,
+            {"time": "year", "methods": ("baseline",)},
+            ["--methods", "over time", "policy"],
+        ),
     ],
 )
-def test_only_a_remedy_that_can_work_is_offered(tuned, doubt, settings, offered):
+def test_only_a_remedy_that_can_work_is_offered(tuned, doubt, outlook, settings, offered):
     verdict, found = DOUBTS[doubt]
-    outcome = uncertified(tuned, verdict, counts=found, settings=settings)
-    given = remedies(outcome.settings, outcome.findings.certificate, "loans/1")
+    model = replace(tuned.model, directions=(("income", "increasing"),))
+    outcome = uncertified(
+        tuned, verdict, counts=found, outlook=outlook, settings=settings, findings={"model": model}
+    )
+    given = remedies(outcome.settings, outcome.findings, "loans/1")
 
     assert len(given) == len(offered)
     assert all(words in str(remedy) for words, remedy in zip(offered, given, strict=True))
 
 
+def test_a_lone_score_that_breaks_the_limit_is_explained_as_a_cut_off(tuned):
+    schema = replace(tuned.model.schema, features=tuned.model.schema.features[:1])
+    model = replace(tuned.model, schema=schema, directions=(("income", "increasing"),))
+    outcome = uncertified(tuned, "violated", counts=DOUBTS["broken"][1], findings={"model": model})
+
+    assert "With income alone, held to its direction, a rule is a single" in summary_of(outcome)
+
+
 @pytest.mark.parametrize(("small_groups", "helps"), [(1, False), (3, True)])
 def test_pooling_is_offered_only_where_it_makes_a_larger_group(tuned, small_groups, helps):
     found = counts(*[(400, 500, 0, 500)] * 2, *[(16, 20, 0, 20)] * small_groups)
-    certificate = replace(tuned.findings.certificate, verdict="inconclusive", counts=found)
+    findings = uncertified(tuned, counts=found, outlook=SHORT).findings
 
-    assert ("--pool-below" in str(remedies(tuned.settings, certificate, "loans/1"))) == helps
+    assert ("--pool-below" in str(remedies(tuned.settings, findings, "loans/1"))) == helps
 
 
 def test_with_two_limits_the_ladder_names_the_one_that_failed(tuned):
@@ -182,7 +218,7 @@ def test_under_weights_rates_are_weighted_and_people_are_counted(tuned):
 
 
 def test_the_share_asked_for_is_told_beside_the_share_given(tuned):
-    outcome = changed(tuned, settings={"approve": 0.3})
+    outcome = changed(tuned, objective=Objective(approve=0.3))
     share = tuned.findings.held_out.decisions.mean()
 
     for text in (text_of(report_of(outcome), "summary"), summary_of(outcome)):
