@@ -141,6 +141,8 @@ def _facts(outcome: Outcome) -> Iterator[str]:
     yield f"Registered as {settings.name}/{outcome.version}{aliases}."
     if outcome.verdict == "certified":
         yield "The certificate covers the decision, not the score or another cut-off."
+        if others := len(findings.certified[1:]):
+            yield f"Also certified: {wording.counted(others, 'safer model')}, which `points` lists."
         if outcome.second_chance:
             yield "An earlier look failed the same limit, so only `promote` can make it champion."
 
@@ -150,6 +152,8 @@ def _next_commands(outcome: Outcome) -> Iterator[str]:
     if "champion" not in outcome.aliases:
         model += f"/{outcome.version}"
         yield f"fairops promote {model}"
+    if len(outcome.findings.certified) > 1:
+        yield f"fairops points {outcome.settings.name}/{outcome.version}"
     yield f"fairops predict {model} FILE --out decisions.csv"
     yield f"fairops serve {model}"
     yield f"fairops check {model} NEW_FILE"

@@ -15,6 +15,7 @@ from .changes import Changes
 from .wording import Remark, counted, group_name, listed, percent, some
 
 _NAMED = 6
+_NEARLY_ALL = 0.9  # a column that tells the group of this share of people is the group
 
 
 def _evidence(certificate: Certificate, settings: Settings) -> Remark:
@@ -88,24 +89,35 @@ def _how_many(part: int, people: int) -> str:
 
 
 def use_of_group(model: Model, dataset: Dataset) -> Iterator[Remark]:
+    """Never more blind than is true: leaving out the sensitive column does not hide the group."""
     rule = model.rule
+    telling = {
+        coverage.grouping: [each for each in coverage.giveaways if each.column in model.columns]
+        for coverage in dataset.coverage
+    }
+    copies = [each.column for own in telling.values() for each in own if each.share >= _NEARLY_ALL]
     if rule.reads_group:
         yield Remark("The model reads each person's group", "when it decides.")
+    elif copies:
+        yield Remark("The model reads the group under another name:", f"{listed(copies)}.")
     elif rule.estimates_group:
         yield Remark(
             "The model reads no sensitive column, but estimates the group",
             "from the other columns, and adjusts its decision by that estimate.",
         )
+    elif model.method == "baseline":
+        yield Remark("The model reads no sensitive column,", "though others can stand in for one.")
     else:
         yield Remark(
             "The model reads no sensitive column,",
-            "and holds no estimate of the group. Other columns can still stand in for it.",
+            "and has no separate estimate of the group. It was trained with the groups known, so "
+            "it can narrow their gap through columns that go with the group.",
         )
-    for coverage in () if rule.reads_group else dataset.coverage:
-        read = (each for each in coverage.giveaways if each.column in model.columns)
-        if told := [f"{each.column} for {percent(each.share)} of people" for each in read]:
+    for grouping, own in telling.items():
+        if own and not rule.reads_group:
+            told = [f"{each.column} for {percent(each.share)} of people" for each in own]
             yield Remark(
-                f"It does read what gives some people's {coverage.grouping} away:",
+                f"It does read what gives some people's {grouping} away:",
                 f"{some(told, _NAMED)}. To leave a column out, use `--drop`.",
             )
     if rule.randomised:

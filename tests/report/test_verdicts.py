@@ -205,6 +205,14 @@ def test_what_the_verdict_does_not_cover_stands_beside_it(tuned):
         assert "gives some people's race away: job for 45.0% of people." in text
 
 
+def test_a_model_that_was_allowed_a_copy_of_the_group_is_not_called_blind(tuned):
+    coverage = Coverage("sex", rows=4000, giveaways=(Giveaway("job", 1.0),))
+    outcome = changed(tuned, dataset={"coverage": (coverage,)})
+
+    for text in (text_of(report_of(outcome)), summary_of(outcome)):
+        assert "reads the group under another name: job." in text and "reads no" not in text
+
+
 def test_under_weights_rates_are_weighted_and_people_are_counted(tuned):
     held = tuned.findings.held_out
     weights = np.where(held.rows.labels, 900.0, 100.0)
