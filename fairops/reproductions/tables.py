@@ -21,6 +21,7 @@ from ..model.schema import Column
 from .options import Options
 
 QUICK_ROWS = 1500
+_ROW = "row in the table"
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,8 @@ def read(name: str, source: Source, options: Options) -> tuple[Dataset, Settings
     mend = f"Give a copy with --{name} FILE."
     # Not as overrides, which can only add to what a pipeline drops and protects.
     usual = load_settings(name, {"data": file}, has_table=True).model_dump()
-    settings = Settings.model_validate({**usual, "protected": [], **source.changes})
+    unsealed = {"evidence": "cross-fitted", "time": None, "sealed_share": None}
+    settings = Settings.model_validate({**usual, **unsealed, "protected": [], **source.changes})
     if settings.data is None and (options.quick or settings.download is None):
         cause = "--quick downloads nothing." if settings.download else "It is not public."
         raise UnavailableError(f"{cause} {mend}")
@@ -112,30 +114,23 @@ def read(name: str, source: Source, options: Options) -> tuple[Dataset, Settings
         raise UnavailableError(f"Cannot download it, or the file has changed. {mend}") from None
     if options.quick and len(frame) > QUICK_ROWS:
         frame = frame.sample(QUICK_ROWS, random_state=0)
-    return prepare(settings, frame), settings
+    # The papers count every row as a person, so none may be left out as a copy of another.
+    settings = settings.model_copy(update={"person": _ROW})
+    return prepare(settings, frame.assign(**{_ROW: np.arange(len(frame))})), settings
 
 
 def whole(dataset: Dataset, source: Source) -> Table:
-    """The development and sealed rows together again, in the table's order."""
-    one, other = dataset.development, dataset.sealed
-    names = [name.casefold() for name in one.groups.names[0]]
-    if len(names) != 2 or source.first.casefold() not in names:
+    """The rows whose group is known, coded as the thesis codes them."""
+    rows = dataset.development
+    (grouping,), (names,) = rows.groups.groupings, rows.groups.names
+    folded = [name.casefold() for name in names]
+    if len(names) != 2 or source.first.casefold() not in folded:
         raise InputError(
-            f"{source.title} must have two groups in {one.groups.groupings[0]!r}, of which one "
-            f"is {source.first!r}. Check the file."
+            f"{source.title} must have two groups in {grouping!r}, of which one is "
+            f"{source.first!r}. Check the file."
         )
-    first = names.index(source.first.casefold())
-    codes = np.concatenate([one.groups.codes, other.groups.codes])
-    ordered = one.groups.names[0][first], one.groups.names[0][1 - first]
-    groups = Groups((codes != first).astype(np.int16), one.groups.groupings, (ordered,))
-    positions = np.concatenate([one.positions, other.positions])
-    rows = Rows(
-        positions,
-        {name: np.concatenate([one.typed[name], other.typed[name]]) for name in one.typed},
-        np.concatenate([one.labels, other.labels]),
-        groups,
-        replace(one.protected, codes=codes[:, :0]),
-    )
-    order = np.argsort(positions)
-    known = order[codes[order, 0] >= 0]
-    return Table(source.title, dataset.hash, dataset.schema.features, rows.take(known))
+    first = folded.index(source.first.casefold())
+    codes = (rows.groups.codes != first).astype(np.int16)
+    groups = Groups(codes, (grouping,), ((names[first], names[1 - first]),))
+    known = replace(rows, groups=groups, people=None).take(rows.groups.codes[:, 0] >= 0)
+    return Table(source.title, dataset.hash, dataset.schema.features, known)
