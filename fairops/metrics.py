@@ -6,14 +6,16 @@ give their intersections. A row of unknown group is in no group. An undefined va
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from .data.arrays import (
     as_column,
     as_frame,
+    as_weights,
     favoured,
     require_aligned,
 )
@@ -21,7 +23,6 @@ from .data.grouping import divide_rows
 from .errors import InputError
 from .fairness.counts import Ints, divide, rates
 from .fairness.limits import conditions, is_ratio
-from .model import coerce
 
 __all__ = [
     "demographic_parity_difference",
@@ -36,6 +37,47 @@ __all__ = [
     "true_negative_rate",
     "true_positive_rate",
 ]
+
+
+_GAP_DOC = """{description}
+
+Args:
+    y_true: Each row's true label.
+    y_pred: Each row's decision.
+    sensitive_features: Each row's group. Several columns give their intersections, and a row
+        whose group is missing is left out.
+    method: "between_groups", or "to_overall" to compare each group with all of them together.
+    sample_weight: How much each row counts.
+    agg: For equalized odds, "worst_case" or the "mean" of its two rates' figures.
+    pos_label: The favourable label. 1 also matches True.
+
+Returns:
+    The figure. It is NaN with one group only, if a group has no rows for a rate, or for 0 over 0.
+
+Example:
+    >>> {name}(y, decisions, sensitive_features=sex)
+"""
+_RATE_DOC = """{description}
+
+Args:
+    y_true: Each row's true label.
+    y_pred: Each row's decision.
+    sample_weight: How much each row counts.
+    pos_label: The favourable label. Default: 1, which also matches True.
+
+Returns:
+    The share, or NaN if there are no such rows.
+
+Example:
+    >>> {name}(y, decisions, pos_label="good")
+"""
+
+Rate = TypeVar("Rate", bound=Callable[..., float])
+
+
+def _documented(rate: Rate) -> Rate:
+    rate.__doc__ = _RATE_DOC.format(description=rate.__doc__, name=rate.__name__)
+    return rate
 
 
 def _gap(metric: str, description: str) -> Callable[..., float]:
@@ -56,6 +98,8 @@ def _gap(metric: str, description: str) -> Callable[..., float]:
         if sensitive_features is None:
             raise InputError(f"{metric} needs each row's group: pass sensitive_features=.")
         table = _table(y_true, y_pred, sensitive_features, sample_weight, pos_label)
+        if len(table) < 2:  # one group has no other to be compared with
+            return math.nan
         values = []
         for condition in conditions(metric):
             own = rates(table, condition)
@@ -69,7 +113,7 @@ def _gap(metric: str, description: str) -> Callable[..., float]:
         return float(np.mean(values) if agg == "mean" else worst(values))
 
     gap.__name__ = gap.__qualname__ = metric
-    gap.__doc__ = description
+    gap.__doc__ = _GAP_DOC.format(description=description, name=metric)
     return gap
 
 
@@ -93,6 +137,7 @@ equalized_odds_ratio = _gap(
 )
 
 
+@_documented
 def selection_rate(
     y_true: Any, y_pred: Any, *, pos_label: Any = 1, sample_weight: Any = None
 ) -> float:
@@ -100,6 +145,7 @@ def selection_rate(
     return float(rates(_table(y_pred, y_pred, None, sample_weight, pos_label)[0], None))
 
 
+@_documented
 def true_positive_rate(
     y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
 ) -> float:
@@ -107,6 +153,7 @@ def true_positive_rate(
     return float(rates(_table(y_true, y_pred, None, sample_weight, pos_label)[0], 1))
 
 
+@_documented
 def false_positive_rate(
     y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
 ) -> float:
@@ -114,6 +161,7 @@ def false_positive_rate(
     return float(rates(_table(y_true, y_pred, None, sample_weight, pos_label)[0], 0))
 
 
+@_documented
 def false_negative_rate(
     y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
 ) -> float:
@@ -121,6 +169,7 @@ def false_negative_rate(
     return 1 - true_positive_rate(y_true, y_pred, sample_weight, pos_label)
 
 
+@_documented
 def true_negative_rate(
     y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
 ) -> float:
@@ -135,12 +184,8 @@ def _table(y_true: Any, y_pred: Any, sensitive: Any, weight: Any, pos_label: Any
     )
     columns = {"y_true": as_column(y_true, "y_true"), "y_pred": as_column(y_pred, "y_pred")}
     labels, decisions = favoured(columns, 1 if pos_label is None else pos_label, "pos_label")
-    weights = np.ones(len(labels))
+    weights = np.ones(len(labels)) if weight is None else as_weights(weight)
     codes: Ints = np.zeros(len(labels), dtype=np.intp)
-    if weight is not None:
-        weights = coerce.numbers(as_column(weight, "sample_weight"), "sample_weight")
-        if not (weights >= 0).all():
-            raise InputError("sample_weight must hold a number, 0 or more, for every row.")
     if sensitive is not None:
         frame = as_frame(sensitive, "sensitive_features").reset_index(drop=True)
         codes = divide_rows(frame, list(frame), intersect=True)[0].codes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,23 +11,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..fairness.counts import Bools
+from ..fairness.counts import Bools, Floats
 from ..model import coerce
-
-Table = Mapping[str, NDArray[Any]]
 
 
 def require_aligned(**arguments: Any) -> None:
     """Rows are matched by position, so pandas arguments must agree on what each position is."""
-    given = {name: value for name, value in arguments.items() if value is not None}
-    lengths = {name: len(as_frame(value, name)) for name, value in given.items()}
-    if len(set(lengths.values())) > 1:
-        listed = ", ".join(f"{name} has {rows}" for name, rows in lengths.items())
+    frames = {name: as_frame(value, name) for name, value in arguments.items() if value is not None}
+    if len(set(map(len, frames.values()))) > 1:
+        listed = ", ".join(f"{name} has {len(frame)}" for name, frame in frames.items())
         raise InputError(f"The arguments differ in their number of rows: {listed}.")
-    indexed = [name for name in given if isinstance(given[name], pd.Series | pd.DataFrame | dict)]
-    indexes = {name: as_frame(given[name], name).index for name in indexed}
+    indexed = [n for n in frames if isinstance(arguments[n], pd.Series | pd.DataFrame | dict)]
     for name in indexed[1:]:
-        if not indexes[name].equals(indexes[indexed[0]]):
+        if not frames[name].index.equals(frames[indexed[0]].index):
             raise InputError(
                 f"{name} and {indexed[0]} have different indexes, so their rows may not match. "
                 f"Put them in one order with .loc, or pass .to_numpy() to match them by position."
@@ -34,19 +31,20 @@ def require_aligned(**arguments: Any) -> None:
 
 
 def as_frame(value: Any, name: str) -> pd.DataFrame:
-    """Columns with no name of their own are called `name`, then their position."""
+    """Any column or table. A column with no name of its own is called `name`, then its position."""
     try:
-        frame = pd.DataFrame(value.toarray() if hasattr(value, "toarray") else value)
+        frame = pd.DataFrame(_for_pandas(value))
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a column or a table: {error}") from None
-    names = [c if isinstance(c, str) else f"{name}{i}" for i, c in enumerate(frame.columns)]
-    if repeated := [c for c in names if names.count(c) > 1]:
+    names = [c if c and isinstance(c, str) else f"{name}{i}" for i, c in enumerate(frame.columns)]
+    if repeated := [column for column, times in Counter(names).items() if times > 1]:
         raise InputError(f"{name} has two columns called {repeated[0]!r}. Rename one.")
     return frame.set_axis(names, axis=1)
 
 
-def as_table(frame: pd.DataFrame) -> Table:
-    return {name: frame[name].to_numpy() for name in frame}
+def has_names(value: Any) -> bool:
+    """Whether it is a DataFrame, of pandas or polars, whose columns are named in text."""
+    return hasattr(value, "columns") and all(isinstance(c, str) for c in value.columns)
 
 
 def as_column(value: Any, name: str) -> NDArray[Any]:
@@ -56,21 +54,40 @@ def as_column(value: Any, name: str) -> NDArray[Any]:
     return np.asarray(frame.iloc[:, 0].to_numpy())
 
 
-def favoured(columns: Table, favourable: Any, option: str) -> list[Bools]:
+def as_weights(sample_weight: Any) -> Floats:
+    weights = coerce.numbers(as_column(sample_weight, "sample_weight"), "sample_weight")
+    if not (weights >= 0).all():
+        raise InputError("sample_weight must hold a number, 0 or more, for every row.")
+    return weights
+
+
+def favoured(columns: Mapping[str, NDArray[Any]], favourable: Any, option: str) -> list[Bools]:
     """Which rows of each column hold the favourable label. Together they may hold one other."""
     keys = {name: coerce.each(_label, values, name) for name, values in columns.items()}
     found, wanted = sorted(set().union(*keys.values())), _label(favourable)
     listed = ", ".join(map(repr, found[:8])) + (", ..." if len(found) > 8 else "")
     if len(found) > 2:
         raise InputError(
-            f"Expected two labels in {' and '.join(columns)}, and found {len(found)}: {listed}. "
-            "Pass yes-or-no labels, such as `scores >= 0.5` or `y.isin([...])`."
+            f"Only binary classification is supported. Expected two labels in "
+            f"{' and '.join(columns)}, and found {len(found)}: {listed}. For a continuous score or "
+            "more classes, pass yes-or-no labels such as `scores >= 0.5` or `y.isin([...])`."
         )
-    if wanted not in found and not {wanted, *found} <= {"0", "1"}:
+    # One label alone means that nobody is favoured, unless it is text and a number was named.
+    is_all_other = len(found) == 1 and _is_number(found[0]) == _is_number(wanted)
+    if wanted not in found and not is_all_other:
         raise InputError(
             f"The favourable label {favourable!r} is not among {listed}. Name it with {option}=."
         )
     return [np.array(values) == wanted for values in keys.values()]
+
+
+def _for_pandas(value: Any) -> Any:
+    if hasattr(value, "toarray"):
+        return value.toarray()
+    if hasattr(value, "to_pandas"):
+        return value.to_pandas()
+    is_other_array = hasattr(value, "__array__") and not isinstance(value, pd.DataFrame | pd.Series)
+    return np.asarray(value) if is_other_array else value
 
 
 def _label(value: Any) -> str:
@@ -78,3 +95,7 @@ def _label(value: Any) -> str:
     if key is None:
         raise ValueError("the label is missing")
     return key
+
+
+def _is_number(key: str) -> bool:
+    return key.lstrip("-").replace(".", "", 1).isdigit()

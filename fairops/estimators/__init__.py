@@ -1,5 +1,6 @@
 """Each method as a scikit-learn classifier."""
 
+from .base import UncertifiedWarning
 from .classifiers import (
     AdversarialClassifier,
     BaselineClassifier,
@@ -16,4 +17,5 @@ __all__ = [
     "DecoupledClassifier",
     "PluginClassifier",
     "ReductionsClassifier",
+    "UncertifiedWarning",
 ]

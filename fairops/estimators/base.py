@@ -1,101 +1,207 @@
-"""What the scikit-learn estimators share: reading the arguments, choosing, and deciding."""
+"""What the scikit-learn estimators share: fitting through `tune`'s core, and deciding."""
 
 from __future__ import annotations
 
+import inspect
 import warnings
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
+from ..config.settings import Settings
 from ..data import arrays
-from ..data.capacity import MAX_GROUPS
-from ..data.grouping import as_groups, divide_rows
-from ..errors import InputError, NoModelError, did_you_mean
-from ..fairness.counts import Floats, divide
-from ..fairness.limits import DEFAULT_LIMIT, Limit, measure
-from ..fairness.metrics import summarise
-from ..fairness.objective import Objective
-from ..learners.devices import resolve_device
-from ..methods.base import Params
-from ..methods.goal import Goal
-from ..methods.sample import Features, Sample
-from ..methods.table import METHODS
-from ..model.encoder import MIN_ROWS, Encoder
-from ..model.model import Model
-from ..model.schema import Column, Kind, Schema
-from ..selection.cross_validation import Measured, cross_validate_grid
+from ..data.dataset import Dataset
+from ..data.prepare import prepare
+from ..errors import InputError, did_you_mean
+from ..fairness.counts import Floats
+from ..learners.space import Params
+from ..learners.table import default_learner
+from ..model.rules import Inputs
+from ..selection.candidates import Candidate
+from ..selection.plan import Plan
+from ..selection.problem import Problem
+from . import fitting
+from .arguments import (
+    GROUPS,
+    Arguments,
+    as_features,
+    by_position,
+    require,
+    require_distinct_people,
+    require_groups,
+    warn_of_unused,
+)
+from .options import SharedOptions
+from .recoding import enclosing_labels
 
-_KINDS: dict[str, Kind] = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date"}
-_GROUPS = "sensitive_features"
+
+class UncertifiedWarning(UserWarning):
+    """An estimator was fitted, but its held-out rows did not show that it keeps the limits."""
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class Classifier(ClassifierMixin, BaseEstimator):
-    """Options that every method takes; docs/python.md describes them."""
+class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
+    """What all six estimators give.
 
-    limit: str | Sequence[str] = DEFAULT_LIMIT
-    favourable: Any = 1
-    intersect: bool = False
-    objective: Literal["auto", "accuracy", "balanced_accuracy"] = "auto"
-    cost_ratio: float | None = None
-    caution: float = 1.0
-    folds: int = 3
-    settings: Mapping[str, Any] | None = None
-    random_state: int = 0
-    device: str = "auto"
+    Attributes:
+        certificate_: What the held-out rows showed, with `verdict`, `in_words()` and `to_json()`.
+            None after a single fit.
+        held_out_: The model's out-of-fold figures, by name. None if no row was held out.
+        directions_: "increasing" or "decreasing", for each column that has a direction.
+        readings_: How each column was read, or why it was left out.
+        notes_: Sentences on rows that were left out, and on what the verdict does not cover.
+        settings_: The settings of the method and the learner.
+        history_: Figures by iteration, for the reduction.
+        model_: The fitted `fairops` model.
+        classes_: The two labels, sorted.
+        n_features_in_: The number of columns in `X`.
+        feature_names_in_: Their names, if `X` had any.
+    """
 
     _method: ClassVar[str]
     _defaults: ClassVar[Params] = {}
-    __metadata_request__fit: ClassVar = {_GROUPS: True}
-    __metadata_request__predict: ClassVar = {_GROUPS: True}
-    __metadata_request__predict_proba: ClassVar = {_GROUPS: True}
-    __metadata_request__score: ClassVar = {_GROUPS: True}
+    _recoded_labels: list[Any] | None = None
+    __metadata_request__fit: ClassVar = {GROUPS: True}
+    __metadata_request__predict: ClassVar = {GROUPS: True}
+    __metadata_request__predict_proba: ClassVar = {GROUPS: True}
+    __metadata_request__score: ClassVar = {GROUPS: True}
 
-    def fit(self, X: Any, y: Any, *, sensitive_features: Any = None) -> Self:
-        """A column of `X` that is also a column of `sensitive_features` is never a feature."""
-        if sensitive_features is None and self._method != "baseline":
-            raise InputError(f"{type(self).__name__} needs each row's group: pass {_GROUPS}=.")
-        grid, method = self._grid(), METHODS[self._method]
-        schema, encoder, sample = self._read(X, y, sensitive_features)
-        goal = self._goal(sample)
-        params, setting, held_out = grid[0], self._fixed_setting(grid[0]), None
-        if setting is None:
-            chosen = self._choose(
-                list(cross_validate_grid(method, sample, grid, goal, self.folds)), goal
-            )
-            params, setting = chosen.params, chosen.choice.setting
-            held_out = summarise(chosen.counts)
-        fit = method.fit(sample, params, goal)
-        self.model_ = Model(self._method, schema, encoder, method.rule(fit, setting, goal))
-        self.settings_, self.held_out_, self.history_ = params, held_out, method.history(fit)
+    def __init_subclass__(cls, **options: Any) -> None:
+        """`help` on any estimator lists the shared options too."""
+        super().__init_subclass__(**options)
+        if cls.__doc__:
+            docs = (inspect.cleandoc(each.__doc__ or "") for each in (SharedOptions, Classifier))
+            shared = "".join(doc.partition("\n\n")[2] + "\n\n" for doc in docs)
+            cls.__doc__ = inspect.cleandoc(cls.__doc__).replace("Example:", f"{shared}Example:")
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> Self:
+        """Choose a model as `fairops.tune` would among this method's, and certify it.
+
+        Args:
+            X: A pandas or polars DataFrame, or an array. Its columns are read as a file's are. One
+                that shares its name with a column of `sensitive_features` is never a feature.
+            y: Each row's label, of two.
+            sample_weight: Sampling weights. Training and the limits are then for the weighted
+                population, and a row with a weight of 0 is left out.
+            sensitive_features: Each row's group, in one column or several.
+
+        Returns:
+            The fitted estimator. It issues an `UncertifiedWarning` unless the model is certified.
+
+        Raises:
+            InputError: If an option or an argument cannot be used.
+            NoModelError: If no model clearly beats one answer for everyone.
+
+        Example:
+            >>> model.fit(X, y, sensitive_features=applicants["sex"]).certificate_.verdict
+        """
+        given = Arguments.of(
+            X, y, sensitive_features, sample_weight, self.favourable, self._recoded_labels
+        )
+        self._fit(given)
+        found = self.certificate_
+        if found and found.verdict != "certified" and self._method != "baseline":
+            warnings.warn(found.in_words(), UncertifiedWarning, stacklevel=2)
         return self
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> NDArray[Any]:
-        """The user's own labels. Only a model that reads the group needs `sensitive_features`."""
-        favoured = self._scores(X, sensitive_features) >= 0.5
-        return np.asarray(self.classes_[np.where(favoured, self._position, 1 - self._position)])
+        """Decide each row.
+
+        Args:
+            X: Rows like those of `fit`. Columns are matched by name where both have names.
+            sensitive_features: Needed only if the model reads the group, and `X` lacks it.
+
+        Returns:
+            Each row's decision, in your own labels.
+
+        Example:
+            >>> model.predict(applicants)
+        """
+        chances = self.predict_proba(X, sensitive_features=sensitive_features)
+        return np.asarray(self.classes_[chances.argmax(axis=1)])
 
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> Floats:
-        """Scores in the order of `classes_`. They rank rows, and are not calibrated."""
-        scores = self._scores(X, sensitive_features)
-        return np.column_stack([1 - scores, scores] if self._position else [scores, 1 - scores])
+        """Score each row, so that the class with the higher score is the decision.
+
+        The scores rank rows, but carry the fairness adjustment and so are not probabilities of the
+        label. `predict_calibrated_proba` gives those.
+
+        Args:
+            X: As in `predict`.
+            sensitive_features: As in `predict`.
+
+        Returns:
+            A row for each of `X`, and a column for each of `classes_`.
+
+        Example:
+            >>> model.predict_proba(applicants)[:, 1]
+        """
+        inputs = self._inputs(X, sensitive_features)
+        scores = self.model_.score(inputs)
+        # A score of exactly a half is favourable, and `argmax` would take the first class.
+        return self._by_class(np.where(scores == 0.5, np.nextafter(0.5, 1), scores))
+
+    def predict_calibrated_proba(self, X: Any, *, sensitive_features: Any = None) -> Floats:
+        """Each row's chance of each label, calibrated on held-out rows.
+
+        No fairness adjustment enters it, so the likelier label need not be the decision.
+
+        Args:
+            X: As in `predict`.
+            sensitive_features: As in `predict`.
+
+        Returns:
+            A row for each of `X`, and a column for each of `classes_`.
+
+        Raises:
+            InputError: After a single fit, which holds out no rows.
+
+        Example:
+            >>> model.predict_calibrated_proba(applicants)[:, 1]
+        """
+        inputs = self._inputs(X, sensitive_features)
+        require(
+            self.model_.calibrated is not None,
+            "This model was fitted once on all the rows, so none was left to calibrate on",
+        )
+        return self._by_class(self.model_.probability(inputs))
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
     ) -> float:
-        arrays.require_aligned(X=X, y=y, sample_weight=sample_weight)
+        """The accuracy of `predict`.
+
+        Args:
+            X: As in `predict`.
+            y: Each row's true label.
+            sample_weight: How much each row counts.
+            sensitive_features: As in `predict`.
+
+        Returns:
+            The share of rows whose decision is their label.
+
+        Example:
+            >>> model.score(X_test, y_test)
+        """
         decisions = self.predict(X, sensitive_features=sensitive_features)
+        arrays.require_aligned(X=X, y=y, sample_weight=sample_weight)
         return float(accuracy_score(y, decisions, sample_weight=sample_weight))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
+
+    def __sklearn_clone__(self) -> Self:
+        made: Self = super().__sklearn_clone__()
+        if labels := enclosing_labels() or self._recoded_labels:
+            made._recoded_labels = labels
+        return made
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -107,140 +213,109 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """The settings that the subclass's options stand for; several are tried in turn."""
         return [{}]
 
-    def _fixed_setting(self, params: Params) -> Params | None:
-        """The choice's setting, if the options leave nothing to cross-validate."""
+    def _learner(self, rows: int) -> Params:
+        """The learner and its default settings, if the method takes one."""
+        return {}
+
+    def _fixed_setting(self, params: Params, given: Arguments) -> Params | None:
+        """The rule's setting, if the options fix the strictness and leave one fit to make."""
         return None
 
-    def _grid(self) -> list[Params]:
-        grid = [{**self._defaults, **own} for own in self._own()]
+    def _tune_options(self, params: Params) -> dict[str, Any]:
+        """What the method changes in `tune`'s settings."""
+        return {}
+
+    def _admits(self, candidate: Candidate) -> bool:
+        return True
+
+    def _fit(self, given: Arguments) -> None:
+        if given.sensitive.empty and self._method != "baseline":
+            raise InputError(f"{type(self).__name__} needs each row's group: pass {GROUPS}=.")
+        grid = self._grid(len(given.labels))
+        setting = self._fixed_setting(grid[0], given)
+        dataset, settings = self._prepare(given, grid[0], is_single=setting is not None)
+        chosen = self._choose(given, dataset, settings, grid, setting)
+
+        unfavourable, favourable = given.answers.tolist()
+        schema = replace(chosen.model.schema, favourable=favourable, unfavourable=unfavourable)
+        self.model_ = replace(chosen.model, schema=schema)
+        self.certificate_, self.held_out_ = chosen.certificate, chosen.held_out
+        self.settings_, self.history_ = chosen.params, chosen.history
+        self.directions_, self.notes_ = dict(chosen.model.directions), dataset.notes
+        self.readings_ = {r.column: f"{r.role}: {r.detail}" for r in dataset.readings}
+        self.classes_, self._columns = np.sort(given.answers), list(given.features)
+        self.n_features_in_ = len(self._columns)
+        if given.names is not None:
+            self.feature_names_in_ = np.array(given.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+
+    def _grid(self, rows: int) -> list[Params]:
+        grid = [{**self._defaults, **self._learner(rows), **own} for own in self._own()]
         for name in self.settings or {}:
             if name not in grid[0]:
                 raise InputError(
                     f"Unknown setting {name!r}.{did_you_mean(name, grid[0])} "
                     f"Choose from: {', '.join(grid[0])}."
                 )
-        return [{**params, **(self.settings or {})} for params in grid]
+        grid = [{**params, **(self.settings or {})} for params in grid]
+        return [params for at, params in enumerate(grid) if params not in grid[:at]]
 
-    def _read(self, X: Any, y: Any, sensitive_features: Any) -> tuple[Schema, Encoder, Sample]:
-        arrays.require_aligned(X=X, y=y, sensitive_features=sensitive_features)
-        frame, y = arrays.as_frame(X, "x").infer_objects(), arrays.as_column(y, "y")
-        sensitive = arrays.as_frame(sensitive_features, _GROUPS).reset_index(drop=True)
-        (labels,) = arrays.favoured({"y": y}, self.favourable, "favourable")
-        if labels.all() or not labels.any():
-            raise InputError("y holds one label only, so there is nothing to learn.")
-        columns = tuple(
-            Column(name, _KINDS.get(frame[name].dtype.kind, "category"))
-            for name in frame
-            if name not in sensitive
-        )
-        if not columns:
-            raise InputError("X has no feature, once the sensitive columns are left out.")
+    def _prepare(
+        self, given: Arguments, params: Params, *, is_single: bool
+    ) -> tuple[Dataset, Settings]:
+        table, roles = given.table()
+        own = {"methods": self._method, "learners": "logistic"} | self._tune_options(params)
+        settings = self._as_settings(given, roles, own, is_single=is_single)
+        dataset = prepare(settings, table)
+        warn_of_unused(dataset, given.features, settings.drop)
+        if not given.sensitive.empty:
+            require_groups(dataset, settings.limits)
+        if not is_single:
+            require_distinct_people(dataset, settings.person)
+        return dataset, settings
 
-        both = y[[labels.argmin(), labels.argmax()]]
-        self.classes_, self._position = np.sort(both), int(both.argsort().argmax())
-        self.n_features_in_, self._names = frame.shape[1], list(frame)
-        if _has_names(X):
-            self.feature_names_in_ = np.array(self._names, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
-        intersect = self.intersect and not sensitive.empty
-        divisions = divide_rows(sensitive, list(sensitive), intersect=intersect)
-        schema = Schema(columns, tuple(d.grouping for d in divisions), "y", *both.tolist()[::-1])
-        typed = schema.coerce(arrays.as_table(frame))
-        encoder = Encoder.fit(columns, typed)
-        features = Features(encoder.encode(typed), encoder.levels)
-        return schema, encoder, Sample(features, labels, as_groups(divisions, len(y)))
+    def _choose(
+        self,
+        given: Arguments,
+        dataset: Dataset,
+        settings: Settings,
+        grid: Sequence[Params],
+        setting: Params | None,
+    ) -> fitting.Chosen:
+        if setting is not None:
+            problem = Problem.of(dataset, settings, Plan.of(settings))
+            goal = replace(problem.goal, cross_fitted=False, cautions=())
+            return self._fit_unlimited(replace(problem, goal=goal), grid, setting)
+        # The unconstrained model gives the calibrated probability, and the cost of the limits.
+        baseline = grid[0] if "learner" in grid[0] else default_learner("logistic")
+        trials = {"baseline": [baseline], self._method: grid}
+        return fitting.certified(dataset, settings, trials, self._admits)
 
-    def _goal(self, sample: Sample) -> Goal:
-        texts = [self.limit] if isinstance(self.limit, str) else self.limit
-        try:
-            limits = tuple(map(Limit.parse, texts))
-        except ValueError as error:
-            raise InputError(str(error)) from None
-        require(len(limits) > 0, "limit needs at least one limit")
-        require(self.folds >= 2, "folds must be 2 or more")
-        require(self.cost_ratio is None or self.cost_ratio > 0, "cost_ratio must be above 0")
-        one_of("objective", self.objective, ("auto", "accuracy", "balanced_accuracy"))
-        truth = Goal.truth_of(sample)
-        for name, table in zip(sample.groups.groupings, truth.tables, strict=True):
-            sizes = table.sum(axis=(1, 2))
-            require(
-                2 <= len(sizes) <= MAX_GROUPS and min(sizes) >= MIN_ROWS,
-                f"{name} needs 2 to {MAX_GROUPS} groups of at least {MIN_ROWS} rows. It has "
-                f"{len(sizes)}, the smallest with {min(sizes, default=0)}: band or pool its values",
-            )
-        for limit in limits if truth.tables else ():
-            undefined = np.isnan(measure(limit.metric.replace("ratio", "difference"), truth))
-            require(not undefined, f"{limit} is undefined, since a group lacks one of the labels")
-        return Goal(
-            limits,
-            Objective.choose(self.objective, self.cost_ratio, float(sample.labels.mean())),
-            truth,
-            sealed_rows=len(sample),
-            may_read_group=True,
-            seed=self.random_state or 0,
-            device=resolve_device(self.device),
-        )
+    def _fit_unlimited(
+        self, problem: Problem, grid: Sequence[Params], setting: Params
+    ) -> fitting.Chosen:
+        """The model where the limits' values have no part."""
+        return fitting.fitted_once(problem, self._method, grid[0], setting)
 
-    def _choose(self, measured: Sequence[Measured], goal: Goal) -> Measured:
-        """The best that keeps the limits out of fold with `caution` to spare, else the nearest."""
-
-        def rank(candidate: Measured) -> tuple[bool, float, float]:
-            rates = divide(*goal.constraints.tally(candidate.counts))
-            excess = goal.aim(self.caution, rates).excess(rates).max(initial=0)
-            return not keeps(candidate), excess, goal.objective.loss(candidate.counts)
-
-        def keeps(candidate: Measured) -> bool:
-            return all(
-                limit.admits(measure(limit.metric, candidate.counts)) for limit in goal.limits
-            )
-
-        useful = [m for m in measured if goal.objective.beats_constant(m.counts)]
-        if not useful:
-            raise NoModelError(
-                "No candidate clearly beats a constant answer. Add features or rows, or try "
-                "objective='balanced_accuracy'."
-            )
-        best = min(useful, key=rank)
-        if not keeps(best):
-            message = (
-                "No candidate kept the limits out of fold. This is the nearest: see held_out_."
-            )
-            warnings.warn(message, stacklevel=3)
-        return best
-
-    def _scores(self, X: Any, sensitive_features: Any) -> Floats:
+    def _inputs(self, X: Any, sensitive_features: Any) -> Inputs:
         check_is_fitted(self)
+        table, own = as_features(X), type(self).__name__
         arrays.require_aligned(X=X, sensitive_features=sensitive_features)
-        table = _matched(X, "X", self._names, hasattr(self, "feature_names_in_"))
+        if not (hasattr(self, "feature_names_in_") and arrays.has_names(X)):
+            table = by_position(table, "X", self._columns, own)
         if self.model_.rule.reads_group:
             columns = self.model_.schema.group_columns
             if sensitive_features is not None:
-                by_name = len(columns) > 1 and not columns[0].startswith(_GROUPS)
-                table = {**table, **_matched(sensitive_features, _GROUPS, columns, by_name)}
+                groups = arrays.as_frame(sensitive_features, GROUPS).reset_index(drop=True)
+                is_named = arrays.has_names(sensitive_features) and len(columns) > 1
+                if not is_named or columns[0].startswith(GROUPS):
+                    groups = by_position(groups, GROUPS, columns, own)
+                table = table.drop(columns=list(groups), errors="ignore").join(groups)
             elif not set(columns) <= set(table):
-                raise InputError(f"This model reads the group when it decides: pass {_GROUPS}=.")
-        return self.model_.score(self.model_.inputs(table))
+                raise InputError(f"This model reads the group when it decides: pass {GROUPS}=.")
+        return self.model_.inputs(table)
 
-
-def _has_names(value: Any) -> bool:
-    return isinstance(value, pd.DataFrame) and all(isinstance(c, str) for c in value.columns)
-
-
-def _matched(value: Any, name: str, columns: Sequence[str], by_name: bool) -> arrays.Table:
-    """Columns by name where both fitting and deciding have names, and else by position."""
-    frame = arrays.as_frame(value, name)
-    if by_name and _has_names(value):
-        return arrays.as_table(frame)
-    width = frame.shape[1]
-    require(width == len(columns), f"{name} has {width} columns, and had {len(columns)} in fit")
-    return arrays.as_table(frame.set_axis(columns, axis=1))
-
-
-def require(holds: bool, rule: str) -> None:
-    if not holds:
-        raise InputError(f"{rule}.")
-
-
-def one_of(option: str, value: str, known: Collection[str]) -> None:
-    require(value in known, f"Unknown {option} {value!r}. Choose from: {', '.join(known)}")
+    def _by_class(self, favourable: Floats) -> Floats:
+        both = np.column_stack([1 - favourable, favourable])
+        return both if self.classes_[1] == self.model_.schema.favourable else both[:, ::-1]

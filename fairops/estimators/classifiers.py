@@ -1,58 +1,148 @@
-"""Each method as a scikit-learn classifier.
-
-An estimator aims at its limit, and certifies nothing: for that, use `fairops.tune`.
-"""
+"""Each method as a scikit-learn classifier."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from ..fairness.metrics import joint_loss
+from ..config.settings import Settings
+from ..data.dataset import Dataset
+from ..errors import NoModelError
+from ..fairness.objective import Objective
+from ..learners.space import Params
 from ..learners.table import LEARNERS, default_learner
 from ..methods import adversarial, covariance, decoupled, reductions
-from ..methods.base import Params
-from ..methods.goal import Goal
-from ..selection.cross_validation import Measured
-from .base import Classifier, one_of, require
+from ..selection.candidates import Candidate
+from ..selection.problem import Problem
+from . import fitting
+from .arguments import Arguments, one_of, require
+from .base import Classifier
+from .learner_columns import GivenColumns
+from .own_learner import OwnLearner, check_learner
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _WithLearner(Classifier):
-    learner: str = "lightgbm"
+    learner: Any = "lightgbm"
 
-    def _own(self) -> list[Params]:
+    def _learner(self, rows: int) -> Params:
+        if not isinstance(self.learner, str):
+            return {"learner": self.learner}
         one_of("learner", self.learner, LEARNERS)
-        return [default_learner(self.learner)]
+        return default_learner(self.learner, rows)
+
+    def _tune_options(self, params: Params) -> dict[str, Any]:
+        if isinstance(params["learner"], str):
+            return {"learners": params["learner"]}
+        # A direction would replace the user's model by trees that imitate it.
+        return {"learners": None, "directions": self.directions or "given"}
+
+    def _needs(self, objective: Objective) -> tuple[bool, bool]:
+        """Whether the method gives its learner sample weights, and asks it for probabilities."""
+        return False, True
+
+    def _choose(
+        self,
+        given: Arguments,
+        dataset: Dataset,
+        settings: Settings,
+        grid: Sequence[Params],
+        setting: Params | None,
+    ) -> fitting.Chosen:
+        classifier, own = grid[0]["learner"], type(self).__name__
+        if isinstance(classifier, str):
+            return super()._choose(given, dataset, settings, grid, setting)
+        share = float(np.average(given.labels, weights=given.weights))
+        weights, chances = self._needs(Objective.choose(self.objective, self.cost_ratio, share))
+        check_learner(
+            classifier,
+            weights_for=own if weights else None if given.weights is None else "sample_weight",
+            chances_for=own if chances else None,
+        )
+        learner = OwnLearner(
+            classifier, GivenColumns.of(given.features, given.names, dataset.schema)
+        )
+        grid = [{**params, "learner": learner} for params in grid]
+        try:
+            chosen = super()._choose(given, dataset, settings, grid, setting)
+        except NoModelError as error:
+            raise learner.failure or error from None
+        return chosen._replace(params={**chosen.params, "learner": classifier})
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BaselineClassifier(_WithLearner):
-    """The learner with no mitigation."""
+    """The learner with no mitigation, to compare the others with.
+
+    With `sensitive_features`, `certificate_` says whether it keeps the limits. Without them it is
+    a single fit.
+
+    Args:
+        learner: A learner's name, or any scikit-learn classifier or pipeline. It needs
+            `predict_proba` unless the objective is accuracy.
+
+    Example:
+        >>> model = BaselineClassifier(favourable="good").fit(X, y, sensitive_features=sex)
+        >>> model.held_out_["demographic_parity_difference"]
+    """
 
     _method = "baseline"
 
-    def _fixed_setting(self, params: Params) -> Params:
-        return {}
+    def _fixed_setting(self, params: Params, given: Arguments) -> Params | None:
+        return {} if given.sensitive.empty else None
+
+    def _needs(self, objective: Objective) -> tuple[bool, bool]:
+        return False, objective.name != "accuracy"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class PluginClassifier(_WithLearner):
-    """Prices on a row's estimated group, or with `read_group` a threshold for each group."""
+    """Fits the learner as it is, then corrects its scores just enough to keep the limits.
+
+    It tries the correction as a blend of scorers, and through an estimate of the group. The second
+    is taken only if it is clearly better; `settings={"plugin_group": "blend"}` rules it out.
+
+    Args:
+        learner: A learner's name, or any scikit-learn classifier or pipeline with `predict_proba`.
+        read_group: Give each group a threshold of its own. `predict` then needs the group.
+
+    Example:
+        >>> model = PluginClassifier(limit="demographic_parity_ratio>=0.8", favourable="good")
+        >>> model.fit(X, y, sensitive_features=sex).certificate_.verdict
+    """
 
     read_group: bool = False
     _method = "plugin"
 
     def _own(self) -> list[Params]:
-        return [{**super()._own()[0], "read_group": self.read_group}]
+        forms = ["read"] if self.read_group else ["blend", "estimate"]
+        return [{"plugin_group": form} for form in forms]
+
+    def _tune_options(self, params: Params) -> dict[str, Any]:
+        reads_group = params["plugin_group"] == "read"
+        return super()._tune_options(params) | {"allow_sensitive_at_predict": reads_group}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class DecoupledClassifier(_WithLearner):
-    """A learner for each group. Given several values of `theta`, it chooses one."""
+    """A learner for each group, which also trains on some of the others' rows (Dwork et al.).
+
+    `predict` needs the group.
+
+    Args:
+        learner: A learner's name, or any scikit-learn classifier or pipeline with `predict_proba`.
+        theta: The share of the other groups' rows that a group also trains on, or several shares
+            to choose from.
+        choose_by: "joint_loss" chooses `theta` and the groups' thresholds by the paper's loss,
+            with no regard to the limits, and gives no certificate.
+
+    Example:
+        >>> model = DecoupledClassifier(theta=[0, 0.2], favourable="good")
+        >>> model.fit(X, y, sensitive_features=sex).predict(X, sensitive_features=sex)
+    """
 
     theta: float | Sequence[float] = 0.2
     choose_by: Literal["limit", "joint_loss"] = "limit"
@@ -62,21 +152,34 @@ class DecoupledClassifier(_WithLearner):
         one_of("choose_by", self.choose_by, ("limit", "joint_loss"))
         thetas = np.atleast_1d(self.theta).tolist()
         require(bool(thetas) and all(0 <= t <= 1 for t in thetas), "theta lies between 0 and 1")
-        shared = {**super()._own()[0], "decoupled_choose_by": self.choose_by}
-        return [{**shared, "decoupled_theta": theta} for theta in thetas]
+        return [{"decoupled_choose_by": self.choose_by, "decoupled_theta": t} for t in thetas]
 
-    def _choose(self, measured: Sequence[Measured], goal: Goal) -> Measured:
-        params = measured[0].params
-        if params["decoupled_choose_by"] == "limit":
-            return super()._choose(measured, goal)
-        weight = params["decoupled_accuracy_weight"]
-        return min(measured, key=lambda m: joint_loss(m.counts.tables[0], weight))
+    def _tune_options(self, params: Params) -> dict[str, Any]:
+        return super()._tune_options(params) | {"allow_sensitive_at_predict": True}
+
+    def _fixed_setting(self, params: Params, given: Arguments) -> Params | None:
+        return None if params["decoupled_choose_by"] == "limit" else {}
+
+    def _fit_unlimited(
+        self, problem: Problem, grid: Sequence[Params], setting: Params
+    ) -> fitting.Chosen:
+        return fitting.least_joint_loss(problem, grid)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class CovarianceClassifier(Classifier):
-    """Logistic regression under a covariance constraint. `bound` (c) or `loss_slack` (gamma) fixes
-    the constraint; with neither, it is steered to the limit."""
+    """Logistic regression whose scores covary little with the group (Zafar et al.).
+
+    With neither `bound` nor `loss_slack`, the constraint is as strict as the limits need.
+
+    Args:
+        bound: The paper's c, the largest covariance allowed. It makes a single fit.
+        loss_slack: The paper's gamma: the least covariance at a loss this share above the
+            unconstrained one. It makes a single fit.
+
+    Example:
+        >>> CovarianceClassifier(favourable="good").fit(X, y, sensitive_features=sex).predict(X)
+    """
 
     bound: float | None = None
     loss_slack: float | None = None
@@ -91,29 +194,50 @@ class CovarianceClassifier(Classifier):
             return [{"covariance_form": "loss", "covariance_loss_slack": self.loss_slack}]
         return [{}]
 
-    def _fixed_setting(self, params: Params) -> Params | None:
+    def _fixed_setting(self, params: Params, given: Arguments) -> Params | None:
         return None if params["covariance_form"] == "limit" else {}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class AdversarialClassifier(Classifier):
-    """A network trained against an adversary. With `alpha`, it is the network that this weight
-    gives; without, the least of the game's effect that keeps the limit."""
+    """A network trained so that an adversary cannot tell the group from its scores (Zhang et al.).
+
+    Without `alpha`, it takes only as much of the adversary's effect as the limits need.
+
+    Args:
+        alpha: The adversary's weight in the network's loss. It makes a single fit.
+
+    Example:
+        >>> AdversarialClassifier(favourable="good").fit(X, y, sensitive_features=sex).predict(X)
+    """
 
     alpha: float | None = None
     _method, _defaults = "adversarial", adversarial.DEFAULTS
 
     def _own(self) -> list[Params]:
+        require(self.alpha is None or self.alpha >= 0, "alpha must be 0 or more")
         return [{} if self.alpha is None else {"adversarial_alpha": self.alpha}]
 
-    def _fixed_setting(self, params: Params) -> Params | None:
+    def _fixed_setting(self, params: Params, given: Arguments) -> Params | None:
         return None if self.alpha is None else {}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ReductionsClassifier(_WithLearner):
-    """A mix of cost-sensitive fits. `epsilon` replaces the limit's value by the paper's constraint:
-    each group's rate that near the overall rate, on the training rows."""
+    """A mix of fits on reweighted rows, found by the exponentiated gradient (Agarwal et al.).
+
+    Args:
+        learner: A learner's name, or any scikit-learn classifier or pipeline whose `fit` takes
+            `sample_weight`.
+        epsilon: The paper's constraint: each group's rate this near the overall rate, on the
+            training rows. It makes a single fit.
+        randomised: Draw one member of the mix for each row, as the paper does, and do not average
+            them. The same row always gets the same draw. Its certificate takes sealed rows.
+
+    Example:
+        >>> model = ReductionsClassifier(learner=LogisticRegression(), favourable="good")
+        >>> model.fit(X, y, sensitive_features=sex).predict(X)
+    """
 
     epsilon: float | None = None
     randomised: bool = False
@@ -121,13 +245,25 @@ class ReductionsClassifier(_WithLearner):
 
     def _own(self) -> list[Params]:
         require(self.epsilon is None or self.epsilon >= 0, "epsilon must be 0 or more")
-        aim = {"reductions_epsilon": self.epsilon, "reductions_caution": self.caution}
-        return [{**super()._own()[0], **aim}]
+        return [{"reductions_epsilon": self.epsilon}]
 
-    def _fixed_setting(self, params: Params) -> Params | None:
+    def _needs(self, objective: Objective) -> tuple[bool, bool]:
+        return True, False
+
+    def _tune_options(self, params: Params) -> dict[str, Any]:
+        if not self.randomised:
+            return super()._tune_options(params)
+        require(
+            self.evidence != "cross-fitted" and self.approve is None,
+            "A randomised model has no cut-off to set, so it takes neither approve nor "
+            "evidence='cross-fitted'",
+        )
+        return super()._tune_options(params) | {"allow_randomised": True, "evidence": "sealed"}
+
+    def _fixed_setting(self, params: Params, given: Arguments) -> Params | None:
         if params["reductions_epsilon"] is None:
             return None
         return {"rule": reductions.RANDOMISED} if self.randomised else {}
 
-    def _choose(self, measured: Sequence[Measured], goal: Goal) -> Measured:
-        return super()._choose([m for m in measured if m.randomised == self.randomised], goal)
+    def _admits(self, candidate: Candidate) -> bool:
+        return candidate.randomised == self.randomised

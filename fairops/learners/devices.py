@@ -42,10 +42,6 @@ def training_device(name: str, hidden: Sequence[int]) -> str:
     return "cuda" if max(hidden, default=0) >= GPU_WIDTH and _gpu_works() else "cpu"
 
 
-def resolve_device(name: str) -> str:
-    return training_device(name, ())
-
-
 @cache
 def _gpu_works() -> bool:
     """A GPU that is listed may still be full, taken by another process, or too old for torch."""

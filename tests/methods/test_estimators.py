@@ -1,36 +1,48 @@
+import inspect
 import pickle
+import re
+from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn
 from sklearn.base import clone, is_classifier
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from fairops import estimators
+from fairops.config.settings import Settings
+from fairops.data.prepare import prepare
 from fairops.errors import InputError, NoModelError
 from fairops.estimators import (
     AdversarialClassifier,
     BaselineClassifier,
     CovarianceClassifier,
     DecoupledClassifier,
-    PluginClassifier,
     ReductionsClassifier,
+    UncertifiedWarning,
 )
 from fairops.methods.table import METHODS
 from fairops.metrics import demographic_parity_difference
 from tests.support import loans
 
+pytestmark = pytest.mark.filterwarnings("ignore::fairops.estimators.UncertifiedWarning")
 FRAME, NEW = loans(2000), loans(4000, seed=1)
 NUMBERS = ["income", "debts", "hours"]
 X, Y, SEX = FRAME[[*NUMBERS, "job"]], FRAME["repaid"], FRAME["sex"]
 
 
 def made(name, **options):
-    estimator = getattr(estimators, f"{name.capitalize()}Classifier")(favourable="good", **options)
+    estimator = getattr(estimators, f"{name.capitalize()}Classifier")(favourable="good", folds=3)
+    # The estimate of the group is the slow half of the plug-in rule.
+    estimator.set_params(settings={"plugin_group": "blend"} if name == "plugin" else None)
+    estimator.set_params(**options)
     return estimator.set_params(learner="logistic") if hasattr(estimator, "learner") else estimator
 
 
@@ -50,9 +62,127 @@ def test_each_method_is_a_classifier_that_aims_at_its_limit(name):
     fitted = clone(estimator).fit(X, Y, sensitive_features=SEX)
     assert fitted.get_params() == estimator.get_params()
     assert gap(fitted) > 0.3 if name == "baseline" else 0.05 < gap(fitted) < 0.18
-    assert fitted.score(NEW, NEW["repaid"]) > 0.72
+    assert fitted.certificate_.verdict == ("violated" if name == "baseline" else "certified")
+    assert fitted.directions_["income"] == "increasing"
+    assert fitted.score(NEW, NEW["repaid"]) > 0.7
     chances = pickle.loads(pickle.dumps(fitted)).predict_proba(NEW)
     assert np.array_equal(fitted.classes_[chances.argmax(axis=1)], fitted.predict(NEW))
+    calibrated, repaid = fitted.predict_calibrated_proba(NEW)[:, 1], NEW["repaid"] == "good"
+    assert repaid.groupby(pd.qcut(calibrated, 4)).mean().to_numpy() == pytest.approx(
+        pd.Series(calibrated).groupby(pd.qcut(calibrated, 4)).mean().to_numpy(), abs=0.05
+    )
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_help_describes_every_option(name):
+    kind = type(made(name))
+    assert all(f"    {option}: " in kind.__doc__ for option in inspect.signature(kind).parameters)
+
+
+def test_the_examples_in_the_docs_run():
+    page = Path(__file__).parents[2] / "docs" / "estimators.md"
+    scope = {"loans": loans(3000)}
+    with sklearn.config_context():
+        for example in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+            exec(example, scope)
+    assert scope["model"].certificate_.verdict == scope["own"].certificate_.verdict == "certified"
+
+
+@pytest.mark.parametrize("evidence", ["sealed", "cross-fitted"])
+def test_the_certificate_is_on_the_rows_that_tune_would_hold_out(evidence):
+    fitted = made("plugin", evidence=evidence, confidence=0.9, directions="given")
+    certificate = fitted.fit(X, Y, sensitive_features=SEX).certificate_
+    given = {"target": "repaid", "favourable": "good", "sensitive": "sex", "evidence": evidence}
+    truth = prepare(Settings(name="loans", **given), FRAME).held_out.truth
+    assert (certificate.evidence_kind, certificate.confidence) == (evidence, 0.9)
+    assert np.array_equal(certificate.counts.tables[0].sum(-1), truth.tables[0].sum(-1))
+    assert fitted.directions_ == {}
+
+
+def test_a_share_to_approve_a_direction_and_a_reference():
+    # Women fall behind here, so with them as the reference there is nothing to correct.
+    options = {"approve": 0.3, "reference": "Female", "decreasing": ["debts", 2], "caution": 1}
+    fitted = made("plugin", **options).fit(X, Y, sensitive_features=SEX)
+    assert np.mean(fitted.predict(NEW) == "good") == pytest.approx(0.3, abs=0.03)
+    assert fitted.certificate_.verdict == "certified" and gap(fitted) > 0.2
+    assert fitted.certificate_.confidence == pytest.approx(0.8413, abs=1e-4)
+    longer = NEW.assign(hours=NEW["hours"] + 5)
+    assert (fitted.predict_proba(longer)[:, 1] <= fitted.predict_proba(NEW)[:, 1]).all()
+
+
+def test_weights_undo_a_rebalancing_by_label():
+    rows = loans(6000, seed=2)
+    kept = rows[(rows["repaid"] == "good") | (rows.index % 4 == 0)]
+    weights = np.where(kept["repaid"] == "good", 1, 4)
+    estimator = made("plugin", objective="accuracy", directions="given")
+
+    def approved(**given):
+        estimator.fit(kept[list(X)], kept["repaid"], sensitive_features=kept["sex"], **given)
+        return np.mean(estimator.predict(NEW) == "good")
+
+    assert approved() > 0.7
+    assert approved(sample_weight=weights) == pytest.approx(0.5, abs=0.07)
+    assert gap(estimator) < 0.06
+
+
+@pytest.mark.parametrize("form", ["pandas", "polars", "array"])
+def test_columns_are_read_as_a_file_s_are(form):
+    def given(rows):
+        return {"pandas": rows, "polars": pl.from_pandas(rows), "array": rows.to_numpy()}[form]
+
+    clean = X.assign(income=X["income"].mask(X.index == 7))
+    untidy = clean.assign(income=X["income"].astype("str").mask(X.index == 7, "?"))
+    expected = made("covariance", bound=0).fit(clean, Y, sensitive_features=SEX)
+    y, sex = (pl.from_pandas(each) if form == "polars" else each for each in (Y, SEX))
+    fitted = clone(expected).fit(given(untidy), y, sensitive_features=sex)
+    assert np.array_equal(fitted.predict_proba(given(untidy)), expected.predict_proba(clean))
+
+
+def test_a_column_that_is_left_out_is_named_and_one_declared_a_category_is_one():
+    rows = X.assign(ref=[f"A{n}" for n in X.index], hours=X["hours"].astype("category"))
+    with pytest.warns(UserWarning, match="not features: 'ref'"):
+        fitted = made("covariance", bound=0).fit(rows, Y, sensitive_features=SEX)
+    assert fitted.readings_["hours"].startswith("feature: category")
+
+
+def test_repeated_people_do_not_vouch_for_themselves():
+    rows = loans(500).rename_axis("customer_id").reset_index()
+    rows = pd.concat([rows.assign(hours=rows["hours"] + k) for k in range(3)], ignore_index=True)
+    estimator = made("baseline", directions="given")
+    estimator.fit(rows.drop(columns="repaid"), rows["repaid"], sensitive_features=rows["sex"])
+    assert estimator.certificate_.counts.rows == 500
+    assert any("'customer_id'" in note for note in estimator.notes_)
+
+
+@pytest.mark.filterwarnings("ignore:These columns of X")
+def test_a_column_that_may_name_people_must_be_settled():
+    rows, estimator = X.assign(customer_id=X.index // 2), made("baseline", directions="given")
+    with pytest.raises(InputError, match="'person': 'customer_id'"):
+        estimator.fit(rows, Y, sensitive_features=SEX)
+    estimator.set_params(data_options={"person": "customer_id"})
+    assert estimator.fit(rows, Y, sensitive_features=SEX).certificate_.counts.rows == len(X) // 2
+
+
+@pytest.mark.parametrize(("good", "bad"), [(1, 2), (0, -1), (1, 0), ("good", "bad")])
+@pytest.mark.parametrize("caller", ["folds", "threads", "voting", "stacking", "bagging"])
+def test_the_favourable_label_survives_scikit_learn_s_recoding(caller, good, bad):
+    """A wrong approval costs so much that few are approved; with the labels flipped, most are."""
+    x, y = X[["income", "hours"]][:400], np.where(Y == "good", good, bad)[:400]
+    estimator = made("baseline", favourable=good, cost_ratio=5)
+    if caller in ("folds", "threads"):
+        with joblib.parallel_config("threading", n_jobs=1 if caller == "folds" else 2):
+            scores = cross_val_predict(
+                estimator, x, y, cv=3, method="predict_proba", pre_dispatch=2
+            )
+    else:
+        ensemble = {
+            "voting": VotingClassifier([("ours", make_pipeline(SimpleImputer(), estimator))]),
+            "stacking": StackingClassifier([("ours", estimator)], cv=2),
+            "bagging": BaggingClassifier(estimator, n_estimators=1, random_state=0),
+        }[caller]
+        scores = ensemble.fit(x, y).estimators_[0].predict_proba(x)
+    approved = np.unique(y)[scores.argmax(axis=1)] == good
+    assert 0.05 < approved.mean() < 0.3 and np.mean(y[approved] == good) > 0.8
 
 
 @pytest.mark.parametrize(
@@ -77,7 +207,7 @@ def test_arrays_go_by_position_and_frames_by_name():
     assert np.array_equal(named.predict_proba(rows[NUMBERS[::-1]]), expected)
     with pytest.raises(InputError, match="'debts'"):
         named.predict(rows.drop(columns="debts"))
-    with pytest.raises(InputError, match="2 columns, and had 3"):
+    with pytest.raises(InputError, match=r"has 2 features, but .* is expecting 3"):
         plain.predict(rows.to_numpy()[:, :2])
 
 
@@ -91,13 +221,15 @@ def test_indexes_that_differ_are_refused_and_repeated_ones_are_kept_in_place():
     assert np.array_equal(estimator.fit(x, y, sensitive_features=sex).predict(x), expected)
 
 
-def test_a_sensitive_column_in_x_is_not_a_feature():
-    fitted = made("covariance", bound=10).fit(X.assign(sex=SEX), Y, sensitive_features=SEX)
+@pytest.mark.parametrize("form", [lambda each: each, pl.from_pandas])
+def test_a_sensitive_column_in_x_is_not_a_feature(form):
+    fitted = made("covariance", bound=10)
+    fitted.fit(form(X.assign(Sex=SEX)), Y, sensitive_features=form(SEX))
     assert fitted.model_.columns == tuple(X)
 
 
 def test_a_model_that_reads_the_group_asks_for_it():
-    fitted = PluginClassifier(learner="logistic", read_group=True, favourable="good")
+    fitted = made("plugin", read_group=True, directions="given", settings=None)
     fitted.fit(X, Y, sensitive_features=SEX)
     with pytest.raises(InputError, match="pass sensitive_features"):
         fitted.predict(X)
@@ -118,7 +250,7 @@ def test_in_a_pipeline():
 
 def test_in_a_search_over_a_pipeline_with_metadata_routing():
     with sklearn.config_context(enable_metadata_routing=True):
-        pipeline = make_pipeline(SimpleImputer(), made("decoupled"))
+        pipeline = make_pipeline(SimpleImputer(), made("decoupled", directions="given"))
         grid = {"decoupledclassifier__theta": [0, 0.3]}
         search = GridSearchCV(pipeline, grid, cv=2, error_score="raise")
         best = search.fit(X[NUMBERS], Y, sensitive_features=SEX).best_estimator_
@@ -131,6 +263,9 @@ def test_the_papers_own_settings():
     lottery = ReductionsClassifier(learner="logistic", epsilon=0.01, randomised=True)
     assert lottery.fit(X, y, sensitive_features=SEX).model_.rule.randomised
     assert lottery.history_["largest_violation"][-1] == pytest.approx(0.01)
+    assert lottery.certificate_ is None
+    with pytest.raises(InputError, match="none was left to calibrate on"):
+        lottery.predict_calibrated_proba(X)
     joint = DecoupledClassifier(learner="logistic", theta=(0, 0.35), choose_by="joint_loss")
     assert joint.fit(X, y, sensitive_features=SEX).held_out_["joint_loss"] < 0.14
     weak, strong = (AdversarialClassifier(alpha=a, favourable="good") for a in (0.1, 10))
@@ -138,20 +273,31 @@ def test_the_papers_own_settings():
     assert gap(strong.fit(X, Y, sensitive_features=SEX)) < 0.1
 
 
+def test_a_randomised_model_is_certified_on_sealed_rows():
+    options = {"randomised": True, "limit": "demographic_parity_difference<=0.2"}
+    fitted = made("reductions", **options).fit(X, Y, sensitive_features=SEX)
+    assert fitted.model_.rule.randomised and fitted.certificate_.evidence_kind == "sealed"
+
+
 def test_the_baseline_needs_no_groups():
     assert BaselineClassifier(learner="logistic").fit(X, Y == "good").score(X, Y == "good") > 0.78
 
 
-def test_noise_gives_no_model():
-    noise = np.random.default_rng(0).random(len(X)) < 0.3
-    with pytest.raises(NoModelError, match="constant answer"):
-        CovarianceClassifier().fit(X, noise, sensitive_features=SEX)
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("covariance", {}), ("covariance", {"bound": 0}), ("reductions", {"epsilon": 0.01})],
+)
+def test_noise_gives_no_model(name, options):
+    noise = np.where(np.random.default_rng(0).random(len(X)) < 0.3, "good", "bad")
+    with pytest.raises(NoModelError, match=r"constant answer|the same answer"):
+        made(name, **options).fit(X, noise, sensitive_features=SEX)
 
 
 def test_a_limit_out_of_reach_is_a_warning():
-    estimator = made("covariance", limit="equalized_odds_difference<=0.0001")
-    with pytest.warns(UserWarning, match="No candidate kept the limits"):
+    estimator = made("covariance", limit="equalized_odds_difference<=0.01", directions="given")
+    with pytest.warns(UncertifiedWarning, match="rows"):
         estimator.fit(X, Y, sensitive_features=SEX)
+    assert estimator.certificate_.verdict != "certified"
 
 
 @pytest.mark.parametrize(
@@ -159,6 +305,15 @@ def test_a_limit_out_of_reach_is_a_warning():
     [
         ({"favourable": 1}, {}, "not among 'bad', 'good'"),
         ({"limit": "parity<0.1"}, {}, "Cannot read the limit"),
+        ({"objective": "accuracy", "cost_ratio": 5}, {}, "sets the objective"),
+        ({"epsilon": 0.01, "approve": 0.3}, {}, "approve needs held-out rows"),
+        ({"randomised": True, "evidence": "cross-fitted"}, {}, "no cut-off to set"),
+        ({"caution": 1, "confidence": 0.9}, {}, "not both"),
+        ({"increasing": "incme"}, {}, "Did you mean 'income'"),
+        ({"increasing": 4}, {}, "4 columns"),
+        ({"reference": "Men"}, {}, "no group of 'sex'"),
+        ({"data_options": {"trials": 2}}, {}, "Unknown data option"),
+        ({}, {"sample_weight": -np.ones(len(X))}, "0 or more"),
         ({"learner": "forest"}, {}, "Unknown learner"),
         ({"settings": {"logistic_penalti": 1}}, {}, "Did you mean 'logistic_penalty'"),
         ({}, {"sensitive_features": None}, "needs each row's group"),

@@ -3,6 +3,7 @@ import math
 import fairlearn.metrics
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from fairops import metrics
@@ -43,6 +44,33 @@ def test_undefined_stays_undefined():
     no_favourable_b = [1, 0, 0, 0]
     gap = metrics.equalized_odds_difference(no_favourable_b, Z[:4], sensitive_features=groups)
     assert math.isnan(gap)
+
+
+@pytest.mark.parametrize("name", [name for name in metrics.__all__ if name not in RATES])
+@pytest.mark.parametrize("method", ["between_groups", "to_overall"])
+def test_one_known_group_has_no_gap_to_measure(name, method):
+    groups = ["Male", "male", None, "?"] * 75
+    assert math.isnan(getattr(metrics, name)(Y, Z, sensitive_features=groups, method=method))
+
+
+@pytest.mark.parametrize(("bad", "good"), [("rejected", "hired"), (2, 1), (False, True)])
+def test_nobody_selected_is_a_rate_of_zero(bad, good):
+    y, decisions = [good, bad, bad], [bad] * 3
+    expected = fairlearn.metrics.selection_rate(y, decisions, pos_label=good)
+    assert metrics.selection_rate(y, decisions, pos_label=good) == expected == 0
+    assert metrics.false_positive_rate(decisions, decisions, pos_label=good) == 0
+
+
+def test_text_labels_need_their_pos_label_even_if_everyone_is_selected():
+    with pytest.raises(InputError, match="Name it with pos_label"):
+        metrics.selection_rate(None, ["hired"] * 3)
+
+
+def test_polars_gives_what_pandas_does():
+    gap = metrics.equalized_odds_difference
+    given = {"sensitive_features": pl.from_pandas(GROUPS), "sample_weight": pl.Series(WEIGHTS)}
+    expected = gap(Y, Z, sensitive_features=GROUPS, sample_weight=WEIGHTS)
+    assert gap(pl.Series(Y), pl.Series(Z), **given) == expected
 
 
 def test_unknown_groups_are_left_out_and_spellings_are_one_group():
