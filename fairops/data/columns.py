@@ -33,12 +33,12 @@ def inspect(
     name: str, contents: Contents, development: Ints, people: Ints | None, settings: Settings
 ) -> Finding:
     """`people` numbers the person of each development row, if any repeats."""
-    cells = contents.parser.table[name]
     if name in settings.categorical:
         kind: Kind = "category"
+    elif len(development) == len(contents):
+        kind = contents.parser.kind(name)
     else:
-        is_all = len(development) == len(cells)
-        kind = contents.parser.kind(name) if is_all else guess_kind(cells.iloc[development])
+        kind = guess_kind(contents.parser.table[name].iloc[development])
     content = contents.exact(name, kind).take(development)
     if not content.distinct:
         return Finding(None, "it is empty")
@@ -48,7 +48,8 @@ def inspect(
         return Finding(kind)
     if reason := _is_no_feature(name, kind, content, people):
         rows = int(content.sizes.sum())
-        is_suspect = kind == "category" and reason != "free text" and people is None
+        is_code = reason == IDENTIFIER or (kind == "category" and reason != "free text")
+        is_suspect = is_code and people is None
         suspect = Identifier(name, rows - content.distinct, is_sure=False) if is_suspect else None
         return Finding(None, reason, suspect)
     is_code = kind == "number" and content.is_code and names.suggests(names.IDENTIFIER, name)
@@ -63,7 +64,8 @@ def _is_no_feature(name: str, kind: Kind, content: Content, people: Ints | None)
     is_whole = kind == "number" and bool((numbers == numbers.round()).all())
     is_named = names.suggests(names.IDENTIFIER, name)
     if is_varied and (is_whole or kind == "category"):
-        if names.suggests(names.PERSON, name) or (is_named and _is_too_varied(holders)):
+        is_personal = names.suggests(names.PERSON, name) or names.suggests(names.PART_OF_NAME, name)
+        if is_personal or (is_named and _is_too_varied(holders)):
             return IDENTIFIER
         # Whole numbers drawn from so short a range would have repeated, were they measurements.
         if is_whole and content.sizes.max() == 1 and np.ptp(numbers) < len(numbers) ** 2 / 20:

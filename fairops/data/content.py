@@ -22,6 +22,7 @@ from .parsing import ColumnParser, as_text
 Hashes = NDArray[np.uint64]
 
 FEW_VALUES = 20  # so few are codes of something, whatever the column is called
+_FEW_TEXTS = 1_000
 _EXACT_FLOATS = 2**53  # longer identifiers would run together
 
 
@@ -50,9 +51,15 @@ class Content:
     @classmethod
     def of_text(cls, cells: pd.Series) -> Content:
         codes, values = as_text(cells).factorize(use_na_sentinel=False)
-        keys = folded(values.to_series()).str.normalize("NFC")
-        merged, keys = keys.mask(keys.isin(coerce.UNSAID), "").factorize()
-        return cls(merged[codes].astype(np.int32), keys.to_numpy(object), "category")
+        texts = values.to_numpy(object, na_value="")
+        # For a few plain words, pandas' overhead would be a hundred times the work.
+        if len(texts) <= _FEW_TEXTS and all(t.isascii() and t.isprintable() for t in texts):
+            keys = [" ".join(text.split()).lower() for text in texts]
+        else:
+            keys = folded(values.to_series()).str.normalize("NFC").tolist()
+        said = np.array(["" if key in coerce.UNSAID else key for key in keys], object)
+        merged, said = pd.factorize(said)
+        return cls(merged[codes].astype(np.int32), said, "category")
 
     def take(self, rows: Ints | Bools) -> Content:
         return replace(self, codes=self.codes[rows])

@@ -10,10 +10,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy.special import pdtr
 
-from ..fairness.counts import Floats, Ints
-from .content import Content, Hashes, mix, numbered
+from ..fairness.counts import Bools, Floats, Ints
+from .content import Content, Hashes, combined, mix, numbered
 from .lots import lot
 
 UNLIKELY = 1e-6  # a chance this small rules out coincidence, even among thousands of columns
@@ -26,6 +27,7 @@ _CROWDED = (
     0.1  # where more rows than this share meet another by chance, equal rows are not all copies
 )
 _SORTED_BY = 16  # columns that put near rows side by side
+_RUN = 20  # so many varied rows never come twice in the same order by chance
 _MULTIPLES = 30  # so many different rows are not all multiples of one number by chance
 
 
@@ -49,6 +51,7 @@ def find_copies(columns: Sequence[Content], outcomes: Ints, keys: Hashes) -> Int
         people = np.maximum(sizes // times, 1)
     else:
         people = _people(columns, alike, outcomes, first, sizes, keys)
+        people = np.minimum(people, np.bincount(equal[~_in_repeated_run(equal)]))
     if (people == sizes).all():
         return None
     own = equal[order]
@@ -77,6 +80,21 @@ def _common_factor(sizes: Ints) -> int:
         return 0
     factors = range(min(int(np.median(sizes)), 1000), 1, -1)
     return next((times for times in factors if (sizes % times == 0).mean() >= 0.95), 0)
+
+
+def _in_repeated_run(equal: Ints) -> Bools:
+    """Whether each row is in a run of varied rows that came before, as when a file is added twice."""
+    runs = len(equal) - _RUN + 1
+    if runs < 2:
+        return np.zeros(len(equal), bool)
+    is_repeat = pd.Series(combined(equal[at : at + runs] for at in range(_RUN))).duplicated()
+    starts = np.flatnonzero(is_repeat)
+    # A sorted file repeats runs too, but only those of a few different rows.
+    ordered = np.sort(equal[starts[:, None] + np.arange(_RUN)], axis=1)
+    starts = starts[(np.diff(ordered, axis=1) > 0).sum(axis=1) >= _RUN * 3 // 4]
+    found = np.zeros(len(equal), bool)
+    found[starts[:, None] + np.arange(_RUN)] = True
+    return found
 
 
 def _people(

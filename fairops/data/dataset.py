@@ -15,6 +15,7 @@ from .fingerprint import fingerprint
 if TYPE_CHECKING:
     import pandas as pd
 
+_GIVEAWAYS_SHOWN = 3
 Role = Literal[
     "feature",
     "label",
@@ -135,8 +136,10 @@ class Coverage:
         found += [
             f"The feature {each.column!r} gives away the group by {self.grouping} for "
             f"{each.share:.0%} of people."
-            for each in self.giveaways
+            for each in self.giveaways[:_GIVEAWAYS_SHOWN]
         ]
+        if more := len(self.giveaways[_GIVEAWAYS_SHOWN:]):
+            found.append(f"Other features that do so for fewer people: {more:,}.")
         if self.is_proxy:
             found.append(
                 f"The groups by {self.grouping} are estimates. A certificate by a proxy is not one "

@@ -87,8 +87,7 @@ def overlap(
     record: str, table: pd.DataFrame, people: Ints | None = None, typed: Typed | None = None
 ) -> Overlap:
     """Compare a table with the `fingerprint` of an earlier one. `typed` overrules its numbers."""
-    text, packed = (zlib.decompress(base64.b64decode(part)) for part in record.split("."))
-    head, contents = json.loads(text), Contents(ColumnParser(table))
+    (head, counts), contents = unpack(record), Contents(ColumnParser(table))
     own = {_short(fold(name)): name for name in table}
     columns: dict[int, Content] = {}
     for at, (short, kind, *_) in enumerate(head["columns"]):
@@ -102,8 +101,14 @@ def overlap(
     these = len(table) if people is None else len(np.unique(people))
     if len(table) == head["rows"] and _has_same_tallies(head["columns"], columns):
         return Overlap(head["people"], 1.0, 1.0)
-    shared = _shared(head, np.frombuffer(packed, np.int8), columns, these) if these else 0
+    shared = _shared(head, counts, columns, these) if these else 0
     return Overlap(shared, shared / head["people"], shared / max(these, 1))
+
+
+def unpack(record: str) -> tuple[dict[str, Any], Ints]:
+    """All that a record holds: its description, and the counts of each sketch."""
+    text, counts = (zlib.decompress(base64.b64decode(part)) for part in record.split("."))
+    return json.loads(text), np.frombuffer(counts, np.int8).reshape(_SKETCHES, len(counts) // _SKETCHES)
 
 
 def _views(hashes: Mapping[str, Hashes]) -> list[list[str]]:
@@ -137,14 +142,14 @@ def _sketch(keys: Hashes, stream: int, size: int) -> Floats:
     return np.bincount(places, 2.0 * (mixed & np.uint64(1)) - 1, size)
 
 
-def _shared(head: dict[str, Any], packed: Ints, columns: Mapping[int, Content], these: int) -> int:
+def _shared(head: dict[str, Any], counts: Ints, columns: Mapping[int, Content], these: int) -> int:
     earlier = head["people"]
     options = np.linspace(0, min(earlier, these), 201)
     found, expected, variance, doubt = 0.0, np.zeros(len(options)), 0.0, 0.0
     for at, (chosen, once, twice, step) in enumerate(head["sketches"]):
         if not set(chosen) <= columns.keys() or not once:
             continue
-        stored = packed.reshape(len(head["sketches"]), -1)[at] * step
+        stored = counts[at] * float(step)
         keys = pd.unique(combined(columns[column].hashes for column in chosen))
         own = _sketch(keys, at, len(stored))
         found += stored @ own

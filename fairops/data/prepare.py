@@ -10,8 +10,8 @@ import pandas as pd
 
 from ..config.settings import Settings
 from ..errors import InputError
-from ..fairness import power
 from ..fairness.counts import Bools, Counts, Floats, Groups, Ints, count
+from ..fairness.power import choose_evidence
 from ..model.groups import Attribute
 from ..model.schema import Column, Schema
 from . import columns
@@ -26,6 +26,7 @@ from .grouping import Division, as_groups, divide_rows
 from .incumbent import read_incumbent
 from .labels import read_labels
 from .lots import lot, row_keys
+from .missing import sentinel_notes
 from .parsing import ColumnParser
 from .people import People, find_people
 from .protected import divide_protected
@@ -68,13 +69,13 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     if settings.weight:
         rows.keep(read_weights(rows.parser, settings.weight) > 0, "have a weight of 0")
     target = _with_source(value_rules.label(settings.target), rows.parser)
-    labels = read_labels(rows.parser.table_for([target]), target, settings.favourable)
+    labels = read_labels(_sources(rows.parser, [target]), target, settings.favourable)
     rows.keep(labels.is_known, "have no label")
     favoured = labels.is_favourable[labels.is_known]
     incumbent = read_incumbent(rows.parser, settings, labels, notes)
 
     rules = [_with_source(value_rules.group(name), rows.parser) for name in settings.sensitive]
-    singles = as_groups(divide_rows(rows.parser.table_for(rules), rules), len(favoured))
+    singles = as_groups(divide_rows(_sources(rows.parser, rules), rules), len(favoured))
     people = _people(rows, singles, favoured, settings)
     kept = ~people.is_copy
     rows.keep(kept, "are copies of others")
@@ -82,7 +83,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     people = people.without_copies()
     notes += people.notes
 
-    parser, used = rows.parser, rows.parser.table_for(rules)
+    parser, used = rows.parser, _sources(rows.parser, rules)
     notes += otherwise_notes(parser, [target, *rules], people.codes)
     divisions = divide_rows(
         used,
@@ -127,7 +128,8 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     )
     development = everyone.take(split.development)
     coverage = tuple(_coverage(division, choice) for division in divisions)
-    notes += [*choice.notes, *(sentence for each in coverage for sentence in each.caveats)]
+    notes += [*choice.notes, *sentinel_notes(development.typed)]
+    notes += [sentence for each in coverage for sentence in each.caveats]
 
     person = people.columns[0] if len(people.columns) == 1 else None
     if person and (person in choice.findings or taken[person].role == "left out"):
@@ -164,6 +166,11 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
 
 def _with_source(rule: Attribute, parser: ColumnParser) -> Attribute:
     return replace(rule, source=parser.source(rule)) if rule.reads_numbers else rule
+
+
+def _sources(parser: ColumnParser, rules: list[Attribute]) -> pd.DataFrame:
+    """The table as these rules take it. Copying a wide one is slow, so only ranges have it done."""
+    return parser.table_for(rules) if any(rule.reads_numbers for rule in rules) else parser.table
 
 
 def _people(rows: _Remaining, groups: Groups, favoured: Bools, settings: Settings) -> People:
@@ -219,10 +226,7 @@ def _evidence(settings: Settings, truth: Counts) -> Literal["sealed", "cross-fit
         )
     if settings.evidence != "auto":
         return settings.evidence
-    choose = getattr(power, "choose_evidence", None)
-    if needs_seal or choose is None:
-        return "sealed"
-    return choose(truth, settings.limits, settings.confidence)
+    return "sealed" if needs_seal else choose_evidence(truth, settings.limits, settings.confidence)
 
 
 def _time_note(column: str, moments: Floats) -> str:

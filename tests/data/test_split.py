@@ -51,7 +51,7 @@ def test_the_default_share(rows, sealed):
 def test_a_person_is_on_one_side_of_every_split_and_is_tested_once():
     who = np.random.default_rng(0).permutation(1200) // 4
     spelt = [f"P{person}" if row % 2 else f" p{person}" for row, person in enumerate(who)]
-    dataset = prepared(loans(1200).assign(who=spelt), person="who")
+    dataset = prepared(loans(1200).assign(who=spelt), person="who", evidence="sealed")
     sealed, development = who[dataset.sealed.positions], who[dataset.development.positions]
     assert len(sealed) == len(set(sealed)) == 150
     assert not set(sealed) & set(development)
@@ -60,7 +60,7 @@ def test_a_person_is_on_one_side_of_every_split_and_is_tested_once():
 
 
 def test_rows_with_no_person_are_not_one_person():
-    dataset = prepared(loans(400).assign(who=None), person="who")
+    dataset = prepared(loans(400).assign(who=None), person="who", evidence="sealed")
     assert len(dataset.sealed) == len(dataset.development) == 200
 
 
@@ -73,3 +73,54 @@ def test_the_latest_rows_are_sealed():
     both = prepared(frame, time="when", person="who")
     arrival = np.repeat(hours.reshape(-1, 2).min(axis=1), 2)
     assert arrival[both.sealed.positions].min() > arrival[both.development.positions].max()
+
+
+def test_ties_in_time_go_by_lot():
+    frame = loans(1000).assign(year=[2023] * 200 + [2024] * 800).sort_values(["repaid", "income"])
+    dataset = prepared(frame, time="year", sealed_share=0.25)
+    late, sealed = frame[frame.year == 2024], frame.iloc[dataset.sealed.positions]
+    assert set(sealed.year) == {2024}
+    assert dataset.sealed.labels.mean() == pytest.approx((late.repaid == "good").mean(), abs=0.04)
+    assert sealed.income.mean() == pytest.approx(late.income.mean(), rel=0.04)
+
+
+CHANGES = {
+    "sorted": (lambda f: f.sort_values(["job", "hours"]), {}, 1),
+    "numbered afresh": (lambda f: f[::-1].assign(row=range(len(f))), {}, 1),
+    "a column removed": (lambda f: f.drop(columns="hours"), {}, 0.97),
+    "a cell edited": (lambda f: f.assign(income=f.income.mask(f.index == 7, 1.0)), {}, 0.99),
+    "rows removed": (lambda f: f.iloc[100:], {}, 0.9),
+    "other groups": (lambda f: f, {"sensitive": "job"}, 0.9),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_the_same_people_stay_sealed(change):
+    def sealed(frame, **options):
+        return set(frame.index[prepared(frame, evidence="sealed", **options).sealed.positions])
+
+    frame, (changed, options, least) = loans(2000), CHANGES[change]
+    before, after = sealed(frame), sealed(changed(frame), **options)
+    assert len(before & after) >= least * len(after)
+
+
+def test_equal_rows_are_not_drawn_together():
+    frame = loans(4000)[["job", "sex", "repaid"]]
+    dataset = prepared(frame, sealed_share=0.5)
+    shares = frame.iloc[dataset.sealed.positions].value_counts() / frame.value_counts()
+    assert shares.between(0.3, 0.7).all()
+
+
+def test_a_table_keeps_the_hash_that_stores_know_it_by():
+    frame = pd.DataFrame(
+        {
+            "income": ["1,200.50", "", "-0.0", "7"] * 5,
+            "term": ["36 months", "60 months"] * 10,
+            "day": ["2024-01-31", "?"] * 10,
+            "job": ["Care ", "care", "unknown", "Café", "x  y"] * 4,
+            "flag": ["Y", "n"] * 10,
+            "sex": ["F"] * 9 + ["M"] * 11,
+            "repaid": ["good", "bad", "bad", "good"] * 5,
+        }
+    )
+    assert prepared(frame).hash == "8f7e1de09bb389cbdb3cdb86a98eb06c918b0437e9011793bd91c7e71abaad80"

@@ -83,11 +83,64 @@ def test_too_few_of_a_label_stops():
     assert "label_rows" in flagged(checked(frame), "stopped")
 
 
-def test_a_repeated_person_stops_until_it_is_named():
+def test_a_person_s_name_on_rows_of_several_groups_stops_until_the_user_decides():
     frame = bland().assign(**{"Customer No": np.arange(2000) // 4})
-    assert "--person 'Customer No'" in flagged(checked(frame), "stopped")["repeated_people"]
-    assert not checked(frame, person="Customer No").stops
-    assert not checked(frame.assign(**{"Customer No": np.arange(2000)})).stops
+    message = flagged(checked(frame), "stopped")["repeated_people"]
+    for option in ("person", "categorical", "drop"):
+        assert f"--{option} 'Customer No'" in message
+        assert not checked(frame, **{option: "Customer No"}).stops
+
+
+def test_a_few_people_with_many_rows_each_are_not_taken_for_a_recoding():
+    holder = np.random.default_rng(0).permutation(2000) // 50
+    frame = bland().assign(holder=holder, sex=np.where(holder % 2, "F", "M"))
+    assert "--person holder" in flagged(checked(frame), "stopped")["repeated_people"]
+
+
+def test_a_group_is_as_large_as_its_people():
+    frame = with_groups(a=600, b=300).assign(who=[*range(600), *(600 + np.arange(300) // 20)])
+    assert "has 15 rows" in flagged(checked(frame, person="who"), "stopped")["group_size"]
+
+
+def test_probabilities_of_a_group_get_no_advice_to_cut_them():
+    frame = bland().assign(sex=np.random.default_rng(1).beta(0.3, 2, 2000).round(3))
+    message = flagged(checked(frame), "stopped")["group_count"]
+    assert "not one by the real groups" in message
+    assert "derive" not in message
+
+
+def test_a_rare_twin_is_named_with_its_mend_in_the_terminal_only():
+    (stop,) = checked(with_groups(Female=300, Male=300, Femlae=2)).stops
+    assert "--merge 'sex=Femlae=>Female'" in stop.full_message
+    assert "Femlae" not in stop.message
+
+
+def test_gates_take_rates_and_sizes_from_the_weights():
+    frame = bland()
+    is_rare = (frame.sex == "F") & (frame.repaid == "bad")
+    warnings = flagged(checked(frame.assign(w=np.where(is_rare, 5, 1)), weight="w"), "warning")
+    assert list(warnings) == ["label_rates"]
+    lopsided = frame.assign(w=np.where(np.arange(2000) < 20, 1000, 1))
+    assert "group_weights" in flagged(checked(lopsided, weight="w"), "warning")
+
+
+@pytest.mark.parametrize("role", ["protected", "categorical", "drop"])
+def test_a_gate_sees_any_column_typed_as_a_feature_would_be(role):
+    frame = bland().assign(band=(np.arange(2000) % 3 + 1).astype(str))
+    quantiles = {"quantiles": [0.5], "value_ranges": [[3, 4]]}
+    gates = {
+        "not_two": {"type": "expect_column_values_to_not_be_in_set", "value_set": [2]},
+        "not_two_as_text": {"type": "expect_column_values_to_not_be_in_set", "value_set": ["2"]},
+        "median": {
+            "type": "expect_column_quantile_values_to_be_between",
+            "quantile_ranges": quantiles,
+        },
+        "small": {"type": "expect_column_values_to_be_between", "min_value": 1, "max_value": 3},
+        "digit": {"type": "expect_column_values_to_match_regex", "regex": "^[123]$"},
+    }
+    gates = {name: gate | {"column": "band"} for name, gate in gates.items()}
+    stops = flagged(checked(frame, gates=gates, **{role: "band"}), "stopped")
+    assert list(stops) == ["not_two", "not_two_as_text", "median"]
 
 
 @pytest.mark.parametrize(
@@ -120,6 +173,7 @@ WARNINGS = {
     "strong_feature": lambda f: f.assign(x=f.x + 1.6 * (f.repaid == "good")),
     "partial_leak": lambda f: f.assign(sued=(f.repaid == "bad") & chance(0.3)),
     "duplicates": lambda f: pd.concat([f, f.head(300)]),
+    "twin_groups": lambda f: f.assign(sex=f.sex.mask((f.sex == "F") & chance(0.3), "Female")),
     "suspected_people": lambda f: f.assign(who=[f"k{n // 3}" for n in range(2000)]),
 }
 
@@ -147,6 +201,7 @@ def test_the_auc_agrees_with_scikit_learn_and_is_not_fooled_by_many_categories()
 def test_the_outlook_agrees_with_the_normal_approximation():
     frame = bland(4000).assign(sex=["F", "M"] * 2000, repaid=["good", "good", "bad", "bad"] * 1000)
     (sentence,) = checked(frame, sealed_share=0.25).outlook
+    print(sentence)
     gap = float(re.search(r"about '\w+<=([\d.]+)'", sentence)[1])
     rows = int(re.search(r"at least ([\d,]+) rows", sentence)[1].replace(",", ""))
     # Two one-sided tests at 5% with 80% power need a margin of 1.645 + 1.282 standard errors.
@@ -158,7 +213,7 @@ def test_the_outlook_agrees_with_the_normal_approximation():
 def test_the_outlook_says_what_pooling_would_give():
     frame = with_groups(a=6000, b=3000, **{f"g{n}": 80 for n in range(12)})
     (sentence,) = checked(frame).outlook
-    promised = re.search(r"could certify (about '.*?')", sentence)[1]
+    promised = re.search(r"it would take (about [\d,]*\d)", sentence)[1]
     assert promised in checked(frame, **advice_in(sentence)).outlook[0]
 
 

@@ -1,0 +1,161 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairops.config.pipeline import load_settings
+from fairops.data.prepare import prepare
+from fairops.data.source import load_table
+from tests.data.helpers import detail, kinds, prepared
+from tests.support import loans
+
+
+def visits(people=400, seed=0, most=8):
+    """Each person comes several times, in one group, with new figures and outcomes."""
+    rng = np.random.default_rng(seed)
+    who = rng.permutation(np.repeat(np.arange(people), rng.integers(1, most + 1, people)))
+    frame = loans(len(who), seed + 1).drop(columns=["hours", "job"])
+    return frame.assign(sex=rng.choice(["Female", "Male"], people)[who]), who
+
+
+def coarse(rows, values=4, seed=0):
+    """So few distinct rows that most have an equal by chance."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.integers(values, size=(rows, 4)), columns=list("abcd"))
+    frame["sex"] = np.where(rng.random(rows) < 0.3 + 0.3 * (frame.a > 1), "Female", "Male")
+    frame["repaid"] = np.where(frame.b + rng.logistic(size=rows) > values / 2, "good", "bad")
+    return frame
+
+
+def assert_kept_together(dataset, who):
+    sealed, development = who[dataset.sealed.positions], who[dataset.development.positions]
+    assert not set(sealed) & set(development)
+    assert pd.Series(dataset.folds).groupby(development).nunique().max() == 1
+    vouching = who[dataset.held_out.positions]
+    assert len(vouching) == len(set(vouching))
+
+
+COPYINGS = {
+    "each twelve times": lambda f: f.loc[f.index.repeat(12)],
+    "unevenly": lambda f: f.loc[f.index.repeat(1 + f.index % 7)].sample(frac=1, random_state=0),
+    "a part twice": lambda f: pd.concat([f, f.head(150)]).sample(frac=1, random_state=0),
+    "one label oversampled": lambda f: pd.concat([f, *[f[f.repaid == "bad"]] * 3]),
+    "each numbered": lambda f: pd.concat([f] * 3).assign(ref=[f"r{n}" for n in range(3 * len(f))]),
+    "with its batch dropped": lambda f: pd.concat([f.assign(batch=1), f.assign(batch=2)]),
+}
+
+
+@pytest.mark.parametrize("how", COPYINGS)
+def test_copies_are_left_out(how, tmp_path):
+    frame = loans(600).assign(batch=0)
+    copied = COPYINGS[how](frame).reset_index(drop=True)
+    copied.to_csv(tmp_path / "t.csv")  # with pandas' index, which differs in every row
+    dataset = prepared(data=tmp_path / "t.csv", drop="batch")
+    assert (dataset.total_rows, dataset.copies) == (600, len(copied) - 600)
+    assert sorted(dataset.table["income"]) == sorted(frame["income"])
+    assert "which are copies" in dataset.notes[0]
+
+
+def test_a_few_copies_among_precise_figures_are_left_out():
+    frame = loans(600).assign(**dict(zip("xy", np.random.default_rng(1).random((2, 600)), strict=True)))
+    assert prepared(pd.concat([frame, frame.head(2)])).total_rows == 600
+
+
+@pytest.mark.parametrize(("rows", "values"), [(300, 2), (5000, 2), (5000, 4), (5000, 9)])
+def test_people_who_are_alike_by_chance_all_count(rows, values):
+    frame = coarse(rows, values)
+    assert frame.duplicated().mean() > 0.1
+    dataset = prepared(frame)
+    assert (dataset.total_rows, dataset.people) == (rows, None)
+
+
+def test_adult_s_chance_repeats_all_count():
+    adult = load_table(load_settings("adult", {})).drop(columns=["fnlwgt", "part"])
+    assert adult.duplicated().mean() > 0.12
+    options = {"target": "income", "favourable": ">50K", "sensitive": "race"}
+    dataset = prepare(load_settings(None, options, has_table=True), adult)
+    assert (dataset.total_rows, dataset.people) == (48_842, None)
+
+
+@pytest.mark.parametrize("how", ["each twelve times", "unevenly", "a file added twice"])
+def test_copies_among_chance_repeats_leave_the_people_and_their_rates(how):
+    frame = coarse(1000, 6)
+    copied = COPYINGS.get(how, lambda f: pd.concat([f, f.head(300)]))(frame)
+    table = prepared(copied).table
+    assert len(table) == pytest.approx(1000, rel=0.15 if how == "unevenly" else 0.01)
+    assert (table.repaid == "good").mean() == pytest.approx((frame.repaid == "good").mean(), abs=0.02)
+
+
+SPELLINGS = {
+    "counted": lambda who: who + 7000,
+    "text": lambda who: [f"K-{n}" for n in who],
+    "eight digits": lambda who: np.random.default_rng(1).integers(10**7, 10**8, 400)[who],
+    "five digits": lambda who: (10_001 + np.random.default_rng(1).choice(89_000, 400, False))[who],
+    "too long for a float": lambda who: [str(10**18 + n) for n in who],
+}
+
+
+@pytest.mark.parametrize("evidence", ["sealed", "cross-fitted"])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_person_is_known_under_a_meaningless_name(spelling, evidence):
+    frame, who = visits()
+    dataset = prepared(frame.assign(v7=SPELLINGS[spelling](who)), evidence=evidence)
+    assert_kept_together(dataset, who)
+    assert "v7" not in kinds(dataset)
+    assert dataset.schema.person == "v7"
+    assert "400 people" in dataset.notes[0]
+
+
+def test_a_person_is_known_though_the_column_is_dropped_or_some_groups_are_mistyped():
+    frame, who = visits()
+    frame.loc[::60, "sex"] = "Female"
+    assert_kept_together(prepared(frame.assign(v7=who), drop="v7"), who)
+
+
+def test_a_person_is_known_in_a_file_that_was_numbered_by_group():
+    frame, who = visits()
+    frame = frame.assign(v7=who, sex=np.where(who < 200, "Female", "Male"), age=20 + who * 37 % 50)
+    assert_kept_together(prepared(frame), who)
+
+
+def test_a_person_is_known_by_the_figures_that_stay_with_them():
+    frame, who = visits()
+    own = loans(400, seed=5).iloc[who].reset_index(drop=True)
+    frame = frame.assign(income=own.income + 0.5, age=20 + who % 41, repaid=own.repaid)
+    frame["debts"] = np.random.default_rng(2).random(len(who))
+    dataset = prepared(frame)
+    assert_kept_together(dataset, who)
+    assert {"income", "age"} <= kinds(dataset).keys()
+
+
+def test_a_filler_for_a_missing_id_is_not_one_person():
+    frame, who = visits()
+    dataset = prepared(frame.assign(v7=np.where(who < 80, 0, who)))
+    assert len(dataset.held_out) == 320 + (who < 80).sum()
+
+
+def test_copies_under_different_names_count_once():
+    frame = pd.concat([loans(600)] * 2).assign(who=np.arange(1200))
+    assert len(prepared(frame, person="who").held_out) == 600
+
+
+@pytest.mark.parametrize("name", ["DeptID", "branch_id"])
+def test_a_department_is_not_a_person(name):
+    frame = loans(600).assign(**{name: np.random.default_rng(1).integers(30, size=600)})
+    dataset = prepared(frame)
+    assert (dataset.people, dataset.identifiers, kinds(dataset)[name]) == (None, (), "category")
+
+
+def test_neither_a_measurement_nor_a_first_name_that_goes_with_the_group_is_a_person():
+    frame, rng = loans(3000), np.random.default_rng(1)
+    is_male = frame.sex == "Male"
+    frame["first name"] = [f"n{n}" for n in rng.integers(300, size=3000) + 300 * is_male]
+    frame["height"] = (1650 + 150 * is_male + rng.normal(0, 60, 3000)).round()
+    dataset = prepared(frame)
+    assert dataset.people is None
+    assert detail(dataset, "height") == "number"
+    assert "first name" not in kinds(dataset)
+
+
+def test_the_user_can_say_that_a_column_names_nobody():
+    frame, who = visits()
+    assert prepared(frame.assign(v7=who), allow_feature="v7").people is None

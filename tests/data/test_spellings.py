@@ -1,0 +1,127 @@
+import re
+import shlex
+import textwrap
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from fairops.data.grouping import assign_groups
+from fairops.data.labels import LabelError, read_labels
+from fairops.data.parsing import ColumnParser
+from fairops.data.reading import as_table
+from fairops.data.twins import likely_twins
+from fairops.errors import InputError
+from fairops.model.groups import Attribute
+from tests.data.helpers import group_sizes, prepared
+from tests.data.test_groups_and_labels import with_groups
+from tests.support import loans
+
+NON_ANSWERS = (
+    *("Decline To Self Identify", "Declined", "Prefer not to say", "I don\u2019t wish to answer"),
+    *("Not Available", "Sex Not Available", "XNA", "Unknown/Invalid", "Not stated", "Undisclosed"),
+    *("Information not provided by applicant in mail, Internet, or telephone application",),
+    *("Refused", "No response", "Choose not to disclose", "Not specified", "Don't know"),
+)
+REAL_GROUPS = (
+    *("Not Hispanic or Latino", "I am not a protected veteran", "No disability", "None", "Other"),
+    *("Non-binary", "Prefer to self-describe", "Two or more races", "Unmarried", "Other/Unknown"),
+    *("I do not have a disability", "No", "X"),
+)
+
+
+def merges_in(message):
+    return [shlex.split(flag)[0] for flag in re.findall(r"--merge ('[^']*')", message)]
+
+
+def test_non_answers_are_unknown_and_listed():
+    dataset = prepared(with_groups(**dict.fromkeys(NON_ANSWERS + REAL_GROUPS, 12)))
+    assert set(group_sizes(dataset)) == set(REAL_GROUPS)
+    (coverage,) = dataset.coverage
+    assert coverage.unknown_rows == 12 * len(NON_ANSWERS)
+    assert len(set(coverage.unknown_spellings) & set(NON_ANSWERS)) == 12
+
+
+def test_a_rule_from_before_non_answers_were_known_reads_them_as_it_did():
+    assert Attribute("sex", "sex").keys(["Declined", "NA"]).tolist() == ["declined", None]
+
+
+def test_a_kept_spelling_is_a_group_for_new_rows_too():
+    frame = with_groups(W=200, NA=100, Declined=50, **{"N/A": 20, "": 20})
+    assert "'NA'" in prepared(frame).caveats[0]
+    dataset = prepared(frame, keep_group=["sex=NA", "Sex=declined"])
+    assert group_sizes(dataset) == {"Declined": 50, "NA": 100, "W": 200}
+    new = ColumnParser(as_table(pd.DataFrame({"sex": [" na", "n/a", None, "w", "Z"]})))
+    assert assign_groups(new, dataset.schema.groupings).codes.ravel().tolist() == [1, -1, -1, 2, -2]
+
+
+def test_twins_are_named_and_can_be_merged():
+    frame = with_groups(M=100, Male=200, F=50, Female=200)
+    assert set(prepared(frame).coverage[0].twins) == {("sex", "M", "Male"), ("sex", "F", "Female")}
+    dataset = prepared(frame, merge=["sex=m=>Male", "sex=F=>Female", "sex=W=>Female"])
+    assert group_sizes(dataset) == {"Female": 250, "Male": 300}
+    assert dataset.notes[0] == "--merge names 'W' for 'sex', and no row has it."
+
+
+@pytest.mark.parametrize(
+    ("rare", "common", "are_twins"),
+    [
+        ("Asain", "Asian", True),
+        ("African-American", "African American", True),
+        ("Black", "Black or African American", True),
+        ("Woman", "Female", True),
+        (">50K.", ">50K", True),
+        ("<=50K", ">50K", False),
+        ("Male", "Female", False),
+        ("A-", "A+", False),
+        ("Latino", "Not Hispanic or Latino", False),
+        ("Group A", "Group B", False),
+        ("1.5", "15", False),
+    ],
+)
+def test_likely_twins(rare, common, are_twins):
+    assert likely_twins({common: 100, rare: 10}) == [(rare, common)] * are_twins
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"merge": "job=a=>b"}, "name of a label or a group"),
+        ({"merge": "sex=M"}, "takes COL=A=>B"),
+        ({"keep_group": "repaid=NA"}, "name of a group"),
+    ],
+)
+def test_an_entry_that_would_change_nothing_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        prepared(loans(100), **options)
+
+
+def test_the_pool_is_not_mistaken_for_a_group_called_other():
+    (coverage,) = prepared(with_groups(a=300, Other=200, b=12, c=3), pool_below=0.05).coverage
+    assert (coverage.pool, coverage.pooled) == ("small groups (pooled)", ("b",))
+    assert (coverage.pooled_groups, coverage.pooled_rows) == (2, 15)
+
+
+@pytest.mark.parametrize(("given", "favourable"), [("good", "good"), ("bad", "good"), ("no", "no")])
+def test_one_value_beside_blanks_is_refused_with_a_mend_that_works(given, favourable):
+    frame = loans(300).assign(repaid=[given] * 100 + [""] * 200)
+    with pytest.raises(LabelError) as refusal:
+        read_labels(frame, "repaid", favourable, need_both=False)
+    dataset = prepared(frame, favourable=favourable, merge=merges_in(refusal.value.problem))
+    assert dataset.held_out.labels.sum() == (100 if given == favourable else 200)
+
+
+def test_both_mends_for_a_label_s_twins_keep_every_favourable_row():
+    frame = loans(400).assign(repaid=np.repeat([">50K", "<=50K", ">50K.", "<=50K."], [90, 200, 40, 70]))
+    with pytest.raises(LabelError) as refusal:
+        prepared(frame, favourable=">50K")
+    merged = prepared(frame, favourable=">50K", merge=merges_in(refusal.value.problem))
+    recipe = yaml.safe_load(textwrap.dedent(refusal.value.recipe))
+    derived = prepared(frame, **recipe)
+    assert merged.held_out.labels.sum() == derived.held_out.labels.sum() == 130
+    assert derived.notes[0] == "In outcome, `otherwise` gives 'bad' to: '<=50K', '<=50K.'."
+
+    recipe["derive"]["outcome"]["cases"]["good"] = [">50K"]
+    with pytest.raises(InputError, match=r"`otherwise` would make '>50K\.' 'bad'"):
+        prepared(frame, **recipe)
