@@ -16,7 +16,7 @@ expectations:
     severity: warning
 
   - meta: {gate: group_sides}
-    description: Every group is among both the development and the sealed rows.
+    description: Every group is among both the rows that train and those that test.
     type: expect_column_values_to_be_between
     kwargs: {column: smaller_side_rows, min_value: 3}
     severity: critical

@@ -44,6 +44,14 @@ def find_copies(columns: Sequence[Content], outcomes: Ints, keys: Hashes) -> Int
     sizes = np.bincount(equal)
     if sizes.max() == 1:
         return None
+    if (is_again := _in_repeated_run(equal)).any():
+        kept = np.flatnonzero(~is_again)
+        among = find_copies([column.take(kept) for column in columns], outcomes[kept], keys[kept])
+        standing = np.empty(len(sizes), np.intp)
+        standing[equal[kept]] = theirs = kept if among is None else kept[among]
+        originals = standing[equal]
+        originals[kept] = theirs
+        return originals
     order = np.lexsort((lot(keys, 0), equal))
     starts = np.cumsum(sizes) - sizes
     first = order[starts]
@@ -51,7 +59,6 @@ def find_copies(columns: Sequence[Content], outcomes: Ints, keys: Hashes) -> Int
         people = np.maximum(sizes // times, 1)
     else:
         people = _people(columns, alike, outcomes, first, sizes, keys)
-        people = np.minimum(people, np.bincount(equal[~_in_repeated_run(equal)]))
     if (people == sizes).all():
         return None
     own = equal[order]
@@ -83,7 +90,7 @@ def _common_factor(sizes: Ints) -> int:
 
 
 def _in_repeated_run(equal: Ints) -> Bools:
-    """Whether each row is in a run of varied rows that came before, as when a file is added twice."""
+    """Whether each row is in a run of varied rows that came before, as in a file added twice."""
     runs = len(equal) - _RUN + 1
     if runs < 2:
         return np.zeros(len(equal), bool)

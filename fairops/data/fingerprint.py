@@ -108,7 +108,9 @@ def overlap(
 def unpack(record: str) -> tuple[dict[str, Any], Ints]:
     """All that a record holds: its description, and the counts of each sketch."""
     text, counts = (zlib.decompress(base64.b64decode(part)) for part in record.split("."))
-    return json.loads(text), np.frombuffer(counts, np.int8).reshape(_SKETCHES, len(counts) // _SKETCHES)
+    return json.loads(text), np.frombuffer(counts, np.int8).reshape(
+        _SKETCHES, len(counts) // _SKETCHES
+    )
 
 
 def _views(hashes: Mapping[str, Hashes]) -> list[list[str]]:

@@ -94,20 +94,24 @@ def _judge(columns: tuple[str, ...], facts: Facts) -> Key | None:
     slips = min(pairs.slips(group) for group in kept)
     if is_personal or (is_named and not is_crowded):
         return Key(columns, codes, "person", True, min(slips, _SLIPS))
-    is_sorted = slips > _SLIPS  # neighbours share a group too, as in a file sorted by group
     is_alike, is_related = pairs.likeness(columns)
     could_be_amount = is_code and _could_be_amount(content)
-    if is_code and not (names.suggests(names.PART_OF_NAME, name) and not is_alike):
-        is_kept = is_related if is_sorted else slips <= (_FEW_SLIPS if could_be_amount else _SLIPS)
-        if is_kept or (is_alike and not is_sorted):
-            verdict: Literal["person", "doubtful"] = (
-                "doubtful" if is_crowded and not is_alike else "person"
-            )
-            is_feature = could_be_amount and pairs.is_measurement(content)
-            return Key(columns, codes, verdict, not is_feature, min(slips, _SLIPS))
-    if is_alike and not is_sorted and not is_crowded:
-        return Key(columns, codes, "person", False, slips)
-    return None
+    if slips > _SLIPS:
+        # Neighbours share a group too. So it is a measurement, unless people were numbered in a
+        # file that was sorted by group: then no code is in two groups.
+        is_exact = any(_may_keep(codes, group, False, _FEW_SLIPS) for group in kept)
+        is_key = is_code and is_exact and (is_alike if is_crowded else is_related)
+    elif is_code and not names.suggests(names.PART_OF_NAME, name):
+        is_key = is_alike or not could_be_amount or slips <= _FEW_SLIPS
+    else:
+        is_key = is_alike and not is_crowded
+    if not is_key:
+        return None
+    is_identifier = is_code and not (could_be_amount and pairs.is_measurement(content))
+    is_doubtful = is_crowded and not is_alike
+    return Key(
+        columns, codes, "doubtful" if is_doubtful else "person", is_identifier, min(slips, _SLIPS)
+    )
 
 
 def _codes(contents: Sequence[Content]) -> Ints:
@@ -122,9 +126,11 @@ def _codes(contents: Sequence[Content]) -> Ints:
     return np.where(is_known & ~is_filler[codes], codes, -1)
 
 
-def _may_keep(codes: Ints, group: Ints, is_named: bool) -> bool:
-    """Whether equal codes share a group far more often than any two rows, or, given a name that
-    suggests an identifier, whether that is not ruled out. This needs no sorting."""
+def _may_keep(codes: Ints, group: Ints, is_named: bool, slips: float = _SLIPS) -> bool:
+    """Whether equal codes share a group far more often than any two rows do.
+
+    Given a name that suggests an identifier, it is enough that this is not ruled out.
+    """
     known = (codes >= 0) & (group >= 0)
     codes, group = codes[known], group[known]
     if not len(codes):
@@ -134,7 +140,7 @@ def _may_keep(codes: Ints, group: Ints, is_named: bool) -> bool:
     shares = np.bincount(group) / len(group)
     expected = (len(codes) - (one >= 0).sum()) * (1 - shares @ shares)
     differ = int((one[codes] != group).sum())
-    return bool(differ <= _SLIPS * expected and (is_named or pdtr(differ, expected) < UNLIKELY))
+    return bool(differ <= slips * expected and (is_named or pdtr(differ, expected) < UNLIKELY))
 
 
 def _could_be_amount(content: Content) -> bool:

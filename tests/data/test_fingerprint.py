@@ -90,7 +90,9 @@ def test_someone_who_knows_a_row_cannot_tell_whether_it_was_there(monkeypatch):
         matches = np.zeros(400)
         for at, (chosen, *_) in enumerate(head["sketches"]):
             keys = sketches.combined(columns[column] for column in chosen)
-            own = np.array([sketches._sketch(keys[[row]], at, counts.shape[1]) for row in range(400)])
+            own = np.array(
+                [sketches._sketch(keys[[row]], at, counts.shape[1]) for row in range(400)]
+            )
             matches += own @ counts[at]
         return roc_auc_score(np.arange(400) < 200, matches)
 

@@ -17,8 +17,8 @@ def with_groups(**sizes):
 
 
 def assigned_again(dataset):
-    """What a served model would make of the sealed rows' groups."""
-    rows = dataset.table.iloc[dataset.sealed.positions]
+    """What a served model would make of the held-out rows' groups."""
+    rows = dataset.table.iloc[dataset.held_out.positions]
     table = {name: cells.to_numpy() for name, cells in rows.items()}
     return np.column_stack([grouping.assign(table) for grouping in dataset.schema.groupings])
 
@@ -28,7 +28,7 @@ def test_unknown_groups_are_kept_and_counted():
     assert group_sizes(dataset) == {"F": 200, "M": 100}
     assert len(dataset.development) + len(dataset.sealed) == dataset.total_rows == 320
     assert "unknown in 20 of 320 rows" in dataset.notes[0]
-    np.testing.assert_array_equal(assigned_again(dataset), dataset.sealed.groups.codes)
+    np.testing.assert_array_equal(assigned_again(dataset), dataset.held_out.groups.codes)
 
 
 def test_case_and_spaces_make_no_new_group():
@@ -43,7 +43,8 @@ def test_intersections_never_run_together(joint):
     crossed = prepared(frame, sensitive=["sex", "other"], intersect=True)
     by_hand = prepared(frame.assign(sex=frame["sex"] + "|" + frame.pop("other")))
     assert sorted(group_sizes(crossed).values()) == [100, 200]
-    np.testing.assert_array_equal(crossed.sealed.positions, by_hand.sealed.positions)
+    pairs = np.hstack([crossed.held_out.groups.codes, by_hand.held_out.groups.codes])
+    assert len(np.unique(pairs, axis=0)) == 2
 
 
 def test_several_columns_apart_or_intersected():
@@ -54,7 +55,7 @@ def test_several_columns_apart_or_intersected():
     assert group_sizes(apart, 1) == frame["job"].value_counts().to_dict()
     crossed = prepared(frame, sensitive=["sex", "job"], intersect=True)
     assert group_sizes(crossed) == (frame["sex"] + " & " + frame["job"]).value_counts().to_dict()
-    np.testing.assert_array_equal(assigned_again(crossed), crossed.sealed.groups.codes)
+    np.testing.assert_array_equal(assigned_again(crossed), crossed.held_out.groups.codes)
 
 
 def test_pooling_says_who_is_pooled_but_stores_no_rare_name():
@@ -62,7 +63,7 @@ def test_pooling_says_who_is_pooled_but_stores_no_rare_name():
     assert group_sizes(dataset) == {"a": 500, "b": 400, POOL: 68}
     assert "cee, dee, 1 smaller group" in dataset.notes[0]
     assert "secret" not in repr((dataset.schema, dataset.notes, dataset.readings))
-    np.testing.assert_array_equal(assigned_again(dataset), dataset.sealed.groups.codes)
+    np.testing.assert_array_equal(assigned_again(dataset), dataset.held_out.groups.codes)
 
 
 def test_a_model_that_reads_the_group_refuses_an_unseen_one():
@@ -91,7 +92,7 @@ def test_protected_columns_are_reported_in_groups_of_ten_or_more():
     frame = loans(600)
     frame.loc[:2, "job"] = "astronaut"
     dataset = prepared(frame, protected=["job", "income", "sex"])
-    protected = dataset.sealed.protected
+    protected = dataset.held_out.protected
     assert protected.groupings == ("job", "income")
     assert protected.names[0] == ("care", "clerk", "sales", "trade", POOL)
     assert [name.split()[0] for name in protected.names[1]] == ["up", "over", "over", "over"]
@@ -120,7 +121,7 @@ def test_the_users_labels_come_back(good, bad, favourable, back, tmp_path):
     for source in ({"frame": frame}, {"data": tmp_path / "t.csv"}):
         dataset = prepared(**source, favourable=favourable)
         assert repr((dataset.schema.favourable, dataset.schema.unfavourable)) == repr(back)
-        np.testing.assert_array_equal(dataset.sealed.labels, truth[dataset.sealed.positions])
+        np.testing.assert_array_equal(dataset.held_out.labels, truth[dataset.held_out.positions])
 
 
 def test_rows_with_no_label_are_counted_and_left_out():

@@ -56,7 +56,9 @@ def test_copies_are_left_out(how, tmp_path):
 
 
 def test_a_few_copies_among_precise_figures_are_left_out():
-    frame = loans(600).assign(**dict(zip("xy", np.random.default_rng(1).random((2, 600)), strict=True)))
+    frame = loans(600).assign(
+        **dict(zip("xy", np.random.default_rng(1).random((2, 600)), strict=True))
+    )
     assert prepared(pd.concat([frame, frame.head(2)])).total_rows == 600
 
 
@@ -82,7 +84,9 @@ def test_copies_among_chance_repeats_leave_the_people_and_their_rates(how):
     copied = COPYINGS.get(how, lambda f: pd.concat([f, f.head(300)]))(frame)
     table = prepared(copied).table
     assert len(table) == pytest.approx(1000, rel=0.15 if how == "unevenly" else 0.01)
-    assert (table.repaid == "good").mean() == pytest.approx((frame.repaid == "good").mean(), abs=0.02)
+    assert (table.repaid == "good").mean() == pytest.approx(
+        (frame.repaid == "good").mean(), abs=0.02
+    )
 
 
 SPELLINGS = {
@@ -150,8 +154,8 @@ def test_neither_a_measurement_nor_a_first_name_that_goes_with_the_group_is_a_pe
     is_male = frame.sex == "Male"
     frame["first name"] = [f"n{n}" for n in rng.integers(300, size=3000) + 300 * is_male]
     frame["height"] = (1650 + 150 * is_male + rng.normal(0, 60, 3000)).round()
-    dataset = prepared(frame)
-    assert dataset.people is None
+    dataset = prepared(frame.assign(shift=frame.hours % 2, even=frame.height % 2))
+    assert (dataset.people, detail(dataset, "hours")) == (None, "number")
     assert detail(dataset, "height") == "number"
     assert "first name" not in kinds(dataset)
 

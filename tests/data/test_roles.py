@@ -48,7 +48,9 @@ def test_references_by_column_and_for_an_intersection():
 
 def test_weights_go_to_every_grouping_and_a_weight_of_zero_leaves_its_row_out():
     weights = np.arange(600) % 4
-    dataset = prepared(FRAME.assign(w=weights), weight="w", protected="job", evidence="cross-fitted")
+    dataset = prepared(
+        FRAME.assign(w=weights), weight="w", protected="job", evidence="cross-fitted"
+    )
     for groups in (dataset.development.groups, dataset.development.protected):
         np.testing.assert_array_equal(groups.weights, weights[weights > 0])
     assert "w" not in kinds(dataset)

@@ -113,7 +113,9 @@ def test_one_value_beside_blanks_is_refused_with_a_mend_that_works(given, favour
 
 
 def test_both_mends_for_a_label_s_twins_keep_every_favourable_row():
-    frame = loans(400).assign(repaid=np.repeat([">50K", "<=50K", ">50K.", "<=50K."], [90, 200, 40, 70]))
+    frame = loans(400).assign(
+        repaid=np.repeat([">50K", "<=50K", ">50K.", "<=50K."], [90, 200, 40, 70])
+    )
     with pytest.raises(LabelError) as refusal:
         prepared(frame, favourable=">50K")
     merged = prepared(frame, favourable=">50K", merge=merges_in(refusal.value.problem))

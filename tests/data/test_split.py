@@ -123,4 +123,6 @@ def test_a_table_keeps_the_hash_that_stores_know_it_by():
             "repaid": ["good", "bad", "bad", "good"] * 5,
         }
     )
-    assert prepared(frame).hash == "8f7e1de09bb389cbdb3cdb86a98eb06c918b0437e9011793bd91c7e71abaad80"
+    assert (
+        prepared(frame).hash == "8f7e1de09bb389cbdb3cdb86a98eb06c918b0437e9011793bd91c7e71abaad80"
+    )

@@ -201,9 +201,8 @@ def test_the_auc_agrees_with_scikit_learn_and_is_not_fooled_by_many_categories()
 def test_the_outlook_agrees_with_the_normal_approximation():
     frame = bland(4000).assign(sex=["F", "M"] * 2000, repaid=["good", "good", "bad", "bad"] * 1000)
     (sentence,) = checked(frame, sealed_share=0.25).outlook
-    print(sentence)
     gap = float(re.search(r"about '\w+<=([\d.]+)'", sentence)[1])
-    rows = int(re.search(r"at least ([\d,]+) rows", sentence)[1].replace(",", ""))
+    rows = int(re.search(r"takes about ([\d,]+) rows", sentence)[1].replace(",", ""))
     # Two one-sided tests at 5% with 80% power need a margin of 1.645 + 1.282 standard errors.
     assert gap == pytest.approx(2.927 * np.sqrt(2 * 0.25 / 500), rel=0.05)
     assert rows == pytest.approx(4 * (2.927 / 0.05) ** 2, rel=0.05)

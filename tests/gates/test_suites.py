@@ -50,7 +50,7 @@ def test_a_new_gate_checks_the_development_rows_and_quotes_none():
     }
     stops = flagged(checked(frame, gates=gates), "stopped")
     assert stops.keys() == {"jobs", "pay", "big"}
-    assert "of 300 rows" in stops["jobs"]
+    assert "of 600 rows" in stops["jobs"]
     assert "astronaut" not in stops["jobs"]
     assert "'Female'" in stops["big"]
 

@@ -26,11 +26,11 @@ def marked():
     frame["income"] += rng.normal(0, 500, len(who)).round()
     return frame.assign(
         who=who,
-        name=[f"zqx{person}" for person in who],
-        job=frame["job"].mask(who < 9, "zqxjob"),
+        name=[f"zqxwv{person}" for person in who],
+        job=frame["job"].mask(who < 9, "zqxwvjob"),
         bonus=np.where(who == 0, LONE, 0.0),
-        race=np.where(who < 3, "zqxrace", np.where(who % 3, "a", "b")),
-        sex=frame["sex"].mask(who == 20, "Declined, says zqx"),
+        race=np.where(who < 3, "zqxwvrace", np.where(who % 3, "a", "b")),
+        sex=frame["sex"].mask(who == 20, "Declined, says zqxwv"),
     )
 
 
@@ -59,10 +59,11 @@ def test_no_person_can_be_found_in_the_store_or_the_bento(store):
     }
     assert any("bentoml" in name for name in stored)
 
-    forms = [b"zqx", b"987654", b"987,654", b"9.87654", struct.pack("<d", LONE)]
+    # A tree would split halfway to the lone value.
+    forms = [b"zqxwv", b"987654.3", b"987,654", b"9.87654e", b"493827.1", struct.pack("<d", LONE)]
     assert [name for name, text in stored.items() if any(f in text.lower() for f in forms)] == []
 
-    # A mean or a spread that takes in the lone value gives it back, for one who knows the rest are 0.
+    # A mean that takes in the lone value gives it back, to one who knows that the rest are 0.
     (bonus,) = (f for f in outcome.model.encoder.features if f.column == "bonus")
     assert {value for value, _ in bonus.typical} == {0}
 

@@ -36,7 +36,9 @@ def copies(rng, frame):
 
 def visits(rng, frame):
     """A person's figures move a little between visits, and their code has a meaningless name."""
-    rows = frame.assign(v7=rng.choice(10**8, len(frame), replace=False)).loc[frame.index.repeat(TIMES)]
+    rows = frame.assign(v7=rng.choice(10**8, len(frame), replace=False)).loc[
+        frame.index.repeat(TIMES)
+    ]
     noise = rng.normal(0, 0.05, (2, len(rows)))
     return rows.assign(income=rows.income + noise[0], debts=rows.debts + noise[1])
 
@@ -78,7 +80,7 @@ def false_certificates(repeat, evidence, draws):
         dataset = prepare(settings, repeat(rng, people(rng, PEOPLE * (1 + (evidence == "sealed")))))
         findings = select(dataset, settings, {"baseline": [params], "plugin": [params]})
         if findings.certificate.verdict == "certified":
-            approved = findings.model.predict(others)["decision"] == "good"
+            approved = pd.Series(findings.model.decisions(others).decision) == "good"
             certified += 1
             broken += np.ptp(approved.groupby(others["sex"]).mean()) > 0.15
     return certified, broken
