@@ -70,6 +70,8 @@ class Comparison:
         name, cost = self.objective.name.replace("_", " "), self.worst_cost
         if math.isnan(cost):
             return f"{name} is unknown"
+        if _up(cost) == 0:
+            return f"{name} is no worse"
         extent = "at most" if cost >= 0 else "at least"
         side = "lower" if (cost >= 0) == self.objective.higher_is_better else "higher"
         return f"{name} is {extent} {self.amount(abs(_up(cost)))} {side}"
