@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 import warnings
 from collections.abc import Collection, Iterator
@@ -20,11 +21,19 @@ class GateWarning(UserWarning):
 
 
 def warn_of(gates: GateReport, statuses: Collection[str]) -> None:
+    _let_warnings_show()
     for gate in gates.gates:
         if gate.status in statuses:
             kind = "stops the run" if gate.status == "stopped" else "warns"
             text = f"The gate {gate.name} {kind}. {gate.full_message}"
             warnings.warn(text, GateWarning, stacklevel=_callers_level())
+
+
+def _let_warnings_show() -> None:
+    """Importing Great Expectations sends all warnings to a log, which by default goes nowhere."""
+    handlers = (*logging.getLogger("py.warnings").handlers, *logging.getLogger().handlers)
+    if all(isinstance(handler, logging.NullHandler) for handler in handlers):
+        logging.captureWarnings(False)
 
 
 def _callers_level() -> int:

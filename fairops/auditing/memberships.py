@@ -11,6 +11,7 @@ from ..data.parsing import ColumnParser
 from ..data.twins import merge_advice
 from ..errors import InputError
 from ..fairness.counts import Ints
+from ..model.groups import BLANK
 from .figures import Membership
 from .request import Request
 
@@ -59,7 +60,7 @@ def _membership(division: Division, singles: Sequence[Division], limited: bool) 
     if size < 2:
         held = f"only the group {grouping.names[0]!r}" if size else "no known group"
         mend = " Lower --pool-below." if grouping.pooled else ""
-        if unknown := [text for _, text, _ in division.unknown[:5]]:
+        if unknown := [text for _, text, _ in division.unknown[:5] if text != BLANK]:
             mend += f" Taken as unknown: {', '.join(unknown)}. Keep a real one with --keep-group."
         raise InputError(f"{grouping.name!r} has {held}, so there is nothing to compare.{mend}")
     spellings = [dict(zip(s.grouping.members, s.grouping.names, strict=False)) for s in singles]

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import gc
+import io
+import sys
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -38,5 +41,8 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gc.set_threshold(50_000, 20, 100)  # or full collections walk every library, over and over
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a group's name may not fit the locale
     with explained():
         app(arguments, prog_name="fairops")

@@ -39,6 +39,10 @@ def test_audit_takes_its_commands_options_and_its_pipelines_keys():
     assert options_of("audit") - {"as_json"} == arguments - PIPELINE_ONLY
 
 
+def test_check_takes_its_commands_options():
+    assert set(PARAMETERS["check"]) - {"data"} == options_of("check") - {"file", "as_json"}
+
+
 @pytest.mark.parametrize("name", fairops.__all__)
 def test_each_function_explains_itself(name):
     text = inspect.getdoc(getattr(fairops, name))

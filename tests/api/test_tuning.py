@@ -1,6 +1,8 @@
 """`tune`, `validate` and `load` as a notebook uses them."""
 
 import json
+import subprocess
+import sys
 import warnings
 from contextlib import redirect_stderr
 from dataclasses import fields, replace
@@ -117,6 +119,18 @@ def test_validate_gives_what_the_command_prints_from_any_kind_of_table(tmp_path)
     assert repr(found).startswith("Validated(passed=True, 1,000 rows")
     assert "No gate stops the run" in found._repr_html_()
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_gates_warning_reaches_a_plain_scripts_standard_error(tmp_path):
+    # In a process of its own, since pytest replaces the machinery that shows warnings.
+    frame = loans(600)
+    frame.loc[::4, "sex"] = None
+    frame.to_csv(tmp_path / "loans.csv", index=False)
+    script = f"import fairops, sys; fairops.validate(sys.argv[1], **{ROLES})"
+    command = [sys.executable, "-c", script, tmp_path / "loans.csv"]
+    ran = subprocess.run(command, capture_output=True, text=True, check=True)
+
+    assert "GateWarning: The gate unknown_group warns." in ran.stderr
 
 
 def test_validate_returns_a_stop_and_warns_of_it():

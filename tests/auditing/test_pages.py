@@ -1,6 +1,9 @@
 """What the audit's page and the Local Law 144 summary say."""
 
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -112,3 +115,14 @@ def test_long_names_stay_distinct_and_all_names_stay_text():
     for path in Path().glob("*.html"):
         assert SCRIPT not in path.read_text()
         assert SCRIPT in text_of(path.read_text())
+
+
+def test_a_terminal_that_lacks_a_names_letters_still_gets_the_tables():
+    decided(Māori=(20, 50), Pākehā=(30, 50)).to_csv("decisions.csv", index=False)
+    options = ("--decision", "given", "--favourable", "yes", "--sensitive", "sex")
+    printed = subprocess.check_output(
+        [sys.executable, "-m", "fairops", "audit", "decisions.csv", *options],
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+    )
+
+    assert rb"M\u0101ori" in printed
