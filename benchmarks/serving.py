@@ -67,7 +67,7 @@ def compare(contestants: dict[str, Any], rows: Any, size: int, callers: int) -> 
         for name, (server, route, key) in contestants.items():
             # The first turn warms up.
             drive(server, route, bodies[key], SECONDS, callers, loads[name] if turn else Load())
-    print(f"\n{size:,} rows a request, {callers} at a time")
+    print(f"\nRows in a request: {size:,}. Callers: {callers}.")
     print(f"{'':34}{'requests/s':>11}{'rows/s':>9}{'p50 ms':>8}{'p99 ms':>8}{'CPU ms':>8}")
     for name, load in loads.items():
         if set(load.statuses) != {200}:

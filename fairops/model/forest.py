@@ -28,8 +28,8 @@ _ZERO = float(np.float32(1e-35))
 _TABLE_BYTES = 2**26
 _MASK_BYTES = 256  # of one tree's masks for all features; past this, walking the tree is faster
 _BLOCK = 2**16  # masks at a time, which stay in the processor's cache
-_FEWEST_ROWS = 32
-_ROWS_TO_PARSE = 4000  # parsing a tree takes as long as walking it for half of these
+_WALKS_PER_FEATURE = 60  # NumPy's calls for a feature cost as much as so many walks of a tree
+_ROWS_TO_PARSE = 4000  # parsing a tree takes as long as walking it for about half as many
 _BATCHES_TO_KEEP = 4
 
 
@@ -134,7 +134,7 @@ class Forests:
     """A LightGBM model's forests, parsed only once that pays."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._batches = text, 0
+        self._text, self._trees, self._batches = text, text.count("\nTree="), 0
 
     @cached_property
     def by_output(self) -> tuple[Forest, ...]:
@@ -142,7 +142,7 @@ class Forests:
 
     def score(self, matrix: Floats) -> Floats | None:
         """By row and output; None where LightGBM would be faster."""
-        if len(matrix) < _FEWEST_ROWS:
+        if len(matrix) * self._trees < _WALKS_PER_FEATURE * matrix.shape[1]:
             return None
         self._batches += 1
         if self._batches > _BATCHES_TO_KEEP:

@@ -22,6 +22,7 @@ import yaml
 from bentoml._internal.configuration.containers import BentoMLContainer
 from bentoml._internal.server.http.traffic import TimeoutMiddleware
 from bentoml._internal.utils.analytics.usage_stats import do_not_track
+from opentelemetry.instrumentation.asgi import OpenTelemetryMiddleware
 from starlette.requests import Request
 from uvicorn.config import HTTP_PROTOCOLS
 
@@ -74,7 +75,10 @@ class Guarded(bentoml.Service):
         app = super().to_asgi(is_main)
         # It keeps a timer for a minute after each request, and cannot stop a busy thread. The
         # guard bounds the wait for a body, and the row limits bound the work.
-        app.user_middleware = [m for m in app.user_middleware if m.cls is not TimeoutMiddleware]
+        unwanted: list[type] = [TimeoutMiddleware]
+        if not BentoMLContainer.tracing.exporter_type.get():  # its spans would go nowhere
+            unwanted.append(OpenTelemetryMiddleware)
+        app.user_middleware = [m for m in app.user_middleware if m.cls not in unwanted]
         return Guard(app, Access.of(os.environ))
 
 
@@ -117,11 +121,12 @@ def _end_with(parent: int) -> None:
 
 
 def warm_up(release: Release) -> None:
-    """Decide once, which loads whatever the model needs."""
+    """Decide a few times, which loads whatever the model needs and builds its trees' tables."""
     model = release.model
     groups = np.zeros((1, len(model.schema.groupings)), np.int16)
     try:
-        model.answer(Inputs(np.zeros((1, len(model.encoder.features))), groups))
+        for _ in range(10):
+            model.answer(Inputs(np.zeros((1, len(model.encoder.features))), groups))
     except Exception as error:
         raise FairopsError(
             f"This bento's model cannot decide: {error}. "
