@@ -1,6 +1,9 @@
 """Models, certificates and registered versions, made without a search."""
 
+from dataclasses import replace
 from functools import cache
+
+import numpy as np
 
 from fairops.certify.certificate import Certificate
 from fairops.fairness.counts import count
@@ -20,6 +23,14 @@ def models(method="baseline", frame=None, params=None, limits=(LIMIT,), **option
     fit = how.fit(sample, params, goal)
     choices = how.choices([fit, fit], [sample, sample], params, goal)
     return [Model(method, schema, encoder, how.rule(fit, c.setting, goal)) for c in choices]
+
+
+def priced(frame, price, limits=(LIMIT,)):
+    """Trees, against a threshold that rises by up to `price` with the estimated group's code."""
+    params = {**default_learner("lightgbm"), "plugin_group": "estimate"}
+    [model] = models("plugin", frame, params, limits)
+    prices = np.linspace(-price, price, len(model.rule.prices))
+    return replace(model, rule=replace(model.rule, prices=prices))
 
 
 @cache

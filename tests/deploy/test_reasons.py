@@ -10,7 +10,7 @@ from fairops.methods.table import METHODS
 from fairops.model.reasons import reasons
 from fairops.model.rules import Blend, Inputs, Lottery, Rule, Threshold
 from fairops.model.scorers import Network, Trees
-from tests.deploy.making import linear, models
+from tests.deploy.making import linear, models, priced
 from tests.support import columns, encoded, loans
 
 ROWS = loans(40, seed=5).dropna()
@@ -102,7 +102,8 @@ def test_networks_with_a_hidden_layer_get_the_weights_of_the_definition(learner)
 
 def test_three_estimated_groups_under_equalized_odds_get_the_weights_of_the_definition():
     frame = loans(600, groups=("Female", "Male", "Other"))
-    model = models("plugin", frame, limits=["equalized_odds_difference<=0.05"])[-1]
+    model = priced(frame, 0.3, ["equalized_odds_difference<=0.05"])
+    assert model.rule.shares.given_label
     assert_is_the_definition(model)
 
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,7 +25,7 @@ import fairops
 from fairops.deploy.bento import package
 from fairops.deploy.runtime.body import MAX_BYTES
 from fairops.model.file import dumps
-from tests.deploy.making import certificate_of, models, records
+from tests.deploy.making import certificate_of, priced, records
 from tests.deploy.serving import free_port, started
 from tests.support import columns, loans
 
@@ -48,7 +49,10 @@ def bento(tmp_path_factory):
         favoured = model.predict(columns(sealed))[1] >= 0.5
         return np.ptp([favoured[sealed["sex"] == group].mean() for group in GROUPS])
 
-    model = min(models("plugin", training), key=gap)
+    model = priced(training, 1.0)
+    rules = (replace(model.rule, prices=k * model.rule.prices) for k in np.linspace(0, 0.6, 25))
+    model = min((replace(model, rule=rule) for rule in rules), key=gap)
+    assert gap(model) < 0.05
     certificate = certificate_of(model, frame=sealed).to_json()
     (builder / ".env").write_text(f"PASSWORD={SECRET}")
     training.to_csv(builder / "people.csv", index=False)
