@@ -36,12 +36,16 @@ class Measured:
     result: dict[str, Any]
 
 
-def measure_tune(*options: object) -> Measured:
-    """Run `fairops tune` as a user does, from the start of Python to its end."""
+def measure_tune(*options: object, checkout: Path | None = None) -> Measured:
+    """Run `fairops tune` as a user does, from the start of Python to its end.
+
+    With a `checkout` of another version, that code runs in place of this.
+    """
+    environment = os.environ | ({"PYTHONPATH": str(checkout)} if checkout else {})
     command = [sys.executable, "-m", "fairops", "tune", *map(str, options), "--json"]
     started, before, peak = time.perf_counter(), _children_cpu(), 0
     with TemporaryFile() as stdout, TemporaryFile() as stderr:
-        process = psutil.Popen(command, stdout=stdout, stderr=stderr)
+        process = psutil.Popen(command, stdout=stdout, stderr=stderr, env=environment)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]

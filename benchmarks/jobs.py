@@ -1,6 +1,6 @@
 """Ten jobs of ordinary size: how often is a model certified, and does it keep its limit?
 
-python benchmarks/jobs.py FOLDER [--job N] [--draws 20] [--trials 2] [--peers]
+python benchmarks/jobs.py FOLDER [--job N] [--draws 20] [--trials 1] [--peers 20]
 
 Each draw is judged on the rest of its table by a plain count. docs/benchmarks.md lists the files
 that FOLDER must hold.
@@ -9,7 +9,6 @@ that FOLDER must hold.
 from __future__ import annotations
 
 import argparse
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -25,6 +24,7 @@ from lightgbm import LGBMClassifier
 import fairops
 from fairops.config.pipeline import load_settings
 from fairops.data.source import load_table
+from fairops.errors import FairopsError
 from fairops.fairness.limits import Limit
 
 MOST_JUDGED = 150_000
@@ -149,9 +149,9 @@ def run(number: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
         results = []
         try:
             search = {"trials": options.trials or None, "methods": options.methods, "jobs": 1}
-            with new_store():
-                outcome = fairops.tune(rows, name="job", **options_for(job, rows), **search)
-        except fairops.errors.FairopsError as error:
+            name = f"job-{number}-{draw}"
+            outcome = fairops.tune(rows, name=name, **options_for(job, rows), **search)
+        except FairopsError as error:
             results.append({"tool": f"fairops, {error.outcome}"})
         else:
             judged = judge(job, new, outcome.model.predict(new)[0])
@@ -170,13 +170,17 @@ def main() -> None:
     parser.add_argument("--job", type=int, choices=JOBS, action="append", help="default: all")
     parser.add_argument("--draws", type=int, default=20)
     parser.add_argument("--first", type=int, default=0, help="the first draw's seed")
-    parser.add_argument("--trials", type=int, default=2, help="0 for the default search")
+    parser.add_argument("--trials", type=int, default=1, help="0 for the default search")
     parser.add_argument("--methods", help="default: all")
     parser.add_argument("--peers", type=int, default=20, help="on so many of the draws")
     options = parser.parse_args()
     options.folder = options.folder.resolve()
     warnings.simplefilter("ignore")  # the peers' own, and the gates'
-    results = pd.DataFrame([r for number in options.job or JOBS for r in run(number, options)])
+    found = []
+    for number in options.job or JOBS:
+        with new_store():
+            found += run(number, options)
+    results = pd.DataFrame(found)
     table = results.groupby(["job", "tool"]).agg(
         draws=("tool", "size"),
         broke=("broke", "sum"),
@@ -188,4 +192,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

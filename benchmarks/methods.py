@@ -31,8 +31,9 @@ from fairops.methods import adversarial
 from fairops.methods.base import Params
 from fairops.methods.sample import Features, Sample
 from fairops.methods.table import METHODS
+from fairops.selection.cross_validation import Fold
 from fairops.selection.plan import Plan
-from fairops.selection.problem import Fold, Problem
+from fairops.selection.problem import Problem
 
 Decide = Callable[[Sample], Any]  # each row's chance of a favourable decision
 Train = Callable[[Sequence[Sample]], list[Decide]]
@@ -126,11 +127,9 @@ def measure(title: str, train: Train, folds: Sequence[Fold]) -> float:
 
 
 def main(chosen: Sequence[str]) -> None:
-    settings = load_settings("adult", {})
+    settings = load_settings("adult", {"directions": "given"})  # the peers hold none
     data = prepare(settings)
-    problem = Problem.of(
-        data.schema, data.development, data.folds, len(data.sealed), settings, Plan.of(settings)
-    )
+    problem = Problem.of(data, settings, Plan.of(settings))
     # A group's distance from the overall rate, for a difference of 0.05.
     groups = problem.sample.groups.codes[:, 0]
     epsilon = 0.05 * np.bincount(groups).max() / len(groups)

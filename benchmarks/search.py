@@ -99,10 +99,8 @@ def with_fairops(dataset: Dataset, trials: int) -> tuple[float, list[Point]]:
     inputs = Inputs(problem.encoder.encode(sealed.typed))
     for key in dict.fromkeys(candidate.key for candidate in outcome.findings.front):
         own = [candidate for candidate in outcome.findings.front if candidate.key == key]
-        for model in refit(problem, key[0], own[0].params, [c.setting for c in own]):
-            points.append(
-                point(sealed.labels, model.score(inputs) >= 0.5, sealed.groups.codes[:, 0])
-            )
+        for rule in refit(problem, key[0], own[0].params, [c.setting for c in own]):
+            points.append(point(sealed.labels, rule.margin(inputs) >= 0, sealed.groups.codes[:, 0]))
     return seconds, points
 
 

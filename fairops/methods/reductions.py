@@ -30,7 +30,7 @@ _FURTHER_ITERATIONS = 3
 
 class Reductions(Sweeping):
     name = "reductions"
-    trials = 3
+    trials = 2
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         caution = space.suggest_float("reductions_caution", 1, 4)

@@ -28,6 +28,7 @@ class Inputs:
         self.matrix = matrix
         self.groups = np.empty((len(matrix), 0), np.int16) if groups is None else groups
         self._outputs: WeakKeyDictionary[Scorer, dict[int | None, Matrix]] = WeakKeyDictionary()
+        self._draws: dict[tuple[int, ...], Matrix] = {}
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -47,11 +48,16 @@ class Inputs:
 
     def draws(self, ignored: tuple[int, ...] = ()) -> Matrix:
         """A number in [0, 1) for each row, from a hash of its features but the `ignored`."""
-        matrix = np.delete(self.matrix, ignored, axis=1)
-        # Adding 0 turns -0.0 into 0.0, and NaN has many bit patterns.
-        rows = np.where(np.isnan(matrix), np.inf, matrix + 0.0).astype("<f8")
-        digests = b"".join(blake2b(row.tobytes(), digest_size=4).digest() for row in rows)
-        return np.frombuffer(digests, "<u4") / 2**32
+        if ignored not in self._draws:
+            self._draws[ignored] = _hashed(np.delete(self.matrix, ignored, axis=1))
+        return self._draws[ignored]
+
+
+def _hashed(matrix: Matrix) -> Matrix:
+    # Adding 0 turns -0.0 into 0.0, and NaN has many bit patterns.
+    rows = np.where(np.isnan(matrix), np.inf, matrix + 0.0).astype("<f8")
+    digests = b"".join(blake2b(row.tobytes(), digest_size=4).digest() for row in rows)
+    return np.frombuffer(digests, "<u4") / 2**32
 
 
 class Rule:

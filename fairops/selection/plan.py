@@ -35,7 +35,7 @@ class Plan:
                 "model. Add --allow-sensitive-at-predict, or another method."
             )
         factor = _UNTIL_THE_BUDGET_ENDS if settings.time_budget else 1
-        factor *= 2 if len(methods) == 1 else 1  # a lone method has the others' share too
+        factor *= 3 if len(methods) == 1 else 1  # a lone method has the others' share too
         trials = {name: settings.trials or factor * METHODS[name].trials for name in methods}
         # The unconstrained model is always fitted: it is what the cost of fairness is read from.
         unasked = {"baseline": min(settings.trials or len(learners), len(learners))}
