@@ -12,26 +12,25 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-import fairops
 from fairops.model import file
-from fairops.selection.plan import Plan
-from fairops.selection.problem import Problem
-from fairops.selection.trials import refit
-from tests.support import columns, loans
+from tests.selection.selecting import selected
+from tests.support import loans
 
 STORED = Path(__file__).parent / "stored"
-SMALL = {"lightgbm_trees": 15, "lightgbm_leaves": 6, "svm_features": 32, "adaboost_stumps": 10}
-# Between them they hold every kind of part: (method, learner, whether it is randomised).
+READS = {"allow_sensitive_at_predict": True}
+SEALED = {"evidence": "sealed"}
+# Between them they hold every kind of part.
 MODELS = {
-    "baseline": ("baseline", "lightgbm", False),
-    "baseline-svm": ("baseline", "svm", False),
-    "baseline-adaboost": ("baseline", "adaboost", False),
-    "covariance": ("covariance", None, False),
-    "adversarial": ("adversarial", None, False),
-    "decoupled": ("decoupled", "logistic", False),
-    "plugin": ("plugin", "lightgbm", False),
-    "reductions": ("reductions", "logistic", False),
-    "reductions-randomised": ("reductions", "logistic", True),
+    "baseline": {"learners": "lightgbm", "limit": "demographic_parity_difference<=0.9"},
+    "baseline-svm": {"learners": "svm", "directions": "given", **SEALED},
+    "baseline-adaboost": {"learners": "adaboost", "directions": "given", **SEALED},
+    "covariance": {"reference": "sex=Male"},
+    "adversarial": SEALED,
+    "decoupled": READS,
+    "plugin": {"learners": "lightgbm", "approve": 0.4},
+    "plugin-estimate": {"settings": {"plugin_group": "estimate"}, **SEALED},
+    "reductions": SEALED,
+    "reductions-randomised": {"allow_randomised": True, "among": lambda c: c.randomised, **SEALED},
 }
 
 
@@ -43,6 +42,7 @@ def people():
         owner=rng.choice(["yes", "no"], 3000),
         opened=opened.strftime("%Y-%m-%d"),
         applied=(opened + pd.to_timedelta(rng.integers(400, size=3000), "D")).strftime("%Y-%m-%d"),
+        share=[f"{value},5 %" for value in rng.integers(100, size=3000)],
         age=rng.integers(18, 80, 3000),
     )
 
@@ -50,47 +50,29 @@ def people():
 def main():
     folder = STORED / f"format-{file.FORMAT_VERSION}"
     folder.mkdir(parents=True)
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
     frame = people()
-    with TemporaryDirectory() as scratch, chdir(scratch):
-        outcome = fairops.tune(
-            frame,
-            target="repaid",
-            favourable="good",
-            sensitive=["sex", "age band"],
-            derive={
-                "age band": {"column": "age", "cases": {"young": {"max": 45}}, "otherwise": "old"}
-            },
-            limit="demographic_parity_difference<=0.2",
-            learners="lightgbm,logistic,svm,adaboost",
-            trials=4,
-            folds=2,
-            jobs=1,
-        )
-    data, settings = outcome.dataset, outcome.settings
-    problem = Problem.of(data, settings, Plan.of(settings))
     rows = frame.head(40).drop(columns="repaid").astype(object)
-    rows = rows.where(rows.notna(), None)
-    answers = {}
-    for name, (method, learner, randomised) in MODELS.items():
-        candidates = [
-            candidate
-            for trial in outcome.findings.trials
-            for candidate in trial.candidates
-            if (trial.method, trial.params.get("learner")) == (method, learner)
-            and candidate.randomised == randomised
-        ]
-        fairest = min(candidates, key=lambda candidate: candidate.gap)
-        (model,) = refit(problem, method, {**fairest.params, **SMALL}, [fairest.setting])
-        (folder / f"{name}.zip").write_bytes(file.dumps(model))
-        decisions, scores = model.predict(columns(rows))
-        answers[name] = {"decisions": decisions, "scores": scores.round(9).tolist()}
-    for name, document in {
-        "rows": rows.to_dict("list"),
-        "answers": answers,
-        "certificate": outcome.findings.certificate.to_json(),
-        "candidate": outcome.findings.chosen.to_json(),
-    }.items():
+    rows = rows.where(rows.notna(), None).to_dict("list")
+    bands = {"column": "age", "cases": {"young": {"max": 45}}, "otherwise": "old"}
+    shared = {
+        "sensitive": ["sex", "age band"],
+        "derive": {"age band": bands},
+        "limit": "demographic_parity_difference<=0.2",
+        "missing": "hours=999",
+        "folds": 2,
+    }
+    documents = {"rows": rows, "answers": {}}
+    for name, options in MODELS.items():
+        findings = selected(frame, methods=name.partition("-")[0], **shared | options)
+        (folder / f"{name}.zip").write_bytes(file.dumps(findings.model))
+        decisions, *numbers = findings.model.decisions(rows)
+        scores, probabilities = (each.round(9).tolist() for each in numbers)
+        answers = {"decisions": decisions, "scores": scores, "probabilities": probabilities}
+        documents["answers"][name] = answers
+        if name == "covariance":
+            documents["certificate"] = findings.certificate.to_json()
+            documents["candidate"] = findings.chosen.to_json()
+    for name, document in documents.items():
         (folder / f"{name}.json").write_text(json.dumps(document) + "\n")
 
 

@@ -25,7 +25,10 @@ def read(path):
 @pytest.mark.parametrize("path", sorted(STORED.glob("*/*.zip")), ids=lambda path: path.stem)
 def test_a_stored_model_decides_as_it_did(path):
     expected = read(path.parent / "answers.json")[path.stem]
-    decisions, scores = file.loads(path.read_bytes()).predict(read(path.parent / "rows.json"))
+    model = file.loads(path.read_bytes())
+    decisions, scores, probabilities = model.decisions(read(path.parent / "rows.json"))
+    none = [float("nan")] * len(scores)
+    assert probabilities == pytest.approx(expected.get("probabilities", none), abs=1e-8, nan_ok=True)
     assert decisions == expected["decisions"]
     assert scores == pytest.approx(expected["scores"], abs=1e-8)
 

@@ -8,7 +8,7 @@ from fairops.methods.table import METHODS
 from fairops.selection.in_process import select
 
 LOANS = {"target": "repaid", "favourable": "good", "sensitive": "sex"}
-SMALL = {"lightgbm_trees": 40, "lightgbm_leaves": 6, "lightgbm_rate": 0.15}
+SMALL = {"lightgbm_trees": 40, "lightgbm_leaves": 6, "lightgbm_rate": 0.15, "svm_features": 64}
 
 
 def prepared(frame, **options):
@@ -17,7 +17,8 @@ def prepared(frame, **options):
     return prepare(settings, frame), settings
 
 
-def selected(frame, trials=1, **options):
+def selected(frame, trials=1, settings=None, among=None, **options):
+    own = SMALL | (settings or {})
     dataset, settings = prepared(frame, **options)
     goal = Goal(
         settings.limits,
@@ -29,10 +30,10 @@ def selected(frame, trials=1, **options):
         cross_fitted=dataset.evidence == "cross-fitted",
     )
     grid = {
-        name: [{**start, **SMALL} for start in METHODS[name].starts(goal)[:trials]]
+        name: [{**start, **own} for start in METHODS[name].starts(goal)[:trials]]
         for name in dict.fromkeys(("baseline", *settings.methods))
     }
-    return select(dataset, settings, grid)
+    return select(dataset, settings, grid, among)
 
 
 def favoured(findings, people):
