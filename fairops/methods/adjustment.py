@@ -20,6 +20,8 @@ from .sample import Sample
 
 _BAND = 0.75  # times the margins' spread and rows^(-1/3): the width that softens decisions
 _EXCESS_COST = 3.0  # of a broken inequality; above what any fair rule pays in accuracy
+_STUCK = 0.01  # the excess beyond which other cut-offs are tried
+_USEFUL = 0.4  # of the unadjusted rule's benefit over a constant answer
 _ROUNDS = 3  # of adding the inequalities that a solution breaks
 
 
@@ -96,6 +98,31 @@ class HeldOutScores:
         """
         soft = self._soft(start)[0]
         offset = self._hard(start) - soft if exactly else np.zeros(len(soft))
+        weights = self._descend(aim, start, offset)
+        if self.approve is None and self._excess(aim, weights, offset) > _STUCK:
+            # A gap need not fall steadily as the cut-off moves, so a descent can stop short.
+            cut = max(self._cut_offs(weights), key=lambda each: self._merit(aim, each, offset))
+            found = weights, self._descend(aim, cut, offset) if cut is not weights else weights
+            weights = max(found, key=lambda each: self._merit(aim, each, offset))
+        return self._at_share(weights)
+
+    def _excess(self, aim: Constraints, weights: Floats, offset: Floats) -> float:
+        return float(aim.excess((self._soft(weights)[0] + offset)[2:]).max(initial=0))
+
+    def _merit(self, aim: Constraints, weights: Floats, offset: Floats) -> float:
+        values = self._soft(weights)[0] + offset
+        return float(values[0] - _EXCESS_COST * aim.excess(values[2:]).max(initial=0))
+
+    def _cut_offs(self, weights: Floats) -> list[Floats]:
+        """The weights, then the same with other cut-offs that are far from one answer for all."""
+        constant = max(float(self._means[0].sum()), 0)
+        least = constant + _USEFUL * (self._hard(np.zeros(len(weights)))[0] - constant)
+        cuts = np.quantile(self.margins(weights), np.linspace(0.05, 0.95, 13))
+        moved = (np.append(weights[:-1], weights[-1] + cut) for cut in cuts)
+        return [weights, *(each for each in moved if self._hard(each)[0] >= least)]
+
+    def _descend(self, aim: Constraints, start: Floats, offset: Floats) -> Floats:
+        soft = self._soft(start)[0]
         # Of all the pairs of groups, only those near the highest and the lowest rate can bind.
         active, weights = np.zeros(len(aim.high), bool), start
         for _ in range(_ROUNDS):
@@ -105,7 +132,7 @@ class HeldOutScores:
             active |= aim.tightest(excess)
             weights = self._solve(aim.matrix[active], aim.bound[active], weights, offset)
             soft = self._soft(weights)[0]
-        return self._at_share(weights)
+        return weights
 
     def _solve(self, matrix: Floats, bound: Floats, start: Floats, offset: Floats) -> Floats:
         """A point is the weights in their units, then the excess that every inequality may have."""
@@ -132,7 +159,7 @@ class HeldOutScores:
             constraints.append({"type": "eq", **share})
         # Far out no row is near the band, so there is no way back. A blend has its own bounds.
         reach = np.where(self._is_share, 1 / unit, 0.5)
-        reach[-1] = 1.5
+        reach[-1] = 1.5 + abs(start[-1]) / unit[-1]
         solved = minimize(
             lambda x: (_EXCESS_COST * x[-1] - at(x)[0][0], _EXCESS_COST * excess - at(x)[1][0]),
             np.append(start / unit, 0),

@@ -16,26 +16,27 @@ from .events import Events
 from .goal import Goal
 from .sample import Sample
 
-# The root mean square of a row's price. A label is worth 1, and fair rules need about a third.
-_PRICE = 0.6
+# The root mean square of a row's price, where a label is worth 1. Mild anchors blend the most
+# accurately. Strong ones reach further, as is needed where the columns say little of the group.
+MILD, STRONG = 0.6, 2.0
 _LOG_ODDS = 4.0  # for each unit of probability, near even odds: the scale of the fit's margins
 _MOST_ANCHORS = 10
 
 
-def anchors(sample: Sample, goal: Goal, *, linear: bool) -> tuple[Rule, ...]:
+def anchors(sample: Sample, goal: Goal, price: float, *, linear: bool) -> tuple[Rule, ...]:
     """No trial's settings enter them, so all trials on these rows share them."""
 
     def fit() -> tuple[Rule, ...]:
         features, weights, found = sample.features, sample.sampling_weights, []
         for pull in _pulls(sample, goal):
-            gains = _LOG_ODDS * (sample.labels - goal.threshold + _PRICE * pull)
+            gains = _LOG_ODDS * (sample.labels - goal.threshold + price * pull)
             if linear:
                 found.append(Threshold(least_squares(features, gains, weights)))
             else:
                 found.append(Threshold(regress(features, gains, weights, goal.seed)))
         return tuple(found)
 
-    key = "anchors", linear, goal.limits, goal.threshold, goal.seed
+    key = "anchors", price, linear, goal.limits, goal.threshold, goal.seed
     return sample.features.remember(key, fit)
 
 

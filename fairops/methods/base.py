@@ -42,7 +42,6 @@ class Method(ABC, Generic[Fit]):
     first_trials: ClassVar[int] = 1  # of a default study, before the methods are compared
     trials: ClassVar[int]  # of a default study, if it can still reach the front after those
     mitigates: ClassVar[bool] = True
-    needs_anchors: ClassVar[bool] = False  # its family may stop short of the limits on new rows
     is_linear: ClassVar[bool] = False  # its models hold no trees, whatever the learners
 
     @abstractmethod

@@ -1,7 +1,8 @@
 """The plug-in rule: P(favourable) against a threshold that carries a price for each group.
 
 `plugin_group` says how the prices reach a row: through anchors, which fold them into the score
-(`blend`); by an estimate of its group (`estimate`); or by its group itself (`read`).
+(`blend`,
+`strong blend`); by an estimate of its group (`estimate`); or by its group itself (`read`).
 """
 
 from __future__ import annotations
@@ -19,16 +20,17 @@ from ..learners.table import default_learner, fit_learner, suggest_learner
 from ..learners.trees import boost
 from ..model.rules import Priced, Rule, Shares, Threshold
 from ..model.scorers import Scorer
-from .anchors import anchors
+from .anchors import MILD, STRONG, anchors
 from .base import Method
 from .families import Blends, Family, Prices
 from .goal import Goal
 from .sample import Sample
 
+_ANCHOR_PRICES = {"blend": MILD, "strong blend": STRONG}
 _MOST_TREES = 800  # of one grouping's estimate, which takes a tree for each group in every round
 
 
-class Plugin(Method[Rule]):
+class Plugin(Method[Blends | Prices]):
     name = "plugin"
     first_trials, trials = 2, 8
 
@@ -42,13 +44,15 @@ class Plugin(Method[Rule]):
         pairs = [(first, best), *((name, best) for name in others), *((first, f) for f in forms)]
         return [{**goal.default_learner(name), "plugin_group": form} for name, form in pairs]
 
-    def fit(self, sample: Sample, params: Params, goal: Goal) -> Rule:
+    def fit(self, sample: Sample, params: Params, goal: Goal) -> Blends | Prices:
         scorer = fit_learner(goal.task(sample), params)
         form = "read" if params.get("read_group") else params.get("plugin_group", "blend")
         if form == "estimate" and form not in _forms(goal):
             raise TrialError("An estimate of the group cannot keep directions under this limit.")
-        if form == "blend":
-            return Threshold(scorer, goal.log_odds_threshold)
+        if form in _ANCHOR_PRICES:
+            linear = "lightgbm" not in goal.learners
+            others = anchors(sample, goal, _ANCHOR_PRICES[form], linear=linear)
+            return Blends(Threshold(scorer, goal.log_odds_threshold), others)
         events = tuple(
             (grouping, group, given) for grouping, group, given in goal.constraints.events
         )
@@ -63,18 +67,16 @@ class Plugin(Method[Rule]):
                 for grouping in range(len(sample.groups.names))
             )
             shares = Shares(events, scorers, given_label)
-        return Priced(scorer, goal.threshold, shares, np.zeros(len(events)))
+        return Prices(Priced(scorer, goal.threshold, shares, np.zeros(len(events))), goal.directed)
 
-    def rule(self, fit: Rule, setting: Params, goal: Goal) -> Rule:
-        return fit
+    def rule(self, fit: Blends | Prices, setting: Params, goal: Goal) -> Rule:
+        return fit.base
 
     def adjusts(self, params: Params, goal: Goal) -> bool:
         return True
 
-    def family(self, fit: Rule, sample: Sample, goal: Goal) -> Family:
-        if isinstance(fit, Priced):
-            return Prices(fit, goal.directed)
-        return Blends(fit, anchors(sample, goal, linear="lightgbm" not in goal.learners))
+    def family(self, fit: Blends | Prices, sample: Sample, goal: Goal) -> Family:
+        return fit
 
 
 def _learners(goal: Goal) -> tuple[str, ...]:
@@ -86,7 +88,9 @@ def _learners(goal: Goal) -> tuple[str, ...]:
 def _forms(goal: Goal) -> list[str]:
     # An estimate that is given the label moves with P(favourable) in ways that no price can bound.
     may_estimate = not (goal.directed and _is_conditional(goal))
-    return ["read"] * goal.may_read_group + ["blend"] + ["estimate"] * may_estimate
+    # Cross-fitted evidence adds strong anchors by itself, if the mild ones fall short.
+    blends = ["blend"] if goal.cross_fitted else list(_ANCHOR_PRICES)
+    return ["read"] * goal.may_read_group + blends + ["estimate"] * may_estimate
 
 
 def _is_conditional(goal: Goal) -> bool:

@@ -33,8 +33,6 @@ def named(caution: float) -> str:
 class Sweeping(Method[Sweep]):
     """A choice's setting is `{"rule": name}`, and an empty one gives the rule as fitted."""
 
-    needs_anchors = True
-
     def choices(
         self, fits: Sequence[Sweep], held_out: Sequence[Sample], params: Params, goal: Goal
     ) -> list[Choice]:

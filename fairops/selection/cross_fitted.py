@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ..fairness.counts import Floats
 from ..learners.merging import mean_of, merged
 from ..methods.adjusted import WEIGHTS
 from ..methods.adjustment import HeldOutScores
-from ..methods.anchors import anchors
+from ..methods.anchors import STRONG, anchors
 from ..methods.base import Choice
 from ..methods.families import Blends, Family
 from ..methods.table import METHODS
@@ -80,7 +81,7 @@ def cross_fitted_shortlist(
 
     settled = _search(ensembles, problem, least_gain(eligible))
     if any(settled.rank[:2]):
-        # A method's own rules end where the training rows show no gap, which may be too soon.
+        # A method's own rules may end too soon, as where the training rows show no gap.
         ensembles = [_with_anchors(ensemble, problem) for ensemble in ensembles]
         settled = _search(ensembles, problem, least_gain(eligible))
     if settled.rank[0]:
@@ -146,13 +147,12 @@ def _search(ensembles: Sequence[Ensemble], problem: Problem, floor: float) -> Se
 
 def _with_anchors(ensemble: Ensemble, problem: Problem) -> Ensemble:
     method, goal = METHODS[ensemble.method], problem.goal
-    if not method.needs_anchors:
+    if not method.mitigates or not isinstance(ensemble.families[0][0], Blends):
         return ensemble
     linear = method.is_linear or "lightgbm" not in goal.learners
-    added = [anchors(fold.train, goal, linear=linear) for fold in problem.folds]
+    added = [anchors(fold.train, goal, STRONG, linear=linear) for fold in problem.folds]
 
-    def extended(family: Family, own: tuple[Rule, ...]) -> Family:
-        assert isinstance(family, Blends)
+    def extended(family: Any, own: tuple[Rule, ...]) -> Family:
         return replace(family, others=family.others + own)
 
     return replace(ensemble, families=[list(map(extended, f, added)) for f in ensemble.families])

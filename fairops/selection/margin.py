@@ -18,6 +18,7 @@ from ..methods.goal import Goal
 
 # Added in turn to the least caution that could be safe, in standard errors.
 _FURTHER = (0.04, 0.08, 0.14, 0.22, 0.32, 0.45, 0.6, 0.8, 1.1, 1.5, 2.2, 3.5)
+_SHORT_OF_SAFE = (-8.0, -4.0, -2.0, -1.0, 0.0, 1.0)
 _RESAMPLES = 24
 
 
@@ -82,16 +83,26 @@ class MarginSearch:
 
     def _settle(self, position: int, optimism: Floats | None) -> Settled:
         """The least cautious weights that are safe, else those with the least risk."""
+        tried = self._walk(position, [self._least_caution + z for z in _FURTHER], optimism)
+        if all(settled.rank[0] for settled in tried[1:]) and not tried[0].test.is_safe:
+            # Every cautious rule collapsed, so the likeliest useful one lies short of them.
+            tried += self._walk(position, _SHORT_OF_SAFE, optimism)
+        return min(tried, key=lambda settled: settled.rank)
+
+    def _walk(
+        self, position: int, cautions: Sequence[float], optimism: Floats | None
+    ) -> list[Settled]:
+        """The unadjusted rule, then one for each caution until one is safe."""
         contender = self.contenders[position]
         scores, weights = contender.scores, contender.scores.unadjusted()
         tried = [self._try(position, weights, optimism)]
-        for step, further in enumerate(_FURTHER if contender.mitigates else ()):
+        for step, caution in enumerate(cautions if contender.mitigates else ()):
             if tried[-1].test.is_safe:
                 break
-            aim = self.goal.aim(self._least_caution + further, scores.rates(weights).clip(0, 1))
+            aim = self.goal.aim(caution, scores.rates(weights).clip(0, 1))
             weights = scores.solve(aim, weights, exactly=step > 0)
             tried.append(self._try(position, weights, optimism))
-        return min(tried, key=lambda settled: settled.rank)
+        return tried
 
     def _try(self, position: int, weights: Floats, optimism: Floats | None) -> Settled:
         goal, contender = self.goal, self.contenders[position]

@@ -67,3 +67,21 @@ def test_on_a_single_score_the_decision_switches_once(evidence):
     assert findings.certificate.verdict == "certified"
     assert np.diff(favoured(findings, line).astype(int)).tolist().count(0) == 549
     assert (np.diff(findings.model.predict(line)[1]) >= 0).all()
+
+
+def test_a_cut_off_that_keeps_the_limit_is_found_beyond_those_that_are_worse():
+    rng = np.random.default_rng(0)
+    male = rng.random(8000) < 0.5
+    # Women are missing from the middle scores and men from a band below them.
+    bands = np.where(
+        male,
+        rng.choice(4, 8000, p=[0.3, 0, 0.35, 0.35]),
+        rng.choice(4, 8000, p=[0.3, 0.3, 0.1, 0.3]),
+    )
+    good = rng.random(8000) < np.array([0.02, 0.3, 0.8, 0.95])[bands]
+    score = (bands + 0.5 * rng.random(8000)).round(2)
+    frame = pd.DataFrame({"score": score, "sex": male, "repaid": np.where(good, "good", "bad")})
+    limit = "demographic_parity_difference<=0.04"
+    findings = selected(frame, limit=limit, learners="lightgbm", allow_feature="score")
+    assert findings.certificate.verdict == "certified"
+    assert favoured(findings, {"score": np.array([0.2, 1.3, 2.2, 3.2])}).tolist() == [0, 1, 1, 1]

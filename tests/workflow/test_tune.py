@@ -113,7 +113,8 @@ def diverged(fit):
 
 
 def collapsed(fit):
-    return replace(fit, threshold=99.0)  # which no score reaches
+    refusing = replace(fit.base, threshold=99.0)  # which no score reaches
+    return replace(fit, base=refusing, others=(refusing,) * len(fit.others))
 
 
 # Of 12,000 rows, a refit is checked on only a part.
