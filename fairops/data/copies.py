@@ -115,9 +115,9 @@ def _people(
     # In a random order of each pattern's rows: how many would differ from the one before.
     differing = rows - np.bincount(pattern, sizes.astype(float) ** 2) / rows
     near = _differ_from_nearest(columns, outcomes, sample)
-    chance = sum(
-        np.log(np.bincount(c.codes[sample])[c.codes[sample]] / len(sample)) for c in columns
-    )
+    chance = np.zeros(len(sample))  # the log of each pattern's, were the columns independent
+    for codes in (column.codes[sample] for column in columns):
+        chance += np.log(np.bincount(codes)[codes] / len(sample))
     rank = np.argsort(np.lexsort((lot(keys[sample], 0), chance)))
     rare = rank < len(rank) / 2
     repeating = rare & (rows > 1)

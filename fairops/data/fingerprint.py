@@ -141,7 +141,7 @@ def _views(hashes: Mapping[str, Hashes]) -> list[list[str]]:
 def _sketch(keys: Hashes, stream: int, size: int) -> Floats:
     mixed = mix(keys, stream)
     places = ((mixed >> np.uint64(1)) % np.uint64(size)).astype(np.intp)
-    return np.bincount(places, 2.0 * (mixed & np.uint64(1)) - 1, size)
+    return np.bincount(places, 2.0 * (mixed & np.uint64(1)) - 1, size).astype(float)
 
 
 def _shared(head: dict[str, Any], counts: Ints, columns: Mapping[int, Content], these: int) -> int:

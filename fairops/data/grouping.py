@@ -147,7 +147,8 @@ def _values(table: pd.DataFrame, rule: Attribute, people: Ints | None) -> _Value
     positions = pd.Index(order, object).get_indexer(keys)
 
     first, rows = np.unique(codes, return_index=True, return_counts=True)[1:]
-    persons, unknown = count_people(codes, people), {}
+    persons = count_people(codes, people)
+    unknown: dict[str, tuple[str, int, int]] = {}
     absent = np.flatnonzero(positions < 0)
     absent = absent[np.argsort(-rows[absent], kind="stable")]
     for at, value in zip(absent, cells.iloc[first[absent]].to_numpy(), strict=True):

@@ -84,8 +84,8 @@ def _explains(told: Ints, classes: Ints) -> bool:
 
 def _together(partial: Mapping[str, Ints], group: Ints) -> list[str]:
     """A few columns that tell the group between them, as "black" and "hispanic" tell "white"."""
-    told, chosen = np.full(len(group), -1), []
-    rest = dict(partial)
+    told, rest = np.full(len(group), -1), dict(partial)
+    chosen: list[str] = []
     while rest and len(chosen) < _MOST_COLUMNS:
         joined = {name: np.where(told < 0, own, told) for name, own in rest.items()}
         errors = {name: _errors(own, group) for name, own in joined.items()}

@@ -22,15 +22,15 @@ _NAMING_COLUMNS = ("column", "column_A", "column_B", "column_list")
 def for_rows(rule: Rule, rows: pd.DataFrame, settings: Settings) -> tuple[Rule, pd.DataFrame]:
     """The rule and the rows, with the columns that it names and its own values in one type."""
     given = (rule.kwargs.get(key) for key in _NAMING_COLUMNS)
-    named = [name for each in given for name in (each if isinstance(each, list) else [each])]
-    named = [name for name in named if isinstance(name, str) and name in rows]
+    listed = [name for each in given for name in (each if isinstance(each, list) else [each])]
+    named = [name for name in listed if isinstance(name, str) and name in rows]
     parser, typed = ColumnParser(rows, settings.decimal, settings.date_order), rows.copy(deep=False)
     for name in named:
         typed[name] = _typed(parser, name, any(word in rule.type for word in _ON_TEXT))
-    listed = rule.kwargs.get("value_set")
-    if len(named) == 1 and isinstance(listed, list):
+    value_set = rule.kwargs.get("value_set")
+    if len(named) == 1 and isinstance(value_set, list):
         # 2 and "2" are one value, as they are everywhere else in a pipeline.
-        values = [_like(value, typed[named[0]]) for value in listed]
+        values = [_like(value, typed[named[0]]) for value in value_set]
         rule = replace(rule, kwargs={**rule.kwargs, "value_set": values})
     return rule, typed
 
