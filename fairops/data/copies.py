@@ -21,6 +21,7 @@ UNLIKELY = 1e-6  # a chance this small rules out coincidence, even among thousan
 _UNLIKELY_ONCE = 1e-4  # the same for one test of a table
 _COPIED = 0.5  # equal rows that differ at most this often, beside near ones, are mostly copies
 _FEW_PATTERNS = 100  # more repeating patterns would have passed the test, were they copies
+_FEW_VOTES = 5  # rows of one pattern that count as evidence
 _FREAK = 1e-4  # the chance, were the columns independent, of any such pair in the table
 _RARITIES = 8  # bands of rows by how rare their values are
 _CROWDED = (
@@ -115,6 +116,10 @@ def _people(
     # In a random order of each pattern's rows: how many would differ from the one before.
     differing = rows - np.bincount(pattern, sizes.astype(float) ** 2) / rows
     near = _differ_from_nearest(columns, outcomes, sample)
+    if not differing.any() and pdtr(0, near @ np.minimum(rows - 1, _FEW_VOTES)) < UNLIKELY:
+        return np.ones(
+            len(sizes), np.intp
+        )  # equal rows never differ, as among a few people's copies
     chance = np.zeros(len(sample))  # the log of each pattern's, were the columns independent
     for codes in (column.codes[sample] for column in columns):
         chance += np.log(np.bincount(codes)[codes] / len(sample))

@@ -104,7 +104,8 @@ def _judge(columns: tuple[str, ...], facts: Facts) -> Key | None:
     elif is_code and not names.suggests(names.PART_OF_NAME, name):
         is_key = is_alike or not could_be_amount or slips <= _FEW_SLIPS
     else:
-        is_key = is_alike and not is_crowded
+        is_exact = len(columns) == 1 and not is_code and slips <= _FEW_SLIPS
+        is_key = (is_related or content.kind == "date" if is_exact else is_alike) and not is_crowded
     if not is_key:
         return None
     is_identifier = is_code and not (could_be_amount and pairs.is_measurement(content))

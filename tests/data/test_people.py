@@ -163,3 +163,15 @@ def test_neither_a_measurement_nor_a_first_name_that_goes_with_the_group_is_a_pe
 def test_the_user_can_say_that_a_column_names_nobody():
     frame, who = visits()
     assert prepared(frame.assign(v7=who), allow_feature="v7").people is None
+
+
+def test_many_copies_of_a_few_people_are_a_few_people():
+    frame = loans(12)
+    assert prepared(frame.loc[frame.index.repeat(40 + frame.index)]).total_rows == 12
+
+
+def test_a_person_is_known_by_a_date_of_birth():
+    frame, who = visits()
+    born = pd.Timestamp("1960-01-01") + pd.to_timedelta(17 * who, "D")
+    dataset = prepared(frame.assign(v7=born, x=np.random.default_rng(3).random(len(who))))
+    assert_kept_together(dataset, who)
