@@ -66,7 +66,7 @@ class CrossFitted:
         """Draws of each limit's true gap."""
         high, low = _true_rates(*self.supposed or self.pairs.tally(self.counts))
         gaps = self._gaps_of(high, low)
-        if self.optimism is None:
+        if self.optimism is None or not self.optimism.any():
             return gaps
         shift = self.optimism[:, None]
         # The estimate of optimism has noise of its own, which must not help a rule to pass.

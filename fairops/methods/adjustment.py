@@ -90,14 +90,16 @@ class HeldOutScores:
         cut = int(np.abs(below - (1 - self.approve)).argmin())
         return np.append(weights[:-1], weights[-1] + values[cut : cut + 2].mean())
 
-    def solve(self, aim: Constraints, start: Floats, *, exactly: bool = False) -> Floats:
+    def solve(self, aim: Constraints, start: Floats, shift: Floats | None = None) -> Floats:
         """The weights with the most expected benefit whose rates keep `aim`, else the nearest.
 
-        Decisions are softened over a narrow band, which gives the rates a gradient. With
-        `exactly`, the softened rates are corrected by how far they are from the real at `start`.
+        Decisions are softened over a narrow band, which gives the rates a gradient. With a
+        `shift` for each rate, it is the real rates plus that shift which must keep the aim, as
+        nearly as their distance from the softened ones at `start` tells.
         """
-        soft = self._soft(start)[0]
-        offset = self._hard(start) - soft if exactly else np.zeros(len(soft))
+        offset: Floats = np.zeros(len(self._means))
+        if shift is not None:
+            offset = self._hard(start) - self._soft(start)[0] + np.pad(shift, (2, 0))
         weights = self._descend(aim, start, offset)
         if self.approve is None and self._excess(aim, weights, offset) > _STUCK:
             # A gap need not fall steadily as the cut-off moves, so a descent can stop short.

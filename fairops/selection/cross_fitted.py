@@ -19,6 +19,7 @@ from ..methods.base import Choice
 from ..methods.families import Blends, Family
 from ..methods.table import METHODS
 from ..model.rules import Rule
+from .averaging import Averaging
 from .candidates import Candidate, Trial, representative
 from .cross_validation import Measured, measure_rules
 from .fit_cache import FitCache
@@ -70,19 +71,22 @@ def cross_fitted_shortlist(
     baselines = _best_few(
         {t: t.candidates[0] for t in trials if t.method == "baseline" and t.candidates}
     )
-    picked = _contending(standings or {t: c for t in trials for c in t.candidates if c in eligible})
-    fits = cache.of([*baselines, *picked], workers)
-    free = Ensemble.of([fits[trial.method, trial.number] for trial in baselines])
-    alike: dict[tuple[str, Hashable], list[Fitted]] = defaultdict(list)
-    for fit in (fits[trial.method, trial.number] for trial in picked):
-        alike[fit.trial.method, fit.families[0].shape].append(fit)
-    ensembles = [Ensemble.of(own) for (method, _), own in alike.items() if method != "baseline"]
-    ensembles += [free] * any(c.method == "baseline" for c in eligible)
+    standings = standings or {t: c for t in trials for c in t.candidates if c in eligible}
+    free = Ensemble.of(list(cache.of(baselines, workers).values()))
 
+    def contending(everyone: bool) -> list[Ensemble]:
+        alike: dict[tuple[str, Hashable], list[Fitted]] = defaultdict(list)
+        for fit in cache.of(_contending(standings, everyone), workers).values():
+            alike[fit.trial.method, fit.families[0].shape].append(fit)
+        found = [Ensemble.of(own) for (method, _), own in alike.items() if method != "baseline"]
+        return found + [free] * any(c.method == "baseline" for c in eligible)
+
+    ensembles = contending(everyone=False)
     settled = _search(ensembles, problem, least_gain(eligible))
     if any(settled.rank[:2]):
         # A method's own rules may end too soon, as where the training rows show no gap.
-        ensembles = [_with_anchors(ensemble, problem) for ensemble in ensembles]
+        # And a method that was too far behind to contend may now be the only one that is safe.
+        ensembles = [_with_anchors(ensemble, problem) for ensemble in contending(everyone=True)]
         settled = _search(ensembles, problem, least_gain(eligible))
     if settled.rank[0]:
         raise NoModelError(
@@ -111,8 +115,8 @@ def _best_few(standings: dict[Trial, Candidate]) -> list[Trial]:
     return list(near)[:_AVERAGED]
 
 
-def _contending(standings: dict[Trial, Candidate]) -> list[Trial]:
-    """The best few trials of each method that is near the best of all."""
+def _contending(standings: dict[Trial, Candidate], everyone: bool) -> list[Trial]:
+    """The best few trials of each method that is near the best of all, or of every method."""
     methods = dict.fromkeys(trial.method for trial in standings)
     few = [_best_few({t: c for t, c in standings.items() if t.method == m}) for m in methods]
     leaders = [standings[own[0]] for own in few]
@@ -121,7 +125,8 @@ def _contending(standings: dict[Trial, Candidate]) -> list[Trial]:
     return [
         trial
         for own, leader in zip(few, leaders, strict=True)
-        if not pace
+        if everyone
+        or not pace
         or (leader.feasible and leader.loss <= min(pace) + _NEAR_METHOD * leader.resolution)
         for trial in own
     ]
@@ -137,7 +142,12 @@ def _search(ensembles: Sequence[Ensemble], problem: Problem, floor: float) -> Se
         )
         # Where the rows cannot tell, the plainer rule wins.
         handicap = candidate.resolution * (mitigates + candidate.estimates_group)
-        return Contender(HeldOutScores.of(ensemble.families, held_out, goal), mitigates, handicap)
+        scores = HeldOutScores.of(ensemble.families, held_out, goal)
+        found = (c.setting[WEIGHTS] for c in ensemble.fits[0].trial.candidates[1:])
+        # Added anchors come before the cut-off, which is the last weight.
+        known = [np.insert(w, -1, np.zeros(len(scores.terms) - 1 - len(w))) for w in found]
+        averaging = Averaging.of(ensemble.families, problem.sample, goal)
+        return Contender(scores, mitigates, handicap, averaging, known)
 
     labels = np.concatenate([rows.labels for rows in held_out])
     groups = held_out[0].groups.followed_by([rows.groups for rows in held_out[1:]])
@@ -163,4 +173,6 @@ def _loss_optimism(chosen: Candidate, rivals: Sequence[Candidate]) -> float:
     losses = np.array([candidate.fold_losses for candidate in (chosen, *rivals)])
     picks = (losses.sum(axis=1, keepdims=True) - losses).argmin(axis=0)
     nested = losses[picks, np.arange(len(picks))]
-    return max(float(np.nan_to_num(nested.mean() - losses[0].mean())), 0.0)
+    # The expected lead of the luckiest of so many, which one erratic rival must not inflate.
+    most = chosen.resolution * np.sqrt(2 * np.log(len(losses)))
+    return float(np.clip(np.nan_to_num(nested.mean() - losses[0].mean()), 0, most))

@@ -15,10 +15,10 @@ from ..fairness.limits import worst_gap
 from ..fairness.power import allowed_risk
 from ..methods.adjustment import HeldOutScores
 from ..methods.goal import Goal
+from .averaging import Averaging
 
 # Added in turn to the least caution that could be safe, in standard errors.
 _FURTHER = (0.04, 0.08, 0.14, 0.22, 0.32, 0.45, 0.6, 0.8, 1.1, 1.5, 2.2, 3.5)
-_SHORT_OF_SAFE = (-8.0, -4.0, -2.0, -1.0, 0.0, 1.0)
 _RESAMPLES = 24
 
 
@@ -27,6 +27,8 @@ class Contender:
     scores: HeldOutScores
     mitigates: bool
     handicap: float  # added to its loss when it is compared with others
+    averaging: Averaging
+    known: Sequence[Floats] = ()  # weights that its best trial found
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,31 +85,33 @@ class MarginSearch:
 
     def _settle(self, position: int, optimism: Floats | None) -> Settled:
         """The least cautious weights that are safe, else those with the least risk."""
-        tried = self._walk(position, [self._least_caution + z for z in _FURTHER], optimism)
-        if all(settled.rank[0] for settled in tried[1:]) and not tried[0].test.is_safe:
-            # Every cautious rule collapsed, so the likeliest useful one lies short of them.
-            tried += self._walk(position, _SHORT_OF_SAFE, optimism)
+        tried = self._walk(position, optimism)
+        if any(
+            tried[-1].rank[:2]
+        ):  # the walk stalled or collapsed; a bolder rule may be nearer
+            tried += (self._try(position, w, optimism) for w in self.contenders[position].known)
         return min(tried, key=lambda settled: settled.rank)
 
-    def _walk(
-        self, position: int, cautions: Sequence[float], optimism: Floats | None
-    ) -> list[Settled]:
+    def _walk(self, position: int, optimism: Floats | None) -> list[Settled]:
         """The unadjusted rule, then one for each caution until one is safe."""
         contender = self.contenders[position]
         scores, weights = contender.scores, contender.scores.unadjusted()
         tried = [self._try(position, weights, optimism)]
-        for step, caution in enumerate(cautions if contender.mitigates else ()):
+        for step, further in enumerate(_FURTHER if contender.mitigates else ()):
             if tried[-1].test.is_safe:
                 break
-            aim = self.goal.aim(caution, scores.rates(weights).clip(0, 1))
-            weights = scores.solve(aim, weights, exactly=step > 0)
+            aim = self.goal.aim(self._least_caution + further, scores.rates(weights).clip(0, 1))
+            # The rates must be safe with their shift and without, so the aim is between the two.
+            shift = tried[-1].test.optimism if step else None
+            weights = scores.solve(aim, weights, None if shift is None else shift / 2)
             tried.append(self._try(position, weights, optimism))
         return tried
 
     def _try(self, position: int, weights: Floats, optimism: Floats | None) -> Settled:
         goal, contender = self.goal, self.contenders[position]
         counts = count(self.labels, contender.scores.margins(weights) >= 0, self.groups)
-        test = CrossFitted(goal.limits, goal.constraints, counts, self.confidence, optimism)
+        shift = contender.averaging.shift(weights) + (0 if optimism is None else optimism)
+        test = CrossFitted(goal.limits, goal.constraints, counts, self.confidence, shift)
         loss = goal.objective.loss(counts) + contender.handicap
         merit = (loss, 0.0) if test.is_safe else (test.risk, worst_gap(goal.limits, counts))
         rank = not self._is_useful(counts), not test.is_safe, *merit

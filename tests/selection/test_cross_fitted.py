@@ -9,6 +9,10 @@ from scipy.stats import binom
 
 from fairops.certify.certificate import Certificate
 from fairops.certify.outlook import Outlook
+from fairops.learners.logistic import constant
+from fairops.methods.baseline import Baseline
+from fairops.methods.covariance import Covariance
+from fairops.methods.families import Blends
 from fairops.methods.table import METHODS
 from fairops.model import file
 from fairops.model.rules import Threshold
@@ -134,3 +138,19 @@ def test_two_equal_groups_need_about_two_thousand_rows_and_the_tightest_limit_is
 )
 def test_auto_seals_where_that_costs_little(rows, options, expected):
     assert prepared(NEW.head(rows), **options)[0].evidence == expected
+
+
+def test_folds_that_disagree_cannot_certify_a_mean_that_breaks_the_limit(monkeypatch):
+    def erratic(self, samples, params, goal):
+        """Two folds barely favour everyone, so their rows show no gap. The third has all of it."""
+        fair = [Threshold(constant(sample.features.design, 0.01)) for sample in samples]
+        return [*fair[:2], Threshold(Baseline().fit(samples[2], {"learner": "logistic"}, goal))]
+
+    monkeypatch.setattr(Covariance, "fit_folds", erratic)
+    monkeypatch.setattr(Covariance, "family", lambda self, fit, *_: Blends(fit))
+    monkeypatch.setattr(Covariance, "history", lambda *_: {})
+    monkeypatch.setattr(Covariance, "mitigates", False)
+    findings = selected(loans(), methods="covariance", limit="demographic_parity_difference<=0.3")
+    assert findings.certificate.evidence[0].estimate < 0.25
+    assert np.ptp(selection_rates(findings, NEW)) > 0.3
+    assert findings.certificate.verdict != "certified"
