@@ -159,6 +159,7 @@ def add_version(
         tags,
         description=_description(run, certificate, point),
         model_id=logged.model_id,
+        await_creation_for=0,  # it is ready at once, and MLflow would announce a wait
     )
     links = json.dumps([{"name": name, "version": int(entry.version)}])
     client.set_logged_model_tags(logged.model_id, {MLFLOW_MODEL_VERSIONS: links})

@@ -36,8 +36,9 @@ def pyfunc_files(content: bytes, like: Model | None = None) -> dict[str, bytes]:
     """The model file `content` as a folder that MLflow loads without fairops."""
     model, code = like or loads(content), vendoring.code(vendoring.TO_DECIDE)
     columns = tuple(dict.fromkeys(model.columns + model.schema.group_columns))
+    decision = _LABEL_TYPES[type(model.schema.favourable)]
     return {
-        MANIFEST_FILE: _manifest(code.package, columns, type(model.schema.favourable)),
+        MANIFEST_FILE: _manifest(code.package, columns, decision),
         FILE_NAME: content,
         f"{code.package}.zip": code.zipped,
         **_environment(*vendoring.requirements(content, ("mlflow", "pandas"))),
@@ -45,10 +46,10 @@ def pyfunc_files(content: bytes, like: Model | None = None) -> dict[str, bytes]:
 
 
 @cache
-def _manifest(package: str, columns: tuple[str, ...], label: type) -> bytes:
+def _manifest(package: str, columns: tuple[str, ...], decision: str) -> bytes:
     # MLflow quotes the rows when it refuses them, and its casts truncate numbers. So every column
     # is optional and of any type here, and the model does the checking.
-    answers = [ColSpec(_LABEL_TYPES[label], "decision"), ColSpec("double", "score")]
+    answers = [ColSpec(decision, "decision"), ColSpec("double", "score")]
     signature = ModelSignature(
         inputs=Schema([ColSpec(AnyType(), name, required=False) for name in columns]),
         outputs=Schema([*answers, ColSpec("double", "probability", required=False)]),

@@ -23,7 +23,7 @@ WORKFLOW = "workflowType=machine_learning"  # without it in a link, MLflow opens
 ROLE_TAG = "role"  # chosen, front, ladder or trial. The first in that order is drawn on top.
 WORST_GAP = "worst_gap"
 _WITH_VERDICTS = f"tags.`{KIND_TAG}` = 'tune'"
-_HOW_TO_READ = "Out of fold. Bright red is the chosen model, full colour the front, pale a trial"
+_HOW_TO_READ = "Red is chosen, pale is off the front"  # the UI cuts a longer heading
 
 
 def run_link(run: RunLog, page: str = "") -> str:
