@@ -54,6 +54,7 @@ def present_location(database: Path, location: str) -> str:
 
 
 def _record(sql: sqlite3.Connection, homes: set[Path], here: Path) -> None:
+    sql.execute("BEGIN IMMEDIATE")  # two that read first would deadlock when both came to write
     for table, column in _PATHS:
         changes = [
             (new, row)
