@@ -68,7 +68,7 @@ def encoded(frame):
 
 def goal_for(sample, *limits, objective=None, **options):
     parsed = tuple(map(Limit.parse, limits or [DEFAULT_LIMIT]))
-    options.setdefault("sealed_rows", len(sample))
+    options.setdefault("held_out_rows", len(sample))
     return Goal(parsed, objective or Objective(), Goal.truth_of(sample), **options)
 
 

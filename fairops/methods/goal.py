@@ -31,7 +31,7 @@ class Goal:
     limits: tuple[Limit, ...]
     objective: Objective
     truth: Counts  # the development rows, counted as if every decision were right
-    sealed_rows: int
+    held_out_rows: int
     learners: tuple[str, ...] = ("lightgbm", "logistic", "mlp")
     cautions: tuple[float, ...] = tuple(map(float, SWEEP))  # for methods that sweep cheaply
     may_read_group: bool = False
@@ -75,10 +75,10 @@ class Goal:
         return Constraints.on(self.limits, self.truth)
 
     @cached_property
-    def sealed_sizes(self) -> Floats:
-        """About how many sealed rows each event has; the split is stratified."""
+    def held_out_sizes(self) -> Floats:
+        """About how many held-out rows each event has; the split is stratified."""
         return np.asarray(
-            self.constraints.tally(self.truth)[1] * self.sealed_rows / self.truth.rows
+            self.constraints.tally(self.truth)[1] * self.held_out_rows / self.truth.rows
         )
 
     def aim(self, caution: float, event_rates: Floats | None = None) -> Constraints:
@@ -90,7 +90,7 @@ class Goal:
         if event_rates is None:
             typical = {None: float(rates(self.truth.overall, None)), 1: 0.7, 0: 0.15}
             event_rates = np.array([typical[event.condition] for event in pairs.events])
-        errors = standard_errors(pairs, event_rates, self.sealed_sizes)
+        errors = standard_errors(pairs, event_rates, self.held_out_sizes)
         level = np.maximum((event_rates[pairs.high] + event_rates[pairs.low]) / 2, 1e-3)
         step = np.where(pairs.is_ratio, divide(errors, level), errors)
         return pairs.allowing(pairs.allowed - caution * step)

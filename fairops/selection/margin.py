@@ -86,9 +86,7 @@ class MarginSearch:
     def _settle(self, position: int, optimism: Floats | None) -> Settled:
         """The least cautious weights that are safe, else those with the least risk."""
         tried = self._walk(position, optimism)
-        if any(
-            tried[-1].rank[:2]
-        ):  # the walk stalled or collapsed; a bolder rule may be nearer
+        if any(tried[-1].rank[:2]):  # the walk stalled or collapsed; a bolder rule may be nearer
             tried += (self._try(position, w, optimism) for w in self.contenders[position].known)
         return min(tried, key=lambda settled: settled.rank)
 

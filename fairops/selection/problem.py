@@ -90,7 +90,7 @@ def _goal(sample: Sample, dataset: Dataset, settings: Settings, plan: Plan) -> G
         limits=settings.limits,
         objective=replace(objective, approve=approve),
         truth=Goal.truth_of(sample),
-        sealed_rows=len(dataset.held_out),
+        held_out_rows=len(dataset.held_out),
         learners=plan.learners,
         may_read_group=settings.allow_sensitive_at_predict,
         seed=settings.seed,

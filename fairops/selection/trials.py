@@ -96,7 +96,7 @@ def candidate_of(problem: Problem, method: str, number: int, measured: Measured)
         feasible=all(limit.admits(measure(limit.metric, counts)) for limit in goal.limits),
         log_chance=log_chance_of_keeping(*seen, sizes)
         if goal.cross_fitted
-        else log_chance(*seen, goal.sealed_sizes, problem.confidence, sizes),
+        else log_chance(*seen, goal.held_out_sizes, problem.confidence, sizes),
         barred=next((reason for reason, applies in bars.items() if applies), None),
         fold_losses=[objective.loss(own) for own in measured.fold_counts],
         resolution=objective.resolution(counts),

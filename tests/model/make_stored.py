@@ -4,10 +4,7 @@ Run it once for each new format. The files of a released format never change.
 """
 
 import json
-import os
-from contextlib import chdir
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd

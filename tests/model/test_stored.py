@@ -28,7 +28,9 @@ def test_a_stored_model_decides_as_it_did(path):
     model = file.loads(path.read_bytes())
     decisions, scores, probabilities = model.decisions(read(path.parent / "rows.json"))
     none = [float("nan")] * len(scores)
-    assert probabilities == pytest.approx(expected.get("probabilities", none), abs=1e-8, nan_ok=True)
+    assert probabilities == pytest.approx(
+        expected.get("probabilities", none), abs=1e-8, nan_ok=True
+    )
     assert decisions == expected["decisions"]
     assert scores == pytest.approx(expected["scores"], abs=1e-8)
 
