@@ -1,6 +1,6 @@
 """Ten jobs of ordinary size: how often is a model certified, and does it keep its limit?
 
-python benchmarks/jobs.py FOLDER [--job N] [--draws 20] [--trials 1] [--peers 20]
+python benchmarks/jobs.py FOLDER [--job N] [--draws 20] [--trials 1] [--peers 5]
 
 Each draw is judged on the rest of its table by a plain count. docs/benchmarks.md lists the files
 that FOLDER must hold.
@@ -27,7 +27,7 @@ from fairops.data.source import load_table
 from fairops.errors import FairopsError
 from fairops.fairness.limits import Limit
 
-MOST_JUDGED = 150_000
+MOST_JUDGED = 100_000
 PARITY, RATIO = "demographic_parity_difference", "demographic_parity_ratio"
 ODDS, OPPORTUNITY = "equalized_odds_difference", "equal_opportunity_difference"
 
@@ -126,20 +126,22 @@ def judge(job: Job, people: pd.DataFrame, decisions: Any) -> dict[str, Any]:
 
 
 def peers(job: Job, rows: pd.DataFrame, new: pd.DataFrame) -> Iterator[tuple[str, Any]]:
-    """With LightGBM's defaults, on the jobs that all of them can express."""
+    """With LightGBM's defaults, on the jobs that each can express."""
     from peers import PEERS
 
     limit = Limit.parse(job.limit)
-    if limit.metric != PARITY or rows[job.sensitive[0]].nunique() != 2:
+    if len(job.sensitive) > 1:
         return
     both = pd.concat([rows, new])
     groups = pd.factorize(both.pop(job.sensitive[0]), sort=True)[0]
     labels, size = both.pop("label").to_numpy(int), len(rows)
-    x = pd.get_dummies(both).to_numpy(float)
+    x = both.apply(lambda c: c if c.dtype.kind in "biuf" else c.factorize(sort=True)[0]).to_numpy(
+        float
+    )
     for name, fit in PEERS.items():
         learner = LGBMClassifier(n_jobs=1, verbose=-1)
-        decide = fit(learner, x[:size], labels[:size], groups[:size], limit.value)
-        yield name, decide(x[size:], groups[size:])
+        if decide := fit(learner, x[:size], labels[:size], groups[:size], limit):
+            yield name, decide(x[size:], groups[size:])
 
 
 def run(number: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
@@ -172,7 +174,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the first draw's seed")
     parser.add_argument("--trials", type=int, default=1, help="0 for the default search")
     parser.add_argument("--methods", help="default: all")
-    parser.add_argument("--peers", type=int, default=20, help="on so many of the draws")
+    parser.add_argument("--peers", type=int, default=5, help="on so many of the draws")
     options = parser.parse_args()
     options.folder = options.folder.resolve()
     warnings.simplefilter("ignore")  # the peers' own, and the gates'

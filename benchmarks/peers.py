@@ -1,4 +1,7 @@
-"""The other libraries, each asked for a parity difference in the way that its docs describe."""
+"""The other libraries, each asked for a limit in the way that its docs describe.
+
+Each gives None for a limit that it cannot express.
+"""
 
 from __future__ import annotations
 
@@ -7,15 +10,21 @@ from typing import Any
 
 import numpy as np
 from error_parity import RelaxedThresholdOptimizer
-from fairlearn.reductions import DemographicParity, ExponentiatedGradient
+from fairlearn.reductions import (
+    DemographicParity,
+    EqualizedOdds,
+    ExponentiatedGradient,
+    TruePositiveRateParity,
+)
 from numpy.typing import NDArray
 from oxonfair import DataDict, FairPredictor, group_metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.model_selection import train_test_split
 
+from fairops.fairness.limits import Limit
 from fairops.learners.base import Task
+from fairops.learners.features import Features
 from fairops.learners.table import fit_learner
-from fairops.methods.sample import Features
 from fairops.model.scorers import sigmoid
 
 Array = NDArray[Any]
@@ -42,41 +51,64 @@ class OurLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.predict_proba(x).argmax(axis=1))
 
 
-def unmitigated(learner: Any, x: Array, y: Array, group: Array, limit: float) -> Decide:
+def unmitigated(learner: Any, x: Array, y: Array, group: Array, limit: Limit) -> Decide | None:
     fitted = clone(learner).fit(x, y)
     return lambda x, _: fitted.predict(x)
 
 
-def fairlearn(learner: Any, x: Array, y: Array, group: Array, limit: float) -> Decide:
+def fairlearn(learner: Any, x: Array, y: Array, group: Array, limit: Limit) -> Decide | None:
     fitted = exponentiated_gradient(learner, x, y, group, limit)
     return lambda x, _: fitted.predict(x, random_state=0)
 
 
-def exponentiated_gradient(learner: Any, x: Array, y: Array, group: Array, limit: float) -> Any:
-    # It bounds each group's distance from the overall rate, not from the other group's.
-    bound = limit * np.bincount(group).max() / len(group)
-    reduction = ExponentiatedGradient(learner, DemographicParity(difference_bound=bound))
-    return reduction.fit(x, y, sensitive_features=group)
+def exponentiated_gradient(learner: Any, x: Array, y: Array, group: Array, limit: Limit) -> Any:
+    # It bounds each group's distance from the overall rate, not from another group's.
+    share = np.bincount(group).max() / len(group) if group.max() == 1 else 0.5
+    moment = {
+        (None,): DemographicParity,
+        (1,): TruePositiveRateParity,
+        (1, 0): EqualizedOdds,
+    }[limit.conditions]
+    if limit.is_ratio:
+        constraint = moment(ratio_bound=limit.value**share)
+    else:
+        constraint = moment(difference_bound=limit.value * share)
+    return ExponentiatedGradient(learner, constraint).fit(x, y, sensitive_features=group)
 
 
-def oxonfair(learner: Any, x: Array, y: Array, group: Array, limit: float) -> Decide:
+def oxonfair(learner: Any, x: Array, y: Array, group: Array, limit: Limit) -> Decide | None:
+    # With more groups, or both error rates, its measures are means and not the worst case.
+    measure = {
+        "demographic_parity_difference": group_metrics.demographic_parity,
+        "demographic_parity_ratio": group_metrics.disparate_impact,
+        "equal_opportunity_difference": group_metrics.equal_opportunity,
+    }.get(limit.metric)
+    if measure is None or group.max() > 1:
+        return None
     train, held_out = _quarter_out(y)
     predictor = FairPredictor(
         clone(learner).fit(x[train], y[train]),
         DataDict(y[held_out], x[held_out], group[held_out]),
         inferred_groups=clone(learner).fit(x[train], group[train]),
     )
-    predictor.fit(group_metrics.accuracy, group_metrics.demographic_parity, limit)
+    predictor.fit(group_metrics.accuracy, measure, limit.value)
     return lambda x, _: predictor.predict({"data": x})
 
 
-def error_parity(learner: Any, x: Array, y: Array, group: Array, limit: float) -> Decide:
+def error_parity(learner: Any, x: Array, y: Array, group: Array, limit: Limit) -> Decide | None:
+    constraint = {
+        "demographic_parity_difference": "demographic_parity",
+        "equal_opportunity_difference": "true_positive_rate_parity",
+        "equalized_odds_difference": "equalized_odds",
+    }.get(limit.metric)
+    if constraint is None:
+        return None
     train, held_out = _quarter_out(y)
     fitted = clone(learner).fit(x[train], y[train])
     optimiser = RelaxedThresholdOptimizer(
         predictor=lambda x: fitted.predict_proba(x)[:, 1],
-        constraint="demographic_parity",
-        tolerance=limit,
+        constraint=constraint,
+        tolerance=limit.value,
     )
     optimiser.fit(x[held_out], y[held_out], group=group[held_out])
     return lambda x, group: optimiser(x, group=group)

@@ -20,6 +20,7 @@ from matplotlib.figure import Figure
 from peers import PEERS, OurLearner
 
 import fairops
+from fairops.fairness.limits import Limit
 
 LIMIT = 0.05
 JOB = Job(acs, 20_000, f"{PARITY}<={LIMIT}")
@@ -36,7 +37,7 @@ def run(draw: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
     sex, new_sex = (part["sex"].to_numpy(dtype=int) - 1 for part in (rows, new))
     for name, fit in PEERS.items():
         if name != "Fairlearn" or draw < options.fairlearn:
-            decide = fit(learner, x, rows["label"].to_numpy(int), sex, LIMIT)
+            decide = fit(learner, x, rows["label"].to_numpy(int), sex, Limit.parse(JOB.limit))
             decided[name] = decide(new_x, new_sex)
     for tool, decisions in decided.items():
         result = {"tool": tool, **judge(JOB, new, decisions)}

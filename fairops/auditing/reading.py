@@ -90,7 +90,7 @@ def _load(request: Request, frame: Any, notes: list[str]) -> tuple[Request, pd.D
         raise InputError("The table has a header but no rows.")
     present = tuple(f"{fold(name)}=" for name in table)
     unused = [c for c in request.optional_missing if "=" in c and not fold(c).startswith(present)]
-    return request, blank_missing(table, (c for c in request.missing if c not in unused))
+    return request, blank_missing(table, [c for c in request.missing if c not in unused])
 
 
 def _chosen_rows(parser: ColumnParser, request: Request, notes: list[str]) -> ColumnParser:

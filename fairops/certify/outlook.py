@@ -91,7 +91,8 @@ class Outlook:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Outlook:
-        return cls(**stored | {"tightest": tuple(stored["tightest"])})
+        found = cls(**stored)
+        return replace(found, tightest=tuple(found.tightest))
 
 
 class _SealedPower:

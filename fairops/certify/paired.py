@@ -13,7 +13,7 @@ import numpy as np
 
 from ..fairness.bounds import Interval, clopper_pearson, difference_upper, ratio_lower
 from ..fairness.constraints import Constraints
-from ..fairness.counts import Bools, Floats, Groups, Ints, count, divide
+from ..fairness.counts import Bools, Floats, Groups, Ints, Tally, count, divide
 from ..fairness.limits import Limit, measure
 from ..fairness.objective import Objective
 
@@ -119,7 +119,8 @@ def objective_change(rows: Paired, objective: Objective, confidence: float) -> C
         count(rows.labels, cell, everyone).binomial(0, condition)
         for cell, condition in zip(cells(rows).T, conditions, strict=True)
     ]
-    shares = clopper_pearson(*np.hstack(tallies), 1 - confidence)
+    hits, sizes = np.hstack(tallies)
+    shares = clopper_pearson(hits, sizes, 1 - confidence)
     member = np.column_stack([(patterns.labels == c) | (c is None) for c in conditions])
     influence = _influence(member, cells(patterns), weights, squares)
     scaled = np.nan_to_num(divide(influence, np.linalg.norm(influence, axis=0)))
@@ -134,7 +135,7 @@ def objective_change(rows: Paired, objective: Objective, confidence: float) -> C
     return Change(old, new, new - old - reach(-1), new - old + reach(1))
 
 
-def _distinct(rows: Paired) -> tuple[Paired, Floats, Floats]:
+def _distinct(rows: Paired) -> tuple[Paired, Tally, Tally]:
     """Each kind of row once, with the sum of its weights and of their squares."""
     kind = 4 * rows.labels.astype(np.int64) + 2 * rows.old + rows.new
     for codes, names in zip(rows.groups.codes.T, rows.groups.names, strict=True):
@@ -166,10 +167,8 @@ def _gaps(rates: Interval, high: Ints, low: Ints, is_ratio: bool) -> _Gaps:
     gradient, each = np.zeros((len(high), len(rates.estimate))), np.arange(len(high))
     gradient[each, high], gradient[each, low] = slopes
     is_pair = high != low
-    parts = estimate, upper - estimate, estimate - lower
-    return _Gaps(
-        *(np.where(is_pair, part, 0) for part in parts), np.where(is_pair[:, None], gradient, 0)
-    )
+    gap, above, below = np.where(is_pair, [estimate, upper - estimate, estimate - lower], 0)
+    return _Gaps(gap, above, below, np.where(is_pair[:, None], gradient, 0))
 
 
 def _standardised(gaps: _Gaps, influence: Floats, sizes: Floats) -> _Gaps:

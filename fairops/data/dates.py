@@ -53,7 +53,8 @@ class Dates:
         def respell(texts: np.ndarray) -> np.ndarray:
             days = column.coerce(texts)
             spelt = np.nan_to_num(days).astype("datetime64[D]").astype(str).astype(object)
-            return np.where(np.isnan(days), None, spelt)  # type: ignore[call-overload,no-any-return]
+            spelt[np.isnan(days)] = None
+            return spelt
 
         return pd.array(converted(self._cells, respell), dtype="str")
 
