@@ -135,9 +135,8 @@ def peers(job: Job, rows: pd.DataFrame, new: pd.DataFrame) -> Iterator[tuple[str
     both = pd.concat([rows, new])
     groups = pd.factorize(both.pop(job.sensitive[0]), sort=True)[0]
     labels, size = both.pop("label").to_numpy(int), len(rows)
-    x = both.apply(lambda c: c if c.dtype.kind in "biuf" else c.factorize(sort=True)[0]).to_numpy(
-        float
-    )
+    coded = both.apply(lambda c: c if c.dtype.kind in "biuf" else c.factorize(sort=True)[0])
+    x = coded.to_numpy(float)
     for name, fit in PEERS.items():
         learner = LGBMClassifier(n_jobs=1, verbose=-1)
         if decide := fit(learner, x[:size], labels[:size], groups[:size], limit):

@@ -27,6 +27,7 @@ import fairops
 from fairops.config.pipeline import load_settings
 from fairops.data.dataset import Dataset
 from fairops.data.prepare import prepare
+from fairops.fairness.limits import Limit
 from fairops.model.encoder import Encoder
 from fairops.model.rules import Inputs
 from fairops.selection.plan import Plan
@@ -59,7 +60,8 @@ def by_hand(dataset: Dataset, trials: int) -> tuple[float, list[Point]]:
     def fit(params: dict[str, Any], which: Array) -> Any:
         options = {name: value for name, value in params.items() if name != "limit"}
         learner = LGBMClassifier(**options, n_jobs=1, verbose=-1)
-        return exponentiated_gradient(learner, x[which], y[which], group[which], params["limit"])
+        limit = Limit("demographic_parity_difference", params["limit"])
+        return exponentiated_gradient(learner, x[which], y[which], group[which], limit)
 
     def objective(trial: optuna.Trial) -> Point:
         trial.suggest_float("limit", 0.002, WIDEST_GAP, log=True)

@@ -13,6 +13,7 @@ from ..fairness.limits import Limit
 from ..fairness.metrics import RATES
 from ..fairness.objective import Objective
 from .assessment import Assessment, Verdict
+from .disclosure import storable
 from .outlook import Outlook
 
 EvidenceKind = Literal["sealed", "cross-fitted"]
@@ -100,6 +101,9 @@ class Certificate:
 
     def to_json(self) -> dict[str, Any]:
         """Valid JSON: what is undefined is null."""
+        counts, unconstrained = (
+            storable(c, self.limits) for c in (self.counts, self.unconstrained)
+        )
         return {
             "format": FORMAT_VERSION,
             "verdict": self.verdict,
@@ -136,16 +140,16 @@ class Certificate:
                 for grouping, names, table, sizes in zip(
                     self.groupings,
                     self.names,
-                    self.counts.tables,
-                    self.counts.unweighted.tables,
+                    counts.tables,
+                    counts.unweighted.tables,
                     strict=True,
                 )
             },
             "counts": {
                 "groupings": list(self.groupings),
                 "names": [list(names) for names in self.names],
-                "model": self.counts.to_json(),
-                "unconstrained": self.unconstrained.to_json(),
+                "model": counts.to_json(),
+                "unconstrained": unconstrained.to_json(),
             },
         }
 

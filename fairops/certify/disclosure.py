@@ -9,12 +9,14 @@ the complementary cell suppression of official statistics, done greedily.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from ..fairness.constraints import Event
-from ..fairness.counts import Bools, Condition, Groups, Ints
+from ..fairness.counts import Bools, Condition, Counts, Groups, Ints, Weighting
+from ..fairness.limits import Limit
 from ..model.encoder import MIN_ROWS
 
 _CONDITIONS: tuple[Condition, ...] = (None, 1, 0)
@@ -53,6 +55,28 @@ def publishable(
     totals = [np.flatnonzero(labels), np.flatnonzero(~labels)]
     kept = _greedy(totals, [cells[event] for event in large], secrets, len(labels))
     return {event for event, is_kept in zip(large, kept, strict=True) if is_kept}
+
+
+def storable(counts: Counts, limits: Sequence[Limit]) -> Counts:
+    """The counts without the labels of any grouping in which a few people share a group and label.
+
+    Its rows move to a third label, which only selection rates take in. A limit on error rates
+    needs the labels, so then they stay.
+    """
+    if any(limit.conditions != (None,) for limit in limits):
+        return counts
+    sizes = (table[:, :2].sum(axis=2) for table in counts.unweighted.tables)
+    hidden = [bool(((own > 0) & (own < MIN_ROWS)).any()) for own in sizes]
+
+    def unlabelled(part: Counts) -> Counts:
+        tables = (
+            np.pad(table.sum(axis=1, keepdims=True), ((0, 0), (2, 0), (0, 0))) if hide else table
+            for table, hide in zip(part.tables, hidden, strict=True)
+        )
+        weighting = part.weighting and Weighting(*map(unlabelled, part.weighting))
+        return replace(part, tables=tuple(tables), weighting=weighting)
+
+    return unlabelled(counts)
 
 
 def _among(labels: Bools, given: Condition) -> Bools:

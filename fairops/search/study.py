@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 import optuna
 from optuna.storages import BaseStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
+from ..certify.disclosure import storable
 from ..fairness.limits import measure
 from ..methods.base import Params
 from ..methods.goal import Goal
@@ -81,8 +83,11 @@ class Study:
     def tell(self, trial: Trial) -> None:
         trial_id = self._storage.get_trial_id_from_study_id_trial_number(self._id, trial.number)
         handle = optuna.Trial(self._study, trial_id)
+        stored = (
+            replace(c, counts=storable(c.counts, self._goal.limits)) for c in trial.candidates
+        )
         result = {
-            "candidates": [candidate.to_json() for candidate in trial.candidates],
+            "candidates": [candidate.to_json() for candidate in stored],
             "seconds": trial.seconds,
             "failure": trial.failure,
         }

@@ -154,3 +154,18 @@ def test_folds_that_disagree_cannot_certify_a_mean_that_breaks_the_limit(monkeyp
     assert findings.certificate.evidence[0].estimate < 0.25
     assert np.ptp(selection_rates(findings, NEW)) > 0.3
     assert findings.certificate.verdict != "certified"
+
+
+def test_a_stored_certificate_gives_no_rate_of_a_few_people():
+    frame = loans()
+    few = frame.index[(frame["sex"] == "Female") & (frame["repaid"] == "bad")][:60]
+    frame.loc[few, "sex"], frame.loc[few[:4], "repaid"] = "Other", "good"
+    made = selected(
+        frame, limit="demographic_parity_difference<=0.6", directions="given"
+    ).certificate
+    assert made.counts.tables[0][2, 1].sum() == 4
+    stored = made.to_json()
+    assert {group["true_positive_rate"] for group in stored["groups"]["sex"].values()} == {None}
+    assert not np.array(stored["counts"]["model"]["tables"])[:, :, :2].any()
+    assert Certificate.from_json(stored).to_json() == stored
+    assert stored["limits"][0]["estimate"] == made.evidence[0].estimate
