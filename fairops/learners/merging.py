@@ -10,7 +10,7 @@ import numpy as np
 
 from ..model.design import Design
 from ..model.rules import Blend, Rule, Threshold
-from ..model.scorers import Network, Trees
+from ..model.scorers import Network, Scorer, Trees
 from .forest import Forest
 
 
@@ -26,34 +26,39 @@ def merged(rule: Rule) -> Rule:
     linear: list[tuple[Network, float]] = []
     others: dict[Rule, float] = defaultdict(float)
     threshold = 0.0
-
-    def takes(scorer: object) -> bool:
-        is_linear = isinstance(scorer, Network) and len(scorer.weights) == 1
-        return is_linear and (not linear or _same(scorer.design, linear[0][0].design))  # type: ignore[attr-defined]
-
     for member, weight in _members(rule, 1.0):
         if isinstance(member, Blend):
             threshold += weight * member.threshold
-            continue
-        scorer = member.scorer if isinstance(member, Threshold) else None
-        if isinstance(scorer, Trees) and (scorer.start is None or takes(scorer.start)):
-            texts[scorer.text] += weight
-            linear += [(scorer.start, weight)] if scorer.start else []
-        elif isinstance(scorer, Network) and takes(scorer):
-            linear.append((scorer, weight))
+        elif isinstance(member, Threshold) and _can_join(member.scorer, linear):
+            threshold += weight * member.threshold
+            if isinstance(member.scorer, Trees):
+                texts[member.scorer.text] += weight
+            if network := _network_of(member.scorer):
+                linear.append((network, weight))
         else:
             others[member] += weight
-            continue
-        threshold += weight * member.threshold  # type: ignore[attr-defined]
 
-    total: Trees | Network | None = _linear_sum(linear) if linear else None
+    start = _linear_sum(linear) if linear else None
+    total: Scorer | None = start
     if texts:
         forest = Forest.weighted_sum(list(map(Forest.parse, texts)), list(texts.values()))
-        total = Trees(forest.text(), total)  # type: ignore[arg-type]
+        total = Trees(forest.text(), start)
     if total is not None and not others:
         return Threshold(total, threshold)
     members = others if total is None else {Threshold(total): 1.0, **others}
     return Blend(tuple(members), tuple(members.values()), threshold)
+
+
+def _network_of(scorer: Scorer) -> Network | None:
+    return scorer.start if isinstance(scorer, Trees) else scorer
+
+
+def _can_join(scorer: Scorer, linear: Sequence[tuple[Network, float]]) -> bool:
+    """Trees can, and a linear model on the design of those before it. A user's learner cannot."""
+    network = _network_of(scorer)
+    if not isinstance(network, Network):
+        return network is None
+    return len(network.weights) == 1 and (not linear or _same(network.design, linear[0][0].design))
 
 
 def _members(rule: Rule, weight: float) -> Iterator[tuple[Rule, float]]:

@@ -136,10 +136,8 @@ def _search(ensembles: Sequence[Ensemble], problem: Problem, floor: float) -> Se
     goal, held_out = problem.goal, problem.held_out
 
     def contender(ensemble: Ensemble) -> Contender:
-        candidate, mitigates = (
-            ensemble.fits[0].trial.candidates[0],
-            METHODS[ensemble.method].mitigates,
-        )
+        candidate = ensemble.fits[0].trial.candidates[0]
+        mitigates = METHODS[ensemble.method].mitigates
         # Where the rows cannot tell, the plainer rule wins.
         handicap = candidate.resolution * (mitigates + candidate.estimates_group)
         scores = HeldOutScores.of(ensemble.families, held_out, goal)
