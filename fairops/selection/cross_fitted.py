@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from ..errors import NoModelError
 from ..fairness.counts import Floats
+from ..learners.calibration import platt
 from ..learners.merging import mean_of, merged
 from ..methods.adjusted import WEIGHTS
 from ..methods.adjustment import HeldOutScores
@@ -30,7 +32,7 @@ from .shortlist import Shortlist
 from .trials import Fitted, candidate_of
 from .workers import Workers
 
-_AVERAGED = 3  # trials
+_AVERAGED = 3  # trials, at most
 # In resolutions of the loss: how far a trial may be behind its method's best and be averaged with
 # it, and how far a method may be behind the best of all and contend.
 _NEAR_TRIAL, _NEAR_METHOD = 3.0, 2.0
@@ -44,8 +46,31 @@ class Ensemble:
     families: Sequence[Sequence[Family]]  # by trial, then fold
 
     @classmethod
-    def of(cls, fits: Sequence[Fitted]) -> Ensemble:
-        return cls(fits, [fit.families for fit in fits])
+    def of(cls, fits: Sequence[Fitted], problem: Problem) -> Ensemble:
+        """Those of the `fits` whose mean score has the least log loss out of fold.
+
+        A weaker learner can spoil a mean, and accuracy is too noisy a measure to show it.
+        """
+        sides = problem.held_out
+        labels = np.concatenate([rows.labels for rows in sides])
+        weights = np.concatenate([rows.row_weights for rows in sides])
+        margins = [
+            np.concatenate(
+                [f.terms(rows.inputs)[0] for f, rows in zip(fit.families, sides, strict=True)]
+            )
+            for fit in fits
+        ]
+
+        def loss(members: tuple[int, ...]) -> float:
+            mean = np.mean([margins[member] for member in members], axis=0)
+            slope, intercept = platt(mean, labels, weights)
+            return float(weights @ np.logaddexp(0, (1 - 2 * labels) * (slope * mean + intercept)))
+
+        sizes = range(1, len(fits) + 1)
+        best = min(
+            (own for size in sizes for own in combinations(range(len(fits)), size)), key=loss
+        )
+        return cls([fits[member] for member in best], [fits[member].families for member in best])
 
     @property
     def method(self) -> str:
@@ -72,13 +97,15 @@ def cross_fitted_shortlist(
         {t: t.candidates[0] for t in trials if t.method == "baseline" and t.candidates}
     )
     standings = standings or {t: c for t in trials for c in t.candidates if c in eligible}
-    free = Ensemble.of(list(cache.of(baselines, workers).values()))
+    free = Ensemble.of(list(cache.of(baselines, workers).values()), problem)
 
     def contending(everyone: bool) -> list[Ensemble]:
         alike: dict[tuple[str, Hashable], list[Fitted]] = defaultdict(list)
         for fit in cache.of(_contending(standings, everyone), workers).values():
             alike[fit.trial.method, fit.families[0].shape].append(fit)
-        found = [Ensemble.of(own) for (method, _), own in alike.items() if method != "baseline"]
+        found = [
+            Ensemble.of(own, problem) for (method, _), own in alike.items() if method != "baseline"
+        ]
         return found + [free] * any(c.method == "baseline" for c in eligible)
 
     ensembles = contending(everyone=False)

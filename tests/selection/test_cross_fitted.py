@@ -82,6 +82,14 @@ def test_the_served_rule_is_the_mean_of_the_folds_as_one_scorer(averaged):
     assert model.rule.margin(inputs) == pytest.approx(mean, abs=1e-9)
 
 
+def test_a_learner_that_would_spoil_the_mean_is_left_out():
+    frame = loans()
+    bent = frame["hours"].between(36, 39) & (frame.index % 3 == 0)  # only trees can follow this
+    frame["repaid"] = frame["repaid"].mask(bent, "bad")
+    findings = selected(frame, trials=2, learners="lightgbm,logistic", limit=LIMIT, free="hours")
+    assert findings.chosen.title == "plugin 0 (lightgbm), final"
+
+
 def test_each_row_is_counted_by_the_fold_that_never_saw_it(averaged):
     frame, (dataset, _) = loans(), prepared(loans(), limit=LIMIT)
     decisions = np.empty(len(frame), bool)
