@@ -35,7 +35,7 @@ def adult(against: Path | None) -> None:
     with new_store():
         ours = report("the default run")
     with new_store():
-        report("a search over twice as long", "--trials", 12)
+        report("a longer search", "--trials", 12)
     if against:
         with new_store():
             theirs = report(f"the default run of {against.name}", checkout=against)
