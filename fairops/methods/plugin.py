@@ -1,8 +1,7 @@
 """The plug-in rule: P(favourable) against a threshold that carries a price for each group.
 
 `plugin_group` says how the prices reach a row: through anchors, which fold them into the score
-(`blend`,
-`strong blend`); by an estimate of its group (`estimate`); or by its group itself (`read`).
+(`blend`, `strong blend`); by an estimate of its group (`estimate`); or by its group (`read`).
 """
 
 from __future__ import annotations

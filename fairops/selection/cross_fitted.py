@@ -110,12 +110,12 @@ def cross_fitted_shortlist(
 
     ensembles = contending(everyone=False)
     settled = _search(ensembles, problem, least_gain(eligible))
-    if any(settled.rank[:2]):
+    if not settled.is_acceptable:
         # A method's own rules may end too soon, as where the training rows show no gap.
         # And a method that was too far behind to contend may now be the only one that is safe.
         ensembles = [_with_anchors(ensemble, problem) for ensemble in contending(everyone=True)]
         settled = _search(ensembles, problem, least_gain(eligible))
-    if settled.rank[0]:
+    if not settled.is_useful:
         raise NoModelError(
             "No rule clearly beats a constant answer once its trials are averaged. Add features "
             "or rows, or fix the share of favourable decisions, as in --approve 0.8."

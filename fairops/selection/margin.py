@@ -38,7 +38,17 @@ class Settled:
     position: int
     weights: Floats
     test: CrossFitted
-    rank: tuple[bool, bool, float, float]  # useless, unsafe, then its merit: lower is better
+    is_useful: bool
+    merit: tuple[float, float]  # its loss if it is safe, else its risk and its gap
+
+    @property
+    def is_acceptable(self) -> bool:
+        return self.is_useful and self.test.is_safe
+
+    @property
+    def rank(self) -> tuple[bool, bool, float, float]:
+        """Lower is better."""
+        return not self.is_useful, not self.test.is_safe, *self.merit
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +96,7 @@ class MarginSearch:
     def _settle(self, position: int, optimism: Floats | None) -> Settled:
         """The least cautious weights that are safe, else those with the least risk."""
         tried = self._walk(position, optimism)
-        if any(tried[-1].rank[:2]):  # the walk stalled or collapsed; a bolder rule may be nearer
+        if not tried[-1].is_acceptable:  # it stalled or collapsed; a bolder rule may be nearer
             tried += (self._try(position, w, optimism) for w in self.contenders[position].known)
         return min(tried, key=lambda settled: settled.rank)
 
@@ -112,8 +122,7 @@ class MarginSearch:
         test = CrossFitted(goal.limits, goal.constraints, counts, self.confidence, shift)
         loss = goal.objective.loss(counts) + contender.handicap
         merit = (loss, 0.0) if test.is_safe else (test.risk, worst_gap(goal.limits, counts))
-        rank = not self._is_useful(counts), not test.is_safe, *merit
-        return Settled(position, weights, test, rank)
+        return Settled(position, weights, test, self._is_useful(counts), merit)
 
     def _is_useful(self, counts: Counts) -> bool:
         """A near-constant has little variance, so it would pass when nothing else can."""
