@@ -23,9 +23,9 @@ from lightgbm import LGBMClassifier
 
 import fairops
 from fairops.config.pipeline import load_settings
-from fairops.data.source import load_table
 from fairops.errors import FairopsError
 from fairops.fairness.limits import Limit
+from fairops.tables.source import load_table
 
 MOST_JUDGED = 100_000
 PARITY, RATIO = "demographic_parity_difference", "demographic_parity_ratio"

@@ -25,12 +25,12 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from fairops.config.pipeline import load_settings
-from fairops.data.prepare import prepare
 from fairops.learners.table import default_learner
 from fairops.methods import adversarial
 from fairops.methods.base import Params
 from fairops.methods.sample import Features, Sample
 from fairops.methods.table import METHODS
+from fairops.population.prepare import prepare
 from fairops.selection.cross_validation import Fold
 from fairops.selection.plan import Plan
 from fairops.selection.problem import Problem

@@ -25,11 +25,11 @@ from peers import Array, exponentiated_gradient
 
 import fairops
 from fairops.config.pipeline import load_settings
-from fairops.data.dataset import Dataset
-from fairops.data.prepare import prepare
 from fairops.fairness.limits import Limit
 from fairops.model.encoder import Encoder
 from fairops.model.rules import Inputs
+from fairops.population.dataset import Dataset
+from fairops.population.prepare import prepare
 from fairops.selection.plan import Plan
 from fairops.selection.problem import Problem
 from fairops.selection.trials import refit

@@ -19,8 +19,8 @@ from harness import measure_tune
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from fairops.config.pipeline import load_settings
-from fairops.data.prepare import prepare
 from fairops.errors import FairopsError
+from fairops.population.prepare import prepare
 from tests.deploy.serving import Running, serving, started
 
 __all__ = ["Load", "Running", "adult", "drive", "serving", "started"]

@@ -12,17 +12,17 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from .data.arrays import (
+from .errors import InputError
+from .fairness.counts import Ints, divide, rates
+from .fairness.limits import conditions, is_ratio
+from .population.grouping import divide_rows
+from .tables.arrays import (
     as_column,
     as_frame,
     as_weights,
     favoured,
     require_aligned,
 )
-from .data.grouping import divide_rows
-from .errors import InputError
-from .fairness.counts import Ints, divide, rates
-from .fairness.limits import conditions, is_ratio
 
 __all__ = [
     "demographic_parity_difference",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..auditing.request import load_request
-from ..workflow.auditing import Audited, run_audit
+from ..jobs.auditing import Audited, run_audit
 from .arguments import Data, File, Several, Value, frame_or_path
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Literal
 
-from ..data.new_rows import Request
-from ..workflow.checking import Check, run_check
+from ..jobs.checking import Check, run_check
+from ..population.new_rows import Request
 from .arguments import Data, File, frame_or_path
 
 

@@ -11,11 +11,11 @@ import pandas as pd
 
 from ..config.pipeline import load_settings
 from ..config.settings import Settings
-from ..data.prepare import prepare
 from ..gates.check import run_gates
-from ..workflow import tuning
-from ..workflow.outcome import Outcome
-from ..workflow.validation import Validated
+from ..jobs import tuning
+from ..jobs.outcome import Outcome
+from ..jobs.validation import Validated
+from ..population.prepare import prepare
 from .arguments import Data, File, Several, Value, frame_or_path
 from .watching import warn_of, watching
 

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 
 from rich.console import Console
 
-from ..data.dataset import Dataset
 from ..gates.results import GateReport
+from ..jobs.progress import Progress
 from ..output.progress import progress_bar
-from ..workflow.progress import Progress
+from ..population.dataset import Dataset
 
 
 class GateWarning(UserWarning):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..certify.assessment import Verdict
-from ..certify.certificate import defined
-from ..certify.comparison import Comparison, rounded_rate, rounded_rows
-from ..certify.sequential import Retest
+from ..evidence.assessment import Verdict
+from ..evidence.certificate import defined
+from ..evidence.comparison import Comparison, rounded_rate, rounded_rows
+from ..evidence.sequential import Retest
 from ..fairness.counts import Bools, Groups
 from ..model.encoder import MIN_ROWS
 from .drift import Drift

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..certify.certificate import defined
+from ..evidence.certificate import defined
 from ..fairness.bounds import Interval, clopper_pearson, ratio_lower
 from ..fairness.counts import Bools, Counts, Ints, divide, rates, selected
 from ..fairness.limits import METRICS, Limit, measure

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from ..data.attributes import ValueRules
-from ..data.grouping import Division, divide_rows
-from ..data.parsing import ColumnParser
-from ..data.twins import merge_advice
 from ..errors import InputError
 from ..fairness.counts import Ints
 from ..model.groups import BLANK
+from ..population.attributes import ValueRules
+from ..population.grouping import Division, divide_rows
+from ..population.twins import merge_advice
+from ..tables.parsing import ColumnParser
 from .figures import Membership
 from .request import Request
 

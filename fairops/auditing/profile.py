@@ -14,10 +14,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..data.dataset import Dataset
 from ..fairness.counts import Bools, Floats, Groups, divide
 from ..model.encoder import MIN_ROWS, RARE, Encoder, Feature, Matrix
 from ..model.schema import Typed
+from ..population.dataset import Dataset
 
 PROFILE_FILE = "profile.json"
 FORMAT_VERSION = 1

@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.attributes import ValueRules
-from ..data.cells import located, place
-from ..data.filters import otherwise_notes, passes_filters, unmatched_values
-from ..data.labels import read_labels
-from ..data.missing import blank_missing
-from ..data.parsing import ColumnParser
-from ..data.people import find_people
-from ..data.provenance import provenance
-from ..data.reading import as_table, read_table, require_named
-from ..data.records import fold
-from ..data.source import locate
-from ..data.weights import read_weights
 from ..errors import InputError
 from ..fairness.counts import Bools, Floats, Groups, Ints
 from ..model import coerce
+from ..population.attributes import ValueRules
+from ..population.filters import otherwise_notes, passes_filters, unmatched_values
+from ..population.labels import read_labels
+from ..population.people import find_people
+from ..population.weights import read_weights
+from ..tables.cells import located, place
+from ..tables.missing import blank_missing
+from ..tables.parsing import ColumnParser
+from ..tables.provenance import provenance
+from ..tables.reading import as_table, read_table, require_named
+from ..tables.records import fold
+from ..tables.source import locate
 from .figures import Membership, break_down
 from .memberships import divide
 from .request import Request

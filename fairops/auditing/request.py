@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from ..config.pipeline import explain_problem, find_pipeline, read_pipeline
 from ..config.settings import Derived, Download, Match, Settings, Text, Texts
-from ..data.attributes import ValueRules
 from ..errors import InputError, did_you_mean
 from ..fairness.limits import Limit
+from ..population.attributes import ValueRules
 
 _ADDED_TO = ("merge", "keep_group", "missing")
 _CUTTING = ("cutoff", "approve", "lower_is_better")

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..certify.assessment import Assessment
-from ..certify.certificate import defined
+from ..evidence.assessment import Assessment
+from ..evidence.certificate import defined
 from ..fairness.bounds import Evidence
 from ..fairness.counts import Counts, rates
 from ..fairness.limits import Limit, measure

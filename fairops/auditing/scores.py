@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..certify.certificate import defined
+from ..evidence.certificate import defined
 from ..fairness.counts import Floats, Ints, Tally, divide
 from .figures import Breakdown
 from .tally import MISSING

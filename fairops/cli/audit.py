@@ -102,7 +102,7 @@ def audit(
     from ..auditing.request import load_request
 
     request = load_request(pipeline, flags)
-    from ..workflow.auditing import run_audit
+    from ..jobs.auditing import run_audit
     from .audit_tables import print_audit
 
     found = run_audit(request, out=out, local_law_144=local_law_144, exclude_small=exclude_small)

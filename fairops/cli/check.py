@@ -15,7 +15,7 @@ from .options import DATE_ORDER_HELP, DECIMAL_HELP
 from .terminal import AsJson, figure
 
 if TYPE_CHECKING:
-    from ..workflow.checking import Check
+    from ..jobs.checking import Check
 
 commands = typer.Typer()
 LIMITS_NOT_SHOWN = 5
@@ -48,8 +48,8 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Test a registered model on new rows. Status 0 if they show its limits kept, else 5."""
-    from ..data.new_rows import Request
-    from ..workflow.checking import run_check
+    from ..jobs.checking import run_check
+    from ..population.new_rows import Request
 
     request = Request(file, weight, person, decimal, date_order)
     result = run_check(model, request, against=against, out=out)
@@ -64,7 +64,7 @@ def check(
 
 
 def print_check(result: Check, console: Console) -> None:
-    from ..certify.comparison import rests_on_few
+    from ..evidence.comparison import rests_on_few
     from ..report.wording import printable
 
     found, retest = result.findings, result.findings.retest

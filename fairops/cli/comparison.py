@@ -12,8 +12,8 @@ from rich.text import Text
 from .terminal import figure
 
 if TYPE_CHECKING:
-    from ..certify.comparison import Comparison
-    from ..certify.incumbent import IncumbentComparison
+    from ..evidence.comparison import Comparison
+    from ..evidence.incumbent import IncumbentComparison
 
 
 def print_incumbent(incumbent: IncumbentComparison, console: Console) -> None:

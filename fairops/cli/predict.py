@@ -39,8 +39,8 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Write a decision, a score and a probability for each row of a file, in order."""
-    from ..data.deciding import decide_file
-    from ..data.writing import check_destination, write_table
+    from ..tables.deciding import decide_file
+    from ..tables.writing import check_destination, write_table
 
     file, out = file.expanduser(), out.expanduser()
     check_destination(out, file)

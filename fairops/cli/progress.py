@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..data.dataset import Dataset
 from ..gates.results import GateReport
-from ..workflow.progress import Progress
+from ..jobs.progress import Progress
+from ..population.dataset import Dataset
 from .validate import print_checks
 
 

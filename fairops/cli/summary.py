@@ -13,6 +13,7 @@ from rich.text import Text
 
 from ..fairness.counts import Counts
 from ..fairness.limits import measure
+from ..jobs.outcome import Outcome
 from ..report import coverage, wording
 from ..report.changes import Changes
 from ..report.directions import directions
@@ -20,7 +21,6 @@ from ..report.remedies import NO_REMEDY, remedies
 from ..report.scores import Quality
 from ..report.wording import decimal, printable
 from ..selection.candidates import Candidate
-from ..workflow.outcome import Outcome
 from .comparison import print_incumbent
 
 _FRONT_ROWS = 6  # besides the rungs that decided the verdict

@@ -25,7 +25,7 @@ def tune(settings: Settings, as_json: AsJson = False) -> None:
     """Tune every method, certify the best model on held-out rows, and register it."""
     started = time.monotonic()  # loading the libraries counts towards a time budget
     with interruptible("run the same command with --resume"), redirect_stdout(sys.stderr):
-        from ..workflow import tuning
+        from ..jobs import tuning
         from .bar import progress_bar
         from .progress import Display
         from .summary import print_summary

@@ -14,8 +14,8 @@ from .terminal import AsJson, out, print_json
 
 if TYPE_CHECKING:
     from ..config.settings import Settings
-    from ..data.dataset import Dataset
     from ..gates.results import GateReport
+    from ..population.dataset import Dataset
 
 commands = typer.Typer()
 
@@ -27,7 +27,7 @@ _GROUPS_SHOWN = 12
 @with_settings
 def validate(settings: Settings, as_json: AsJson = False) -> None:
     """Show how a table is read and run the gates, without training."""
-    from ..data.prepare import prepare
+    from ..population.prepare import prepare
 
     dataset = prepare(settings)
     # Great Expectations takes seconds to load, which a bad file need not wait for.

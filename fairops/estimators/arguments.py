@@ -12,14 +12,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
-from ..data import arrays
-from ..data.capacity import MAX_GROUPS
-from ..data.dataset import Dataset
 from ..errors import InputError
 from ..fairness.counts import Bools, Floats
 from ..fairness.limits import Limit, measure
 from ..model.coerce import fold
 from ..model.encoder import MIN_ROWS
+from ..population.dataset import Dataset
+from ..tables import arrays
+from ..tables.capacity import MAX_GROUPS
 from .recoding import as_recoded
 
 GROUPS = "sensitive_features"

@@ -15,17 +15,17 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from ..config.settings import Settings
-from ..data import arrays
-from ..data.dataset import Dataset
-from ..data.prepare import prepare
 from ..errors import InputError, did_you_mean
 from ..fairness.counts import Floats
 from ..learners.space import Params
 from ..learners.table import default_learner
 from ..model.rules import Inputs
+from ..population.dataset import Dataset
+from ..population.prepare import prepare
 from ..selection.candidates import Candidate
 from ..selection.plan import Plan
 from ..selection.problem import Problem
+from ..tables import arrays
 from . import fitting
 from .arguments import (
     GROUPS,

@@ -9,12 +9,12 @@ from typing import Any, Literal
 import numpy as np
 
 from ..config.settings import Settings
-from ..data.dataset import Dataset
 from ..errors import NoModelError
 from ..fairness.objective import Objective
 from ..learners.space import Params
 from ..learners.table import LEARNERS, default_learner
 from ..methods import adversarial, covariance, decoupled, reductions
+from ..population.dataset import Dataset
 from ..selection.candidates import Candidate
 from ..selection.problem import Problem
 from . import fitting

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from ..certify.certificate import Certificate
 from ..config.settings import Settings
-from ..data.dataset import Dataset
 from ..errors import NoModelError, TrialError
+from ..evidence.certificate import Certificate
 from ..fairness.counts import count
 from ..fairness.metrics import joint_loss, summarise
 from ..learners.space import Params
 from ..methods.table import METHODS
 from ..model.model import Model
+from ..population.dataset import Dataset
 from ..selection.candidates import Candidate
 from ..selection.cross_validation import cross_validate
 from ..selection.in_process import select

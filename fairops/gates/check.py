@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..config.settings import Settings
-from ..data.capacity import MAX_GROUPS
-from ..data.dataset import Dataset
 from ..model.encoder import MIN_ROWS
+from ..population.dataset import Dataset
+from ..tables.capacity import MAX_GROUPS
 from .engine import evaluate
 from .findings import explain
 from .outlook import outlook

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..config.settings import Settings
-from ..data.dataset import Dataset
 from ..model.encoder import MIN_ROWS
+from ..population.dataset import Dataset
 from .regrouping import rare_twins, regrouping, twin_advice
 from .suites import Rule
 from .summaries import ROWS

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..certify.outlook import Outlook
 from ..config.settings import Settings
-from ..data.dataset import Dataset
+from ..evidence.outlook import Outlook
 from ..fairness.counts import Groups, Ints, count
+from ..population.dataset import Dataset
 from .regrouping import poolings
 
 _WORTH_POOLING = 0.7  # of the rows needed without

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ..config.settings import Settings
-from ..data.capacity import MAX_GROUPS
-from ..data.dataset import Dataset
-from ..data.grouping import is_probability
-from ..data.twins import likely_twins, merge_advice
 from ..fairness.counts import Ints
 from ..model.encoder import MIN_ROWS
+from ..population.dataset import Dataset
+from ..population.grouping import is_probability
+from ..population.twins import likely_twins, merge_advice
+from ..tables.capacity import MAX_GROUPS
 from .signals import MEASURABLE_ROWS
 from .suites import Rule
 from .summaries import people_counts

@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from ..config.settings import Settings
-from ..data.cells import folded
-from ..data.parsing import ColumnParser, as_text
 from ..errors import CellError
 from ..model import coerce
+from ..tables.cells import folded
+from ..tables.parsing import ColumnParser, as_text
 from .suites import Rule
 
 _ON_TEXT = ("regex", "length", "like_pattern", "strftime", "parseable", "json")

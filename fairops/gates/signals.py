@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..data.dataset import Dataset
-from ..data.split import one_row_each
 from ..fairness.counts import Floats, Ints, divide
 from ..model.encoder import Encoder
+from ..population.dataset import Dataset
+from ..population.split import one_row_each
 
 MEASURABLE_ROWS = 30  # a smaller group or bin is too noisy to raise an alarm on
 _MAX_ROWS = 100_000

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ..config.settings import Settings
-from ..data.dataset import Dataset
 from ..fairness.counts import Counts, divide, rates
+from ..population.dataset import Dataset
 from .signals import MEASURABLE_ROWS, feature_signals
 
 ROWS = "rows"  # the one suite over the user's own columns

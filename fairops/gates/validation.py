@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..data.dataset import Dataset
+from ..population.dataset import Dataset
 from .results import GateReport
 
 

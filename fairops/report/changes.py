@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..certify.disclosure import publishable
+from ..evidence.disclosure import publishable
 from ..fairness.bounds import clopper_pearson
 from ..fairness.constraints import Event
 from ..fairness.counts import Condition, Counts, Groups, Weighting, rates, selected

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from ..certify.certificate import Certificate
 from ..config.settings import Settings
-from ..data.dataset import Coverage, Dataset
+from ..evidence.certificate import Certificate
 from ..fairness.counts import rates
 from ..model.encoder import MIN_ROWS
 from ..model.model import Model
+from ..population.dataset import Coverage, Dataset
 from .changes import Changes
 from .wording import Remark, counted, group_name, listed, percent, some
 

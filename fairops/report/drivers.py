@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.dataset import Rows
 from ..model.model import Model
 from ..model.rules import Inputs
+from ..population.dataset import Rows
 
 _SCORED = 12_000  # rows over all the shuffles, which holds the report to about a second
 _FEWEST, _MOST = 100, 2_000

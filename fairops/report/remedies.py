@@ -5,8 +5,8 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator
 
-from ..certify.certificate import Certificate
 from ..config.settings import Settings
+from ..evidence.certificate import Certificate
 from ..selection.findings import Findings
 from .directions import directions
 from .wording import Remark, some

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..certify.incumbent import IncumbentComparison
 from ..config.settings import Settings
-from ..data.dataset import Dataset
 from ..errors import NoModelError
+from ..evidence.incumbent import IncumbentComparison
 from ..gates.results import GateReport
+from ..population.dataset import Dataset
 from ..selection.candidates import Candidate, Trial
 from ..selection.findings import Findings
 from . import card, coverage, front, wording

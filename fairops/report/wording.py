@@ -9,7 +9,7 @@ from pathlib import PureWindowsPath
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ..certify.certificate import Certificate
+from ..evidence.certificate import Certificate
 from ..fairness.counts import Counts, rates
 from ..fairness.limits import Limit, conditions, is_ratio, measure
 from ..fairness.objective import Objective

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..certify.certificate import defined
+from ..evidence.certificate import defined
 from ..fairness.counts import Counts, Ints, divide, rates, selected
 from ..fairness.metrics import RATES, joint_loss, summarise, violation
 from ..fairness.objective import Objective

@@ -11,13 +11,13 @@ from sklearn.model_selection import StratifiedKFold
 
 from ..config.pipeline import load_settings
 from ..config.settings import Settings
-from ..data.dataset import Dataset, Rows
-from ..data.prepare import prepare
-from ..data.source import load_table
 from ..errors import InputError
 from ..fairness.counts import Counts, Groups, count
 from ..model.encoder import MIN_ROWS
 from ..model.schema import Column
+from ..population.dataset import Dataset, Rows
+from ..population.prepare import prepare
+from ..tables.source import load_table
 from .options import Options
 
 QUICK_ROWS = 1500

@@ -12,7 +12,7 @@ from optuna.storages import BaseStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from ..certify.disclosure import storable
+from ..evidence.disclosure import storable
 from ..fairness.limits import measure
 from ..methods.base import Params
 from ..methods.goal import Goal

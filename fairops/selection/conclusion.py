@@ -9,15 +9,15 @@ from functools import cache
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..certify.certificate import Certificate
-from ..certify.outlook import Outlook
 from ..config.settings import Settings
-from ..data.dataset import Dataset
+from ..evidence.certificate import Certificate
+from ..evidence.outlook import Outlook
 from ..fairness.counts import Counts, Floats, Groups, count
 from ..learners.merging import merged
 from ..model.model import Model, scores_of
 from ..model.rules import Inputs
 from ..model.scorers import sigmoid
+from ..population.dataset import Dataset
 from .candidates import Candidate, Trial, best_feasible, candidates_of, front
 from .cross_fitted import cross_fitted_shortlist
 from .findings import Certified, Findings, HeldOut

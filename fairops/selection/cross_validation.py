@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.split import deal_folds
 from ..errors import TrialError
 from ..fairness.counts import Counts, Floats, count
 from ..learners.space import Params
@@ -18,6 +17,7 @@ from ..methods.families import Family
 from ..methods.goal import Goal
 from ..methods.sample import Sample
 from ..model.rules import Rule
+from ..population.split import deal_folds
 
 
 class Fold(NamedTuple):

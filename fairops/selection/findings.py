@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..certify.certificate import Certificate
-from ..data.dataset import Rows
+from ..evidence.certificate import Certificate
 from ..fairness.counts import Bools, Counts, Floats
 from ..model import file
 from ..model.model import Model
+from ..population.dataset import Rows
 from .candidates import Candidate, Trial
 from .ladder import Rung
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from ..config.settings import Settings
-from ..data.dataset import Dataset
 from ..learners.space import Params
+from ..population.dataset import Dataset
 from .candidates import Candidate
 from .conclusion import conclude, make_shortlist
 from .findings import Findings

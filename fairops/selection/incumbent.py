@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..certify.comparison import compare
-from ..certify.incumbent import IncumbentComparison
-from ..certify.paired import Paired
 from ..config.settings import Settings
+from ..evidence.comparison import compare
+from ..evidence.incumbent import IncumbentComparison
+from ..evidence.paired import Paired
 from .findings import Findings
 
 # Cross-fitted rows pick the trial and its cut-off, so the error is divided among the trials: by at

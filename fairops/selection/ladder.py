@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..certify.assessment import Assessment, Verdict, fixed_sequence
 from ..errors import NoModelError
+from ..evidence.assessment import Assessment, Verdict, fixed_sequence
 from ..fairness.bounds import Evidence
 from ..fairness.counts import Counts
 from ..fairness.limits import Limit

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from ..certify.cross_fitted import CrossFitted
+from ..evidence.cross_fitted import CrossFitted
 from ..fairness.counts import Bools, Counts, Floats, Groups, Ints, count
 from ..fairness.limits import worst_gap
 from ..fairness.power import allowed_risk

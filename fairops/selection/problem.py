@@ -8,7 +8,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..config.settings import Settings
-from ..data.dataset import Dataset, Rows
 from ..errors import InputError
 from ..fairness.objective import Objective
 from ..learners.features import Features
@@ -20,6 +19,7 @@ from ..model.model import Direction, Model
 from ..model.rules import Rule
 from ..model.schema import Schema
 from ..model.scorers import sigmoid
+from ..population.dataset import Dataset, Rows
 from .cross_validation import Fold
 from .directions import find_directions, signs_of
 from .plan import Plan

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..certify.cross_fitted import CrossFitted
+from ..evidence.cross_fitted import CrossFitted
 from ..fairness.counts import Floats
 from ..learners.calibration import platt
 from ..model.rules import Blend, Rule

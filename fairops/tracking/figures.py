@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from mlflow.entities import Metric
 
-from ..certify.certificate import Certificate
+from ..evidence.certificate import Certificate
 from ..fairness.counts import Condition, Counts, Groups, Ints, rates, selected
 from ..fairness.limits import METRICS, conditions
 from ..fairness.metrics import RATES, summarise

@@ -17,10 +17,10 @@ from mlflow import MlflowClient
 from mlflow.entities import ViewType
 
 from ..config.settings import Settings
-from ..data.dataset import Dataset
-from ..data.fingerprint import overlap
 from ..fairness.limits import Limit
 from ..model import coerce
+from ..population.dataset import Dataset
+from ..population.fingerprint import overlap
 from ..selection.findings import Findings
 from .client import HIDDEN, every
 from .family import search

@@ -13,8 +13,8 @@ from typing import Any
 
 from mlflow.exceptions import MlflowException
 
-from ..certify.certificate import Certificate
 from ..errors import FairopsError, InputError, NoModelError
+from ..evidence.certificate import Certificate
 from ..model.file import dumps, loads
 from ..selection.findings import Certified
 from .artifacts import Folder

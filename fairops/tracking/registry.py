@@ -14,8 +14,8 @@ from mlflow import MlflowClient, pyfunc
 from mlflow.exceptions import MlflowException
 from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
-from ..certify.certificate import Certificate
 from ..errors import FairopsError, InputError
+from ..evidence.certificate import Certificate
 from ..model.coerce import Values
 from ..model.file import FILE_NAME, dumps
 from ..model.model import Model

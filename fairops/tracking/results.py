@@ -6,10 +6,10 @@ from io import BytesIO
 from typing import TYPE_CHECKING
 from warnings import catch_warnings
 
-from ..certify.incumbent import IncumbentComparison
-from ..data.dataset import Dataset
+from ..evidence.incumbent import IncumbentComparison
 from ..fairness.limits import Limit
 from ..gates.results import GateReport
+from ..population.dataset import Dataset
 from ..selection.findings import Findings
 from .artifacts import Folder
 from .figures import figures, headline, metrics, rows_of_ten_people

@@ -12,8 +12,8 @@ from mlflow.entities import Run
 
 from .. import __version__
 from ..config.settings import Settings
-from ..data.dataset import Dataset
 from ..errors import InputError
+from ..population.dataset import Dataset
 from .client import ignoring
 from .family import (
     KIND_TAG,

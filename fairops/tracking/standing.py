@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
 
-from ..certify.certificate import Certificate
+from ..evidence.certificate import Certificate
 from ..model.file import FILE_NAME
 from .artifacts import Folder
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from mlflow.entities import Metric
 
-from ..certify.certificate import defined
+from ..evidence.certificate import defined
 from ..fairness.counts import Counts
 from ..fairness.limits import measure
 from ..fairness.metrics import summarise

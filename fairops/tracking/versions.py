@@ -14,8 +14,8 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.runs_artifact_repo import RunsArtifactRepository
 
-from ..certify.certificate import Certificate
 from ..errors import FairopsError, InputError, NoModelError, did_you_mean
+from ..evidence.certificate import Certificate
 from ..model.file import FILE_NAME, loads
 from ..model.model import Model
 from . import standing

@@ -11,7 +11,7 @@ from typing import Any
 
 from mlflow import MlflowClient
 
-from ..certify.certificate import Certificate
+from ..evidence.certificate import Certificate
 from .client import ignoring
 from .family import KIND_TAG, OUTCOME_TAG
 from .figures import HEADLINE

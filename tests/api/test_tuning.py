@@ -16,8 +16,8 @@ import pytest
 import fairops
 from fairops.api.watching import GateWarning
 from fairops.errors import GateError, InputError
+from tests.jobs.runs import QUICK
 from tests.support import LOAN_OPTIONS, loans, run
-from tests.workflow.runs import QUICK
 
 ROLES = {"target": "repaid", "favourable": "good", "sensitive": "sex"}
 

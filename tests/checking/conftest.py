@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import fairops
+from tests.jobs.runs import QUICK
 from tests.support import loans
-from tests.workflow.runs import QUICK
 
 SEARCH = QUICK | {"methods": "plugin"}
 

@@ -10,9 +10,9 @@ import pytest
 import fairops
 from fairops.cli.project import arguments
 from fairops.errors import InputError
+from fairops.jobs import checking
 from fairops.tracking.store import open_store
 from fairops.tracking.versions import find
-from fairops.workflow import checking
 from tests.support import loans, run
 
 from .conftest import staff

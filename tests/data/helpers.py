@@ -1,7 +1,7 @@
 import numpy as np
 
 from fairops.config.pipeline import load_settings
-from fairops.data.prepare import prepare
+from fairops.population.prepare import prepare
 
 LOANS = {"target": "repaid", "favourable": "good", "sensitive": "sex"}
 

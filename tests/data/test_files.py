@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fairops.data.missing import blank_missing
-from fairops.data.parsing import ColumnParser, guess_kind
-from fairops.data.provenance import provenance
-from fairops.data.reading import as_table, read_table
 from fairops.errors import InputError
+from fairops.tables.missing import blank_missing
+from fairops.tables.parsing import ColumnParser, guess_kind
+from fairops.tables.provenance import provenance
+from fairops.tables.reading import as_table, read_table
 from tests.data.helpers import feature, kinds, prepared
 from tests.support import loans
 

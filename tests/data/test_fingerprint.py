@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from fairops.data import fingerprint as sketches
-from fairops.data.fingerprint import overlap
-from fairops.data.reading import as_table, read_table
+from fairops.population import fingerprint as sketches
+from fairops.population.fingerprint import overlap
+from fairops.tables.reading import as_table, read_table
 from tests.data.helpers import prepared
 from tests.data.test_people import coarse, visits
 from tests.support import loans

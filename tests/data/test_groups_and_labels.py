@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from fairops.config.pipeline import load_settings
-from fairops.data.grouping import POOL
-from fairops.data.labels import read_labels
-from fairops.data.prepare import prepare
 from fairops.errors import CellError, InputError
+from fairops.population.grouping import POOL
+from fairops.population.labels import read_labels
+from fairops.population.prepare import prepare
 from tests.data.helpers import group_sizes, kinds, prepared
 from tests.support import loans
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from fairops.config.pipeline import load_settings
-from fairops.data.prepare import prepare
-from fairops.data.source import load_table
+from fairops.population.prepare import prepare
+from fairops.tables.source import load_table
 from tests.data.helpers import detail, kinds, prepared
 from tests.support import loans
 

@@ -8,8 +8,8 @@ import pytest
 
 from fairops.config.pipeline import bundled_pipelines, load_settings
 from fairops.config.settings import Settings
-from fairops.data.prepare import prepare
 from fairops.errors import InputError
+from fairops.population.prepare import prepare
 from tests.data.helpers import LOANS, kinds, prepared
 from tests.support import loans, run
 

@@ -3,10 +3,10 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from fairops.data.deciding import decide_file
-from fairops.data.writing import write_table
 from fairops.errors import InputError
 from fairops.model.reasons import reasons
+from fairops.tables.deciding import decide_file
+from fairops.tables.writing import write_table
 from fairops.tracking.registry import resolve
 from tests.data.test_forms import FORMS, book
 from tests.support import LOAN_OPTIONS, run

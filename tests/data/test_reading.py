@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairops.data import capacity
-from fairops.data.parsing import ColumnParser
-from fairops.data.reading import read_table
 from fairops.errors import CellError, InputError
 from fairops.model import coerce, dates, numerals
+from fairops.tables import capacity
+from fairops.tables.parsing import ColumnParser
+from fairops.tables.reading import read_table
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairops.data.deciding import decide_file
 from fairops.errors import CellError, InputError
 from fairops.learners.base import Task
 from fairops.learners.trees import LightGBM
@@ -24,6 +23,7 @@ from fairops.model.pyfunc import Pyfunc
 from fairops.model.rules import Threshold
 from fairops.model.scorers import Network
 from fairops.model.unknown import IMPUTED, UNSEEN, unknown_values
+from fairops.tables.deciding import decide_file
 from tests.data.helpers import kinds, prepared
 from tests.support import encoded, loans
 

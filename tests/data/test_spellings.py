@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 import yaml
 
-from fairops.data.grouping import assign_groups
-from fairops.data.labels import LabelError, read_labels
-from fairops.data.parsing import ColumnParser
-from fairops.data.reading import as_table
-from fairops.data.twins import likely_twins
 from fairops.errors import InputError
 from fairops.model.groups import Attribute
+from fairops.population.grouping import assign_groups
+from fairops.population.labels import LabelError, read_labels
+from fairops.population.twins import likely_twins
+from fairops.tables.parsing import ColumnParser
+from fairops.tables.reading import as_table
 from tests.data.helpers import group_sizes, prepared
 from tests.data.test_groups_and_labels import with_groups
 from tests.support import loans

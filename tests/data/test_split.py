@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairops.data.split import split_rows
 from fairops.fairness.counts import Groups
+from fairops.population.split import split_rows
 from tests.data.helpers import prepared
 from tests.support import loans
 

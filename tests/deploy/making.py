@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from fairops.certify.certificate import Certificate
+from fairops.evidence.certificate import Certificate
 from fairops.fairness.counts import count
 from fairops.learners.table import default_learner
 from fairops.methods.table import METHODS

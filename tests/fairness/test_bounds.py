@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fairops.certify.certificate import Certificate
+from fairops.evidence.certificate import Certificate
 from fairops.fairness.bounds import bound_limits, clopper_pearson, difference_upper, ratio_lower
 from fairops.fairness.constraints import Constraints
 from fairops.fairness.counts import Counts

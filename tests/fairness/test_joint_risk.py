@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from fairops.certify.cross_fitted import CrossFitted
+from fairops.evidence.cross_fitted import CrossFitted
 from fairops.fairness.constraints import Constraints
 from fairops.fairness.counts import Counts
 from fairops.fairness.limits import Limit, measure

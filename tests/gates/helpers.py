@@ -1,5 +1,5 @@
-from fairops.data.prepare import prepare
 from fairops.gates.check import run_gates
+from fairops.population.prepare import prepare
 from tests.data.helpers import settings_for
 
 

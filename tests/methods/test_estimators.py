@@ -18,7 +18,6 @@ from sklearn.pipeline import make_pipeline
 
 from fairops import estimators
 from fairops.config.settings import Settings
-from fairops.data.prepare import prepare
 from fairops.errors import InputError, NoModelError
 from fairops.estimators import (
     AdversarialClassifier,
@@ -30,6 +29,7 @@ from fairops.estimators import (
 )
 from fairops.methods.table import METHODS
 from fairops.metrics import demographic_parity_difference
+from fairops.population.prepare import prepare
 from tests.support import loans
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairops.estimators.UncertifiedWarning")

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from fairops.data.missing import sentinel_notes
 from fairops.model.design import Design
 from fairops.model.encoder import RARE, Encoder
 from fairops.model.schema import Column
+from fairops.tables.missing import sentinel_notes
 
 
 def fitted(column, values):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from fairops.certify.certificate import Certificate
 from fairops.errors import InputError
+from fairops.evidence.certificate import Certificate
 from fairops.methods.table import METHODS
 from fairops.model import file
 from fairops.model.parts import BY_NAME

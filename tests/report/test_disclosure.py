@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairops.certify.disclosure import publishable
+from fairops.evidence.disclosure import publishable
 from fairops.fairness.constraints import Event
 from fairops.fairness.counts import Groups
 from fairops.fairness.limits import Limit

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fairops.certify.outlook import Outlook
-from fairops.data.dataset import Coverage, Giveaway
 from fairops.errors import NoModelError
+from fairops.evidence.outlook import Outlook
 from fairops.fairness.counts import Groups
 from fairops.fairness.limits import Limit
 from fairops.fairness.objective import Objective
+from fairops.population.dataset import Coverage, Giveaway
 from fairops.report.front import overview
 from fairops.report.remedies import remedies
 from fairops.report.run import render_no_model, render_stopped

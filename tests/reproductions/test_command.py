@@ -9,8 +9,8 @@ from fairops.cli.project import arguments
 from fairops.reproductions import journal
 from fairops.reproductions.models import NINE
 from fairops.tracking.store import open_store
+from tests.jobs.runs import all_runs
 from tests.support import loans, run
-from tests.workflow.runs import all_runs
 
 pytestmark = pytest.mark.usefixtures("store")
 QUICK = ("--quick", "--jobs", 1, "--json")

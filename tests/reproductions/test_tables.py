@@ -3,9 +3,9 @@ from functools import cache
 import numpy as np
 import pytest
 
-from fairops.data.dataset import Rows
 from fairops.fairness.counts import Groups
 from fairops.model.schema import Column
+from fairops.population.dataset import Rows
 from fairops.reproductions.encoding import as_in_thesis
 from fairops.reproductions.options import Options
 from fairops.reproductions.tables import THESIS, OuterFold, read, whole

@@ -1,10 +1,10 @@
 """The whole choice and its certificate, in this process and with no store."""
 
 from fairops.config.pipeline import load_settings
-from fairops.data.prepare import prepare
 from fairops.fairness.objective import Objective
 from fairops.methods.goal import Goal
 from fairops.methods.table import METHODS
+from fairops.population.prepare import prepare
 from fairops.selection.in_process import select
 
 LOANS = {"target": "repaid", "favourable": "good", "sensitive": "sex"}

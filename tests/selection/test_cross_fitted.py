@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
-from fairops.certify.certificate import Certificate
-from fairops.certify.outlook import Outlook
+from fairops.evidence.certificate import Certificate
+from fairops.evidence.outlook import Outlook
 from fairops.learners.logistic import constant
 from fairops.methods.baseline import Baseline
 from fairops.methods.covariance import Covariance

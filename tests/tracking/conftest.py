@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 import fairops
+from tests.jobs.runs import QUICK
 from tests.support import loans
-from tests.workflow.runs import QUICK
 
 
 @pytest.fixture(scope="package")

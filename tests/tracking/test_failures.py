@@ -14,8 +14,8 @@ from fairops.search.pool import ProcessPool
 from fairops.tracking.store import open_store
 from fairops.tracking.trials import TrialLog
 from tests.deploy.making import registered
+from tests.jobs.runs import all_runs, tune_options
 from tests.support import run
-from tests.workflow.runs import all_runs, tune_options
 
 pytestmark = pytest.mark.usefixtures("store")
 

@@ -9,9 +9,9 @@ import fairops
 from fairops.output.palette import method_colour
 from fairops.tracking.registry import resolve
 from fairops.tracking.store import open_store
+from tests.jobs.runs import QUICK, all_runs
 from tests.support import loans, run
 from tests.tracking.stores import aliases, shown_in, view
-from tests.workflow.runs import QUICK, all_runs
 
 GAP = "demographic_parity_difference"
 

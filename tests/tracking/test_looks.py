@@ -5,13 +5,13 @@ from types import SimpleNamespace
 import pytest
 
 from fairops.config.pipeline import load_settings
-from fairops.data.prepare import prepare
+from fairops.population.prepare import prepare
 from fairops.tracking.looks import Look, keep_with_model, record_look, take_look
 from fairops.tracking.store import open_store
 from tests.deploy.making import certificate_of, linear, new_run
+from tests.jobs.runs import LIMIT, QUICK
 from tests.support import loans
 from tests.tracking.stores import collect_garbage
-from tests.workflow.runs import LIMIT, QUICK
 
 pytestmark = pytest.mark.usefixtures("store")
 

@@ -10,17 +10,17 @@ import pandas as pd
 import pytest
 
 from fairops.config.pipeline import load_settings
-from fairops.data.prepare import prepare
+from fairops.population.prepare import prepare
 from fairops.search.storage import open_studies
 from fairops.search.study import Study
 from fairops.selection.plan import Plan
 from fairops.selection.problem import Problem
 from fairops.tracking.registry import resolve
 from fairops.tracking.store import open_store
+from tests.jobs.runs import QUICK, all_runs
 from tests.support import run
 from tests.tracking.make_stored import FAILED, PASSED, TUNE
 from tests.tracking.stores import aliases, collect_garbage, view
-from tests.workflow.runs import QUICK, all_runs
 
 
 @pytest.fixture(autouse=True)

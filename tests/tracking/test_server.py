@@ -16,9 +16,9 @@ from fairops.tracking.registry import resolve
 from fairops.tracking.store import open_store
 from tests.deploy.making import linear, new_run, registered
 from tests.deploy.serving import started
+from tests.jobs.runs import all_runs, tune_options
 from tests.support import loans, run
 from tests.tracking.stores import aliases, shown_in
-from tests.workflow.runs import all_runs, tune_options
 
 CREATING = ("experiments/create", "runs/create", "logged-models", "runs/outputs")
 CREATING += ("registered-models/create", "model-versions/create")

@@ -1,1 +1,0 @@
-"""Reading files, inferring the schema, and setting the sealed rows aside."""

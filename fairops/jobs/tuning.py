@@ -1,0 +1,126 @@
+"""The main job: from a table to a registered model and its verdict."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from ..auditing.profile import PROFILE_FILE, profile_of
+from ..config.settings import Settings
+from ..errors import NoModelError
+from ..gates.check import run_gates
+from ..gates.results import GateReport
+from ..output.atomic import atomic_write
+from ..population.dataset import Dataset
+from ..population.prepare import prepare
+from ..report.front_figure import front_figure
+from ..report.front_table import front_table
+from ..report.links import for_mlflow
+from ..report.run import render_no_model, render_run, render_stopped
+from ..selection.conclusion import conclude
+from ..selection.directions import declared_directions
+from ..selection.incumbent import compare_with_incumbent
+from ..selection.plan import Plan
+from ..selection.problem import Problem
+from ..tracking.looks import record_look, take_look
+from ..tracking.registry import register
+from ..tracking.results import log_findings, log_front, log_gates, log_incumbent
+from ..tracking.run_log import RunLog
+from ..tracking.runs import tune_run
+from .development import Development
+from .outcome import Outcome
+
+_CHECKED_ROWS = 1000  # that the registered model must decide as the tested one does
+
+
+class Watcher:
+    """Is told how a run advances."""
+
+    def checked(self, dataset: Dataset, gates: GateReport) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+    def advanced(self, done: int, planned: int) -> None: ...
+
+
+def tune(
+    settings: Settings,
+    table: pd.DataFrame | None = None,
+    watcher: Watcher | None = None,
+    started: float | None = None,
+) -> Outcome:
+    """`started`, on `time.monotonic`, is when the time budget began to run."""
+    watcher = watcher or Watcher()
+    deadline = settings.time_budget and (started or time.monotonic()) + settings.time_budget
+    plan = Plan.of(settings)
+    dataset = prepare(settings, table)
+    declared_directions(settings, dataset.schema)  # a slip is refused before any run exists
+    gates = run_gates(dataset, settings)
+    watcher.checked(dataset, gates)
+
+    with tune_run(settings, dataset) as (run, resumed):
+        if settings.resume:
+            watcher.note(
+                f"Resuming run {run.id}." if resumed else "No run to resume: starting one."
+            )
+        log_gates(run, gates)
+        if gates.stops:
+            report = _publish(run, settings, render_stopped(run.id, settings, dataset, gates))
+            watcher.note(f"Report: {report}")
+        gates.require_passed()
+
+        problem = Problem.of(dataset, settings, plan)
+        development = Development(problem, plan, settings)
+        try:
+            shortlist = development.run(run, deadline, watcher.advanced)
+        except NoModelError as error:
+            page = render_no_model(run.id, settings, dataset, gates, development.trials, error)
+            watcher.note(f"Report: {_publish(run, settings, page)}")
+            raise
+
+        look = take_look(run.client, run.id, settings, dataset)
+        findings = conclude(problem, development.trials, shortlist, dataset, settings, look.number)
+        record_look(run.client, run.id, settings, findings)
+        log_findings(run, findings, dataset)
+        log_front(run, front_table(findings), front_figure(findings))
+        development.log.conclude(findings)
+        incumbent = compare_with_incumbent(findings, settings)
+        if incumbent:
+            log_incumbent(run, incumbent)
+        page = render_run(run.id, settings, dataset, gates, findings, incumbent)
+        report = _publish(run, settings, page)
+        run.attach({PROFILE_FILE: profile_of(dataset, findings.model.encoder)})
+
+        rows = dataset.table.iloc[dataset.development.positions[:_CHECKED_ROWS]]
+        version = register(
+            run.client,
+            run.id,
+            settings.name,
+            findings.model,
+            findings.certificate,
+            {name: rows[name].to_numpy() for name in findings.model.columns},
+            may_be_champion=not look.second_chance,
+        )
+    return Outcome(
+        run_id=run.id,
+        settings=settings,
+        dataset=dataset,
+        gates=gates,
+        findings=findings,
+        version=version.version,
+        aliases=version.aliases,
+        second_chance=look.second_chance,
+        report=report,
+        incumbent=incumbent,
+    )
+
+
+def _publish(run: RunLog, settings: Settings, page: str) -> Path:
+    path = Path("reports", f"{settings.name}-{run.id[:8]}.html").resolve()
+    path.parent.mkdir(exist_ok=True)
+    with atomic_write(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+    run.attach({"report.html": for_mlflow(page).encode()})
+    return path

@@ -1,0 +1,1 @@
+"""Who a verdict is about: outcomes, groups, strata, units, weights and folds."""

@@ -1,0 +1,98 @@
+"""The rows that a pipeline keeps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from ..config.settings import Derived, Match
+from ..errors import InputError
+from ..fairness.counts import Bools, Ints
+from ..model import coerce
+from ..model.encoder import MIN_ROWS
+from ..model.groups import Attribute
+from ..tables.cells import converted, located
+from ..tables.parsing import ColumnParser
+from .attributes import band
+from .grouping import count_people, divide_rows
+from .twins import bare
+
+
+class Filters(Protocol):
+    """The part of the settings that chooses rows."""
+
+    @property
+    def keep_rows(self) -> Mapping[str, Match]: ...
+    @property
+    def drop_rows(self) -> Mapping[str, Match]: ...
+    @property
+    def derive(self) -> Mapping[str, Derived]: ...
+
+
+def passes_filters(parser: ColumnParser, settings: Filters) -> Bools:
+    def matches(column: str, match: Match) -> Bools:
+        rule = band("", match)
+        cells = parser.table_for([Attribute(column, column, (rule,))])[column]
+        with located(cells):
+            return converted(cells, lambda values: rule.holds(values, column))
+
+    kept = np.ones(len(parser.table), bool)
+    for column, match in settings.keep_rows.items():
+        kept &= matches(column, match)
+    for column, match in settings.drop_rows.items():
+        kept &= ~matches(column, match)
+    return kept
+
+
+def unmatched_values(table: pd.DataFrame, settings: Filters) -> list[str]:
+    """A note for each listed value that no row has, since a misspelt one changes the result."""
+    lists = [*settings.keep_rows.items(), *settings.drop_rows.items()]
+    for derived in settings.derive.values():
+        lists += [(derived.column, match) for match in derived.cases.values()]
+    notes = []
+    for column, match in lists:
+        if match.values and column in table:
+            present = set(coerce.keys(table[column].drop_duplicates().to_numpy(), column))
+            absent = (value for value in match.values if coerce.key(value) not in present)
+            notes += [
+                f"The pipeline lists {v!r} for {column!r}, and no row has it." for v in absent
+            ]
+    return notes
+
+
+def otherwise_notes(
+    parser: ColumnParser, rules: Iterable[Attribute], people: Ints | None = None
+) -> list[str]:
+    """Say which values each `otherwise` took, and refuse one that is a listed value misspelt."""
+    notes = []
+    for rule in rules:
+        if rule.otherwise is None or rule.reads_numbers:
+            continue
+        table = parser.table
+        (values,) = divide_rows(table, [replace(rule, bands=(), otherwise=None)], people=people)
+        listed = {key: case.name for case in rule.bands for key in case.values}
+        holders = count_people(values.codes, people, len(values.grouping.names))
+        found = zip(values.grouping.members, values.grouping.names, holders.tolist(), strict=True)
+        taken = {name: size for (key,), name, size in found if key not in listed}
+        cases = {bare(key): case for key, case in listed.items() if case != rule.otherwise}
+        for name in taken:
+            if bare(name) in cases:
+                raise InputError(
+                    f"In {rule.name!r}, `otherwise` would make {name!r} {rule.otherwise!r}, though "
+                    f"the case {cases[bare(name)]!r} lists it in another spelling. Add it to the "
+                    "case that it belongs to."
+                )
+        shown = [repr(n) for n in sorted(taken, key=lambda n: -taken[n]) if taken[n] >= MIN_ROWS][
+            :12
+        ]
+        if more := len(taken) - len(shown):
+            shown.append(f"{more:,} {'rarer ' * bool(shown)}value{'s' * (more > 1)}")
+        if shown:
+            notes.append(
+                f"In {rule.name}, `otherwise` gives {rule.otherwise!r} to: {', '.join(shown)}."
+            )
+    return notes

@@ -1,0 +1,296 @@
+"""Groups from a table's columns: as they are, derived, intersected or pooled."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, did_you_mean
+from ..fairness.counts import Floats, Groups, Ints
+from ..model import coerce
+from ..model.encoder import MIN_ROWS
+from ..model.groups import BLANK, UNKNOWN, Attribute, Grouping, spelling
+from ..tables.cells import by_value, located
+from ..tables.parsing import ColumnParser
+from .attributes import ValueRules
+from .dataset import Coverage
+from .names import ESTIMATE, suggests
+from .twins import likely_twins
+
+POOL = "other (pooled)"
+_POOL_BESIDE_OTHER = "small groups (pooled)"
+_FEW_SHARES = 10  # so few numbers from 0 to 1 may be codes
+
+
+@dataclass(frozen=True, eq=False)
+class Division:
+    """A grouping, and where it puts each row of the table that it was made from.
+
+    Only `coverage` and `notes` may be stored: the other fields can name a single person's value.
+    """
+
+    grouping: Grouping
+    codes: Ints  # UNKNOWN where a row does not say
+    pooled: tuple[tuple[str, int], ...]  # the name and rows of each group in the pool
+    unknown: tuple[tuple[str, str, int], ...]  # each column and spelling taken as unknown, and rows
+    twins: tuple[
+        tuple[str, str, str], ...
+    ]  # a column, a spelling, and the one it likely stands for
+    coverage: Coverage
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on unknown rows and the pool. They name nothing of under ten people."""
+        return self.coverage.caveats
+
+
+class _Values(NamedTuple):
+    positions: Ints  # each row's among the values, or -1
+    keys: list[str]
+    names: list[str]
+    unknown: list[tuple[str, int, int]]  # a spelling, its rows and its people
+
+
+def divide_rows(
+    table: pd.DataFrame,
+    attributes: Sequence[Attribute | str],
+    *,
+    intersect: bool = False,
+    pool_below: float | None = None,
+    min_people: int = 0,
+    references: Mapping[str, str] | None = None,
+    people: Ints | None = None,
+    repeats: Ints | None = None,
+) -> tuple[Division, ...]:
+    """A division for each attribute or column, or with `intersect` one for all together.
+
+    Groups under the share `pool_below` of the rows, or of under `min_people`, are pooled.
+    `references` gives the reference group's value, by attribute. With `repeats`, each row stands
+    for that many people.
+    """
+    rules = [ValueRules().group(each) if isinstance(each, str) else each for each in attributes]
+    sets = [rules] if intersect else [[rule] for rule in rules]
+    return tuple(
+        _divide(table, tuple(each), pool_below or 0, min_people, references or {}, people, repeats)
+        for each in sets
+    )
+
+
+def as_groups(divisions: Sequence[Division], rows: int, weights: Floats | None = None) -> Groups:
+    return _groups([d.grouping for d in divisions], [d.codes for d in divisions], rows, weights)
+
+
+def assign_groups(
+    parser: ColumnParser, groupings: Sequence[Grouping], weights: Floats | None = None
+) -> Groups:
+    """New rows' groups, by a model's own rules. A code is UNKNOWN or UNSEEN where there is none."""
+    table = parser.table_for(rule for grouping in groupings for rule in grouping.attributes)
+    with located(table):
+        codes = [g.assign({c: table[c].to_numpy() for c in g.columns}) for g in groupings]
+    return _groups(groupings, codes, len(table), weights)
+
+
+def _groups(
+    groupings: Sequence[Grouping], codes: Sequence[Ints], rows: int, weights: Floats | None
+) -> Groups:
+    references = tuple(grouping.reference for grouping in groupings)
+    return Groups(
+        np.array(codes, np.int32).reshape(len(codes), rows).T,
+        tuple(grouping.name for grouping in groupings),
+        tuple(grouping.names for grouping in groupings),
+        references if any(each is not None for each in references) else (),
+        weights,
+    )
+
+
+def count_people(codes: Ints, people: Ints | None, size: int = 0) -> Ints:
+    """How many people have each code, from 0. A negative code counts nowhere."""
+    known = codes >= 0
+    if people is None:
+        return np.bincount(codes[known], minlength=size)
+    width = int(people.max()) + 1
+    pairs = pd.unique(codes[known].astype(np.int64) * width + people[known])
+    return np.bincount(pairs // width, minlength=size)
+
+
+def name_values(
+    cells: pd.Series, codes: Ints, keys: Sequence[str | None], rule: Attribute
+) -> dict[str, str]:
+    """For each key, the spelling that most rows have. `keys[codes]` are the rows' keys."""
+    first, sizes = np.unique(codes, return_index=True, return_counts=True)[1:]
+    spelt = [_as_written(value) for value in rule.merge(cells.iloc[first].to_numpy())]
+    names: dict[str, str] = {}
+    for _, text, key in sorted(zip(-sizes, spelt, keys, strict=True), key=lambda each: each[:2]):
+        if key is not None:
+            names.setdefault(key, key if re.fullmatch(r"-?\d+\.\d+", text) else text)
+    return names
+
+
+def _as_written(value: object) -> str:
+    return BLANK if spelling(value) == BLANK else " ".join(str(value).split())
+
+
+def _values(table: pd.DataFrame, rule: Attribute, people: Ints | None) -> _Values:
+    cells = table[rule.column]
+    with located(table):
+        codes, keys = by_value(cells, rule.keys)
+    names = rule.names if rule.bands else name_values(cells, codes, keys.tolist(), rule)
+    present = set(keys.tolist())
+    order = [key for key in (names if rule.bands else sorted(names, key=_rank)) if key in present]
+    positions = pd.Index(order, object).get_indexer(keys)
+
+    first, rows = np.unique(codes, return_index=True, return_counts=True)[1:]
+    persons = count_people(codes, people)
+    unknown: dict[str, tuple[str, int, int]] = {}
+    absent = np.flatnonzero(positions < 0)
+    absent = absent[np.argsort(-rows[absent], kind="stable")]
+    for at, value in zip(absent, cells.iloc[first[absent]].to_numpy(), strict=True):
+        text, own_rows, most = unknown.get(spelling(value), (_as_written(value), 0, 0))
+        unknown[spelling(value)] = (text, own_rows + int(rows[at]), max(most, int(persons[at])))
+    return _Values(positions[codes], order, [names[key] for key in order], list(unknown.values()))
+
+
+def _rank(key: str) -> tuple[float, str]:
+    return float(key) if re.fullmatch(r"-?\d+(\.\d+)?", key) else np.inf, key
+
+
+def _divide(
+    table: pd.DataFrame,
+    rules: tuple[Attribute, ...],
+    pool_below: float,
+    min_people: int,
+    references: Mapping[str, str],
+    people: Ints | None,
+    repeats: Ints | None,
+) -> Division:
+    values = [_values(table, rule, people) for rule in rules]
+    positions = np.column_stack([each.positions for each in values])
+    known = positions.min(axis=1) >= 0
+    combined = np.zeros(known.sum(), np.int64)
+    for each in values:
+        combined = combined * len(each.keys) + each.positions[known]
+        combined = np.unique(combined, return_inverse=True)[1]
+    first, sizes = np.unique(combined, return_index=True, return_counts=True)[1:]
+    cases = [list(zip(values, case, strict=True)) for case in positions[known][first].tolist()]
+    members = [tuple(each.keys[at] for each, at in case) for case in cases]
+    names = [_joined([each.names[at] for each, at in case]) for case in cases]
+    persons = count_people(combined, None if people is None else people[known])
+    if repeats is not None:
+        sizes = persons = np.bincount(combined, repeats[known]).astype(np.int64)
+
+    is_small = (sizes < pool_below * sizes.sum()) | (persons < min_people)
+    reference = _reference(rules, values, members, references)
+    if reference is not None:
+        is_small[reference] = False
+    kept, small = np.flatnonzero(~is_small), np.flatnonzero(is_small)
+    small = small[np.argsort(-sizes[small], kind="stable")]
+    codes = np.full(len(table), UNKNOWN, np.int32)
+    codes[known] = np.where(is_small, len(kept), np.cumsum(~is_small) - 1)[combined]
+    pool = _pool_name([names[group] for group in kept]) if len(small) else None
+    grouping = Grouping(
+        " & ".join(rule.name for rule in rules),
+        rules,
+        (*(names[group] for group in kept), *filter(None, [pool])),
+        tuple(members[group] for group in kept),
+        pool is not None,
+        None if reference is None else int(np.searchsorted(kept, reference)),
+    )
+
+    unknown = [(r.column, *u) for r, each in zip(rules, values, strict=True) for u in each.unknown]
+    twins = [t for r, each in zip(rules, values, strict=True) for t in _twins(r, each, people)]
+    spellings = Counter({text: rows for _, text, rows, n in unknown if _may_be_named(text, n)})
+    coverage = Coverage(
+        grouping.name,
+        rows=len(table),
+        unknown_rows=int((~known).sum()),
+        unknown_spellings=tuple(text for text, _ in spellings.most_common(12)),
+        pool=pool,
+        pooled=tuple(names[group] for group in small if persons[group] >= MIN_ROWS),
+        pooled_groups=len(small),
+        pooled_rows=int(sizes[small].sum()),
+        twins=tuple(twin for twin, fewest in twins if fewest >= MIN_ROWS),
+        is_proxy=any(is_estimate(table[rule.column]) for rule in rules),
+    )
+    return Division(
+        grouping,
+        codes,
+        tuple((names[group], int(sizes[group])) for group in small),
+        tuple((column, text, rows) for column, text, rows, _ in unknown),
+        tuple(twin for twin, _ in twins),
+        coverage,
+    )
+
+
+def is_probability(cells: pd.Series) -> bool:
+    """Whether the cells are many different shares, or numbers under a name that says so."""
+    values = pd.Series(cells.iloc[:: len(cells) // 2_000 + 1].dropna().unique()).astype("str")
+    if len(values) <= _FEW_SHARES:
+        return False
+    numbers = pd.to_numeric(values.str.replace(",", ".").str.rstrip("% "), errors="coerce")
+    is_percent = values.str.endswith("%").any() or suggests(ESTIMATE, str(cells.name))
+    return bool(numbers.between(0, 100 if is_percent else 1).mean() > 0.9)
+
+
+def is_estimate(cells: pd.Series) -> bool:
+    """Whether the column estimates a group, as the probabilities of race from a surname do."""
+    return suggests(ESTIMATE, str(cells.name)) or is_probability(cells)
+
+
+def _may_be_named(text: str, people: int) -> bool:
+    return people >= MIN_ROWS or spelling(text) in coerce.UNSAID
+
+
+def _twins(
+    rule: Attribute, values: _Values, people: Ints | None
+) -> list[tuple[tuple[str, str, str], int]]:
+    """Each pair of likely twins, with the people who have the rarer."""
+    sizes = dict(zip(values.names, count_people(values.positions, people).tolist(), strict=True))
+    pairs = [] if rule.bands else likely_twins(sizes)
+    return [((rule.column, *pair), min(sizes[name] for name in pair)) for pair in pairs]
+
+
+def _reference(
+    rules: Sequence[Attribute],
+    values: Sequence[_Values],
+    members: list[tuple[str, ...]],
+    references: Mapping[str, str],
+) -> int | None:
+    absent = [rule.name for rule in rules if rule.name not in references]
+    if len(absent) == len(rules):
+        return None
+    if absent:
+        raise InputError(f"With --intersect, give a --reference for {absent[0]!r} too.")
+    wanted = []
+    for rule, own in zip(rules, values, strict=True):
+        given = references[rule.name]
+        wanted.append(spelling(given if rule.bands else rule.merge([given])[0]))
+        if wanted[-1] not in own.keys:
+            raise InputError(
+                f"--reference names {given!r}, which is no group of {rule.name!r}."
+                f"{did_you_mean(given, own.names)} Its groups are: {', '.join(own.names[:20])}."
+            )
+    if tuple(wanted) not in members:
+        group = _joined([references[rule.name] for rule in rules])
+        raise InputError(f"No row is in the reference group {group!r}.")
+    return members.index(tuple(wanted))
+
+
+def _pool_name(names: Sequence[str]) -> str:
+    """A name that no reader will take for one of the real groups."""
+    taken = {name.casefold() for name in names}
+    if not any(re.search(r"\bothers?\b", name) for name in taken):
+        return POOL
+    options = (f"{_POOL_BESIDE_OTHER} {n}" if n > 1 else _POOL_BESIDE_OTHER for n in count(1))
+    return next(name for name in options if name not in taken)
+
+
+def _joined(parts: list[str]) -> str:
+    """Quotes keep ("a & b", "c") apart from ("a", "b & c")."""
+    return " & ".join(repr(part) if len(parts) > 1 and "&" in part else part for part in parts)

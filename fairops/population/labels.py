@@ -1,0 +1,131 @@
+"""Which rows have the favourable label."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, did_you_mean
+from ..fairness.counts import Bools
+from ..model import coerce
+from ..model.groups import Attribute, spelling
+from ..model.schema import Label
+from ..tables.cells import by_value, located, place
+from .grouping import name_values
+from .twins import likely_twins, merge_advice, merge_flag
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    is_favourable: Bools  # False where the label is missing
+    is_known: Bools
+    favourable: Label
+    unfavourable: Label | None  # None if no row has another label
+
+
+class LabelError(InputError):
+    """A column is not yes-or-no. `recipe`, if any, is the lines of a pipeline file that mend it."""
+
+    def __init__(self, problem: str, recipe: str = "") -> None:
+        super().__init__(problem, recipe)
+        self.problem, self.recipe = problem, recipe
+
+    def __str__(self) -> str:
+        if not self.recipe:
+            return self.problem
+        return f"{self.problem} Or derive a yes-or-no label in a pipeline file:\n\n{self.recipe}"
+
+
+def read_labels(
+    table: pd.DataFrame,
+    target: Attribute | str,
+    favourable: str,
+    *,
+    need_both: bool = True,
+    key: str = "target",
+) -> Labels:
+    """Read a yes-or-no column. `key` is the column's key in the pipeline that an error suggests.
+
+    Without `need_both` it may hold one value only, as the decisions do when nobody was selected.
+    """
+    rule = Attribute(target, target) if isinstance(target, str) else target
+    cells, wanted = table[rule.column], coerce.key(favourable)
+    with located(table):
+        codes, keys = by_value(
+            cells, rule.keys if rule.bands else lambda v: coerce.keys(rule.merge(v), rule.column)
+        )
+    names = rule.names if rule.bands else name_values(cells, codes, keys.tolist(), rule)
+    rows = pd.Series(np.bincount(codes, minlength=len(keys))).groupby(keys).sum()
+    if len(rows) > 2:  # beside two labels, "unknown" or a dash is not a third
+        rows = rows[[each == wanted or each not in coerce.UNSAID for each in rows.index]]
+    rows = rows.sort_values(ascending=False, kind="stable")
+    found = ", ".join(f"{coerce.quote(names[k])} ({n:,})" for k, n in rows.iloc[:_SHOWN].items())
+    if len(rows) > 2:
+        rarest = place(table, int(np.argmax((keys == rows.index[-1])[codes]))).lower()
+        twins = likely_twins({names[k]: int(n) for k, n in rows.items()})
+        mend = merge_advice(rule.column, twins) or "Mend any that are mistakes."
+        raise LabelError(
+            f"{rule.name!r} must have two values, and has {len(rows):,}: {found}"
+            f"{' and more' * (len(rows) > _SHOWN)}. The rarest is first on {rarest}. {mend}",
+            _recipe(key, rule.column, favourable, list(rows.index), twins),
+        )
+    if rows.empty:
+        raise LabelError(f"{rule.name!r} has no value in any row.")
+    is_known = pd.Index(keys, object).isin(rows.index)
+    if len(rows) == 1 and not rule.bands and not is_known.all():
+        blank = cells.iloc[int(np.argmin(is_known[codes]))]
+        meaning, other = ("no", "no") if wanted in rows else (repr(favourable), favourable)
+        other = "unfavourable" if wanted == "no" and wanted in rows else other
+        raise LabelError(
+            f"{rule.name!r} has the one value {found}, and {(~is_known[codes]).sum():,} rows have "
+            f"none. If those mean {meaning}, add {merge_flag(rule.column, spelling(blank), other)}."
+        )
+    if wanted not in rows and (need_both or len(rows) == 2):
+        hint = did_you_mean(favourable, (names[each] for each in rows.index))
+        raise LabelError(
+            f"No row has the favourable value {favourable!r} in {rule.name!r}.{hint} "
+            f"Its values, with their rows, are: {found}."
+        )
+    if need_both and len(rows) < 2:
+        raise LabelError(f"{rule.name!r} has the one value {found}. A model needs rows of both.")
+    spelt = [names.get(wanted or "", favourable), *(names[k] for k in rows.index if k != wanted)]
+    may_be_numbers = bool(rule.bands) or cells.dtype != "str" or "separator" in table.attrs
+    typed = _typed(spelt, may_be_numbers)
+    is_favourable = is_known & (keys == wanted)
+    return Labels(is_favourable[codes], is_known[codes], typed[0], typed[1] if typed[1:] else None)
+
+
+def _typed(spelt: list[str], may_be_numbers: bool) -> list[Label]:
+    """Labels keep their type, so a 1 in a CSV file and in Parquet both come back as a number."""
+    pattern = r"-?(0|[1-9]\d{0,14})(\.\d+)?" if may_be_numbers else "true|false"
+    for each in (pattern, "true|false"):
+        if all(re.fullmatch(each, text.lower(), re.ASCII) for text in spelt):
+            return [json.loads(text.lower()) for text in spelt]
+    return list(spelt)
+
+
+def _recipe(
+    key: str, column: str, favourable: str, keys: list[str], twins: list[tuple[str, str]]
+) -> str:
+    number = r"-?\d+(\.\d+)?"
+    is_scale = all(re.fullmatch(number, text) for text in (favourable, *keys))
+    listed = {coerce.key(favourable): favourable}
+    for pair in twins:
+        if listed.keys() & set(map(coerce.key, pair)):
+            listed = {coerce.key(text): text for text in pair} | listed
+    spellings = json.dumps(sorted(listed.values()), ensure_ascii=False)
+    return (
+        f"  {key}: outcome\n"
+        "  favourable: good\n"
+        "  derive:\n"
+        "    outcome:\n"
+        f"      column: {json.dumps(column, ensure_ascii=False)}\n"
+        f"      cases: {{good: {f'{{min: {favourable}}}' if is_scale else spellings}}}\n"
+        "      otherwise: bad"
+    )

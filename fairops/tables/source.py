@@ -1,0 +1,87 @@
+"""The table that the settings name: the user's file, a bundled one or a download."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+import pandas as pd
+
+from ..config.pipeline import BUNDLED
+from ..config.settings import Download, Settings
+from ..errors import InputError, did_you_mean
+from .missing import blank_missing
+from .reading import as_table, read_table, require_named
+from .records import fold
+
+_TABLES = Path(__file__).parent / "bundled"
+
+
+class Located(Protocol):
+    """Settings that say where a table is."""
+
+    @property
+    def data(self) -> str | None: ...
+
+    @property
+    def download(self) -> Download | None: ...
+
+
+def load_table(settings: Settings, frame: Any = None) -> pd.DataFrame:
+    """The whole table, checked to have every column that the settings name.
+
+    `frame` is a pandas or polars DataFrame, to be read in place of the settings' file.
+    """
+    named = [
+        *map(settings.source_of, (settings.target, *settings.sensitive, *settings.protected)),
+        *filter(None, (settings.person, settings.time, settings.weight, settings.incumbent)),
+        *(*settings.features, *settings.drop, *settings.categorical, *settings.allow_feature),
+        *(*settings.keep_rows, *settings.drop_rows),
+    ]
+    if frame is None:
+        table = read_table(locate(settings), named, header=settings.header)
+    else:
+        table = as_table(frame, named)
+    require_named(table, named)
+    for name in (settings.target, *settings.sensitive, *settings.protected):
+        if fold(settings.source_of(name)) != fold(name) and fold(name) in map(fold, table):
+            raise InputError(
+                f"The pipeline derives {name!r}, but the table has a column of that name. "
+                "Give the derived one another."
+            )
+    if table.empty:
+        raise InputError("The table has a header but no rows.")
+    return blank_missing(table, settings.missing)
+
+
+def locate(settings: Located) -> str | Path:
+    """The table's file, downloaded first if need be."""
+    if settings.data is None:
+        if settings.download is None:
+            raise InputError("There is no table to read. Give one with --data.")
+        return _fetch(settings.download)
+    if not settings.data.startswith(BUNDLED):
+        return settings.data
+    name = settings.data.removeprefix(BUNDLED)
+    known = {path.name.partition(".")[0]: path for path in sorted(_TABLES.glob("*.csv.*"))}
+    if name not in known:
+        raise InputError(
+            f"There is no bundled table {name!r}.{did_you_mean(name, known)} "
+            f"There are: {', '.join(known)}."
+        )
+    return known[name]
+
+
+def _fetch(download: Download) -> str:
+    import pooch
+
+    name = f"{download.sha256[:16]}-{Path(urlsplit(download.url).path).name}"
+    try:
+        known_hash = f"sha256:{download.sha256}"
+        return str(pooch.retrieve(download.url, known_hash, name, pooch.os_cache("fairops")))
+    except OSError as error:
+        problem = f"Cannot download {download.url} ({type(error).__name__})."
+    except ValueError:
+        problem = f"The file at {download.url} does not have the pipeline's SHA-256."
+    raise InputError(f"{problem} Give a copy of your own with --data.")

@@ -1,0 +1,102 @@
+"""Checks of one version, month after month."""
+
+import numpy as np
+import pytest
+
+from fairops.evidence.assessment import Assessment
+from fairops.evidence.certificate import Certificate
+from fairops.evidence.sequential import Retest, confidence_of_check
+from fairops.fairness.counts import Counts, Groups
+from fairops.fairness.limits import Limit
+from fairops.fairness.objective import Objective
+
+PARITY = Limit.parse("demographic_parity_difference<=0.05")
+OPPORTUNITY = Limit.parse("equal_opportunity_difference<=0.1")
+YEARS = 400
+
+
+def counts_of(favoured, sizes):
+    table = np.zeros((2, 2, 2), int)
+    table[:, 0, 1], table[:, 0, 0] = favoured, sizes - favoured
+    return Counts(table.sum(axis=0), (table,))
+
+
+def tuned(*limits):
+    counts = counts_of(np.array([400, 420]), np.array([1000, 1000]))
+    names = ("sex",), (("f", "m"),)
+    return Certificate("inconclusive", limits, 0.95, Objective(), *names, counts, counts, 0, 1, "")
+
+
+def months(gap, rng, cumulative=False):
+    sizes = np.full((12, 2), 2000)
+    favoured = rng.binomial(sizes, [0.4, 0.4 + gap])
+    if cumulative:
+        favoured, sizes = favoured.cumsum(axis=0), sizes.cumsum(axis=0)
+    return [counts_of(*month) for month in zip(favoured, sizes, strict=True)]
+
+
+def verdicts(year):
+    return {Retest(tuned(PARITY), k, counts, counts).verdict for k, counts in enumerate(year, 1)}
+
+
+@pytest.mark.parametrize("cumulative", [False, True], ids=["each month alone", "year to date"])
+def test_twelve_checks_of_a_model_on_its_limit_keep_one_error(cumulative):
+    rng = np.random.default_rng(0)
+    years = [months(0.05, rng, cumulative) for _ in range(YEARS)]
+    found = [verdicts(year) for year in years]
+    assert sum("certified" in year for year in found) <= 0.05 * YEARS
+    assert sum("violated" in year for year in found) <= 0.05 * YEARS
+    unspent = (
+        any(Assessment([PARITY], counts, 0.95).verdict == "certified" for counts in year)
+        for year in years[:100]
+    )
+    assert sum(unspent) > 10
+
+
+def test_twelve_checks_still_find_what_is_there():
+    rng = np.random.default_rng(0)
+    assert all("certified" in verdicts(months(0.02, rng, cumulative=True)) for _ in range(10))
+    assert all("violated" in verdicts(months(0.11, rng)) for _ in range(10))
+
+
+def test_the_errors_of_all_checks_sum_to_the_stated_one():
+    spent = sum(1 - confidence_of_check(k, 0.9) for k in range(1, 10_000))
+    assert 0.0999 < spent < 0.1
+
+
+def retest(limits, known, favoured=0.4):
+    rng = np.random.default_rng(0)
+    decisions = rng.random(20_000) < favoured
+    labels = decisions ^ (rng.random(20_000) < 0.2)
+    groups = Groups(rng.integers(2, size=(20_000, 1)), ("sex",), (("f", "m"),))
+    labelled = known(decisions, rng)
+    return Retest.of(tuned(*limits), 1, decisions, labels & labelled, labelled, groups)
+
+
+def test_parity_needs_no_labels_and_other_limits_do():
+    def none(decisions, _):
+        return np.zeros_like(decisions)
+
+    assert retest([PARITY], none).verdict == "certified"
+    assert np.isnan(retest([PARITY], none).objective_value)
+    both = retest([PARITY, OPPORTUNITY], none)
+    assert both.verdict == "inconclusive"
+    assert "needs outcomes" in both.in_words()
+
+
+def test_outcomes_of_only_the_favoured_certify_no_limit_that_needs_them():
+    """Among them every true positive rate is 1, whatever the model."""
+    booked = retest([OPPORTUNITY], lambda decisions, _: decisions)
+    assert booked.verdict == "inconclusive"
+    assert "the refused and the favoured alike" in booked.in_words()
+    by_lot = retest([OPPORTUNITY], lambda decisions, rng: rng.random(len(decisions)) < 0.5)
+    assert by_lot.verdict == "certified"
+    assert by_lot.objective_value == pytest.approx(0.8, abs=0.01)
+
+
+@pytest.mark.parametrize("favoured", [0.01, 1])
+def test_one_answer_for_nearly_everyone_is_not_certified(favoured):
+    found = retest([PARITY], lambda decisions, _: np.ones_like(decisions), favoured)
+    assert found.evidence[0].shown
+    assert found.verdict == "inconclusive"
+    assert "against 41% when it was tuned" in found.in_words()
