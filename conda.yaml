@@ -27,12 +27,14 @@ dependencies:
       - psutil>=7
       - pyarrow>=20
       - pydantic>=2.11
+      - pyreadstat>=1.3
       - python-calamine>=0.12
       - pyyaml>=6
       - rich>=14
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - sqlalchemy>=2
+      - sqlglot>=27
       - threadpoolctl>=3.6
       - typer==0.31.1
       - uv>=0.9

@@ -1,4 +1,4 @@
-"""Ten jobs of ordinary size: how often is a model certified, and does it keep its limit?
+"""Eighteen jobs of ordinary size: how often is a model certified, and does it keep its limit?
 
 python benchmarks/jobs.py FOLDER [--job N] [--draws 20] [--trials 1] [--peers 5]
 
@@ -9,6 +9,7 @@ that FOLDER must hold.
 from __future__ import annotations
 
 import argparse
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ import numpy as np
 import pandas as pd
 from harness import CODES, new_store
 from lightgbm import LGBMClassifier
+from sklearn.metrics import roc_auc_score
 
 import fairops
 from fairops.config.pipeline import load_settings
@@ -30,6 +32,7 @@ from fairops.tables.source import load_table
 MOST_JUDGED = 100_000
 PARITY, RATIO = "demographic_parity_difference", "demographic_parity_ratio"
 ODDS, OPPORTUNITY = "equalized_odds_difference", "equal_opportunity_difference"
+FALSE_POSITIVES = "false_positive_rate_difference"
 
 
 @cache
@@ -75,12 +78,35 @@ def compas(folder: Path) -> pd.DataFrame:
     return people.assign(label=people.pop("is_recid") == 0, race=is_black)
 
 
+def acs_by_class(folder: Path) -> pd.DataFrame:
+    people = acs(folder)
+    largest = people["COW"].value_counts().index[:3]
+    return people.assign(COW=people["COW"].where(people["COW"].isin(largest), 99))
+
+
+def diabetes(folder: Path) -> pd.DataFrame:
+    people = pd.read_parquet(folder / "diabetes_readmission.parquet").drop(columns="readmitted_any")
+    people = people[people["gender"].isin(["Female", "Male"])]
+    label, sex = people["readmitted"] == "<30", people["gender"].astype(str)
+    return people.drop(columns=["readmitted", "gender"]).assign(label=label, sex=sex)
+
+
+def full_time(rows: pd.DataFrame) -> Any:
+    return rows["WKHP"] >= 40
+
+
+def by_lot(rows: pd.DataFrame) -> Any:
+    return np.arange(len(rows)) < 2_500
+
+
 @dataclass(frozen=True)
 class Job:
     table: Callable[[Path], pd.DataFrame]
-    rows: int
-    limit: str
+    rows: int  # or people, with the option `person`
+    limit: str  # several are separated by spaces
     sensitive: list[str] = field(default_factory=lambda: ["sex"])
+    labelled: Callable[[pd.DataFrame], Any] | None = None  # which rows keep their outcome
+    options: dict[str, Any] = field(default_factory=dict)
 
 
 JOBS = {
@@ -94,6 +120,14 @@ JOBS = {
     8: Job(dutch, 3_000, f"{ODDS}<=0.1"),
     9: Job(taiwan, 1_500, f"{PARITY}<=0.05"),
     10: Job(compas, 2_500, f"{OPPORTUNITY}<=0.05", ["race"]),
+    11: Job(acs, 8_000, f"{RATIO}>=0.8", labelled=full_time),
+    12: Job(acs, 20_000, f"{PARITY}<=0.05", labelled=by_lot),
+    13: Job(dutch, 20_000, f"{PARITY}<=0.05", labelled=by_lot),
+    14: Job(diabetes, 6_000, f"{PARITY}<=0.03", options={"person": "patient_nbr", "approve": 0.1}),
+    15: Job(acs_by_class, 20_000, f"{PARITY}<=0.1", options={"within": "COW"}),
+    16: Job(acs, 20_000, f"{RATIO}>=0.8", options={"approve": [0.2, 0.4, 0.65]}),
+    17: Job(taiwan, 8_000, f"bad_rate<=0.13 {RATIO}>=0.9", options={"objective": "selection_rate"}),
+    18: Job(compas, 5_000, f"{FALSE_POSITIVES}<=0.08", ["race"]),
 }
 
 
@@ -101,37 +135,62 @@ def split(job: Job, folder: Path, draw: int) -> tuple[pd.DataFrame, pd.DataFrame
     people = job.table(folder)
     unlisted = [name for name in ("sex", "race") if name in people and name not in job.sensitive]
     people = people.drop(columns=unlisted).sample(frac=1, random_state=draw, ignore_index=True)
-    return people.iloc[: job.rows], people.iloc[job.rows :][:MOST_JUDGED]
+    is_drawn = np.arange(len(people)) < job.rows
+    if person := job.options.get("person"):
+        drawn = np.random.default_rng(draw).permutation(people[person].unique())[: job.rows]
+        is_drawn = people[person].isin(drawn)
+    rows = people[is_drawn]
+    if job.labelled:
+        rows = rows.assign(label=rows["label"].astype("boolean").where(job.labelled(rows)))
+    return rows, people[~is_drawn][:MOST_JUDGED]
 
 
 def options_for(job: Job, rows: pd.DataFrame) -> dict[str, Any]:
     codes = [name for name in CODES if name in rows]
     labels = {"target": "label", "favourable": True}
-    return labels | {"sensitive": job.sensitive, "limit": job.limit, "categorical": codes}
+    limits = {"sensitive": job.sensitive, "limit": job.limit.split()}
+    return labels | limits | {"categorical": codes} | job.options
 
 
-def judge(job: Job, people: pd.DataFrame, decisions: Any) -> dict[str, Any]:
-    """One definition for every tool, in code that shares nothing with any of them."""
-    limit, people = Limit.parse(job.limit), people.assign(decision=np.asarray(decisions, bool))
-    favourable, others = people[people["label"]], people[~people["label"]]
-    parts = {ODDS: [favourable, others], OPPORTUNITY: [favourable]}.get(limit.metric, [people])
-    rates = [part.groupby(name)["decision"].mean() for part in parts for name in job.sensitive]
-    if limit.metric == RATIO:
-        value = min(rate.min() / rate.max() for rate in rates)
-    else:
-        value = max(rate.max() - rate.min() for rate in rates)
-    broke = value < limit.value if limit.metric == RATIO else value > limit.value
-    accuracy = (people["decision"] == people["label"]).mean()
-    return {"value": value, "broke": bool(broke), "accuracy": accuracy}
+def judge(job: Job, people: pd.DataFrame, decisions: Any, tiers: Any = None) -> dict[str, Any]:
+    """One definition for every tool, in code that shares nothing with any of them.
+
+    A draw is broken if any limit is, in any stratum or tier. `value` is the first limit's worst.
+    """
+    people = people.assign(decision=np.asarray(decisions, bool))
+    parts = [people]
+    if tiers is not None:
+        tier = np.array(tiers, float)
+        parts = [people.assign(decision=tier <= each) for each in np.unique(tier[tier > 0])]
+    if within := job.options.get("within"):
+        parts = [own for part in parts for _, own in part.groupby(within)]
+    values, broke = [], False
+    for limit in map(Limit.parse, job.limit.split()):
+        own = [_measure(limit.metric, part, job.sensitive) for part in parts]
+        values.append(min(own) if limit.metric == RATIO else max(own))
+        broke |= values[-1] < limit.value if limit.metric == RATIO else values[-1] > limit.value
+    figures = {"accuracy": people["decision"] == people["label"], "approved": people["decision"]}
+    return {"value": values[0], "broke": bool(broke)} | {k: v.mean() for k, v in figures.items()}
+
+
+def _measure(metric: str, people: pd.DataFrame, sensitive: list[str]) -> float:
+    if metric == "bad_rate":
+        return 1 - people.loc[people["decision"], "label"].mean()
+    good, bad = people[people["label"]], people[~people["label"]]
+    parts = {ODDS: [good, bad], OPPORTUNITY: [good], FALSE_POSITIVES: [bad]}.get(metric, [people])
+    rates = [part.groupby(name)["decision"].mean() for part in parts for name in sensitive]
+    if metric == RATIO:
+        return min(rate.min() / rate.max() for rate in rates)
+    return max(rate.max() - rate.min() for rate in rates)
 
 
 def peers(job: Job, rows: pd.DataFrame, new: pd.DataFrame) -> Iterator[tuple[str, Any]]:
     """With LightGBM's defaults, on the jobs that each can express."""
     from peers import PEERS
 
-    limit = Limit.parse(job.limit)
-    if len(job.sensitive) > 1:
+    if len(job.sensitive) > 1 or job.labelled or job.options or FALSE_POSITIVES in job.limit:
         return
+    limit = Limit.parse(job.limit)
     both = pd.concat([rows, new])
     groups = pd.factorize(both.pop(job.sensitive[0]), sort=True)[0]
     labels, size = both.pop("label").to_numpy(int), len(rows)
@@ -150,12 +209,16 @@ def run(number: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
         results = []
         try:
             search = {"trials": options.trials or None, "methods": options.methods, "jobs": 1}
+            search |= {"learners": options.learners}
+            started = time.process_time()
             name = f"job-{number}-{draw}"
             outcome = fairops.tune(rows, name=name, **options_for(job, rows), **search)
         except FairopsError as error:
             results.append({"tool": f"fairops, {error.outcome}"})
         else:
-            judged = judge(job, new, outcome.model.predict(new)[0])
+            seconds, answers = time.process_time() - started, outcome.model.decisions(new)
+            judged = judge(job, new, answers.decision, answers.tier)
+            judged |= {"auc": roc_auc_score(new["label"], answers.score), "seconds": seconds}
             said = outcome.findings.certificate.objective_value
             results.append({"tool": f"fairops, {outcome.verdict}", **judged, "reported": said})
         if options.peers and draw < options.first + options.peers:
@@ -173,6 +236,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the first draw's seed")
     parser.add_argument("--trials", type=int, default=1, help="0 for the default search")
     parser.add_argument("--methods", help="default: all")
+    parser.add_argument("--learners", help="default: tune's")
     parser.add_argument("--peers", type=int, default=5, help="on so many of the draws")
     options = parser.parse_args()
     options.folder = options.folder.resolve()
@@ -187,6 +251,9 @@ def main() -> None:
         broke=("broke", "sum"),
         value=("value", "mean"),
         accuracy=("accuracy", "mean"),
+        approved=("approved", "mean"),
+        auc=("auc", "mean"),
+        seconds=("seconds", "mean"),
         reported=("reported", "mean"),
     )
     print(table.round(4).to_string())

@@ -68,7 +68,7 @@ def exponentiated_gradient(learner: Any, x: Array, y: Array, group: Array, limit
         (None,): DemographicParity,
         (1,): TruePositiveRateParity,
         (1, 0): EqualizedOdds,
-    }[limit.conditions]
+    }[tuple(rate.among.outcome for rate in limit.rates)]
     if limit.is_ratio:
         constraint = moment(ratio_bound=limit.value**share)
     else:

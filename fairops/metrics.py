@@ -13,8 +13,8 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from .errors import InputError
-from .fairness.counts import Ints, divide, rates
-from .fairness.limits import conditions, is_ratio
+from .fairness.limits import METRICS
+from .fairness.rates import FALSE_POSITIVE, SELECTION, TRUE_POSITIVE, Ints, divide
 from .population.grouping import divide_rows
 from .tables.arrays import (
     as_column,
@@ -100,16 +100,16 @@ def _gap(metric: str, description: str) -> Callable[..., float]:
         table = _table(y_true, y_pred, sensitive_features, sample_weight, pos_label)
         if len(table) < 2:  # one group has no other to be compared with
             return math.nan
-        values = []
-        for condition in conditions(metric):
-            own = rates(table, condition)
+        values, is_ratio = [], METRICS[metric].form == "ratio"
+        for rate in METRICS[metric].rates:
+            own = rate.of(table)
             if method == "between_groups":
                 low, high = own.min(), own.max()
             else:
-                overall = rates(table.sum(axis=0), condition)
+                overall = rate.of(table.sum(axis=0))
                 low, high = np.minimum(own, overall), np.maximum(own, overall)
-            values.append(divide(low, high).min() if is_ratio(metric) else np.max(high - low))
-        worst = np.min if is_ratio(metric) else np.max
+            values.append(divide(low, high).min() if is_ratio else np.max(high - low))
+        worst = np.min if is_ratio else np.max
         return float(np.mean(values) if agg == "mean" else worst(values))
 
     gap.__name__ = gap.__qualname__ = metric
@@ -142,7 +142,7 @@ def selection_rate(
     y_true: Any, y_pred: Any, *, pos_label: Any = 1, sample_weight: Any = None
 ) -> float:
     """The share of favourable decisions. `y_true` is ignored."""
-    return float(rates(_table(y_pred, y_pred, None, sample_weight, pos_label)[0], None))
+    return float(SELECTION.of(_table(y_pred, y_pred, None, sample_weight, pos_label)[0]))
 
 
 @_documented
@@ -150,7 +150,7 @@ def true_positive_rate(
     y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
 ) -> float:
     """The share of favourable rows that get a favourable decision."""
-    return float(rates(_table(y_true, y_pred, None, sample_weight, pos_label)[0], 1))
+    return float(TRUE_POSITIVE.of(_table(y_true, y_pred, None, sample_weight, pos_label)[0]))
 
 
 @_documented
@@ -158,7 +158,7 @@ def false_positive_rate(
     y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
 ) -> float:
     """The share of unfavourable rows that get a favourable decision."""
-    return float(rates(_table(y_true, y_pred, None, sample_weight, pos_label)[0], 0))
+    return float(FALSE_POSITIVE.of(_table(y_true, y_pred, None, sample_weight, pos_label)[0]))
 
 
 @_documented

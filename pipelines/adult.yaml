@@ -14,3 +14,4 @@ drop:
 
 # For the 32,561 rows of adult.data alone:
 # keep_rows: {part: [train]}
+evidence: sealed

@@ -8,7 +8,7 @@ from io import StringIO
 import numpy as np
 import pandas as pd
 
-from fairops.fairness.counts import Groups
+from fairops.fairness.groups import Groups
 from fairops.fairness.limits import DEFAULT_LIMIT, Limit
 from fairops.fairness.objective import Objective
 from fairops.methods.goal import Goal

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, ParamSpec, TypeVar
 
 import pandas as pd
@@ -61,7 +61,9 @@ def tune(
     name: str | None = None,
     objective: Literal["auto", "accuracy", "balanced_accuracy"] | None = None,
     cost_ratio: float | None = None,
-    approve: float | None = None,
+    approve: float | Sequence[float] | None = None,
+    within: str | None = None,
+    unlabelled: str | None = None,
     increasing: Several | None = None,
     decreasing: Several | None = None,
     free: Several | None = None,
@@ -127,7 +129,10 @@ def tune(
         name: Of the registered model. Default: the pipeline's or file's stem, else "model".
         objective: Default: accuracy, or balanced accuracy if a label is under 20% of the rows.
         cost_ratio: Seek the least cost, a wrong approval costing this many wrong refusals.
-        approve: The share of people who get the favourable decision.
+        approve: The share of people who get the favourable decision. Several are tiers.
+        within: Each limit holds inside each value of this column.
+        unlabelled: For rates that need outcomes, "worst-case" bounds over the blanks, and "ignore"
+            speaks only of the rows that have one.
         increasing: Numbers that never lower the score when they rise.
         decreasing: Numbers that never raise the score when they rise.
         free: Numbers for which no direction is inferred.

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..evidence.assessment import Verdict
-from ..evidence.certificate import defined
+from ..evidence.certificate import defined, evidence_to_json
 from ..evidence.comparison import Comparison, rounded_rate, rounded_rows
 from ..evidence.sequential import Retest
-from ..fairness.counts import Bools, Groups
+from ..fairness.bounds import Evidence
+from ..fairness.groups import Groups
+from ..fairness.rates import Bools
 from ..model.encoder import MIN_ROWS
 from .drift import Drift
 
@@ -81,11 +84,7 @@ class CheckFindings:
             "confidence": tuned.confidence,
             "confidence_of_bounds": retest.confidence,
             "limits": [
-                {"limit": str(e.limit)}
-                | {
-                    key: None if retest.is_withheld(e.limit) else defined(value)
-                    for key, value in (("estimate", e.estimate), ("bound", e.bound))
-                }
+                evidence_to_json(_withheld(e) if retest.is_withheld(e.limit) else e)
                 for e in retest.evidence
             ],
             "objective": {
@@ -94,12 +93,16 @@ class CheckFindings:
                 "when_tuned": defined(tuned.objective_value),
                 "cost_ratio": tuned.objective.cost_ratio,
             },
-            "rows": {"total": retest.counts.rows, "labelled": retest.labelled.rows},
+            "rows": {"total": retest.counts.rows, "labelled": retest.labelled_rows},
             "groups": groups,
             "drift": [drift.to_json() for drift in self.drift],
             "against": self.against.to_json() if self.against else None,
             "notes": list(self.notes),
         }
+
+
+def _withheld(evidence: Evidence) -> Evidence:
+    return replace(evidence, estimate=math.nan, bound=math.nan, parts=())
 
 
 def group_rates(decisions: Bools, groups: Groups) -> tuple[GroupRate, ...]:

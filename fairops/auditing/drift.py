@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from ..fairness.counts import Floats, divide
+from ..fairness.rates import Floats, divide
 from ..model.encoder import MIN_ROWS
 from .profile import FEWEST_ROWS, Observed, Part, Profile, measure
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..evidence.certificate import defined
 from ..fairness.bounds import Interval, clopper_pearson, ratio_lower
-from ..fairness.counts import Bools, Counts, Ints, divide, rates, selected
-from ..fairness.limits import METRICS, Limit, measure
-from ..fairness.metrics import RATES
+from ..fairness.counts import Counts
+from ..fairness.limits import GAPS, Limit, measure
+from ..fairness.rates import BAD, FALSE_NEGATIVE, PRECISION, RATES, SELECTION, Bools, Ints, divide
 from ..model.encoder import MIN_ROWS
 from .tally import Decided, Partition
 
@@ -61,7 +61,7 @@ class GroupFigures:
     people: int
     selected: int
     outcomes: tuple[int, int]  # rows whose outcome was unfavourable, and favourable
-    rates: dict[str, Figure]  # those in `RATES`, and the false negative rate
+    rates: dict[str, Figure]
     impact_ratio: Figure
     tiny: bool  # too few people to be the reference merely by having the highest rate
 
@@ -113,11 +113,11 @@ class Breakdown:
     def unknown_rate(self) -> float:
         """The selection rate of the rows whose group is unknown."""
         rest = self.counts.overall - self.counts.tables[0].sum(axis=0)
-        return float(np.clip(rates(rest, None), 0, 1)) if self.unknown_rows else np.nan
+        return float(np.clip(SELECTION.of(rest), 0, 1)) if self.unknown_rows else np.nan
 
     @property
     def known_rate(self) -> float:
-        return float(rates(self.counts.tables[0].sum(axis=0), None))
+        return float(SELECTION.of(self.counts.tables[0].sum(axis=0)))
 
     def named(self, group: GroupFigures) -> dict[str, str]:
         return dict(zip(self.columns, group.values, strict=True))
@@ -160,11 +160,10 @@ class Breakdown:
 
 def break_down(rows: Decided, membership: Membership, confidence: float) -> Breakdown:
     counts, error = rows.count([membership.partition]), (1 - confidence) / 2
-    found = {name: clopper_pearson(*counts.binomial(0, on), error) for name, on in RATES.items()}
-    hit = found["true_positive_rate"]
-    found["false_negative_rate"] = Interval(1 - hit.estimate, 1 - hit.upper, 1 - hit.lower)
+    shown = (*RATES.values(), FALSE_NEGATIVE, PRECISION, BAD)
+    found = {rate.name: clopper_pearson(*counts.binomial(0, rate), error) for rate in shown}
     selection, table = found["selection_rate"], counts.unweighted.tables[0]
-    hits, sizes = selected(table, None)
+    hits, sizes = SELECTION.tally(table)
     people = rows.people_in(membership.partition)
     tiny = people < np.clip(RARE_SHARE * people.sum(), MIN_ROWS, SMALL)
 
@@ -227,4 +226,4 @@ def _impact_ratios(selection: Interval, reference: int, is_named: bool) -> Inter
 
 
 def every_metric(counts: Counts) -> dict[str, float | None]:
-    return {metric: defined(measure(metric, counts)) for metric in METRICS}
+    return {metric: defined(measure(metric, counts)) for metric in GAPS}

@@ -6,27 +6,29 @@ from collections.abc import Sequence
 from functools import partial
 
 from ..errors import InputError
-from ..fairness.counts import Ints
 from ..model.groups import BLANK
 from ..population.attributes import ValueRules
 from ..population.grouping import Division, divide_rows
+from ..population.population import Population
 from ..population.twins import merge_advice
-from ..tables.parsing import ColumnParser
 from .figures import Membership
 from .request import Request
 
 MOST_GROUPS = 500  # a limit compares every pair
 
 
-def divide(
-    parser: ColumnParser, rules: ValueRules, request: Request, repeats: Ints, notes: list[str]
-) -> list[Membership]:
-    """A limit applies where it would in `tune`."""
-    attributes = [rules.group(name) for name in request.sensitive]
-    references = rules.references(request.reference, request.sensitive)
-    divided = partial(divide_rows, parser.table_for(attributes), attributes, repeats=repeats)
-    pooled = partial(divided, pool_below=request.pool_below)
-    singles = pooled(references=references)
+def divide(population: Population, request: Request, notes: list[str]) -> list[Membership]:
+    """A limit applies where it would in `tune`: to the population's own divisions."""
+    attributes = [each.grouping.attributes[0] for each in population.attributes]
+    references = ValueRules.of(request).references(request)
+    pooled = partial(
+        divide_rows,
+        population.parser.table_for(attributes),
+        attributes,
+        pool_below=request.pool_below,
+        repeats=population.groups.repeats,
+    )
+    singles = pooled(references=references) if request.intersect else population.divisions
     for division in singles:
         if twins := [(old, new) for _, old, new in division.twins]:
             column = division.twins[0][0]
@@ -41,11 +43,12 @@ def divide(
 
     found = [_membership(each, [each], limited=not request.intersect) for each in singles]
     # An intersection that is only reported need not have a reference.
-    is_named = request.intersect or len(references) == len(attributes)
-    (crossed,) = pooled(intersect=True, references=references if is_named else None)
+    named = references if len(references) == len(attributes) else None
+    (crossed,) = (
+        population.divisions if request.intersect else pooled(intersect=True, references=named)
+    )
     # A value that its own column pools may still name an intersection.
-    spelt = divided() if request.pool_below else singles
-    return [*found, _membership(crossed, spelt, limited=request.intersect)]
+    return [*found, _membership(crossed, population.attributes, limited=request.intersect)]
 
 
 def _membership(division: Division, singles: Sequence[Division], limited: bool) -> Membership:

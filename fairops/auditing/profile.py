@@ -1,4 +1,4 @@
-"""A profile of the rows that vouched for a model, for telling later whether new rows are like them.
+"""A profile of the rows that a model was tested on, to tell whether new rows are like them.
 
 It holds shares, such as that of incomes up to a round figure, overall and in each group. Each is
 known only to within ten people, so none describes fewer, or gives them away by subtraction.
@@ -14,7 +14,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..fairness.counts import Bools, Floats, Groups, divide
+from ..fairness.groups import Groups
+from ..fairness.rates import Bools, Floats, divide
 from ..model.encoder import MIN_ROWS, RARE, Encoder, Feature, Matrix
 from ..model.schema import Typed
 from ..population.dataset import Dataset
@@ -91,7 +92,7 @@ class Profile:
 def profile_of(dataset: Dataset, encoder: Encoder) -> bytes:
     """The content of a run's `PROFILE_FILE`."""
     rows = dataset.held_out
-    people = observe(encoder, rows.typed, rows.labels, np.ones(len(rows), bool), rows.groups)
+    people = observe(encoder, rows.typed, rows.labels, rows.is_labelled, rows.groups)
     known = dataset.fingerprint(detailed=True)
     return make_profile(people, encoder, dataset.schema.target, known).dumps()
 

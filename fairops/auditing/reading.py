@@ -10,21 +10,21 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..fairness.counts import Bools, Floats, Groups, Ints
+from ..fairness.rates import Floats, Ints
 from ..model import coerce
 from ..population.attributes import ValueRules
-from ..population.filters import otherwise_notes, passes_filters, unmatched_values
+from ..population.filters import otherwise_notes
 from ..population.labels import read_labels
-from ..population.people import find_people
-from ..population.weights import read_weights
-from ..tables.cells import located, place
+from ..population.population import read_population
+from ..tables.cells import located
+from ..tables.content import Contents
 from ..tables.missing import blank_missing
 from ..tables.parsing import ColumnParser
-from ..tables.provenance import provenance
 from ..tables.reading import as_table, read_table, require_named
 from ..tables.records import fold
 from ..tables.source import locate
-from .figures import Membership, break_down
+from . import tally
+from .figures import break_down
 from .memberships import divide
 from .request import Request
 from .result import Audit
@@ -32,32 +32,42 @@ from .scores import Cut, sweep
 from .tally import MISSING, Decided
 
 _ANSWER = re.compile(r"decision|score|probability|reason.*", re.IGNORECASE)
-_MOST_DECISIONS = 10**12  # sums of counts stay exact in floating point
 
 
 def audit_table(request: Request, frame: Any = None) -> Audit:
     """Audit a pandas or polars `frame`, or else the table that the request names."""
     notes: list[str] = []
     request, table = _load(request, frame, notes)
-    rules = ValueRules(request.derive, request.merge, request.keep_group, request.missing)
-    notes += [*provenance(table).notes, *unmatched_values(table, request), *rules.unmatched(table)]
-    parser = _chosen_rows(ColumnParser(table, request.decimal), request, notes)
-    repeats = _read_counts(parser, request.count)
-    weights = read_weights(parser, request.weight) if request.weight else None
-    mass = repeats if weights is None else repeats * weights
+    # Different people with equal features get equal answers from a model.
+    answers = [name for name in table if _ANSWER.fullmatch(name)]
+    population = read_population(
+        Contents(ColumnParser(table, request.decimal)),
+        request,
+        target=request.target,
+        favourable=request.target_favourable,
+        has_roles=[*map(request.source_of, request.roles), *answers],
+        repeats=request.count,
+        need_both=False,
+    )
+    notes += population.notes
+    notes += population.strata.coverage.stratum_caveats if population.strata else ()
+    parser, mass = population.parser, tally.mass(population.groups)
+    if request.target and not (population.outcomes == 1).any():
+        # Unlike a decision that nobody got, this is far likelier a slip than a fact.
+        raise InputError(
+            f"No row has the favourable value {request.target_favourable!r} in "
+            f"{request.target!r}. Check --target-favourable."
+        )
 
     if request.score:
         scores = _read_scores(parser, request.score)
         cut = Cut.of(scores, mass, request.cutoff, request.approve, request.lower_is_better)
         decisions = cut.decide(scores)
     else:
-        decisions = _yes_or_no(parser, rules, request.decision, request.favourable, "decision")
-    outcomes = _read_outcomes(parser, rules, request)
+        decisions = _read_decisions(parser, request, notes)
 
-    memberships = divide(parser, rules, request, repeats, notes)
-    notes += otherwise_notes(parser, map(rules.label, request.roles))
-    people = _find_people(parser, request, memberships, decisions, notes)
-    rows = Decided(decisions, outcomes, repeats, weights, people)
+    memberships = divide(population, request, notes)
+    rows = Decided(decisions, population.outcomes, population.groups)
     breakdowns = tuple(break_down(rows, each, request.confidence) for each in memberships)
     if not request.score:
         return Audit(request, rows, breakdowns, None, tuple(notes))
@@ -86,43 +96,9 @@ def _load(request: Request, frame: Any, notes: list[str]) -> tuple[Request, pd.D
         notes.append(f"The table has no {request.target!r}, so there are no error rates.")
         request = request.model_copy(update={"target": None, "target_favourable": None})
     require_named(table, columns(request.roles))
-    if table.empty:
-        raise InputError("The table has a header but no rows.")
     present = tuple(f"{fold(name)}=" for name in table)
     unused = [c for c in request.optional_missing if "=" in c and not fold(c).startswith(present)]
     return request, blank_missing(table, [c for c in request.missing if c not in unused])
-
-
-def _chosen_rows(parser: ColumnParser, request: Request, notes: list[str]) -> ColumnParser:
-    def narrowed(parser: ColumnParser, kept: Bools, why: str) -> ColumnParser:
-        if kept.all():
-            return parser
-        if not kept.any():
-            raise InputError(f"No row is left: all {len(kept):,} {why}.")
-        notes.append(f"Left out {(~kept).sum():,} of {len(kept):,} rows, which {why}.")
-        return parser.among(kept)
-
-    parser = narrowed(parser, passes_filters(parser, request), "do not pass the filter")
-    if request.weight:
-        parser = narrowed(parser, read_weights(parser, request.weight) > 0, "have a weight of 0")
-    if request.count:
-        parser = narrowed(parser, _read_counts(parser, request.count) > 0, "have a count of 0")
-    return parser
-
-
-def _read_counts(parser: ColumnParser, column: str | None) -> Ints:
-    if column is None:
-        return np.ones(len(parser.table), np.int64)
-    counts = read_weights(parser, column, "--count")
-    if (broken := counts % 1 != 0).any():
-        first = place(parser.table, int(np.argmax(broken))).lower()
-        raise InputError(
-            f"--count {column!r} is not a whole number on {first}. If these are sampling weights, "
-            "give them with --weight."
-        )
-    if counts.sum() > _MOST_DECISIONS:
-        raise InputError(f"--count {column!r} adds up to over {_MOST_DECISIONS:,} decisions.")
-    return counts.astype(np.int64)
 
 
 def _read_scores(parser: ColumnParser, column: str) -> Floats:
@@ -134,56 +110,13 @@ def _read_scores(parser: ColumnParser, column: str) -> Floats:
     return scores
 
 
-def _yes_or_no(
-    parser: ColumnParser, rules: ValueRules, name: str | None, favourable: str | None, key: str
-) -> Ints:
-    assert name is not None and favourable is not None
-    rule = rules.label(name)
-    labels = read_labels(parser.table_for([rule]), rule, favourable, need_both=False, key=key)
+def _read_decisions(parser: ColumnParser, request: Request, notes: list[str]) -> Ints:
+    assert request.decision is not None and request.favourable is not None
+    rule = ValueRules.of(request).label(request.decision)
+    table = parser.table_for([rule])
+    labels = read_labels(table, rule, request.favourable, need_both=False, key="decision")
+    notes += otherwise_notes(parser, [rule])
     return np.where(labels.is_known, labels.is_favourable, MISSING)
-
-
-def _read_outcomes(parser: ColumnParser, rules: ValueRules, request: Request) -> Ints | None:
-    if request.target is None:
-        return None
-    outcomes = _yes_or_no(parser, rules, request.target, request.target_favourable, "target")
-    if not (outcomes == 1).any():
-        # Unlike a decision that nobody got, this is far likelier a slip than a fact.
-        raise InputError(
-            f"No row has the favourable value {request.target_favourable!r} in "
-            f"{request.target!r}. Check --target-favourable."
-        )
-    return outcomes
-
-
-def _find_people(
-    parser: ColumnParser,
-    request: Request,
-    memberships: Sequence[Membership],
-    decisions: Ints,
-    notes: list[str],
-) -> Ints | None:
-    """Copies stay in the rates, which a reader can then count in the file, but add no evidence."""
-    if request.count:
-        return None
-    singles = memberships[: len(request.sensitive)]
-    groups = Groups(
-        np.column_stack([each.codes for each in singles]),
-        request.sensitive,
-        tuple(tuple(name for (name,) in each.members) for each in singles),
-    )
-    # Different people with equal features get equal answers from a model.
-    answers = [name for name in parser.table if _ANSWER.fullmatch(name)]
-    skip = {*map(request.source_of, request.roles), *answers} - {request.person}
-    found = find_people(parser, groups, decisions == 1, person=request.person, skip=skip)
-    if found.codes is not None:
-        ways = [f"by {' and '.join(found.columns)}"] * bool(found.columns)
-        ways += [f"with {found.is_copy.sum():,} copies of other rows"] * bool(found.is_copy.any())
-        notes.append(
-            f"These are {found.codes.max() + 1:,} people, {' and '.join(ways)}. Every row enters "
-            "the rates, and each person's rows count as one in the intervals."
-        )
-    return found.codes
 
 
 def _runs_backwards(rows: Decided) -> bool:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import ValidationError, model_validator
 
 from ..config.pipeline import explain_problem, find_pipeline, read_pipeline
-from ..config.settings import Derived, Download, Match, Settings, Text, Texts
+from ..config.settings import PopulationOptions, Settings, Text, Texts
 from ..errors import InputError, did_you_mean
 from ..fairness.limits import Limit
 from ..population.attributes import ValueRules
@@ -18,19 +18,7 @@ _ADDED_TO = ("merge", "keep_group", "missing")
 _CUTTING = ("cutoff", "approve", "lower_is_better")
 
 
-class Request(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    data: Text | None = None
-    download: Download | None = None
-    header: Texts = ()
-    decimal: Literal["point", "comma"] | None = None
-    missing: Texts = ()
-    keep_rows: dict[Text, Match] = {}
-    drop_rows: dict[Text, Match] = {}
-    derive: dict[Text, Derived] = {}
-    person: Text | None = None
-    weight: Text | None = None
+class Request(PopulationOptions):
     count: Text | None = None
 
     decision: Text | None = None
@@ -41,13 +29,6 @@ class Request(BaseModel):
     lower_is_better: bool = False
     target: Text | None = None
     target_favourable: Text | None = None
-
-    sensitive: Texts = Field(min_length=1)
-    intersect: bool = False
-    reference: Texts = ()
-    merge: Texts = ()
-    keep_group: Texts = ()
-    pool_below: float | None = None
 
     limit: Texts = ()
     confidence: float = 0.95
@@ -62,21 +43,21 @@ class Request(BaseModel):
 
     @property
     def needs_outcomes(self) -> list[Limit]:
-        return [limit for limit in self.limits if limit.conditions != (None,)]
+        return [limit for limit in self.limits if limit.needs_outcomes]
 
     @property
     def roles(self) -> list[str]:
         """The columns that have a role, derived ones by their own names."""
-        single = (self.decision, self.score, self.target, self.person, self.weight, self.count)
+        single = (
+            self.decision,
+            self.score,
+            self.target,
+            self.person,
+            self.weight,
+            self.count,
+            self.within,
+        )
         return [*filter(None, single), *self.sensitive]
-
-    def source_of(self, name: str) -> str:
-        return self.derive[name].column if name in self.derive else name
-
-    @field_validator("sensitive")
-    @classmethod
-    def _once_each(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(names))
 
     @model_validator(mode="after")
     def _has_decisions(self) -> Self:
@@ -112,8 +93,6 @@ class Request(BaseModel):
             raise ValueError("With --count a row stands for many people, so leave out --person.")
         if not 0.5 < self.confidence < 1:
             raise ValueError("--confidence must lie between 0.5 and 1: write 95% as 0.95.")
-        if self.pool_below is not None and not 0 < self.pool_below < 0.5:
-            raise ValueError("--pool-below must lie between 0 and 0.5: write 2% as 0.02.")
         if self.approve is not None and not 0 < self.approve < 1:
             raise ValueError("--approve must lie between 0 and 1: write 30% as 0.3.")
         return self

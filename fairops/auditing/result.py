@@ -10,20 +10,21 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ..evidence.assessment import Assessment
-from ..evidence.certificate import defined
+from ..evidence.certificate import evidence_to_json
 from ..fairness.bounds import Evidence
-from ..fairness.counts import Counts, rates
-from ..fairness.limits import Limit, measure
+from ..fairness.counts import Counts
+from ..fairness.limits import Limit
+from ..fairness.rates import SELECTION
 from .figures import FOUR_FIFTHS, Breakdown, every_metric
 from .request import Request
 from .scores import Sweep
-from .tally import MISSING, Decided, Partition
+from .tally import Decided, Partition
 
 
 class Doubt(NamedTuple):
     """Another fair way to count the rows, under which they break this limit."""
 
-    cause: Literal["unknown_group", "missing_decision", "repeated_people"]
+    cause: Literal["unknown_group", "missing_decision"]
     breakdown: Breakdown
     limit: Limit
 
@@ -45,11 +46,11 @@ class Audit:
     @cached_property
     def counts(self) -> Counts:
         """Of the groupings that limits apply to."""
-        return self.rows.count([each.membership.partition for each in self.limited])
+        return self.rows.count()
 
     @property
     def has_outcomes(self) -> bool:
-        return self.rows.outcomes is not None
+        return self.request.target is not None
 
     @property
     def missing_decisions(self) -> int:
@@ -57,7 +58,7 @@ class Audit:
 
     @property
     def missing_outcomes(self) -> int:
-        return int(self.counts.unweighted.overall[MISSING].sum()) if self.has_outcomes else 0
+        return self.counts.unlabelled_rows if self.has_outcomes else 0
 
     @property
     def unknown_rows(self) -> int:
@@ -67,7 +68,7 @@ class Audit:
 
     @property
     def selection_rate(self) -> float:
-        return float(rates(self.counts.overall, None))
+        return float(SELECTION.of(self.counts.overall))
 
     @cached_property
     def _assessment(self) -> Assessment:
@@ -108,12 +109,6 @@ class Audit:
             refused = replace(self.rows, decisions=np.maximum(self.rows.decisions, 0))
             for limit in broken(refused.count([partition]))[:1]:
                 yield Doubt("missing_decision", breakdown, limit)
-        if self.rows.people is not None:
-            once = self.rows.by_person().count([partition])
-            for limit in limits:
-                measured = (measure(limit.metric, counts) for counts in (breakdown.counts, once))
-                if list(map(limit.admits, measured)) == [True, False]:
-                    yield Doubt("repeated_people", breakdown, limit)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -125,16 +120,7 @@ class Audit:
             "notes": list(self.notes),
             "confidence": self.request.confidence,
             "verdict": self.verdict,
-            "limits": [
-                {
-                    "limit": str(e.limit),
-                    "estimate": defined(e.estimate),
-                    "bound": defined(e.bound),
-                    "shown": e.shown,
-                    "refuted": e.refuted,
-                }
-                for e in self.evidence
-            ],
+            "limits": list(map(evidence_to_json, self.evidence)),
             "doubts": [
                 {"cause": cause, "columns": list(breakdown.columns), "limit": str(limit)}
                 for cause, breakdown, limit in self.doubts

@@ -28,6 +28,8 @@ _PANELS: dict[str, list[tuple[str, Any, str | None, str]]] = {
     ],
     "Groups": [
         ("sensitive", list[str], "COL", "The limits hold for this column's groups. Repeatable."),
+        ("within", str, "COL", "Each limit holds inside each value of this column."),
+        ("unlabelled", str, "HOW", "For rates that need outcomes: 'worst-case' or 'ignore'."),
         ("intersect", bool, None, "Limit the sensitive columns' intersections instead."),
         ("protected", list[str], "COL", "Never a feature; reported, not limited. Repeatable."),
         ("reference", list[str], "COL=VALUE", "No group may fall below this one. Repeatable."),
@@ -59,7 +61,12 @@ _PANELS: dict[str, list[tuple[str, Any, str | None, str]]] = {
             "'accuracy' or 'balanced_accuracy'. Default: the second if a label is under 20%.",
         ),
         ("cost_ratio", float, "R", "Least cost, a wrong approval costing R wrong refusals."),
-        ("approve", float, "SHARE", "Give this share of people the favourable decision."),
+        (
+            "approve",
+            str,
+            "SHARES",
+            "Favour this share of people. Several, as in 0.2,0.5, are tiers.",
+        ),
         ("increasing", list[str], "COL", "Raising this number never lowers the score. Repeatable."),
         ("decreasing", list[str], "COL", "Raising this number never raises the score. Repeatable."),
         ("free", list[str], "COL", "Infer no direction for this column. Repeatable."),

@@ -101,7 +101,7 @@ def _beside_unconstrained(outcome: Outcome, changes: Changes) -> Table:
 
     baseline = objective.value(certificate.unconstrained)
     add(wording.objective_title(objective), certificate.objective_value, baseline)
-    add("AUC of the score", quality.score_auc, quality.baseline_auc)
+    add("AUC of the score", quality.score_auc, quality.probability_auc)
     for evidence in certificate.evidence:
         limit, shift = evidence.limit, changes.shifts[evidence.limit.metric]
         figures = (decimal(v, limit) for v in (evidence.estimate, evidence.bound, shift.before))

@@ -61,7 +61,7 @@ def print_checks(dataset: Dataset, gates: GateReport, console: Console) -> None:
         column.justify = "right"
     for grouping, sizes in Validation(dataset, gates).groups.items():
         for size in sizes[:_GROUPS_SHOWN]:
-            share = f"{size['label_rate']:.1%}" if size["rows"] else ""
+            share = f"{size['label_rate']:.1%}" if size["label_rate"] is not None else ""
             groups.add_row(_shown(f"{grouping}: {size['group']}"), f"{size['rows']:,}", share)
         if more := len(sizes[_GROUPS_SHOWN:]):
             groups.add_row(_shown(f"{grouping}: {more:,} more"))

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -24,8 +25,10 @@ from pydantic import (
 from ..fairness.limits import DEFAULT_LIMIT, Limit
 from ..model import coerce
 
+MAX_TIERS = 10
 # What MLflow, a bento's tag, NAME@ALIAS and NAME/VERSION can all take.
 NAME_LENGTH = 63
+_CAPS = ("bad_rate", "precision", "precision_group_min", "false_positive_rate")
 _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]*[a-z0-9])?")
 
 
@@ -54,11 +57,16 @@ class _Record(BaseModel):
 
 
 class Match(_Record):
-    """Some of a column's values: those listed, or the numbers from `min` to `max` inclusive."""
+    """Some of a column's values: those listed, or the numbers in a range.
+
+    `min` and `max` are inside the range. `above` and `below` are its ends, but outside it.
+    """
 
     values: Texts = ()
     min: float | None = None
     max: float | None = None
+    above: float | None = None
+    below: float | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -67,10 +75,17 @@ class Match(_Record):
 
     @model_validator(mode="after")
     def _is_one_or_the_other(self) -> Self:
-        if bool(self.values) == (self.min is not None or self.max is not None):
+        lows, highs = (
+            {*ends} - {None} for ends in ((self.min, self.above), (self.max, self.below))
+        )
+        if bool(self.values) == bool(lows or highs):
             raise ValueError("Give either a list of values or a range, such as {min: 25, max: 60}.")
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("The range is empty, since min is above max.")
+        if None not in (self.min, self.above) or None not in (self.max, self.below):
+            raise ValueError("A range takes one of min and above, and one of max and below.")
+        low = next((end for end in lows if end is not None), -np.inf)
+        high = next((end for end in highs if end is not None), np.inf)
+        if low > high or (low == high and None in (self.min, self.max)):
+            raise ValueError("The range is empty, since its lower end is not under its upper.")
         return self
 
 
@@ -89,39 +104,96 @@ class Derived(_Record):
         return self
 
 
+class ReasonWording(_Record):
+    """How the reason for some columns is worded: one `text`, or one for each side."""
+
+    columns: Texts = Field(min_length=1)
+    text: Text | None = None
+    high: Text | None = None
+    low: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_one_wording(self) -> Self:
+        if bool(self.text) == bool(self.high or self.low):
+            raise ValueError("Give either `text`, or `high` and `low`.")
+        return self
+
+
 class Download(_Record):
     url: str = Field(pattern=r"^https?://")
     sha256: str = Field(pattern=r"^[0-9a-fA-F]{64}$")
 
 
-class Settings(_Record):
-    name: Text
+Unlabelled = Literal["worst-case", "ignore"]
+
+
+def _shares(value: Any) -> Any:
+    """One share, a list of them, or text with commas between them."""
+    parts = [] if value is None else _several(value)
+    return [
+        each for part in parts for each in (part.split(",") if isinstance(part, str) else [part])
+    ]
+
+
+def _ascending(shares: tuple[float, ...]) -> tuple[float, ...]:
+    if not all(0 < share < 1 for share in shares):
+        raise ValueError("A share must lie between 0 and 1: write 30% as 0.3.")
+    if len(shares) > MAX_TIERS:
+        raise ValueError(f"There can be at most {MAX_TIERS} tiers.")
+    if list(shares) != sorted(set(shares)):
+        raise ValueError("Tiers are cumulative shares, so each must be above the one before.")
+    return shares
+
+
+Shares = Annotated[tuple[float, ...], BeforeValidator(_shares), AfterValidator(_ascending)]
+
+
+class PopulationOptions(_Record):
+    """Where a table is, and who its rows are. Every command that judges rows takes these."""
+
     data: Text | None = None
     download: Download | None = None  # used when there is no `data`
     header: Texts = ()  # the columns of a file that does not name them
     decimal: Literal["point", "comma"] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
     missing: Texts = ()  # codes for a missing value: VALUE, or COL=VALUE
     keep_rows: dict[Text, Match] = {}
     drop_rows: dict[Text, Match] = {}
     derive: dict[Text, Derived] = {}
-
-    target: Text
-    favourable: Text
     sensitive: Texts = Field(min_length=1)
     intersect: bool = False
-    protected: Texts = ()
     pool_below: float | None = Field(None, gt=0, lt=0.5)
     reference: Texts = ()  # COL=VALUE
     keep_group: Texts = ()  # COL=VALUE: a real group, though it is spelt like a non-answer
     merge: Texts = ()  # COL=VALUE=>VALUE: two spellings of one group or label
+    within: Text | None = None
+    person: Text | None = None
+    weight: Text | None = None
+    unlabelled: Unlabelled = "worst-case"
+
+    def source_of(self, name: str) -> str:
+        """The table's column behind a label or a group, which may be derived."""
+        return self.derive[name].column if name in self.derive else name
+
+    @field_validator("sensitive")
+    @classmethod
+    def _each_group_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(names))
+
+
+class Settings(PopulationOptions):
+    name: Text
+    date_order: Literal["dmy", "mdy"] | None = None
+
+    target: Text
+    favourable: Text
+    protected: Texts = ()
     features: Texts = ()  # if any are given, every other column is left out
     drop: Texts = ()
     categorical: Texts = ()
     allow_feature: Texts = ()
-    person: Text | None = None
+    code: Texts = ()  # COL=VALUE: in a column of numbers, a category of its own
+    reasons: dict[Text, ReasonWording] = {}  # by code
     time: Text | None = None
-    weight: Text | None = None
     evidence: Literal["auto", "sealed", "cross-fitted"] = "auto"
     sealed_share: float | None = Field(None, gt=0, lt=1)
     expectations: Text | None = None  # a folder of suites
@@ -129,9 +201,9 @@ class Settings(_Record):
 
     limit: Texts = Field((DEFAULT_LIMIT,), min_length=1)
     confidence: float = Field(0.95, gt=0.5, lt=1)
-    objective: Literal["auto", "accuracy", "balanced_accuracy"] = "auto"
+    objective: Literal["auto", "accuracy", "balanced_accuracy", "selection_rate"] = "auto"
     cost_ratio: float | None = Field(None, gt=0)
-    approve: float | None = Field(None, gt=0, lt=1)
+    approve: Shares = ()
     increasing: Texts = ()
     decreasing: Texts = ()
     free: Texts = ()
@@ -140,6 +212,7 @@ class Settings(_Record):
     cutoff: float | None = None
     lower_is_better: bool = False
     tolerance: float | None = Field(None, ge=0)  # of the objective, against the incumbent
+    renew: Text | None = None
     allow_sensitive_at_predict: bool = False
     allow_randomised: bool = False
     require_certified: bool = False
@@ -158,10 +231,6 @@ class Settings(_Record):
     @property
     def limits(self) -> tuple[Limit, ...]:
         return tuple(Limit.parse(text) for text in self.limit)
-
-    def source_of(self, name: str) -> str:
-        """The table's column behind a label or a group, which may be derived."""
-        return self.derive[name].column if name in self.derive else name
 
     @field_validator("name")
     @classmethod
@@ -192,7 +261,7 @@ class Settings(_Record):
         names = (name.strip() for text in texts or () for name in text.split(","))
         return tuple(dict.fromkeys(filter(None, names))) or None
 
-    @field_validator("sensitive", "protected")
+    @field_validator("protected")
     @classmethod
     def _once_each(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(names))
@@ -201,6 +270,18 @@ class Settings(_Record):
     def _is_consistent(self) -> Self:
         if self.cost_ratio is not None and self.objective != "auto":
             raise ValueError("--cost-ratio sets the objective, so leave out --objective.")
+        if self.objective == "selection_rate":
+            if self.approve:
+                raise ValueError(
+                    "--objective selection_rate seeks the share, so leave out --approve."
+                )
+            if not any(limit.metric in _CAPS for limit in self.limits):
+                raise ValueError(
+                    "With --objective selection_rate, these limits would let everyone be approved. "
+                    "Add one that caps the mistakes, such as --limit 'bad_rate<=0.05'."
+                )
+        if self.within in self.derive:
+            raise ValueError("--within takes one of the table's own columns, not a derived one.")
         for option in ("cutoff", "lower_is_better", "tolerance"):
             if (
                 not self.incumbent

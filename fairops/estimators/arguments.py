@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
 from ..errors import InputError
-from ..fairness.counts import Bools, Floats
 from ..fairness.limits import Limit, measure
+from ..fairness.rates import Bools, Floats
 from ..model.coerce import fold
 from ..model.encoder import MIN_ROWS
 from ..population.dataset import Dataset

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..config.settings import Settings
 from ..errors import InputError, did_you_mean
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from ..learners.space import Params
 from ..learners.table import default_learner
 from ..model.rules import Inputs

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from ..fairness.bounds import Evidence, bound_limits
-from ..fairness.counts import Bools, Counts, Groups, count
+from ..fairness.counts import Counts
 from ..fairness.limits import Limit
 
 Verdict = Literal["certified", "inconclusive", "violated"]
@@ -16,7 +16,10 @@ Verdict = Literal["certified", "inconclusive", "violated"]
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """Valid only if these rows had no part in making or choosing the rule that decided them."""
+    """Estimates, bounds and a verdict, for a rule that these rows had no part in making.
+
+    That is so of sealed rows, of a check and of an audit. `CrossFitted` is the other kind.
+    """
 
     limits: Sequence[Limit]
     counts: Counts
@@ -27,22 +30,18 @@ class Assessment:
         return bound_limits(self.limits, self.counts, self.confidence)
 
     @property
+    def is_safe(self) -> bool:
+        """Whether the rows show that every limit is kept."""
+        return all(evidence.shown for evidence in self.evidence)
+
+    @property
     def verdict(self) -> Verdict:
-        if all(evidence.shown for evidence in self.evidence):
-            return "certified"
-        return self.verdict_if_uncertified
+        return "certified" if self.is_safe else self.verdict_if_uncertified
 
     @property
     def verdict_if_uncertified(self) -> Verdict:
         """For a rule that may not be certified, whatever its bounds."""
         return "violated" if any(e.refuted for e in self.evidence) else "inconclusive"
-
-
-def assess(
-    decisions: Bools, labels: Bools, groups: Groups, limits: Sequence[Limit], confidence: float
-) -> Assessment:
-    """Test one rule's held-out decisions, a row for each person. True is favourable."""
-    return Assessment(limits, count(labels, decisions, groups), confidence)
 
 
 def fixed_sequence(assessments: Iterable[Assessment]) -> list[Assessment]:
@@ -54,6 +53,6 @@ def fixed_sequence(assessments: Iterable[Assessment]) -> list[Assessment]:
     tested = []
     for assessment in assessments:
         tested.append(assessment)
-        if assessment.verdict != "certified":
+        if not assessment.is_safe:
             break
     return tested

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal
 
-from ..fairness.bounds import Evidence
-from ..fairness.counts import Counts, rates
+from ..fairness.bounds import Evidence, Part, bound_limits
+from ..fairness.counts import Counts
 from ..fairness.limits import Limit
-from ..fairness.metrics import RATES
 from ..fairness.objective import Objective
-from .assessment import Assessment, Verdict
+from ..fairness.rates import BAD, PRECISION, RATES
+from .assessment import Verdict
 from .disclosure import storable
 from .outlook import Outlook
+from .wording import quoted, unlike_sentence, verdict_sentence
 
 EvidenceKind = Literal["sealed", "cross-fitted"]
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Certificate:
     verdict: Verdict
-    limits: tuple[Limit, ...]
+    evidence: tuple[Evidence, ...]  # for each limit
     confidence: float
     objective: Objective
     groupings: tuple[str, ...]
@@ -34,21 +34,20 @@ class Certificate:
     looks: int  # runs that have opened these people's held-out rows, this one included
     data_hash: str
     evidence_kind: EvidenceKind = "sealed"
-    bounds: tuple[float, ...] | None = None  # if cross-fitted, since the counts alone lack them
     loss_optimism: float = 0.0  # by how much the choice among trials flatters the counts' loss
     outlook: Outlook | None = None
-    explanation: str | None = None  # the words of a certificate of format 1
+    unlabelled_rows: int = 0  # of `total_rows`
+    within: str | None = None  # the column of the strata
+    unlike: tuple[str, ...] = ()  # columns in which the rows with no outcome differ from the rest
+    explanation: str | None = None  # the words that it was stored with
 
     def __repr__(self) -> str:
         limits = ", ".join(map(str, self.limits))
         return f"Certificate({self.verdict}, {limits}, {self.counts.rows:,} {self.rows_name})"
 
-    @cached_property
-    def evidence(self) -> tuple[Evidence, ...]:
-        plain = Assessment(self.limits, self.counts, self.confidence).evidence
-        if self.bounds is None:
-            return plain
-        return tuple(replace(e, bound=bound) for e, bound in zip(plain, self.bounds, strict=True))
+    @property
+    def limits(self) -> tuple[Limit, ...]:
+        return tuple(each.limit for each in self.evidence)
 
     @property
     def objective_value(self) -> float:
@@ -58,7 +57,7 @@ class Certificate:
 
     @property
     def rows_name(self) -> str:
-        """What to call the rows that vouch for the model, as in "2,500 sealed rows"."""
+        """What to call the held-out rows, as in "2,500 sealed rows"."""
         return f"{self.evidence_kind} rows"
 
     @property
@@ -71,25 +70,29 @@ class Certificate:
     def in_words(self) -> str:
         if self.explanation:
             return self.explanation
-        limits = " and ".join(f"'{limit}'" for limit in self.limits)
-        rows = f"{self.counts.rows:,} {self.rows_name}"
         about = "about " * (self.evidence_kind == "cross-fitted")
-        level = f"{about}{100 * self.confidence:g}% confidence"
-        if self.verdict == "certified":
-            return f"The {rows} show, with {level}, that this model keeps {limits} on new people."
-        if self.verdict == "violated":
-            broken = " and ".join(f"'{e.limit}'" for e in self.evidence if e.refuted)
-            return f"The {rows} show, with {level}, that this model breaks {broken}."
-        opening = f"The {rows} can neither show nor refute that this model keeps {limits}."
-        if all(evidence.shown for evidence in self.evidence):
+        opening = verdict_sentence(
+            self.verdict,
+            self.evidence,
+            self.counts,
+            self.groupings,
+            within=self.within,
+            rows=self.rows_name,
+            level=f"{about}{100 * self.confidence:g}% confidence",
+            people="new people",
+        )
+        if self.verdict == "inconclusive" and all(evidence.shown for evidence in self.evidence):
             why = (
                 "Each bound is inside on its own, but together they leave too much risk."
                 if about
                 else "Its own bound is inside, but the first candidate to be tested failed, and a "
                 "second chance would double the risk of a false certificate."
             )
-            opening = f"This model is not certified for {limits}. {why}"
-        if not self.outlook:
+            opening = f"This model is not certified for {quoted(self.evidence)}. {why}"
+        if self.unlike:
+            measured = self.objective.name if self.objective.needs_outcomes else "accuracy"
+            opening += f" {unlike_sentence(self.counts, measured.replace('_', ' '))}"
+        if self.verdict != "inconclusive" or not self.outlook:
             return opening
         if not self.outlook.has_enough_rows:
             return f"{opening} {self.outlook.in_words()}"
@@ -116,15 +119,16 @@ class Certificate:
                 "unconstrained": defined(self.objective.value(self.unconstrained)),
                 "cost_ratio": self.objective.cost_ratio,
                 "approve": self.objective.approve,
+                "tiers": list(self.objective.tiers),
                 "optimism": self.loss_optimism,
             },
-            "limits": [
-                {"limit": str(e.limit), "estimate": defined(e.estimate), "bound": defined(e.bound)}
-                for e in self.evidence
-            ],
+            "limits": list(map(evidence_to_json, self.evidence)),
+            "within": self.within,
+            "unlike": list(self.unlike),
             "rows": {
                 "total": self.total_rows,
                 "sealed": self.counts.rows if self.evidence_kind == "sealed" else 0,
+                "unlabelled": self.unlabelled_rows,
                 "held_out": self.counts.rows,
                 "unknown_share": self.unknown_share,
             },
@@ -134,7 +138,10 @@ class Certificate:
             "groups": {
                 grouping: {
                     name: {"rows": int(people.sum())}
-                    | {rate: defined(rates(cells, given)) for rate, given in RATES.items()}
+                    | {
+                        rate.name: defined(rate.of(cells))
+                        for rate in (*RATES.values(), PRECISION, BAD)
+                    }
                     for name, cells, people in zip(names, table, sizes, strict=True)
                 }
                 for grouping, names, table, sizes in zip(
@@ -158,28 +165,61 @@ class Certificate:
         if stored["format"] > FORMAT_VERSION:
             raise ValueError("This certificate has a newer format. Upgrade fairops to open it.")
         counts, objective = stored["counts"], stored["objective"]
-        kind, outlook = stored.get("evidence", "sealed"), stored.get("outlook")
-        bounds = (math.nan if e["bound"] is None else e["bound"] for e in stored["limits"])
+        outlook, own = stored.get("outlook"), Counts.from_json(counts["model"])
+        evidence = tuple(map(_evidence_from_json, stored["limits"]))
+        if stored["format"] < 3:  # they did not say which limit was refuted, but their counts do
+            plain = bound_limits([each.limit for each in evidence], own, stored["confidence"])
+            evidence = tuple(
+                replace(each, refuted=other.refuted)
+                for each, other in zip(evidence, plain, strict=True)
+            )
         return cls(
             verdict=stored["verdict"],
-            limits=tuple(Limit.parse(entry["limit"]) for entry in stored["limits"]),
+            evidence=evidence,
             confidence=stored["confidence"],
             objective=Objective(
-                objective["name"], objective["cost_ratio"], objective.get("approve")
+                objective["name"],
+                objective["cost_ratio"],
+                objective.get("approve"),
+                tuple(objective.get("tiers", ())),
             ),
             groupings=tuple(counts["groupings"]),
             names=tuple(tuple(names) for names in counts["names"]),
-            counts=Counts.from_json(counts["model"]),
+            counts=own,
             unconstrained=Counts.from_json(counts["unconstrained"]),
             total_rows=stored["rows"]["total"],
             looks=stored["looks"],
             data_hash=stored["data_hash"],
-            evidence_kind=kind,
-            bounds=tuple(bounds) if kind == "cross-fitted" else None,
+            evidence_kind=stored.get("evidence", "sealed"),
             loss_optimism=objective.get("optimism", 0.0),
             outlook=Outlook.from_json(outlook) if outlook else None,
-            explanation=stored["explanation"] if stored["format"] == 1 else None,
+            unlabelled_rows=stored["rows"].get("unlabelled", 0),
+            within=stored.get("within"),
+            unlike=tuple(stored.get("unlike", ())),
+            explanation=stored["explanation"],
         )
+
+
+def evidence_to_json(evidence: Evidence) -> dict[str, Any]:
+    """An entry of `limits`, in the results of `tune`, `check` and `audit` alike."""
+
+    def figures(of: Evidence | Part) -> dict[str, Any]:
+        return {"estimate": defined(of.estimate), "bound": defined(of.bound)}
+
+    parts = [{"stratum": p.stratum, "tier": p.tier, **figures(p)} for p in evidence.parts]
+    found = {"shown": evidence.shown, "refuted": evidence.refuted, "parts": parts}
+    return {"limit": str(evidence.limit), **figures(evidence), **found}
+
+
+def _evidence_from_json(stored: dict[str, Any]) -> Evidence:
+    def figures(of: dict[str, Any]) -> tuple[float, float]:
+        estimate, bound = (math.nan if of[k] is None else of[k] for k in ("estimate", "bound"))
+        return estimate, bound
+
+    parts = tuple(Part(p["stratum"], p["tier"], *figures(p)) for p in stored.get("parts", ()))
+    return Evidence(
+        Limit.parse(stored["limit"]), *figures(stored), stored.get("refuted", False), parts
+    )
 
 
 def defined(value: Any) -> float | None:

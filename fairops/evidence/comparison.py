@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..fairness.constraints import Constraints
-from ..fairness.counts import Bools, Counts, Floats, count
+from ..fairness.counts import Counts, count
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
+from ..fairness.rates import NO_OUTCOME, Bools, Floats
 from ..model.encoder import MIN_ROWS
 from .certificate import defined
 from .paired import UNDEFINED, Change, Paired, metric_change, objective_change
@@ -53,7 +54,7 @@ class Comparison:
     @property
     def fairer(self) -> bool:
         """Whether every limit's gap is shown to be narrower under the new rule."""
-        return all(narrowing(*each)[0] > 0 for each in self.limits)
+        return bool(self.limits) and all(narrowing(*each)[0] > 0 for each in self.limits)
 
     @property
     def worst_cost(self) -> float:
@@ -118,21 +119,19 @@ def compare(
     objective: Objective,
     confidence: float,
     *,
-    labelled: Bools | None = None,
     choices: int = 1,
 ) -> Comparison:
-    """Compare on held-out rows. Only the `labelled` ones enter a figure that needs the label.
+    """Compare on held-out rows. Only gaps between groups are compared, at the decision.
 
     If these same rows picked the new rule from some `choices`, the bounds cover all of them.
     """
     level = 1 - (1 - confidence) / choices
-    known = rows if labelled is None else rows.take(labelled)
+    known = (rows.outcomes != NO_OUTCOME).sum() if objective.needs_outcomes else len(rows.old)
     weights = rows.groups.weights
 
     def gap_change(limit: Limit) -> Change:
-        own = known if needs_labels(limit) else rows
-        is_withheld = rests_on_few(limit, count(own.labels, own.new, own.groups))
-        return UNDEFINED if is_withheld else metric_change(own, limit, level)
+        is_withheld = rests_on_few(limit, count(rows.outcomes, rows.new, rows.groups))
+        return UNDEFINED if is_withheld else metric_change(rows, limit, level)
 
     movements = [
         _movement(grouping, name, rows.take(codes == code))
@@ -147,17 +146,13 @@ def compare(
         confidence=confidence,
         objective=objective,
         objective_change=(
-            objective_change(known, objective, level) if len(known.old) >= MIN_ROWS else UNDEFINED
+            objective_change(rows, objective, level) if known >= MIN_ROWS else UNDEFINED
         ),
-        limits=tuple((limit, gap_change(limit)) for limit in limits),
+        limits=tuple((limit, gap_change(limit)) for limit in limits if limit.compares_groups),
         selection_rates=(_mean(rows.old, weights), _mean(rows.new, weights)),
         movements=tuple(movements),
         withheld=sum(map(len, rows.groups.names)) - len(movements),
     )
-
-
-def needs_labels(limit: Limit) -> bool:
-    return limit.conditions != (None,)
 
 
 def rests_on_few(limit: Limit, counts: Counts) -> bool:

@@ -7,41 +7,33 @@ test of each. See docs/certificate.md.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import betaincinv, ndtr
 
+from ..fairness.bounds import Evidence, bound_limits
 from ..fairness.constraints import Constraints
-from ..fairness.counts import Counts, Floats, Tally, divide
-from ..fairness.limits import Limit, measure
+from ..fairness.limits import measure
 from ..fairness.power import allowed_risk
-from .assessment import Assessment, Verdict
+from ..fairness.rates import Floats, Tally, divide
+from .assessment import Assessment
 
 _DRAWS = 8_000
 _NODES = np.linspace(-4.5, 4.5, 19)  # normal deviates at which the exact limits are worked out
 
 
 @dataclass(frozen=True, eq=False)
-class CrossFitted:
+class CrossFitted(Assessment):
     """`optimism` is how far each event's true rate is expected to lie above its measured one."""
 
-    limits: Sequence[Limit]
-    pairs: Constraints
-    counts: Counts
-    confidence: float
     optimism: Floats | None = None
-    supposed: tuple[Tally, Tally] | None = (
-        None  # each event's hits and rows, in place of the counts'
-    )
 
     @cached_property
     def risk(self) -> float:
         """The chance that any limit is truly broken. An undefined rate makes it 1."""
-        allowed = np.array([limit.allowed for limit in self.limits])[:, None]
-        return float(1 - (self._gaps <= allowed).all(axis=0).mean())
+        return joint_risk(self._pairs, self._gaps)
 
     @property
     def is_safe(self) -> bool:
@@ -49,59 +41,83 @@ class CrossFitted:
             limit.admits(measure(limit.metric, self.counts)) for limit in self.limits
         )
 
-    @property
-    def verdict(self) -> Verdict:
-        plain = Assessment(self.limits, self.counts, self.confidence)
-        return "certified" if self.is_safe else plain.verdict_if_uncertified
+    @cached_property
+    def evidence(self) -> tuple[Evidence, ...]:
+        plain = bound_limits(self.limits, self.counts, self.confidence)
+        gaps = np.zeros((len(self.limits), self.counts.cuts, len(self.counts.strata) or 1, _DRAWS))
+        for own, drawn in zip(self._pairs.peers, self._gaps, strict=True):
+            at = own.limit, own.cut, own.stratum
+            gaps[at] = np.maximum(gaps[at], drawn)
+        bounds = np.quantile(gaps, 1 - allowed_risk(self.confidence), -1, method="inverted_cdf")
+        return tuple(
+            Evidence.of(each.limit, self.counts, own, each.refuted)
+            for each, own in zip(plain, bounds, strict=True)
+        )
 
     @property
-    def bounds(self) -> tuple[float, ...]:
-        """For each limit, on the side that would break it."""
-        level = 1 - allowed_risk(self.confidence)
-        gaps = np.quantile(self._gaps, level, axis=1, method="inverted_cdf").tolist()
-        return tuple(limit.gap(gap) for limit, gap in zip(self.limits, gaps, strict=True))
+    def _pairs(self) -> Constraints:
+        return Constraints.on(self.limits, self.counts)
 
     @cached_property
     def _gaps(self) -> Floats:
-        """Draws of each limit's true gap."""
-        high, low = _true_rates(*self.supposed or self.pairs.tally(self.counts))
-        gaps = self._gaps_of(high, low)
+        pairs = self._pairs
+        high, low = true_rates(pairs.tally(self.counts, 1), pairs.tally(self.counts, -1))
+        gaps = true_gaps(pairs, high, low)
         if self.optimism is None or not self.optimism.any():
             return gaps
-        shift = self.optimism[:, None]
+        shift = self.optimism[:, None].astype(np.float32)
         # The estimate of optimism has noise of its own, which must not help a rule to pass.
-        return np.maximum(gaps, self._gaps_of(high + shift, low + shift))
-
-    def _gaps_of(self, high: Floats, low: Floats) -> Floats:
-        gaps = np.zeros((len(self.limits), _DRAWS))
-        for position, highs, lows in self.pairs.peers:
-            top, bottom = high[highs].max(axis=0), low[lows].min(axis=0)
-            is_ratio = self.limits[position].is_ratio
-            gap = 1 - divide(bottom, top) if is_ratio else top - bottom
-            gaps[position] = np.maximum(gaps[position], gap)
-        return gaps
+        return np.maximum(gaps, true_gaps(pairs, high + shift, low + shift))
 
 
-def _true_rates(hits: Tally, sizes: Tally) -> tuple[Floats, Floats]:
-    """Draws of each event's rate from Clopper and Pearson's upper limits, and from the lower."""
-    hits, sizes, levels = hits[:, None], sizes[:, None], ndtr(_NODES)
+def joint_risk(pairs: Constraints, gaps: Floats) -> float:
+    """The share of the draws of `true_gaps` in which any gap is wider than is allowed."""
+    allowed = np.array([pairs.allowed[own.rows].min() for own in pairs.peers])[:, None]
+    return float(1 - (gaps <= allowed).all(axis=0).mean())
+
+
+def true_gaps(pairs: Constraints, high: Floats, low: Floats) -> Floats:
+    """Draws of the widest gap among each of `pairs.peers`, from those of `true_rates`."""
+    gaps = np.empty((len(pairs.peers), _DRAWS), np.float32)
+    for at, own in enumerate(pairs.peers):
+        top, bottom = high[own.high].max(axis=0), low[own.low].min(axis=0)
+        is_ratio, is_pair = pairs.is_ratio[own.rows[0]], pairs.is_pair[own.rows[0]]
+        if is_pair:
+            gaps[at] = 1 - divide(bottom, top) if is_ratio else top - bottom
+        else:
+            gaps[at] = 1 - bottom if is_ratio else top
+    return gaps
+
+
+def true_rates(most: tuple[Tally, Tally], least: tuple[Tally, Tally]) -> tuple[Floats, Floats]:
+    """Draws of each event's rate from Clopper and Pearson's upper limits, and from the lower.
+
+    The arguments are its hits and rows, with unknown outcomes filled in to raise and to lower it.
+    """
+    levels = ndtr(_NODES)
+    hits, sizes = (each[:, None] for each in most)
     upper = np.where(hits < sizes, betaincinv(hits + 1, sizes - hits, levels), 1.0)
+    upper = np.where(sizes > 0, upper, np.nan)
+    hits, sizes = (each[:, None] for each in least)
     lower = np.where(hits > 0, betaincinv(hits, sizes - hits + 1, levels), 0.0)
+    lower = np.where(sizes > 0, lower, np.nan)
     node, share = _deviates(len(hits))
 
     def drawn(limits: Floats) -> Floats:
-        limits = np.where(sizes > 0, limits, np.nan)
-        below, step = (np.take_along_axis(each, node, 1) for each in (limits, np.diff(limits)))
-        return np.asarray(below + share * step)
+        single = limits.astype(np.float32).ravel()
+        return np.asarray(single[node] + share * np.diff(single)[node])
 
     return drawn(upper), drawn(lower)
 
 
 @cache
 def _deviates(events: int) -> tuple[Tally, Floats]:
-    """Fixed normal draws, each as the node below it and its share of the way to the next."""
+    """Fixed normal draws, each as the node below it, and its share of the way to the next.
+
+    Nodes are numbered through all the events.
+    """
     half = np.random.default_rng(0).standard_normal((events, _DRAWS // 2))
     half /= np.sqrt((half**2).mean(axis=1, keepdims=True))
     place = np.interp(np.hstack([half, -half]), _NODES, np.arange(len(_NODES)))
     node = np.minimum(place.astype(np.intp), len(_NODES) - 2)
-    return node, place - node
+    return node + len(_NODES) * np.arange(events)[:, None], (place - node).astype(np.float32)

@@ -10,21 +10,23 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..fairness.constraints import Event
-from ..fairness.counts import Bools, Condition, Counts, Groups, Ints, Weighting
+from ..fairness.counts import Counts
+from ..fairness.groups import Groups
 from ..fairness.limits import Limit
+from ..fairness.rates import NO_OUTCOME, RATES, Bools, Ints, Rate
 from ..model.encoder import MIN_ROWS
 
-_CONDITIONS: tuple[Condition, ...] = (None, 1, 0)
 _ROUNDING = 1e-6  # a smaller squared distance from the published cells' span is 0
 
 
 def publishable(
-    labels: Bools, limited: Groups, protected: Groups, first: Collection[Condition] = ()
+    labels: Ints, limited: Groups, protected: Groups, first: Collection[Rate] = ()
 ) -> set[Event]:
     """The rates that may be published together, of rows that are one person each.
 
@@ -39,7 +41,7 @@ def publishable(
         )
         for grouping, names in enumerate((*limited.names, *protected.names))
         for group in range(len(names))
-        for given in _CONDITIONS
+        for given in RATES.values()
     }
     large = [event for event, people in cells.items() if len(people) >= MIN_ROWS]
     secrets = list(_secrets(cells, codes, labels))
@@ -47,12 +49,12 @@ def publishable(
         return set(large)
 
     def precedence(event: Event) -> tuple[bool, bool, bool, int]:
-        is_limited = event.grouping < len(limited.names)
-        is_tested = is_limited and event.condition in first
-        return not is_tested, event.condition is not None, not is_limited, -len(cells[event])
+        is_limited = (event.grouping or 0) < len(limited.names)
+        is_tested = is_limited and event.rate in first
+        return not is_tested, event.rate.needs_outcomes, not is_limited, -len(cells[event])
 
     large.sort(key=precedence)
-    totals = [np.flatnonzero(labels), np.flatnonzero(~labels)]
+    totals = [np.flatnonzero(labels == outcome) for outcome in range(3)]
     kept = _greedy(totals, [cells[event] for event in large], secrets, len(labels))
     return {event for event, is_kept in zip(large, kept, strict=True) if is_kept}
 
@@ -63,32 +65,34 @@ def storable(counts: Counts, limits: Sequence[Limit]) -> Counts:
     Its rows move to a third label, which only selection rates take in. A limit on error rates
     needs the labels, so then they stay.
     """
-    if any(limit.conditions != (None,) for limit in limits):
+    if any(limit.needs_outcomes for limit in limits):
         return counts
-    sizes = (table[:, :2].sum(axis=2) for table in counts.unweighted.tables)
-    hidden = [bool(((own > 0) & (own < MIN_ROWS)).any()) for own in sizes]
+    hidden = np.zeros(counts.cells.shape[2], bool)
+    for grouping, table in enumerate(counts.unweighted.tables):
+        sizes = table[:, :NO_OUTCOME].sum(axis=2)
+        hidden[counts.lines(grouping)] = ((sizes > 0) & (sizes < MIN_ROWS)).any()
 
-    def unlabelled(part: Counts) -> Counts:
-        tables = (
-            np.pad(table.sum(axis=1, keepdims=True), ((0, 0), (2, 0), (0, 0))) if hide else table
-            for table, hide in zip(part.tables, hidden, strict=True)
-        )
-        weighting = part.weighting and Weighting(*map(unlabelled, part.weighting))
-        return replace(part, tables=tuple(tables), weighting=weighting)
+    def unlabelled(cells: Any) -> Any:
+        if cells is None:
+            return None
+        moved = np.zeros_like(cells)
+        moved[..., NO_OUTCOME, :] = cells.sum(axis=-2)
+        return np.where(hidden[:, None, None], moved, cells)
 
-    return unlabelled(counts)
-
-
-def _among(labels: Bools, given: Condition) -> Bools:
-    return np.ones_like(labels) if given is None else labels == given
+    parts = {name: unlabelled(getattr(counts, name)) for name in ("cells", "plain", "squares")}
+    return replace(counts, clustering=None, **parts)
 
 
-def _secrets(cells: Mapping[Event, Ints], codes: Ints, labels: Bools) -> Iterator[Ints]:
+def _among(labels: Ints, rate: Rate) -> Bools:
+    return np.asarray((labels == rate.among.outcome) | (rate.among.outcome is None))
+
+
+def _secrets(cells: Mapping[Event, Ints], codes: Ints, labels: Ints) -> Iterator[Ints]:
     """Each small cell, and what the large ones leave over if that is still a few people."""
-    small: dict[tuple[int, Condition], list[Ints]] = {}
+    small: dict[tuple[int, Rate], list[Ints]] = {}
     for event, people in cells.items():
         if 0 < len(people) < MIN_ROWS:
-            small.setdefault((event.grouping, event.condition), []).append(people)
+            small.setdefault((event.grouping or 0, event.rate), []).append(people)
     for (grouping, given), own in small.items():
         unknown = np.flatnonzero((codes[:, grouping] < 0) & _among(labels, given))
         remainders = np.concatenate(own), np.concatenate([*own, unknown])

@@ -6,26 +6,26 @@ No decision enters it, so it is the same before a run and after.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..config.settings import Settings
-from ..fairness.constraints import Constraints
-from ..fairness.counts import Counts, Floats
+from ..fairness.counts import Counts
 from ..fairness.limits import Limit
 from ..fairness.power import (
+    Supposed,
     allowed_risk,
     growth_needed,
     people_for,
     round_up,
-    supposed_rates,
     tightest_gap,
 )
+from ..fairness.rates import Floats
 from ..population.dataset import Dataset
-from .cross_fitted import CrossFitted
+from .cross_fitted import joint_risk, true_gaps, true_rates
 
 _HALVINGS = 14
 _MOST_GROWTH = 5  # powers of ten
@@ -39,6 +39,7 @@ class Outlook:
     rows_needed: int | None  # for all the limits; None if a group lacks a label that they need
     tightest: tuple[str | None, ...]  # for each limit, about the tightest that these rows can show
     cross_fitting_helps: bool = False  # the evidence is sealed, and need not be
+    undecidable: tuple[str, ...] = ()  # limits that the unknown outcomes alone could break
 
     @classmethod
     def of(cls, dataset: Dataset, settings: Settings) -> Outlook:
@@ -48,21 +49,31 @@ class Outlook:
     def of_counts(cls, truth: Counts, dataset: Dataset, settings: Settings) -> Outlook:
         """`truth` counts the held-out rows, by the dataset's groups or by coarser ones."""
         is_sealed, total = dataset.evidence == "sealed", dataset.total_rows
-        if not truth.tables or not Constraints.on(settings.limits, truth).tally(truth)[1].all():
-            return cls(total, None, (None,) * len(settings.limits))
+        limits, shares = settings.limits, settings.approve
+        supposed = Supposed.of(limits, truth, shares)
+        pairs = supposed.pairs
+        lost = pairs.limit[pairs.is_pair & (supposed.doubt > 0) & (pairs.allowed == 0)]
+        if len(lost) or not truth.tables or not supposed.sizes.all():
+            undecidable = tuple(str(limits[at]) for at in np.unique(lost))
+            return cls(total, None, (None,) * len(limits), undecidable=undecidable)
         power = _SealedPower if is_sealed else _CrossFittedPower
-        growth = power(settings.limits, truth, settings).growth()
+        growth = power(supposed, settings.confidence).growth()
         needed = growth * total
         if is_sealed:
             sealed, share = growth * truth.rows, settings.sealed_share
-            people = sealed / share if share else people_for(sealed)
-            # With --person, a sealed row stands for all of that person's rows.
-            needed = people * (total - len(dataset.development)) / truth.rows
-        gaps = [power([limit], truth, settings).tightest_gap() for limit in settings.limits]
+            needed = sealed / share if share else people_for(sealed)
+
+        def tightest(limit: Limit) -> str | None:
+            if not limit.compares_groups:  # how high a rate can be made is up to the model
+                return None
+            own = Supposed.of([limit], truth, shares)
+            gap = power(own, settings.confidence).tightest_gap() + own.doubt.max()
+            return _as_limit(limit, gap)
+
         return cls(
             total,
             round_up(needed) if math.isfinite(needed) else None,
-            tuple(map(_as_limit, settings.limits, gaps)),
+            tuple(map(tightest, limits)),
             is_sealed and not settings.time and growth > 1,
         )
 
@@ -71,6 +82,13 @@ class Outlook:
         return self.rows_needed is not None and self.rows_needed <= round_up(self.rows)
 
     def in_words(self) -> str:
+        if self.undecidable:
+            limits = " and ".join(f"'{limit}'" for limit in self.undecidable)
+            return (
+                f"So many rows have no outcome that {limits} could be kept or broken, whatever "
+                "the model. Limit demographic parity, which needs no outcomes; or fill them in; or "
+                "add --unlabelled ignore, to certify it only for people like those who have one."
+            )
         if self.rows_needed is None:
             return "A group has too few people with one of the labels for any certificate."
         sentence = (
@@ -87,22 +105,19 @@ class Outlook:
         return " or ".join(f"'{limit}'" for limit in self.tightest)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"tightest": list(self.tightest)}
+        return vars(self) | {"tightest": list(self.tightest), "undecidable": list(self.undecidable)}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Outlook:
         found = cls(**stored)
-        return replace(found, tightest=tuple(found.tightest))
+        return replace(found, tightest=tuple(found.tightest), undecidable=tuple(found.undecidable))
 
 
 class _SealedPower:
     """For a model with no gap to pass the sealed test with `GOOD_CHANCE`."""
 
-    def __init__(self, limits: Sequence[Limit], truth: Counts, settings: Settings) -> None:
-        self.limits, self.truth, self.confidence = limits, truth, settings.confidence
-        self.pairs = Constraints.on(limits, truth)
-        self.rates = supposed_rates(self.pairs, truth, settings.approve)
-        self.sizes = self.pairs.tally(truth)[1]
+    def __init__(self, supposed: Supposed, confidence: float) -> None:
+        (self.pairs, self.rates, self.sizes, _), self.confidence = supposed, confidence
 
     def growth(self) -> float:
         return growth_needed(self.pairs, self.rates, self.sizes, self.confidence)
@@ -116,18 +131,21 @@ class _CrossFittedPower(_SealedPower):
 
     def growth(self) -> float:
         def is_safe(power: float) -> bool:
-            return self._test(10**power).risk <= _HEADROOM * allowed_risk(self.confidence)
+            return joint_risk(self.pairs, self._gaps(10**power)) <= self._risk
 
         return float(10 ** _least(is_safe, -3, _MOST_GROWTH))
 
     def tightest_gap(self) -> float:
-        level = 1 - 2 * _HEADROOM * allowed_risk(self.confidence)
-        return self.limits[0].gap(replace(self._test(1), confidence=level).bounds[0])
+        widest = self._gaps(1).max(axis=0)
+        return float(np.quantile(widest, 1 - self._risk, method="inverted_cdf"))
 
-    def _test(self, growth: float) -> CrossFitted:
-        sizes: Floats = growth * self.sizes
-        tally = self.rates * sizes, sizes
-        return CrossFitted(self.limits, self.pairs, self.truth, self.confidence, supposed=tally)
+    @property
+    def _risk(self) -> float:
+        return _HEADROOM * allowed_risk(self.confidence)
+
+    def _gaps(self, growth: float) -> Floats:
+        tally = self.rates * growth * self.sizes, growth * self.sizes
+        return true_gaps(self.pairs, *true_rates(tally, tally))
 
 
 def _least(holds: Callable[[float], bool], low: float, high: float) -> float:

@@ -7,15 +7,28 @@ MOVER with a correlation (Newcombe 1998, method 10; Zou 2008) on the certificate
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..fairness.bounds import Interval, clopper_pearson, difference_upper, ratio_lower
 from ..fairness.constraints import Constraints
-from ..fairness.counts import Bools, Floats, Groups, Ints, Tally, count, divide
+from ..fairness.counts import count
+from ..fairness.groups import Groups
 from ..fairness.limits import Limit, measure
 from ..fairness.objective import Objective
+from ..fairness.rates import (
+    FALSE_POSITIVE,
+    NO_OUTCOME,
+    SELECTION,
+    TRUE_POSITIVE,
+    Bools,
+    Floats,
+    Ints,
+    Tally,
+    divide,
+)
 
 # Rows of disagreement added to each rate, either way. Without them, two rules that happen to agree
 # on all of a small group would seem to agree on everyone.
@@ -41,15 +54,15 @@ UNDEFINED = Change(np.nan, np.nan, np.nan, np.nan)
 
 @dataclass(frozen=True, eq=False)
 class Paired:
-    """Two rules' decisions, a row for each person. True is favourable."""
+    """Two rules' decisions, row by row. True is favourable."""
 
     old: Bools
     new: Bools
-    labels: Bools
+    outcomes: Ints
     groups: Groups
 
     def take(self, rows: Ints | Bools) -> Paired:
-        return Paired(self.old[rows], self.new[rows], self.labels[rows], self.groups.take(rows))
+        return Paired(self.old[rows], self.new[rows], self.outcomes[rows], self.groups.take(rows))
 
 
 class _Gaps(NamedTuple):
@@ -67,7 +80,7 @@ def metric_change(rows: Paired, limit: Limit, confidence: float) -> Change:
     That is max over k of min over j of (new gap k - old gap j). Only the truly widest k needs a
     sound bound, but j is picked after looking, so the error is divided among the pairs.
     """
-    counts = [count(rows.labels, decisions, rows.groups) for decisions in (rows.old, rows.new)]
+    counts = [count(rows.outcomes, decisions, rows.groups) for decisions in (rows.old, rows.new)]
     values = [measure(limit.metric, each) for each in counts]
     if np.isnan(values).any():
         return UNDEFINED
@@ -79,50 +92,57 @@ def metric_change(rows: Paired, limit: Limit, confidence: float) -> Change:
     tallies = [pairs.tally(each) for each in counts]
     old, new = (_gaps(clopper_pearson(*t, error), high, low, limit.is_ratio) for t in tallies)
 
-    patterns, weights, squares = _distinct(rows)
-    member = pairs.membership(patterns.labels, patterns.groups)
+    patterns, weights, by_unit = _distinct(rows)
     before, after = (
-        _influence(member, decisions[:, None], weights, squares)
-        for decisions in (patterns.old, patterns.new)
+        _influence(*pairs.indicators(patterns.outcomes, own, patterns.groups), weights, by_unit)
+        for own in (patterns.old, patterns.new)
     )
     old, new = _standardised(old, before, tallies[0][1]), _standardised(new, after, tallies[1][1])
     widening, narrowing = _upper(new, old, after.T @ before), _upper(old, new, before.T @ after)
+    doubt = sum(float(pairs.doubt(each).max()) for each in counts)  # from the unknown outcomes
+    widening, narrowing = widening + doubt, narrowing + doubt
     lower, upper = (-widening, narrowing) if limit.is_ratio else (-narrowing, widening)
     return Change(values[0], values[1], lower, upper)
 
 
 def objective_change(rows: Paired, objective: Objective, confidence: float) -> Change:
     """The change in the objective, which only the rows where the rules disagree can move."""
+    if objective.needs_outcomes:
+        rows = rows.take(rows.outcomes != NO_OUTCOME)
+    else:  # the share approved is the accuracy on people who all deserve it
+        rows = replace(rows, outcomes=np.ones(len(rows.old), np.int8))
     everyone = replace(
         rows.groups,
-        codes=np.zeros((len(rows.labels), 1), np.intp),
+        codes=np.zeros((len(rows.old), 1), np.intp),
         groupings=("",),
         names=(("",),),
         references=(),
+        strata=None,
+        stratum_names=(),
     )
-    old, new = (objective.value(count(rows.labels, d, everyone)) for d in (rows.old, rows.new))
-    patterns, weights, squares = _distinct(replace(rows, groups=everyone))
+    old, new = (objective.value(count(rows.outcomes, d, everyone)) for d in (rows.old, rows.new))
+    patterns, weights, by_unit = _distinct(replace(rows, groups=everyone))
 
     def cells(of: Paired) -> Bools:
         gain, loss = of.new & ~of.old, of.old & ~of.new
-        bad, good = ~of.labels, of.labels
+        bad, good = of.outcomes == 0, of.outcomes == 1
         return np.column_stack([bad & gain, bad & loss, good & gain, good & loss])
 
     # Balanced accuracy takes each cell as a share of its label's rows.
     is_balanced = objective.name == "balanced_accuracy"
-    conditions = (0, 0, 1, 1) if is_balanced else (None,) * 4
+    among = (FALSE_POSITIVE,) * 2 + (TRUE_POSITIVE,) * 2 if is_balanced else (SELECTION,) * 4
     unfavourable, favourable = (0.5, 0.5) if is_balanced else (objective.cost_ratio, 1.0)
     effect = np.array([unfavourable, -unfavourable, -favourable, favourable])  # on the loss
     effect = -effect if objective.higher_is_better else effect
 
     tallies = [
-        count(rows.labels, cell, everyone).binomial(0, condition)
-        for cell, condition in zip(cells(rows).T, conditions, strict=True)
+        count(rows.outcomes, cell, everyone).binomial(0, rate)
+        for cell, rate in zip(cells(rows).T, among, strict=True)
     ]
     hits, sizes = np.hstack(tallies)
     shares = clopper_pearson(hits, sizes, 1 - confidence)
-    member = np.column_stack([(patterns.labels == c) | (c is None) for c in conditions])
-    influence = _influence(member, cells(patterns), weights, squares)
+    member = np.array([rate.masks()[1][patterns.outcomes * 1, 1] for rate in among])
+    influence = _influence(cells(patterns).T & member, member, weights, by_unit)
     scaled = np.nan_to_num(divide(influence, np.linalg.norm(influence, axis=0)))
     correlation = scaled.T @ scaled
     np.fill_diagonal(correlation, 1)
@@ -135,21 +155,29 @@ def objective_change(rows: Paired, objective: Objective, confidence: float) -> C
     return Change(old, new, new - old - reach(-1), new - old + reach(1))
 
 
-def _distinct(rows: Paired) -> tuple[Paired, Tally, Tally]:
-    """Each kind of row once, with the sum of its weights and of their squares."""
-    kind = 4 * rows.labels.astype(np.int64) + 2 * rows.old + rows.new
-    for codes, names in zip(rows.groups.codes.T, rows.groups.names, strict=True):
-        kind = np.unique(kind * (len(names) + 1) + codes.clip(-1) + 1, return_inverse=True)[1]
-    weights = np.ones(len(kind)) if rows.groups.weights is None else rows.groups.weights
-    first = np.unique(kind, return_index=True)[1]
-    return rows.take(first), np.bincount(kind, weights), np.bincount(kind, weights**2)
+def _distinct(rows: Paired) -> tuple[Paired, Tally, Any]:
+    """Each kind of row once, with the sum of its weights, and a matrix by [unit, kind] of them.
+
+    Where each row is its own unit, those of one kind are taken together, by their squares.
+    """
+    groups = rows.groups
+    kind = 4 * rows.outcomes.astype(np.int64) + 2 * rows.old + rows.new
+    for codes in (*groups.codes.T, *([] if groups.strata is None else [groups.strata])):
+        kind = np.unique(kind * (int(codes.max()) + 3) + codes + 2, return_inverse=True)[1]
+    first, kind = np.unique(kind, return_index=True, return_inverse=True)[1:]
+    weights = np.ones(len(kind)) if groups.weights is None else groups.weights
+    if groups.units is None:
+        by_unit = sparse.diags_array(np.sqrt(np.bincount(kind, weights**2)))
+    else:
+        by_unit = sparse.csr_array((weights, (groups.units, kind)))
+    return rows.take(first), np.bincount(kind, weights), by_unit
 
 
-def _influence(member: Bools, hit: Bools, weights: Floats, squares: Floats) -> Floats:
-    """A matrix whose columns' inner products are the covariances of the rates `hit | member`."""
-    sizes = weights @ member
-    rate = divide(weights @ (member & hit), sizes)
-    return divide(np.sqrt(squares)[:, None] * member * (hit - rate), sizes)
+def _influence(hit: Bools, among: Bools, weights: Floats, by_unit: Any) -> Floats:
+    """A matrix whose columns' inner products are the covariances of the rates `hit / among`."""
+    sizes = among @ weights
+    rate = divide(hit @ weights, sizes)
+    return divide(by_unit @ (hit.T - rate * among.T), sizes)
 
 
 def _gaps(rates: Interval, high: Ints, low: Ints, is_ratio: bool) -> _Gaps:

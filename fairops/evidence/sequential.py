@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
-from ..fairness.bounds import Evidence, bound_limits
+from ..fairness.bounds import Evidence
 from ..fairness.constraints import Constraints
-from ..fairness.counts import Bools, Counts, Groups, count, divide, rates
+from ..fairness.counts import Counts
 from ..fairness.limits import Limit
 from ..fairness.power import growth_needed, round_up
+from ..fairness.rates import SELECTION, divide
 from ..model.encoder import MIN_ROWS
-from .assessment import Verdict
+from .assessment import Assessment, Verdict
 from .certificate import Certificate
-from .comparison import needs_labels, rests_on_few
+from .comparison import rests_on_few
+from .wording import blanks_sentence, verdict_sentence
 
 # One answer for nearly everyone has no gap. So the rarer answer must keep this much of its share.
 _LEAST_KEPT = 0.25
-# Labels count as selective if one decision's rows have them this much more often, beyond chance.
-_SELECTIVE_SHARE, _SELECTIVE_ERRORS = 0.05, 3
 
 
 def confidence_of_check(number: int, confidence: float) -> float:
@@ -40,85 +38,56 @@ class Retest:
 
     tuned: Certificate
     number: int
-    counts: Counts  # of everyone; its labels mean nothing
-    labelled: Counts
-
-    @classmethod
-    def of(
-        cls,
-        tuned: Certificate,
-        number: int,
-        decisions: Bools,
-        labels: Bools,
-        labelled: Bools,
-        groups: Groups,
-    ) -> Retest:
-        """A row for each person. `labels` is read only where `labelled`."""
-        known = count(labels[labelled], decisions[labelled], groups.take(labelled))
-        return cls(tuned, number, count(labels, decisions, groups), known)
+    counts: Counts
 
     @property
     def confidence(self) -> float:
         return confidence_of_check(self.number, self.tuned.confidence)
 
+    @property
+    def labelled_rows(self) -> int:
+        return self.counts.rows - self.counts.unlabelled_rows
+
     @cached_property
+    def _assessment(self) -> Assessment:
+        return Assessment(self.tuned.limits, self.counts, self.confidence)
+
+    @property
     def evidence(self) -> tuple[Evidence, ...]:
-        return tuple(self._evidence(limit) for limit in self.tuned.limits)
+        return self._assessment.evidence
 
     @property
     def verdict(self) -> Verdict:
-        if any(evidence.refuted for evidence in self.evidence):
-            return "violated"
-        is_shown = all(evidence.shown for evidence in self.evidence) and not self._is_one_answer
-        return "certified" if is_shown else "inconclusive"
+        assessment = self._assessment
+        return assessment.verdict_if_uncertified if self._is_one_answer else assessment.verdict
 
     @property
     def objective_value(self) -> float:
-        """Undefined on under ten labels, and on labels of one kind only."""
-        by_label = self.labelled.unweighted.overall.sum(axis=1)
-        few = by_label.sum() < MIN_ROWS or not by_label.all()
-        return math.nan if few else self.tuned.objective.value(self.labelled)
-
-    @cached_property
-    def has_selective_labels(self) -> bool:
-        """Whether outcomes are known mostly for one decision, as they are for loans once made."""
-        known, sizes = (c.unweighted.overall.sum(axis=0) for c in (self.labelled, self.counts))
-        share = known.sum() / sizes.sum()
-        error = np.sqrt(share * (1 - share) * divide(1, sizes).sum())
-        return bool(np.ptp(divide(known, sizes)) > max(_SELECTIVE_SHARE, _SELECTIVE_ERRORS * error))
+        """Undefined on under ten outcomes, and on outcomes of one kind only."""
+        objective, by_label = self.tuned.objective, self.counts.unweighted.labelled.sum(axis=1)
+        is_few = by_label.sum() < MIN_ROWS or not by_label.all()
+        return math.nan if is_few and objective.needs_outcomes else objective.value(self.counts)
 
     def is_withheld(self, limit: Limit) -> bool:
-        return rests_on_few(limit, self._counts_for(limit))
+        return rests_on_few(limit, self.counts)
 
     def in_words(self) -> str:
-        limits = " and ".join(f"'{limit}'" for limit in self.tuned.limits)
-        rows = f"The {self.counts.rows:,} new rows"
-        level = f"{100 * self.tuned.confidence:g}% confidence over all its checks"
-        if self.verdict == "certified":
-            return f"{rows} show, with {level}, that this model keeps {limits} on people like them."
-        if self.verdict == "violated":
-            broken = " and ".join(f"'{e.limit}'" for e in self.evidence if e.refuted)
-            return f"{rows} show, with {level}, that this model breaks {broken}."
-        opening = f"{rows} can neither show nor refute that this model keeps {limits}."
-        return " ".join([opening, *dict.fromkeys(self._causes())])
-
-    def _counts_for(self, limit: Limit) -> Counts:
-        return self.labelled if needs_labels(limit) else self.counts
-
-    def _evidence(self, limit: Limit) -> Evidence:
-        counts, limits = self._counts_for(limit), self.tuned.limits
-        if needs_labels(limit) and (self.has_selective_labels or not counts.rows):
-            return Evidence(limit, math.nan, math.nan, False)
-        (evidence,) = bound_limits([limit], counts, self.confidence)
-        if evidence.refuted and len(limits) > 1:
-            # Any one limit can refute them all, so they share the error.
-            (strict,) = bound_limits([limit], counts, 1 - (1 - self.confidence) / len(limits))
-            return replace(evidence, refuted=strict.refuted)
-        return evidence
+        sentence = verdict_sentence(
+            self.verdict,
+            self.evidence,
+            self.counts,
+            self.tuned.groupings,
+            within=self.tuned.within,
+            rows="new rows",
+            level=f"{100 * self.tuned.confidence:g}% confidence over all its checks",
+            people="people like them",
+        )
+        causes = dict.fromkeys(self._causes()) if self.verdict == "inconclusive" else ()
+        return " ".join([sentence, *causes])
 
     @property
     def _selection_rates(self) -> tuple[float, float]:
-        before, now = (float(rates(c.overall, None)) for c in (self.tuned.counts, self.counts))
+        before, now = (float(SELECTION.of(c.overall)) for c in (self.tuned.counts, self.counts))
         return before, now
 
     @property
@@ -136,17 +105,18 @@ class Retest:
             return
         growths = []
         for evidence in (each for each in self.evidence if not each.shown):
-            limit, counts = evidence.limit, self._counts_for(evidence.limit)
-            if needs_labels(limit) and self.has_selective_labels:
-                yield f"'{limit}' needs the outcomes of the refused and the favoured alike."
-            elif not counts.rows:
+            limit, counts = evidence.limit, self.counts
+            pairs = Constraints.on([limit], counts)
+            pairs = pairs.allowing(pairs.allowed - (doubt := pairs.doubt(counts)))
+            if limit.needs_outcomes and not self.labelled_rows:
                 yield f"'{limit}' needs outcomes, and no row has one."
+            elif doubt.any() and (pairs.excess(pairs.rates(counts)) > 0).any():
+                yield blanks_sentence(limit, counts)
             elif math.isnan(evidence.estimate) or self.is_withheld(limit):
                 yield f"A group has too few rows for '{limit}'."
             elif not limit.admits(evidence.estimate):
                 yield f"The measured value is outside '{limit}', but by no more than chance allows."
             else:
-                pairs = Constraints.on([limit], counts)
                 hits, sizes = pairs.tally(counts)
                 level = confidence_of_check(self.number + 1, self.tuned.confidence)
                 growths.append(growth_needed(pairs, divide(hits, sizes), sizes, level))

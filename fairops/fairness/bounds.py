@@ -14,8 +14,9 @@ import numpy as np
 from scipy.special import betaincinv
 
 from .constraints import Constraints
-from .counts import Counts, Floats, Ints, Tally, divide
-from .limits import Limit, measure
+from .counts import Counts
+from .limits import Limit, measure_parts
+from .rates import Floats, Ints, Tally, divide
 
 
 class Interval(NamedTuple):
@@ -53,45 +54,85 @@ def ratio_lower(low: Interval, high: Interval) -> Floats:
     return np.where(below == 0, 0 * product, divide(below, denominator))
 
 
+class Part(NamedTuple):
+    """What the rows show about a limit in one stratum and at one cut-off."""
+
+    stratum: str | None
+    tier: int | None  # the cut-off that admits this tier and the better ones; 1 is the best
+    estimate: float
+    bound: float
+
+
 @dataclass(frozen=True)
 class Evidence:
-    """What some rows show about one limit. `bound` is on the side that would break it."""
+    """What some rows show about one limit. `bound` is on the side that would break it.
+
+    With strata or tiers, `estimate` and `bound` are the worst of the `parts`.
+    """
 
     limit: Limit
     estimate: float
     bound: float
     refuted: bool
+    parts: tuple[Part, ...] = ()
+
+    @classmethod
+    def of(cls, limit: Limit, counts: Counts, gaps: Floats, refuted: bool) -> Evidence:
+        """`gaps` has the upper bounds on the limit's gap, by [cut-off, stratum]."""
+        estimates = measure_parts(limit.metric, counts)
+        bounds = np.where(np.isnan(estimates), np.nan, 1 - gaps if limit.higher_is_better else gaps)
+        parts = [
+            Part(
+                counts.strata[stratum] if counts.strata else None,
+                cut + 1 if counts.cuts > 1 else None,
+                float(estimates[cut, stratum]),
+                float(bounds[cut, stratum]),
+            )
+            for stratum, cut in np.ndindex(gaps.T.shape)
+        ]
+        worst = np.min if limit.higher_is_better else np.max
+        has_parts = bool(counts.strata) or counts.cuts > 1
+        figures = float(worst(estimates)), float(worst(bounds))
+        return cls(limit, *figures, refuted, tuple(parts) if has_parts else ())
 
     @property
     def shown(self) -> bool:
         return self.limit.admits(self.bound) and self.limit.admits(self.estimate)
 
 
+def gap_upper(pairs: Constraints, high: Interval, low: Interval) -> Floats:
+    """An upper bound on each inequality's gap, from its events' limits as high and as low."""
+    high, low = high.take(pairs.high), low.take(pairs.low)
+    between = np.where(pairs.is_ratio, 1 - ratio_lower(low, high), difference_upper(high, low))
+    return np.where(pairs.is_pair, between, np.where(pairs.is_ratio, 1 - low.lower, high.upper))
+
+
 def bound_limits(
     limits: Sequence[Limit], counts: Counts, confidence: float
 ) -> tuple[Evidence, ...]:
-    """The evidence for and against each limit.
+    """The evidence for and against each limit, on decisions that these rows did not shape.
 
     Showing the limits is an intersection-union test, so every inequality gets the full error
-    level. Refuting needs only one to fail, so there the level is divided among them.
+    level. Refuting needs only one to fail, so there the level is divided among them. Unknown
+    outcomes are filled in against whichever of the two is being tried.
     """
-    pairs = Constraints.on(limits, counts)
-    hits, sizes = pairs.tally(counts)
-    error = 1 - confidence
-    plain = clopper_pearson(hits, sizes, error)
-    high, low = plain.take(pairs.high), plain.take(pairs.low)
-    differences, ratios = difference_upper(high, low), ratio_lower(low, high)
+    pairs, error = Constraints.on(limits, counts), 1 - confidence
+    most, least = pairs.tally(counts, 1), pairs.tally(counts, -1)
+    upper = gap_upper(pairs, clopper_pearson(*most, error), clopper_pearson(*least, error))
 
-    strict = clopper_pearson(hits, sizes, error / len(pairs.high))
-    high, low = strict.take(pairs.high), strict.take(pairs.low)
-    reach = np.hypot(pairs.scale * (high.estimate - high.lower), low.upper - low.estimate)
-    broken = pairs.excess(strict.estimate) - reach > 0
+    strict = error / max(len(pairs.high), 1)
+    high, low = clopper_pearson(*least, strict), clopper_pearson(*most, strict)
+    reach = np.hypot(
+        pairs.scale * (high.estimate - high.lower)[pairs.high],
+        pairs.low_scale * (low.upper - low.estimate)[pairs.low],
+    )
+    broken = pairs.excess(high.estimate, low.estimate) - reach > 0
 
-    evidence = []
-    for position, limit in enumerate(limits):
-        own = pairs.limit == position
-        estimate = measure(limit.metric, counts)
-        bound = ratios[own].min(initial=1) if limit.is_ratio else differences[own].max(initial=0)
-        bound = np.nan if np.isnan(estimate) else bound
-        evidence.append(Evidence(limit, estimate, float(bound), bool(broken[own].any())))
-    return tuple(evidence)
+    gaps = np.zeros((len(limits), counts.cuts, len(counts.strata) or 1))
+    for own in pairs.peers:
+        at = own.limit, own.cut, own.stratum
+        gaps[at] = np.maximum(gaps[at], upper[own.rows].max())
+    return tuple(
+        Evidence.of(limit, counts, gaps[at], bool(broken[pairs.limit == at].any()))
+        for at, limit in enumerate(limits)
+    )

@@ -1,105 +1,119 @@
-"""Limits as linear inequalities on conditional rates: `matrix @ rates <= bound`."""
+"""Limits as linear inequalities on rates, in each stratum and at each cut-off."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import permutations
+from functools import cached_property, lru_cache
+from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
 
-from .counts import Bools, Condition, Counts, Floats, Groups, Ints, References, Tally
+from .counts import Counts, Place
+from .groups import Groups, References
 from .limits import Limit
+from .rates import SELECTION, Bools, Fill, Floats, Ints, Rate, Tally, divide
 
 
 class Event(NamedTuple):
-    """The rows behind one rate: a group's rows that meet a condition."""
+    """One rate of one group, or of everyone if `grouping` is None."""
 
-    grouping: int
+    grouping: int | None
     group: int
-    condition: Condition
+    rate: Rate = SELECTION
+    stratum: int = 0  # from 1; 0 is all rows together
+    cut: int = 0  # the strictest cut-off is 0
+
+
+class Peers(NamedTuple):
+    """The inequalities that compare one rate within one grouping, stratum and tier."""
+
+    limit: int
+    cut: int
+    stratum: int  # its position among those that the limits hold in
+    rows: Ints  # the inequalities
+    high: Ints  # their events, each once
+    low: Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
-    """One inequality for each limit, condition and ordered pair of groups.
+    """With r the events' rates, inequality k is `scale * r[high] - low_scale * r[low] <= bound`.
 
-    With r the events' rates, inequality k is `r[high] - r[low] <= allowed` for a difference and
-    `(1 - allowed) * r[high] - r[low] <= 0` for a ratio. In a grouping with a reference, `high` is
-    always that group.
+    A difference allows `r[high] - r[low] <= allowed`, and a ratio `1 - r[low] / r[high] <= allowed`
+    for each ordered pair of groups, or each pair with the reference. A ceiling is a difference from
+    a rate of 0, and a floor is a ratio to a rate of 1.
     """
 
     events: tuple[Event, ...]
+    lines: Ints  # each event's, in `Counts.cells`
     high: Ints
     low: Ints
     limit: Ints  # the position of the limit that each inequality comes from
     is_ratio: Bools
+    is_pair: Bools  # if not, `high` and `low` are one event
     allowed: Floats
+    peers: tuple[Peers, ...]
 
     @classmethod
     def on(cls, limits: Sequence[Limit], counts: Counts) -> Constraints:
-        """The inequalities for the groupings, and the references, of these counts."""
-        return cls.of(limits, [len(table) for table in counts.tables], counts.references)
+        """The inequalities for the groupings, references, strata and cut-offs of these counts."""
+        return cls.of(limits, counts.sizes, counts.references, len(counts.strata), counts.cuts)
 
     @classmethod
     def of(
-        cls, limits: Sequence[Limit], group_counts: Sequence[int], references: References = ()
+        cls,
+        limits: Sequence[Limit],
+        sizes: Sequence[int],
+        references: References = (),
+        strata: int = 0,
+        cuts: int = 1,
     ) -> Constraints:
         """The inequalities for groupings that have these numbers of groups."""
-        events: dict[Event, int] = {}
-        pairs = []
-        for position, limit in enumerate(limits):
-            for condition in limit.conditions:
-                for grouping, size in enumerate(group_counts):
-                    peers = [
-                        events.setdefault(Event(grouping, group, condition), len(events))
-                        for group in range(size)
-                    ]
-                    reference = references[grouping] if references else None
-                    pairs += [
-                        (high, low, position)
-                        for high, low in permutations(peers, 2)
-                        if reference is None or high == peers[reference]
-                    ]
-        high, low, source = np.array(pairs, dtype=np.intp).reshape(-1, 3).T
-        is_ratio = np.array([limit.is_ratio for limit in limits])[source]
-        allowed = np.array([limit.allowed for limit in limits])[source]
-        return cls(tuple(events), high, low, source, is_ratio, allowed)
+        return _constraints(tuple(limits), tuple(sizes), references, strata, cuts)
 
     @cached_property
     def scale(self) -> Floats:
         """The factor on each inequality's high rate."""
-        return np.where(self.is_ratio, 1 - self.allowed, 1.0)
+        return np.where(self.is_ratio, (1 - self.allowed) * self.is_pair, 1.0)
+
+    @cached_property
+    def low_scale(self) -> Floats:
+        return (self.is_pair | self.is_ratio).astype(float)
 
     @cached_property
     def bound(self) -> Floats:
-        return np.where(self.is_ratio, 0.0, self.allowed)
+        return np.where(self.is_ratio, (self.allowed - 1) * ~self.is_pair, self.allowed)
 
     @cached_property
     def matrix(self) -> Floats:
         matrix = np.zeros((len(self.high), len(self.events)))
         each = np.arange(len(self.high))
-        matrix[each, self.high] = self.scale
-        matrix[each, self.low] = -1
+        matrix[each, self.high] += self.scale
+        matrix[each, self.low] -= self.low_scale
         return matrix
 
     @cached_property
-    def peers(self) -> list[tuple[int, Ints, Ints]]:
-        """Each set of rates that a limit compares: the limit, its high events and its low ones."""
-        found: dict[tuple[int, int, Condition], list[int]] = {}
-        for row, (limit, high) in enumerate(zip(self.limit.tolist(), self.high, strict=True)):
-            event = self.events[high]
-            found.setdefault((limit, event.grouping, event.condition), []).append(row)
-        return [
-            (key[0], np.unique(self.high[rows]), np.unique(self.low[rows]))
-            for key, rows in found.items()
-        ]
+    def place(self) -> Place:
+        """Where the events are in `Counts.cells`."""
+        cuts, strata = np.array([(e.cut, e.stratum) for e in self.events], np.intp).reshape(-1, 2).T
+        return cuts, strata, self.lines
 
-    def excess(self, rates: Floats) -> Floats:
+    def masks(self, fill: Fill = 0) -> tuple[Bools, Bools]:
+        """Each event's `Rate.masks`."""
+        return self._masks[fill + 1, :, 0], self._masks[fill + 1, :, 1]
+
+    @cached_property
+    def _masks(self) -> Bools:
+        fills: tuple[Fill, ...] = (-1, 0, 1)
+        found = [[event.rate.masks(fill) for event in self.events] for fill in fills]
+        return np.array(found, bool).reshape(3, -1, 2, 3, 2)
+
+    def excess(self, rates: Floats, low_rates: Floats | None = None) -> Floats:
         """By how much each inequality is broken; 0 or less where it holds."""
-        return self.scale * rates[self.high] - rates[self.low] - self.bound
+        low = (rates if low_rates is None else low_rates)[self.low]
+        return self.scale * rates[self.high] - self.low_scale * low - self.bound
 
     def tightest(self, excess: Floats) -> Bools:
         """The inequality with the most excess for each event as high, and for each as low."""
@@ -113,19 +127,109 @@ class Constraints:
         """The same pairs with other gaps allowed."""
         return replace(self, allowed=np.clip(allowed, 0, 1))
 
-    def membership(self, labels: Bools, groups: Groups) -> Bools:
-        """Whether each row (axis 0) is in each event (axis 1)."""
-        member = np.empty((len(labels), len(self.events)), dtype=bool, order="F")
-        for position, (grouping, group, condition) in enumerate(self.events):
-            member[:, position] = groups.codes[:, grouping] == group
-            if condition is not None:
-                member[:, position] &= labels == condition
-        return member
+    def in_stratum(self, position: int) -> Constraints:
+        """The inequalities of one stratum, as those of a table that has no strata."""
+        strata = max(int(self.place[1].max()), 1)
+        events, rows = len(self.events) // strata, len(self.high) // strata
+        allowed = self.allowed[position * rows : (position + 1) * rows]
+        return Constraints(
+            tuple(event._replace(stratum=0) for event in self.events[:events]),
+            self.lines[:events],
+            self.high[:rows],
+            self.low[:rows],
+            self.limit[:rows],
+            self.is_ratio[:rows],
+            self.is_pair[:rows],
+            allowed,
+            self.peers[: len(self.peers) // strata],
+        )
 
-    def tally(self, counts: Counts) -> tuple[Tally, Tally]:
-        """Each event's favourable decisions and rows: the effective numbers, under weights."""
-        kinds = {(grouping, given) for grouping, _, given in self.events}
-        found = {kind: np.column_stack(counts.binomial(*kind)) for kind in kinds}
-        cells = [found[grouping, given][group] for grouping, group, given in self.events]
-        hits, sizes = np.array(cells).T
-        return hits, sizes
+    def rates(self, counts: Counts, fill: Fill = 0) -> Floats:
+        """Each event's rate. With a `fill`, the most or the least that unknown outcomes allow."""
+        hit, among = self.masks(fill if counts.worst_case else 0)
+        cells = counts.cells[self.place]
+        return divide((cells * hit).sum(axis=(1, 2)), (cells * among).sum(axis=(1, 2)))
+
+    def tally(self, counts: Counts, fill: Fill = 0) -> tuple[Tally, Tally]:
+        """Each event's hits and rows: the effective numbers, under weights or units."""
+        return counts.effective(self.place, *self.masks(fill if counts.worst_case else 0))
+
+    def doubt(self, counts: Counts) -> Floats:
+        """How much of each inequality's allowed gap the unknown outcomes use up."""
+        rates = self.rates(counts)
+        added = self.excess(self.rates(counts, 1), self.rates(counts, -1)) - self.excess(rates)
+        level = np.where(self.is_ratio & self.is_pair, rates[self.high], 1)
+        return np.nan_to_num(divide(added, level))
+
+    def indicators(
+        self, outcomes: Ints | Bools, decisions: Bools, groups: Groups
+    ) -> tuple[Bools, Bools]:
+        """By [event, row]: whether the row is in the rate's numerator, and in its denominator.
+
+        `decisions` has a row for each cut-off, or is the same for all.
+        """
+        hit, among = np.empty((2, len(self.events), len(outcomes)), bool)
+        cells = 2 * outcomes.astype(np.intp) + np.atleast_2d(decisions)
+        for at, event in enumerate(self.events):
+            inside: Bools = np.ones(len(outcomes), bool)
+            if event.grouping is not None:
+                inside = groups.codes[:, event.grouping] == event.group
+            if event.stratum and groups.strata is not None:
+                inside &= groups.strata == event.stratum - 1
+            own = cells[min(event.cut, len(cells) - 1)]
+            hit[at], among[at] = (inside & mask.ravel()[own] for mask in event.rate.masks())
+        return hit, among
+
+    def membership(self, outcomes: Ints | Bools, groups: Groups) -> Bools:
+        """By [row, event]: whether the row, were it favoured, would be in the rate's condition."""
+        return self.indicators(outcomes, np.ones(len(outcomes), bool), groups)[1].T
+
+
+@lru_cache(maxsize=64)
+def _constraints(
+    limits: tuple[Limit, ...],
+    sizes: tuple[int, ...],
+    references: References,
+    strata: int,
+    cuts: int,
+) -> Constraints:
+    """Each stratum's events, and its inequalities, lie together and in the same order."""
+    events: dict[Event, int] = {}
+    pairs: list[tuple[int, int, int]] = []
+    peers = []
+    for at, stratum in enumerate(range(1, strata + 1) if strata else [0]):
+        for cut, (position, limit) in product(range(cuts), enumerate(limits)):
+            for rate, grouping in _compared(limit, len(sizes)):
+                own = [
+                    events.setdefault(Event(grouping, group, rate, stratum, cut), len(events))
+                    for group in range(1 if grouping is None else sizes[grouping])
+                ]
+                reference = references[grouping] if references and grouping is not None else None
+                found = [
+                    pair
+                    for pair in permutations(own, 2)
+                    if reference is None or pair[rate.hurts] == own[reference]
+                ]
+                found = found if limit.compares_groups else [(each, each) for each in own]
+                if found:
+                    rows = len(pairs) + np.arange(len(found))
+                    peers.append(Peers(position, cut, at, rows, *map(np.unique, np.array(found).T)))
+                    pairs += [(*pair, position) for pair in found]
+    high, low, source = np.array(pairs, dtype=np.intp).reshape(-1, 3).T
+    lines = [0 if e.grouping is None else 1 + sum(sizes[: e.grouping]) + e.group for e in events]
+    return Constraints(
+        tuple(events),
+        np.array(lines, np.intp),
+        high,
+        low,
+        source,
+        np.array([limit.higher_is_better for limit in limits], bool)[source],
+        np.array([limit.compares_groups for limit in limits], bool)[source],
+        np.array([limit.allowed for limit in limits])[source],
+        tuple(peers),
+    )
+
+
+def _compared(limit: Limit, groupings: int) -> Iterator[tuple[Rate, int | None]]:
+    is_for_everyone = limit.form in ("floor", "ceiling")
+    return product(limit.rates, [None] if is_for_everyone else range(groupings))

@@ -1,161 +1,319 @@
-"""Who is in which group, and the table of counts that every metric is read from."""
+"""The table of counts that every rate is read from, and how precisely it gives each."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
-Bools = NDArray[np.bool_]
-Tally = NDArray[Any]  # numbers of rows, or sums of their weights
+from .groups import Groups, References
+from .rates import NO_OUTCOME, Bools, Fill, Floats, Ints, Rate, Tally, divide
 
-# The rows that a rate is taken over: all (None), or those with this label (1 is favourable).
-Condition = int | None
+Place = tuple[Any, Any, Any]  # indexes [cut-off, stratum, line] of `Counts.cells`
 
-# For each grouping, the group that no other may fall below, or None to compare all pairs.
-# Empty if no grouping has one.
-References = tuple[int | None, ...]
+_CELLS = 6  # three outcomes by two decisions
+_LEVEL = 0.025  # of the limits for which the correction for few units is worked out
 
 
-@dataclass(frozen=True, eq=False)
-class Groups:
-    """Whom each row stands for: its group in each grouping, such as sex and race, and its weight.
+class Clustering(NamedTuple):
+    """Sums over units, by [cut-off, stratum, line], of products of each unit's own six cells."""
 
-    `codes[i, p]` indexes `names[p]`, and is negative where row i's group is unknown.
-    """
-
-    codes: Ints
-    groupings: tuple[str, ...]
-    names: tuple[tuple[str, ...], ...]
-    references: References = ()
-    weights: Floats | None = None  # sampling weights above 0, on any scale
-
-    def take(self, rows: Ints | Bools) -> Groups:
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, codes=self.codes[rows], weights=weights)
-
-    def followed_by(self, others: Sequence[Groups]) -> Groups:
-        codes, weights = zip(*((g.codes, g.weights) for g in (self, *others)), strict=True)
-        joined = None if self.weights is None else np.concatenate(weights)
-        return replace(self, codes=np.concatenate(codes), weights=joined)
-
-
-class Weighting(NamedTuple):
-    """What weighted counts need beside them to give their own precision."""
-
-    unweighted: Counts
-    squares: Counts  # sums of squared weights
+    own: Floats  # with themselves
+    others: Floats  # with the same unit's cells in the grouping's other groups
+    rest: Floats  # those other groups' cells, summed over all units
+    fourth: Floats  # the unit's whole weight, to the fourth power
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """Rows by [label, decision] in all, and by [group, label, decision] for each grouping.
+    """Decisions against outcomes, for everyone and for each group.
 
-    Rows of unknown group are in `overall` only. With `weighting`, cells are sums of weights.
+    Attributes:
+        cells: The rows' weight by [cut-off, stratum, line, outcome, decision]. The last cut-off is
+            the decision, and any before it are the better tiers'. Stratum 0 is all rows together.
+            Line 0 is everyone, and each grouping's groups follow.
+        sizes: How many groups each grouping has.
+        plain: The numbers of rows, if `cells` are weighted.
+        squares: The sums of squared weights, likewise.
+        clustering: What the variance needs, if rows share units. It is never stored.
     """
 
-    overall: Tally
-    tables: tuple[Tally, ...]
+    cells: Tally
+    sizes: tuple[int, ...]
     references: References = ()
-    weighting: Weighting | None = None
+    strata: tuple[str, ...] = ()
+    worst_case: bool = True
+    plain: Tally | None = None
+    squares: Floats | None = None
+    clustering: Clustering | None = None
+
+    @classmethod
+    def of(
+        cls, overall: Tally, tables: Sequence[Tally] = (), references: References = ()
+    ) -> Counts:
+        """From an [outcome, decision] table for everyone, and one by group for each grouping."""
+        lines = [
+            np.pad(table, ((0, 0), (0, 3 - table.shape[1]), (0, 0)))
+            for table in map(np.asarray, ([overall], *tables))
+        ]
+        return cls(np.concatenate(lines)[None, None], tuple(map(len, tables)), references)
 
     def __add__(self, other: Counts) -> Counts:
-        tables = tuple(a + b for a, b in zip(self.tables, other.tables, strict=True))
-        weighting = None
-        if self.weighting and other.weighting:
-            pairs = zip(self.weighting, other.weighting, strict=True)
-            weighting = Weighting(*(a + b for a, b in pairs))
-        return Counts(self.overall + other.overall, tables, self.references, weighting)
+        """The counts of both sets of rows, which must share no unit."""
+
+        def added(one: Any, two: Any) -> Any:
+            return None if one is None else one + two
+
+        clustering = None
+        if self.clustering and other.clustering:
+            clustering = Clustering(*map(added, self.clustering, other.clustering))
+        return replace(
+            self,
+            cells=self.cells + other.cells,
+            plain=added(self.plain, other.plain),
+            squares=added(self.squares, other.squares),
+            clustering=clustering,
+        )
 
     @property
+    def overall(self) -> Tally:
+        """Everyone by [outcome, decision], those of unknown group too."""
+        return np.asarray(self.cells[-1, 0, 0])
+
+    @property
+    def labelled(self) -> Tally:
+        """The part of `overall` that has an outcome."""
+        return self.overall[:NO_OUTCOME]
+
+    @cached_property
+    def tables(self) -> tuple[Tally, ...]:
+        """For each grouping, by [group, outcome, decision]."""
+        return tuple(self.cells[-1, 0, self.lines(at)] for at in range(len(self.sizes)))
+
+    def lines(self, grouping: int | None) -> Ints:
+        """The lines of a grouping's groups; for None, everyone's one line."""
+        if grouping is None:
+            return np.zeros(1, np.intp)
+        return np.arange(self.sizes[grouping]) + 1 + sum(self.sizes[:grouping])
+
+    @property
+    def cuts(self) -> int:
+        """The number of cut-offs: one, or one for each tier."""
+        return len(self.cells)
+
+    def part(self, stratum: int = 0, cut: int = -1) -> Counts:
+        """The counts of one stratum, numbered from 1, at one cut-off."""
+        return replace(self._each(lambda values: values[cut, stratum][None, None]), strata=())
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.plain is not None
+
+    @cached_property
     def unweighted(self) -> Counts:
         """The numbers of rows. Sizes that are shown, and floors on them, come from here."""
-        return self.weighting.unweighted if self.weighting else self
+        cells = self.cells if self.plain is None else self.plain
+        return replace(self, cells=cells, plain=None, squares=None, clustering=None)
 
     @property
     def rows(self) -> int:
         return int(self.unweighted.overall.sum())
 
     @property
+    def unlabelled_rows(self) -> int:
+        return int(self.unweighted.overall[NO_OUTCOME].sum())
+
+    @property
     def effective_rows(self) -> float:
-        """Kish's: so many unweighted rows would give a mean as precisely."""
-        if not self.weighting:
-            return self.rows
-        return float(self.overall.sum() ** 2 / self.weighting.squares.overall.sum())
+        """So many unweighted, independent rows would give a mean at least as precisely."""
+        return float(self.least_sizes((-1, 0, 0), np.ones((3, 2), bool)))
+
+    @property
+    def effective_labelled_rows(self) -> float:
+        return float(self.least_sizes((-1, 0, 0), np.arange(_CELLS).reshape(3, 2) < 4))
 
     def reference(self, grouping: int) -> int | None:
         return self.references[grouping] if self.references else None
 
-    def binomial(self, grouping: int, condition: Condition) -> tuple[Tally, Tally]:
-        """Each group's favourable decisions and rows, as a confidence bound must take them.
+    def least_sizes(self, place: Place, among: Bools) -> Floats:
+        """Kish's count of the units in some cells: their worth, if each unit's rows all agree."""
+        sizes = _total(self.cells[place], among)
+        if self.clustering:
+            squares = _form(among, self.clustering.own[place], among)
+        else:
+            squares = sizes if self.squares is None else _total(self.squares[place], among)
+        return np.nan_to_num(divide(sizes**2.0, squares))
 
-        Under weights these are Korn and Graubard's effective numbers: the weighted rate, on as
-        many rows as give its variance, and never more than Kish's count.
+    def binomial(self, grouping: int | None, rate: Rate, fill: Fill = 0) -> tuple[Tally, Tally]:
+        """The `effective` hits and rows of each of a grouping's groups, at the decision."""
+        return self.effective((-1, 0, self.lines(grouping)), *rate.masks(fill))
+
+    def effective(self, place: Place, hit: Bools, among: Bools) -> tuple[Tally, Tally]:
+        """The hits and the rows of some rates, as a confidence bound must take them.
+
+        Under weights or units these are Korn and Graubard's effective numbers: the same rate, on
+        as many rows as give its variance, and never more than Kish's count of the rows.
         """
-        hits, sizes = selected(self.tables[grouping], condition)
-        if not self.weighting:
+        hits, sizes = _total(self.cells[place], hit), _total(self.cells[place], among)
+        if self.squares is None and not self.clustering:
             return hits, sizes
-        hit_squares, squares = selected(self.weighting.squares.tables[grouping], condition)
+        squares = (self.cells if self.squares is None else self.squares)[place]
         rate = divide(hits, sizes)
-        spread = hit_squares * (1 - rate) ** 2 + (squares - hit_squares) * rate**2
-        per_row = np.fmax(divide(spread, rate * (1 - rate)), squares)
-        effective = np.nan_to_num(divide(sizes**2, per_row))
+        residuals = hit - np.nan_to_num(rate)[..., None, None] * among
+        # The variance, in units of that of one row: the rate's own is this over `sizes` squared.
+        spread = divide(_total(squares, residuals**2), rate * (1 - rate))
+        spread = np.fmax(spread, _total(squares, among))
+        if self.clustering:
+            rows = np.nan_to_num(divide(sizes**2.0, _total(squares, among)))
+            own = Clustering(*(values[place] for values in self.clustering))
+            spread = np.fmax(spread, _clustered(own, hit, among, rate, sizes, rows))
+        effective = np.nan_to_num(divide(sizes**2.0, spread))
         return np.nan_to_num(rate) * effective, effective
 
     def to_json(self) -> dict[str, Any]:
-        stored = {"overall": self.overall.tolist(), "tables": [t.tolist() for t in self.tables]}
+        # The third outcome is written only where some row has it.
+        outcomes = NO_OUTCOME + bool(self.cells[..., NO_OUTCOME, :].any())
+        stored: dict[str, Any] = {
+            "overall": self.overall[:outcomes].tolist(),
+            "tables": [table[:, :outcomes].tolist() for table in self.tables],
+        }
         if self.references:
             stored["references"] = list(self.references)
-        if self.weighting:
-            stored["weighting"] = [part.to_json() for part in self.weighting]
+        if not self.worst_case:
+            stored["unlabelled"] = "ignore"
+        if self.strata or self.cuts > 1:
+            stored |= {"strata": list(self.strata), "cells": self.cells.tolist()}
+        if self.plain is not None and self.squares is not None:
+            parts = (replace(self.unweighted, cells=own) for own in (self.plain, self.squares))
+            stored["weighting"] = [part.to_json() for part in parts]
         return stored
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Counts:
-        parts = [cls.from_json(part) for part in stored.get("weighting", ())]
-        return cls(
-            np.array(stored["overall"]),
-            tuple(np.array(table) for table in stored["tables"]),
-            tuple(stored.get("references", ())),
-            Weighting(*parts) if parts else None,
+        counts = cls.of(stored["overall"], stored["tables"], tuple(stored.get("references", ())))
+        weighting = [cls.from_json(part).cells for part in stored.get("weighting", ())]
+        return replace(
+            counts,
+            cells=np.array(stored.get("cells", counts.cells)),
+            strata=tuple(stored.get("strata", ())),
+            worst_case=stored.get("unlabelled") != "ignore",
+            plain=weighting[0] if weighting else None,
+            squares=weighting[1] if weighting else None,
+        )
+
+    def _each(self, change: Callable[[Any], Any]) -> Counts:
+        return replace(
+            self,
+            cells=change(self.cells),
+            plain=None if self.plain is None else change(self.plain),
+            squares=None if self.squares is None else change(self.squares),
+            clustering=self.clustering and Clustering(*map(change, self.clustering)),
         )
 
 
-def count(labels: Bools, decisions: Bools, groups: Groups) -> Counts:
-    """Tabulate decisions against labels; True is favourable in both."""
-    cell = 2 * labels.astype(np.intp) + decisions
-    # Slot 0 collects the unknown rows.
-    cells = [4 * (np.maximum(codes.astype(np.intp), -1) + 1) + cell for codes in groups.codes.T]
+def count(outcomes: Ints | Bools, decisions: Bools, groups: Groups) -> Counts:
+    """Tabulate every row's decision against its outcome.
 
-    def tabulate(weights: Floats | None) -> Counts:
-        tables = tuple(
-            np.bincount(own, weights, 4 * (len(names) + 1)).reshape(-1, 2, 2)[1:]
-            for own, names in zip(cells, groups.names, strict=True)
-        )
-        return Counts(np.bincount(cell, weights, 4).reshape(2, 2), tables, groups.references)
-
-    if groups.weights is None:
-        return tabulate(None)
-    weighting = Weighting(tabulate(None), tabulate(groups.weights**2))
-    return replace(tabulate(groups.weights), weighting=weighting)
-
-
-def selected(table: Tally, condition: Condition) -> tuple[Tally, Tally]:
-    """Each group's favourable decisions and rows, among the rows that meet the condition."""
-    by_decision = table.sum(axis=-2) if condition is None else table[..., condition, :]
-    return by_decision[..., 1], by_decision.sum(axis=-1)
+    Args:
+        outcomes: 1 or True where favourable, 0 where not, and `NO_OUTCOME` where unknown.
+        decisions: True where favourable. With tiers, a row of them for each cut-off, the
+            strictest first.
+        groups: Whom the rows stand for.
+    """
+    summed = partial(tabulate, outcomes, decisions, groups)
+    repeats, weights = groups.repeats, groups.weights
+    rows = summed(repeats).astype(np.int64)
+    counts = Counts(rows, groups.sizes, groups.references, groups.stratum_names, groups.worst_case)
+    if weights is not None:
+        mass = weights if repeats is None else repeats * weights
+        counts = replace(counts, cells=summed(mass), plain=rows, squares=summed(mass * weights))
+    if groups.units is None:
+        return counts
+    return replace(
+        counts, clustering=_clustering(_cells(outcomes, decisions), groups, rows.shape[:3])
+    )
 
 
-def divide(numerator: Any, denominator: Any) -> Floats:
-    """A quotient that is NaN, never 0 or infinite, where the denominator is 0."""
-    return np.asarray(numerator / np.where(denominator == 0, np.nan, denominator))
+def tabulate(
+    outcomes: Ints | Bools, decisions: Bools, groups: Groups, amounts: Tally | None
+) -> Tally:
+    """Sums of an amount for each row, or for each cut-off and row, laid out as `Counts.cells`."""
+    by_cut = _cells(outcomes, decisions)
+    shape = (len(by_cut), 1 + len(groups.stratum_names), 1 + sum(groups.sizes), 3, 2)
+    size = _CELLS * (1 + shape[1] * shape[2])  # the first six collect the rows that have no slot
+    each = [None] * len(by_cut) if amounts is None else np.broadcast_to(amounts, by_cut.shape)
+    found = [
+        sum(np.bincount(_CELLS * (slots + 1) + cell, own, size) for slots in groups.slots)
+        for cell, own in zip(by_cut, each, strict=True)
+    ]
+    return np.array(found)[:, _CELLS:].reshape(shape)
 
 
-def rates(table: Tally, condition: Condition) -> Floats:
-    """Each group's share of favourable decisions; NaN for a group with no such rows."""
-    return divide(*selected(table, condition))
+def _cells(outcomes: Ints | Bools, decisions: Bools) -> Ints:
+    return np.asarray(2 * outcomes.astype(np.intp) + np.atleast_2d(decisions))
+
+
+def _clustering(by_cut: Ints, groups: Groups, shape: tuple[int, ...]) -> Clustering:
+    places = (shape[0], shape[1] * shape[2])
+    own, others = np.zeros((2, *places, _CELLS, _CELLS))
+    rest, fourth = np.zeros((*places, _CELLS)), np.zeros(places)
+    for cut, cell in enumerate(by_cut):
+        for rows, piece, unit, slots, starts in groups.shared:
+            weights = None if groups.weights is None else groups.weights[rows]
+            pieces, wholes = (
+                np.bincount(_CELLS * key + cell[rows], weights, _CELLS * len(unit))
+                .reshape(-1, _CELLS)
+                .astype(float)
+                for key in (piece, unit[piece])
+            )
+            for slot, start, end in zip(slots, starts, starts[1:], strict=False):
+                some = pieces[start:end]
+                own[cut, slot] = some.T @ some
+                others[cut, slot] = some.T @ (wholes[unit[start:end]] - some)
+                rest[cut, slot] = some.sum(axis=0)
+                fourth[cut, slot] = (some.sum(axis=1) ** 4).sum()
+            for stratum in np.unique(slots // shape[2]):
+                peers = slots[slots // shape[2] == stratum]
+                rest[cut, peers] = rest[cut, peers].sum(axis=0) - rest[cut, peers]
+    parts = (own, others, rest, fourth)
+    return Clustering(*(part.reshape(*shape, *part.shape[2:]) for part in parts))
+
+
+def _clustered(
+    sums: Clustering, hit: Bools, among: Bools, rate: Floats, sizes: Tally, rows: Floats
+) -> Floats:
+    """The variance of rates that are linearised by unit, on the scale of `Counts.effective`."""
+    from scipy.special import stdtrit
+
+    def residuals(of: Floats) -> Floats:
+        return np.asarray(hit - np.nan_to_num(of)[..., None, None] * among)
+
+    own, per_row = residuals(rate), rate * (1 - rate)
+    worst = _form(among, sums.own, among)  # were each unit's rows to agree perfectly
+    measured = np.nan_to_num(divide(_form(own, sums.own, own), per_row))
+    # Satterthwaite's count of the units that the variance rests on, which a few large ones rule.
+    units = np.nan_to_num(divide(sums.own.sum(axis=(-2, -1)) ** 2, sums.fourth))
+    units = np.clip(units, 2, np.maximum(rows, 2))
+    # One more unit, whose rows agree, keeps a rate with few hits from looking precise.
+    seen = units * np.nan_to_num(np.minimum(rate, 1 - rate))
+    spread = (seen * measured * units / (units - 1) + worst) / (seen + 1)
+    spread *= (stdtrit(units - 1, _LEVEL) / stdtrit(np.maximum(rows, 2) - 1, _LEVEL)) ** 2
+
+    # Where groups share units and move against each other, their gap varies more than they do.
+    rest = sums.rest.reshape(*sums.rest.shape[:-1], 3, 2)
+    peers = _total(rest, among)
+    between = _form(own, sums.others, residuals(divide(_total(rest, hit), peers)))
+    against = np.nan_to_num(divide(-between * sizes, peers * per_row)).clip(min=0)
+    return np.asarray(np.minimum(spread, worst) + against)
+
+
+def _total(cells: Tally, mask: Tally) -> Tally:
+    return np.asarray((cells * mask).sum(axis=(-2, -1)))
+
+
+def _form(left: Tally, matrix: Floats, right: Tally) -> Floats:
+    left, right = (side.reshape(*side.shape[:-2], _CELLS) for side in (left, right))
+    return np.asarray(np.einsum("...i,...ij,...j->...", left, matrix, right))

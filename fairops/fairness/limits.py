@@ -5,48 +5,100 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .counts import Condition, Counts, divide, rates
+from .counts import Counts
+from .rates import (
+    BAD,
+    FALSE_NEGATIVE,
+    FALSE_POSITIVE,
+    PRECISION,
+    SELECTION,
+    TRUE_POSITIVE,
+    Floats,
+    Rate,
+    divide,
+)
 
-_CONDITIONS: dict[str, tuple[Condition, ...]] = {
-    "demographic_parity": (None,),
-    "equal_opportunity": (1,),
-    "equalized_odds": (1, 0),
+# A difference or a ratio compares groups. A floor or a ceiling is for everyone together, and a
+# group's minimum is a floor under every group.
+Form = Literal["difference", "ratio", "floor", "ceiling", "group_min"]
+
+
+class Metric(NamedTuple):
+    rates: tuple[Rate, ...]  # the worst of them counts
+    form: Form
+
+
+def _between_groups(notion: str, *rates: Rate) -> dict[str, Metric]:
+    forms: tuple[Form, ...] = ("difference", "ratio")
+    return {f"{notion}_{form}": Metric(rates, form) for form in forms}
+
+
+# The gaps that are reported whatever the limits are.
+GAPS = {
+    **_between_groups("demographic_parity", SELECTION),
+    **_between_groups("equal_opportunity", TRUE_POSITIVE),
+    **_between_groups("equalized_odds", TRUE_POSITIVE, FALSE_POSITIVE),
 }
-METRICS = tuple(f"{notion}_{form}" for notion in _CONDITIONS for form in ("difference", "ratio"))
+METRICS = {
+    **GAPS,
+    **_between_groups("true_positive_rate", TRUE_POSITIVE),
+    **_between_groups("false_positive_rate", FALSE_POSITIVE),
+    **_between_groups("false_negative_rate", FALSE_NEGATIVE),
+    **_between_groups("precision", PRECISION),
+    "precision": Metric((PRECISION,), "floor"),
+    "true_positive_rate": Metric((TRUE_POSITIVE,), "floor"),
+    "false_positive_rate": Metric((FALSE_POSITIVE,), "ceiling"),
+    "bad_rate": Metric((BAD,), "ceiling"),
+    "selection_rate_group_min": Metric((SELECTION,), "group_min"),
+    "true_positive_rate_group_min": Metric((TRUE_POSITIVE,), "group_min"),
+    "precision_group_min": Metric((PRECISION,), "group_min"),
+}
 DEFAULT_LIMIT = "demographic_parity_difference<=0.05"
 
 _EXPRESSION = re.compile(r"\s*(\w+)\s*(<=|>=)\s*(\d+\.?\d*|\.\d+)\s*")
 
 
-def is_ratio(metric: str) -> bool:
-    return metric.endswith("_ratio")
+def higher_is_better(metric: str) -> bool:
+    return METRICS[metric].form not in ("difference", "ceiling")
 
 
-def conditions(metric: str) -> tuple[Condition, ...]:
-    return _CONDITIONS[metric.rpartition("_")[0]]
+def measure_parts(metric: str, counts: Counts) -> Floats:
+    """The metric by [cut-off, stratum], each in its worst grouping; NaN where it is undefined.
+
+    The lowest group is compared with the grouping's reference, if it has one, else the highest.
+    For a rate that hurts, it is the highest that is compared with the reference.
+    """
+    (rates, form), values = METRICS[metric], []
+    cells = counts.cells[:, 1:] if counts.strata else counts.cells
+    groupings = [None] if form in ("floor", "ceiling") else range(len(counts.sizes))
+    for rate in rates:
+        for grouping in groupings:
+            own = rate.of(cells[:, :, counts.lines(grouping)])
+            if grouping is not None and own.shape[-1] < 2:
+                own = np.full((*own.shape[:2], 2), np.nan)
+            low, high = own.min(axis=-1), own.max(axis=-1)
+            if form in ("difference", "ratio") and grouping is not None:
+                if (reference := counts.reference(grouping)) is not None:
+                    named = own[..., reference]
+                    low, high = (named, high) if rate.hurts else (low, named)
+                low = divide(low, high) if form == "ratio" else high - low
+            values.append(low)
+    return np.asarray((np.min if higher_is_better(metric) else np.max)(values, axis=0))
 
 
 def measure(metric: str, counts: Counts) -> float:
-    """The metric in its worst grouping; NaN if any rate or ratio in it is undefined.
-
-    The lowest group is compared with the grouping's reference, if it has one, else the highest.
-    """
-    values = []
-    for grouping, table in enumerate(counts.tables):
-        reference = counts.reference(grouping)
-        for given in conditions(metric):
-            own = rates(table, given) if len(table) > 1 else np.full(len(table) or 1, np.nan)
-            low, high = own.min(), own.max() if reference is None else own[reference]
-            values.append(divide(low, high) if is_ratio(metric) else high - low)
-    return float(np.min(values) if is_ratio(metric) else np.max(values))
+    """The metric in its worst grouping, stratum and tier; NaN if any rate in it is undefined."""
+    parts = measure_parts(metric, counts)
+    return float(parts.min() if higher_is_better(metric) else parts.max())
 
 
 @dataclass(frozen=True)
 class Limit:
-    """`metric<=value` for a difference, `metric>=value` for a ratio."""
+    """`metric<=value` or `metric>=value`, whichever way the metric is better."""
 
     metric: str
     value: float
@@ -70,16 +122,32 @@ class Limit:
         return limit
 
     @property
-    def is_ratio(self) -> bool:
-        return is_ratio(self.metric)
+    def rates(self) -> tuple[Rate, ...]:
+        return METRICS[self.metric].rates
 
     @property
-    def conditions(self) -> tuple[Condition, ...]:
-        return conditions(self.metric)
+    def form(self) -> Form:
+        return METRICS[self.metric].form
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.form == "ratio"
+
+    @property
+    def compares_groups(self) -> bool:
+        return self.form in ("difference", "ratio")
+
+    @property
+    def needs_outcomes(self) -> bool:
+        return any(rate.needs_outcomes for rate in self.rates)
+
+    @property
+    def higher_is_better(self) -> bool:
+        return higher_is_better(self.metric)
 
     @property
     def sign(self) -> str:
-        return ">=" if self.is_ratio else "<="
+        return ">=" if self.higher_is_better else "<="
 
     @property
     def allowed(self) -> float:
@@ -87,8 +155,8 @@ class Limit:
         return self.gap(self.value)
 
     def gap(self, value: float) -> float:
-        """A value of the metric as a distance from equality: a difference, or 1 - a ratio."""
-        return 1 - value if self.is_ratio else value
+        """A value of the metric as a distance from its best: the value itself, or 1 less it."""
+        return 1 - value if self.higher_is_better else value
 
     def admits(self, value: float) -> bool:
         """Whether a value keeps the limit. An undefined one never does."""

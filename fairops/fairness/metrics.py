@@ -4,27 +4,22 @@ from __future__ import annotations
 
 import numpy as np
 
-from .counts import Condition, Counts, Ints, divide, rates, selected
-from .limits import METRICS, measure
+from .counts import Counts
+from .limits import GAPS, measure
 from .objective import Objective
-
-RATES: dict[str, Condition] = {
-    "selection_rate": None,
-    "true_positive_rate": 1,
-    "false_positive_rate": 0,
-}
+from .rates import BAD, PRECISION, SELECTION, Ints, Rate, divide
 
 
-def violation(table: Ints, condition: Condition = None) -> tuple[float, float]:
+def violation(table: Ints, rate: Rate = SELECTION) -> tuple[float, float]:
     """The mean over rows, and the largest, distance of a group's rate from the overall rate."""
-    hits, sizes = selected(table, condition)
+    hits, sizes = rate.tally(table)
     distance = np.abs(divide(hits, sizes) - divide(hits.sum(), sizes.sum()))
     return float(divide(distance @ sizes, sizes.sum())), float(distance.max())
 
 
 def joint_loss(table: Ints, accuracy_weight: float = 0.5) -> float:
     """The thesis's (4.1): mistakes, plus each group's distance from an equal count of favours."""
-    hits, sizes = selected(table, None)
+    hits, sizes = SELECTION.tally(table)
     mistakes = table[:, 0, 1].sum() + table[:, 1, 0].sum()
     imbalance = np.abs(hits - hits.mean()).sum()
     total = accuracy_weight * mistakes + (1 - accuracy_weight) * imbalance
@@ -37,8 +32,8 @@ def summarise(counts: Counts) -> dict[str, float]:
     return {
         "accuracy": Objective("accuracy").value(counts),
         "balanced_accuracy": Objective("balanced_accuracy").value(counts),
-        "selection_rate": float(rates(counts.overall, None)),
-        **{metric: measure(metric, counts) for metric in METRICS},
+        **{rate.name: float(rate.of(counts.overall)) for rate in (SELECTION, PRECISION, BAD)},
+        **{metric: measure(metric, counts) for metric in GAPS},
         "mean_violation": float(mean),
         "largest_violation": float(largest),
     }

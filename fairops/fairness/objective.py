@@ -1,4 +1,4 @@
-"""What "best" means. Every objective is a pair of weights on the two kinds of mistake."""
+"""What "best" means: a pair of weights on the two kinds of mistake, or the most approvals."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from .counts import Counts, divide, rates
+from .counts import Counts
+from .rates import BASE, SELECTION, Floats, divide
 
 RARE_LABEL_SHARE = 0.2
 _SHARE_TOLERANCE = 0.01  # beyond a standard error, between the share approved and that asked for
@@ -16,14 +17,20 @@ _DISAGREEMENT = 0.05  # about the share of rows on which two good models differ
 
 @dataclass(frozen=True)
 class Objective:
-    name: Literal["accuracy", "balanced_accuracy", "expected_cost"] = "accuracy"
+    """Mistakes are counted among the rows that have an outcome, and approvals among all rows."""
+
+    name: Literal["accuracy", "balanced_accuracy", "expected_cost", "selection_rate"] = "accuracy"
     cost_ratio: float = 1.0  # wrong refusals that one wrong favourable decision is worth
     approve: float | None = None  # the share of favourable decisions, if the user fixes it
+    tiers: tuple[float, ...] = ()  # the smaller shares that the better tiers take, cumulatively
+    has_floor: bool = False  # a limit holds a rate itself up or down, and not only its gaps
 
     @classmethod
     def choose(cls, name: str, cost_ratio: float | None, favourable_share: float) -> Objective:
         if cost_ratio is not None:
             return cls("expected_cost", cost_ratio)
+        if name == "selection_rate":
+            return cls("selection_rate")
         # With a rare label, one answer for everyone is nearly the most accurate.
         rare = min(favourable_share, 1 - favourable_share) < RARE_LABEL_SHARE
         if name == "balanced_accuracy" or (name == "auto" and rare):
@@ -33,6 +40,15 @@ class Objective:
     @property
     def higher_is_better(self) -> bool:
         return self.name != "expected_cost"
+
+    @property
+    def needs_outcomes(self) -> bool:
+        return self.name != "selection_rate"
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        """The share above each cut-off, the strictest first; empty if none is fixed."""
+        return () if self.approve is None else (*self.tiers, self.approve)
 
     def weights(self, favourable_share: float) -> tuple[float, float]:
         """What a mistake costs on an unfavourable row, and on a favourable one."""
@@ -44,50 +60,62 @@ class Objective:
 
     def loss(self, counts: Counts) -> float:
         """The mean cost of a row; lower is better under every objective."""
-        unfavourable, favourable = self._weights_on(counts)
-        mistakes = unfavourable * counts.overall[0, 1] + favourable * counts.overall[1, 0]
-        return float(mistakes / counts.overall.sum())
+        if not self.needs_outcomes:
+            return 1 - float(SELECTION.of(counts.overall))
+        return self._cost(counts)
 
     def value(self, counts: Counts) -> float:
         """The figure that users read."""
         return 1 - self.loss(counts) if self.higher_is_better else self.loss(counts)
 
     def gain(self, counts: Counts) -> float:
-        """By how much the loss is under that of the better constant answer.
+        """By how much the mistakes cost less than those of the better constant answer.
 
-        With a share to approve, the rival is a lottery that approves as many.
+        Where the share approved is not free, the rival is a lottery that approves as many.
         """
-        constants = counts.overall.sum(axis=1) * self._weights_on(counts) / counts.overall.sum()
-        if self.approve is not None:
-            share = float(rates(counts.overall, None))
-            return float(constants @ [share, 1 - share]) - self.loss(counts)
-        return float(constants.min()) - self.loss(counts)
+        shares = _shares(counts)
+        constants = shares.sum(axis=1) * self._weights_on(counts)
+        if self.versus_lottery:
+            return float(constants @ shares.sum(axis=0)[::-1]) - self._cost(counts)
+        return float(constants.min()) - self._cost(counts)
 
     def approves_its_share(self, counts: Counts) -> bool:
-        missed = 0 if self.approve is None else rates(counts.overall, None) - self.approve
-        return bool(abs(missed) <= _SHARE_TOLERANCE + 0.5 / counts.rows**0.5)
+        missed = np.abs(SELECTION.of(counts.cells[:, 0, 0]) - self.shares) if self.shares else 0
+        return bool(np.max(missed) <= _SHARE_TOLERANCE + 0.5 / counts.effective_rows**0.5)
 
     def resolution(self, counts: Counts) -> float:
         """About the standard error of the difference between two good models' losses."""
-        shares = counts.overall.sum(axis=1) / counts.overall.sum()
-        square = shares @ np.square(self._weights_on(counts))
-        return float(np.sqrt(_DISAGREEMENT * square / counts.effective_rows))
+        square = _shares(counts).sum(axis=1) @ np.square(self._weights_on(counts))
+        return float(np.sqrt(divide(_DISAGREEMENT * square, counts.effective_labelled_rows)))
 
     def beats_constant(self, counts: Counts) -> bool:
         """Whether the decisions beat both constant answers by two paired standard errors."""
         unfavourable, favourable = self._weights_on(counts)
-        if self.approve is not None:
-            shares = (counts.overall.sum(axis=axis) / counts.overall.sum() for axis in (0, 1))
-            variance = np.prod(list(shares)) / counts.effective_rows  # of a lottery's covariance
-            return bool(self.gain(counts) > 2 * (unfavourable + favourable) * np.sqrt(variance))
+        shares, rows = _shares(counts), max(counts.effective_labelled_rows, 1)
+        if self.versus_lottery:
+            variance = np.prod([shares.sum(axis=0), shares.sum(axis=1)]) / rows  # a lottery's
+            return bool(self.gain(counts) > 2 * (unfavourable + favourable) * variance**0.5)
         gain_if_favoured = np.array([-unfavourable, favourable])
         # A constant answer differs from ours only on the rows where we gave the other one.
         for ours, gain in ((1, gain_if_favoured), (0, -gain_if_favoured)):
-            share = counts.overall[:, ours] / counts.overall.sum()
-            mean = share @ gain
-            if not mean > 2 * np.sqrt(max(share @ gain**2 - mean**2, 0) / counts.effective_rows):
+            mean = shares[:, ours] @ gain
+            if not mean > 2 * np.sqrt(max(shares[:, ours] @ gain**2 - mean**2, 0) / rows):
                 return False
         return True
 
+    @property
+    def versus_lottery(self) -> bool:
+        """Whether the share approved is not free, so that a constant answer is no rival."""
+        return self.approve is not None or self.has_floor or not self.needs_outcomes
+
+    def _cost(self, counts: Counts) -> float:
+        shares = _shares(counts)
+        return float(np.dot(self._weights_on(counts), [shares[0, 1], shares[1, 0]]))
+
     def _weights_on(self, counts: Counts) -> tuple[float, float]:
-        return self.weights(counts.overall[1].sum() / counts.overall.sum())
+        return self.weights(float(BASE.of(counts.overall)))
+
+
+def _shares(counts: Counts) -> Floats:
+    """Of the rows that have an outcome, by [outcome, decision]."""
+    return divide(counts.labelled, counts.labelled.sum())

@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import log_ndtr, ndtri
 
-from .bounds import clopper_pearson, difference_upper
+from .bounds import clopper_pearson
 from .constraints import Constraints
-from .counts import Counts, Floats, Ints, divide
+from .counts import Counts
 from .limits import Limit
+from .rates import BASE, NO_OUTCOME, Floats, Ints, divide
 
 GOOD_CHANCE = 0.8
+MOST_CROSS_FITTED_CONFIDENCE = 0.995  # beyond it, too few of the risk's draws lie in the tail
 _SEALED_ROWS = 5_000
 _SHARES = (0.25, 0.5)
+# Sealing cost 0.25 point of accuracy on 20,000 rows. Its wider margin and its fewer training rows
+# both cost less with the root of the rows, so from here on it costs under 0.1.
+_ROWS_TO_SEAL = 125_000
 _CHEAP_SEAL = 5.0  # standard errors of the sealed rows in a limit, which leave the margin small
 # No model exists yet. We suppose one that selects as many people as have the favourable label,
 # and that is wrong about this share of those with the rarer label.
@@ -33,29 +39,55 @@ def allowed_risk(confidence: float) -> float:
     return (1 - confidence) / 2
 
 
-def supposed_rates(pairs: Constraints, truth: Counts, approve: float | None = None) -> Floats:
-    """Each event's rate under a plausible model with no gap, from the labels alone."""
-    share = float(truth.overall[1].sum() / truth.overall.sum())
-    selected = approve or share
-    wrong = _MISSED * min(share, 1 - share) * min(selected / max(share, 1e-9), 1)
-    right = min(selected, share) - wrong * min((1 - selected) / max(1 - share, 1e-9), 1)
-    supposed = {None: selected, 1: divide(right, share), 0: divide(selected - right, 1 - share)}
-    return np.array([supposed[event.condition] for event in pairs.events], float)
+class Supposed(NamedTuple):
+    """What a plausible model with no gap would show, judged from the outcomes alone."""
+
+    pairs: Constraints  # less what the unknown outcomes use up
+    rates: Floats  # of each event
+    sizes: Floats  # its effective rows
+    doubt: Floats  # `Constraints.doubt`
+
+    @classmethod
+    def of(cls, limits: Sequence[Limit], truth: Counts, shares: Sequence[float] = ()) -> Supposed:
+        """`truth` counts the rows by outcome, and `shares` are those to approve, if any."""
+        base = float(np.nan_to_num(BASE.of(truth.overall), nan=0.5))
+        selected = np.array(shares or [base])
+        wrong = _MISSED * min(base, 1 - base) * np.minimum(selected / max(base, 1e-9), 1)
+        right = np.minimum(selected, base) - wrong * np.minimum((1 - selected) / (1.001 - base), 1)
+        by_outcome = divide(selected - right, 1 - base), divide(right, base), selected
+        favoured = np.nan_to_num(np.transpose(by_outcome)).clip(0, 1)
+        decided = np.stack([1 - favoured, favoured], axis=-1)[:, None, None]
+        cells = truth.cells[-1].sum(axis=-1, keepdims=True) * decided
+        counts = replace(truth.unweighted, cells=cells)
+
+        pairs = Constraints.on(limits, counts)
+        (cuts, strata, lines), among = pairs.place, pairs.masks()[1]
+        # Everyone's rate, since the groups' are supposed equal.
+        known = np.array([1 - base, base, 0])[:, None] * decided[cuts, 0, 0]
+        rates = np.array([e.rate.of(own) for e, own in zip(pairs.events, known, strict=True)])
+        outcomes = np.repeat(among.any(axis=2, keepdims=True), 2, axis=2)
+        kept = divide(*((cells[pairs.place] * m).sum(axis=(1, 2)) for m in (among, outcomes)))
+        sizes = np.nan_to_num(kept) * truth.least_sizes((-1, strata, lines), outcomes)
+        doubt = pairs.doubt(counts) if cells[..., NO_OUTCOME, :].any() else 0 * pairs.allowed
+        # Nothing says yet how high a rate can be made, so a floor is supposed within reach.
+        alone = pairs.high[~pairs.is_pair]
+        gap = pairs.allowed[~pairs.is_pair] / 2
+        rates[alone] = np.where(pairs.is_ratio[~pairs.is_pair], 1 - gap, gap)
+        return cls(pairs.allowing(pairs.allowed - doubt), rates, sizes, doubt)
 
 
 def choose_evidence(
-    truth: Counts, limits: Sequence[Limit], confidence: float
+    truth: Counts, limits: Sequence[Limit], confidence: float, shares: Sequence[float] = ()
 ) -> Literal["sealed", "cross-fitted"]:
-    """Sealed, the all but exact test, where it costs little. `truth` counts each person once."""
-    share = default_share(truth.rows)
-    if not truth.tables or min(map(len, truth.tables)) < 2:
-        return "sealed"  # nothing can be compared, which the gates will say
-    pairs = Constraints.on(limits, truth)
-    rates = supposed_rates(pairs, truth)
-    errors = standard_errors(pairs, rates, share * pairs.tally(truth)[1])
+    """Sealed, the all but exact test, where it costs under 0.1 point of accuracy."""
+    if min(truth.sizes, default=0) < 2 or confidence > MOST_CROSS_FITTED_CONFIDENCE:
+        return "sealed"  # if nothing can be compared, the gates will say so
+    if truth.effective_labelled_rows < _ROWS_TO_SEAL:
+        return "cross-fitted"
+    pairs, rates, sizes, _ = Supposed.of(limits, truth, shares)
+    errors = standard_errors(pairs, rates, _SHARES[0] * sizes)
     needed = _CHEAP_SEAL * ndtri(confidence) / ndtri(0.95) * errors
-    is_cheap = share == _SHARES[0] and (-pairs.excess(rates) >= needed).all()
-    return "sealed" if is_cheap else "cross-fitted"
+    return "sealed" if (-pairs.excess(rates) >= needed).all() else "cross-fitted"
 
 
 def default_share(people: int) -> float:
@@ -79,7 +111,8 @@ def standard_errors(pairs: Constraints, rates: Floats, sizes: Floats | Ints) -> 
     # Half a row either way keeps a rate of 0 or 1 from looking certain.
     smoothed = (rates * sizes + 0.5) / (sizes + 1)
     variance = smoothed * (1 - smoothed) / np.maximum(sizes, 1e-9)
-    return np.asarray(np.sqrt(pairs.scale**2 * variance[pairs.high] + variance[pairs.low]))
+    high, low = pairs.scale**2 * variance[pairs.high], pairs.low_scale * variance[pairs.low]
+    return np.asarray(np.sqrt(high + low))
 
 
 def log_chance(
@@ -94,11 +127,14 @@ def log_chance(
     `measured_on` gives the sizes behind `rates` when these are estimates themselves.
     """
     expected = clopper_pearson(rates * sizes, sizes, 1 - confidence)
-    upper = difference_upper(expected.take(pairs.high), expected.take(pairs.low), pairs.scale)
+    reach = np.hypot(
+        pairs.scale * (expected.upper - rates)[pairs.high],
+        pairs.low_scale * (rates - expected.lower)[pairs.low],
+    )
     spread = standard_errors(pairs, rates, sizes)
     if measured_on is not None:
         spread = np.hypot(spread, standard_errors(pairs, rates, measured_on))
-    total = float(log_ndtr((pairs.bound - upper) / spread).sum())
+    total = float(log_ndtr(-(pairs.excess(rates) + reach) / spread).sum())
     return -math.inf if math.isnan(total) else total
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..config.settings import Settings
+from ..evidence.outlook import Outlook
 from ..model.encoder import MIN_ROWS
 from ..population.dataset import Dataset
 from ..tables.capacity import MAX_GROUPS
@@ -64,7 +65,12 @@ def run_gates(dataset: Dataset, settings: Settings) -> GateReport:
         named = replace(rule, name=rule.name.removesuffix("_floor"))
         finding = explain(named, tables[rule.suite], failed, dataset, settings)
         gates.append(Gate(rule.name, status, *finding))
-    return GateReport(tuple(gates), outlook(dataset, settings) if is_comparable else ())
+    if not is_comparable:
+        return GateReport(tuple(gates), ())
+    found = Outlook.of(dataset, settings)
+    if found.undecidable:
+        return GateReport((*gates, Gate("outcomes", "stopped", found.in_words())), ())
+    return GateReport(tuple(gates), outlook(found, dataset, settings))
 
 
 def _topic(rule: Rule) -> str:

@@ -50,7 +50,7 @@ _WORDS = {
     ),
     "duplicate_share": (
         "has copies of other rows in {:.1%} of its rows",
-        "They were left out, so that each person counts once. Check how the file was made.",
+        "They enter every rate, and widen the bounds. Check how the file was made.",
     ),
     "repeated_rows": (
         "may name people, and repeats in {:,.0f} row(s)",

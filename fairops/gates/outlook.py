@@ -8,15 +8,16 @@ import numpy as np
 
 from ..config.settings import Settings
 from ..evidence.outlook import Outlook
-from ..fairness.counts import Groups, Ints, count
+from ..fairness.counts import count
+from ..fairness.groups import Groups
+from ..fairness.rates import Ints
 from ..population.dataset import Dataset
 from .regrouping import poolings
 
 _WORTH_POOLING = 0.7  # of the rows needed without
 
 
-def outlook(dataset: Dataset, settings: Settings) -> tuple[str, ...]:
-    found = Outlook.of(dataset, settings)
+def outlook(found: Outlook, dataset: Dataset, settings: Settings) -> tuple[str, ...]:
     if found.has_enough_rows or found.rows_needed is None:
         return (found.in_words(),)
     words = f"{found.in_words()} As it is, the verdict may well be inconclusive."
@@ -27,7 +28,7 @@ def outlook(dataset: Dataset, settings: Settings) -> tuple[str, ...]:
     needs = {}
     for below, codes_by_grouping in options.items():
         if len(codes_by_grouping) == len(rows.groups.names):
-            truth = count(rows.labels, rows.labels, _pooled(rows.groups, codes_by_grouping))
+            truth = count(rows.outcomes, rows.labels, _pooled(rows.groups, codes_by_grouping))
             needs[below] = Outlook.of_counts(truth, dataset, settings).rows_needed or np.inf
     # The least pooling that is enough, else the one that comes nearest.
     best = min(needs, key=lambda below: max(needs[below], found.rows), default=None)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..config.settings import Settings
-from ..fairness.counts import Ints
+from ..fairness.rates import Ints
 from ..model.encoder import MIN_ROWS
 from ..population.dataset import Dataset
 from ..population.grouping import is_probability

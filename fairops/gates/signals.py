@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..fairness.counts import Floats, Ints, divide
+from ..fairness.rates import Floats, Ints, divide
 from ..model.encoder import Encoder
 from ..population.dataset import Dataset
 from ..population.split import one_row_each
@@ -24,7 +24,7 @@ def feature_signals(dataset: Dataset) -> pd.DataFrame:
     # Scaled to a mean of 1, so that a bin's weight is comparable with a number of rows.
     given = rows.groups.weights
     weights = np.ones(len(rows)) if given is None else given / given.mean()
-    labels = rows.labels.astype(np.intp)
+    labels, known = np.where(rows.is_labelled, rows.outcomes.astype(np.intp), -1), rows.is_labelled
     groupings = [_measurable(codes) for codes in rows.groups.codes.T]
     signals = []
     for feature in Encoder.fit(dataset.schema.features, rows.typed).features:
@@ -35,7 +35,7 @@ def feature_signals(dataset: Dataset) -> pd.DataFrame:
             {
                 "feature": feature.column,
                 "label_auc": _auc(bins, labels, folds, weights),
-                "label_pinned_share": _pinned_share(bins, labels),
+                "label_pinned_share": _pinned_share(bins[known], labels[known]),
                 "group_auc": np.fmax.reduce([_auc(bins, g, folds, weights) for g in groupings]),
                 "missing_gap": np.fmax.reduce([_gap(missing, g, weights) for g in groupings]),
             }
@@ -87,6 +87,8 @@ def _pinned_share(bins: Ints, labels: Ints) -> float:
 
     A flag that is only ever set after a default has a low AUC, and a high share here.
     """
+    if not len(labels):
+        return np.nan
     is_rare = labels == (labels.mean() < 0.5)
     hits, sizes = np.bincount(bins, is_rare), np.bincount(bins)
     is_pure = (sizes >= MEASURABLE_ROWS) & (hits >= 0.995 * sizes)

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ..config.settings import Settings
-from ..fairness.counts import Counts, divide, rates
+from ..fairness.counts import Counts
+from ..fairness.rates import BASE, SELECTION, divide
 from ..population.dataset import Dataset
 from .signals import MEASURABLE_ROWS, feature_signals
 
@@ -21,17 +22,15 @@ ROWS = "rows"  # the one suite over the user's own columns
 
 def people_counts(dataset: Dataset) -> tuple[Counts, Counts]:
     """The labels of the development people and of the sealed people, one row for each."""
-    if dataset.evidence == "cross-fitted":
-        return dataset.held_out.truth, dataset.sealed.truth
-    return dataset.development.distinct.truth, dataset.sealed.truth
+    return dataset.development.distinct.truth, dataset.sealed.distinct.truth
 
 
 def _groupings(dataset: Dataset, settings: Settings) -> pd.DataFrame:
     development, sealed = people_counts(dataset)
     everyone, found = development + sealed, []
     for at, grouping in enumerate(dataset.schema.groupings):
-        table, sizes = everyone.tables[at], everyone.binomial(at, None)[1]
-        measurable = rates(table, None)[sizes >= MEASURABLE_ROWS]
+        table, sizes = everyone.tables[at], everyone.binomial(at, BASE)[1]
+        measurable = BASE.of(table)[sizes >= MEASURABLE_ROWS]
         found.append(
             {
                 "grouping": grouping.name,
@@ -45,7 +44,14 @@ def _groupings(dataset: Dataset, settings: Settings) -> pd.DataFrame:
 
 
 def _groups(dataset: Dataset, settings: Settings) -> pd.DataFrame:
-    needed = sorted({c for limit in settings.limits for c in limit.conditions if c is not None})
+    needed = sorted(
+        {
+            y
+            for limit in settings.limits
+            for rate in limit.rates
+            if (y := rate.among.outcome) is not None
+        }
+    )
     development, sealed = people_counts(dataset)
     everyone, found = development + sealed, []
     sides = (development, sealed) if dataset.evidence == "sealed" else (development,)
@@ -57,11 +63,13 @@ def _groups(dataset: Dataset, settings: Settings) -> pd.DataFrame:
             "grouping": grouping.name,
             "group": grouping.names,
             "rows": rows,
-            "effective_rows": everyone.binomial(at, None)[1] if everyone.weighting else np.nan,
+            "effective_rows": everyone.binomial(at, SELECTION)[1]
+            if everyone.is_weighted
+            else np.nan,
             "share": divide(weighted, weighted.sum()),
             "favourable_rows": favoured,
-            "unfavourable_rows": rows - favoured,
-            "label_rate": rates(everyone.tables[at], None),
+            "unfavourable_rows": counts[..., 0].sum(axis=0),
+            "label_rate": BASE.of(everyone.tables[at]),
             "sealed_rows": sealed.unweighted.tables[at].sum(axis=(1, 2)),
             "smaller_side_rows": counts.sum(axis=2).min(axis=0),
             "needed_cell_rows": counts[..., needed].min(axis=(0, 2)) if needed else np.nan,
@@ -87,13 +95,13 @@ def _identifiers(dataset: Dataset, settings: Settings) -> pd.DataFrame:
 
 
 def _table(dataset: Dataset, settings: Settings) -> pd.DataFrame:
-    labels = dataset.development.distinct.labels
+    labels = dataset.development.distinct.labelled.labels
     summary = {
         "rows": dataset.total_rows,
         "sealed_rows": len(dataset.sealed),
         "features": len(dataset.schema.features),
         "rarer_label_rows": int(min(labels.sum(), (~labels).sum())),
-        "duplicate_share": dataset.copies / (dataset.copies + dataset.total_rows),
+        "duplicate_share": dataset.copies / dataset.total_rows,
     }
     return pd.DataFrame([summary])
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from ..evidence.certificate import defined
+from ..fairness.rates import BASE
 from ..population.dataset import Dataset
 from .results import GateReport
 
@@ -31,7 +33,7 @@ class Validation:
                     "group": name,
                     "rows": int(rows.sum()),
                     "favourable_rows": int(rows[1].sum()),
-                    "label_rate": float(weighted[1].sum() / weighted.sum()) if rows.any() else None,
+                    "label_rate": defined(BASE.of(weighted)),
                 }
                 for name, rows, weighted in zip(grouping.names, *tables, strict=True)
             ]
@@ -62,6 +64,7 @@ class Validation:
             "evidence": dataset.evidence,
             "rows": {
                 "total": dataset.total_rows,
+                "unlabelled": dataset.unlabelled_rows,
                 "development": len(dataset.development),
                 "sealed": len(dataset.sealed),
             },

@@ -10,9 +10,10 @@ from ..auditing.check import Against, CheckFindings, group_rates
 from ..auditing.drift import Drift, find_drift
 from ..auditing.profile import observe
 from ..errors import InputError
-from ..evidence.comparison import compare, needs_labels
+from ..evidence.comparison import compare
 from ..evidence.paired import Paired
 from ..evidence.sequential import Retest
+from ..fairness.counts import count
 from ..model import coerce
 from ..output.atomic import atomic_write
 from ..population.fingerprint import fingerprint, overlap
@@ -81,14 +82,15 @@ def run_check(
     tuned = Tuned.of(version)
     rows = read_new_rows(tuned.model, tuned.settings, request)
     tuned.refuse_its_own(request, rows.table)
-    if not rows.labelled.any() and all(map(needs_labels, version.own_certificate.limits)):
+    if not rows.labelled.any() and all(
+        each.needs_outcomes for each in version.own_certificate.limits
+    ):
         raise InputError(
             f"The limits of {version} need true outcomes, and no row has a value in "
             f"{tuned.settings.source_of(tuned.settings.target)!r}."
         )
-    answers = rows.decisions, rows.labels, rows.labelled
-    retest = Retest.of(version.own_certificate, 1, *answers, rows.groups)
-    compared = _against(tuned, Tuned.of(rival), request, rows, retest) if rival else None
+    retest = Retest(version.own_certificate, 1, count(rows.outcomes, rows.by_cut, rows.groups))
+    compared = _against(tuned, Tuned.of(rival), request, rows) if rival else None
     people = observe(tuned.model.encoder, rows.typed, rows.labels, rows.labelled, rows.groups)
     drift = tuple(find_drift(tuned.profile, people))
 
@@ -179,9 +181,7 @@ def _why_it_cannot_count(tuned: Tuned, retest: Retest, place: _Place) -> str | N
     return None
 
 
-def _against(
-    tuned: Tuned, rival: Tuned, request: Request, rows: NewRows, retest: Retest
-) -> Against:
+def _against(tuned: Tuned, rival: Tuned, request: Request, rows: NewRows) -> Against:
     """By the checked version's groups, limits and labels. Each reads the rows by its own rules."""
     ours, theirs = tuned.version, rival.version
     if ours == theirs:
@@ -199,27 +199,20 @@ def _against(
     rival.refuse_its_own(request, table)
     certificate = ours.own_certificate
     comparison = compare(
-        Paired(
-            decide(rival.model, table.iloc[rows.positions]),
-            rows.decisions,
-            rows.labels,
-            rows.groups,
-        ),
+        Paired(decide(rival.model, table)[-1], rows.decisions, rows.outcomes, rows.groups),
         certificate.limits,
         certificate.objective,
         certificate.confidence,
-        labelled=rows.labelled & (not retest.has_selective_labels),
     )
     return Against(theirs.name, theirs.version, comparison)
 
 
 def _label_notes(retest: Retest) -> list[str]:
     name = retest.tuned.objective.name.replace("_", " ")
-    known, rows = retest.labelled.rows, retest.counts.rows
+    known, rows = retest.labelled_rows, retest.counts.rows
     if not known:
         return [f"No row has a label, so {name} is unknown."]
-    bias = f" They lean to one decision, so {name} may mislead." * retest.has_selective_labels
-    return [f"Only {known:,} of {rows:,} rows have a label.{bias}"] * (known < rows)
+    return [f"Only {known:,} of {rows:,} rows have a label, and {name} is theirs."] * (known < rows)
 
 
 def _profile_notes(tuned: Tuned) -> list[str]:

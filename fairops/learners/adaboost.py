@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from ..model.encoder import MIN_ROWS
 from ..model.scorers import Network
 from .base import Learner, Task

@@ -8,7 +8,7 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from ..fairness.counts import Bools, Floats
+from ..fairness.rates import Bools, Floats
 from ..model.scorers import Network, Scorer
 from .features import Features
 from .space import Params, Space

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from ..fairness.counts import Bools, Floats
+from ..fairness.rates import Bools, Floats
 from .newton import Basis, LogLoss, minimise
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..fairness.counts import Bools, Ints
+from ..fairness.rates import Bools, Ints
 from ..model.design import Design
 from ..model.encoder import Encoder, Matrix
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..fairness.counts import Bools, Ints
+from ..fairness.rates import Bools, Ints
 
 _BY_SPLIT = (
     *("split_feature", "split_gain", "threshold", "decision_type"),

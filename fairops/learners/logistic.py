@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from ..model.design import Design
 from ..model.scorers import Network
 from .base import Learner, Task

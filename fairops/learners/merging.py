@@ -4,22 +4,28 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 
 from ..model.design import Design
-from ..model.rules import Blend, Rule, Threshold
+from ..model.rules import Blend, Rule, Stratified, Threshold
 from ..model.scorers import Network, Scorer, Trees
 from .forest import Forest
 
 
-def mean_of(rules: Sequence[Rule]) -> Blend:
+def mean_of(rules: Sequence[Rule]) -> Rule:
+    """Stratified rules must have the same weights, as those of one family's folds do."""
+    if stratified := [rule for rule in rules if isinstance(rule, Stratified)]:
+        members = zip(*(rule.members for rule in stratified), strict=True)
+        return replace(stratified[0], members=tuple(map(mean_of, members)))
     return Blend(tuple(rules), (1 / len(rules),) * len(rules))
 
 
 def merged(rule: Rule) -> Rule:
     """A rule with the same margins, but for rounding."""
+    if isinstance(rule, Stratified):
+        return replace(rule, members=tuple(map(merged, rule.members)))
     if not isinstance(rule, Blend):
         return rule
     texts: dict[str, float] = defaultdict(float)

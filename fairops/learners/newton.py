@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.optimize import nnls
 
-from ..fairness.counts import Bools, Floats, Ints
+from ..fairness.rates import Bools, Floats, Ints
 from ..model.scorers import sigmoid
 from .features import Features
 

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from ..errors import TrialError
-from ..fairness.counts import Floats, Ints
+from ..fairness.rates import Floats, Ints
 from ..model.design import Design
 from ..model.scorers import Network
 from .features import Features

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from ..model.scorers import Network, sigmoid
 from .base import Learner, Task
 from .newton import Basis, LogLoss, minimise

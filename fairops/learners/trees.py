@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..fairness.counts import Floats, Ints
+from ..fairness.rates import Floats, Ints
 from ..model.encoder import MANY_CATEGORIES, MIN_ROWS
 from ..model.scorers import Network, Trees
 from .base import Learner, Task

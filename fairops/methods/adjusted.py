@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..fairness.rates import Floats
+from ..learners.space import Params
 from .adjustment import HeldOutScores
 from .base import Choice
 from .families import Family
@@ -13,9 +15,14 @@ from .goal import UNCONSTRAINED, Goal
 from .sample import Sample
 from .sweep import named
 
-WEIGHTS = "weights"  # the key of a choice's setting
+WEIGHTS, TIERS = "weights", "tiers"  # the keys of a choice's setting
 UNADJUSTED = "unadjusted"
 _MAX_ROWS = 200_000  # beyond this the rates are known far better than sealed rows can tell
+
+
+def setting_of(scores: HeldOutScores, weights: Floats) -> Params:
+    tiers = scores.tiers(weights)
+    return {WEIGHTS: weights.tolist()} | ({TIERS: list(tiers)} if tiers else {})
 
 
 def adjusted_choices(
@@ -28,16 +35,17 @@ def adjusted_choices(
     # The ladder must know how weights carry over to rows that did not set them.
     folds = range(0 if goal.cross_fitted else len(held_out))
     others = [scores.take(used[fold[used] != k]) for k in folds]
-    scores = scores.take(used)
+    scores, share = scores.take(used), len(used) / len(fold)
     weights = unadjusted = scores.unadjusted()
-    choices, previous = [Choice(UNADJUSTED, {WEIGHTS: weights.tolist()})], None
+    choices, previous = [Choice(UNADJUSTED, setting_of(scores, weights))], None
     for caution in sorted(set(cautions) - {UNCONSTRAINED}):
-        rates = scores.rates(weights)
-        aim = goal.aim(caution, rates.clip(0, 1))
+        counts = scores.counts(weights)
+        aim = goal.aim_from(caution, counts, share)
         repeats = previous is not None and np.allclose(aim.allowed, previous.allowed, atol=1e-4)
-        if repeats or (weights is unadjusted and (aim.excess(rates) <= 0).all()):
+        is_kept = weights is unadjusted and (aim.excess(aim.rates(counts)) <= 0).all()
+        if repeats or (is_kept and goal.objective.needs_outcomes):
             continue
         previous, weights = aim, scores.solve(aim, weights)
-        by_fold = [{WEIGHTS: other.solve(aim, weights).tolist()} for other in others]
-        choices.append(Choice(named(caution), {WEIGHTS: weights.tolist()}, by_fold or None))
+        by_fold = [setting_of(other, other.solve(aim, weights)) for other in others]
+        choices.append(Choice(named(caution), setting_of(scores, weights), by_fold or None))
     return choices if UNCONSTRAINED in cautions else choices[1:] or choices

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..fairness.counts import Floats, Ints, Tally
+from ..fairness.rates import Floats, Ints, Tally
 from ..learners.devices import training_device
 from ..learners.stack import Adam, Batches, Stack, initial, tensor, training
 from ..model.scorers import Network
@@ -17,7 +17,7 @@ from .goal import Goal
 from .sample import Sample
 
 # Which of [s, sy, s(1 - y)] the adversary sees, by the labels that a limit conditions on.
-_SEES = {(None,): (1, 0, 0), (1,): (1, 0, 0), (1, 0): (1, 1, 1)}
+_SEES = {(None,): (1, 0, 0), (1,): (1, 0, 0), (0,): (1, 0, 0), (1, 0): (1, 1, 1)}
 _ADVERSARY_RATE = 0.05
 
 
@@ -109,7 +109,9 @@ def _guesses(
     row's label, cost, sampling weight and profile."""
     guesses = [
         (notion, grouping, group)
-        for notion in dict.fromkeys(limit.conditions for limit in goal.limits)
+        for notion in dict.fromkeys(
+            tuple(rate.among.outcome for rate in limit.rates) for limit in goal.in_training.limits
+        )
         for grouping, names in enumerate(samples[0].groups.names)
         for group in range(len(names) == 2, len(names))  # of two groups, one implies the other
     ]

@@ -1,18 +1,24 @@
 """Scorers that lean well past the limits, each in its own way, while keeping the directions.
 
 An anchor estimates the gain from favouring a row when one rate carries a fixed price. A blend of a
-fit with its anchors can therefore put the groups' rates where the limits need them.
+fit with its anchors can therefore put the groups' rates where the limits need them. No outcome
+says who is in which group, so anchors learn from the rows that have none as well.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
-from ..fairness.counts import Floats, rates
+from ..fairness.rates import BASE, Floats
 from ..learners.logistic import least_squares
+from ..learners.table import fit_learner
 from ..learners.trees import regress
 from ..model.rules import Rule, Threshold
-from .events import Events
+from ..model.scorers import sigmoid
+from .families import Blends, Family
 from .goal import Goal
 from .sample import Sample
 
@@ -25,11 +31,17 @@ _MOST_ANCHORS = 10
 
 def anchors(sample: Sample, goal: Goal, price: float, *, linear: bool) -> tuple[Rule, ...]:
     """No trial's settings enter them, so all trials on these rows share them."""
+    linear = linear or "lightgbm" not in goal.learners
 
     def fit() -> tuple[Rule, ...]:
-        features, weights, found = sample.features, sample.sampling_weights, []
-        for pull in _pulls(sample, goal):
-            gains = _LOG_ODDS * (sample.labels - goal.threshold + price * pull)
+        rows, found = sample.everyone or sample, []
+        features, weights, labels = rows.features, rows.sampling_weights, rows.labels * 1.0
+        if sample.everyone and goal.priced:
+            learner = goal.default_learner("logistic" if linear else "lightgbm")
+            chances = sigmoid(fit_learner(goal.task(sample), learner).raw(features.matrix)[:, 0])
+            labels = np.where(rows.is_labelled, labels, chances)
+        for pull in _pulls(rows, goal):
+            gains = _LOG_ODDS * (labels - goal.threshold + price * pull)
             if linear:
                 found.append(Threshold(least_squares(features, gains, weights)))
             else:
@@ -40,26 +52,41 @@ def anchors(sample: Sample, goal: Goal, price: float, *, linear: bool) -> tuple[
     return sample.features.remember(key, fit)
 
 
-def _pulls(sample: Sample, goal: Goal) -> Floats:
+def with_anchors(family: Family, sample: Sample, goal: Goal, price: float, linear: bool) -> Family:
+    """A blend that can also lean towards the anchors. Prices reach as far by themselves."""
+    if not isinstance(family, Blends):
+        return family
+    return replace(family, others=family.others + anchors(sample, goal, price, linear=linear))
+
+
+def _pulls(sample: Sample, goal: Goal) -> Iterator[Floats]:
     """For each anchor, how far favouring each row moves the priced rates from their peers'."""
-    events = Events(sample, goal)
-    member = goal.constraints.membership(sample.labels, sample.groups)
-    prices = _prices(goal, events)
-    centred = prices - (prices * events.shares) @ events.peers
-    pulls = centred @ member.T
-    spread = np.sqrt((pulls**2) @ sample.row_weights / len(sample))
-    return np.asarray(pulls / np.maximum(spread, 1e-9)[:, None])
+    groups, weights = sample.groups, sample.row_weights
+    strata = np.zeros(len(sample), np.intp) if groups.strata is None else groups.strata.clip(-1) + 1
+    for prices in _prices(goal):
+        pull = np.zeros(len(sample))
+        for grouping, outcome in dict.fromkeys((cell[0], cell[2]) for cell in goal.priced):
+            own = [
+                p for p, c in zip(prices, goal.priced, strict=True) if c[::2] == (grouping, outcome)
+            ]
+            codes = groups.codes[:, grouping]
+            peers = (codes >= 0) & (True if outcome is None else sample.outcomes == outcome)
+            price = np.array(own)[codes.clip(0)] * peers
+            means = np.bincount(strata, weights * price) / np.bincount(
+                strata, weights * peers
+            ).clip(1e-9)
+            pull += price - peers * means[strata]
+        yield pull / max(float(pull**2 @ weights / len(sample)) ** 0.5, 1e-9)
 
 
-def _prices(goal: Goal, events: Events) -> Floats:
-    """Each anchor's price on each event's rows. They are the same in every fold."""
-    each = np.eye(len(events.sizes))
+def _prices(goal: Goal) -> Floats:
+    """Each anchor's price on the rows of each of `goal.priced`. They are the same in every fold."""
+    each = np.eye(len(goal.priced))
     if len(each) <= _MOST_ANCHORS:
         return each
     # Too many for one each: all against their label's rate, then the most extreme on their own.
-    overall = rates(goal.truth.overall, None)
-    labels = [rates(table, None) for table in goal.truth.tables]
-    below = np.nan_to_num([overall - labels[p][group] for p, group, _ in goal.constraints.events])
+    overall, labels = BASE.of(goal.truth.overall), [BASE.of(table) for table in goal.truth.tables]
+    below = np.nan_to_num([overall - labels[p][group] for p, group, _ in goal.priced])
     extreme = np.argsort(-np.abs(below), kind="stable")[: _MOST_ANCHORS - 3]
     together = [below, below.clip(min=0), below.clip(max=0)]
     return np.vstack([*together, each[extreme] * np.sign(below[extreme, None])])

@@ -29,6 +29,9 @@ class Choice:
     setting: Params = field(default_factory=dict)
     by_fold: Sequence[Params] | None = None
 
+    def settings(self, folds: int) -> Sequence[Params]:
+        return self.by_fold or [self.setting] * folds
+
 
 class Method(ABC, Generic[Fit]):
     """A trial calls `fit_folds`. If the method `adjusts`, its candidates are then members of each
@@ -43,6 +46,7 @@ class Method(ABC, Generic[Fit]):
     trials: ClassVar[int]  # of a default study, if it can still reach the front after those
     mitigates: ClassVar[bool] = True
     is_linear: ClassVar[bool] = False  # its models hold no trees, whatever the learners
+    is_anchored: ClassVar[bool] = False  # its families can reach any limit by themselves
 
     @abstractmethod
     def suggest(self, space: Space, goal: Goal) -> Params:
@@ -70,7 +74,7 @@ class Method(ABC, Generic[Fit]):
 
     def adjusts(self, params: Params, goal: Goal) -> bool:
         """Whether a rule's last few numbers are set on held-out rows."""
-        return goal.cross_fitted or goal.objective.approve is not None
+        return goal.cross_fitted or goal.objective.versus_lottery or goal.is_beyond_training
 
     def family(self, fit: Fit, sample: Sample, goal: Goal) -> Family:
         """The rules that this fit of `sample` can be adjusted to."""

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import brentq
 
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from ..learners.logistic import Logistic, linear
 from ..learners.newton import Basis, LogLoss, minimise, newton_step
 from ..model.rules import Rule, Threshold

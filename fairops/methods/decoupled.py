@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..fairness.counts import Bools, Floats, Ints
 from ..fairness.metrics import joint_loss
+from ..fairness.rates import Bools, Floats, Ints
 from ..learners.table import fit_learner, suggest_learner
 from ..model.encoder import MIN_ROWS
 from ..model.rules import Priced, Rule, Shares
@@ -54,10 +54,9 @@ class Decoupled(Method[Priced]):
                 sample.groups.codes, params, goal.seed, sample.features.people
             )
         }
+        events = goal.priced
         if params["decoupled_choose_by"] == "joint_loss":
             events = tuple((0, group, None) for group in range(len(sample.groups.names[0])))
-        else:
-            events = tuple(tuple(event) for event in goal.constraints.events)  # type: ignore[misc]
         # The model of all rows decides for an unknown group, and for one too small for an expert.
         return Priced(
             learn(sample),
@@ -114,7 +113,7 @@ def _training_rows(
 def _by_threshold(rule: Priced, sample: Sample) -> Ints:
     """Counts by [group, threshold, label, decision], in the first grouping."""
     codes = sample.groups.codes[:, 0]
-    known = codes >= 0
+    known = (codes >= 0) & sample.is_labelled
     highest = np.searchsorted(_THRESHOLDS, rule.favourable(sample.inputs), side="right") - 1
     tally = np.zeros((len(sample.groups.names[0]), len(_THRESHOLDS), 2), dtype=np.intp)
     np.add.at(tally, (codes[known], highest[known], sample.labels[known].astype(np.intp)), 1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from .goal import Goal
 from .sample import Sample
 
@@ -30,14 +30,14 @@ class Events:
     """The rows behind each rate that a limit compares. An event with no rows here is left free."""
 
     def __init__(self, sample: Sample, goal: Goal) -> None:
-        self._goal = goal
-        member = sparse.csr_array(goal.constraints.membership(sample.labels, sample.groups).T)
+        self._goal = goal = goal.in_training
+        member = sparse.csr_array(goal.constraints.membership(sample.outcomes, sample.groups).T)
         self.sizes = np.diff(member.indptr)
         # `means @ values` averages a value of each row over each event.
         weighted = member @ sparse.diags_array(sample.row_weights)
         mass = weighted.sum(axis=1)
         self.means = sparse.diags_array(1 / np.where(mass, mass, 1)) @ weighted
-        kinds = [(event.grouping, event.condition) for event in goal.constraints.events]
+        kinds = [(e.grouping, e.rate, e.stratum) for e in goal.constraints.events]
         self.peers = np.array([[one == other for other in kinds] for one in kinds])
         pooled = self.peers * mass / np.maximum(self.peers @ mass, 1e-9)[:, None]
         # Each event's share of its peers' rows, and its distance from their mean.

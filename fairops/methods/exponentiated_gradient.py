@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from ..errors import TrialError
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from ..learners.base import Task
 from ..learners.logistic import constant
 from ..model.scorers import Scorer

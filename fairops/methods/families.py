@@ -8,8 +8,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..fairness.counts import Floats
-from ..model.rules import STRETCH, Blend, Inputs, Priced, Rule
+from ..fairness.rates import Floats, Ints
+from ..model.rules import STRETCH, Blend, Inputs, Priced, Rule, Strata, Stratified
+
+
+def combine(terms: Floats, weights: Floats, blocks: Ints | None) -> Floats:
+    """The margins that a family's terms give. `blocks` says which row of weights each takes."""
+    if blocks is None:
+        return np.asarray(terms[0] + weights @ terms[1:])
+    return np.asarray(terms[0] + (weights.T.take(blocks, 1) * terms[1:]).sum(axis=0))
 
 
 class Family(ABC):
@@ -21,6 +28,16 @@ class Family(ABC):
 
     @abstractmethod
     def rule(self, weights: Floats) -> Rule: ...
+
+    def rule_in(self, strata: Strata | None, weights: Floats) -> Rule:
+        """With `strata`, the rule that has a row of the `weights` for each."""
+        if strata is None:
+            return self.rule(weights)
+        corners = np.eye(weights.shape[1] - 1, weights.shape[1])
+        shares = np.vstack([1 - weights[:, :-1].sum(axis=1), weights[:, :-1].T])
+        used = np.abs(shares).max(axis=1) > 1e-12
+        members = map(self.rule, np.vstack([np.zeros(weights.shape[1]), corners])[used])
+        return Stratified(strata, tuple(members), shares[used], weights[:, -1].astype(float))
 
     @property
     @abstractmethod
@@ -88,7 +105,7 @@ class Prices(Family):
         for position, (grouping, group, label) in enumerate(events if groups else ()):
             if label is not None:
                 matrix[groups.index((grouping, group)), position] = 2 * label - 1
-        return matrix, np.full(len(groups), 1 / len({event[0] for event in events}))
+        return matrix, np.full(len(groups), 1 / max(len({event[0] for event in events}), 1))
 
     @property
     def shape(self) -> Hashable:

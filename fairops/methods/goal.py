@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..fairness.constraints import Constraints
-from ..fairness.counts import Counts, Floats, count, divide, rates
+from ..fairness.counts import Counts, count
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
-from ..fairness.power import standard_errors
+from ..fairness.power import Supposed, standard_errors
+from ..fairness.rates import BASE, FAVOURED, Floats
 from ..learners.base import Task
 from ..learners.space import Params
 from ..learners.table import default_learner
+from ..model.rules import Strata
 from .sample import Sample
 
 # A candidate's caution is how far inside the limits it aims, in the held-out rows' standard errors.
@@ -24,6 +26,7 @@ UNCONSTRAINED = -math.inf
 SWEEP = (UNCONSTRAINED, -12, -8, -5, -2.5, -1, *np.arange(0, 4.1, 1 / 3).round(2), 4.5, 5, 6, 7.5)
 # Cross-fitted evidence sets the chosen rule's margin afterwards, so these only trace the front.
 SHORT_SWEEP = (UNCONSTRAINED, -8.0, -4.0, -1.5, 0.0, 1.0, 2.2, 3.5, 7.5)
+_NO_LIMIT = Limit("demographic_parity_difference", 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,7 @@ class Goal:
     cross_fitted: bool = False
     directed: bool = False  # whether any column has a direction
     approve_from: float | None = None  # the P(favourable) that the share to approve lies above
+    strata: Strata | None = None
 
     def task(self, sample: Sample) -> Task:
         """Learning the label, with no regard to the limits."""
@@ -47,18 +51,18 @@ class Goal:
         return Task(sample.features, sample.labels, weights, self.seed, self.device)
 
     def default_learner(self, name: str) -> Params:
-        return default_learner(name, self.truth.rows)
+        return default_learner(name, self.truth.rows - self.truth.unlabelled_rows)
 
     @staticmethod
     def truth_of(sample: Sample) -> Counts:
-        return count(sample.labels, sample.labels, sample.groups)
+        return count(sample.outcomes, sample.labels, sample.groups)
 
     @cached_property
     def weights(self) -> tuple[float, float]:
         """What a mistake costs on an unfavourable row, and on a favourable one."""
         if self.approve_from is not None:  # at a fixed share, all costs have the same best rule
             return self.approve_from, 1 - self.approve_from
-        return self.objective.weights(float(rates(self.truth.overall, None)))
+        return self.objective.weights(float(BASE.of(self.truth.overall)))
 
     @property
     def threshold(self) -> float:
@@ -71,26 +75,67 @@ class Goal:
 
     @cached_property
     def constraints(self) -> Constraints:
-        """The limits exactly as the user gave them."""
-        return Constraints.on(self.limits, self.truth)
+        """The limits exactly as the user gave them, in every stratum and at every cut-off."""
+        truth, cuts = self.truth, len(self.objective.tiers) + 1
+        return Constraints.of(self.limits, truth.sizes, truth.references, len(truth.strata), cuts)
+
+    @property
+    def within_a_stratum(self) -> Constraints:
+        """The limits in any one stratum, at any one cut-off."""
+        return Constraints.of(self.limits, self.truth.sizes, self.truth.references)
 
     @cached_property
-    def held_out_sizes(self) -> Floats:
-        """About how many held-out rows each event has; the split is stratified."""
-        return np.asarray(
-            self.constraints.tally(self.truth)[1] * self.held_out_rows / self.truth.rows
+    def priced(self) -> tuple[tuple[int, int, int | None], ...]:
+        """Each grouping, group and outcome (None for any) whose rows a limit may put a price on."""
+        events = self.within_a_stratum.events
+        cells = ((e.grouping, e.group, e.rate.among.outcome) for e in events)
+        return tuple(dict.fromkeys((p, g, outcome) for p, g, outcome in cells if p is not None))
+
+    @cached_property
+    def in_training(self) -> Goal:
+        """The part that a fit can aim at: gaps in the share favoured, at the decision's cut-off."""
+        limits = tuple(
+            limit
+            for limit in self.limits
+            if limit.compares_groups and all(rate.event == FAVOURED for rate in limit.rates)
         )
+        objective = replace(self.objective, tiers=())
+        return replace(self, limits=limits or (_NO_LIMIT,), objective=objective)
+
+    @property
+    def is_beyond_training(self) -> bool:
+        """Whether a fit can aim only at a part of the goal, so that the rest must be set after."""
+        is_whole = self.in_training.limits == self.limits and not self.objective.tiers
+        return not is_whole or bool(self.truth.strata or self.truth.unlabelled_rows)
+
+    @property
+    def held_out_share(self) -> float:
+        """The held-out rows for each of the development rows; the split is stratified."""
+        return self.held_out_rows / self.truth.rows
 
     def aim(self, caution: float, event_rates: Floats | None = None) -> Constraints:
-        """The limits, tightened for each pair of groups by `caution` of its standard errors.
+        """The limits, each inequality tightened by `caution` of its held-out standard errors.
 
         `event_rates`, if known, are the rates of a model like the one to be fitted.
         """
+        pairs, rates, sizes, _ = self._supposed
+        rates = rates if event_rates is None else event_rates
+        return _tightened(pairs, caution, rates, sizes * self.held_out_share)
+
+    def aim_from(self, caution: float, counts: Counts, share: float = 1.0) -> Constraints:
+        """As `aim`, near a rule that has these counts on a `share` of the development rows."""
         pairs = self.constraints
-        if event_rates is None:
-            typical = {None: float(rates(self.truth.overall, None)), 1: 0.7, 0: 0.15}
-            event_rates = np.array([typical[event.condition] for event in pairs.events])
-        errors = standard_errors(pairs, event_rates, self.held_out_sizes)
-        level = np.maximum((event_rates[pairs.high] + event_rates[pairs.low]) / 2, 1e-3)
-        step = np.where(pairs.is_ratio, divide(errors, level), errors)
-        return pairs.allowing(pairs.allowed - caution * step)
+        rates, sizes = np.nan_to_num(pairs.rates(counts)), pairs.tally(counts)[1]
+        pairs = pairs.allowing(pairs.allowed - pairs.doubt(counts))
+        return _tightened(pairs, caution, rates, sizes * self.held_out_share / share)
+
+    @cached_property
+    def _supposed(self) -> Supposed:
+        return Supposed.of(self.limits, self.truth, self.objective.shares)
+
+
+def _tightened(pairs: Constraints, caution: float, rates: Floats, sizes: Floats) -> Constraints:
+    errors = standard_errors(pairs, rates, sizes)
+    level = np.maximum((rates[pairs.high] + rates[pairs.low]) / 2, 1e-3)
+    step = np.where(pairs.is_ratio & pairs.is_pair, errors / level, errors)
+    return pairs.allowing(pairs.allowed - caution * step)

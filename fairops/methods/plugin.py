@@ -32,6 +32,7 @@ _MOST_TREES = 800  # of one grouping's estimate, which takes a tree for each gro
 class Plugin(Method[Blends | Prices]):
     name = "plugin"
     first_trials, trials = 2, 8
+    is_anchored = True
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         params = suggest_learner(space, _learners(goal))
@@ -49,12 +50,9 @@ class Plugin(Method[Blends | Prices]):
         if form == "estimate" and form not in _forms(goal):
             raise TrialError("An estimate of the group cannot keep directions under this limit.")
         if form in _ANCHOR_PRICES:
-            linear = "lightgbm" not in goal.learners
-            others = anchors(sample, goal, _ANCHOR_PRICES[form], linear=linear)
+            others = anchors(sample, goal, _ANCHOR_PRICES[form], linear=False)
             return Blends(Threshold(scorer, goal.log_odds_threshold), others)
-        events = tuple(
-            (grouping, group, given) for grouping, group, given in goal.constraints.events
-        )
+        events = goal.priced
         shares = Shares(events)
         if form == "estimate":
             given_label = _is_conditional(goal)
@@ -93,11 +91,12 @@ def _forms(goal: Goal) -> list[str]:
 
 
 def _is_conditional(goal: Goal) -> bool:
-    return any(event.condition is not None for event in goal.constraints.events)
+    return any(outcome is not None for _, _, outcome in goal.priced)
 
 
 def _estimate_group(sample: Sample, grouping: int, given_label: bool, seed: int) -> Scorer:
     """Blind to the directed columns, since a price may have either sign."""
+    sample = sample if given_label else sample.everyone or sample
     matrix, levels = sample.features.matrix.copy(), sample.features.levels
     matrix[:, sample.features.directed] = 0
     if given_label:

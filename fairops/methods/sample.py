@@ -2,27 +2,44 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..fairness.counts import Bools, Floats, Groups, Ints
+from ..fairness.groups import Groups
+from ..fairness.rates import NO_OUTCOME, Bools, Floats, Ints
 from ..learners.features import Features
 from ..model.rules import Inputs
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    """Methods train on `labelled` rows. Held-out rows include those with no outcome."""
+
     features: Features
-    labels: Bools  # True is favourable
+    outcomes: Ints  # 1 is favourable, 0 is not, and NO_OUTCOME is unknown
     groups: Groups
+    everyone: Sample | None = None  # these rows, and those beside them that have no outcome
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.outcomes)
 
     def take(self, rows: Ints | Bools) -> Sample:
-        return Sample(self.features.take(rows), self.labels[rows], self.groups.take(rows))
+        return Sample(self.features.take(rows), self.outcomes[rows], self.groups.take(rows))
+
+    def labelled(self) -> Sample:
+        known = self.is_labelled
+        return self if known.all() else replace(self.take(known), everyone=self)
+
+    @cached_property
+    def labels(self) -> Bools:
+        """Whether each row is known to have the favourable outcome."""
+        return np.asarray(self.outcomes == 1)
+
+    @property
+    def is_labelled(self) -> Bools:
+        return np.asarray(self.outcomes != NO_OUTCOME)
 
     @cached_property
     def inputs(self) -> Inputs:

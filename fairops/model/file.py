@@ -20,7 +20,7 @@ from .migration import with_fills
 from .model import Model
 from .parts import BY_KIND, BY_NAME
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "model.zip"
 _TREES = ("trees", "text")  # kept as a file of its own, which LightGBM can open
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .coerce import Values
 from .encoder import Encoder, Matrix
@@ -20,15 +21,28 @@ Direction = Literal["increasing", "decreasing"]
 _JUST_UNDER_HALF = np.nextafter(0.5, 0)
 
 
-class Decisions(NamedTuple):
-    """The answer for each row, under the names and in the order of every output."""
-
+class _Answers(NamedTuple):
     decision: list[Label]
     score: Matrix
     probability: Matrix  # NaN from a model of format 1, which has none
 
 
-@stored_as("model", "method schema encoder rule calibrated directions")
+class Decisions(_Answers):
+    """The answer for each row, under the names and in the order of every output.
+
+    It unpacks as `decision, score, probability`. `_asdict` adds `tier` if the model has tiers.
+
+    Attributes:
+        tier: From 1, the best; None for a refusal. The whole is None if the model has no tiers.
+    """
+
+    tier: list[int | None] | None = None
+
+    def _asdict(self) -> dict[str, Any]:
+        return super()._asdict() | vars(self)
+
+
+@stored_as("model", "method schema encoder rule calibrated directions tiers")
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A fitted decision rule, with all that it needs to read a row and to answer.
@@ -38,6 +52,7 @@ class Model:
         schema: The columns that it reads, its groups and its labels.
         directions: Pairs of a column and "increasing" or "decreasing". Raising an increasing
             number never lowers the score, and raising a decreasing one never raises it.
+        tiers: The rule's margin at which each tier but the last begins, the best tier first.
     """
 
     method: str
@@ -46,6 +61,7 @@ class Model:
     rule: Rule
     calibrated: Rule | None = None  # its margin is the log-odds of the favourable label
     directions: tuple[tuple[str, Direction], ...] = ()
+    tiers: tuple[float, ...] = ()
 
     def __repr__(self) -> str:
         return f"Model({self.method}, target={self.schema.target!r}, {len(self.columns)} columns)"
@@ -71,13 +87,17 @@ class Model:
             return np.full(len(inputs.matrix), np.nan)
         return sigmoid(self.calibrated.margin(inputs))
 
+    def passes(self, inputs: Inputs) -> NDArray[np.bool_]:
+        """By [cut-off, row], whether the row reaches it. The last cut-off is the decision."""
+        return passes(self._margin(inputs), self.tiers)
+
     def score(self, inputs: Inputs) -> Matrix:
         """Scores in [0, 1]. The decision is favourable exactly at 0.5 or more."""
-        if not len(inputs.matrix):
-            return np.empty(0)
-        return scores_of(
-            self.rule.margin(inputs), None if self.calibrated is None else self.probability(inputs)
-        )
+        probability = None if self.calibrated is None else self.probability(inputs)
+        return scores_of(self._margin(inputs), probability, self.tiers)
+
+    def _margin(self, inputs: Inputs) -> Matrix:
+        return self.rule.margin(inputs) if len(inputs.matrix) else np.empty(0)
 
     def decide(self, scores: Matrix) -> list[Label]:
         labels = (self.schema.unfavourable, self.schema.favourable)
@@ -85,7 +105,11 @@ class Model:
 
     def answer(self, inputs: Inputs) -> Decisions:
         scores = self.score(inputs)
-        return Decisions(self.decide(scores), scores, self.probability(inputs))
+        answers = Decisions(self.decide(scores), scores, self.probability(inputs))
+        if self.tiers:
+            tiers = [None, *range(len(self.tiers) + 1, 0, -1)]
+            answers.tier = [tiers[level] for level in self.passes(inputs).sum(axis=0).tolist()]
+        return answers
 
     def decisions(self, table: Mapping[str, Values]) -> Decisions:
         """Decide each row of a table.
@@ -95,7 +119,8 @@ class Model:
 
         Returns:
             Each row's `decision` in your own labels; its `score`, which is 0.5 or more exactly
-            where the decision is favourable; and its `probability` of the favourable label.
+            where the decision is favourable; and its `probability` of the favourable label. A model
+            with tiers also gives each row's `tier`.
 
         Example:
             >>> pandas.DataFrame(model.decisions(applicants)._asdict())
@@ -117,7 +142,14 @@ class Model:
         return self.decisions(table)[:2]
 
 
-def scores_of(margin: Matrix, probability: Matrix | None) -> Matrix:
-    """The decision picks the half of [0, 1], and the probability the place within it."""
+def passes(margin: NDArray[Any], tiers: Sequence[float] = ()) -> NDArray[np.bool_]:
+    return np.asarray(margin >= np.array([*tiers, 0])[:, None])
+
+
+def scores_of(margin: Matrix, probability: Matrix | None, tiers: Sequence[float] = ()) -> Matrix:
+    """The decision picks the half of [0, 1], the tier a band, and the probability the place."""
     score = sigmoid(margin) if probability is None else ((margin >= 0) + probability) / 2
+    if tiers and probability is not None:
+        band = passes(margin, tiers).sum(axis=0) - 1 + np.minimum(probability, 1 - 1e-12)
+        score = np.where(margin >= 0, 0.5 + band / (2 * len(tiers) + 2), score)
     return np.where(margin >= 0, score, np.minimum(score, _JUST_UNDER_HALF))

@@ -138,6 +138,44 @@ class Blend(Rule):
         return total - self.threshold
 
 
+@stored_as("strata", "position by_code")
+@dataclass(frozen=True)
+class Strata:
+    """Each row's stratum, from the category at one position of the matrix."""
+
+    position: int
+    by_code: tuple[int, ...]  # a category in no stratum has the number after the last
+
+    def of(self, inputs: Inputs) -> NDArray[np.intp]:
+        return np.array(self.by_code, np.intp)[inputs.matrix[:, self.position].astype(np.intp)]
+
+
+@stored_as("stratified", "strata members weights thresholds")
+@dataclass(frozen=True, eq=False)
+class Stratified(Rule):
+    """A blend whose weights and threshold depend on the row's stratum."""
+
+    strata: Strata
+    members: tuple[Rule, ...]
+    weights: Matrix  # (members, strata + 1)
+    thresholds: Matrix
+
+    @property
+    def reads_group(self) -> bool:  # type: ignore[override]
+        return any(member.reads_group for member in self.members)
+
+    @property
+    def estimates_group(self) -> bool:  # type: ignore[override]
+        return any(member.estimates_group for member in self.members)
+
+    def margin(self, inputs: Inputs) -> Matrix:
+        strata = self.strata.of(inputs)
+        total = np.zeros(len(inputs))
+        for member, weights in zip(self.members, self.weights, strict=True):
+            total += weights[strata] * member.margin(inputs)
+        return np.asarray(total - self.thresholds[strata])
+
+
 @stored_as("shares", "events scorers given_label")
 @dataclass(frozen=True, eq=False)
 class Shares:

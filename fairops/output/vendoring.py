@@ -18,11 +18,12 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+_MONITORING = ("__init__", "constraints", "counts", "groups", "limits", "rates")
 # Patterns under fairops/. Each set imports nothing of ours from outside itself.
 TO_DECIDE = ("errors.py", "model/**/*.py")
 TO_SERVE = (
     *TO_DECIDE,
-    *(f"fairness/{module}.py" for module in ("__init__", "constraints", "counts", "limits")),
+    *(f"fairness/{name}.py" for name in _MONITORING),
     "deploy/__init__.py",
     "deploy/runtime/*.*",
 )

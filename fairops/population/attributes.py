@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from ..config.settings import Derived, Match, Settings
+from ..config.settings import Derived, Match, PopulationOptions
 from ..errors import InputError, did_you_mean
 from ..model import coerce
 from ..model.groups import BLANK, Attribute, Band, spelling
@@ -29,11 +29,8 @@ class ValueRules:
     missing: Sequence[str] = ()
 
     @classmethod
-    def of(cls, settings: Settings) -> ValueRules:
-        rules = cls(settings.derive, settings.merge, settings.keep_group, settings.missing)
-        labels = (settings.target, *filter(None, [settings.incumbent]))
-        rules.require_known(labels, (*settings.sensitive, *settings.protected))
-        return rules
+    def of(cls, options: PopulationOptions) -> ValueRules:
+        return cls(options.derive, options.merge, options.keep_group, options.missing)
 
     def label(self, name: str) -> Attribute:
         """The rule for a yes-or-no column, in which "Declined" is a value like any other."""
@@ -53,8 +50,9 @@ class ValueRules:
         )
         return replace(rule, merged=merged, kept=kept, non_answers=True)
 
-    def references(self, texts: Sequence[str], sensitive: Collection[str]) -> dict[str, str]:
-        """The reference group's value for each sensitive column that `texts` give one for."""
+    def references(self, options: PopulationOptions) -> dict[str, str]:
+        """The reference group's value for each sensitive column that the options give one for."""
+        texts, sensitive = options.reference, options.sensitive
         self._require_columns("--reference", texts, sensitive, "a sensitive column")
         found = {name: set(self._given(texts, name)) for name in sensitive}
         for name, values in found.items():

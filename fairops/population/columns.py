@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..config.settings import Settings
-from ..fairness.counts import Ints
+from ..fairness.rates import Ints
 from ..model.encoder import MAX_CATEGORIES, MIN_ROWS
 from ..model.schema import Kind, Typed
 from ..tables.content import FEW_VALUES, Content, Contents, numbered
@@ -33,7 +33,8 @@ def inspect(
     name: str, contents: Contents, development: Ints, people: Ints | None, settings: Settings
 ) -> Finding:
     """`people` numbers the person of each development row, if any repeats."""
-    if name in settings.categorical:
+    categorical = (*settings.categorical, settings.within)
+    if name in categorical:
         kind: Kind = "category"
     elif len(development) == len(contents):
         kind = contents.parser.kind(name)
@@ -44,13 +45,17 @@ def inspect(
         return Finding(None, "it is empty")
     if content.distinct == 1 and content.sizes.sum() == len(development):
         return Finding(None, "it has one value")
-    if name in (*settings.categorical, *settings.allow_feature):
+    if name in (*categorical, *settings.allow_feature):
         return Finding(kind)
     if reason := _is_no_feature(name, kind, content, people):
         rows = int(content.sizes.sum())
         is_code = reason == IDENTIFIER or (kind == "category" and reason != "free text")
-        is_suspect = is_code and people is None
-        suspect = Identifier(name, rows - content.distinct, is_sure=False) if is_suspect else None
+        repeats = rows - content.distinct
+        if people is not None:  # only a value in several units is still in doubt
+            present = content.sizes > 0
+            repeats = int((count_people(content.codes, people, len(present))[present] - 1).sum())
+        is_sure = names.suggests(names.PERSON, name)
+        suspect = Identifier(name, repeats, is_sure) if is_code else None
         return Finding(None, reason, suspect)
     is_code = kind == "number" and content.is_code and names.suggests(names.IDENTIFIER, name)
     return Finding("category" if is_code else kind)

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from ..fairness.counts import Bools, Counts, Groups, Ints, count
+from ..fairness.counts import Counts, count
+from ..fairness.groups import Groups
+from ..fairness.rates import NO_OUTCOME, Bools, Ints
 from ..model.schema import Schema, Typed
+from ..tables.content import combined
 from .fingerprint import fingerprint
 
 if TYPE_CHECKING:
@@ -33,10 +36,9 @@ Role = Literal[
 class Rows:
     positions: Ints  # in `Dataset.table`, from 0
     typed: Typed  # the feature columns
-    labels: Bools  # True is favourable
+    outcomes: Ints  # 1 is favourable, 0 is not, and NO_OUTCOME is unknown
     groups: Groups  # limited
     protected: Groups  # reported only
-    people: Ints | None = None  # a number for each row's person; None if every row is another
     incumbent: Ints | None = None  # the system in use: 1 favourable, 0 not, -1 no decision
 
     def __repr__(self) -> str:
@@ -46,25 +48,45 @@ class Rows:
         return len(self.positions)
 
     @property
-    def truth(self) -> Counts:
-        """The labels, counted as if they were the decisions."""
-        return count(self.labels, self.labels, self.groups)
+    def labels(self) -> Bools:
+        """Whether each row is known to have the favourable outcome."""
+        return np.asarray(self.outcomes == 1)
 
     @property
+    def is_labelled(self) -> Bools:
+        return np.asarray(self.outcomes != NO_OUTCOME)
+
+    @property
+    def labelled(self) -> Rows:
+        """The rows that have an outcome."""
+        return self if self.is_labelled.all() else self.take(self.is_labelled)
+
+    @property
+    def people(self) -> Ints | None:
+        """A number for each row's unit; None if each row is its own."""
+        return self.groups.units
+
+    @cached_property
+    def truth(self) -> Counts:
+        """The outcomes, counted as if they were the decisions."""
+        return count(self.outcomes, self.labels, self.groups)
+
+    @cached_property
     def distinct(self) -> Rows:
-        """The first row of each person."""
+        """One row for each unit in each of its groups, with an outcome if it has any."""
         if self.people is None:
             return self
-        return self.take(np.sort(np.unique(self.people, return_index=True)[1]))
+        order = np.argsort(~self.is_labelled, kind="stable")
+        keys = combined([self.people, *self.groups.codes.T])[order]
+        return self.take(np.sort(order[np.unique(keys, return_index=True)[1]]))
 
     def take(self, which: Ints | Bools) -> Rows:
         return Rows(
             self.positions[which],
             {name: values[which] for name, values in self.typed.items()},
-            self.labels[which],
+            self.outcomes[which],
             self.groups.take(which),
             self.protected.take(which),
-            None if self.people is None else self.people[which],
             None if self.incumbent is None else self.incumbent[which],
         )
 
@@ -83,8 +105,8 @@ class Identifier:
     """A column that was left out because it tells rows apart, and that may name people."""
 
     column: str
-    repeats: int  # rows that share their value with an earlier one
-    is_sure: bool  # its name or its behaviour suggests people, and the other does not agree
+    repeats: int  # units that share their value with an earlier one
+    is_sure: bool  # its name says that it does
 
 
 @dataclass(frozen=True)
@@ -125,14 +147,7 @@ class Coverage:
                 f"The group by {self.grouping} is unknown in {self.unknown_rows:,} of "
                 f"{self.rows:,} rows{spelt * bool(self.unknown_spellings)}. They enter no limit."
             )
-        if self.pool:
-            shown = list(self.pooled[:12])
-            if more := self.pooled_groups - len(shown):
-                shown.append(f"{more:,} {'smaller ' * bool(shown)}group{'s' * (more > 1)}")
-            found.append(
-                f"By {self.grouping}, {self.pool!r} holds {self.pooled_rows:,} rows: "
-                f"{', '.join(shown)}. A limit covers the pool, not its members."
-            )
+        found += self._pooling("group", "groups")
         found += [
             f"The feature {each.column!r} gives away the group by {self.grouping} for "
             f"{each.share:.0%} of people."
@@ -147,6 +162,25 @@ class Coverage:
             )
         return tuple(found)
 
+    @property
+    def stratum_caveats(self) -> tuple[str, ...]:
+        """As `caveats`, where the grouping is that of the strata."""
+        blank = (
+            f"{self.grouping} is unknown in {self.unknown_rows:,} of {self.rows:,} rows. They are "
+            "in no stratum, and enter no limit."
+        )
+        return (blank,) * bool(self.unknown_rows) + self._pooling("stratum", "strata")
+
+    def _pooling(self, one: str, several: str) -> tuple[str, ...]:
+        shown = list(self.pooled[:12])
+        if more := self.pooled_groups - len(shown):
+            shown.append(f"{more:,} {'smaller ' * bool(shown)}{several if more > 1 else one}")
+        sentence = (
+            f"By {self.grouping}, {self.pool!r} holds {self.pooled_rows:,} rows: "
+            f"{', '.join(shown)}. A limit covers the pool, not its members."
+        )
+        return (sentence,) * bool(self.pool)
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -157,28 +191,41 @@ class Dataset:
     notes: tuple[str, ...]  # sentences for the user: rows left out, unknown or pooled groups
     development: Rows
     folds: Ints  # the fold that holds out each development row
-    sealed: Rows  # with `--person`, one row for each person
-    total_rows: int  # those with a label that pass the filter
+    sealed: Rows  # empty if the evidence is cross-fitted
     identifiers: tuple[Identifier, ...] = ()
-    evidence: Literal["sealed", "cross-fitted"] = "sealed"  # if cross-fitted, no row is sealed
-    vouching: Ints | None = None  # if cross-fitted: in `development`, one row of each person
     coverage: tuple[Coverage, ...] = ()  # one for each limited grouping
-    copies: int = 0  # rows that were left out as copies of others
+    strata: Coverage | None = None
+    copies: int = 0  # rows that seem to repeat another
     people: Ints | None = None  # as `Rows.people`, for every row of `table`
+    unlike: tuple[str, ...] = ()  # columns in which the rows with no outcome differ from the rest
 
     def __repr__(self) -> str:
         split = f"{len(self.sealed):,} sealed" if self.evidence == "sealed" else self.evidence
         return f"Dataset({self.total_rows:,} rows, {split}, {len(self.schema.features):,} features)"
 
     @property
+    def total_rows(self) -> int:
+        """All that pass the filter, with an outcome or without."""
+        return len(self.table)
+
+    @property
+    def unlabelled_rows(self) -> int:
+        return sum(int((~rows.is_labelled).sum()) for rows in (self.development, self.sealed))
+
+    @property
+    def evidence(self) -> Literal["sealed", "cross-fitted"]:
+        return "sealed" if len(self.sealed) else "cross-fitted"
+
+    @property
+    def held_out(self) -> Rows:
+        """The rows that the verdict rests on."""
+        return self.sealed if len(self.sealed) else self.development
+
+    @property
     def caveats(self) -> tuple[str, ...]:
         """What a verdict on these rows does not cover. They are among the notes too."""
-        return tuple(sentence for each in self.coverage for sentence in each.caveats)
-
-    @cached_property
-    def held_out(self) -> Rows:
-        """The rows that vouch for the model, one for each person."""
-        return self.sealed if self.vouching is None else self.development.take(self.vouching)
+        own = self.strata.stratum_caveats if self.strata else ()
+        return (*(sentence for each in self.coverage for sentence in each.caveats), *own)
 
     def fingerprint(self, detailed: bool = False) -> str:
         """A record by which `overlap` knows these people again, and no single one of them."""
@@ -186,7 +233,7 @@ class Dataset:
         return fingerprint(self.table, columns, self.people, detailed)
 
     def label_counts(self) -> tuple[Ints, ...]:
-        """For each grouping, rows by [side, group, label]; side 0 is development, 1 sealed.
+        """For each grouping, rows by [side, group, outcome]; side 0 is development, 1 sealed.
 
         They are unweighted, and side 1 is all zeros if the evidence is cross-fitted.
         """

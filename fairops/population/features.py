@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..config.settings import Settings
-from ..fairness.counts import Ints
-from ..tables.content import Contents
+from ..errors import InputError
+from ..fairness.rates import Ints
 from . import columns
 from .columns import Finding
-from .dataset import Giveaway, Identifier, Reading
-from .people import People
+from .dataset import Giveaway, Reading
+from .population import Population
 from .recodings import disclosure
 
 _MOST_PEOPLE = 50_000  # enough to know a recoding by
@@ -25,25 +25,22 @@ class Choice:
 
 
 def choose_features(
-    contents: Contents,
+    population: Population,
     names: Sequence[str],
     development: Ints,
-    people: People,
     sample: Ints,
     attributes: Mapping[str, Ints],
     settings: Settings,
 ) -> Choice:
-    """Judge these columns by the development rows, of which `sample` has one for each person.
+    """Judge these columns by the development rows, of which `sample` has one for each unit.
 
     `attributes` holds every row's code for each sensitive or protected attribute.
     """
-    codes = None if people.codes is None else people.codes[development]
+    contents, units = population.contents, population.units
+    codes = None if units.codes is None else units.codes[development]
     findings = {n: columns.inspect(n, contents, development, codes, settings) for n in names}
-    for key in people.keys:
-        if key.is_identifier and (name := key.columns[0]) in findings:
-            is_open = key.verdict == "doubtful" and not people.columns
-            stop = Identifier(name, key.repeats, is_sure=True) if is_open else None
-            findings[name] = Finding(None, columns.IDENTIFIER, stop)
+    if units.column in findings and (units.is_identifier or not findings[units.column].kind):
+        findings[str(units.column)] = Finding(None, columns.IDENTIFIER)
 
     sample = sample[:_MOST_PEOPLE]
     own = {n: contents.exact(n, f.kind).take(sample) for n, f in findings.items() if f.kind}
@@ -51,6 +48,11 @@ def choose_features(
     for attribute, group in attributes.items():
         found = disclosure(own, group[sample])
         shares[attribute] = found.shares
+        if settings.within in found.recodings:
+            raise InputError(
+                f"--within {settings.within!r} tells each row's {attribute}, so no stratum has "
+                "groups to compare."
+            )
         if recodings := [name for name in found.recodings if name not in settings.allow_feature]:
             findings |= dict.fromkeys(recodings, Finding(None, f"a recoding of {attribute}"))
             own = {name: content for name, content in own.items() if name not in recodings}

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
-from ..config.settings import Derived, Match
+from ..config.settings import Match, PopulationOptions
 from ..errors import InputError
-from ..fairness.counts import Bools, Ints
+from ..fairness.rates import Bools, Ints
 from ..model import coerce
 from ..model.encoder import MIN_ROWS
 from ..model.groups import Attribute
@@ -22,18 +21,7 @@ from .grouping import count_people, divide_rows
 from .twins import bare
 
 
-class Filters(Protocol):
-    """The part of the settings that chooses rows."""
-
-    @property
-    def keep_rows(self) -> Mapping[str, Match]: ...
-    @property
-    def drop_rows(self) -> Mapping[str, Match]: ...
-    @property
-    def derive(self) -> Mapping[str, Derived]: ...
-
-
-def passes_filters(parser: ColumnParser, settings: Filters) -> Bools:
+def passes_filters(parser: ColumnParser, settings: PopulationOptions) -> Bools:
     def matches(column: str, match: Match) -> Bools:
         rule = band("", match)
         cells = parser.table_for([Attribute(column, column, (rule,))])[column]
@@ -48,7 +36,7 @@ def passes_filters(parser: ColumnParser, settings: Filters) -> Bools:
     return kept
 
 
-def unmatched_values(table: pd.DataFrame, settings: Filters) -> list[str]:
+def unmatched_values(table: pd.DataFrame, settings: PopulationOptions) -> list[str]:
     """A note for each listed value that no row has, since a misspelt one changes the result."""
     lists = [*settings.keep_rows.items(), *settings.drop_rows.items()]
     for derived in settings.derive.values():

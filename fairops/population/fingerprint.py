@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..fairness.counts import Floats, Ints
+from ..fairness.rates import Floats, Ints
 from ..model.schema import Typed
 from ..tables.content import Content, Contents, Hashes, combined, mix
 from ..tables.parsing import ColumnParser

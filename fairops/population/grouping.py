@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
 
@@ -13,10 +13,12 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, did_you_mean
-from ..fairness.counts import Floats, Groups, Ints
+from ..fairness.groups import Groups
+from ..fairness.rates import Ints
 from ..model import coerce
 from ..model.encoder import MIN_ROWS
 from ..model.groups import BLANK, UNKNOWN, Attribute, Grouping, spelling
+from ..tables.capacity import MAX_GROUPS
 from ..tables.cells import by_value, located
 from ..tables.parsing import ColumnParser
 from .attributes import ValueRules
@@ -33,7 +35,7 @@ _FEW_SHARES = 10  # so few numbers from 0 to 1 may be codes
 class Division:
     """A grouping, and where it puts each row of the table that it was made from.
 
-    Only `coverage` and `notes` may be stored: the other fields can name a single person's value.
+    Only `coverage` may be stored: the other fields can name a single person's value.
     """
 
     grouping: Grouping
@@ -44,11 +46,6 @@ class Division:
         tuple[str, str, str], ...
     ]  # a column, a spelling, and the one it likely stands for
     coverage: Coverage
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """Sentences on unknown rows and the pool. They name nothing of under ten people."""
-        return self.coverage.caveats
 
 
 class _Values(NamedTuple):
@@ -83,30 +80,62 @@ def divide_rows(
     )
 
 
-def as_groups(divisions: Sequence[Division], rows: int, weights: Floats | None = None) -> Groups:
-    return _groups([d.grouping for d in divisions], [d.codes for d in divisions], rows, weights)
+def divide_strata(
+    parser: ColumnParser,
+    rule: Attribute,
+    pool_below: float | None,
+    people: Ints | None,
+    repeats: Ints | None,
+) -> Division:
+    """The strata of `--within`. Those of under ten people are pooled, since none may be named."""
+    (division,) = divide_rows(
+        parser.table_for([rule]),
+        [rule],
+        pool_below=pool_below,
+        min_people=MIN_ROWS,
+        people=people,
+        repeats=repeats,
+    )
+    size = len(division.grouping.names)
+    if not 2 <= size <= MAX_GROUPS:
+        raise InputError(
+            f"--within {rule.name!r} must divide the rows into 2 to {MAX_GROUPS} strata of at "
+            f"least {MIN_ROWS} people, and gives {size:,}. Name a column of categories, "
+            "such as the job, and pool its rare values with --pool-below."
+        )
+    return division
+
+
+def as_groups(divisions: Sequence[Division], rows: int, strata: Division | None = None) -> Groups:
+    groups = _groups([d.grouping for d in divisions], [d.codes for d in divisions], rows)
+    if strata is None:
+        return groups
+    return replace(groups, strata=strata.codes, stratum_names=strata.grouping.names)
 
 
 def assign_groups(
-    parser: ColumnParser, groupings: Sequence[Grouping], weights: Floats | None = None
+    parser: ColumnParser, groupings: Sequence[Grouping], strata: Grouping | None = None
 ) -> Groups:
     """New rows' groups, by a model's own rules. A code is UNKNOWN or UNSEEN where there is none."""
-    table = parser.table_for(rule for grouping in groupings for rule in grouping.attributes)
-    with located(table):
-        codes = [g.assign({c: table[c].to_numpy() for c in g.columns}) for g in groupings]
-    return _groups(groupings, codes, len(table), weights)
+
+    def codes(grouping: Grouping) -> Ints:
+        table = parser.table_for(grouping.attributes)
+        with located(table):
+            return grouping.assign({c: table[c].to_numpy() for c in grouping.columns})
+
+    groups = _groups(groupings, list(map(codes, groupings)), len(parser.table))
+    if strata is None:
+        return groups
+    return replace(groups, strata=codes(strata), stratum_names=strata.names)
 
 
-def _groups(
-    groupings: Sequence[Grouping], codes: Sequence[Ints], rows: int, weights: Floats | None
-) -> Groups:
+def _groups(groupings: Sequence[Grouping], codes: Sequence[Ints], rows: int) -> Groups:
     references = tuple(grouping.reference for grouping in groupings)
     return Groups(
         np.array(codes, np.int32).reshape(len(codes), rows).T,
         tuple(grouping.name for grouping in groupings),
         tuple(grouping.names for grouping in groupings),
         references if any(each is not None for each in references) else (),
-        weights,
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..config.settings import Settings
 from ..errors import InputError
-from ..fairness.counts import Bools, Ints
+from ..fairness.rates import Ints
 from ..model import coerce
 from ..tables.cells import by_value, located
 from ..tables.parsing import ColumnParser
@@ -21,7 +21,7 @@ _OUTRIGHT = {"favourable": 1, "unfavourable": 0}
 def read_incumbent(
     parser: ColumnParser, settings: Settings, labels: Labels, notes: list[str]
 ) -> Ints | None:
-    """For each row that has a label: 1 if favourable, 0 if not, else NO_DECISION."""
+    """For each row: 1 if favourable, 0 if not, else NO_DECISION."""
     column = settings.incumbent
     if column is None:
         if settings.cutoff is not None or settings.lower_is_better:
@@ -31,10 +31,9 @@ def read_incumbent(
         return None
     if column == settings.source_of(settings.target):
         raise InputError(f"{column!r} is the target, so it cannot also be the incumbent.")
-    favoured = labels.is_favourable[labels.is_known]
     if settings.cutoff is not None:
         decisions = _from_scores(parser, column, settings.cutoff, settings.lower_is_better)
-        if _runs_backwards(decisions, favoured):
+        if _runs_backwards(decisions, labels):
             mend = "Leave out" if settings.lower_is_better else "If low scores are good, add"
             notes.append(
                 f"The incumbent {column!r} favours those with the unfavourable label. "
@@ -82,7 +81,7 @@ def _from_decisions(parser: ColumnParser, column: str, settings: Settings, label
         )
     # With a label such as "defaulted", a "yes" may be a forecast of default or an approval.
     is_open = plain.get(coerce.key(labels.favourable) or "") == 0 and not _OUTRIGHT.keys() & found
-    if is_open and _runs_backwards(readings[0], labels.is_favourable[labels.is_known]):
+    if is_open and _runs_backwards(readings[0], labels):
         given = readings[0][np.unique(codes, return_index=True)[1]]
         flags = {
             merge_flag(column, key, "unfavourable" if decision else "favourable")
@@ -96,6 +95,6 @@ def _from_decisions(parser: ColumnParser, column: str, settings: Settings, label
     return readings[0]
 
 
-def _runs_backwards(decisions: Ints, favoured: Bools) -> bool:
-    approved, refused = favoured[decisions == 1], favoured[decisions == 0]
+def _runs_backwards(decisions: Ints, labels: Labels) -> bool:
+    approved, refused = (labels.is_favourable[labels.is_known & (decisions == d)] for d in (1, 0))
     return bool(len(approved) and len(refused) and approved.mean() < refused.mean())

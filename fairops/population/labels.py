@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, did_you_mean
-from ..fairness.counts import Bools
+from ..fairness.rates import NO_OUTCOME, Bools, Ints
 from ..model import coerce
 from ..model.groups import Attribute, spelling
-from ..model.schema import Label
-from ..tables.cells import by_value, located, place
+from ..model.schema import Label, Schema
+from ..tables.cells import by_value, converted, located, place
+from ..tables.parsing import ColumnParser
 from .grouping import name_values
 from .twins import likely_twins, merge_advice, merge_flag
 
@@ -27,6 +28,10 @@ class Labels:
     is_known: Bools
     favourable: Label
     unfavourable: Label | None  # None if no row has another label
+
+    @property
+    def outcomes(self) -> Ints:
+        return np.where(self.is_known, self.is_favourable, NO_OUTCOME).astype(np.int8)
 
 
 class LabelError(InputError):
@@ -99,6 +104,26 @@ def read_labels(
     typed = _typed(spelt, may_be_numbers)
     is_favourable = is_known & (keys == wanted)
     return Labels(is_favourable[codes], is_known[codes], typed[0], typed[1] if typed[1:] else None)
+
+
+def read_known_labels(parser: ColumnParser, rule: Attribute, schema: Schema) -> Labels:
+    """Read a yes-or-no column whose two values a model has fixed."""
+    table = parser.table_for([rule])
+    with located(table):
+        read = rule.keys if rule.bands else lambda v: coerce.keys(rule.merge(v), rule.column)
+        keys = pd.Series(converted(table[rule.column], read), dtype=object)
+    favourable, unfavourable = coerce.key(schema.favourable), coerce.key(schema.unfavourable)
+    is_known = keys.isin([favourable, unfavourable]).to_numpy()
+    strange = ~is_known & ~(keys.isna() | keys.isin(coerce.UNSAID)).to_numpy()
+    if strange.any():
+        first = int(strange.argmax())
+        raise InputError(
+            f"{place(table, first)}, column {rule.column!r}: the model's labels are "
+            f"{schema.favourable!r} and {schema.unfavourable!r}, not "
+            f"{coerce.quote(table[rule.column].iloc[first])}. Spell it as one of those, or leave "
+            "it blank if the outcome is not known yet."
+        )
+    return Labels((keys == favourable).to_numpy(), is_known, schema.favourable, schema.unfavourable)
 
 
 def _typed(spelt: list[str], may_be_numbers: bool) -> list[Label]:

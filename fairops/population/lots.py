@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from ..tables.content import Contents, Hashes, combined, mix
 from ..tables.reading import UNNAMED
 from ..tables.records import fold

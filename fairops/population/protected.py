@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..config.settings import Settings
-from ..fairness.counts import Ints
+from ..fairness.rates import Ints
 from ..model import coerce
 from ..model.encoder import MIN_ROWS
 from ..model.groups import Attribute, Band

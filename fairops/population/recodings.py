@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtr
 
-from ..fairness.counts import Bools, Ints
+from ..fairness.rates import Bools, Ints
 from ..model.encoder import MIN_ROWS
 from ..tables.content import FEW_VALUES, Content
 

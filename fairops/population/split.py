@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..fairness.counts import Bools, Floats, Groups, Ints
+from ..fairness.groups import Groups
 from ..fairness.power import default_share
+from ..fairness.rates import Bools, Floats, Ints
 from ..tables.content import Hashes
 from .lots import lot
 
@@ -18,50 +19,47 @@ from .lots import lot
 class Split:
     development: Ints
     folds: Ints
-    sealed: Ints  # one row of each sealed person
-    vouching: Ints | None = None  # if no row is sealed: one row of each person
+    sealed: Ints  # empty if the evidence is cross-fitted
 
 
 def split_rows(
-    labels: Bools,
+    outcomes: Ints | Bools,
     groups: Groups,
     *,
     share: float | None,
     folds: int,
     seed: int,
     keys: Hashes | None = None,
-    people: Ints | None = None,
     moments: Floats | None = None,
     seal: bool = True,
 ) -> Split:
-    """Split by person, stratified by group and label; with `moments`, seal the latest people.
+    """Split by unit, stratified by group and outcome; with `moments`, seal the latest units.
 
-    Lots are drawn from the rows' `keys`, by default their positions. `people` numbers each row's
-    person from 0. The seed moves the folds and never the seal, so that running again cannot draw
-    a luckier test.
+    Lots are drawn from the rows' `keys`, by default their positions. The seed moves the folds and
+    never the seal, so that running again cannot draw a luckier test.
     """
-    keys = np.arange(len(labels), dtype=np.uint64) if keys is None else keys
-    chosen = np.arange(len(labels)) if people is None else one_row_each(people, keys)
-    people = chosen if people is None else people
-    keys, strata = keys[chosen], labels[chosen].astype(np.int64)
-    for codes in groups.codes[chosen].T:
+    keys = np.arange(len(outcomes), dtype=np.uint64) if keys is None else keys
+    chosen = np.arange(len(outcomes)) if groups.units is None else one_row_each(groups.units, keys)
+    people = chosen if groups.units is None else groups.units
+    keys, strata = keys[chosen], outcomes[chosen].astype(np.int64)
+    within = [] if groups.strata is None else [groups.strata[chosen]]
+    for codes in (*groups.codes[chosen].T, *within):
         strata = pd.factorize(strata * (int(codes.max()) + 2) + codes + 1, sort=True)[0]
 
-    rest, sealed = np.arange(len(chosen)), np.arange(0)
+    rest = np.arange(len(chosen))
     if seal:
         order = [_spread(strata, keys)]
         if moments is not None:
             # By each person's first row, so that every sealed row is late. No time counts as early.
             order.append(-pd.Series(moments).groupby(people).min().fillna(-np.inf).to_numpy())
         size = math.ceil(round(len(chosen) * (share or default_share(len(chosen))), 6))
-        sealed, rest = np.split(np.lexsort(order), [size])
+        rest = np.lexsort(order)[size:]
 
     dealt = rest[np.lexsort((lot(keys[rest], 4 + seed), strata[rest]))]
     fold_of = np.full(len(chosen), -1)
     fold_of[dealt] = np.arange(len(dealt)) % folds
     development = np.flatnonzero(fold_of[people] >= 0)
-    vouching = None if seal else np.sort(chosen)
-    return Split(development, fold_of[people[development]], np.sort(chosen[sealed]), vouching)
+    return Split(development, fold_of[people[development]], np.flatnonzero(fold_of[people] < 0))
 
 
 def one_row_each(people: Ints, keys: Hashes | None = None) -> Ints:

@@ -12,7 +12,9 @@ import numpy as np
 from ..auditing.figures import FOUR_FIFTHS, Breakdown, Figure, GroupFigures
 from ..auditing.result import Audit
 from ..auditing.scores import Cut
+from ..evidence.wording import blanks_sentence
 from ..fairness.bounds import Evidence
+from ..fairness.constraints import Constraints
 from ..model.groups import BLANK
 from .wording import UNDEFINED, References, counted, decimal, group_name, listed, some
 
@@ -109,7 +111,7 @@ def rows_in_words(audit: Audit) -> Iterator[str]:
         yield f"Equal scores share a decision, so no cut-off is nearer {100 * request.approve:g}%."
     if request.weight:
         yield f"Rates are weighted by {request.weight}."
-    if audit.counts.weighting:
+    if request.weight or audit.rows.groups.units is not None:
         yield f"The rows weigh as much as {audit.counts.effective_rows:,.0f} independent people."
     yield from audit.notes
 
@@ -134,8 +136,6 @@ def not_covered(audit: Audit) -> Iterator[str]:
         if spelt := [u for u in each.membership.unknown if limit or re.fullmatch(r"\w\w", u[1])]:
             example = shlex.quote("=".join(spelt[0]))
             yield f"If a value is a real group, keep it, as in --keep-group {example}."
-        if limit := doubts.get(("repeated_people", each)):
-            yield f"With each person counted once, the groups by {each.name} break '{limit}'."
         if each.membership.pooled:
             yield f"By {each.name}, a pool is compared, not its members. {pool_in_words(each)}"
 
@@ -199,9 +199,13 @@ def limit_finding(audit: Audit, evidence: Evidence) -> str:
         return f"These rows show, {level}, that '{limit}' is broken: {measured}."
     bound = decimal(evidence.bound, limit)
     if not evidence.shown:
-        reach = f"as {'low' if limit.is_ratio else 'high'} as {bound}"
-        return f"These rows can neither show nor refute '{limit}': {measured}, but may be {reach}."
-    figures = f"{measured}, and at {'least' if limit.is_ratio else 'most'} {bound}"
+        reach = f"as {'low' if limit.higher_is_better else 'high'} as {bound}"
+        sentence = (
+            f"These rows can neither show nor refute '{limit}': {measured}, but may be {reach}."
+        )
+        has_doubt = Constraints.on([limit], audit.counts).doubt(audit.counts).any()
+        return f"{sentence} {blanks_sentence(limit, audit.counts)}" if has_doubt else sentence
+    figures = f"{measured}, and at {'least' if limit.higher_is_better else 'most'} {bound}"
     if audit.verdict == "kept":
         return f"These rows show, {level}, that '{limit}' is kept: {figures}."
     if audit.doubts:

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..evidence.disclosure import publishable
+from ..fairness import rates
 from ..fairness.bounds import clopper_pearson
 from ..fairness.constraints import Event
-from ..fairness.counts import Condition, Counts, Groups, Weighting, rates, selected
-from ..fairness.limits import METRICS, conditions, is_ratio, measure
-from ..fairness.metrics import RATES
+from ..fairness.counts import Counts
+from ..fairness.groups import Groups
+from ..fairness.limits import GAPS, METRICS, higher_is_better, measure
+from ..fairness.rates import Tally
 from ..model.encoder import MIN_ROWS
 from ..selection.findings import Findings
 from . import wording
@@ -48,7 +50,7 @@ class Change(NamedTuple):
 class Panel:
     """One rate in one grouping. The groups whose rate may not be published are only counted."""
 
-    condition: Condition
+    rate: rates.Rate
     changes: tuple[Change, ...]
     small: int  # groups with too few such people
     telling: int  # larger ones, whose rate would give a small one away
@@ -106,7 +108,9 @@ class Shift(NamedTuple):
             return wording.UNDEFINED
         if self.withheld:
             return wording.WITHHELD
-        widening = wording.points(self.after, self.before) * (-1 if is_ratio(self.metric) else 1)
+        widening = wording.points(self.after, self.before) * (
+            -1 if higher_is_better(self.metric) else 1
+        )
         return "unchanged" if abs(widening) < NOTABLE else "wider" if widening > 0 else "narrower"
 
 
@@ -121,8 +125,8 @@ class Changes:
     @classmethod
     def of(cls, findings: Findings) -> Changes:
         certificate, rows = findings.certificate, findings.held_out.rows
-        tested = {given for limit in certificate.limits for given in limit.conditions}
-        allowed = publishable(rows.labels, rows.groups, rows.protected, tested)
+        tested = {rate for limit in certificate.limits for rate in limit.rates}
+        allowed = publishable(rows.outcomes, rows.groups, rows.protected, tested)
         both, level = (certificate.unconstrained, certificate.counts), certificate.confidence
         limited = tuple(_compare(rows.groups, *both, level, allowed))
         protected = _compare(
@@ -130,18 +134,18 @@ class Changes:
             findings.protected_unconstrained,
             findings.protected,
             level,
-            {event._replace(grouping=event.grouping - len(limited)) for event in allowed},
+            {event._replace(grouping=(event.grouping or 0) - len(limited)) for event in allowed},
         )
-        partial = {p.condition for each in limited for p in each.panels if p.withheld}
+        partial = {p.rate for each in limited for p in each.panels if p.withheld}
         shifts = {
             metric: Shift(
                 metric,
                 any(limit.metric == metric for limit in certificate.limits),
                 measure(metric, certificate.unconstrained),
                 measure(metric, certificate.counts),
-                not partial.isdisjoint(conditions(metric)),
+                not partial.isdisjoint(METRICS[metric].rates),
             )
-            for metric in METRICS
+            for metric in (*GAPS, *(limit.metric for limit in certificate.limits))
         }
         return cls(limited, tuple(protected), shifts)
 
@@ -155,18 +159,18 @@ def _compare(
     groups: Groups, before: Counts, after: Counts, confidence: float, allowed: Collection[Event]
 ) -> Iterator[Comparison]:
     def change(name: str, event: Event, old: Counts, new: Counts) -> Change:
-        grouping, group, given = event
+        grouping, group, given = event.grouping or 0, event.group, event.rate
 
         def rate(counts: Counts) -> Rate:
             hits, sizes = (each[group] for each in counts.binomial(grouping, given))
             return Rate(*map(float, clopper_pearson(hits, sizes, (1 - confidence) / 2)))
 
-        people = int(selected(new.unweighted.tables[grouping][group], given)[1])
+        people = int(given.tally(new.unweighted.tables[grouping][group])[1])
         return Change(name, people, rate(old), rate(new), group == new.reference(grouping))
 
-    def panel(grouping: int, given: Condition) -> Panel:
+    def panel(grouping: int, given: rates.Rate) -> Panel:
         names = [wording.group_name(groups.groupings[grouping], n) for n in groups.names[grouping]]
-        sizes = selected(after.unweighted.tables[grouping], given)[1]
+        sizes = given.tally(after.unweighted.tables[grouping])[1]
         shown = [g for g in range(len(names)) if Event(grouping, g, given) in allowed]
         telling = [n for g, n in enumerate(names) if g not in shown and sizes[g] >= MIN_ROWS]
         changes = tuple(change(names[g], Event(grouping, g, given), before, after) for g in shown)
@@ -178,17 +182,23 @@ def _compare(
         return Panel(given, changes, int((sizes < MIN_ROWS).sum()), len(telling), rest)
 
     for grouping, name in enumerate(groups.groupings):
-        panels = tuple(panel(grouping, given) for given in RATES.values())
+        panels = tuple(panel(grouping, given) for given in rates.RATES.values())
         unknown = after.rows - int(after.unweighted.tables[grouping].sum())
         rest = after.overall - after.tables[grouping].sum(axis=0)
         # With every group's rate shown, this one follows from them and tells nothing more.
         is_shown = unknown >= MIN_ROWS and not panels[0].withheld
-        yield Comparison(name, panels, unknown, float(rates(rest, None)) if is_shown else np.nan)
+        yield Comparison(
+            name, panels, unknown, float(rates.SELECTION.of(rest)) if is_shown else np.nan
+        )
 
 
 def _remainder(counts: Counts, grouping: int, shown: list[int]) -> Counts:
     """Everyone outside the groups shown, as one group."""
-    table = counts.overall - counts.tables[grouping][shown].sum(axis=0)
-    parts = [_remainder(part, grouping, shown) for part in counts.weighting or ()]
-    # Sums of weights can round to just under 0.
-    return Counts(counts.overall, (table.clip(0)[None],), (), Weighting(*parts) if parts else None)
+
+    def rest(cells: Tally) -> Tally:
+        # Sums of weights can round to just under 0.
+        left = (cells[-1, 0, 0] - cells[-1, 0, counts.lines(grouping)[shown]].sum(axis=0)).clip(0)
+        return np.array([[[cells[-1, 0, 0], left]]])
+
+    plain, squares = (None if own is None else rest(own) for own in (counts.plain, counts.squares))
+    return Counts(rest(counts.cells), (1,), plain=plain, squares=squares)

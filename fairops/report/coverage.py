@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ..config.settings import Settings
 from ..evidence.certificate import Certificate
-from ..fairness.counts import rates
+from ..fairness.rates import SELECTION
 from ..model.encoder import MIN_ROWS
 from ..model.model import Model
 from ..population.dataset import Coverage, Dataset
@@ -130,7 +130,7 @@ def use_of_group(model: Model, dataset: Dataset) -> Iterator[Remark]:
 def approval(certificate: Certificate) -> Remark:
     share = certificate.objective.approve
     own, baseline = (
-        percent(float(rates(counts.overall, None)))
+        percent(float(SELECTION.of(counts.overall)))
         for counts in (certificate.counts, certificate.unconstrained)
     )
     aim = (

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..auditing.figures import Breakdown, GroupFigures
 from ..auditing.scores import Sweep
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from .audit_wording import name, score
 from .axis import Axis
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..config.settings import Settings
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from ..model.model import Model
 from ..selection.findings import HeldOut
 from .axis import Axis

@@ -1,4 +1,4 @@
-"""How well the score ranks and the probability is calibrated, beside the baseline's."""
+"""How well the score ranks and the probability is calibrated."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from ..fairness.counts import Bools, Floats
+from ..fairness.rates import Bools, Floats
 from ..selection.findings import HeldOut
 
 _BANDS = 10
@@ -32,20 +32,16 @@ class Calibration:
 class Quality:
     score_auc: float
     probability_auc: float
-    baseline_auc: float
     calibration: Calibration | None
-    baseline_calibration: Calibration | None
 
     @classmethod
     def of(cls, held_out: HeldOut) -> Quality:
-        labels, weights = held_out.rows.labels, held_out.rows.groups.weights
-        own, baseline = held_out.probabilities, held_out.unconstrained_probabilities
+        known, rows = held_out.rows.is_labelled, held_out.rows.labelled
+        labels, weights, chances = rows.labels, rows.groups.weights, held_out.probabilities[known]
         return cls(
-            auc(labels, held_out.scores, weights),
-            auc(labels, own, weights),
-            auc(labels, baseline, weights),
-            calibration(labels, own, weights),
-            calibration(labels, baseline, weights),
+            auc(labels, held_out.scores[known], weights),
+            auc(labels, chances, weights),
+            calibration(labels, chances, weights),
         )
 
 

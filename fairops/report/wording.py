@@ -10,9 +10,10 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..evidence.certificate import Certificate
-from ..fairness.counts import Counts, rates
-from ..fairness.limits import Limit, conditions, is_ratio, measure
+from ..fairness.counts import Counts
+from ..fairness.limits import METRICS, Limit, measure
 from ..fairness.objective import Objective
+from ..fairness.rates import SELECTION
 
 References = Mapping[str, str | None]  # each grouping's reference group, by name, if it has one
 
@@ -20,12 +21,6 @@ UNDEFINED = "undefined"
 WITHHELD = "withheld"
 MINUS = "\N{MINUS SIGN}"
 
-RATE_TITLES = {None: "selection rate", 1: "true positive rate", 0: "false positive rate"}
-RATE_MEANINGS = {
-    None: "the share who get the favourable decision",
-    1: "the share who get it, of those whose true outcome was favourable",
-    0: "the share who get it, of those whose true outcome was not",
-}
 METHOD_MEANINGS = {
     "baseline": "Ignores the limit",
     "plugin": "Adjusts a fitted model's threshold",
@@ -37,6 +32,7 @@ METHOD_MEANINGS = {
 _AMONG = {
     (None,): "",
     (1,): ", among people whose true outcome was favourable",
+    (0,): ", among people whose true outcome was not favourable",
     (1, 0): ", among people with the same true outcome",
 }
 _SAME_SHARE = 0.03  # a baseline this near to --approve differs only by the limit
@@ -149,7 +145,7 @@ def price(certificate: Certificate) -> str:
     model, baseline = certificate.objective_value, objective.value(certificate.unconstrained)
     cause = "Fairness" if certificate.verdict == "certified" else "Aiming at the limit"
     approve = objective.approve
-    if approve and abs(rates(certificate.unconstrained.overall, None) - approve) > _SAME_SHARE:
+    if approve and abs(SELECTION.of(certificate.unconstrained.overall) - approve) > _SAME_SHARE:
         cause += f" and approving {100 * approve:.3g}% together"
     if objective.higher_is_better:
         lost = points(baseline, model)
@@ -177,21 +173,28 @@ def metric_title(metric: str) -> str:
 
 
 def limit_title(limit: Limit) -> str:
-    side = "least" if limit.is_ratio else "most"
+    side = "least" if limit.higher_is_better else "most"
     return f"{metric_title(limit.metric)} of at {side} {limit.value:g}"
 
 
 def metric_meaning(metric: str, references: References | None = None) -> str:
-    titles = [RATE_TITLES[given] for given in conditions(metric)]
+    titles, form = [rate.title for rate in METRICS[metric].rates], METRICS[metric].form
+    if form not in ("difference", "ratio"):
+        return f"{'lowest group' if form == 'group_min' else 'everyone'}'s {titles[0]}"
     top = "reference's" if references and all(references.values()) else "highest"
     if references and any(references.values()) and top == "highest":
         top = "highest (or reference's)"
-    form = f"lowest over {top}" if is_ratio(metric) else f"{top} minus lowest"
-    return f"{form} {' or '.join(titles)}{', whichever is worse' * (len(titles) > 1)}"
+    sides = f"lowest over {top}" if form == "ratio" else f"{top} minus lowest"
+    return f"{sides} {' or '.join(titles)}{', whichever is worse' * (len(titles) > 1)}"
 
 
 def limit_meaning(limit: Limit, references: References | None = None) -> str:
     """What a limit asks for. It is a demand, and never says that it was met."""
+    if not limit.compares_groups:
+        whose = "No group's" if limit.form == "group_min" else "The"
+        side = "be under" if limit.higher_is_better else "exceed"
+        may = "may" if limit.form == "group_min" else "may not"
+        return f"{whose} {limit.rates[0].title} {may} {side} {100 * limit.value:g}%."
     if not references or not any(references.values()):
         return f"No group's {_demand(limit, None)}."
     by = "By {}, no" if len(references) > 1 else "No"
@@ -208,7 +211,14 @@ def _demand(limit: Limit, reference: str | None) -> str:
         demand = f"fall more than {points} below that of {reference}"
     else:
         demand = f"exceed another's by more than {points}"
-    return f"share of favourable decisions may {demand}{_AMONG[limit.conditions]}"
+    if limit.rates[0].hurts:
+        if reference and limit.is_ratio:
+            demand = f"be so high that that of {reference} is under {100 * limit.value:g}% of it"
+        elif reference:
+            demand = f"exceed that of {reference} by more than {points}"
+        return f"{limit.rates[0].title} may {demand}"
+    among = _AMONG[tuple(rate.among.outcome for rate in limit.rates)]
+    return f"share of favourable decisions may {demand}{among}"
 
 
 def references_of(

@@ -42,7 +42,7 @@ class Encoded:
 def as_in_tune(fold: OuterFold) -> Encoded:
     encoder = Encoder.fit(fold.columns, fold.train.typed)
     train, held_out = (
-        Sample(Features(encoder.encode(rows.typed), encoder.levels), rows.labels, rows.groups)
+        Sample(Features(encoder.encode(rows.typed), encoder.levels), rows.outcomes, rows.groups)
         for rows in (fold.train, fold.held_out)
     )
     return Encoded(train, held_out, fold.seed)
@@ -62,7 +62,7 @@ def as_in_thesis(fold: OuterFold, *, with_group: bool, standardise: bool = False
         columns.append(np.concatenate([rows.groups.codes[:, 0] for rows in sides]).astype(float))
         levels.append(0)
     train, held_out = (
-        Sample(Features(matrix, tuple(levels), standardise), rows.labels, rows.groups)
+        Sample(Features(matrix, tuple(levels), standardise), rows.outcomes, rows.groups)
         for matrix, rows in zip(np.split(np.column_stack(columns), [size]), sides, strict=True)
     )
     return Encoded(train, held_out, fold.seed)

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from ..evidence.certificate import defined
-from ..fairness.counts import Counts, Ints, divide, rates, selected
-from ..fairness.metrics import RATES, joint_loss, summarise, violation
+from ..fairness.counts import Counts
+from ..fairness.metrics import joint_loss, summarise, violation
 from ..fairness.objective import Objective
+from ..fairness.rates import FALSE_POSITIVE, RATES, SELECTION, TRUE_POSITIVE, Ints, divide
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +59,13 @@ Results = Mapping[str, Mapping[str, ModelResult]]  # by data set, then by model
 
 def figures(counts: Counts) -> dict[str, float]:
     """The product's figures, and those that only the papers use."""
-    table, labels = counts.tables[0], counts.overall.sum(axis=1)
+    table, labels = counts.tables[0], counts.labelled.sum(axis=1)
     found = summarise(counts) | _directed(table) | {"joint_loss": joint_loss(table)}
     for group, own in enumerate(table):
-        found[f"accuracy_{group}"] = Objective().value(Counts(own, ())) if own.any() else np.nan
-    means, largest = np.transpose([violation(table, label) for label in (0, 1)])
+        found[f"accuracy_{group}"] = Objective().value(Counts.of(own)) if own.any() else np.nan
+    means, largest = np.transpose(
+        [violation(table, rate) for rate in (FALSE_POSITIVE, TRUE_POSITIVE)]
+    )
     return found | {
         "error": 1 - found["accuracy"],
         "mean_violation_by_label": float(means @ labels / labels.sum()),
@@ -73,8 +76,7 @@ def figures(counts: Counts) -> dict[str, float]:
 def _directed(table: Ints) -> dict[str, float]:
     """The thesis's ratios (4.8, 4.10) and bias score (4.11), of A = 0 against A = 1."""
     ratios = {
-        f"directed_{name}_ratio": float(divide(*rates(table, condition)))
-        for name, condition in RATES.items()
+        f"directed_{name}_ratio": float(divide(*rate.of(table))) for name, rate in RATES.items()
     }
-    hits, _ = selected(table, None)
+    hits, _ = SELECTION.tally(table)
     return ratios | {"bias_score": float(divide(hits[0], hits.sum()))}

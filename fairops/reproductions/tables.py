@@ -12,7 +12,8 @@ from sklearn.model_selection import StratifiedKFold
 from ..config.pipeline import load_settings
 from ..config.settings import Settings
 from ..errors import InputError
-from ..fairness.counts import Counts, Groups, count
+from ..fairness.counts import Counts, count
+from ..fairness.groups import Groups
 from ..model.encoder import MIN_ROWS
 from ..model.schema import Column
 from ..population.dataset import Dataset, Rows
@@ -70,7 +71,7 @@ class Table:
         return "Ratios are ({}) ÷ ({})".format(*self.rows.groups.names[0])
 
     def require_rows_for(self, folds: int) -> None:
-        cells = self.truth.tables[0].sum(axis=-1)
+        cells = self.truth.tables[0][:, :2].sum(axis=-1)
         if cells[cells > 0].min() < folds or cells.sum(axis=1).min() < MIN_ROWS:
             raise InputError(
                 f"{self.title} has too few rows. Each group needs {MIN_ROWS}, and each of its "
@@ -132,5 +133,5 @@ def whole(dataset: Dataset, source: Source) -> Table:
     first = folded.index(source.first.casefold())
     codes = (rows.groups.codes != first).astype(np.int16)
     groups = Groups(codes, (grouping,), ((names[first], names[1 - first]),))
-    known = replace(rows, groups=groups, people=None).take(rows.groups.codes[:, 0] >= 0)
+    known = replace(rows, groups=groups).take(rows.groups.codes[:, 0] >= 0).labelled
     return Table(source.title, dataset.hash, dataset.schema.features, known)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ..fairness.counts import rates
+from ..fairness.rates import SELECTION
 from .claims import Case, Claim, against, change
 from .models import ADVERSARIAL, CONSTRAINED, LEARNER_TITLES, NINE, TUNED, UNCONSTRAINED
 from .panels import PANELS
@@ -153,7 +153,7 @@ def _best_ranked(name: str, models: Mapping[str, ModelResult]) -> Case:
 
 def _misbehaves(name: str, model: ModelResult, plain: ModelResult) -> Case:
     def one_answer(result: ModelResult) -> int:
-        shares = (rates(fold.counts.tables[0], None) for fold in result.folds)
+        shares = (SELECTION.of(fold.counts.tables[0]) for fold in result.folds)
         return sum(bool(((share == 0) | (share == 1)).any()) for share in shares)
 
     gap = "equalized_odds_difference"

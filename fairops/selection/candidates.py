@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..fairness.counts import Counts
+from ..methods.adjusted import TIERS
 from ..methods.base import Params
 
 # A model that has lost more than this share of a gain has all but collapsed to one answer.
@@ -43,6 +44,11 @@ class Candidate:
     def merit(self) -> float:
         """Lower is better. One that estimates the group must be visibly better to win."""
         return self.loss + self.resolution * self.estimates_group
+
+    @property
+    def tiers(self) -> tuple[float, ...]:
+        """As `Model.tiers`."""
+        return tuple(self.setting.get(TIERS, ()))
 
     @property
     def key(self) -> tuple[str, int]:

@@ -1,4 +1,4 @@
-"""From finished trials to a verdict. Only `conclude` reads the sealed rows' features."""
+"""From finished trials to a verdict. Only `conclude` opens the sealed rows."""
 
 from __future__ import annotations
 
@@ -6,23 +6,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..config.settings import Settings
 from ..evidence.certificate import Certificate
 from ..evidence.outlook import Outlook
-from ..fairness.counts import Counts, Floats, Groups, count
+from ..fairness.counts import Counts, count
+from ..fairness.groups import Groups
 from ..learners.merging import merged
-from ..model.model import Model, scores_of
-from ..model.rules import Inputs
+from ..model.model import passes, scores_of
 from ..model.scorers import sigmoid
 from ..population.dataset import Dataset
 from .candidates import Candidate, Trial, best_feasible, candidates_of, front
 from .cross_fitted import cross_fitted_shortlist
 from .findings import Certified, Findings, HeldOut
 from .fit_cache import FitCache
-from .ladder import Rung, climb
 from .problem import Problem
 from .sealed import sealed_shortlist
 from .shortlist import Shortlist
@@ -45,86 +43,67 @@ def conclude(
     settings: Settings,
     looks: int,
 ) -> Findings:
-    goal, rows, ladder, test = (
-        problem.goal,
-        dataset.held_out,
-        shortlist.ladder,
-        shortlist.cross_fitted,
-    )
-    calibrated, log_odds = shortlist.calibrated(problem)
+    goal, rows, free = problem.goal, dataset.held_out, shortlist.unconstrained
+    margins = cache(shortlist.scorer(problem, dataset))
+    calibrated, slope, intercept = shortlist.calibration(problem)
     calibrated = merged(calibrated)
-    if dataset.vouching is None:
-        inputs = Inputs(problem.encoder.encode(rows.typed), rows.groups.codes)
-        log_odds = calibrated.margin(inputs)
-    else:
-        from_folds = np.argsort(np.argsort(dataset.folds[dataset.vouching], kind="stable"))
-        log_odds = log_odds[from_folds]
-
-    @cache
-    def margins(candidate: Candidate) -> Floats:
-        if test:
-            return np.concatenate(shortlist.measured[candidate].margins)[from_folds]
-        return shortlist.rules[candidate].margin(inputs)
 
     def counts(candidate: Candidate, groups: Groups = rows.groups) -> Counts:
-        return count(rows.labels, margins(candidate) >= 0, groups)
+        return count(rows.outcomes, passes(margins(candidate), candidate.tiers), groups)
 
-    def model(candidate: Candidate) -> Model:
-        return problem.model(candidate.method, shortlist.rules[candidate], calibrated)
-
-    rungs: tuple[Rung, ...] = ()
-    if test:
-        chosen, verdict = ladder.fallback, test.verdict
-    else:
-        rungs, chosen, verdict = climb(ladder, counts, goal.limits, problem.confidence)
+    chosen, verdict, assessments, rungs = shortlist.judge(problem, counts)
     certificate = Certificate(
         verdict=verdict,
-        limits=goal.limits,
+        evidence=assessments[chosen].evidence,
         confidence=problem.confidence,
         objective=goal.objective,
         groupings=rows.groups.groupings,
         names=rows.groups.names,
-        counts=counts(chosen),
-        unconstrained=counts(ladder.unconstrained),
+        counts=assessments[chosen].counts,
+        unconstrained=counts(free),
         total_rows=dataset.total_rows,
+        unlabelled_rows=dataset.unlabelled_rows,
         looks=looks,
         data_hash=dataset.hash,
         evidence_kind=dataset.evidence,
-        bounds=test.bounds if test else None,
         loss_optimism=shortlist.loss_optimism,
         outlook=Outlook.of(dataset, settings),
+        within=settings.within,
+        unlike=dataset.unlike,
     )
-    served, chances = model(chosen), sigmoid(log_odds)
-    certified = [
-        Certified(c, model(c), replace(certificate, counts=counts(c)))
-        for c in (rung.candidate for rung in rungs if rung.passed)
-        if c is not chosen
-    ]
-    certified += [Certified(chosen, served, certificate)] * (verdict == "certified")
-    eligible = [c for c in candidates_of(trials) if c.barred is None] + [chosen] * bool(test)
+    points = {
+        c: Certified(
+            c,
+            problem.model(c.method, shortlist.rules[c], calibrated, c.tiers),
+            replace(certificate, counts=test.counts, evidence=test.evidence),
+        )
+        for c, test in assessments.items()
+    }
+    chances = sigmoid(slope * margins(free) + intercept)
+    eligible = [c for c in candidates_of(trials) if c.barred is None]
+    eligible += [chosen] * (chosen not in candidates_of(trials))
     measured = shortlist.measured[chosen]
     return Findings(
         trials=tuple(trials),
         front=tuple(front(eligible)),
         ladder=rungs,
         chosen=chosen,
-        unconstrained=ladder.unconstrained,
+        unconstrained=free,
         without_estimate=_without_estimate(chosen, eligible),
-        model=served,
-        certificate=certificate,
+        model=points[chosen].model,
+        certificate=points[chosen].certificate,
         protected=counts(chosen, rows.protected),
-        protected_unconstrained=counts(ladder.unconstrained, rows.protected),
+        protected_unconstrained=counts(free, rows.protected),
         held_out=HeldOut(
             rows,
             margins(chosen) >= 0,
-            scores_of(margins(chosen).astype(float), chances),
+            scores_of(margins(chosen).astype(float), chances, chosen.tiers),
             chances,
-            margins(ladder.unconstrained) >= 0,
-            chances,
+            margins(free) >= 0,
         ),
-        certified=tuple(certified),
+        certified=tuple(points.values()) if verdict == "certified" else (),
         fold_counts=measured.fold_counts,
-        folds=[problem.model(chosen.method, rule) for rule in measured.rules],
+        folds=[problem.model(chosen.method, rule, tiers=chosen.tiers) for rule in measured.rules],
         history=shortlist.histories[chosen],
     )
 

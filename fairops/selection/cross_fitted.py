@@ -3,32 +3,33 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from ..errors import NoModelError
-from ..fairness.counts import Floats
+from ..evidence.cross_fitted import CrossFitted
+from ..fairness.counts import Counts
+from ..fairness.rates import Floats
 from ..learners.calibration import platt
 from ..learners.merging import mean_of, merged
-from ..methods.adjusted import WEIGHTS
+from ..methods.adjusted import WEIGHTS, setting_of
 from ..methods.adjustment import HeldOutScores
-from ..methods.anchors import STRONG, anchors
+from ..methods.anchors import STRONG, with_anchors
 from ..methods.base import Choice
-from ..methods.families import Blends, Family
+from ..methods.families import Family
 from ..methods.table import METHODS
-from ..model.rules import Rule
+from ..population.dataset import Dataset
 from .averaging import Averaging
 from .candidates import Candidate, Trial, representative
-from .cross_validation import Measured, measure_rules
+from .cross_validation import Fold, Measured, measure_rules
 from .fit_cache import FitCache
-from .ladder import Ladder, least_gain, usable
+from .ladder import least_gain, usable
 from .margin import Contender, MarginSearch, Settled
 from .problem import Problem
-from .shortlist import Shortlist
+from .shortlist import Judged, Shortlist
 from .trials import Fitted, candidate_of
 from .workers import Workers
 
@@ -52,12 +53,13 @@ class Ensemble:
         A weaker learner can spoil a mean, and accuracy is too noisy a measure to show it.
         """
         sides = problem.held_out
-        labels = np.concatenate([rows.labels for rows in sides])
-        weights = np.concatenate([rows.row_weights for rows in sides])
+        known = np.concatenate([rows.is_labelled for rows in sides])
+        labels = np.concatenate([rows.labels for rows in sides])[known]
+        weights = np.concatenate([rows.row_weights for rows in sides])[known]
         margins = [
             np.concatenate(
                 [f.terms(rows.inputs)[0] for f, rows in zip(fit.families, sides, strict=True)]
-            )
+            )[known]
             for fit in fits
         ]
 
@@ -77,14 +79,31 @@ class Ensemble:
         return self.fits[0].trial.method
 
     def measure(self, weights: Floats, problem: Problem) -> tuple[Candidate, Measured]:
-        by_fold = zip(*self.families, strict=True)
-        rules = [mean_of([family.rule(weights) for family in own]) for own in by_fold]
+        by_fold, goal = zip(*self.families, strict=True), problem.goal
+        rules = [mean_of([f.rule_in(goal.strata, weights) for f in own]) for own in by_fold]
         best, *others = (fit.trial for fit in self.fits)
         numbers = " and ".join(str(trial.number) for trial in others)
         name = f"averaged with {numbers}" if others else "final"
-        choice = Choice(name, {WEIGHTS: weights.tolist()})
+        choice = Choice(
+            name, setting_of(HeldOutScores.of(self.families, problem.held_out, goal), weights)
+        )
         measured = measure_rules(best.params, choice, rules, problem.folds)
         return candidate_of(problem, best.method, best.number, measured), measured
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFittedShortlist(Shortlist):
+    """Its one rule was set on the folds' held-out scores, which are also its evidence."""
+
+    tests: Mapping[Candidate, CrossFitted]  # the chosen rule's is the last
+
+    def scorer(self, problem: Problem, dataset: Dataset) -> Callable[[Candidate], Floats]:
+        from_folds = np.argsort(np.argsort(dataset.folds, kind="stable"))
+        return lambda candidate: np.concatenate(self.measured[candidate].margins)[from_folds]
+
+    def judge(self, problem: Problem, counts: Callable[[Candidate], Counts]) -> Judged:
+        *_, (chosen, test) = self.tests.items()
+        return Judged(chosen, test.verdict, self.tests)
 
 
 def cross_fitted_shortlist(
@@ -125,13 +144,13 @@ def cross_fitted_shortlist(
     as_fitted = HeldOutScores.of(free.families, problem.held_out, problem.goal).unadjusted()
     unconstrained, free_measured = free.measure(as_fitted, problem)
     both = {chosen: measured, unconstrained: free_measured}
-    return Shortlist(
-        Ladder((), chosen, unconstrained),
+    return CrossFittedShortlist(
+        unconstrained,
         {candidate: merged(mean_of(own.rules)) for candidate, own in both.items()},
         both,
         {chosen: winner.fits[0].histories[0]},
-        replace(settled.test, counts=chosen.counts),
         _loss_optimism(chosen, [c for c in standings.values() if c.feasible]),
+        {chosen: replace(settled.test, counts=chosen.counts)},
     )
 
 
@@ -168,29 +187,25 @@ def _search(ensembles: Sequence[Ensemble], problem: Problem, floor: float) -> Se
         # Where the rows cannot tell, the plainer rule wins.
         handicap = candidate.resolution * (mitigates + candidate.estimates_group)
         scores = HeldOutScores.of(ensemble.families, held_out, goal)
-        found = (c.setting[WEIGHTS] for c in ensemble.fits[0].trial.candidates[1:])
+        found = (np.array(c.setting[WEIGHTS]) for c in ensemble.fits[0].trial.candidates[1:])
         # Added anchors come before the cut-off, which is the last weight.
-        known = [np.insert(w, -1, np.zeros(len(scores.terms) - 1 - len(w))) for w in found]
-        averaging = Averaging.of(ensemble.families, problem.sample, goal)
+        known = [np.insert(w, [-1] * (len(scores.terms) - 1 - w.shape[-1]), 0, -1) for w in found]
+        averaging = Averaging.of(ensemble.families, problem.sample.everyone or problem.sample, goal)
         return Contender(scores, mitigates, handicap, averaging, known)
 
-    labels = np.concatenate([rows.labels for rows in held_out])
-    groups = held_out[0].groups.followed_by([rows.groups for rows in held_out[1:]])
-    contenders = list(map(contender, ensembles))
-    return MarginSearch(contenders, labels, groups, goal, problem.confidence, floor).choose()
+    return MarginSearch(list(map(contender, ensembles)), goal, problem.confidence, floor).choose()
 
 
 def _with_anchors(ensemble: Ensemble, problem: Problem) -> Ensemble:
-    method, goal = METHODS[ensemble.method], problem.goal
-    if not method.mitigates or not isinstance(ensemble.families[0][0], Blends):
+    method = METHODS[ensemble.method]
+    if not method.mitigates:
         return ensemble
-    linear = method.is_linear or "lightgbm" not in goal.learners
-    added = [anchors(fold.train, goal, STRONG, linear=linear) for fold in problem.folds]
 
-    def extended(family: Any, own: tuple[Rule, ...]) -> Family:
-        return replace(family, others=family.others + own)
+    def extended(family: Family, fold: Fold) -> Family:
+        return with_anchors(family, fold.train, problem.goal, STRONG, method.is_linear)
 
-    return replace(ensemble, families=[list(map(extended, f, added)) for f in ensemble.families])
+    families = [list(map(extended, own, problem.folds)) for own in ensemble.families]
+    return replace(ensemble, families=families)
 
 
 def _loss_optimism(chosen: Candidate, rivals: Sequence[Candidate]) -> float:

@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import TrialError
-from ..fairness.counts import Counts, Floats, count
+from ..fairness.counts import Counts, count
+from ..fairness.rates import Floats
 from ..learners.space import Params
-from ..methods.adjusted import WEIGHTS, adjusted_choices
+from ..methods.adjusted import TIERS, WEIGHTS, adjusted_choices
+from ..methods.anchors import MILD, with_anchors
 from ..methods.base import Choice, Method
 from ..methods.families import Family
 from ..methods.goal import Goal
 from ..methods.sample import Sample
+from ..model.model import passes
 from ..model.rules import Rule
 from ..population.split import deal_folds
 
@@ -64,14 +67,14 @@ def cross_validate(
     training, held_out = zip(*folds, strict=True)
     fits, families = method.fit_folds(training, params, goal), []
     if method.adjusts(params, goal):
-        families = [method.family(*each, goal) for each in zip(fits, training, strict=True)]
+        families = [_family(method, *each, goal) for each in zip(fits, training, strict=True)]
         cautions = goal.cautions if method.mitigates else ()
         choices = adjusted_choices(families, held_out, goal, cautions)
     else:
         choices = method.choices(fits, held_out, params, goal)
     measured = []
     for choice in choices:
-        settings = choice.by_fold or [choice.setting] * len(folds)
+        settings = choice.settings(len(folds))
         rules = [
             rule_of(method, *each, goal) for each in zip(fits, training, settings, strict=True)
         ]
@@ -82,8 +85,15 @@ def cross_validate(
 def rule_of(method: Method[Any], fit: Any, sample: Sample, setting: Params, goal: Goal) -> Rule:
     """The rule that a choice's setting makes of a fit of `sample`."""
     if WEIGHTS in setting:
-        return method.family(fit, sample, goal).rule(np.array(setting[WEIGHTS]))
+        return _family(method, fit, sample, goal).rule_in(goal.strata, np.array(setting[WEIGHTS]))
     return method.rule(fit, setting, goal)
+
+
+def _family(method: Method[Any], fit: Any, sample: Sample, goal: Goal) -> Family:
+    family = method.family(fit, sample, goal)
+    if method.mitigates and not method.is_anchored and goal.is_beyond_training:
+        return with_anchors(family, sample, goal, MILD, method.is_linear)
+    return family
 
 
 def cross_validate_grid(
@@ -103,7 +113,7 @@ def measure_rules(
     if not all(np.isfinite(margin).all() for margin in margins):
         raise TrialError("It diverged: some scores are not finite.")
     counts = [
-        count(rows.labels, margin >= 0, rows.groups)
-        for margin, rows in zip(margins, sides, strict=True)
+        count(rows.outcomes, passes(margin, setting.get(TIERS, ())), rows.groups)
+        for margin, rows, setting in zip(margins, sides, choice.settings(len(folds)), strict=True)
     ]
     return Measured(params, choice, rules, margins, counts)

@@ -16,7 +16,7 @@ from scipy.stats import rankdata
 
 from ..config.settings import Settings
 from ..errors import InputError, did_you_mean
-from ..fairness.counts import Bools, Floats, Ints
+from ..fairness.rates import Bools, Floats, Ints
 from ..learners.base import Task
 from ..learners.table import default_learner, fit_learner
 from ..methods.sample import Sample

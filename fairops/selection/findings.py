@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..evidence.certificate import Certificate
-from ..fairness.counts import Bools, Counts, Floats
+from ..fairness.counts import Counts
+from ..fairness.rates import Bools, Floats
 from ..model import file
 from ..model.model import Model
 from ..population.dataset import Rows
@@ -25,14 +26,13 @@ class Certified(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HeldOut:
-    """Each vouching row's answers, from scorers that were not trained on it. Never store these."""
+    """Each held-out row's answers, from scorers that were not trained on it. Never store these."""
 
     rows: Rows
     decisions: Bools
     scores: Floats
     probabilities: Floats
     unconstrained_decisions: Bools
-    unconstrained_probabilities: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)

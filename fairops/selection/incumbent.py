@@ -1,4 +1,4 @@
-"""The chosen model against the system in use, on the rows that vouch for the model."""
+"""The chosen model against the system in use, on the held-out rows."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def compare_with_incumbent(findings: Findings, settings: Settings) -> IncumbentC
     if settings.incumbent is None or rows.incumbent is None:
         return None
     decided = rows.incumbent >= 0
-    paired = Paired(rows.incumbent == 1, held_out.decisions, rows.labels, rows.groups)
+    paired = Paired(rows.incumbent == 1, held_out.decisions, rows.outcomes, rows.groups)
     choices = min(max(len(findings.trials), FEWEST_CHOICES), MOST_CHOICES)
     if certificate.evidence_kind == "sealed":
         choices = len(findings.ladder) + 1  # its rungs and its fallback, all fixed beforehand

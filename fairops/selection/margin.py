@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
 from ..evidence.cross_fitted import CrossFitted
-from ..fairness.counts import Bools, Counts, Floats, Groups, Ints, count
+from ..fairness.counts import Counts
+from ..fairness.groups import Groups
 from ..fairness.limits import worst_gap
 from ..fairness.power import allowed_risk
+from ..fairness.rates import Floats, Ints
 from ..methods.adjustment import HeldOutScores
 from ..methods.goal import Goal
 from .averaging import Averaging
@@ -53,11 +54,9 @@ class Settled:
 
 @dataclass(frozen=True, eq=False)
 class MarginSearch:
-    """The held-out rows, one for each person, and the rules that contend on them."""
+    """The rules that contend, each with its scores on the same held-out rows."""
 
     contenders: Sequence[Contender]
-    labels: Bools
-    groups: Groups
     goal: Goal
     confidence: float
     least_gain: float
@@ -75,19 +74,19 @@ class MarginSearch:
         """
         rng, total = np.random.default_rng(self.goal.seed), np.zeros(len(self._rates(first)))
         for _ in range(_RESAMPLES):
-            resample = self._take(rng.integers(len(self.labels), size=len(self.labels)))
+            resample = self._take(*self.contenders[0].scores.groups.resample(rng))
             chosen = resample._best(None)
             total += self._rates(chosen) - resample._rates(chosen)
             total -= self._rates(first) - resample._rates(first)
         return total / _RESAMPLES
 
-    def _take(self, rows: Ints) -> MarginSearch:
-        contenders = [replace(each, scores=each.scores.take(rows)) for each in self.contenders]
-        labels, groups = self.labels[rows], self.groups.take(rows)
-        return replace(self, contenders=contenders, labels=labels, groups=groups)
+    def _take(self, rows: Ints, groups: Groups) -> MarginSearch:
+        taken = [replace(each, scores=each.scores.take(rows, groups)) for each in self.contenders]
+        return replace(self, contenders=taken)
 
     def _rates(self, settled: Settled) -> Floats:
-        return self.contenders[settled.position].scores.rates(settled.weights)
+        counts = self.contenders[settled.position].scores.counts(settled.weights)
+        return np.nan_to_num(self.goal.constraints.rates(counts))
 
     def _best(self, optimism: Floats | None) -> Settled:
         each = (self._settle(position, optimism) for position in range(len(self.contenders)))
@@ -105,10 +104,12 @@ class MarginSearch:
         contender = self.contenders[position]
         scores, weights = contender.scores, contender.scores.unadjusted()
         tried = [self._try(position, weights, optimism)]
+        least = self._least_caution(tried[0].test.counts)
         for step, further in enumerate(_FURTHER if contender.mitigates else ()):
-            if tried[-1].test.is_safe:
+            # Where approvals are the objective, a rule that is safe as it is may approve too few.
+            if tried[-1].test.is_safe and (step or self.goal.objective.needs_outcomes):
                 break
-            aim = self.goal.aim(self._least_caution + further, scores.rates(weights).clip(0, 1))
+            aim = self.goal.aim_from(least + further, tried[-1].test.counts)
             # The rates must be safe with their shift and without, so the aim is between the two.
             shift = tried[-1].test.optimism if step else None
             weights = scores.solve(aim, weights, None if shift is None else shift / 2)
@@ -117,9 +118,10 @@ class MarginSearch:
 
     def _try(self, position: int, weights: Floats, optimism: Floats | None) -> Settled:
         goal, contender = self.goal, self.contenders[position]
-        counts = count(self.labels, contender.scores.margins(weights) >= 0, self.groups)
-        shift = contender.averaging.shift(weights) + (0 if optimism is None else optimism)
-        test = CrossFitted(goal.limits, goal.constraints, counts, self.confidence, shift)
+        counts = contender.scores.counts(weights)
+        shift = contender.averaging.shift(weights, contender.scores.tiers(weights))
+        shift = shift + (0 if optimism is None else optimism)
+        test = CrossFitted(goal.limits, counts, self.confidence, shift)
         loss = goal.objective.loss(counts) + contender.handicap
         merit = (loss, 0.0) if test.is_safe else (test.risk, worst_gap(goal.limits, counts))
         return Settled(position, weights, test, self._is_useful(counts), merit)
@@ -133,6 +135,10 @@ class MarginSearch:
             and objective.gain(counts) >= self.least_gain
         )
 
-    @cached_property
-    def _least_caution(self) -> float:
-        return float(ndtri(1 - allowed_risk(self.confidence)))
+    def _least_caution(self, unadjusted: Counts) -> float:
+        """Each stratum that must be mended ends at its limit, so they share the risk."""
+        risk = allowed_risk(self.confidence)
+        aim = self.goal.aim_from(float(ndtri(1 - risk)), unadjusted)
+        excess = aim.excess(aim.rates(unadjusted))
+        strata = {own.stratum for own in aim.peers if excess[own.rows].max() > 0}
+        return float(ndtri(1 - risk / max(len(strata), 1)))

@@ -9,14 +9,17 @@ from threadpoolctl import threadpool_limits
 
 from ..config.settings import Settings
 from ..errors import InputError
+from ..fairness.counts import count
+from ..fairness.limits import worst_gap
 from ..fairness.objective import Objective
+from ..fairness.rates import Floats
 from ..learners.features import Features
 from ..learners.table import fit_learner
 from ..methods.goal import SHORT_SWEEP, Goal
 from ..methods.sample import Sample
 from ..model.encoder import Encoder
 from ..model.model import Direction, Model
-from ..model.rules import Rule
+from ..model.rules import Rule, Strata
 from ..model.schema import Schema
 from ..model.scorers import sigmoid
 from ..population.dataset import Dataset, Rows
@@ -38,7 +41,7 @@ class Problem:
     goal: Goal
     folds: tuple[Fold, ...]
     encoder: Encoder
-    sample: Sample
+    sample: Sample  # the rows that have an outcome; `everyone` has the others too
     directions: tuple[tuple[str, Direction], ...]
     confidence: float
     methods: tuple[str, ...]  # those whose candidates are eligible
@@ -50,16 +53,17 @@ class Problem:
         encoder = Encoder.fit(schema.features, rows.typed, rows.people)
         features = Features(encoder.encode(rows.typed), encoder.levels, people=rows.people)
         features = replace(features, given_design=features.design, encoder=encoder)
-        sample = Sample(features, rows.labels, rows.groups)
+        everyone = Sample(features, rows.outcomes, rows.groups)
         with threadpool_limits(1):
-            directions = find_directions(settings, schema, encoder, sample, dataset.folds)
+            directions = find_directions(
+                settings, schema, encoder, everyone.labelled(), dataset.folds[rows.is_labelled]
+            )
             features = replace(features, directions=signs_of(directions, encoder))
-            sample = replace(sample, features=features)
-            goal = _goal(sample, dataset, settings, plan)
-        # If they are the evidence, the held-out rows are one for each person.
-        counted = np.arange(len(rows)) if dataset.vouching is None else dataset.vouching
+            everyone = replace(everyone, features=features)
+            sample = everyone.labelled()
+            goal = replace(_goal(sample, dataset, settings, plan), strata=_strata(schema, encoder))
         folds = tuple(
-            Fold(sample.take(dataset.folds != k), sample.take(counted[dataset.folds[counted] == k]))
+            Fold(everyone.take(dataset.folds != k).labelled(), everyone.take(dataset.folds == k))
             for k in range(settings.folds)
         )
         return cls(
@@ -78,18 +82,34 @@ class Problem:
     def held_out(self) -> list[Sample]:
         return [fold.held_out for fold in self.folds]
 
-    def model(self, method: str, rule: Rule, calibrated: Rule | None = None) -> Model:
-        return Model(method, self.schema, self.encoder, rule, calibrated, self.directions)
+    def model(
+        self, method: str, rule: Rule, calibrated: Rule | None = None, tiers: tuple[float, ...] = ()
+    ) -> Model:
+        return Model(method, self.schema, self.encoder, rule, calibrated, self.directions, tiers)
+
+
+def _strata(schema: Schema, encoder: Encoder) -> Strata | None:
+    if schema.strata is None:
+        return None
+    (column,), none = schema.strata.columns, len(schema.strata.names)
+    position = next(at for at, feature in enumerate(encoder.features) if feature.column == column)
+    codes = schema.strata.assign({column: list(encoder.features[position].categories)})
+    rare = none - 1 if schema.strata.pooled else none
+    return Strata(position, (rare, *np.where(codes < 0, none, codes).tolist()))
 
 
 def _goal(sample: Sample, dataset: Dataset, settings: Settings, plan: Plan) -> Goal:
     share = float(np.average(sample.labels, weights=sample.row_weights))
     objective = Objective.choose(settings.objective, settings.cost_ratio, share)
-    approve = settings.approve or _incumbent_share(dataset.development)
+    shares = settings.approve
+    if not shares and objective.needs_outcomes:
+        shares = _incumbent_share(dataset.development)
+    approve = shares[-1] if shares else None
+    has_floor = not all(limit.compares_groups for limit in settings.limits)
     goal = Goal(
         limits=settings.limits,
-        objective=replace(objective, approve=approve),
-        truth=Goal.truth_of(sample),
+        objective=replace(objective, approve=approve, tiers=shares[:-1], has_floor=has_floor),
+        truth=dataset.development.truth,
         held_out_rows=len(dataset.held_out),
         learners=plan.learners,
         may_read_group=settings.allow_sensitive_at_predict,
@@ -99,19 +119,34 @@ def _goal(sample: Sample, dataset: Dataset, settings: Settings, plan: Plan) -> G
     )
     if dataset.evidence == "cross-fitted":
         goal = replace(goal, cross_fitted=True, cautions=SHORT_SWEEP)
-    if approve is None:
+    if approve is None and objective.needs_outcomes:
         return goal
     # The methods must train near the cut-off that will decide, so a pilot fit says where it is.
-    pilot = sample.take(np.random.default_rng(0).permutation(len(sample))[:_PILOT_ROWS])
+    pilot, rows = (
+        own.take(np.random.default_rng(0).permutation(len(own))[:_PILOT_ROWS])
+        for own in (sample, sample.everyone or sample)
+    )
     scorer = fit_learner(goal.task(pilot), goal.default_learner("lightgbm"))
-    chances = sigmoid(scorer.raw(pilot.features.matrix)[:, 0])
-    cut = np.quantile(chances, 1 - approve, weights=pilot.row_weights, method="inverted_cdf")
+    chances = sigmoid(scorer.raw(rows.features.matrix)[:, 0])
+    approve = approve or _most_approved(chances, rows, goal)
+    cut = np.quantile(chances, 1 - approve, weights=rows.row_weights, method="inverted_cdf")
     return replace(goal, approve_from=float(np.clip(cut, 0.01, 0.99)))
 
 
-def _incumbent_share(rows: Rows) -> float | None:
+def _most_approved(chances: Floats, rows: Sample, goal: Goal) -> float:
+    """About the largest share that keeps the limits on the rates themselves, else the nearest."""
+    floors = [limit for limit in goal.limits if not limit.compares_groups]
+
+    def excess(share: float) -> float:
+        counts = count(rows.outcomes, chances >= np.quantile(chances, 1 - share), rows.groups)
+        return float(np.nan_to_num(max(worst_gap(floors, counts), floors[0].allowed), nan=np.inf))
+
+    return float(min(np.linspace(0.95, 0.05, 19), key=excess))
+
+
+def _incumbent_share(rows: Rows) -> tuple[float, ...]:
     if rows.incumbent is None:
-        return None
+        return ()
     decided = rows.take(rows.incumbent >= 0)
     approved = rows.incumbent[rows.incumbent >= 0] == 1
     if approved.all() or not approved.any():
@@ -119,4 +154,4 @@ def _incumbent_share(rows: Rows) -> float | None:
             "The incumbent gives everyone the same decision, so there is no approval rate to "
             "match. Check --cutoff, or give one with --approve."
         )
-    return float(np.average(approved, weights=decided.groups.weights))
+    return (float(np.average(approved, weights=decided.groups.weights)),)

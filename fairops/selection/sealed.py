@@ -3,19 +3,41 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
+from ..evidence.assessment import Assessment
+from ..fairness.counts import Counts
+from ..fairness.rates import Floats
 from ..methods.base import Choice
-from ..model.rules import Rule
+from ..model.rules import Inputs, Rule
+from ..population.dataset import Dataset
 from .candidates import Candidate, Trial
 from .cross_validation import measure_rules
 from .fit_cache import FitCache
-from .ladder import Ladder, build_ladder
+from .ladder import Ladder, build_ladder, climb
 from .problem import Problem
-from .shortlist import Shortlist
+from .shortlist import Judged, Shortlist
 from .trials import refit_sound
 from .workers import Workers
+
+
+@dataclass(frozen=True, eq=False)
+class SealedShortlist(Shortlist):
+    """Its rules were fitted without the sealed rows, and meet them in a fixed order."""
+
+    ladder: Ladder
+
+    def scorer(self, problem: Problem, dataset: Dataset) -> Callable[[Candidate], Floats]:
+        inputs = Inputs(problem.encoder.encode(dataset.sealed.typed), dataset.sealed.groups.codes)
+        return lambda candidate: self.rules[candidate].margin(inputs)
+
+    def judge(self, problem: Problem, counts: Callable[[Candidate], Counts]) -> Judged:
+        limits, confidence = problem.goal.limits, problem.confidence
+        rungs, chosen, verdict = climb(self.ladder, counts, limits, confidence)
+        members = [rung.candidate for rung in rungs if rung.passed] or [chosen]
+        tests = {each: Assessment(limits, counts(each), confidence) for each in members}
+        return Judged(chosen, verdict, tests, rungs)
 
 
 def sealed_shortlist(
@@ -30,7 +52,8 @@ def sealed_shortlist(
         )
         for c in ladder.members
     }
-    return Shortlist(ladder, rules, measured, {c: fits[c.key].histories[0] for c in measured})
+    histories = {c: fits[c.key].histories[0] for c in measured}
+    return SealedShortlist(ladder.unconstrained, rules, measured, histories, 0.0, ladder)
 
 
 def _fit_ladder(trials: Sequence[Trial], workers: Workers) -> tuple[Ladder, dict[Candidate, Rule]]:

@@ -1,36 +1,56 @@
-"""All that is decided before the verdict: what either kind of evidence hands to it."""
+"""All that is decided before the verdict. Each kind of evidence has its own subclass."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..evidence.cross_fitted import CrossFitted
-from ..fairness.counts import Floats
+from ..evidence.assessment import Assessment, Verdict
+from ..fairness.counts import Counts
+from ..fairness.rates import Floats
 from ..learners.calibration import platt
 from ..model.rules import Blend, Rule
+from ..population.dataset import Dataset
 from .candidates import Candidate
 from .cross_validation import Measured
-from .ladder import Ladder
+from .ladder import Rung
 from .problem import Problem
 
 
+class Judged(NamedTuple):
+    """What the held-out rows made of a shortlist."""
+
+    chosen: Candidate
+    verdict: Verdict
+    assessments: Mapping[Candidate, Assessment]  # of `chosen` and each other that is certified
+    rungs: tuple[Rung, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
-class Shortlist:
-    ladder: Ladder  # if cross-fitted it has no rungs, and its fallback is the chosen rule
-    rules: Mapping[Candidate, Rule]  # of the ladder's members, as they would be served
+class Shortlist(ABC):
+    unconstrained: Candidate
+    rules: Mapping[Candidate, Rule]  # of its members, as they would be served
     measured: Mapping[Candidate, Measured]  # the same, out of fold
     histories: Mapping[Candidate, Mapping[str, Sequence[float]]]
-    cross_fitted: CrossFitted | None = None
-    loss_optimism: float = 0.0
+    loss_optimism: float  # by how much the choice among trials flatters the held-out loss
 
-    def calibrated(self, problem: Problem) -> tuple[Rule, Floats]:
-        """The unconstrained rule scaled to log-odds, and its out-of-fold values in fold order."""
-        free = self.ladder.unconstrained
-        margins = np.concatenate(self.measured[free].margins)
-        labels = np.concatenate([rows.labels for rows in problem.held_out])
-        weights = np.concatenate([rows.row_weights for rows in problem.held_out])
+    @abstractmethod
+    def scorer(self, problem: Problem, dataset: Dataset) -> Callable[[Candidate], Floats]:
+        """A member's margin on each of `dataset.held_out`, from a rule not trained on that row."""
+
+    @abstractmethod
+    def judge(self, problem: Problem, counts: Callable[[Candidate], Counts]) -> Judged:
+        """Test the members, given their counts on the held-out rows."""
+
+    def calibration(self, problem: Problem) -> tuple[Rule, float, float]:
+        """The unconstrained rule scaled to log-odds, and the slope and intercept that do so."""
+        known = np.concatenate([rows.is_labelled for rows in problem.held_out])
+        margins = np.concatenate(self.measured[self.unconstrained].margins)[known]
+        labels = np.concatenate([rows.labels for rows in problem.held_out])[known]
+        weights = np.concatenate([rows.row_weights for rows in problem.held_out])[known]
         slope, intercept = platt(margins, labels, weights)
-        return Blend((self.rules[free],), (slope,), -intercept), slope * margins + intercept
+        return Blend((self.rules[self.unconstrained],), (slope,), -intercept), slope, intercept

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..errors import TrialError
-from ..fairness.counts import Counts, count, divide
+from ..fairness.counts import Counts, count
 from ..fairness.limits import measure, worst_gap
 from ..fairness.power import log_chance, log_chance_of_keeping
+from ..fairness.rates import divide
 from ..learners.merging import merged
 from ..learners.space import Params
+from ..methods.adjusted import TIERS
 from ..methods.families import Family
 from ..methods.sample import Sample
 from ..methods.table import METHODS
@@ -59,10 +61,13 @@ def _fit_trial(problem: Problem, name: str, number: int, params: Params, logged:
     if not measured:
         raise TrialError("It collapsed: everyone gets the same answer.")
     best = measured[best_feasible(list(measured))]
+    tiers = tuple(best.choice.setting.get(TIERS, ()))
     return Fitted(
         Trial(name, number, params, tuple(measured), 0.0),
         best.fold_counts,
-        [file.dumps(problem.model(name, rule)) for rule in best.rules] if logged else (),
+        [file.dumps(problem.model(name, rule, tiers=tiers)) for rule in best.rules]
+        if logged
+        else (),
         [method.history(fit) for fit in fits],
         families,
         {candidate.name: each.rules for candidate, each in measured.items()},
@@ -79,7 +84,8 @@ def candidate_of(problem: Problem, method: str, number: int, measured: Measured)
         "it does not clearly beat a constant answer": not objective.beats_constant(counts),
         "tied scores keep it from that share": not objective.approves_its_share(counts),
     }
-    seen = goal.constraints, divide(hits, sizes)
+    pairs = goal.constraints
+    seen = pairs.allowing(pairs.allowed - pairs.doubt(counts)), divide(hits, sizes)
     return Candidate(
         method=method,
         trial=number,
@@ -96,7 +102,7 @@ def candidate_of(problem: Problem, method: str, number: int, measured: Measured)
         feasible=all(limit.admits(measure(limit.metric, counts)) for limit in goal.limits),
         log_chance=log_chance_of_keeping(*seen, sizes)
         if goal.cross_fitted
-        else log_chance(*seen, goal.held_out_sizes, problem.confidence, sizes),
+        else log_chance(*seen, sizes * goal.held_out_share, problem.confidence, sizes),
         barred=next((reason for reason, applies in bars.items() if applies), None),
         fold_losses=[objective.loss(own) for own in measured.fold_counts],
         resolution=objective.resolution(counts),
@@ -112,7 +118,7 @@ def refit_sound(problem: Problem, candidates: Sequence[Candidate]) -> list[Rule 
     rows = _enough_to_see(min(candidate.gain for candidate in candidates), problem)
 
     def keeps_gain(candidate: Candidate, rule: Rule) -> bool:
-        counts = count(rows.labels, rule.margin(rows.inputs) >= 0, rows.groups)
+        counts = count(rows.outcomes, rule.margin(rows.inputs) >= 0, rows.groups)
         return objective.gain(counts) >= KEPT_GAIN * candidate.gain
 
     return [

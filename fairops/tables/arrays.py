@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..fairness.counts import Bools, Floats
+from ..fairness.rates import Bools, Floats
 from ..model import coerce
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import CellError, InputError
-from ..fairness.counts import Ints
+from ..fairness.rates import Ints
 
 
 def by_value(

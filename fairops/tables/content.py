@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import CellError
-from ..fairness.counts import Bools, Floats, Ints
+from ..fairness.rates import Bools, Floats, Ints
 from ..model import coerce
 from ..model.schema import Column, Kind
 from .cells import converted, folded

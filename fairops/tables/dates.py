@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import CellError
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from ..model import coerce
 from ..model.column import Column
 from ..model.dates import TIME, Order, parse

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from ..model import coerce, dates, numerals
 from ..model.column import Kind
 from ..model.encoder import MIN_ROWS

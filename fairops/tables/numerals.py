@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import CellError
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from ..model import coerce
 from ..model.column import Column, either
 from ..model.numerals import PERCENT, SECOND, SECONDS, Mark, parse

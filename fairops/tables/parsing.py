@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import CellError
-from ..fairness.counts import Bools, Floats
+from ..fairness.rates import Bools, Floats
 from ..model import coerce
 from ..model.column import Column, Kind
 from ..model.groups import Attribute

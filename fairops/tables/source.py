@@ -3,29 +3,19 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import urlsplit
 
 import pandas as pd
 
 from ..config.pipeline import BUNDLED
-from ..config.settings import Download, Settings
+from ..config.settings import Download, PopulationOptions, Settings
 from ..errors import InputError, did_you_mean
 from .missing import blank_missing
 from .reading import as_table, read_table, require_named
 from .records import fold
 
 _TABLES = Path(__file__).parent / "bundled"
-
-
-class Located(Protocol):
-    """Settings that say where a table is."""
-
-    @property
-    def data(self) -> str | None: ...
-
-    @property
-    def download(self) -> Download | None: ...
 
 
 def load_table(settings: Settings, frame: Any = None) -> pd.DataFrame:
@@ -36,6 +26,7 @@ def load_table(settings: Settings, frame: Any = None) -> pd.DataFrame:
     named = [
         *map(settings.source_of, (settings.target, *settings.sensitive, *settings.protected)),
         *filter(None, (settings.person, settings.time, settings.weight, settings.incumbent)),
+        *filter(None, [settings.within]),
         *(*settings.features, *settings.drop, *settings.categorical, *settings.allow_feature),
         *(*settings.keep_rows, *settings.drop_rows),
     ]
@@ -55,7 +46,7 @@ def load_table(settings: Settings, frame: Any = None) -> pd.DataFrame:
     return blank_missing(table, settings.missing)
 
 
-def locate(settings: Located) -> str | Path:
+def locate(settings: PopulationOptions) -> str | Path:
     """The table's file, downloaded first if need be."""
     if settings.data is None:
         if settings.download is None:

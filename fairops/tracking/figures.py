@@ -10,13 +10,16 @@ import numpy as np
 from mlflow.entities import Metric
 
 from ..evidence.certificate import Certificate
-from ..fairness.counts import Condition, Counts, Groups, Ints, rates, selected
-from ..fairness.limits import METRICS, conditions
-from ..fairness.metrics import RATES, summarise
+from ..fairness.counts import Counts
+from ..fairness.groups import Groups
+from ..fairness.limits import GAPS
+from ..fairness.metrics import summarise
 from ..fairness.objective import Objective
+from ..fairness.rates import FALSE_POSITIVE, RATES, SELECTION, TRUE_POSITIVE, Ints, Rate
 
 HEADLINE = "certificate/"  # the UI lists metrics by name, and this comes before the others
 _FEWEST_PEOPLE = 10
+_BY_OUTCOME = (TRUE_POSITIVE, FALSE_POSITIVE)
 
 
 def figures(
@@ -33,25 +36,27 @@ def figures(
     """
     sizes = [each.unweighted for each in (counts, *siblings)]
 
-    def is_safe(table_of: int | None, *needed: Condition) -> bool:
+    def is_safe(table_of: int | None, *needed: Rate) -> bool:
         tables = [each.overall if table_of is None else each.tables[table_of] for each in sizes]
-        rows = np.array([selected(table, given)[1] for table in tables for given in needed])
+        rows = np.array([rate.tally(table)[1] for table in tables for rate in needed])
         return bool(((rows == 0) | (rows >= fewest_rows)).all())
 
-    if not is_safe(None, 0, 1):
+    if not is_safe(None, *_BY_OUTCOME):
         return {}
     found = summarise(counts) | {objective.name: objective.value(counts)}
-    needs = {name: conditions(name) for name in METRICS}
-    for name, needed in (needs | {"mean_violation": (None,), "largest_violation": (None,)}).items():
+    needs = {name: metric.rates for name, metric in GAPS.items()}
+    for name, needed in (
+        needs | {"mean_violation": (SELECTION,), "largest_violation": (SELECTION,)}
+    ).items():
         if not all(is_safe(number, *needed) for number in range(len(counts.tables))):
             del found[name]
     for number, grouping in enumerate(_keys(groups.groupings)):
         # A group's rate on one label gives that on the other, with its selection rate.
-        for rate, given in RATES.items():
-            if is_safe(number, *((None,) if given is None else (0, 1))):
-                values = rates(counts.tables[number], given)
+        for rate in RATES.values():
+            if is_safe(number, *(_BY_OUTCOME if rate.needs_outcomes else (rate,))):
+                values = rate.of(counts.tables[number])
                 for name, value in zip(_keys(groups.names[number]), values, strict=True):
-                    found[f"{rate}/{grouping}/{name}"] = float(value)
+                    found[f"{rate.name}/{grouping}/{name}"] = float(value)
     return found
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from fairops.auditing.drift import find_drift
 from fairops.auditing.profile import Profile, make_profile, observe, rough_profile
-from fairops.fairness.counts import Groups
+from fairops.fairness.groups import Groups
 from fairops.model.encoder import Encoder
 from fairops.model.schema import Column
 

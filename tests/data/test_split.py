@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairops.fairness.counts import Groups
+from fairops.fairness.groups import Groups
 from fairops.population.split import split_rows
 from tests.data.helpers import prepared
 from tests.support import loans

@@ -7,12 +7,12 @@ from scipy.stats import betabinom, binom
 from fairops.deploy.runtime.monitor import log_evidence, report
 from fairops.deploy.runtime.snapshots import Snapshots
 from fairops.fairness.constraints import Constraints
-from fairops.fairness.counts import Counts, Weighting
+from fairops.fairness.counts import Counts
 from fairops.fairness.limits import Limit
 
 DIFFERENCE, RATIO = "demographic_parity_difference<=0.05", "demographic_parity_ratio>=0.8"
 ODDS = "equalized_odds_difference<=0.05"
-COUNTS = Counts(np.ones((2, 2)), ())
+COUNTS = Counts.of(np.ones((2, 2)))
 
 
 def watched(groups, *limits, unseen=(0, 0), unknown=(0, 0), snapshots=None, **certified):

@@ -15,7 +15,6 @@ from fairops.deploy.runtime.openapi import document
 from fairops.deploy.runtime.release import Release
 from fairops.deploy.runtime.replies import reply
 from fairops.errors import InputError
-from fairops.fairness.counts import Weighting
 from fairops.model.design import Design
 from fairops.model.encoder import Encoder
 from fairops.model.groups import Attribute, Band, Grouping

@@ -10,7 +10,8 @@ from scipy.stats import norm
 from fairops.evidence.comparison import compare
 from fairops.evidence.incumbent import IncumbentComparison
 from fairops.evidence.paired import Paired, metric_change, objective_change
-from fairops.fairness.counts import Groups, count
+from fairops.fairness.counts import count
+from fairops.fairness.groups import Groups
 from fairops.fairness.limits import Limit, measure
 from fairops.fairness.objective import Objective
 from fairops.selection.incumbent import MOST_CHOICES

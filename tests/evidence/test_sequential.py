@@ -6,7 +6,8 @@ import pytest
 from fairops.evidence.assessment import Assessment
 from fairops.evidence.certificate import Certificate
 from fairops.evidence.sequential import Retest, confidence_of_check
-from fairops.fairness.counts import Counts, Groups
+from fairops.fairness.counts import Counts
+from fairops.fairness.groups import Groups
 from fairops.fairness.limits import Limit
 from fairops.fairness.objective import Objective
 
@@ -18,7 +19,7 @@ YEARS = 400
 def counts_of(favoured, sizes):
     table = np.zeros((2, 2, 2), int)
     table[:, 0, 1], table[:, 0, 0] = favoured, sizes - favoured
-    return Counts(table.sum(axis=0), (table,))
+    return Counts.of(table.sum(axis=0), (table,))
 
 
 def tuned(*limits):

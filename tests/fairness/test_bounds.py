@@ -19,7 +19,7 @@ RATIO = Limit("demographic_parity_ratio", 0.8)
 def selections(*groups):
     """Counts from each group's (favoured, rows)."""
     table = np.array([[[rows - hits, 0], [0, hits]] for hits, rows in groups])
-    return Counts(table.sum(axis=0), (table,))
+    return Counts.of(table.sum(axis=0), (table,))
 
 
 def test_the_worked_example():

@@ -15,7 +15,7 @@ RATIO = Limit("demographic_parity_ratio", 0.8)
 
 def judged(limit, hits, sizes, references=(), optimism=None):
     table = np.array([[[n - h, 0], [0, h]] for h, n in zip(hits, sizes, strict=True)])
-    counts = Counts(table.sum(axis=0), (table,), references)
+    counts = Counts.of(table.sum(axis=0), (table,), references)
     return CrossFitted([limit], Constraints.on([limit], counts), counts, 0.95, optimism)
 
 

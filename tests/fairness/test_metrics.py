@@ -7,14 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairops.fairness.constraints import Constraints
-from fairops.fairness.counts import Counts, Groups, count, divide
+from fairops.fairness.counts import Counts, count
+from fairops.fairness.groups import Groups
 from fairops.fairness.limits import METRICS, Limit, measure, worst_gap
 from fairops.fairness.metrics import summarise
 from fairops.fairness.objective import Objective
+from fairops.fairness.rates import divide
 
 # By [group, label, decision]: 20 rows with 5 favoured, and 80 with 40.
 TABLE = np.array([[[11, 1], [4, 4]], [[30, 10], [10, 30]]])
-HAND = Counts(TABLE.sum(axis=0), (TABLE,))
+HAND = Counts.of(TABLE.sum(axis=0), (TABLE,))
 
 
 def drawn(seed, group_count, rows=400):
@@ -72,7 +74,7 @@ def test_rows_of_unknown_group_count_overall_and_in_no_group():
 
 def test_an_undefined_rate_passes_no_limit():
     nobody = np.array([[[5, 0], [5, 0]], [[10, 0], [0, 0]]])
-    counts = Counts(nobody.sum(axis=0), (nobody,))
+    counts = Counts.of(nobody.sum(axis=0), (nobody,))
     for text in ("demographic_parity_ratio>=0", "equal_opportunity_difference<=1"):
         limit = Limit.parse(text)
         assert math.isnan(measure(limit.metric, counts))

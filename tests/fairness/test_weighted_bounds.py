@@ -5,7 +5,8 @@ import pytest
 from scipy.stats import binom
 
 from fairops.fairness.bounds import bound_limits
-from fairops.fairness.counts import Groups, count
+from fairops.fairness.counts import count
+from fairops.fairness.groups import Groups
 from fairops.fairness.limits import Limit
 
 SAMPLES, PEOPLE, ERROR = 1000, 50_000, 0.05

@@ -6,7 +6,8 @@ import pytest
 from scipy.stats import binom
 
 from fairops.fairness.bounds import bound_limits
-from fairops.fairness.counts import Groups, count
+from fairops.fairness.counts import count
+from fairops.fairness.groups import Groups
 from fairops.learners.logistic import Logistic
 from fairops.population.prepare import prepare
 from fairops.selection.in_process import select

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from fairops.errors import CellError, TrialError
-from fairops.fairness.counts import Groups, rates
+from fairops.fairness.groups import Groups
 from fairops.fairness.limits import measure, worst_gap
 from fairops.fairness.objective import Objective
 from fairops.learners.base import Task

@@ -4,7 +4,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from fairops.fairness.counts import Groups
+from fairops.fairness.groups import Groups
 from fairops.fairness.metrics import joint_loss
 from fairops.learners.logistic import linear
 from fairops.methods.decoupled import _training_rows

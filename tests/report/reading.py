@@ -9,7 +9,8 @@ import numpy as np
 from rich.console import Console
 
 from fairops.cli.summary import print_summary
-from fairops.fairness.counts import Counts, Groups, count
+from fairops.fairness.counts import Counts, count
+from fairops.fairness.groups import Groups
 from fairops.report.run import render_run
 from fairops.selection.findings import HeldOut
 from tests.support import loans
@@ -63,7 +64,7 @@ def summary_of(outcome):
 def counts(*groups):
     """Each group as (true positives, favourable rows, false positives, unfavourable rows)."""
     table = np.array([[[n - fp, fp], [p - tp, tp]] for tp, p, fp, n in groups])
-    return Counts(table.sum(axis=0), (table,))
+    return Counts.of(table.sum(axis=0), (table,))
 
 
 def regrouped(outcome, groups, kept=None, **changes):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from fairops.fairness.counts import Groups
+from fairops.fairness.groups import Groups
 from fairops.report.links import for_mlflow
 from tests.support import run
 

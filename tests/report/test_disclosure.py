@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fairops.evidence.disclosure import publishable
 from fairops.fairness.constraints import Event
-from fairops.fairness.counts import Groups
+from fairops.fairness.groups import Groups
 from fairops.fairness.limits import Limit
 
 from .reading import regrouped, report_of, summary_of, text_of

@@ -8,7 +8,7 @@ import pytest
 
 from fairops.errors import NoModelError
 from fairops.evidence.outlook import Outlook
-from fairops.fairness.counts import Groups
+from fairops.fairness.groups import Groups
 from fairops.fairness.limits import Limit
 from fairops.fairness.objective import Objective
 from fairops.population.dataset import Coverage, Giveaway

@@ -16,7 +16,9 @@ EVEN = ((100, 700), (100, 700))
 def fold(favoured=EVEN, gaps=(0.0,)):
     """Each group has 1,000 rows of each label, of which `favoured[group][label]` are favoured."""
     table = np.stack([1000 - np.array(favoured), favoured], axis=-1)
-    return results.Tested(Counts(table.sum(axis=0), (table,)), history={"duality_gap": list(gaps)})
+    return results.Tested(
+        Counts.of(table.sum(axis=0), (table,)), history={"duality_gap": list(gaps)}
+    )
 
 
 def result(*given, **more):

@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from fairops.fairness.counts import Groups
+from fairops.fairness.groups import Groups
 from fairops.model.schema import Column
 from fairops.population.dataset import Rows
 from fairops.reproductions.encoding import as_in_thesis

@@ -8,9 +8,10 @@ import pytest
 
 from fairops.errors import NoModelError
 from fairops.fairness.constraints import Constraints
-from fairops.fairness.counts import Counts, divide
+from fairops.fairness.counts import Counts
 from fairops.fairness.limits import Limit, measure, worst_gap
 from fairops.fairness.power import log_chance
+from fairops.fairness.rates import divide
 from fairops.selection.candidates import Candidate, Trial, front
 from fairops.selection.ladder import Ladder, build_ladder, climb
 from fairops.selection.plan import promising
@@ -22,7 +23,7 @@ DRAWS = 1000
 
 def counted(hits, sizes):
     table = np.array([[[n - h, 0], [0, h]] for h, n in zip(hits, sizes, strict=True)])
-    return Counts(table.sum(axis=0), (table,))
+    return Counts.of(table.sum(axis=0), (table,))
 
 
 def candidate(number, counts, limit, sealed_sizes, method="plugin", barred=None):

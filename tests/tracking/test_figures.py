@@ -1,7 +1,8 @@
 import numpy as np
 
 from fairops.config.settings import Settings
-from fairops.fairness.counts import Groups, count
+from fairops.fairness.counts import count
+from fairops.fairness.groups import Groups
 from fairops.fairness.objective import Objective
 from fairops.tracking.figures import figures, rows_of_ten_people
 from fairops.tracking.resuming import fingerprint

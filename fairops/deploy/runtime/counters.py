@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...fairness.counts import Ints
+from ...fairness.rates import Ints
 from ...model.groups import Grouping
 
 _DECISIONS = ("unfavourable", "favourable")

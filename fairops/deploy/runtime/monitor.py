@@ -15,8 +15,10 @@ from typing import Any
 import numpy as np
 
 from ...fairness.constraints import Constraints
-from ...fairness.counts import Counts, Floats, Ints, References, divide
+from ...fairness.counts import Counts
+from ...fairness.groups import References
 from ...fairness.limits import Limit, measure
+from ...fairness.rates import Floats, Ints, divide
 
 MIN_ROWS = 100  # in every group, before finding no breach is called `ok`
 _PRIOR_ROWS = 100
@@ -47,7 +49,7 @@ def report(
     vouched, confidence = certificate["groups"], certificate["confidence"]
     certified = Counts.from_json(certificate["counts"]["model"])
     limits = [Limit.parse(entry["limit"]) for entry in certificate["limits"]]
-    watched = [limit for limit in limits if limit.conditions == (None,)]
+    watched = [limit for limit in limits if limit.compares_groups and not limit.needs_outcomes]
     centres = [
         [rates["selection_rate"] for rates in groups.values()] for groups in vouched.values()
     ]
@@ -87,18 +89,18 @@ def report(
             _grouping(name, groups, tallies[position], certified.reference(position))
             for position, (name, groups) in enumerate(vouched.items())
         ],
-    } | ({"note": _WEIGHTED_NOTE} if certified.weighting else {})
+    } | ({"note": _WEIGHTED_NOTE} if certified.is_weighted else {})
 
 
 def _counts(tallies: list[Ints], references: References) -> Counts:
     # Parity sums over the labels, so every row may stand under one.
     tables = tuple(tally[:-2, None] for tally in tallies)
-    return Counts(tallies[0].sum(axis=0)[None], tables, references)
+    return Counts.of(tallies[0].sum(axis=0)[None], tables, references)
 
 
 def _broken(limits: list[Limit], counts: Counts, centres: list[Any], error: float) -> list[Limit]:
     pairs = Constraints.on(limits, counts)
-    priors = [centres[event.grouping][event.group] for event in pairs.events]
+    priors = [centres[event.grouping or 0][event.group] for event in pairs.events]
     is_broken = log_evidence(pairs, *pairs.tally(counts), priors) > math.log(
         len(pairs.high) / error
     )

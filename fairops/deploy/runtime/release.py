@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import FairopsError
-from ...fairness.counts import Counts, Ints
+from ...fairness.counts import Counts
+from ...fairness.rates import Ints
 from ...model.file import FILE_NAME, loads
 from ...model.model import Model
 from ...model.reasons import reasons
@@ -152,7 +153,7 @@ class Release:
             **self.identity,
             "method": self.model.method,
             **{key: self.certificate[key] for key in shown},
-            "weighted": counts.weighting is not None,
+            "weighted": counts.is_weighted,
             "references": {
                 grouping.name: grouping.names[reference]
                 for position, grouping in enumerate(schema.groupings)

@@ -11,7 +11,7 @@ from tempfile import NamedTemporaryFile
 
 import numpy as np
 
-from ...fairness.counts import Ints
+from ...fairness.rates import Ints
 
 _STEP = 1000  # rows; each number of steps has at most one snapshot
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ..errors import InputError
-from ..fairness.counts import Floats
+from ..fairness.rates import Floats
 from ..model import coerce
-from ..tables.cells import located, place
-from ..tables.parsing import ColumnParser
+from .cells import located, place
+from .parsing import ColumnParser
 
 
 def read_weights(parser: ColumnParser, column: str, option: str = "--weight") -> Floats:

@@ -1,0 +1,92 @@
+"""A verdict as a sentence that says whom it covers. Certificates and checks share it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from ..fairness.bounds import Evidence, Part
+from ..fairness.counts import Counts
+from ..fairness.limits import Limit
+from ..fairness.rates import NO_OUTCOME, divide
+from ..model.encoder import MIN_ROWS
+from .assessment import Verdict
+
+
+def verdict_sentence(
+    verdict: Verdict,
+    evidence: Sequence[Evidence],
+    counts: Counts,
+    groupings: Sequence[str],
+    *,
+    within: str | None,
+    rows: str,
+    level: str,
+    people: str,
+) -> str:
+    """Such as "The 900 {rows} show, with {level}, that this model keeps '...' on {people}."."""
+    subject, limits = f"The {counts.rows:,} {rows}", quoted(evidence)
+    places = [f"within each {within}"] * bool(counts.strata)
+    places += [f"in each of its {counts.cuts} tiers"] * (counts.cuts > 1)
+    limits = " ".join([limits, " and ".join(places)]).strip()
+    if verdict == "certified":
+        whom = people + _covered(evidence, counts, groupings)
+        return f"{subject} show, with {level}, that this model keeps {limits} on {whom}."
+    if verdict == "violated":
+        broken = " and ".join(_at_its_worst(each, within) for each in evidence if each.refuted)
+        return f"{subject} show, with {level}, that this model breaks {broken}."
+    sentence = f"{subject} can neither show nor refute that this model keeps {limits}."
+    binding = [_at_its_worst(each, within) for each in evidence if not each.shown]
+    if binding and (places or len(binding) < len(evidence)):
+        sentence += f" What falls short is {' and '.join(binding)}."
+    return sentence
+
+
+def quoted(evidence: Iterable[Evidence]) -> str:
+    return " and ".join(f"'{each.limit}'" for each in evidence)
+
+
+def part_name(part: Part, within: str | None) -> str:
+    """Such as "where job is sales, at the cut-off of tier 1"."""
+    names = [f"where {within} is {part.stratum}"] * (part.stratum is not None)
+    return ", ".join(names + [f"at the cut-off of tier {part.tier}"] * (part.tier is not None))
+
+
+def unlike_sentence(counts: Counts, objective: str) -> str:
+    """For rows with no outcome that differ from those that have one."""
+    outside = float(divide(counts.overall[NO_OUTCOME, 1], counts.overall[:, 1].sum()))
+    return (
+        f"The rows with no outcome are unlike the rest, so {objective} is known only for the rest, "
+        f"and {outside:.0%} of approvals lie outside them."
+    )
+
+
+def blanks_sentence(limit: Limit, counts: Counts) -> str:
+    """Why unknown outcomes leave a limit open, and the ways on."""
+    return (
+        f"'{limit}' needs outcomes, and could be kept or broken by the {counts.unlabelled_rows:,} "
+        "that are unknown. Fill them in, or add --unlabelled ignore to speak only of people like "
+        "those who have one."
+    )
+
+
+def _at_its_worst(evidence: Evidence, within: str | None) -> str:
+    def gap(part: Part) -> float:
+        found = evidence.limit.gap(part.estimate if evidence.refuted else part.bound)
+        return found if found == found else float("inf")
+
+    where = f" {part_name(max(evidence.parts, key=gap), within)}" if evidence.parts else ""
+    return f"'{evidence.limit}'{where}"
+
+
+def _covered(evidence: Sequence[Evidence], counts: Counts, groupings: Sequence[str]) -> str:
+    plain = counts.unweighted
+    unknown = [n for n, t in zip(groupings, plain.tables, strict=True) if t.sum() < counts.rows]
+    whom = f" whose {' and '.join(unknown)} is known" if unknown else ""
+    if not (blank := counts.unlabelled_rows):
+        return whom
+    others = f"the {blank:,} rows" if blank >= MIN_ROWS else "the few rows"
+    narrowed = [each for each in evidence if each.limit.needs_outcomes and not counts.worst_case]
+    if not narrowed:
+        return f"{whom}, counting those like {others} with no outcome"
+    which = "" if len(narrowed) == len(evidence) else f"for {quoted(narrowed)} "
+    return f"{whom}, but {which}not on those like {others} with no outcome"

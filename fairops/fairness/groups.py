@@ -1,0 +1,125 @@
+"""Whom each row stands for: its groups, its stratum, its weight and its sampling unit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .rates import Bools, Floats, Ints
+
+# For each grouping, the group that no other may fall below, or None to compare all pairs.
+# Empty if no grouping has one.
+References = tuple[int | None, ...]
+
+_BY_ROW = ("codes", "weights", "units", "repeats", "strata")
+
+
+class Shared(NamedTuple):
+    """The rows of one grouping, gathered by unit. A piece is a unit's rows in one slot."""
+
+    rows: Ints
+    piece: Ints  # of each of those rows
+    unit: Ints  # of each piece: a number for its unit within its stratum
+    slots: Ints
+    starts: Ints  # the first piece of each of `slots`, and then the number of pieces
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Each row's group in each grouping, such as sex and race, and how the row counts.
+
+    Attributes:
+        codes: `codes[i, p]` indexes `names[p]`, and is negative where row i's group is unknown.
+        weights: Sampling weights above 0, on any scale.
+        units: A number that a person's rows, a survey's cluster or suspected copies share. They
+            widen a bound, and never move a rate. None if each row is its own unit.
+        repeats: How many decisions each row stands for, in a table of counts.
+        strata: Each row's position in `stratum_names`; negative if no limit covers it.
+        worst_case: Whether bounds cover every way of filling in the unknown outcomes.
+    """
+
+    codes: Ints
+    groupings: tuple[str, ...]
+    names: tuple[tuple[str, ...], ...]
+    references: References = ()
+    weights: Floats | None = None
+    units: Ints | None = None
+    repeats: Ints | None = None
+    strata: Ints | None = None
+    stratum_names: tuple[str, ...] = ()
+    worst_case: bool = True
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: Ints | Bools) -> Groups:
+        return replace(self, **{name: values[rows] for name, values in self._by_row().items()})
+
+    def followed_by(self, others: Sequence[Groups]) -> Groups:
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(each, name) for each in (self, *others)])
+            for name in self._by_row()
+        }
+        return replace(self, **joined)
+
+    def divided_as(self, other: Groups) -> Groups:
+        """The same rows, counted alike, in the groupings of `other` and in no strata."""
+        return replace(
+            other,
+            weights=self.weights,
+            units=self.units,
+            repeats=self.repeats,
+            worst_case=self.worst_case,
+        )
+
+    def resample(self, rng: np.random.Generator) -> tuple[Ints, Groups]:
+        """A bootstrap sample of the units: its rows, and their groups with each draw a new unit."""
+        if self.units is None:
+            rows = rng.integers(len(self), size=len(self))
+            return rows, self.take(rows)
+        order = np.argsort(self.units, kind="stable")
+        starts, sizes = np.unique(self.units[order], return_index=True, return_counts=True)[1:]
+        drawn = rng.integers(len(starts), size=len(starts))
+        units = np.repeat(np.arange(len(drawn)), sizes[drawn])
+        within = np.arange(len(units)) - (np.cumsum(sizes[drawn]) - sizes[drawn])[units]
+        rows = order[starts[drawn][units] + within]
+        return rows, replace(self.take(rows), units=units)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """How many groups each grouping has."""
+        return tuple(map(len, self.names))
+
+    @cached_property
+    def slots(self) -> list[Ints]:
+        """Each row's place in the flattened [stratum, line] of `Counts.cells`; -1 if it has none.
+
+        There is an array for everyone and for each grouping, and then the same within strata.
+        """
+        starts = 1 + np.cumsum([0, *self.sizes])
+        lines: list[Ints] = [np.zeros(len(self), np.intp)]
+        lines += [np.where(c < 0, -1, c + at) for c, at in zip(self.codes.T, starts, strict=False)]
+        if self.strata is None:
+            return lines
+        offset = (self.strata.astype(np.intp) + 1) * starts[-1]
+        return lines + [np.where((own < 0) | (offset <= 0), -1, own + offset) for own in lines]
+
+    @cached_property
+    def shared(self) -> list[Shared]:
+        """For each of `slots`."""
+        assert self.units is not None
+        span, lines, found = int(self.units.max(initial=0)) + 1, 1 + sum(self.sizes), []
+        for slots in self.slots:
+            rows = np.flatnonzero(slots >= 0)
+            keys, piece = np.unique(slots[rows] * span + self.units[rows], return_inverse=True)
+            unit = np.unique(keys // span // lines * span + keys % span, return_inverse=True)[1]
+            used, starts = np.unique(keys // span, return_index=True)
+            found.append(Shared(rows, piece, unit, used, np.append(starts, len(keys))))
+        return found
+
+    def _by_row(self) -> dict[str, Any]:
+        return {name: own for name in _BY_ROW if (own := getattr(self, name)) is not None}

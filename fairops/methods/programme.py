@@ -1,0 +1,243 @@
+"""The weights of one family that do best within some inequalities, by a smooth programme."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ..fairness.constraints import Constraints
+from ..fairness.groups import Groups
+from ..fairness.objective import Objective
+from ..fairness.rates import Bools, Floats, Ints
+from ..model.rules import STRETCH
+
+_BAND = 0.75  # times the margins' spread and rows^(-1/3): the width that softens decisions
+_EXCESS_COST = 3.0  # of a broken inequality; above what any fair rule pays in accuracy
+_STUCK = 0.01  # the excess beyond which other cut-offs are tried
+_USEFUL = 0.4  # of the unadjusted rule's benefit over a constant answer
+_ROUNDS = 3  # of adding the inequalities that a solution breaks
+_TINY = 1e-9
+
+
+class Quotients(NamedTuple):
+    """Each of some rates as a function of the decisions d: (a + A d) / (b + B d)."""
+
+    hits: Floats
+    by_hits: Floats  # (rates, rows)
+    sizes: Floats
+    by_sizes: Floats | None  # None if no rate is among the favoured
+
+    @classmethod
+    def of(cls, events: Constraints, outcomes: Ints, groups: Groups) -> Quotients:
+        weights = np.ones(len(groups)) if groups.weights is None else groups.weights
+        share = (weights / max(weights.sum(), _TINY)).astype(np.float32)
+        (hits, sizes), (more_hits, more_sizes) = (
+            events.indicators(outcomes, np.full(len(groups), decision), groups)
+            for decision in (False, True)
+        )
+        by_hits = (more_hits.astype(np.float32) - hits) * share
+        by_sizes = None
+        if (more_sizes != sizes).any():
+            by_sizes = (more_sizes.astype(np.float32) - sizes) * share
+        return cls(hits @ share, by_hits, sizes @ share, by_sizes)
+
+    def at(self, decisions: Floats, changes: Floats) -> tuple[Floats, Floats]:
+        """The rates, and how each of some `changes` (change, row) in the decisions moves them."""
+        sizes, slopes = self.sizes, self.by_hits @ changes.T
+        if self.by_sizes is not None:
+            sizes = sizes + self.by_sizes @ decisions
+        sizes = np.maximum(sizes, _TINY)
+        rates = (self.hits + self.by_hits @ decisions) / sizes
+        if self.by_sizes is not None:
+            slopes = slopes - rates[:, None] * (self.by_sizes @ changes.T)
+        return rates, slopes / sizes[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Programme:
+    """Decisions are softened over a narrow band, which gives the rates a gradient.
+
+    A vector of `values` holds the benefit, the share approved, and then each cut-off's rates.
+    """
+
+    terms: Floats  # (1 + weights, rows)
+    totals: Floats  # times the decisions, these give the benefit and the share approved
+    rates: Quotients
+    allowed: tuple[Floats, Floats]
+    objective: Objective
+    # Set for each solution: the rows below each better tier, the share to hold, and an offset.
+    below: tuple[int, ...] = ()
+    share: float | None = None
+    offset: Floats = field(default_factory=lambda: np.zeros(1))
+
+    @classmethod
+    def of(
+        cls,
+        terms: Floats,
+        benefit: Floats,
+        outcomes: Ints,
+        groups: Groups,
+        events: Constraints,
+        allowed: tuple[Floats, Floats],
+        objective: Objective,
+    ) -> Programme:
+        """`events` are those of one cut-off."""
+        weights = np.ones(len(groups)) if groups.weights is None else groups.weights
+        totals = np.array([benefit * weights, weights]) / max(weights.sum(), _TINY)
+        single = terms.astype(np.float32), totals.astype(np.float32)
+        return cls(*single, Quotients.of(events, outcomes, groups), allowed, objective)
+
+    def settles(self, aim: Constraints, passed: Bools, shift: Floats) -> bool:
+        """Whether these decisions, at each cut-off, leave nothing to mend."""
+        kept = (aim.excess(self._hard(passed)[2:] + shift) <= 0).all()
+        return bool(kept and self.objective.needs_outcomes)
+
+    def solve(self, aim: Constraints, start: Floats, passed: Bools, shift: Floats | None) -> Floats:
+        """From the weights `start`, which give the decisions `passed` at each cut-off.
+
+        With a `shift`, it is the real rates plus that shift which must keep the aim, as nearly as
+        their distance from the softened ones at `start` tells.
+        """
+        hard, rows = self._hard(passed), self.terms.shape[1]
+        own = replace(
+            self,
+            below=tuple(np.minimum((~passed[:-1]).sum(axis=1), rows - 1).tolist()),
+            share=None if self.objective.approve is None else float(hard[1]),
+        )
+        if shift is not None:
+            own = replace(own, offset=hard - own._soft(start)[0] + np.pad(shift, (2, 0)))
+        weights = own._descend(aim, start)
+        if own.share is None and own._excess(aim, weights) > _STUCK:
+            # A gap need not fall steadily as the cut-off moves, so a descent can stop short.
+            cut = max(own._cut_offs(weights), key=lambda each: own._merit(aim, each))
+            found = weights, own._descend(aim, cut) if cut is not weights else weights
+            weights = max(found, key=lambda each: own._merit(aim, each))
+        return weights
+
+    def _excess(self, aim: Constraints, weights: Floats) -> float:
+        return float(aim.excess(self._soft(weights)[0][2:]).max(initial=0))
+
+    def _merit(self, aim: Constraints, weights: Floats) -> float:
+        values = self._soft(weights)[0]
+        return float(values[0] - _EXCESS_COST * aim.excess(values[2:]).max(initial=0))
+
+    def _cut_offs(self, weights: Floats) -> list[Floats]:
+        """The weights, then the same with other cut-offs that are far from one answer for all."""
+        margins, benefit, least = self._margins(weights), self.totals[0], -np.inf
+        if not self.objective.versus_lottery:
+            constant = max(float(benefit.sum()), 0)
+            least = constant + _USEFUL * (benefit @ (self.terms[0] >= 0) - constant)
+        cuts = np.quantile(margins, np.linspace(0.05, 0.95, 13))
+        useful = (cut for cut in cuts if benefit @ (margins >= cut) >= least)
+        return [weights, *(np.append(weights[:-1], weights[-1] + cut) for cut in useful)]
+
+    def _descend(self, aim: Constraints, start: Floats) -> Floats:
+        # Of all the pairs of groups, only those near the highest and the lowest rate can bind.
+        active, weights = np.zeros(len(aim.high), bool), start
+        for _ in range(_ROUNDS):
+            excess = aim.excess(self._soft(weights)[0][2:])
+            if active.any() and excess.max() <= max(excess[active].max(), 0) + 1e-4:
+                break
+            active |= aim.tightest(excess)
+            weights = self._solve(aim.matrix[active], aim.bound[active], weights)
+        return weights
+
+    def _solve(self, matrix: Floats, bound: Floats, start: Floats) -> Floats:
+        """A point is the weights in their units, then the excess that every inequality may have."""
+        unit, (limits, room) = self._unit, self.allowed
+        last: dict[bytes, tuple[Floats, Floats]] = {}
+
+        def at(point: Floats) -> tuple[Floats, Floats]:
+            if (key := point.tobytes()) not in last:
+                values, slopes = self._soft(point[:-1] * unit)
+                last.clear()
+                last[key] = values, np.column_stack([slopes * unit, 0 * values])
+            return last[key]
+
+        excess, fixed = np.eye(len(start) + 1)[-1], np.pad(-limits * unit, ((0, 0), (0, 1)))
+        constraints = [
+            {
+                "type": "ineq",
+                "fun": lambda x: np.append(bound + x[-1] - matrix @ at(x)[0][2:], room + fixed @ x),
+                "jac": lambda x: np.vstack([excess - matrix @ at(x)[1][2:], fixed]),
+            }
+        ]
+        if self.share is not None:
+            share = {"fun": lambda x: at(x)[0][1] - self.share, "jac": lambda x: at(x)[1][1]}
+            constraints.append({"type": "eq", **share})
+        # Far out no row is near the band, so there is no way back. A blend has its own bounds.
+        reach = np.where(self._is_share, 1 / unit, 0.5)
+        reach[-1] = 1.5 + abs(start[-1]) / unit[-1]
+        solved = minimize(
+            lambda x: (_EXCESS_COST * x[-1] - at(x)[0][0], _EXCESS_COST * excess - at(x)[1][0]),
+            np.append(start / unit, 0),
+            jac=True,
+            method="SLSQP",
+            bounds=[*zip(-reach, reach, strict=True), (0, 1)],
+            constraints=constraints,
+            options={"maxiter": 40, "ftol": 2e-6 * max(1, 2_000 / self.terms.shape[1])},
+        )
+        return self._within(solved.x[:-1] * unit) if np.isfinite(solved.x).all() else start
+
+    def _within(self, weights: Floats) -> Floats:
+        """The directions rest on the family's inequalities, so no tolerance may break them."""
+        limits, room = self.allowed
+        weights = np.where(self._is_share & (weights < 1e-6), 0, weights)
+        over = (limits[room > 0] @ weights / room[room > 0]).max(initial=1)
+        return np.append(weights[:-1] / over, weights[-1])
+
+    @cached_property
+    def _is_share(self) -> Bools:
+        """Which weights may not fall below 0."""
+        limits, room = self.allowed
+        return np.asarray(limits[room == 0].any(axis=0))
+
+    @cached_property
+    def _band(self) -> np.float32:
+        spread = np.clip(self.terms[0].std(), 0.1, 2)
+        return np.float32(_BAND * spread * self.terms.shape[1] ** (-1 / 3))
+
+    @cached_property
+    def _unit(self) -> Floats:
+        """In these units the benefit curves about equally in every direction, as SLSQP assumes."""
+        squares = (self.terms[1:] ** 2).mean(axis=1, dtype=float)
+        return np.asarray(STRETCH / np.sqrt(squares.clip(1e-4)))
+
+    def _margins(self, weights: Floats) -> Floats:
+        return np.asarray(self.terms[0] + weights.astype(np.float32) @ self.terms[1:])
+
+    def _hard(self, passed: Bools) -> Floats:
+        """The values of some decisions at each cut-off."""
+        none = self.terms[:0]
+        return self._values([(own.astype(np.float32), none) for own in passed])[0]
+
+    def _soft(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The values, and their gradient, with softened decisions."""
+        band, basis, margins = self._band, self.terms[1:], self._margins(weights)
+        cuts = np.sort(margins)[list(self.below)] if self.below else ()
+        by_cut = []
+        for at, cut in enumerate([*cuts, np.float32(0)]):
+            bend = np.tanh((margins - cut) / (2 * band))
+            slope = (1 - bend * bend) / (4 * band)
+            changes = basis * slope
+            if at < len(cuts):  # a tier's cut-off follows the weights, so that its share stays
+                changes -= changes.sum(axis=1, keepdims=True) * (slope / slope.sum())
+            by_cut.append(((bend + 1) / 2, changes))
+        values, slopes = self._values(by_cut)
+        return values + self.offset, slopes
+
+    def _values(self, by_cut: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+        """From the decisions at each cut-off, and the changes in them."""
+        totals = [(self.totals @ own, self.totals @ changes.T) for own, changes in by_cut]
+        rates = [self.rates.at(*each) for each in by_cut]
+
+        def joined(side: int) -> Floats:
+            benefit = sum(each[side][:1] for each in totals) / len(totals)
+            parts = [benefit, totals[-1][side][1:], *(each[side] for each in rates)]
+            return np.concatenate(parts).astype(float)
+
+        return joined(0), joined(1)

@@ -1,0 +1,198 @@
+"""Which rows belong together as one sampling unit: a person's visits, a cluster, or copies.
+
+The rule: rows that share a value in one column, or in all of them, are a unit if they differ in
+group far less often than rows with neighbouring values do. A unit stays in one fold and widens the
+bounds, so a wrong guess costs width and never moves a rate.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import pdtr
+
+from ..fairness.rates import Bools, Floats, Ints
+from ..model.groups import Attribute
+from ..tables.cells import by_value
+from ..tables.content import FEW_VALUES, Content, combined, numbered
+from . import names
+
+UNLIKELY = 1e-6  # a chance this small rules out coincidence, even among thousands of columns
+_CROWDED = 20  # with more rows for each value, a code may well name a branch or a product
+_MANY_VALUES = 100  # more than an age or any other scale that a group is cut from
+_MOST_CLASSES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    codes: Ints | None = None  # a number from 0 for each row's unit; None if each row is its own
+    column: str | None = None  # that names the units, as given or as found
+    is_identifier: bool = False  # that column was found, and can be no measurement
+    copies: int = 0  # rows that seem to repeat another
+    notes: tuple[str, ...] = ()
+
+
+class _Agreement(NamedTuple):
+    """For each value that repeats, how often two of its rows differ in some class."""
+
+    rows: Ints
+    equals: Floats
+    neighbours: Floats  # one of its rows, and one of the next value's
+    strangers: float  # any two rows
+
+    def is_under(self, share: float) -> bool:
+        """Each value has one vote, or a few common ones would decide."""
+        return bool(self.equals.sum() <= share * self.neighbours.sum())
+
+    def is_beyond_chance(self, expected: Floats | float) -> bool:
+        votes = np.minimum(self.rows - 1, 5)
+        return bool(pdtr(votes @ self.equals, (votes * expected).sum()) < UNLIKELY)
+
+
+def named_units(cells: pd.Series) -> Units:
+    """The units of a column that the user says names people or clusters."""
+    codes, keys = by_value(cells, Attribute("person", str(cells.name)).keys)
+    units = pd.factorize(keys)[0][codes]
+    notes = []
+    if nameless := int((units < 0).sum()):
+        notes.append(f"{nameless:,} rows have no {cells.name}. Each counts as one person.")
+    return Units(_joined(units, np.arange(len(units))), str(cells.name), notes=tuple(notes))
+
+
+def find_units(
+    columns: Mapping[str, Content],
+    groups: Sequence[Ints],
+    outcomes: Ints,
+    *,
+    dropped: Collection[str] = (),
+    accepted: Collection[str] = (),
+) -> Units:
+    """Look for copies, and then for a column that names people.
+
+    Args:
+        columns: Those that hold no label, decision, group or weight.
+        groups: Each row's code in each grouping, negative if unknown.
+        outcomes: Each row's label or decision.
+        dropped: Columns that can name people, but do not tell a row from its copy.
+        accepted: Columns that name nobody.
+    """
+    compared = [c for name, c in columns.items() if name not in dropped and not c.is_unique]
+    originals = _originals([c for c in compared if c.distinct], [outcomes, *groups])
+    distinct = np.flatnonzero(originals == np.arange(len(outcomes)))
+    copies, notes = len(outcomes) - len(distinct), []
+    if copies:
+        notes.append(
+            f"{copies:,} of {len(outcomes):,} rows seem to be copies of others. Every row enters "
+            "the rates, but a copy adds no evidence. If they are different people, name a column "
+            "that tells them apart with --person."
+        )
+    found = [
+        (*rank, name)
+        for name, content in columns.items()
+        if name not in accepted and content.distinct > FEW_VALUES and content.sizes.max() > 1
+        for rank in _as_people(name, content.take(distinct), [own[distinct] for own in groups])
+    ]
+    if not found:
+        return Units(_joined(np.full(len(outcomes), -1), originals), None, False, copies, (*notes,))
+    name = min(found)[-1]
+    codes = _joined(_values(columns[name])[originals], originals)
+    assert codes is not None
+    notes.append(
+        f"Rows with the same {name!r} behave as one person's, so they stay together and widen the "
+        f"bounds: {codes.max() + 1:,} people in {len(codes):,} rows."
+    )
+    return Units(codes, name, _is_code(columns[name]), copies, tuple(notes))
+
+
+def _as_people(
+    name: str, content: Content, groups: Sequence[Ints]
+) -> Iterator[tuple[bool, float, int]]:
+    """If the column's values name people, its rank among such columns; the surest is lowest."""
+    values = _values(content)
+    rows, distinct = int((values >= 0).sum()), int(np.count_nonzero(np.bincount(values + 1)[1:]))
+    if rows == distinct or names.suggests(names.PART_OF_NAME, name):
+        return
+    is_crowded = rows >= _CROWDED * distinct
+    is_named = names.suggests(names.PERSON, name) or (
+        names.suggests(names.IDENTIFIER, name) and not is_crowded
+    )
+    if is_named and content.is_code:
+        yield False, 0.0, distinct - rows
+    for group in groups:
+        seen = _agreement(values, group)
+        # Where people were numbered group by group, neighbours share a group too.
+        is_exact = content.is_code and distinct > _MANY_VALUES and not seen.equals.any()
+        expected = seen.strangers if is_exact else seen.neighbours
+        if seen.is_under(0.25) and seen.is_beyond_chance(expected):
+            yield True, round(float(seen.equals.mean()), 2), distinct - rows
+
+
+def _values(content: Content) -> Ints:
+    """Each row's place among the values; -1 for none, or for a filler such as an id of 0."""
+    sizes = content.sizes
+    usual = np.median(sizes[sizes > 0]) if sizes.any() else 0
+    is_filler = sizes > max(_CROWDED * usual, min(_MANY_VALUES, sizes.sum() / _CROWDED))
+    return np.where((content.is_known & ~is_filler)[content.codes], content.ranks, -1)
+
+
+def _is_code(content: Content) -> bool:
+    """Text, or whole numbers that lie too close together or are too long to be amounts."""
+    if not content.is_code or content.sizes.sum() >= _CROWDED * content.distinct:
+        return False
+    numbers = content.values[content.sizes > 0]
+    return content.is_text or bool(np.ptp(numbers) < 5 * len(numbers) or np.median(numbers) >= 1e6)
+
+
+def _originals(columns: Sequence[Content], classes: Sequence[Ints]) -> Ints:
+    """For each row, the first row that it seems to copy, or else itself.
+
+    People who are alike in every column still differ in outcome or group. Copies never do.
+    """
+    rows = np.arange(len(classes[0]))
+    alike = numbered(combined(column.codes for column in columns)) if columns else rows
+    if alike.max() + 1 == len(rows):
+        return rows
+    # Sorted by the coarsest columns first, patterns that lie side by side are much alike.
+    first = np.unique(alike, return_index=True)[1]
+    coarsest = sorted(columns, key=lambda column: -column.distinct)[-16:]
+    patterns = np.argsort(np.lexsort([column.ranks[first] for column in coarsest]))[alike]
+    kinds = numbered(combined(classes))
+    whole = _agreement(patterns, kinds)
+    _, first, equal, sizes = np.unique(
+        patterns * (kinds.max() + 1) + kinds, True, True, return_counts=True
+    )
+    is_copied = (whole.equals == 0).mean() >= 0.5 and all(
+        _agreement(patterns, own).is_under(0.5) for own in classes
+    )
+    is_multiple = len(sizes) > FEW_VALUES and np.gcd.reduce(sizes) > 1
+    # Even in a table of chance repeats, so many people would not all agree.
+    chance = (1 - whole.neighbours.mean()) ** (sizes - 1.0) * len(whole.rows)
+    is_many: Bools = (sizes == np.bincount(patterns)[patterns[first]]) & (chance < UNLIKELY)
+    return np.where((is_many | is_copied | is_multiple)[equal], first[equal], rows)
+
+
+def _agreement(values: Ints, classes: Ints) -> _Agreement:
+    """`values` are in their own order. Rows where either is negative are passed over."""
+    known = (values >= 0) & (classes >= 0)
+    values, classes = values[known].astype(np.intp), classes[known]
+    common = np.argsort(np.argsort(-np.bincount(classes), kind="stable"))
+    width = min(max(len(common), 1), _MOST_CLASSES)
+    cells = values * width + np.minimum(common[classes], width - 1)
+    table = np.bincount(cells, minlength=(values.max(initial=0) + 1) * width).reshape(-1, width)
+    table = table[table.any(axis=1)]
+    rows = table.sum(axis=1)
+    shares, repeats = table / rows[:, None], rows > 1
+    neighbours = 1 - (shares * np.roll(shares, 1, axis=0)).sum(axis=1)[repeats]
+    pairs = (table * (table - 1)).sum(axis=1)[repeats] / (rows * (rows - 1))[repeats]
+    overall = table.sum(axis=0) / max(rows.sum(), 1)
+    return _Agreement(rows[repeats], 1 - pairs, neighbours, float(1 - overall @ overall))
+
+
+def _joined(codes: Ints, others: Ints) -> Ints | None:
+    """The codes, and `others` where they are negative, numbered from 0; None if none repeats."""
+    units = numbered(np.where(codes >= 0, codes, -1 - others))
+    return units if units.max() + 1 < len(units) else None
