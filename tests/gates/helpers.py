@@ -1,6 +1,6 @@
 from fairops.gates.check import run_gates
 from fairops.population.prepare import prepare
-from tests.data.helpers import settings_for
+from tests.population.helpers import settings_for
 
 
 def checked(frame, **options):

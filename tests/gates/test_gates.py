@@ -11,9 +11,9 @@ from sklearn.metrics import roc_auc_score
 
 from fairops.errors import GateError
 from fairops.gates.signals import feature_signals
-from tests.data.helpers import prepared
-from tests.data.test_groups_and_labels import with_groups
 from tests.gates.helpers import checked, flagged
+from tests.population.helpers import prepared
+from tests.population.test_groups_and_labels import with_groups
 from tests.support import LOAN_OPTIONS, loans, run
 
 

@@ -2,9 +2,9 @@ import pytest
 
 from fairops.errors import InputError
 from fairops.gates.suites import load_rules
-from tests.data.helpers import settings_for
-from tests.data.test_groups_and_labels import with_groups
 from tests.gates.helpers import checked, flagged
+from tests.population.helpers import settings_for
+from tests.population.test_groups_and_labels import with_groups
 from tests.support import loans
 
 BETWEEN = "expect_column_values_to_be_between"

@@ -11,7 +11,7 @@ from fairops.fairness.groups import Groups
 from fairops.learners.logistic import Logistic
 from fairops.population.prepare import prepare
 from fairops.selection.in_process import select
-from tests.data.helpers import settings_for
+from tests.population.helpers import settings_for
 
 PEOPLE, TIMES = 600, 8
 

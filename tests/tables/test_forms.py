@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fairops.tracking.registry import resolve
-from tests.data.helpers import assert_same_rows, kinds, prepared
+from tests.population.helpers import assert_same_rows, kinds, prepared
 from tests.support import LOAN_OPTIONS, loans, run
 
 

@@ -5,7 +5,7 @@ import pytest
 from fairops.config.pipeline import load_settings
 from fairops.population.prepare import prepare
 from fairops.tables.source import load_table
-from tests.data.helpers import detail, kinds, prepared
+from tests.population.helpers import detail, kinds, prepared
 from tests.support import loans
 
 

@@ -24,7 +24,7 @@ from fairops.model.rules import Threshold
 from fairops.model.scorers import Network
 from fairops.model.unknown import IMPUTED, UNSEEN, unknown_values
 from fairops.tables.deciding import decide_file
-from tests.data.helpers import kinds, prepared
+from tests.population.helpers import kinds, prepared
 from tests.support import encoded, loans
 
 ROWS = 200

@@ -7,7 +7,7 @@ from fairops.errors import CellError, InputError
 from fairops.population.grouping import POOL
 from fairops.population.labels import read_labels
 from fairops.population.prepare import prepare
-from tests.data.helpers import group_sizes, kinds, prepared
+from tests.population.helpers import group_sizes, kinds, prepared
 from tests.support import loans
 
 

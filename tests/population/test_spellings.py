@@ -14,8 +14,8 @@ from fairops.population.labels import LabelError, read_labels
 from fairops.population.twins import likely_twins
 from fairops.tables.parsing import ColumnParser
 from fairops.tables.reading import as_table
-from tests.data.helpers import group_sizes, prepared
-from tests.data.test_groups_and_labels import with_groups
+from tests.population.helpers import group_sizes, prepared
+from tests.population.test_groups_and_labels import with_groups
 from tests.support import loans
 
 NON_ANSWERS = (

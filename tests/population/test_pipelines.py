@@ -10,7 +10,7 @@ from fairops.config.pipeline import bundled_pipelines, load_settings
 from fairops.config.settings import Settings
 from fairops.errors import InputError
 from fairops.population.prepare import prepare
-from tests.data.helpers import LOANS, kinds, prepared
+from tests.population.helpers import LOANS, kinds, prepared
 from tests.support import loans, run
 
 BASE = "data: t.csv\ntarget: y\nfavourable: 1\nsensitive: sex\n"

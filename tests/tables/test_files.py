@@ -16,7 +16,7 @@ from fairops.tables.missing import blank_missing
 from fairops.tables.parsing import ColumnParser, guess_kind
 from fairops.tables.provenance import provenance
 from fairops.tables.reading import as_table, read_table
-from tests.data.helpers import feature, kinds, prepared
+from tests.population.helpers import feature, kinds, prepared
 from tests.support import loans
 
 TABLE = "a,b,c,d\nx,1,2,3\ny,4,5,6\n"

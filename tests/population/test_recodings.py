@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.data.helpers import detail, kinds, prepared
+from tests.population.helpers import detail, kinds, prepared
 from tests.support import loans
 
 ROWS = 1500

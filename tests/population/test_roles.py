@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from fairops.errors import InputError
-from tests.data.helpers import kinds, prepared
-from tests.data.test_groups_and_labels import with_groups
+from tests.population.helpers import kinds, prepared
+from tests.population.test_groups_and_labels import with_groups
 from tests.support import loans
 
 FRAME = loans(600)

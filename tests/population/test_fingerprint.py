@@ -6,8 +6,8 @@ from sklearn.metrics import roc_auc_score
 from fairops.population import fingerprint as sketches
 from fairops.population.fingerprint import overlap
 from fairops.tables.reading import as_table, read_table
-from tests.data.helpers import prepared
-from tests.data.test_people import coarse, visits
+from tests.population.helpers import prepared
+from tests.population.test_people import coarse, visits
 from tests.support import loans
 
 EVERYONE = loans(4000)

@@ -6,7 +6,7 @@ import pytest
 
 from fairops.errors import InputError
 from fairops.model.encoder import Encoder
-from tests.data.helpers import assert_same_rows, detail, feature, kinds, prepared
+from tests.population.helpers import assert_same_rows, detail, feature, kinds, prepared
 from tests.support import loans
 
 ROWS = 600

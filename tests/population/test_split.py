@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fairops.fairness.groups import Groups
 from fairops.population.split import split_rows
-from tests.data.helpers import prepared
+from tests.population.helpers import prepared
 from tests.support import loans
 
 SHARES = st.floats(0.05, 0.9)

@@ -8,7 +8,7 @@ from fairops.model.reasons import reasons
 from fairops.tables.deciding import decide_file
 from fairops.tables.writing import write_table
 from fairops.tracking.registry import resolve
-from tests.data.test_forms import FORMS, book
+from tests.population.test_forms import FORMS, book
 from tests.support import LOAN_OPTIONS, run
 
 
