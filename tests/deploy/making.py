@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from fairops.evidence.certificate import Certificate
+from fairops.fairness.bounds import bound_limits
 from fairops.fairness.counts import count
 from fairops.learners.table import default_learner
 from fairops.methods.table import METHODS
@@ -46,7 +47,7 @@ def certificate_of(model, verdict="certified", limits=(LIMIT,), frame=None, data
     counts = count(sample.labels, model.predict(columns(frame))[1] >= 0.5, groups)
     return Certificate(
         verdict=verdict,
-        limits=goal.limits,
+        evidence=bound_limits(goal.limits, counts, 0.95),
         confidence=0.95,
         objective=goal.objective,
         groupings=groups.groupings,
