@@ -23,7 +23,26 @@ Kind = Literal["number", "category", "boolean", "date"]
 _EPOCH = date(1970, 1, 1)
 
 
-@stored_as("column", "name kind decimal date_order unit ceiling fractions missing")
+@stored_as("codes", "values low high")
+@dataclass(frozen=True)
+class Codes:
+    """The numbers in a column that are no amounts, such as a bureau's -7 for "never late".
+
+    A code that under ten people share is not stored. It is known by lying outside `low` to `high`.
+    """
+
+    values: tuple[float, ...] = ()
+    low: float | None = None
+    high: float | None = None
+
+    def holds(self, numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Whether each number is a code. A missing one is not."""
+        low = -np.inf if self.low is None else self.low
+        high = np.inf if self.high is None else self.high
+        return np.asarray(np.isin(numbers, self.values) | (numbers < low) | (numbers > high))
+
+
+@stored_as("column", "name kind decimal date_order unit ceiling fractions missing codes utc")
 @dataclass(frozen=True)
 class Column:
     """A column's kind, and how the table that the model was tuned on wrote it.
@@ -39,6 +58,8 @@ class Column:
     ceiling: float | None = None  # among per cents, a bare number above it has lost its sign
     fractions: bool = False  # the bare numbers were so small that 12% can stand for 0.12
     missing: tuple[str, ...] = ()  # the user's own codes for a missing value
+    codes: Codes | None = None  # `coerce` leaves them as numbers, and the encoder parts them
+    utc: bool = False  # a time with a zone falls on its date in UTC; before format 3, as written
 
     def coerce(self, values: Values) -> NDArray[Any]:
         """Keys (None if missing) for a category, else floats (NaN if missing)."""
@@ -125,7 +146,13 @@ class Column:
         raise ValueError(f"expected {expected}, got {quote(cell)}")
 
     def _day(self, value: Any) -> float:
-        """Days since 1970 of the calendar date as written, whatever its time or zone."""
+        """Days since 1970."""
+        day = self._day_as_written(value)
+        if not self.utc or day in self._code_values:
+            return day
+        return day + dates.seconds_into_day(coerce.key(value) or "") // SECONDS["day"]
+
+    def _day_as_written(self, value: Any) -> float:
         text = coerce.key(value)
         if text in self._code_keys:
             return math.nan

@@ -15,6 +15,14 @@ TIME = (
     r"(z|utc|[a-z]{2,3}t)? ?([+-]\d\d(:?\d\d)?)?$"
 )
 _TIME = re.compile(TIME)
+_CLOCK = re.compile(
+    r"[ t:](\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)? ?([a-z]*) ?"
+    r"(?:([+-])(\d\d):?(\d\d)?)?",
+    re.I,
+)
+# The names of RFC 5322, and Europe's. Other names, such as IST, stand for several zones.
+_ZONES = {"edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
+_ZONES |= {"bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june", "july"),
@@ -56,6 +64,17 @@ def _date(year: str, month: str, day: str) -> date | None:
         number = _MONTHS.get(month) or _QUARTERS.get(month) or int(month)
         return date(century + int(year), number, int(day))
     return None
+
+
+def seconds_into_day(text: str) -> float:
+    """From midnight UTC on the date as written. A time with no zone is taken to be in UTC."""
+    if not (match := _CLOCK.search(text)):
+        return 0.0
+    hour, minute, second, fraction, half, zone, sign, zone_hour, zone_minute = match.groups("")
+    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+    offset = int(f"{sign}1") * (60 * int(zone_hour or 0) + int(zone_minute or 0))
+    offset = offset if sign else 60 * _ZONES.get(zone.lower(), 0)
+    return 60 * (60 * hours + int(minute) - offset) + float(f"{second or 0}.{fraction}")
 
 
 def parse(text: str) -> dict[Order, date]:

@@ -30,8 +30,7 @@ class Design:
     spread: Matrix
     categories: NDArray[np.intp]
     levels: NDArray[np.intp]
-    # A sentinel such as 365243 would squash a column's real values into one. It is capped at the
-    # fence, and gets a step of its own. Both rise with the value, as a direction needs.
+    # Only models of format 2 have these. They cap a far code at a fence, and give it a step.
     fences: Matrix | None = None  # the lowest and the highest value of each position
     steps: int = 0  # how many of `logged`, at its end, are steps
 
@@ -52,21 +51,12 @@ class Design:
             none, zeros = plain[:0], np.zeros(len(plain))
             return cls(plain, none, none, zeros, zeros + 1, categories, kept)
         sample = matrix[one_each(people)]
-        fences = np.tile([[-np.inf], [np.inf]], matrix.shape[1])
-        skewed = []
-        for position in plain:
-            values = ordered(sample[:, position])
-            fences[:, position] = summaries.sentinel_fences(values)
-            if _is_skewed(values.clip(*fences[:, position]), len(sample)):
-                skewed.append(position)
-        stepped = np.flatnonzero(np.isfinite(fences).any(axis=0))
-        logged = np.array([*skewed, *stepped], dtype=np.intp)
+        is_skewed = [_is_skewed(ordered(sample[:, position]), len(sample)) for position in plain]
+        logged = plain[np.array(is_skewed, bool)]
         lacking = [count_people(np.isnan(matrix[:, position]), people) for position in plain]
         flagged = plain[np.array(lacking) >= MIN_PEOPLE]
         unset = np.empty(0)
         design = cls(plain, logged, flagged, unset, unset, categories, kept)
-        if len(stepped):
-            design = replace(design, fences=fences, steps=len(stepped))
         moments = [summaries.moments(ordered(values)) for values in design._expand(sample).T]
         centre, spread = np.reshape(moments, (-1, 2)).T.copy()
         return replace(design, centre=centre, spread=spread)

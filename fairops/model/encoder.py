@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from . import numerals, summaries
 from .coerce import each
+from .column import Codes
 from .parts import stored_as
 from .schema import Column, Typed
 from .summaries import MIN_PEOPLE, People, count_people
@@ -22,30 +23,37 @@ MIN_ROWS = MIN_PEOPLE  # the same floor, where each row is another person
 MAX_CATEGORIES = 4096
 MANY_CATEGORIES = 50
 RARE = 0  # the code of rare and unseen categories
+AMOUNT = "an amount"  # the first category of the form "code"
 
 Matrix = NDArray[np.float64]
 _TYPICAL_VALUES = 20
 _LARGEST = 1e30  # leaves room to square in float64, and fits in float32
 
 
-@stored_as("feature", "column form categories origin typical fill")
+@stored_as("feature", "column form categories origin typical fill codes usual")
 @dataclass(frozen=True)
 class Feature:
-    """One column of the matrix, made from the user's `column`."""
+    """One column of the matrix, made from the user's `column`.
+
+    A number with special codes makes two. Its "number" is missing where a code stands. Its "code"
+    is a category: `AMOUNT`, and then each code, or blank, that ten people share.
+    """
 
     column: str
-    form: Literal["number", "category", "order", "month", "weekday", "days_after"]
+    form: Literal["number", "code", "category", "order", "month", "weekday", "days_after"]
     categories: tuple[str | None, ...] = ()  # commonest first; the first has code 1
     origin: str | None = None  # the date column that `days_after` counts from
     typical: tuple[
         tuple[float, float], ...
     ] = ()  # (encoded value, share): common codes, or quantiles
     fill: float | None = None  # stands for a missing quantity, if too few were missing to learn it
+    codes: Codes | None = None  # the column's
+    usual: tuple[float, float] | None = None  # a number outside is read as it is, and reported
 
     @property
     def levels(self) -> int:
         """How many codes there are; 0 for a quantity."""
-        return len(self.categories) + 1 if self.form == "category" else 0
+        return len(self.categories) + 1 if self.form in ("category", "code") else 0
 
     @property
     def median(self) -> float | None:
@@ -99,11 +107,16 @@ class Feature:
             keys = typed[self.column].tolist()
             codes = {key: self._code(key) for key in set(keys)}
             return np.fromiter(map(codes.__getitem__, keys), np.intp, len(keys))
+        if self.form == "code":
+            keys, rows = _code_keys(typed[self.column], self.codes)
+            return np.array([self._codes.get(key, RARE) for key in keys], np.intp)[rows]
         values = self._quantity(typed)
         return values if self.fill is None else np.where(np.isnan(values), self.fill, values)
 
     def _quantity(self, typed: Typed) -> Matrix:
         values = typed[self.column]
+        if self.codes:
+            return np.where(self.codes.holds(values), np.nan, values)
         if self.form == "order":
             return np.array(each(self._place, values, self.column))
         if self.form == "weekday":
@@ -137,7 +150,12 @@ class Encoder:
                 if name != dates[0]:
                     features.append(Feature(name, "days_after", origin=dates[0]))
             else:
-                features.append(Feature(name, "number"))
+                features.append(Feature(name, "number", codes=column.codes))
+                if column.codes:
+                    keys, rows = _code_keys(typed[name], column.codes)
+                    common = _common(np.array(keys, object)[rows], people)
+                    common = (AMOUNT, *(key for key in common if key != AMOUNT))
+                    features.append(Feature(name, "code", common, codes=column.codes))
         sample = summaries.one_each(people)
         return cls(tuple(_fitted(feature, typed, people, sample) for feature in features))
 
@@ -150,6 +168,20 @@ class Encoder:
         for position, feature in enumerate(self.features):
             matrix[:, position] = feature.encode(typed)
         return matrix.clip(-_LARGEST, _LARGEST, out=matrix)
+
+
+def spelt(number: float) -> str:
+    """A special code as a category's key, such as "-7"."""
+    return np.format_float_positional(number + 0.0, trim="-")
+
+
+def _code_keys(values: Matrix, codes: Codes | None) -> tuple[list[str | None], NDArray[np.intp]]:
+    """The keys of the form "code", and each row's position among them."""
+    is_code = (codes or Codes()).holds(values)
+    found, places = np.unique(values[is_code], return_inverse=True)
+    rows = np.isnan(values).astype(np.intp)
+    rows[is_code] = 2 + places
+    return [AMOUNT, None, *map(spelt, found)], rows
 
 
 def _spelt_number(key: str) -> tuple[float, str] | None:
@@ -171,7 +203,10 @@ def _fitted(
         top = np.argsort(-sizes, kind="stable")[:_TYPICAL_VALUES]
         shares = ((float(code), float(sizes[code] / sizes[top].sum())) for code in top)
         return replace(feature, typical=tuple(shares))
-    medians = summaries.quantiles(summaries.ordered(values[sample].clip(-_LARGEST, _LARGEST)))
+    amounts = summaries.ordered(values[sample].clip(-_LARGEST, _LARGEST))
+    medians = summaries.quantiles(amounts)
+    if feature.form == "number" and medians:
+        feature = replace(feature, usual=summaries.usual(amounts, _LARGEST))
     feature = replace(feature, typical=tuple((median, 1 / len(medians)) for median in medians))
     if count_people(np.isnan(values), people) >= MIN_PEOPLE:
         return feature

@@ -17,8 +17,6 @@ People = NDArray[Any] | None  # a number for each row's person; None if every ro
 
 MIN_PEOPLE = 10  # a model stores nothing that fewer people share
 _SLICES = 20
-_SENTINELS = 3  # distinct codes at one end, such as 9997, 9998 and 9999
-_SENTINEL_GAP = 5  # times the range of all other values
 
 
 def count_people(rows: NDArray[np.bool_], people: People) -> int:
@@ -52,7 +50,7 @@ def quantiles(values: Floats) -> list[float]:
     medians = near[np.arange(slices), is_shared.argmax(axis=1)].tolist()
     low, high = _ends(values)
     return sorted(
-        median if shared else _rounded(median, min(abs(median), high - low or np.inf))
+        median if shared else rounded(median, min(abs(median), high - low or np.inf))
         for median, shared in zip(medians, is_shared.any(axis=1), strict=True)
     )
 
@@ -66,28 +64,16 @@ def moments(values: Floats) -> tuple[float, float]:
     if spread <= 1e-12 * abs(centre):
         return quantiles(tamed)[0], 1.0
     digits = 2 if len(values) < 1000 else 3
-    return _rounded(centre, spread, digits), _rounded(spread, spread, digits)
+    return rounded(centre, spread, digits), rounded(spread, spread, digits)
 
 
-def sentinel_fences(values: Floats) -> tuple[float, float]:
-    """Bounds past which lies only a code such as 365243 or -999; infinite where none does."""
-    distinct = values[np.diff(values, prepend=-np.inf) > 0]
-    tops, bottoms = range(_SENTINELS + 1), range(_SENTINELS + 1)
-    for top, bottom in sorted(((t, b) for t in tops for b in bottoms if t + b), key=sum):
-        if len(distinct) - top - bottom < 3:
-            break
-        least, most = distinct[bottom], distinct[-top - 1]
-        gap = _SENTINEL_GAP * (most - least)
-        if (top and distinct[-top] - most <= gap) or (
-            bottom and least - distinct[bottom - 1] <= gap
-        ):
-            continue
-        first, last = np.searchsorted(values, least), np.searchsorted(values, most, "right")
-        sizes = [last - first, *[first] * bool(bottom), *[len(values) - last] * bool(top)]
-        low, high = _fences(values[first:last])
-        if min(sizes) >= MIN_PEOPLE and low < high:
-            return low if bottom else -np.inf, high if top else np.inf
-    return -np.inf, np.inf
+def usual(values: Floats, largest: float) -> tuple[float, float]:
+    """Twice the values' range beyond each end, but not below 0 unless ten people are."""
+    low, high = _ends(values)
+    reach = 2 * (high - low)
+    least = rounded(low - reach, reach) if reach else -largest
+    most = rounded(high + reach, reach) if reach else largest
+    return max(least, 0.0) if low >= 0 else least, most
 
 
 def _ends(values: Floats) -> tuple[float, float]:
@@ -98,9 +84,9 @@ def _ends(values: Floats) -> tuple[float, float]:
 
 def _fences(values: Floats) -> tuple[float, float]:
     low, high = _ends(values)
-    return _rounded(2 * low - high, high - low), _rounded(2 * high - low, high - low)
+    return rounded(2 * low - high, high - low), rounded(2 * high - low, high - low)
 
 
-def _rounded(value: float, scale: float, digits: int = 2) -> float:
+def rounded(value: float, scale: float, digits: int = 2) -> float:
     """To as many decimals as give `scale` these digits."""
     return round(value, digits - 1 - math.floor(math.log10(scale))) if scale else value

@@ -17,11 +17,11 @@ from ..model.schema import Column, Schema
 from ..tables.cells import converted, located
 from ..tables.content import Content, Contents, numbered
 from ..tables.digest import table_hash
-from ..tables.missing import sentinel_notes
 from ..tables.parsing import ColumnParser
 from ..tables.source import load_table
 from . import columns
 from .attributes import ValueRules
+from .codes import with_codes
 from .dataset import Coverage, Dataset, Reading, Rows
 from .features import Choice, choose_features, dropped, roles
 from .grouping import Division, as_groups
@@ -67,11 +67,12 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
             "another role."
         )
     attributes = {each.grouping.name: each.codes for each in population.attributes}
+    sample = _shuffled_units(split.development, population)
     choice = choose_features(
         population,
         [name for name in whole if name not in taken],
         split.development,
-        _shuffled_units(split.development, population),
+        sample,
         attributes | dict(zip(protected.groupings, protected.codes.T, strict=True)),
         settings,
     )
@@ -79,9 +80,13 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     if not features:
         reasons = "".join(f" {name!r}: {found.reason}." for name, found in choice.findings.items())
         raise InputError(f"No column is left to decide from.{reasons}")
+    features = tuple(replace(column, utc=column.kind == "date") for column in features)
+    plain = {column.name: _plain(parser, column) for column in features}
+    typed = {column.name: _typed(plain[column.name], column) for column in features}
+    features = with_codes(features, typed, sample, settings.code, notes)
     everyone = Rows(
         np.arange(len(population)),
-        {column.name: _typed(parser, column) for column in features},
+        typed,
         population.outcomes,
         groups,
         groups.divided_as(protected),
@@ -90,7 +95,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     development = everyone.take(split.development)
     coverage = tuple(_coverage(division, choice) for division in population.divisions)
     strata = population.strata
-    notes += [*choice.notes, *sentinel_notes(development.typed)]
+    notes += choice.notes
     notes += [sentence for each in coverage for sentence in each.caveats]
     notes += strata.coverage.stratum_caveats if strata else ()
 
@@ -101,7 +106,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     compared |= {name: Content.of_numbers(codes * 1.0) for name, codes in attributes.items()}
     sources = [rule for each in population.attributes for rule in each.grouping.attributes]
     return Dataset(
-        table=_in_plain_spelling(parser.table_for(sources), parser, features),
+        table=_in_plain_spelling(parser.table_for(sources), plain),
         hash=content_hash,
         schema=Schema(
             features,
@@ -206,18 +211,21 @@ def _coverage(division: Division, choice: Choice) -> Coverage:
     return replace(division.coverage, giveaways=tuple(found))
 
 
-def _typed(parser: ColumnParser, column: Column) -> np.ndarray:
-    with located(parser.table, " If the column is a category, name it with --categorical."):
-        cells = parser.plain(column.name, column.kind)
+def _plain(parser: ColumnParser, column: Column) -> pd.Series:
+    """The column as a model takes it."""
+    if column.utc:
+        return parser.table_as([column])[column.name]
+    return parser.plain(column.name, column.kind)
+
+
+def _typed(cells: pd.Series, column: Column) -> np.ndarray:
+    with located(cells, " If the column is a category, name it with --categorical."):
         if column.kind == "number":
             return column.coerce(cells.to_numpy())
         return converted(cells, column.coerce)
 
 
-def _in_plain_spelling(
-    table: pd.DataFrame, parser: ColumnParser, features: tuple[Column, ...]
-) -> pd.DataFrame:
-    plain = {column.name: parser.plain(column.name, column.kind) for column in features}
+def _in_plain_spelling(table: pd.DataFrame, plain: dict[str, pd.Series]) -> pd.DataFrame:
     cells = {name: (plain[name] if name in plain else table[name]).array for name in table}
     respelt = pd.DataFrame(cells, copy=False)
     respelt.attrs = table.attrs

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,20 +10,17 @@ import pandas as pd
 
 from ..errors import CellError
 from ..fairness.rates import Floats
-from ..model import coerce
+from ..model import coerce, dates
 from ..model.column import Column
 from ..model.dates import TIME, Order, parse
 from .cells import converted
 
 __all__ = ["Dates", "Order", "seconds_into_day"]
 
-_CLOCK = re.compile(
-    r"[ t:](\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:([+-])(\d\d):?(\d\d)?)?", re.I
-)
-
 
 class Dates:
     def __init__(self, cells: pd.Series) -> None:
+        self._whole = cells
         self._cells = cells.fillna("").str.replace(TIME, "", regex=True)
         self._parsed = {text: parse(text) for text in self._cells.unique().tolist()}
 
@@ -49,26 +46,15 @@ class Dates:
 
     def read(self, column: Column) -> pd.api.extensions.ExtensionArray:
         """The dates as 2024-12-31."""
-
-        def respell(texts: np.ndarray) -> np.ndarray:
-            days = column.coerce(texts)
-            spelt = np.nan_to_num(days).astype("datetime64[D]").astype(str).astype(object)
-            spelt[np.isnan(days)] = None
-            return spelt
-
-        return pd.array(converted(self._cells, respell), dtype="str")
+        days = converted(self._cells, replace(column, utc=False).coerce)
+        if column.utc and (self._whole.str.contains(":", regex=False)).any():
+            days = days + seconds_into_day(self._whole) // 86_400
+        codes, distinct = pd.factorize(days)
+        spelt = pd.array(distinct.astype("datetime64[D]").astype(str), dtype="str")
+        return spelt.take(codes, allow_fill=True)
 
 
 def seconds_into_day(cells: pd.Series) -> Floats:
     """Each cell's time of day in UTC, or 0 if it gives none."""
-
-    def seconds(text: str) -> float:
-        if not (match := _CLOCK.search(text)):
-            return 0.0
-        hour, minute, second, half, sign, zone_hour, zone_minute = match.groups("")
-        hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
-        zone = int(f"{sign}1") * (60 * int(zone_hour or 0) + int(zone_minute or 0))
-        return 60 * (60 * hours + int(minute) - zone) + float(second or 0)
-
     clocks = cells.fillna("").str.replace(r"^.*?([ tT:]\d{1,2}:)", r"\1", regex=True)
-    return converted(clocks, lambda texts: np.array([seconds(text) for text in texts]))
+    return converted(clocks, lambda texts: np.array(list(map(dates.seconds_into_day, texts))))

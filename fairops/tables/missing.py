@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Collection
 
 import numpy as np
@@ -12,8 +11,6 @@ import pandas as pd
 from ..errors import InputError, did_you_mean
 from ..model import coerce
 from ..model.column import Column
-from ..model.schema import Typed
-from ..model.summaries import ordered, sentinel_fences
 from .cells import converted
 from .numerals import PLAIN, TWO_WAYS
 from .provenance import provenance, record
@@ -28,7 +25,7 @@ def blank_missing(table: pd.DataFrame, options: Collection[str]) -> pd.DataFrame
     columns = {fold(name): name for name in table}
     table, notes = table.copy(deep=False), []
     for option in dict.fromkeys(options):
-        named, code = _split(option, columns)
+        named, code = split_option(option, columns)
         cells = 0
         for name in [named] if named else columns.values():
             codes[name] = (*codes.get(name, ()), code)
@@ -47,24 +44,7 @@ def blank_missing(table: pd.DataFrame, options: Collection[str]) -> pd.DataFrame
     return table
 
 
-def sentinel_notes(typed: Typed) -> list[str]:
-    """A note on each number that seems to hold a code for no value. It quotes no value."""
-    notes = []
-    for name, values in typed.items():
-        if values.dtype.kind == "f":
-            low, high = sentinel_fences(ordered(values))
-            # Zero beside large amounts is an amount.
-            if (np.isfinite(high) or np.isfinite(low)) and values[
-                (values < low) | (values > high)
-            ].all():
-                notes.append(
-                    f"{name!r} repeats a value that lies far from all its others. If that is a "
-                    f"code for no value, name it with --missing {shlex.quote(f'{name}=VALUE')}."
-                )
-    return notes
-
-
-def _split(option: str, columns: dict[str, str]) -> tuple[str | None, str]:
+def split_option(option: str, columns: dict[str, str]) -> tuple[str | None, str]:
     """Both a name and a code may hold "=", so the table's own names say where to cut."""
     for cut in reversed([match.start() for match in re.finditer("=", option)]):
         if name := columns.get(fold(option[:cut])):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from fairops.model.column import Codes
 from fairops.model.design import Design
-from fairops.model.encoder import RARE, Encoder
+from fairops.model.encoder import AMOUNT, RARE, Encoder
 from fairops.model.schema import Column
-from fairops.tables.missing import sentinel_notes
 
 
 def fitted(column, values):
@@ -42,7 +42,7 @@ def stored_figures(values, people=None):
     encoder = Encoder.fit([Column("x", "number")], typed, people)
     design = Design.fit(typed["x"][:, None], [0], people=people)
     (feature,) = encoder.features
-    return feature.typical, feature.fill, design.centre.tolist(), design.spread.tolist()
+    return feature, design.centre.tolist(), design.spread.tolist()
 
 
 @pytest.mark.parametrize("rows", [1, 12])
@@ -75,14 +75,32 @@ def test_every_floor_of_ten_counts_people():
     assert (design.flagged.tolist(), design.centre[1]) == ([1], 0)
 
 
-@pytest.mark.parametrize("codes", [[365_243], [-99_998, -99_999], [-999_999, 999_999]])
-def test_a_sentinel_leaves_the_real_values_their_spread(codes):
-    real = np.random.default_rng(0).integers(-8000, 0, 1600)
-    values = np.sort(np.append(real, np.resize(codes, 400))).astype(float)
-    columns = Design.fit(values[:, None], [0]).quantities(values[:, None])
-    is_real = ~np.isin(values, codes)
-    assert columns[is_real, 0].std() > 0.3
-    assert columns[is_real, -1].std() < 1e-9 < columns[:, -1].std()
-    assert (np.diff(columns, axis=0) >= 0).all()
-    assert "--missing days=VALUE" in sentinel_notes({"days": values})[0]
-    assert not sentinel_notes({"days": values[is_real], "tail": np.exp(values[is_real] / 500)})
+def test_a_code_is_a_category_and_no_amount():
+    column = Column("late", "number", codes=Codes((-8.0, -7.0, 99.0), low=0))
+    encoder, encode = fitted(column, [*range(30), *[-7] * 12, *[-8] * 11, *[99] * 9, -3])
+    assert [feature.categories for feature in encoder.features] == [(), (AMOUNT, "-7", "-8")]
+    amounts, levels = encode([5, "-7.0", -8, 99, -1, None]).T
+    np.testing.assert_array_equal(amounts, [5, *[np.nan] * 5])
+    assert levels.tolist() == [1, 2, 3, RARE, RARE, RARE]
+    assert encoder.features[0].median == 15
+
+
+@pytest.mark.parametrize(
+    "instant",
+    [
+        "2023-09-30T23:43:00-04:00",
+        "2023-10-01T03:43:00Z",
+        "2023-10-01 03:43",
+        "30 Sep 2023 11:43 PM EDT",
+        "Sat Sep 30 20:43:00 PDT 2023",
+        "2023-10-01T12:43:00.5+0900",
+    ],
+)
+def test_an_instant_has_one_date_in_any_zone(instant):
+    column = Column("at", "date", utc=True)
+    assert column.coerce([instant]) == column.coerce(["2023-10-01"])
+
+
+def test_an_older_model_reads_the_date_as_written():
+    column = Column("at", "date")
+    assert column.coerce(["2023-09-30T23:43:00-04:00"]) == column.coerce(["2023-09-30"])
