@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..fairness.rates import Bools, Ints
+from ..model.card import Bins
 from ..model.design import Design
 from ..model.encoder import Encoder, Matrix
 
@@ -27,6 +28,7 @@ class Features:
     directions: tuple[int, ...] = ()  # 1, -1 or 0 for each column; empty if all are 0
     given_design: Design | None = None
     encoder: Encoder | None = None  # that made the matrix, for a learner that wants the columns
+    bins: Bins | None = None  # that all the scorecards of a run share
     _memory: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:

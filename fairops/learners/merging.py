@@ -1,17 +1,25 @@
-"""A blend with all its trees as one booster and its linear models as one, to decide quickly."""
+"""A blend with its trees as one booster, its linear models as one, and its cards as one table."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
+from ..fairness.rates import Bools, Floats, Ints
+from ..model.card import POINTS_PER_LOG_ODDS, Bins, Card
 from ..model.design import Design
-from ..model.rules import Blend, Rule, Stratified, Threshold
+from ..model.rules import Blend, Inputs, Points, Rule, Strata, Stratified, Threshold
 from ..model.scorers import Network, Scorer, Trees
+from .binning import regrouped
 from .forest import Forest
+
+_CUT_OFF = 600  # points
+_OFFSETS = np.arange(20)[:, None] / 20
 
 
 def mean_of(rules: Sequence[Rule]) -> Rule:
@@ -28,6 +36,8 @@ def merged(rule: Rule) -> Rule:
         return replace(rule, members=tuple(map(merged, rule.members)))
     if not isinstance(rule, Blend):
         return rule
+    if (sums := _summed(rule)) and sums.strata is None:
+        return Threshold(Card(sums.bins, sums.values[0], float(sums.base[0])))
     texts: dict[str, float] = defaultdict(float)
     linear: list[tuple[Network, float]] = []
     others: dict[Rule, float] = defaultdict(float)
@@ -39,7 +49,7 @@ def merged(rule: Rule) -> Rule:
             threshold += weight * member.threshold
             if isinstance(member.scorer, Trees):
                 texts[member.scorer.text] += weight
-            if network := _network_of(member.scorer):
+            if isinstance(network := _network_of(member.scorer), Network):
                 linear.append((network, weight))
         else:
             others[member] += weight
@@ -55,7 +65,115 @@ def merged(rule: Rule) -> Rule:
     return Blend(tuple(members), tuple(members.values()), threshold)
 
 
-def _network_of(scorer: Scorer) -> Network | None:
+def in_points(
+    rule: Rule, tiers: Sequence[float] = (), inputs: Inputs | None = None
+) -> tuple[Points, tuple[float, ...]] | None:
+    """A rule made of cards as one table of whole points, with its `Model.tiers`; else None.
+
+    With `inputs`, the rounding is chosen for those rows: each stratum has as nearly as can be the
+    same number favoured as before, and so has each tier.
+    """
+    if isinstance(rule, Points):
+        return rule, tuple(tiers)
+    if (sums := _summed(rule)) is None:
+        return None
+    bins, strata = sums.bins, sums.strata
+    exact, base = (
+        sums.values * POINTS_PER_LOG_ODDS,
+        sums.base * POINTS_PER_LOG_ODDS + _CUT_OFF - 0.5,
+    )
+    sizes = np.ones(bins.size)
+    if inputs is not None:
+        sizes += np.bincount(bins.of(inputs.matrix).ravel(), minlength=bins.size)
+    points = np.zeros(exact.shape, np.int64)
+    for stratum, span in product(range(len(base)), bins.spans):
+        points[stratum, span], rest = _whole(exact[stratum, span], sizes[span])
+        base[stratum] += rest
+    table = _tidied(Points(bins, points, base.round().astype(np.int64), _CUT_OFF, strata))
+    gaps = [round(tier * POINTS_PER_LOG_ODDS) for tier in tiers]
+    if inputs is not None:
+        margins, of_row, totals = rule.margin(inputs), table.stratum(inputs), table.total(inputs)
+        shifts = np.zeros(len(base), np.int64)
+        for stratum in np.unique(of_row):
+            own = of_row == stratum
+            shifts[stratum] = _CUT_OFF - _matching(totals[own], margins[own] >= 0, _CUT_OFF)
+        table, totals = replace(table, base=table.base + shifts), totals + shifts[of_row]
+        pairs = zip(tiers, gaps, strict=True)
+        gaps = [_matching(totals, margins >= t, _CUT_OFF + gap) - _CUT_OFF for t, gap in pairs]
+    gaps = np.maximum.accumulate([0, *gaps[::-1]])[:0:-1].tolist()
+    return table, tuple(gap / POINTS_PER_LOG_ODDS for gap in gaps)
+
+
+class _Sums(NamedTuple):
+    bins: Bins
+    values: Floats  # by stratum and bin
+    base: Floats  # by stratum
+    strata: Strata | None = None
+
+
+def _summed(rule: Rule) -> _Sums | None:
+    """The rule's margin as one card for each stratum, if it is made of cards on the same bins."""
+    if isinstance(rule, Threshold) and isinstance(card := rule.scorer, Card):
+        return _Sums(card.bins, card.values[None], np.array([card.base - rule.threshold]))
+    if isinstance(rule, Blend):
+        weights, base, strata = np.array(rule.weights)[:, None], -np.array([rule.threshold]), None
+    elif isinstance(rule, Stratified):
+        weights, base, strata = rule.weights, -rule.thresholds, rule.strata
+    else:
+        return None
+    parts = [part for part in map(_summed, rule.members) if part]
+    all_bins = {part.bins for part in parts if part.bins.columns} or {Bins(())}
+    all_strata = {strata, *(part.strata for part in parts)} - {None} or {None}
+    if len(parts) < len(rule.members) or len(all_bins) > 1 or len(all_strata) > 1:
+        return None
+    bins = all_bins.pop()
+    values = np.zeros((1, bins.size))
+    for part, weight in zip(parts, weights, strict=True):
+        values = values + weight[:, None] * (part.values if part.bins.columns else 0)
+        base = base + weight * part.base
+    return _Sums(
+        bins, np.broadcast_to(values, (len(base), bins.size)).copy(), base, all_strata.pop()
+    )
+
+
+def _whole(exact: Floats, sizes: Floats) -> tuple[Ints, float]:
+    """One column's points from 0 up, in the same order, and what they leave to the base."""
+    rounded = np.floor(exact - exact.min() + _OFFSETS)
+    errors = exact - rounded
+    means = errors @ sizes / sizes.sum()
+    best = ((errors - means[:, None]) ** 2 @ sizes).argmin()
+    return rounded[best].astype(np.intp), float(means[best])
+
+
+def _tidied(table: Points) -> Points:
+    """With bins of equal points joined, and without the columns that tell no rows apart."""
+    columns, blocks, base = [], [table.points[:, :0]], table.base
+    for column, span in zip(table.bins.columns, table.bins.spans, strict=True):
+        points = table.points[:, span]
+        if table.strata and table.strata.position == column.category and not column.ranges:
+            reached = dict.fromkeys(zip(table.strata.by_code, column.by_code, strict=True))
+            if len(bin_of := dict(reached.keys())) == len(reached):  # one bin in each stratum
+                base = base + [points[s, bin_of.get(s, 0)] for s in range(len(base))]
+                continue
+        if not points.any():
+            continue
+        if column.ranges:
+            begins = np.diff(points).any(axis=0) | (np.arange(1, column.size) >= column.ranges)
+            new = np.append(0, begins.cumsum())
+        else:
+            new = np.unique(points, axis=1, return_inverse=True)[1]
+        columns.append(regrouped(column, new))
+        blocks.append(points[:, np.unique(new, return_index=True)[1]])
+    return replace(table, bins=Bins(tuple(columns)), points=np.hstack(blocks), base=base)
+
+
+def _matching(totals: Ints, passed: Bools, near: int) -> int:
+    """The cut-off, within two points of `near`, that as many totals reach as `passed`."""
+    nearest_first = (near + step for step in (0, 1, -1, 2, -2))
+    return min(nearest_first, key=lambda cut: abs(int((totals >= cut).sum() - passed.sum())))
+
+
+def _network_of(scorer: Scorer) -> Network | Card | None:
     return scorer.start if isinstance(scorer, Trees) else scorer
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .coerce import Values
 from .encoder import Encoder, Matrix
 from .parts import stored_as
-from .rules import Inputs, Rule
+from .rules import Inputs, Points, Rule
 from .schema import Label, Schema, columns_of
 from .scorers import sigmoid
 
@@ -30,13 +30,16 @@ class _Answers(NamedTuple):
 class Decisions(_Answers):
     """The answer for each row, under the names and in the order of every output.
 
-    It unpacks as `decision, score, probability`. `_asdict` adds `tier` if the model has tiers.
+    It unpacks as `decision, score, probability`. `_asdict` adds `tier` if the model has tiers, and
+    `points` if it is a scorecard.
 
     Attributes:
         tier: From 1, the best; None for a refusal. The whole is None if the model has no tiers.
+        points: Each row's total on a scorecard; None for any other model.
     """
 
     tier: list[int | None] | None = None
+    points: NDArray[np.int64] | None = None
 
     def _asdict(self) -> dict[str, Any]:
         return super()._asdict() | vars(self)
@@ -71,6 +74,11 @@ class Model:
         """The columns that every row must have."""
         features = tuple(column.name for column in self.schema.features)
         return features + self.schema.group_columns if self.rule.reads_group else features
+
+    @property
+    def card(self) -> Points | None:
+        """The table of points that decides, if the model is a scorecard."""
+        return self.rule if isinstance(self.rule, Points) else None
 
     def inputs(self, table: Mapping[str, Values]) -> Inputs:
         """Check and encode columns of raw values, matched by name."""
@@ -109,6 +117,8 @@ class Model:
         if self.tiers:
             tiers = [None, *range(len(self.tiers) + 1, 0, -1)]
             answers.tier = [tiers[level] for level in self.passes(inputs).sum(axis=0).tolist()]
+        if self.card:
+            answers.points = self.card.total(inputs)
         return answers
 
     def decisions(self, table: Mapping[str, Values]) -> Decisions:
@@ -120,7 +130,7 @@ class Model:
         Returns:
             Each row's `decision` in your own labels; its `score`, which is 0.5 or more exactly
             where the decision is favourable; and its `probability` of the favourable label. A model
-            with tiers also gives each row's `tier`.
+            with tiers also gives each row's `tier`, and a scorecard its `points`.
 
         Example:
             >>> pandas.DataFrame(model.decisions(applicants)._asdict())

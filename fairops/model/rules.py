@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
@@ -10,6 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from .card import POINTS_PER_LOG_ODDS, Bins
 from .encoder import Matrix
 from .parts import stored_as
 from .scorers import Scorer, rowwise, sigmoid
@@ -28,6 +30,7 @@ class Inputs:
         self.matrix = matrix
         self.groups = np.empty((len(matrix), 0), np.int16) if groups is None else groups
         self._outputs: WeakKeyDictionary[Scorer, dict[int | None, Matrix]] = WeakKeyDictionary()
+        self.totals: WeakKeyDictionary[Points, NDArray[np.int64]] = WeakKeyDictionary()
         self._draws: dict[tuple[int, ...], Matrix] = {}
 
     def __len__(self) -> int:
@@ -174,6 +177,41 @@ class Stratified(Rule):
         for member, weights in zip(self.members, self.weights, strict=True):
             total += weights[strata] * member.margin(inputs)
         return np.asarray(total - self.thresholds[strata])
+
+
+@stored_as("points", "bins points base cut_off strata")
+@dataclass(frozen=True, eq=False)
+class Points(Rule):
+    """A table of whole points. A row is favoured if its total is `cut_off` or more.
+
+    The margin is on the scale of log-odds, and is 0 half a point below the cut-off. So no total
+    lies near a threshold, and rounding has no say.
+    """
+
+    bins: Bins
+    points: NDArray[np.int64]  # by stratum and bin
+    base: NDArray[np.int64]  # by stratum
+    cut_off: int
+    strata: Strata | None = None  # None if there is one set of points
+
+    def stratum(self, inputs: Inputs) -> NDArray[np.intp]:
+        return self.strata.of(inputs) if self.strata else np.zeros(len(inputs), np.intp)
+
+    def by_column(self, inputs: Inputs) -> NDArray[np.int64]:
+        """By column and row, the points of the row's bin."""
+        return self.points.take(self.bins.of(inputs.matrix) + self.stratum(inputs) * self.bins.size)
+
+    def total(self, inputs: Inputs) -> NDArray[np.int64]:
+        if self not in inputs.totals:
+            inputs.totals[self] = self.base[self.stratum(inputs)] + self.by_column(inputs).sum(0)
+        return inputs.totals[self]
+
+    def margin(self, inputs: Inputs) -> Matrix:
+        return (self.total(inputs) - self.cut_off + 0.5) / POINTS_PER_LOG_ODDS
+
+    def cut_offs(self, tiers: Sequence[float] = ()) -> tuple[int, ...]:
+        """The least total of each tier, from `Model.tiers`. The last is the decision's."""
+        return tuple(self.cut_off + round(tier * POINTS_PER_LOG_ODDS) for tier in (*tiers, 0))
 
 
 @stored_as("shares", "events scorers given_label")

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from .card import Card
 from .design import Design
 from .encoder import Matrix
 from .forest import Forests
@@ -93,4 +94,4 @@ class Trees:
 
 
 # `raw` has a column of log-odds for a yes-or-no target, or a column of logits for each class.
-Scorer = Network | Trees
+Scorer = Network | Trees | Card
