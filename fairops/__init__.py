@@ -8,10 +8,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api.auditing import audit
-    from .api.checking import check
-    from .api.loading import load
-    from .api.tuning import tune, validate
+    from .api.functions import audit, check, load, tune, validate
 
 __all__ = ["audit", "check", "load", "tune", "validate"]
 __version__ = "0.2.0"
@@ -24,22 +21,10 @@ os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `fairops --help` and deciding import no heavy library.
-    if name in ("tune", "validate"):
-        from .api import tuning
+    if name in __all__:
+        from .api import functions
 
-        return getattr(tuning, name)
-    if name == "audit":
-        from .api.auditing import audit
-
-        return audit
-    if name == "check":
-        from .api.checking import check
-
-        return check
-    if name == "load":
-        from .api.loading import load
-
-        return load
+        return getattr(functions, name)
     raise AttributeError(f"module 'fairops' has no attribute {name!r}")
 
 

@@ -1,12 +1,18 @@
-"""What the Python functions' arguments may be."""
+"""The Python functions' arguments, made from the declared options."""
 
 from __future__ import annotations
 
+import inspect
 import os
-from collections.abc import Iterable
-from typing import Any, Protocol
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from functools import wraps
+from typing import Any, Literal, Protocol, TypeVar, cast, get_origin
 
-from ..errors import InputError
+from ..config.options import Option, Record, options_of
+from ..config.pipeline import load_settings
+from ..config.settings import Settings
+from ..errors import InputError, did_you_mean
 
 
 class ArrowTable(Protocol):
@@ -17,8 +23,57 @@ class ArrowTable(Protocol):
 
 File = str | os.PathLike[str]
 Data = ArrowTable | File
-Several = str | Iterable[str]
-Value = str | int | float | bool
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def takes(*records: type[Record]) -> Callable[[Function], Function]:
+    """Put the records' options in place of a function's `**options`, and in its docstring.
+
+    Each defaults to None, which means "not given" and lets a pipeline's value through. The function
+    gets only those that are given.
+    """
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *own, rest = signature.parameters.values()
+        options = {o.name: o for o in options_of(*records) if o.name not in signature.parameters}
+        added = [
+            inspect.Parameter(name, rest.KEYWORD_ONLY, default=None, annotation=_annotation(option))
+            for name, option in options.items()
+        ]
+        signature = signature.replace(parameters=[*own, *added])
+
+        @wraps(function)
+        def call(*args: Any, **given: Any) -> Any:
+            for name in given.keys() - signature.parameters.keys():
+                hint = did_you_mean(name, signature.parameters)
+                raise TypeError(f"{function.__name__}() has no argument {name!r}.{hint}")
+            return function(*args, **{k: v for k, v in given.items() if v is not None})
+
+        call.__signature__ = signature  # type: ignore[attr-defined]
+        lines = "\n".join(map(described, options.values()))
+        call.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("    **options", lines)
+        return cast(Function, call)
+
+    return decorate
+
+
+def described(option: Option) -> str:
+    """The option's entry under "Args:" in a docstring."""
+    form = f" As {option.word!r}." if "=" in (option.word or "") else ""
+    text = f"{option.name}: {option.help}{form}{' One or several.' * option.repeats}"
+    return textwrap.fill(text, 96, initial_indent=" " * 4, subsequent_indent=" " * 8)
+
+
+def _annotation(option: Option) -> Any:
+    kind: Any = option.kind
+    if option.word == "VALUE":
+        kind = str | int | float | bool
+    elif option.word == "HTML":
+        kind = File
+    elif kind not in (str, int, float, bool) and get_origin(kind) is not Literal:
+        kind = Mapping[str, Any]
+    return kind | Iterable[kind] | None if option.repeats else kind | None
 
 
 def frame_or_path(data: Data | None) -> tuple[Any, str | None]:
@@ -31,3 +86,18 @@ def frame_or_path(data: Data | None) -> tuple[Any, str | None]:
     raise InputError(
         f"Expected a pandas or polars DataFrame, or a file's path, got {type(data).__name__}.{lazy}"
     )
+
+
+def settings_and_table(
+    data: Data | None, pipeline: File | None, options: Mapping[str, Any]
+) -> tuple[Settings, Any]:
+    """The settings of `tune` or `validate`, and the DataFrame if one was given."""
+    table, path = frame_or_path(data)
+    file, given = os.fspath(pipeline or ""), {**options, "data": path}
+    return load_settings(file, given, has_table=table is not None, inherit=_inherited), table
+
+
+def _inherited(model: str) -> dict[str, Any]:
+    from ..jobs.renewing import inherited_settings  # only a renewal waits for MLflow to load
+
+    return inherited_settings(model)

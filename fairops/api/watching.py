@@ -20,13 +20,14 @@ class GateWarning(UserWarning):
     """A gate found something in the table that its owner should know."""
 
 
-def warn_of(gates: GateReport, statuses: Collection[str]) -> None:
+def warn_of(gates: GateReport, statuses: Collection[str], depth: int) -> None:
+    """Issue a `GateWarning` for each such gate, on the user's line, `depth` calls up."""
     _let_warnings_show()
     for gate in gates.gates:
         if gate.status in statuses:
             kind = "stops the run" if gate.status == "stopped" else "warns"
             text = f"The gate {gate.name} {kind}. {gate.full_message}"
-            warnings.warn(text, GateWarning, stacklevel=_callers_level())
+            warnings.warn(text, GateWarning, stacklevel=depth + 1)
 
 
 def _let_warnings_show() -> None:
@@ -36,19 +37,12 @@ def _let_warnings_show() -> None:
         logging.captureWarnings(False)
 
 
-def _callers_level() -> int:
-    """The `stacklevel` of the first frame outside fairops, whose line a warning should show."""
-    frame, level = sys._getframe(1), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fairops."):
-        frame, level = frame.f_back, level + 1
-    return level
-
-
 class _Warner(Progress):
     def checked(self, dataset: Dataset, gates: GateReport) -> None:
         for sentence in (*dataset.notes, *gates.outlook):
             self.note(sentence)
-        warn_of(gates, ("warning",))  # a stop follows as the error
+        # A stop follows as the error. The calls are this one, the job, `tune` and its signature.
+        warn_of(gates, ("warning",), depth=5)
 
 
 @contextmanager

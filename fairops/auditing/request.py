@@ -1,4 +1,4 @@
-"""Everything that an audit can be told, by flag, by pipeline file or from Python."""
+"""From an audit's options and any pipeline file, to what is audited."""
 
 from __future__ import annotations
 
@@ -6,32 +6,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError, model_validator
+from pydantic import model_validator
 
-from ..config.pipeline import explain_problem, find_pipeline, read_pipeline
-from ..config.settings import PopulationOptions, Settings, Text, Texts
+from ..config.auditing import AuditOptions
+from ..config.options import Texts
+from ..config.pipeline import checked, find_pipeline, read_pipeline
+from ..config.settings import Settings, parse_limits
 from ..errors import InputError, did_you_mean
 from ..fairness.limits import Limit
 from ..population.attributes import ValueRules
 
 _ADDED_TO = ("merge", "keep_group", "missing")
+OPTIONS = tuple(AuditOptions.model_fields)
 _CUTTING = ("cutoff", "approve", "lower_is_better")
 
 
-class Request(PopulationOptions):
-    count: Text | None = None
-
-    decision: Text | None = None
-    favourable: Text | None = None
-    score: Text | None = None
-    cutoff: float | None = None
-    approve: float | None = None
-    lower_is_better: bool = False
-    target: Text | None = None
-    target_favourable: Text | None = None
-
-    limit: Texts = ()
-    confidence: float = 0.95
+class Request(AuditOptions):
+    """An audit's options, checked against each other."""
 
     # A pipeline that tuned a model may speak of columns that a file of its decisions lacks.
     target_is_optional: bool = False
@@ -39,7 +30,7 @@ class Request(PopulationOptions):
 
     @property
     def limits(self) -> tuple[Limit, ...]:
-        return tuple(dict.fromkeys(map(Limit.parse, self.limit)))
+        return parse_limits(self.limit)
 
     @property
     def needs_outcomes(self) -> list[Limit]:
@@ -65,7 +56,7 @@ class Request(PopulationOptions):
             raise ValueError("Name either a column of decisions with --decision, or --score.")
         if self.decision and self.favourable is None:
             raise ValueError("Name the decision that a person would want with --favourable.")
-        if self.decision and (self.cutoff, self.approve, self.lower_is_better) != (None, None, 0):
+        if self.decision and (self.cutoff is not None or self.approve or self.lower_is_better):
             raise ValueError(
                 "--cutoff, --approve and --lower-is-better turn a score into decisions. Name its "
                 "column with --score, in place of --decision."
@@ -75,7 +66,7 @@ class Request(PopulationOptions):
                 "A score has no --favourable value: high scores are favourable, or low ones with "
                 "--lower-is-better. The true outcome's is --target-favourable."
             )
-        if self.cutoff is not None and self.approve is not None:
+        if self.cutoff is not None and self.approve:
             raise ValueError("--approve sets the cut-off, so leave out --cutoff.")
         return self
 
@@ -93,8 +84,6 @@ class Request(PopulationOptions):
             raise ValueError("With --count a row stands for many people, so leave out --person.")
         if not 0.5 < self.confidence < 1:
             raise ValueError("--confidence must lie between 0.5 and 1: write 95% as 0.95.")
-        if self.approve is not None and not 0 < self.approve < 1:
-            raise ValueError("--approve must lie between 0 and 1: write 30% as 0.3.")
         return self
 
     @model_validator(mode="after")
@@ -110,19 +99,13 @@ class Request(PopulationOptions):
         return self
 
 
-OPTIONS = tuple(name for name in Request.model_fields if "optional" not in name)
-
-
 def load_request(pipeline: str | Path | None, overrides: Mapping[str, Any]) -> Request:
     """A pipeline's keys, if any, under `overrides`. An override of None is not given."""
     flags = {name: overrides[name] for name in OPTIONS if overrides.get(name) is not None}
     path = find_pipeline(pipeline) if pipeline else None
     stored = _from_pipeline(path, flags) if path else {}
-    try:
-        request = Request.model_validate(stored | flags)
-        kept = Request.model_validate(stored | flags | _only(stored, _ADDED_TO))
-    except ValidationError as error:
-        raise InputError(explain_problem(error.errors()[0], path, flags)) from None
+    request = checked(Request, stored | flags, path, flags)
+    kept = checked(Request, stored | flags | _only(stored, _ADDED_TO), path)
     # A pipeline may merge columns that this audit does not read, but a flag that does is a slip.
     given = ValueRules(
         request.derive, *(getattr(request, k) if k in flags else () for k in _ADDED_TO)

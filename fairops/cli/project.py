@@ -11,13 +11,13 @@ from typing import Any
 import typer
 
 from ..errors import GateError, InputError, NoModelError, did_you_mean
+from .audit import NOT_SHOWN
 from .failures import explained
 from .interrupts import INTERRUPTED
 from .main import app, main
 
-_OUTCOMES: dict[Any, str] = {0: "done", INTERRUPTED: "interrupted"} | {
-    error.status: error.outcome for error in (InputError, GateError, NoModelError)
-}
+_OUTCOMES: dict[Any, str] = {0: "done", NOT_SHOWN: "not_shown", INTERRUPTED: "interrupted"}
+_OUTCOMES |= {error.status: error.outcome for error in (InputError, GateError, NoModelError)}
 
 
 def arguments(command: str, pairs: Sequence[str]) -> list[str]:

@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Mapping
 from hashlib import sha256
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from ..errors import InputError, did_you_mean
 from . import bundled
-from .settings import NAME_LENGTH, Derived, Download, Match, Settings, Texts
+from .options import Record, as_text, several
+from .settings import NAME_LENGTH, Derived, Download, Match, ReasonWording, Settings
 from .yamlfile import read_mapping
 
 DEFAULT_PIPELINE = "adult"
 BUNDLED = "bundled:"  # before the name of a table that travels with fairops
 
 _TABLE_SUFFIXES = re.compile(
-    r"(\.(csv|tsv|txt|data?|parquet|pq|xls[xmb]?|ods|arff|gz|bz2|xz|zip|zst))+$", re.IGNORECASE
+    r"(\.(csv|tsv|txt|data?|parquet|pq|xls[xmb]?|ods|arff|sas7bdat|xpt|dta|z?sav|gz|bz2|xz|zip|zst))+$",
+    re.IGNORECASE,
 )
 _REQUIRED = {
     "target": "Name the column to predict with --target.",
@@ -28,11 +31,12 @@ _REQUIRED = {
     "guessed.",
     "sensitive": "Name the column that holds the groups with --sensitive.",
 }
-_READINGS = ("missing", "merge", "keep_group")
+_READINGS = ("missing", "code", "merge", "keep_group")
 _DIRECTIONS = ("increasing", "decreasing", "free")
 _ADDED_TO = ("drop", "protected", "categorical", "allow_feature", *_READINGS, *_DIRECTIONS)
-_TEXTS: TypeAdapter[tuple[str, ...]] = TypeAdapter(Texts)
-_INNER_RECORDS = {"download": (Download,), "derive": (Derived, Match)}
+_INNER_RECORDS = {"download": (Download,), "derive": (Derived, Match), "reasons": (ReasonWording,)}
+
+R = TypeVar("R", bound=Record)
 
 
 def bundled_pipelines() -> dict[str, Path]:
@@ -40,51 +44,79 @@ def bundled_pipelines() -> dict[str, Path]:
 
 
 def load_settings(
-    pipeline: str | Path | None, overrides: Mapping[str, Any], *, has_table: bool = False
+    pipeline: str | Path | None,
+    overrides: Mapping[str, Any],
+    *,
+    has_table: bool = False,
+    inherit: Callable[[str], Mapping[str, Any]] | None = None,
 ) -> Settings:
-    """The settings of a pipeline, if any, under `overrides`. An override of None is not given."""
+    """Check a run's settings: those of a version that it renews, under its pipeline and options.
+
+    Args:
+        pipeline: A file or a bundled name. Default: Adult's, unless there is a table or `renew`.
+        overrides: The options. One that is None is not given.
+        has_table: Whether the caller holds the rows, so that no file need be named.
+        inherit: Gives the settings of the version that `renew` names, as a pipeline's keys.
+    """
     flags = _given(overrides)
-    if not pipeline and not has_table and not flags.keys() & {"data", "download"}:
+    if not pipeline and not has_table and not flags.keys() & {"data", "download", "renew"}:
         pipeline = DEFAULT_PIPELINE
     path = find_pipeline(pipeline) if pipeline else None
     stored = read_pipeline(path) if path else {}
+    given = stored | flags
+    has_table = has_table or bool(given.keys() & {"data", "download"})
+    if "renew" in given:
+        if not has_table:
+            raise InputError("--renew tunes on a new table. Give it with --data.")
+        if inherit:
+            stored = overlaid(inherit(str(given["renew"])), stored)
     stem = path.stem if path else _TABLE_SUFFIXES.sub("", Path(str(flags.get("data", ""))).name)
-    values = {"name": _model_name(stem)} | stored | flags
-    for key, rival in (("objective", "cost_ratio"), ("cost_ratio", "objective")):
-        if key in flags and rival not in flags:  # both set the objective, and the flag wins
-            values.pop(rival, None)
-    try:
-        settings = Settings.model_validate(values | dict.fromkeys(_DIRECTIONS, ()))
-        settings = Settings.model_validate(values | _column_lists(settings, stored, flags))
-    except ValidationError as error:
-        problems = error.errors()
-        # A misspelt key also looks like a missing one.
-        problems = [p for p in problems if p["type"] == "extra_forbidden"] or problems
-        first = {problem["loc"][:1]: problem for problem in reversed(problems)}
-        lines = [explain_problem(problem, path, flags) for problem in reversed(first.values())]
-        raise InputError("\n".join(lines)) from None
-    if not (has_table or settings.data or settings.download):
+    settings = checked(Settings, {"name": _model_name(stem)} | overlaid(stored, flags), path, flags)
+    if not has_table:
         raise InputError(f"The pipeline {settings.name!r} names no table. Give one with --data.")
     return settings
 
 
-def _column_lists(
-    settings: Settings, stored: Mapping[str, Any], flags: Mapping[str, Any]
-) -> dict[str, list[str]]:
-    """Flags add to these lists, so that no flag makes a leak or a group a feature by the way."""
+def overlaid(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """One set of settings on top of another.
 
-    def of(source: Mapping[str, Any], key: str) -> tuple[str, ...]:
-        return _TEXTS.validate_python(source.get(key, ()))
+    The upper one's lists of columns add to the lower one's, so that no option makes a leak or a
+    group a feature by the way. Anything else replaces what it contradicts.
+    """
+    values = {**under, **over}
+    seeks_share = [source.get("objective") == "selection_rate" for source in (under, over)]
+    rivals = [("objective", "cost_ratio"), ("cost_ratio", "objective")]
+    rivals += compress([("approve", "objective"), ("objective", "approve")], seeks_share)
+    for key, rival in rivals:
+        if key in over and rival not in over:
+            values.pop(rival, None)
 
-    lists = {key: [*of(stored, key), *of(flags, key)] for key in _ADDED_TO}
-    still_named = (*settings.sensitive, settings.target)
-    lists["protected"] += [n for n in of(stored, "sensitive") if n not in still_named]
-    wanted = of(flags, "allow_feature")
-    lists["drop"] = [n for n in lists["drop"] if n not in wanted or n in of(flags, "drop")]
-    redirected = {name for key in _DIRECTIONS for name in of(flags, key)}
-    for key in _DIRECTIONS:  # for one column, the flag wins
-        lists[key] = [n for n in lists[key] if n not in redirected or n in of(flags, key)]
-    return lists
+    redirected = _listed(over, *_DIRECTIONS)
+    undone = {"drop": _listed(over, "allow_feature")} | dict.fromkeys(_DIRECTIONS, redirected)
+    for key in _ADDED_TO:
+        kept = [name for name in _listed(under, key) if name not in undone.get(key, ())]
+        values[key] = kept + [name for name in _listed(over, key) if name not in kept]
+    still_named = _listed(values, "sensitive", "target")
+    values["protected"] += [n for n in _listed(under, "sensitive") if n not in still_named]
+    return values
+
+
+def _listed(source: Mapping[str, Any], *keys: str) -> list[Any]:
+    return [as_text(value) for key in keys for value in several(source.get(key, ()))]
+
+
+def checked(
+    record: type[R], values: Mapping[str, Any], path: Path | None = None, flags: Container[str] = ()
+) -> R:
+    """The values as a record, or an `InputError` that names each wrong option or key of `path`."""
+    try:
+        return record.model_validate(values)
+    except ValidationError as error:
+        problems = error.errors()
+    # A misspelt key also looks like a missing one.
+    problems = [p for p in problems if p["type"] == "extra_forbidden"] or problems
+    first = {problem["loc"][:1]: problem for problem in reversed(problems)}
+    raise InputError("\n".join(_explain(p, path, flags) for p in reversed(first.values())))
 
 
 def _given(values: Mapping[Any, Any]) -> dict[str, Any]:
@@ -132,7 +164,7 @@ def _model_name(stem: str) -> str:
     return f"model-{sha256(stem.encode(errors='replace')).hexdigest()[:6]}"
 
 
-def explain_problem(problem: Mapping[str, Any], path: Path | None, flags: Mapping[str, Any]) -> str:
+def _explain(problem: Mapping[str, Any], path: Path | None, flags: Container[str]) -> str:
     keys = [str(key) for key in problem["loc"] if not isinstance(key, int)]
     kind = problem["type"]
     message = problem["msg"].removeprefix("Value error, ")

@@ -4,59 +4,53 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from numbers import Number
-from os import PathLike
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from math import inf
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-import numpy as np
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    JsonValue,
-    StringConstraints,
-    field_validator,
-    model_validator,
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from .options import (
+    Record,
+    Shares,
+    Text,
+    Texts,
+    groups,
+    in_use,
+    judging,
+    model,
+    output,
+    search,
+    table,
 )
 
-from ..fairness.limits import DEFAULT_LIMIT, Limit
-from ..model import coerce
+if TYPE_CHECKING:
+    from ..fairness.limits import Limit
 
-MAX_TIERS = 10
 # What MLflow, a bento's tag, NAME@ALIAS and NAME/VERSION can all take.
 NAME_LENGTH = 63
-_CAPS = ("bad_rate", "precision", "precision_group_min", "false_positive_rate")
 _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]*[a-z0-9])?")
+_CAPS = ("bad_rate", "precision", "precision_group_min", "false_positive_rate")
+
+Unlabelled = Literal["worst-case", "ignore"]
+DecimalMark = Literal["point", "comma"]
+DateOrder = Literal["dmy", "mdy"]
+DECIMAL_HELP = "'point' or 'comma', where the table leaves open what 1.234 means."
+DATE_ORDER_HELP = "'dmy' or 'mdy', where the table leaves open what 01/02/2024 means."
+UNLABELLED_HELP = (
+    "For rates that need outcomes: 'worst-case' bounds over the rows that have none, and 'ignore' "
+    "speaks only of the rest."
+)
 
 
-def _text(value: Any) -> Any:
-    """A label or a column's name may arrive as a number, a boolean or a path."""
-    return str(value) if isinstance(value, Number | np.generic | PathLike) else value
+def parse_limits(texts: tuple[str, ...]) -> tuple[Limit, ...]:
+    """Each limit once, in the order given."""
+    from ..fairness.limits import Limit
+
+    return tuple(dict.fromkeys(map(Limit.parse, texts)))
 
 
-def _several(value: Any) -> Any:
-    if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
-        return (value,)
-    return sorted(value, key=str) if isinstance(value, set | frozenset) else tuple(value)
-
-
-Text = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_text)
-]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(_several)]
-
-
-class _Record(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    def __repr_args__(self) -> Any:
-        return self.model_dump(exclude_defaults=True).items()
-
-
-class Match(_Record):
+class Match(Record):
     """Some of a column's values: those listed, or the numbers in a range.
 
     `min` and `max` are inside the range. `above` and `below` are its ends, but outside it.
@@ -82,14 +76,14 @@ class Match(_Record):
             raise ValueError("Give either a list of values or a range, such as {min: 25, max: 60}.")
         if None not in (self.min, self.above) or None not in (self.max, self.below):
             raise ValueError("A range takes one of min and above, and one of max and below.")
-        low = next((end for end in lows if end is not None), -np.inf)
-        high = next((end for end in highs if end is not None), np.inf)
+        low = next((end for end in lows if end is not None), -inf)
+        high = next((end for end in highs if end is not None), inf)
         if low > high or (low == high and None in (self.min, self.max)):
             raise ValueError("The range is empty, since its lower end is not under its upper.")
         return self
 
 
-class Derived(_Record):
+class Derived(Record):
     """A label or a group made from `column`: the name of the first case that matches."""
 
     column: Text
@@ -98,13 +92,15 @@ class Derived(_Record):
 
     @model_validator(mode="after")
     def _gives_real_names(self) -> Self:
+        from ..model import coerce
+
         for name in (*self.cases, self.otherwise):
             if name and coerce.key(name) is None:
                 raise ValueError(f"{name!r} means a missing value, so it cannot name a case.")
         return self
 
 
-class ReasonWording(_Record):
+class ReasonWording(Record):
     """How the reason for some columns is worded: one `text`, or one for each side."""
 
     columns: Texts = Field(min_length=1)
@@ -119,56 +115,51 @@ class ReasonWording(_Record):
         return self
 
 
-class Download(_Record):
+class Download(Record):
     url: str = Field(pattern=r"^https?://")
     sha256: str = Field(pattern=r"^[0-9a-fA-F]{64}$")
 
 
-Unlabelled = Literal["worst-case", "ignore"]
-
-
-def _shares(value: Any) -> Any:
-    """One share, a list of them, or text with commas between them."""
-    parts = [] if value is None else _several(value)
-    return [
-        each for part in parts for each in (part.split(",") if isinstance(part, str) else [part])
-    ]
-
-
-def _ascending(shares: tuple[float, ...]) -> tuple[float, ...]:
-    if not all(0 < share < 1 for share in shares):
-        raise ValueError("A share must lie between 0 and 1: write 30% as 0.3.")
-    if len(shares) > MAX_TIERS:
-        raise ValueError(f"There can be at most {MAX_TIERS} tiers.")
-    if list(shares) != sorted(set(shares)):
-        raise ValueError("Tiers are cumulative shares, so each must be above the one before.")
-    return shares
-
-
-Shares = Annotated[tuple[float, ...], BeforeValidator(_shares), AfterValidator(_ascending)]
-
-
-class PopulationOptions(_Record):
+class PopulationOptions(Record):
     """Where a table is, and who its rows are. Every command that judges rows takes these."""
 
-    data: Text | None = None
-    download: Download | None = None  # used when there is no `data`
-    header: Texts = ()  # the columns of a file that does not name them
-    decimal: Literal["point", "comma"] | None = None
-    missing: Texts = ()  # codes for a missing value: VALUE, or COL=VALUE
-    keep_rows: dict[Text, Match] = {}
-    drop_rows: dict[Text, Match] = {}
-    derive: dict[Text, Derived] = {}
-    sensitive: Texts = Field(min_length=1)
-    intersect: bool = False
-    pool_below: float | None = Field(None, gt=0, lt=0.5)
-    reference: Texts = ()  # COL=VALUE
-    keep_group: Texts = ()  # COL=VALUE: a real group, though it is spelt like a non-answer
-    merge: Texts = ()  # COL=VALUE=>VALUE: two spellings of one group or label
-    within: Text | None = None
-    person: Text | None = None
-    weight: Text | None = None
-    unlabelled: Unlabelled = "worst-case"
+    data: Text | None = table(None, "FILE", "CSV, Parquet, Excel, SAS, Stata, SPSS or ARFF.")
+    download: Download | None = table(
+        None, None, "The `url` and `sha256` of a table to fetch when there is no `data`."
+    )
+    header: Texts = table((), None, "The columns of a file that does not name them.")
+    decimal: DecimalMark | None = table(None, "MARK", DECIMAL_HELP)
+    missing: Texts = table((), "[COL=]VALUE", "A code for a missing value.")
+    keep_rows: dict[Text, Match] = table(
+        {}, None, 'The values or range that a row must have, such as `{"age": {"min": 18}}`.'
+    )
+    drop_rows: dict[Text, Match] = table(
+        {}, None, 'The values or range that leave a row out, such as `{"status": ["void"]}`.'
+    )
+    derive: dict[Text, Derived] = table(
+        {}, None, "Labels or groups made from a column, with `column`, `cases` and `otherwise`."
+    )
+    weight: Text | None = table(
+        None, "COL", "Sampling weights. Rates are those of the weighted population."
+    )
+    person: Text | None = table(
+        None, "COL", "Whose row it is. A person's rows stay in one fold, and widen the bounds."
+    )
+
+    sensitive: Texts = groups(..., "COL", "The limits hold for this column's groups.", min_length=1)
+    intersect: bool = groups(False, "", "Limit the sensitive columns' intersections, not each one.")
+    within: Text | None = groups(None, "COL", "Each limit holds inside each value of this column.")
+    reference: Texts = groups(
+        (),
+        "COL=VALUE",
+        "Compare the column's other groups with this one, and let them be above it.",
+    )
+    merge: Texts = groups((), "COL=A=>B", "Read the group or label A as B.")
+    keep_group: Texts = groups((), "COL=VALUE", "A real group that is spelt like a non-answer.")
+    pool_below: float | None = groups(
+        None, "SHARE", "Pool the groups under this share of the rows into one.", gt=0, lt=0.5
+    )
+    unlabelled: Unlabelled = judging("worst-case", "HOW", UNLABELLED_HELP)
 
     def source_of(self, name: str) -> str:
         """The table's column behind a label or a group, which may be derived."""
@@ -181,56 +172,111 @@ class PopulationOptions(_Record):
 
 
 class Settings(PopulationOptions):
-    name: Text
-    date_order: Literal["dmy", "mdy"] | None = None
+    """The options of `tune` and `validate`."""
 
-    target: Text
-    favourable: Text
-    protected: Texts = ()
-    features: Texts = ()  # if any are given, every other column is left out
-    drop: Texts = ()
-    categorical: Texts = ()
-    allow_feature: Texts = ()
-    code: Texts = ()  # COL=VALUE: in a column of numbers, a category of its own
-    reasons: dict[Text, ReasonWording] = {}  # by code
-    time: Text | None = None
-    evidence: Literal["auto", "sealed", "cross-fitted"] = "auto"
-    sealed_share: float | None = Field(None, gt=0, lt=1)
-    expectations: Text | None = None  # a folder of suites
-    gates: dict[Text, dict[str, JsonValue]] = {}
+    target: Text = table(..., "COL", "The yes-or-no column to predict.")
+    favourable: Text = table(..., "VALUE", "The label that is good for the person, such as '>50K'.")
+    date_order: DateOrder | None = table(None, "ORDER", DATE_ORDER_HELP)
+    features: Texts = table(
+        (), None, "The only columns that the model may read. Default: all that have no other role."
+    )
+    drop: Texts = table((), "COL", "Leave a column out.")
+    categorical: Texts = table((), "COL", "Read a column of codes as categories.")
+    code: Texts = table(
+        (), "COL=VALUE", "In a column of numbers, this value is a category and no amount."
+    )
+    allow_feature: Texts = table((), "COL", "Accept a feature that was stopped or left out.")
+    expectations: Text | None = table(None, None, "A folder of your own Great Expectations suites.")
+    gates: dict[Text, dict[str, JsonValue]] = table(
+        {}, None, "Changes to the bundled gates, by name."
+    )
+    protected: Texts = groups((), "COL", "Never a feature. It is reported, but not limited.")
 
-    limit: Texts = Field((DEFAULT_LIMIT,), min_length=1)
-    confidence: float = Field(0.95, gt=0.5, lt=1)
-    objective: Literal["auto", "accuracy", "balanced_accuracy", "selection_rate"] = "auto"
-    cost_ratio: float | None = Field(None, gt=0)
-    approve: Shares = ()
-    increasing: Texts = ()
-    decreasing: Texts = ()
-    free: Texts = ()
-    directions: Literal["auto", "given"] = "auto"
-    incumbent: Text | None = None
-    cutoff: float | None = None
-    lower_is_better: bool = False
-    tolerance: float | None = Field(None, ge=0)  # of the objective, against the incumbent
-    renew: Text | None = None
-    allow_sensitive_at_predict: bool = False
-    allow_randomised: bool = False
-    require_certified: bool = False
+    limit: Texts = judging(
+        ("demographic_parity_difference<=0.05",),
+        "EXPR",
+        "Such as 'demographic_parity_ratio>=0.8' or 'bad_rate<=0.05', in quotes. All must hold.",
+        min_length=1,
+    )
+    confidence: float = judging(0.95, "LEVEL", "Of the certificate.", gt=0.5, lt=1)
+    evidence: Literal["auto", "sealed", "cross-fitted"] = judging(
+        "auto", "KIND", "Which rows test the model: 'sealed', 'cross-fitted', or by their number."
+    )
+    sealed_share: float | None = judging(
+        None, "SHARE", "The rows to seal. Default: 5,000, but from 0.25 to 0.5 of all.", gt=0, lt=1
+    )
+    time: Text | None = judging(None, "COL", "Seal the latest rows by this column.")
+    require_certified: bool = judging(
+        False, "", "Fail unless the verdict is certified: status 4, or NoModelError."
+    )
 
-    methods: Texts | None = None
-    learners: Texts | None = None
-    trials: int | None = Field(None, ge=1)
-    time_budget: float | None = Field(None, gt=0)
-    folds: int = Field(5, ge=2, le=20)
-    seed: int = Field(0, ge=0, lt=2**31)
-    jobs: int | None = Field(None, ge=1)
-    device: str = "auto"
-    cluster: str | None = None
-    resume: bool = False
+    name: Text = model(..., "NAME", "The registered model. Default: the pipeline's or file's stem.")
+    renew: Text | None = model(
+        None,
+        "MODEL",
+        "Use this version's name and settings on a new table, changing few decisions.",
+    )
+    objective: Literal["auto", "accuracy", "balanced_accuracy", "selection_rate"] = model(
+        "auto",
+        "NAME",
+        "'accuracy', 'balanced_accuracy', or 'selection_rate' to approve as many as the limits "
+        "allow. 'auto' takes the first, or the second if a label is under 20% of the rows.",
+    )
+    cost_ratio: float | None = model(
+        None, "R", "Seek the least cost, a wrong approval costing this many wrong refusals.", gt=0
+    )
+    approve: Shares = model(
+        (), "SHARES", "Favour this share of people. Several, as in 0.25,0.5, are cumulative tiers."
+    )
+    increasing: Texts = model((), "COL", "Raising this number never lowers the score.")
+    decreasing: Texts = model((), "COL", "Raising this number never raises the score.")
+    free: Texts = model((), "COL", "Infer no direction for this column.")
+    directions: Literal["auto", "given"] = model(
+        "auto", "HOW", "'auto' infers the clear directions, and 'given' infers none."
+    )
+    reasons: dict[Text, ReasonWording] = model(
+        {}, None, "Your reason codes, each with `columns`, and a `text` or a `high` and a `low`."
+    )
+    allow_sensitive_at_predict: bool = model(False, "", "Let a model that reads the group win.")
+    allow_randomised: bool = model(False, "", "Let a randomised model win.")
+
+    incumbent: Text | None = in_use(
+        None, "COL", "The decisions or scores of the system in use, to compare with. No feature."
+    )
+    cutoff: float | None = in_use(None, "X", "If those are scores: favourable from this one up.")
+    lower_is_better: bool = in_use(False, "", "The cut-off and below is favourable.")
+    tolerance: float | None = in_use(
+        None, "X", "How much worse than the incumbent's an objective is still comparable.", ge=0
+    )
+
+    methods: Texts | None = search(
+        None,
+        "A,B",
+        "Of baseline, decoupled, covariance, adversarial, reductions and plugin. Default: all.",
+    )
+    learners: Texts | None = search(
+        None,
+        "A,B",
+        "'scorecard' alone gives a points table. Default: lightgbm, logistic, mlp and scorecard.",
+    )
+    trials: int | None = search(None, "N", "For each method. Default: its own count.", ge=1)
+    time_budget: float | None = search(
+        None, "SECONDS", "Search for this many seconds. Such a run may not repeat exactly.", gt=0
+    )
+    folds: int = search(5, "N", "Of the cross-validation.", ge=2, le=20)
+    seed: int = search(0, "N", "Moves the folds and trials, never the sealed rows.", ge=0, lt=2**31)
+    jobs: int | None = search(None, "N", "Fits at once. Default: all cores.", ge=1)
+    device: str = search("auto", "DEVICE", "For the networks: 'auto', 'cpu' or 'cuda'.")
+    cluster: str | None = search(None, "ADDRESS", "Run the fits on this Dask scheduler.")
+    resume: bool = search(False, "", "Carry on an interrupted run with the same data and settings.")
+    # It is never stored, so it can differ when a run is resumed.
+    verbose: bool = output(
+        False, "", "Also print the columns, the front and the other details.", exclude=True
+    )
 
     @property
     def limits(self) -> tuple[Limit, ...]:
-        return tuple(Limit.parse(text) for text in self.limit)
+        return parse_limits(self.limit)
 
     @field_validator("name")
     @classmethod
@@ -245,7 +291,7 @@ class Settings(PopulationOptions):
     @field_validator("limit")
     @classmethod
     def _can_be_certified(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
-        limits = dict.fromkeys(Limit.parse(text) for text in texts)
+        limits = parse_limits(texts)
         for limit in limits:
             if limit.allowed == 0:
                 raise ValueError(

@@ -1,65 +1,117 @@
-"""The Python functions take what the commands and the pipeline file take, and say so."""
+"""The commands, the pipeline file, Python and MLproject take the same options, and say so."""
 
 import inspect
 import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 import pytest
 import typer
+import yaml
 
 import fairops
-from fairops.auditing.request import OPTIONS
 from fairops.cli.main import app
+from fairops.cli.project import arguments
+from fairops.config.auditing import AuditOptions, AuditPages, CheckOptions
+from fairops.config.options import options_of
 from fairops.config.settings import Settings
+from fairops.fairness.limits import DEFAULT_LIMIT
+from fairops.methods.goal import Goal
+from fairops.methods.table import METHODS
 from tests.support import run
 
-PIPELINE_ONLY = {"download", "header", "keep_rows", "drop_rows", "derive"}
-PARAMETERS = {
-    name: inspect.signature(getattr(fairops, name)).parameters for name in fairops.__all__
+RECORDS = {
+    "tune": [Settings],
+    "validate": [Settings],
+    "audit": [AuditOptions, AuditPages],
+    "check": [CheckOptions],
 }
+WITHOUT_A_FLAG = {
+    *("download", "header", "keep_rows", "drop_rows", "derive"),
+    *("features", "expectations", "gates", "reasons"),
+}
+COMMANDS = typer.main.get_command(app).commands
 
 
-def options_of(command):
-    return {parameter.name for parameter in typer.main.get_command(app).commands[command].params}
+def parameters(name):
+    return inspect.signature(getattr(fairops, name)).parameters
 
 
-@pytest.mark.parametrize("name", ["tune", "validate"])
-def test_the_arguments_are_the_settings_and_the_commands_options(name):
-    arguments = set(PARAMETERS[name]) - {"progress"}
+@pytest.mark.parametrize("name", RECORDS)
+def test_each_option_is_a_flag_an_argument_and_a_parameter_of_the_project(name):
+    declared = {field for record in RECORDS[name] for field in record.model_fields}
+    flags = {parameter.name for parameter in COMMANDS[name].params} - {"as_json"}
+    project = yaml.safe_load((Path(__file__).parents[2] / "MLproject").read_text())
+    own = {"model", "data"} if name == "check" else {"pipeline"}
 
-    assert arguments == {*Settings.model_fields, "pipeline"}
-    assert options_of(name) - {"as_json"} <= arguments
+    assert set(parameters(name)) - {"progress"} == declared | own
+    assert {"data" if flag == "file" else flag for flag in flags} == declared - WITHOUT_A_FLAG | own
     # Any other default would override the pipeline's value.
-    assert all(PARAMETERS[name][argument].default is None for argument in arguments)
+    assert all(parameters(name)[option].default is None for option in declared)
+    assert project["entry_points"][name]["command"].endswith(f".project {name}")
+    for flag in flags:
+        assert len(arguments(name, [f"--{flag}", "true"])) == 3
 
 
-def test_audit_takes_its_commands_options_and_its_pipelines_keys():
-    arguments, pages = set(PARAMETERS["audit"]), {"out", "local_law_144", "exclude_small"}
-
-    assert arguments == {*OPTIONS, "pipeline", *pages}
-    assert options_of("audit") - {"as_json"} == arguments - PIPELINE_ONLY
-
-
-def test_check_takes_its_commands_options():
-    assert set(PARAMETERS["check"]) - {"data"} == options_of("check") - {"file", "as_json"}
+@pytest.mark.parametrize(
+    ("option", "commands"),
+    [
+        ("--unlabelled", RECORDS),
+        ("--within", ["tune", "validate", "audit"]),
+        ("--approve", ["tune", "audit"]),
+        ("--code", ["tune", "validate"]),
+        ("--renew", ["tune"]),
+        ("--verbose", ["tune"]),
+    ],
+)
+def test_the_names_that_scripts_use(option, commands):
+    for name in commands:
+        assert any(option in parameter.opts for parameter in COMMANDS[name].params)
 
 
 @pytest.mark.parametrize("name", fairops.__all__)
 def test_each_function_explains_itself(name):
     text = inspect.getdoc(getattr(fairops, name))
-    explained = set(re.findall(r"^    (\w+): ", text.partition("Returns:")[0], re.MULTILINE))
+    explained = re.findall(r"^    (\w+): \S", text.partition("Returns:")[0], re.MULTILINE)
 
-    assert all(p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL) for p in PARAMETERS[name].values())
-    assert explained <= set(PARAMETERS[name])
-    assert explained == set(PARAMETERS[name]) or "is that of `tune`" in text
+    assert all(p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL) for p in parameters(name).values())
+    assert explained == list(parameters(name))
     assert "Returns:" in text
     assert f"fairops.{name}(" in text.partition("Example:")[2]
     assert name in dir(fairops)
 
 
-@pytest.mark.parametrize("function", [fairops.tune, fairops.validate])
+def test_help_names_every_choice_and_the_true_defaults():
+    options = options_of(CheckOptions, AuditOptions, Settings)
+    for option in options:
+        if get_origin(option.kind) is Literal:
+            assert all(repr(choice) in option.help for choice in get_args(option.kind)), option
+    words = {option.name: set(re.findall(r"\w+", option.help)) for option in options}
+    assert set(METHODS) <= words["methods"] and set(Goal.learners) <= words["learners"]
+    assert Settings.model_fields["limit"].default == (DEFAULT_LIMIT,)
+
+
+def test_help_loads_no_numerical_library():
+    script = (
+        "import sys, contextlib; from fairops.cli.main import main\n"
+        "with contextlib.suppress(SystemExit): main(['tune', '--help'])\n"
+        "print({'numpy', 'pandas', 'mlflow'} & set(sys.modules))"
+    )
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert "pool-below" in ran.stdout and ran.stdout.endswith("set()\n")
+
+
+@pytest.mark.parametrize("function", [fairops.tune, fairops.validate, fairops.audit])
 def test_a_misspelt_argument_is_refused(function):
-    with pytest.raises(TypeError, match="sensitiv"):
+    with pytest.raises(TypeError, match=r"'sensitiv'\. Did you mean 'sensitive'"):
         function(pipeline="credit", sensitiv="age")
+
+
+def test_a_check_s_options_are_checked_before_any_store_is_opened():
+    ran = run("check", "loans", "new.csv", "--unlabelled", "drop")
+    assert ran.status == 2 and "--unlabelled must be 'worst-case' or 'ignore'" in ran.stderr
 
 
 def test_the_version():

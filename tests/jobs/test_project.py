@@ -156,6 +156,7 @@ def test_parameters_become_options():
         *("tune", "--favourable=-1", "--sensitive=a,b", "--sensitive=7", "--drop=[x]"),
         *("--pool-below=0.1", "--intersect", "--", "-odd.yaml"),
     ]
+    assert arguments("tune", ["--approve", "0.25,0.5"]) == ["tune", "--approve=0.25,0.5", "--"]
     by_name = ["--file", "march.csv", "--model", "loans"]
     assert arguments("check", by_name) == ["check", "--", "loans", "march.csv"]
     off = arguments("tune", ["--allow_sensitive_at_predict", "false"])

@@ -45,6 +45,45 @@ def test_no_flag_makes_a_leak_or_a_group_a_feature_by_the_way():
     assert "sex" in load_settings("adult", {"sensitive": ["race"]}).protected
 
 
+def test_an_option_replaces_what_it_contradicts(load):
+    most = {"objective": "selection_rate", "limit": "bad_rate<=0.1"}
+    assert load(BASE + "approve: 0.3", **most).approve == ()
+    assert load(BASE + "objective: selection_rate", approve=0.3).objective == "auto"
+    assert load(BASE + "objective: accuracy", approve=0.3).objective == "accuracy"
+    settings = load(BASE + "increasing: [a, b]\ncode: a=-9", decreasing="a", code=["b=99"])
+    assert (settings.increasing, settings.decreasing) == (("b",), ("a",))
+    assert settings.code == ("a=-9", "b=99")
+
+
+def test_a_renewal_s_settings_lie_under_the_pipeline_and_the_options(tmp_path):
+    old = {"name": "loans", "target": "y", "favourable": "1", "sensitive": ("sex",), "folds": 3}
+    old |= {"seed": 7, "trials": 9, "drop": ("leak",)}
+    renew = partial(load_settings, inherit={"loans/2": old}.__getitem__)
+    (tmp_path / "p.yaml").write_text("renew: loans/2\nseed: 1\ntrials: 2\nsensitive: race")
+
+    plain = renew(None, {"renew": "loans/2", "data": "june.csv"})
+    assert plain == Settings(**old, renew="loans/2", data="june.csv")
+    found = renew(tmp_path / "p.yaml", {"trials": 4, "drop": "job"}, has_table=True)
+    assert (found.name, found.folds, found.seed, found.trials) == ("loans", 3, 1, 4)
+    assert (found.drop, found.protected) == (("leak", "job"), ("sex",))
+    assert renew(None, {"renew": "loans/2", "name": "other"}, has_table=True).name == "other"
+    with pytest.raises(InputError, match="--renew tunes on a new table"):
+        renew(None, {"renew": "loans/2"})
+
+
+@pytest.mark.parametrize(
+    ("given", "shares"),
+    [(None, ()), (0.3, (0.3,)), (["0.25, 0.5"], (0.25, 0.5)), ([0.2, "0.4"], (0.2, 0.4))],
+)
+def test_shares_as_any_release_stored_them_and_as_they_are_typed(given, shares):
+    assert Settings(name="loans", approve=given, **LOANS).approve == shares
+
+
+def test_verbose_is_not_stored_and_so_cannot_stop_a_resume(load):
+    loud, quiet = load(BASE, verbose=True), load(BASE)
+    assert loud.verbose and loud.model_dump() == quiet.model_dump()
+
+
 @pytest.mark.parametrize(
     "text", ["yes", "No", "on", "01234", "1_000", "12:30", "2024-01-01", "1e3"]
 )
@@ -75,6 +114,12 @@ def test_yaml_does_not_reinterpret_a_name(load, text):
         ("limit: parity<=0.1", "Unknown metric"),
         ("name: a/b", "cannot name a model"),
         ("name: Loans@2", "cannot name a model"),
+        ("approve: [0.5, 0.25]", "each must be above the one before"),
+        ("approve: 30", "write 30% as 0.3"),
+        ("objective: selection_rate", "would let everyone be approved"),
+        ("reasons: {R1: {columns: a, txt: b}}", "'reasons.R1.txt'. Did you mean 'text'"),
+        ("reasons: {R1: {columns: a}}", "Give either `text`"),
+        ("drop: [{a: b}]", "drop in .* must be a string, not a dict"),
         ("protected: y", "is the target"),
         ("cost_ratio: 2\nobjective: accuracy", "leave out --objective"),
     ],
