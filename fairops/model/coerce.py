@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ..errors import CellError
 
@@ -32,9 +36,13 @@ BOOLEANS = dict.fromkeys(("true", "yes", "t", "y", "1"), 1.0) | dict.fromkeys(
 
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)\.\d+", re.ASCII)
+_OTHER_DIGITS = re.compile(r"(-?)(?:(\.\d+)|(0|[1-9]\d*|),00)", re.ASCII)  # .00 and 1,00
 _EPOCH = date(1970, 1, 1)
 _NUMBER_TYPES = frozenset({int, float, type(None)})
-_MERGEABLE_TYPES = _NUMBER_TYPES | {str}  # not bool: True equals 1, and has another key
+_CONTAINERS, _MOMENTS = (list, tuple, dict, set), (datetime, np.datetime64)
+_FEW_ROWS = 8  # so few are quicker to read one by one than to search for repeats
+_MANY_ROWS = 500  # from so many, pandas finds the repeats quicker than Python does
+_as_before = ContextVar("as_before", default=False)
 
 
 def fold(name: str) -> str:
@@ -45,20 +53,36 @@ def fold(name: str) -> str:
 def key(value: Any) -> str | None:
     """The form in which categories, groups and labels are compared; None if missing.
 
-    Case and spacing do not count, and 40, 40.0 and "40" are one key. "01234" keeps its zero.
+    Case, spacing and the width of letters do not count. 40, 40.0 and "40" are one key, as are 0
+    and ".00". "01234" keeps its zero.
     """
     if value is None:
         return None
-    if isinstance(value, list | tuple | dict | set):
+    if isinstance(value, _CONTAINERS):
         raise ValueError("expected a single value")
-    if isinstance(value, datetime | np.datetime64):
+    if isinstance(value, _MOMENTS):
         value = re.sub(
             r" 00:00:00$", "", re.sub(r"\.0+$", "", re.sub(r"(?<=\d)T", " ", str(value)))
         )
-    text = fold(str(value))
+    if _as_before.get():
+        text = fold(str(value))
+    else:
+        text = fold(unicodedata.normalize("NFKC", str(value)))
+        if match := _OTHER_DIGITS.fullmatch(text):
+            text = f"{match[1]}{match[3] or 0}{match[2] or '.0'}"
     if _DECIMAL.fullmatch(text):
         text = text.rstrip("0").rstrip(".") if text.strip("-0.") else "0"
     return None if text in MISSING else text
+
+
+@contextmanager
+def keys_as_before() -> Iterator[None]:
+    """Within this, `key` tells ".00" from 0 and wide letters from plain ones, as 0.2.0 did."""
+    token = _as_before.set(True)
+    try:
+        yield
+    finally:
+        _as_before.reset(token)
 
 
 def is_plain_number(text: str) -> bool:
@@ -106,30 +130,76 @@ def quote(value: Any) -> str:
 
 
 def by_position(values: Any) -> Values:
-    """A pandas or polars column as an array, so that no index has a say."""
-    return values.to_numpy() if hasattr(values, "to_numpy") else values
+    """A pandas or polars column as an array, so that no index has a say.
+
+    A long pandas column of text stays in pandas' own array, which needs no object for each cell.
+    """
+    if not hasattr(values, "to_numpy"):
+        return values
+    if len(values) >= _MANY_ROWS and getattr(values.dtype, "name", "") in ("str", "category"):
+        return getattr(values, "array", values)
+    return values.to_numpy()
 
 
 def each(convert: Callable[[Any], T], values: Values, column: str) -> list[T]:
     """Convert each distinct value once, naming the row and column of one that cannot be."""
-    values = by_position(values)
-    is_plain = isinstance(values, np.ndarray) and (
-        values.dtype.kind in "biuUO" or values.dtype == float
-    )
-    cells = values.tolist() if is_plain else list(values)  # type: ignore[union-attr]
-    kinds = set(map(type, cells))
-    can_merge = kinds <= _MERGEABLE_TYPES or kinds <= {bool, str, type(None)}
-    distinct = list(dict.fromkeys(cells)) if can_merge else cells
+    results, codes = _by_value(convert, by_position(values), column)
+    return results if codes is None else list(map(results.__getitem__, codes.tolist()))
+
+
+def array_of(
+    convert: Callable[[Any], Any], values: Values, column: str, dtype: DTypeLike = np.float64
+) -> NDArray[Any]:
+    """As `each`, but the results are an array, which is several times quicker to fill."""
+    results, codes = _by_value(convert, by_position(values), column)
+    array = np.array(results, dtype)
+    return array if codes is None else array[codes]
+
+
+def _by_value(
+    convert: Callable[[Any], T], values: Values, column: str
+) -> tuple[list[T], NDArray[np.intp] | None]:
+    distinct, codes = _distinct(values)
     results: list[T] = []
     try:
         for value in distinct:
             results.append(convert(value))
     except ValueError as error:
-        position = cells.index(distinct[len(results)]) if can_merge else len(results)
+        position = len(results) if codes is None else int(np.argmax(codes == len(results)))
         raise CellError(position, column, str(error)) from None
-    if len(distinct) == len(cells):
-        return results
-    return list(map(dict(zip(distinct, results, strict=True)).__getitem__, cells))
+    return results, codes
+
+
+def _distinct(values: Any) -> tuple[list[Any], NDArray[np.intp] | None]:
+    """The values in order of appearance and each row's place among them, or the rows and None."""
+    if hasattr(values, "factorize"):
+        codes, found = values.factorize(use_na_sentinel=False)
+        return _listed(found.to_numpy()), codes
+    cells = _listed(values)
+    if len(cells) <= _FEW_ROWS:
+        return cells, None
+    places: dict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+    except TypeError:  # a cell holds a list, and `convert` will say so
+        return cells, None
+    if not all(map(_is_text_or_null, places)):
+        # Equal values of other types may have other keys, as True and 1 do.
+        kinds = set(map(type, cells)) - {str, type(None)}
+        if not (kinds <= _NUMBER_TYPES or kinds == {bool}):
+            return cells, None
+    return list(places), codes
+
+
+def _is_text_or_null(value: Any) -> bool:
+    return isinstance(value, str) or value is None or (type(value) is float and math.isnan(value))
+
+
+def _listed(values: Values) -> list[Any]:
+    """The cells, as Python's own types where those print alike."""
+    if isinstance(values, np.ndarray) and (values.dtype.kind in "biuUO" or values.dtype == float):
+        return values.tolist()
+    return list(values)
 
 
 def typed_numbers(values: Values) -> NDArray[np.float64] | None:
@@ -137,7 +207,7 @@ def typed_numbers(values: Values) -> NDArray[np.float64] | None:
     if isinstance(values, np.ndarray) and values.dtype != object:
         if values.dtype.kind not in "iuf":
             return None
-    elif not set(map(type, values)) <= _NUMBER_TYPES:
+    elif hasattr(values, "factorize") or not set(map(type, values)) <= _NUMBER_TYPES:
         return None
     try:
         numbers = np.array(values, np.float64)
@@ -147,17 +217,17 @@ def typed_numbers(values: Values) -> NDArray[np.float64] | None:
 
 
 def keys(values: Values, column: str) -> NDArray[np.object_]:
-    return np.array(each(key, values, column), dtype=object)
+    return array_of(key, values, column, object)
 
 
 def numbers(values: Values, column: str) -> NDArray[np.float64]:
     typed = typed_numbers(by_position(values))
-    return np.array(each(number, values, column), np.float64) if typed is None else typed
+    return array_of(number, values, column) if typed is None else typed
 
 
 def booleans(values: Values, column: str) -> NDArray[np.float64]:
-    return np.array(each(boolean, values, column), dtype=np.float64)
+    return array_of(boolean, values, column)
 
 
 def days(values: Values, column: str) -> NDArray[np.float64]:
-    return np.array(each(day, values, column), dtype=np.float64)
+    return array_of(day, values, column)
