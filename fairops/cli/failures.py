@@ -1,17 +1,24 @@
-"""Expected failures as a message and an exit status, with no traceback and no password."""
+"""Expected failures and interruptions as a message and an exit status.
+
+No message has a traceback or a password.
+"""
 
 from __future__ import annotations
 
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import typer
 from rich.text import Text
 
 from ..errors import FairopsError
 from ..output.redaction import redact
 from .terminal import err
 
+INTERRUPTED = 130
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 # By name, since importing them takes seconds.
 _STORE_ERRORS = {"MlflowException", "SQLAlchemyError", "StorageInternalError", "DatabaseError"}
 
@@ -27,10 +34,35 @@ def explained() -> Iterator[None]:
         sys.exit(error.status if isinstance(error, FairopsError) else 1)
 
 
+@contextmanager
+def interruptible(to_continue: str) -> Iterator[None]:
+    """`mlflow run` follows SIGINT with SIGTERM at once, which must not cut the clean-up short."""
+
+    def stop(*_: object) -> None:
+        for number in _SIGNALS:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    before = [signal.signal(number, stop) for number in _SIGNALS]
+    try:
+        yield
+    except KeyboardInterrupt:
+        err.print(f"Stopped. To continue, {to_continue}.")
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        for number, handler in zip(_SIGNALS, before, strict=True):
+            signal.signal(number, handler)
+
+
 def _message(error: Exception) -> str | None:
     if isinstance(error, FairopsError):
         return str(error)
     again = "A `tune` that was cut short continues with --resume."
+    if isinstance(error, MemoryError):
+        return (
+            "There is not enough memory for this table. Use fewer rows or columns, or a machine "
+            "with more memory."
+        )
     if _STORE_ERRORS & {kind.__name__ for kind in type(error).__mro__}:
         cause = _driver_error(error)
         if getattr(error, "error_code", None) in ("PERMISSION_DENIED", "UNAUTHENTICATED"):
