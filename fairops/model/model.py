@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .coerce import Values
+from .comparison import Comparison
 from .encoder import Encoder, Matrix
 from .parts import stored_as
 from .rules import Inputs, Points, Rule
@@ -45,7 +46,7 @@ class Decisions(_Answers):
         return super()._asdict() | vars(self)
 
 
-@stored_as("model", "method schema encoder rule calibrated directions tiers")
+@stored_as("model", "method schema encoder rule calibrated directions tiers comparison")
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A fitted decision rule, with all that it needs to read a row and to answer.
@@ -56,6 +57,7 @@ class Model:
         directions: Pairs of a column and "increasing" or "decreasing". Raising an increasing
             number never lowers the score, and raising a decreasing one never raises it.
         tiers: The rule's margin at which each tier but the last begins, the best tier first.
+        comparison: What its reasons are measured against; None before format 3.
     """
 
     method: str
@@ -65,6 +67,7 @@ class Model:
     calibrated: Rule | None = None  # its margin is the log-odds of the favourable label
     directions: tuple[tuple[str, Direction], ...] = ()
     tiers: tuple[float, ...] = ()
+    comparison: Comparison | None = None
 
     def __repr__(self) -> str:
         return f"Model({self.method}, target={self.schema.target!r}, {len(self.columns)} columns)"

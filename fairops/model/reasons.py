@@ -1,129 +1,219 @@
-"""Which of the user's own columns weighed most against each row.
+"""The reasons for each decision, in the user's own columns.
 
-A column's weight is how far the margin of the rule that decided would rise if that column alone
-took typical values. For a linear model that is its share of the gap to the typical row.
+A refusal is set beside a typical person who just qualifies, and a favourable decision beside one
+who just falls short. A reason's weight is how far the rule's margin would move towards the other
+decision if the row took that person's value. For a scorecard it is in whole points.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .encoder import Feature, Matrix
+from .card import POINTS_PER_LOG_ODDS
+from .column import Column
+from .comparison import (
+    OTHER,
+    Factor,
+    Topic,
+    factors_of,
+    narrowed,
+    profiles_of,
+    strata_of,
+    topics_of,
+    widened,
+)
+from .encoder import Matrix, spelt
 from .model import Model
-from .rescoring import Replacements
-from .rules import Inputs
-from .scorers import Network, Scorer, rowwise
+from .points_table import spelt_amount, subject_of
+from .rules import Inputs, Lottery
+from .schema import Table, columns_of
 
 MAX_REASONS = 4
 _NEGLIGIBLE = 1e-9
-_ROWS = 128  # at a time, which bounds the memory
-# A hidden layer is computed anew for each typical value. Past this many units for one row, a
-# network gets fewer values, down to one for each column.
-_HIDDEN_UNITS = 250_000
+_TRIED = 4096  # altered rows at a time, which bounds the memory
+_OTHERS = ("a typical person who qualifies", "a typical person who falls short")
+
+Value = str | int | float | bool | None
 
 
-class _Typical(NamedTuple):
-    """For one position of the matrix, or of the group codes that follow it."""
+class Reason(NamedTuple):
+    """One reason for a decision.
 
-    column: str
-    values: Matrix
-    shares: Matrix
-    # Values outside this range are on the good side of typical, and are never blamed.
-    blamable: tuple[float, float] = (-np.inf, np.inf)
-
-
-def reasons(
-    model: Model, inputs: Inputs, checkpoint: Callable[[], None] = lambda: None
-) -> list[dict[str, float]]:
-    """For each row, up to four columns and their weights in the rule's margin, heaviest first.
-
-    `checkpoint` is called between steps, and can raise to abandon the work.
+    Attributes:
+        code: The pipeline's code for it, or else the column's name.
+        text: The pipeline's wording, or else a sentence with the value and its side.
+        column: Of several that make one reason, the one that weighs most.
+        value: The row's own; None if it is missing.
+        weight: In the rule's margin, or in points for a scorecard. It is above 0.
     """
-    typicals = _typicals(model)
-    columns = list(dict.fromkeys(typical.column for typical in typicals))
-    places = {column: place for place, column in enumerate(columns)}
-    weights = np.zeros((len(inputs.matrix), len(columns)))
-    for start in range(0, len(weights), _ROWS):
-        rows = slice(start, start + _ROWS)
-        some = Inputs(inputs.matrix[rows], inputs.groups[rows])
-        margin, own = model.rule.margin(some), np.hstack([some.matrix, some.groups])
-        replacements = Replacements(some, [typical.values for typical in typicals])
-        for position, (column, values, shares, (low, high)) in enumerate(typicals):
-            checkpoint()
-            if len(values):
-                margins = model.rule.margin(replacements.at(position)).reshape(len(margin), -1)
-                rise = rowwise(margins - margin[:, None], shares[:, None])[:, 0]
-                is_good = (own[:, position] < low) | (own[:, position] > high)
-                weights[rows, places[column]] += np.where(is_good, 0, rise)
-    heaviest = np.argsort(-weights, axis=1, kind="stable")[:, :MAX_REASONS]
-    found = zip(heaviest.tolist(), np.take_along_axis(weights, heaviest, 1).tolist(), strict=True)
-    return [
-        {columns[place]: weight for place, weight in zip(*row, strict=True) if weight > _NEGLIGIBLE}
-        for row in found
-    ]
+
+    code: str
+    text: str
+    column: str
+    value: Value
+    weight: float
+
+
+def explain(
+    model: Model, table: Table, inputs: Inputs, checkpoint: Callable[[], None] = lambda: None
+) -> list[list[Reason]]:
+    """For each row, up to four reasons for the decision that it got, heaviest first.
+
+    Args:
+        inputs: `model.inputs(table)`.
+        checkpoint: It is called between steps, and can raise to abandon the work.
+    """
+    factors, topics = _plan(model)
+    found: list[list[Reason]] = [[] for _ in range(len(inputs))]
+    if not found or not factors:
+        return found
+    trial = _Trial(model, inputs, checkpoint)
+    everyone = np.arange(len(inputs))
+    alone = np.array([trial.moved(everyone, factor.positions) for factor in factors])
+    places = [[p for each in own for p in factors[each].positions] for own in topics.values()]
+    weights = np.array(
+        [
+            alone[own[0]] if len(own) == 1 else trial.moved(everyone, positions)
+            for own, positions in zip(topics.values(), places, strict=True)
+        ]
+    )
+    # Where no column counts alone, as when a tree needs two, each counts after those before it.
+    if len(stuck := np.flatnonzero(weights.max(axis=0) <= _NEGLIGIBLE)):
+        path = [trial.moved(stuck, so_far) for so_far in accumulate(places)]
+        weights[:, stuck] = np.diff(path, axis=0, prepend=0)
+    if model.card:
+        alone, weights = (
+            (each * POINTS_PER_LOG_ODDS).round().astype(int) for each in (alone, weights)
+        )
+
+    heaviest = np.argsort(-weights, axis=0, kind="stable")[:MAX_REASONS]
+    words = _Words(model, table, trial)
+    for numbers in heaviest:
+        for number in np.unique(numbers):
+            topic, own = list(topics.items())[number]
+            rows = np.flatnonzero((numbers == number) & (weights[number] > _NEGLIGIBLE))
+            leading = np.array(own)[alone[np.ix_(own, rows)].argmax(axis=0)]
+            each = zip(rows.tolist(), leading.tolist(), weights[number, rows].tolist(), strict=True)
+            for row, leader, weight in each:
+                found[row].append(words.reason(topic, factors[leader], row, weight))
+    return found
 
 
 @lru_cache(maxsize=1)
-def _typicals(model: Model) -> list[_Typical]:
-    features, directions = model.encoder.features, dict(model.directions)
-    most = max(_HIDDEN_UNITS // max(_hidden_units(model) * len(features), 1), 1)
-    typicals = [_typical(feature, directions.get(feature.column), most) for feature in features]
-    for grouping in model.schema.groupings if model.rule.reads_group else ():
-        codes = np.arange(len(grouping.names), dtype=np.float64)
-        shares = np.full(len(codes), 1 / len(codes))
-        typicals.append(_Typical(" & ".join(grouping.columns), codes, shares))
-    return typicals
+def _plan(model: Model) -> tuple[list[Factor], dict[Topic, list[int]]]:
+    factors = factors_of(model)
+    return factors, topics_of(model, factors)
 
 
-def _typical(feature: Feature, direction: str | None, most: int) -> _Typical:
-    values, shares = np.reshape(feature.typical, (-1, 2)).T
-    if not len(values):
-        return _Typical(feature.column, values, shares)
-    if feature.levels:  # the commonest come first
-        return _Typical(feature.column, values[:most], shares[:most] / shares[:most].sum())
-    blamable = (-np.inf, np.inf)
-    if direction == "increasing":
-        blamable = (-np.inf, _lower_middle(values, shares))
-    elif direction == "decreasing":
-        blamable = (-_lower_middle(-values[::-1], shares[::-1]), np.inf)
-    starts: NDArray[np.intp] = np.unique(values, return_index=True)[1]
-    if len(starts) <= most:
-        return _Typical(feature.column, values[starts], np.add.reduceat(shares, starts), blamable)
-    starts = np.arange(most) * len(values) // most
-    wider = np.add.reduceat(shares, starts)
-    return _Typical(
-        feature.column, np.add.reduceat(values * shares, starts) / wider, wider, blamable
-    )
+@lru_cache(maxsize=1)
+def profiles(model: Model) -> Matrix:
+    """As `Comparison.profiles`, also for a model that stores none."""
+    return model.comparison.profiles if model.comparison else profiles_of(model)
 
 
-def _lower_middle(values: Matrix, shares: Matrix) -> float:
-    """The lower of the median and the mean, since either may be called typical.
+class _Trial:
+    """Rows, each beside the person that it is compared with."""
 
-    `values` stand for ascending slices, and so give neither exactly. Both are taken low.
-    """
-    # The last slice that ends by the half-way point lies wholly at or below the median.
-    median = values[max(int(np.searchsorted(shares.cumsum(), 0.5 + _NEGLIGIBLE)) - 1, 0)]
-    # A long tail pulls the first slice's mean below its value, by about the gap to the next.
-    mean = values @ shares - shares[0] * np.ptp(values[:2])
-    middle = float(min(median, mean))
-    return middle + 1e-12 * abs(middle)  # a mean of equal values can round below them
+    def __init__(self, model: Model, inputs: Inputs, checkpoint: Callable[[], None]) -> None:
+        self._model, self._inputs, self._checkpoint = model, inputs, checkpoint
+        self._margins, self.rows = model.rule.margin(inputs), widened(model, inputs)
+        strata = strata_of(model.rule)
+        self.favoured = self._margins >= 0
+        self.profiles = profiles(model).reshape(-1, self.rows.shape[1])
+        self.profile_of = self.favoured + (2 * strata.of(inputs) if strata else 0)
+
+    def moved(self, rows: NDArray[np.intp], positions: Sequence[int]) -> Matrix:
+        """How far each margin moves towards the other decision, given the comparison's values."""
+        rule, moves = self._model.rule, np.zeros(len(rows))
+        given = self.profiles[np.ix_(self.profile_of[rows], positions)]
+        changed = np.flatnonzero((self.rows[np.ix_(rows, positions)] != given).any(axis=1))
+        for start in range(0, len(changed), _TRIED):
+            self._checkpoint()
+            some = changed[start : start + _TRIED]
+            altered = self.rows[rows[some]]
+            altered[:, positions] = given[some]
+            inputs = narrowed(self._model, altered)
+            if isinstance(rule, Lottery):  # drawing again would pass chance off as a column's doing
+                inputs.drawn[rule.ignored] = self._inputs.draws(rule.ignored)[rows[some]]
+            moves[some] = rule.margin(inputs) - self._margins[rows[some]]
+        return np.where(self.favoured[rows], -moves, moves)
 
 
-def _hidden_units(model: Model) -> int:
-    """Of all the networks that the rule consults."""
-    units: dict[tuple[Scorer, int | None], int] = {}
+class _Words:
+    """Many rows share a value, and so a sentence."""
 
-    class Probe(Inputs):
-        def raw(self, scorer: Scorer, label: int | None = None) -> Matrix:
-            if isinstance(scorer, Network):
-                units[scorer, label] = sum(map(len, scorer.biases[:-1]))
-            return super().raw(scorer, label)
+    def __init__(self, model: Model, table: Table, trial: _Trial) -> None:
+        self._table, self._trial = columns_of(table, model.columns), trial
+        self._columns = {column.name: column for column in model.schema.features}
+        self._profile_of, self._width = trial.profile_of.tolist(), len(model.encoder.features)
+        self._cells: dict[int, list[Any]] = {}
+        self._said: dict[tuple[int, int, Any], tuple[str, str, str, Value]] = {}
 
-    groups = np.zeros((1, len(model.schema.groupings)), np.int16)
-    model.rule.margin(Probe(np.zeros((1, len(model.encoder.features))), groups))
-    return sum(units.values())
+    def reason(self, topic: Topic, factor: Factor, row: int, weight: float) -> Reason:
+        position = factor.positions[0]
+        if position not in self._cells:
+            self._cells[position] = self._values(factor)
+        key = position, self._profile_of[row], self._cells[position][row]
+        if key not in self._said:
+            self._said[key] = self._say(topic, factor, *key[1:])
+        return Reason(*self._said[key], weight)
+
+    def _values(self, factor: Factor) -> list[Any]:
+        """As the rows give them, since the matrix has lost rare categories and filled blanks."""
+        if factor.positions[0] >= self._width:
+            return list(map(factor.decode, self._trial.rows))
+        feature, cells = factor.features[0], self._table[factor.column]
+        names = filter(None, (feature.column, feature.origin))
+        typed = {name: self._columns[name].coerce(self._table[name]) for name in names}
+        if feature.levels:
+            pairs = zip(typed[feature.column].tolist(), cells, strict=True)
+            return [key and " ".join(str(cell).split()) for key, cell in pairs]
+        values = replace(feature, fill=None, codes=None).encode(typed)
+        return np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload,no-any-return]
+
+    def _say(
+        self, topic: Topic, factor: Factor, profile: int, value: Any
+    ) -> tuple[str, str, str, Value]:
+        feature, other = factor.features[0], factor.decode(self._trial.profiles[profile])
+        column = self._columns.get(factor.column) or Column(factor.column, "category")
+        is_favoured, side, wording = profile % 2, None, topic.text
+        if _is_amount(factor, value) and _is_amount(factor, other):
+            side = "higher" if value > other else "lower"
+            wording = wording or (topic.high if value > other else topic.low)
+        own, theirs = (_spelt(factor, column, each) for each in (value, other))
+        verb = f"is {side}" if side and (column.kind == "number" or feature.origin) else None
+        verb = verb or ("scores higher" if is_favoured else "scores lower")
+        theirs = {None: "the blank", OTHER: "that"}.get(other, f"the {theirs}")
+        text = (
+            f"{subject_of(feature)} is {own}, which {verb} than {theirs} of {_OTHERS[is_favoured]}."
+        )
+        # The user's words are those of a refusal, and would mislead beside a favourable decision.
+        text = text if is_favoured else wording or text
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+            value = bool(value) if column.kind == "boolean" else int(value)
+        return topic.code or factor.column, text, factor.column, value
+
+
+def _is_amount(factor: Factor, value: Any) -> bool:
+    codes = factor.features[0].codes
+    return isinstance(value, float) and not (codes and codes.holds(np.array(value)))
+
+
+def _spelt(factor: Factor, column: Column, value: Any) -> str:
+    if value is None:
+        return "missing"
+    if isinstance(value, str):
+        return f"'{value}'"
+    if _is_amount(factor, value):
+        return spelt_amount(factor.features[0], column, value)
+    return f"code {spelt(value)}"
+
+
+reasons = explain

@@ -13,7 +13,7 @@ import pandas as pd
 from ..errors import InputError
 from ..model.column import Column
 from ..model.model import Decisions, Model
-from ..model.reasons import MAX_REASONS, reasons
+from ..model.reasons import MAX_REASONS, explain
 from ..model.unknown import unknown_values
 from .cells import located, place
 from .dates import Order
@@ -25,7 +25,11 @@ from .reading import read_source, read_table, require_named
 _Unknowns = dict[tuple[str, str], list[np.ndarray]]  # rows, by column and treatment
 
 _BATCH = 50_000  # bounds the memory of a wide design
-_REASONS = tuple(f"reason_{number}" for number in range(1, MAX_REASONS + 1))
+_REASONS = {
+    f"reason_{place + 1}{suffix}": (part, place)
+    for part, suffix in (("code", ""), ("text", "_text"))
+    for place in range(MAX_REASONS)
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +74,7 @@ def decide_file(
 ) -> Decided:
     """A row of answers for each row of the file, in its order."""
     keep = list(dict.fromkeys(keep))
-    if clash := {*Decisions._fields, *_REASONS * with_reasons}.intersection(keep):
+    if clash := {*Decisions._fields, *(_REASONS if with_reasons else ())}.intersection(keep):
         raise InputError(f"The output has its own {min(clash)!r}. Rename that column to keep it.")
     # Reading respells some cells, such as 12,0, so those to be copied get a pass of their own.
     kept = _as_written(path, model.columns, keep) if keep else None
@@ -83,10 +87,10 @@ def decide_file(
             inputs = model.inputs(values)
         answer = pd.DataFrame(model.answer(inputs)._asdict(), batch.index)
         if with_reasons:
-            rows = [
-                [*found, *[None] * (MAX_REASONS - len(found))] for found in reasons(model, inputs)
-            ]
-            answer[list(_REASONS)] = pd.DataFrame(rows, batch.index, _REASONS, dtype="str")
+            found = explain(model, values, inputs)
+            for name, (part, rank) in _REASONS.items():
+                cells = [getattr(own[rank], part) if rank < len(own) else None for own in found]
+                answer[name] = pd.array(cells, dtype="str")
         answers.append(answer)
         for column, positions, treatment in unknown_values(model, values, inputs):
             unknown.setdefault((column, treatment), []).append(start + positions)

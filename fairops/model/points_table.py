@@ -1,0 +1,125 @@
+"""A scorecard in words: a row for each bin of each column, with its points."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from .card import BY_AMOUNT, Binning
+from .column import Column
+from .encoder import AMOUNT, RARE, Feature
+from .model import Model
+from .numerals import CURRENCIES, PERCENT
+
+_MONTHS = "January February March April May June July August September October November December"
+_DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+_NAMES = {"month": _MONTHS.split(), "weekday": _DAYS.split()}
+
+
+class Row(NamedTuple):
+    stratum: str | None
+    column: str  # "" for the points that everyone starts with
+    bin: str
+    points: int
+
+
+class PointsTable(NamedTuple):
+    """A person's points are the sum of their stratum's rows that describe them.
+
+    Attributes:
+        cut_offs: The least points of each tier, the best first. The last is the decision's.
+        within: The column whose values are the strata, if each has its own points.
+    """
+
+    rows: list[Row]
+    cut_offs: tuple[int, ...]
+    within: str | None
+
+
+def points_table(model: Model) -> PointsTable | None:
+    """The model's table; None if it is no scorecard."""
+    if (card := model.card) is None:
+        return None
+    features, rows = model.encoder.features, []
+    names: dict[int, str | None] = {0: None}
+    if strata := card.strata:
+        by_code, feature = strata.by_code, features[strata.position]
+        names = {n: _listed(feature, by_code, n) for n in sorted(set(by_code))}
+    for stratum, name in names.items():
+        rows.append(Row(name, "", "everyone starts with", int(card.base[stratum])))
+        for column, span in zip(card.bins.columns, card.bins.spans, strict=True):
+            subject = subject_of(features[column.positions[0]])
+            pairs = zip(_bins(model, column), card.points[stratum, span].tolist(), strict=True)
+            rows += [Row(name, subject, words, points) for words, points in pairs if words]
+    within = features[card.strata.position].column if card.strata else None
+    return PointsTable(rows, card.cut_offs(model.tiers), within)
+
+
+def subject_of(feature: Feature) -> str:
+    if feature.origin:
+        return f"days from {feature.origin} to {feature.column}"
+    return f"{feature.form} of {feature.column}" if feature.form in _NAMES else feature.column
+
+
+def spelt_amount(feature: Feature, column: Column, value: float) -> str:
+    if feature.form in _NAMES:
+        return _NAMES[feature.form][int(value)]
+    if column.kind == "boolean":
+        return "yes" if value >= 0.5 else "no"
+    unit = column.unit or ""
+    digits = f"{value * (100 if unit == PERCENT else 1) + 0.0:,.15g}"
+    if abs(value) < 10_000:  # a year takes no comma
+        digits = digits.replace(",", "")
+    if unit in CURRENCIES and len(unit) == 1:
+        return unit + digits
+    plural = "s" * (unit.isalpha() and unit.islower() and len(unit) > 2 and value != 1)
+    return digits + (unit if unit in ("", PERCENT) else f" {unit}{plural}")
+
+
+def missing_bin(feature: Feature, column: Binning) -> int:
+    """The bin of an amount that is missing, or is a special code without a bin of its own."""
+    if feature.fill is None:
+        return column.missing
+    return int(np.searchsorted(column.cuts, feature.fill, "right"))
+
+
+def _bins(model: Model, column: Binning) -> Iterator[str]:
+    features = model.encoder.features
+    first, last = features[column.positions[0]], features[column.positions[-1]]
+    if column.amount is None:
+        yield from (_listed(first, column.by_code, n) for n in range(column.size))
+        return
+    source = next(each for each in model.schema.features if each.name == first.column)
+    ends = [spelt_amount(first, source, cut) for cut in column.cuts]
+    words = [[f"{low} to under {high}"] for low, high in pairwise(ends)]
+    words = [[f"under {ends[0]}"], *words, [f"{ends[-1]} or more"]] if ends else [["any amount"]]
+    if source.kind == "boolean" and len(ends) == 1:
+        words = [["no"], ["yes"]]
+    words += [[] for _ in range(column.size - column.ranges)]
+    lacking = missing_bin(first, column)
+    keys = dict(enumerate(last.categories, RARE + 1))
+    for level, own in enumerate(column.by_code):
+        names = (
+            [f"code {keys[level]}" if keys[level] else "missing"] if level else ["any other code"]
+        )
+        if keys.get(level) != AMOUNT:
+            words[lacking if own == BY_AMOUNT else own] += names
+    if None not in last.categories:
+        rare = column.by_code[RARE] if column.by_code else BY_AMOUNT
+        words[lacking if rare == BY_AMOUNT else rare].append("missing")
+    yield from map("; ".join, words)
+
+
+def _listed(feature: Feature, by_code: tuple[int, ...], number: int) -> str:
+    rare, *known = by_code
+    keys = [key for key, own in zip(feature.categories, known, strict=True) if own == number]
+    others = "any other" if None in feature.categories else "any other; missing"
+    names = [
+        *sorted(filter(None, keys)),
+        *["missing"] * (None in keys),
+        *[others] * (rare == number),
+    ]
+    return "; ".join(names)
