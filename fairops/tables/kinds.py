@@ -43,12 +43,13 @@ def _guess(cells: pd.Series) -> Kind:
     if cells.dtype.kind in "iuf" and not 19e6 < cells.min() <= cells.max() < 21e6:
         return "number"
     text = pa.array(as_text(cells).array).drop_null()
-    plain = plain_numbers(text)
+    distinct = pc.unique(text)
+    plain = plain_numbers(distinct)
     is_other = np.isnan(plain)
     # The usual column of numbers needs no look at each value.
     may_be_dates = (np.abs(plain - 20e6) < 1e6).any()
-    if not (is_other.all() or may_be_dates or (is_other.any() and _tally(text.filter(is_other)))):
-        return "category" if _are_padded(text, plain) else "number"
+    if not (is_other.all() or may_be_dates or _tally(distinct.filter(is_other))):
+        return "category" if _are_padded(distinct, plain) else "number"
     counts = _tally(text)
     if not counts:
         return "category"
@@ -64,7 +65,8 @@ def _guess(cells: pd.Series) -> Kind:
         return "date"
     if not _are_amounts(counts, numbers):
         return "category"
-    return "category" if all(map(str.isdigit, numbers)) and _are_padded(text, plain) else "number"
+    are_codes = all(map(str.isdigit, numbers)) and _are_padded(distinct, plain)
+    return "category" if are_codes else "number"
 
 
 def _are_padded(text: pa.Array, plain: Floats) -> bool:

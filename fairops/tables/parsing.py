@@ -80,7 +80,7 @@ class ColumnParser:
         A decimal mark or date order that was given to this parser overrules the model's.
         """
         table = self.table.copy(deep=False)
-        texts = {c: text for c in columns if (text := _text(table[c.name], c.kind))}
+        texts = {c: text for c in columns if (text := _text(_unlabelled(table[c.name], c), c.kind))}
         contrary = {
             column.kind
             for column, text in texts.items()
@@ -113,6 +113,7 @@ class ColumnParser:
     def _fit(self, cells: pd.Series, kind: Kind) -> tuple[Column, pd.Series]:
         name = str(cells.name)
         column = Column(name, kind, missing=provenance(cells).missing.get(name, ()))
+        cells = _unlabelled(cells, column)
         if text := self._texts.pop((name, kind), None) or _text(cells, kind):
             column = _with_mark(column, self._mark(text, kind))
             column = replace(column, unit=text.unit()) if isinstance(text, Numerals) else column
@@ -155,9 +156,9 @@ class ColumnParser:
             step = len(self.table) // _SAMPLE + 1
             for name, cells in self.table.items():
                 if cells.dtype == "str" and self.kind(name) == kind:
-                    text = _text(cells if step == 1 else cells.iloc[::step], kind)
+                    text = _text(cells.iloc[::step], kind)
                     shown |= text.marks if text else set()
-                    if step == 1:
+                    if step == 1 and name not in provenance(cells).amounts:
                         self._texts[name, kind] = text
             self._shown[kind] = shown
         return self._shown[kind]
@@ -168,6 +169,14 @@ def _text(cells: pd.Series, kind: Kind) -> Numerals | Dates | None:
     if kind == "date":
         return Dates(as_text(cells))
     return Numerals(cells) if kind == "number" and cells.dtype == "str" else None
+
+
+def _unlabelled(cells: pd.Series, column: Column) -> pd.Series:
+    """Among amounts, a value label such as "90 or older" gives way to its number."""
+    amounts = provenance(cells).amounts.get(column.name)
+    if not amounts or column.kind != "number" or cells.dtype != "str":
+        return cells
+    return cells.replace({label: n for label, n in amounts.items() if not column.is_code(label)})
 
 
 def _mark_of(column: Column) -> Mark | Order | None:

@@ -13,8 +13,10 @@ import pandas as pd
 class Provenance:
     nominal: frozenset[str] = frozenset()  # columns that the source declares to be categories
     missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the user's codes
+    # By column, the number that each value label stands for where the column is one of amounts
+    amounts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     shows_comma: bool = False  # cells such as 1,0 were respelt
-    notes: tuple[str, ...] = ()  # sentences for the user on lines that were skipped
+    notes: tuple[str, ...] = ()  # sentences for the user on what was skipped or replaced
 
     def __deepcopy__(self, memo: Any) -> Provenance:
         return self  # pandas copies `attrs` for every column that it hands out

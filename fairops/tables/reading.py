@@ -10,13 +10,13 @@ import bz2
 import gzip
 import io
 import lzma
-import math
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 import arff
@@ -24,25 +24,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
 from python_calamine import CalamineError
 
 from ..errors import InputError, did_you_mean
-from . import capacity, typed_files
+from . import capacity, statistical, typed_files
 from .numerals import typed_text
 from .provenance import provenance, record
-from .records import FORMS, HEAD, Layout, fold, from_text
+from .records import FORMS, HEAD, Layout, decode, fold, from_text
 from .workbooks import read_workbook
 
 UNNAMED = "Unnamed: "  # pandas' word too, so that a file it saved twice reads alike
 
-# A guess among more would read one name differently in the file that a model was tuned on and the
-# file that it decides.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_EXACT_FLOATS = 2**53
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (
     *(OSError, EOFError, UnicodeError, RuntimeError, zlib.error, lzma.LZMAError, BadZipFile),
-    *(pa.ArrowException, CalamineError, arff.ArffException),
+    *(pa.ArrowException, CalamineError, arff.ArffException, ParseError),
 )
 
 
@@ -69,6 +66,8 @@ def read_table(
     try:
         capacity.require_size(file.stat().st_size)
         return as_table(_read(file, layout), expected, keep_index=True, verbatim=verbatim)
+    except MemoryError:  # Arrow's is also one of its own exceptions
+        raise
     except (InputError, *_DAMAGE) as error:
         reason = getattr(error, "strerror", None) or str(error)
         raise InputError(f"Cannot read {path}: {reason}") from None
@@ -97,14 +96,14 @@ def as_table(
             columns[name] = _plain(cells, verbatim)
         except UnicodeError:
             raise InputError(f"The column {name!r} holds bytes, not text. Remove it.") from None
-    table = pd.DataFrame(columns, index=frame.index if keep_index else _numbered(len(frame)))
+    table = pd.DataFrame(columns, frame.index if keep_index else _numbered(len(frame)), copy=False)
     blank = [n for n in names if n.startswith(UNNAMED) and table[n].fillna("").eq("").all()]
     table = table.drop(columns=blank)
     if keep_index:
         table.attrs = frame.attrs
-        if nominal := provenance(frame).nominal:
-            renamed = zip(frame.columns, names, strict=True)
-            record(table, nominal=frozenset(new for old, new in renamed if old in nominal))
+        stored, renamed = provenance(frame), dict(zip(frame.columns, names, strict=True))
+        nominal = frozenset(renamed[name] for name in stored.nominal)
+        record(table, nominal=nominal, amounts={renamed[n]: a for n, a in stored.amounts.items()})
     return table
 
 
@@ -135,10 +134,17 @@ def _names(written: list[str], expected: Collection[str]) -> list[str]:
 
 
 def _plain(cells: pd.Series, verbatim: bool) -> Any:
-    if cells.dtype == "str":
-        return pd.array(pc.utf8_trim_whitespace(pa.array(cells.array)), dtype="str")
+    if isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.categories.dtype == "str":
+        names = cells.cat.categories.str.strip().array
+        return names.take(cells.cat.codes.to_numpy(np.intp), allow_fill=True)
     if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype == object:
-        cells = cells.astype(object).infer_objects()
+        cells = cells.astype(object)
+        is_whole = pd.api.types.infer_dtype(cells) == "integer"
+        cells = cells.convert_dtypes() if is_whole else cells.infer_objects()
+    if cells.dtype == "str":
+        text = pa.array(cells.array)
+        trimmed = pc.utf8_trim_whitespace(text)
+        return cells.array if trimmed.equals(text) else pd.array(trimmed, dtype="str")
     if cells.dtype.kind == "m" and not verbatim:
         cells = cells.dt.total_seconds().map(lambda s: f"{typed_text(s)} seconds", "ignore")
     elif cells.dtype == object and not verbatim:
@@ -147,6 +153,10 @@ def _plain(cells: pd.Series, verbatim: bool) -> Any:
         return cells.to_numpy()
     if cells.dtype.kind == "f":
         return cells.to_numpy(getattr(cells.dtype, "numpy_dtype", cells.dtype), na_value=np.nan)
+    if cells.dtype.kind in "iu":
+        numbers = cells.to_numpy(float, na_value=np.nan)
+        if verbatim or not (np.abs(numbers) >= _EXACT_FLOATS).any():
+            return cells.array if verbatim else numbers
     return cells.astype("str").str.strip().array
 
 
@@ -156,20 +166,16 @@ def _read(file: Path, layout: Layout) -> pd.DataFrame:
         raise InputError("It is empty.")
     if suffix in (".parquet", ".pq") or content.startswith(b"PAR1\x15"):
         return _by_row(typed_files.read_parquet(content))
-    if suffix in typed_files.STATISTICAL:
-        return _by_row(typed_files.read_statistical(content, suffix))
+    if suffix in statistical.PROGRAMS:
+        return _by_row(statistical.read_statistical(content, suffix))
     if suffix in _WORKBOOKS:
         return read_workbook(content, layout)
     if suffix in (".json", ".jsonl", ".ndjson"):
         raise InputError(f"fairops reads {FORMS}, but not JSON.")
     capacity.require_shape(content.count(b"\n") - HEAD, 0)
-    readings = from_bytes(content, threshold=math.inf, cp_isolation=_ENCODINGS)
-    if not readings:
-        raise InputError(f"It is not text in UTF-8, UTF-16 or Windows-1252. fairops reads {FORMS}.")
-    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252")
-    # A StringIO would take four bytes for each character.
-    text = io.TextIOWrapper(io.BytesIO(str(decoded).encode()), "utf-8-sig")
-    del content, readings, decoded
+    # A StringIO would take four bytes for each character. Files joined end to end repeat their BOM.
+    text = io.TextIOWrapper(io.BytesIO(decode(content).replace("\ufeff", "").encode()), "utf-8")
+    del content
     if suffix == ".arff":
         return _by_row(typed_files.read_arff(text))
     table = from_text(text, layout)

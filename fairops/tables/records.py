@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import re
+from array import array
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+from charset_normalizer import from_bytes
 
 from ..errors import InputError
 from ..model.coerce import fold
@@ -21,12 +28,11 @@ from .capacity import require_shape
 from .provenance import record
 
 Record = tuple[int, list[str]]  # the line or row on which it starts, and its cells
+Block = tuple[int, pa.Table]  # the first of many lines that are each one row, and those rows
 
-FORMS = "CSV, TSV, Parquet, Excel, ARFF, Stata and SAS"
+FORMS = "CSV, TSV, Parquet, Excel, ARFF, SAS, SPSS and Stata"
 HEAD = 100  # the header is among this many first lines
 _SEPARATORS = (",", ";", "\t", "|")
-_CHUNK_CELLS = 100_000  # held as Python strings at once
-_CHUNK_ROWS = 1_000  # at least, since Arrow compiles a pattern anew for each chunk
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.I)
 _PHRASE = re.compile(r"[^\W\d_].*[ :]|[ :].*[^\W\d_]")
 _SENTENCE = re.compile(r"[^\W\d_]:|\S+ \S+ \S|^\(")
@@ -62,6 +68,15 @@ def _count_among(wanted: set[str], row: list[str]) -> int:
     return len(wanted.intersection(map(fold, row))) if any(name in whole for name in wanted) else 0
 
 
+def decode(content: bytes) -> str:
+    # A guess among more would read one name differently in the file that a model was tuned on and
+    # the file that it decides.
+    readings = from_bytes(content, threshold=math.inf, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    if not readings:
+        raise InputError(f"It is not text in UTF-8, UTF-16 or Windows-1252. fairops reads {FORMS}.")
+    return str(min(readings, key=lambda reading: reading.encoding == "cp1252"))
+
+
 def from_text(text: io.TextIOWrapper, layout: Layout) -> pd.DataFrame:
     csv.field_size_limit(max(csv.field_size_limit(), 2**24))
     head = list(islice(text, HEAD))
@@ -79,7 +94,9 @@ def from_text(text: io.TextIOWrapper, layout: Layout) -> pd.DataFrame:
         separator = " "
     start = fit(separator)[1]
     text.seek(0)
-    table = tabulate(_parse(islice(text, start, None), separator, start), layout, "Line")
+    lines = islice(text, start, None)
+    header = list(layout.header) or _split(head[start] if head else "", separator)
+    table = tabulate(_parts(lines, separator, start, header), layout, "Line")
     table.attrs["separator"] = separator
     return table
 
@@ -90,34 +107,82 @@ def _split(line: str, separator: str) -> list[str]:
     return []
 
 
-def _parse(lines: Iterable[str], separator: str, skipped: int) -> Iterator[Record]:
+def _parts(
+    lines: Iterator[str], separator: str, done: int, header: list[str]
+) -> Iterator[Record | Block]:
+    """The text after line `done`: in blocks where each line is a plain row, else by record."""
+    size = HEAD
+    while chunk := list(islice(lines, size)):
+        if size > HEAD and (block := _block(chunk, separator, header)):
+            yield done + 1, block
+            done += len(chunk)
+        else:
+            last = done + len(chunk)
+            # A quoted cell may run on past the chunk.
+            reader = _reader(chain(chunk, lines), separator)
+            while (ended := last - len(chunk) + reader.line_num) < last:
+                try:
+                    yield ended + 1, next(reader)
+                except csv.Error:
+                    raise InputError(
+                        f"Line {ended + 1} opens a quote that does not close at the end of a cell. "
+                        'Close it, and write a quote inside a cell as "".'
+                    ) from None
+            done = ended
+        size = _chunk_rows(len(header))
+
+
+def _chunk_rows(width: int) -> int:
+    """Arrow compiles a pattern anew for each chunk, so even a wide table's must have many rows."""
+    return max(200_000 // (width or 1), 1_000)
+
+
+def _reader(lines: Iterable[str], separator: str) -> Any:
     padding = re.compile(f'" +(?={re.escape(separator)})')
     trimmed = (line.rstrip(" \n\x1a") + "\n" for line in lines)
     unpadded = (padding.sub('"', line) if '" ' in line else line for line in trimmed)
     # Strict, because a stray quote would otherwise swallow rows in silence.
-    reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True)
-    line = skipped + 1
+    return csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True)
+
+
+def _block(lines: list[str], separator: str, header: list[str]) -> pa.Table | None:
+    """The lines as Arrow reads them, if each is a whole row and none is to be skipped."""
+    content, mark = "".join(lines).encode(), re.escape(separator)
+    text, cell = pa.array(lines), f'("([^"]|"")*"|[^"{mark}]*)'
+    is_blank = pc.match_substring_regex(text, f'^[{mark}"\\s\\pZ-]*$')
+    if separator == " " or not header or b"\x1a" in content or pc.any(is_blank).as_py():
+        return None
+    if b'"' in content:
+        is_whole = pc.match_substring_regex(text, f"^{cell}({mark}{cell})*\n?$")
+        if not pc.all(is_whole).as_py():
+            return None
+    names = list(map(str, range(len(header))))
     try:
-        for cells in reader:
-            yield line, cells
-            line = skipped + reader.line_num + 1
-    except csv.Error:
-        raise InputError(
-            f"Line {line} opens a quote that does not close at the end of a cell. "
-            'Close it, and write a quote inside a cell as "".'
-        ) from None
+        block = arrow_csv.read_csv(
+            pa.BufferReader(content),
+            arrow_csv.ReadOptions(
+                use_threads=False, block_size=len(content) + 1, column_names=names
+            ),
+            arrow_csv.ParseOptions(delimiter=separator),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:  # a line has too few or too many cells
+        return None
+    repeats_header = pc.any(pc.equal(pc.utf8_trim_whitespace(block[0]), header[0].strip())).as_py()
+    last = _split(lines[-1], separator)
+    may_be_footer = last.count("") >= max(len(last) - 2, 1)
+    return None if repeats_header or may_be_footer else block
 
 
-def tabulate(records: Iterator[Record], layout: Layout, unit: str) -> pd.DataFrame:
+def tabulate(parts: Iterator[Record | Block], layout: Layout, unit: str) -> pd.DataFrame:
     """The records under the first, indexed by where they start. Empty ones are skipped."""
-    header = list(layout.header) or next(records, (0, []))[1]
+    header = list(layout.header) or next(parts, (0, []))[1]
     width = len(header)
     named = max((position + 1 for position, name in enumerate(header) if name.strip()), default=0)
     if not named:
         raise InputError("It is empty.")
     require_shape(0, named)
-    chunk_rows = max(_CHUNK_CELLS // width, _CHUNK_ROWS)
-    places: list[int] = []
+    places = array("q")
     rows: list[list[str]] = []
     chunks: list[list[pa.Array]] = [[] for _ in header]
 
@@ -128,7 +193,13 @@ def tabulate(records: Iterator[Record], layout: Layout, unit: str) -> pd.DataFra
         rows.clear()
 
     footer: list[Record] = []
-    for number, cells in _body(records, header, named, footer):
+    for number, cells in _body(parts, header, named, footer):
+        if isinstance(cells, pa.Table):
+            flush()
+            places.extend(range(number, number + len(cells)))
+            for chunk, column in zip(chunks, cells.columns, strict=True):
+                chunk += column.chunks
+            continue
         if len(cells) != width:
             if len(cells) < named or "".join(cells[width:]).strip():
                 raise InputError(
@@ -139,11 +210,11 @@ def tabulate(records: Iterator[Record], layout: Layout, unit: str) -> pd.DataFra
             cells = (cells + [""] * width)[:width]
         places.append(number)
         rows.append(cells)
-        if len(rows) >= chunk_rows:
+        if len(rows) >= _chunk_rows(width):
             flush()
     flush()
     columns = (pd.array(pa.chunked_array(c, pa.large_string()), dtype="str") for c in chunks)
-    table = pd.DataFrame(dict(enumerate(columns)), index=pd.Index(places, name=unit))
+    table = pd.DataFrame(dict(enumerate(columns)), index=pd.Index(np.array(places), name=unit))
     table = table.set_axis(header, axis="columns")
     notes = []
     if _ends_in_totals(table):
@@ -158,23 +229,25 @@ def tabulate(records: Iterator[Record], layout: Layout, unit: str) -> pd.DataFra
 
 
 def _body(
-    records: Iterator[Record], header: list[str], named: int, footer: list[Record]
-) -> Iterator[Record]:
+    parts: Iterator[Record | Block], header: list[str], named: int, footer: list[Record]
+) -> Iterator[Record | Block]:
     """The table's own records. Those that look like a footer wait there, until a row follows."""
     after_gap = False
-    for number, cells in records:
-        if not "".join(cells).strip().strip("- "):  # empty, or a ruler of dashes
-            after_gap = True
-        elif cells != header:  # files joined end to end repeat their header
+    for number, cells in parts:
+        if isinstance(cells, list):
+            if not "".join(cells).strip().strip("- "):  # empty, or a ruler of dashes
+                after_gap = True
+                continue
+            if cells == header:  # files joined end to end repeat their header
+                continue
             is_thin = len(cells) < named or cells.count("") >= len(cells) - 2
             if is_thin and len(footer) < HEAD and _is_remark(cells, named, after_gap):
                 footer.append((number, cells))
                 continue
-            if footer:
-                yield from footer
-                footer.clear()
-            after_gap = False
-            yield number, cells
+        yield from footer
+        footer.clear()
+        after_gap = False
+        yield number, cells
 
 
 def _is_remark(cells: list[str], width: int, after_gap: bool) -> bool:

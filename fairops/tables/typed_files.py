@@ -1,10 +1,8 @@
-"""Files that declare their columns' types: Parquet, ARFF, Stata and SAS."""
+"""Files that declare their columns' types: Parquet and ARFF."""
 
 from __future__ import annotations
 
-import io
 import re
-import struct
 from collections.abc import Iterable, Iterator
 
 import arff
@@ -17,19 +15,22 @@ from ..errors import InputError
 from . import capacity
 from .provenance import record
 
-STATISTICAL = {".dta": "Stata", ".sas7bdat": "SAS", ".xpt": "SAS transport"}
-
+_INTEGERS = {
+    pa.type_for_alias(f"{kind.lower()}{bits}"): pd.api.types.pandas_dtype(f"{kind}{bits}")
+    for kind in ("Int", "UInt")
+    for bits in (8, 16, 32, 64)
+}
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"(@attribute +(?:{_QUOTED}|\S+) +)(integer|date)\b *(.*)", re.I)
 _BETWEEN = re.compile(rf"({_QUOTED})|\s*[,\t]\s*")
 _JAVA_DATES = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"}
 _JAVA_DATES |= {"dd": "%d", "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M"}
 _JAVA_DATES |= {"ss": "%S", "SSS": "%f", "a": "%p", "EEE": "%a", "EEEE": "%A", "Z": "%z"}
-_XPORT_ZERO = 16.0**-65  # what pandas makes of a 0 in a SAS transport file
 
 
 def from_arrow(stored: pa.Table) -> pd.DataFrame:
-    frame = stored.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    """The table in pandas, where a null makes no floats of whole numbers."""
+    frame = stored.to_pandas(ignore_metadata=True, types_mapper=_INTEGERS.get)
     frame.attrs = {}
     return frame
 
@@ -46,7 +47,14 @@ def read_parquet(content: bytes) -> pd.DataFrame:
     stored = pa.Table.from_batches(batches, file.schema_arrow)
     # pandas stores an index that has no name as a column, under this one.
     index = [name for name in stored.column_names if name.startswith("__index_level_")]
-    return from_arrow(stored.drop_columns(index))
+    frame = from_arrow(stored.drop_columns(index))
+    # An index of evenly spaced numbers is stored only as its ends and its step.
+    for level in (stored.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(level, dict) and level["name"] and level["name"] not in frame:
+            numbers = range(level["start"], level["stop"], level["step"])
+            if len(numbers) == len(frame):  # another program may have filtered the rows since
+                frame[level["name"]] = numbers
+    return frame
 
 
 def _require_room(content: bytes, file: pq.ParquetFile) -> None:
@@ -67,20 +75,6 @@ def _require_room(content: bytes, file: pq.ParquetFile) -> None:
             if pa.types.is_dictionary(part.type):
                 size += pc.sum(pc.binary_length(part.dictionary).take(part.indices)).as_py() or 0
         capacity.require_memory(size)
-
-
-def read_statistical(content: bytes, suffix: str) -> pd.DataFrame:
-    stream = io.BytesIO(content)
-    try:
-        if suffix == ".dta":
-            return pd.read_stata(stream)
-        if suffix == ".sas7bdat":
-            return pd.read_sas(stream, format="sas7bdat", encoding="infer")
-        return pd.read_sas(stream, format="xport", encoding="latin-1").replace(_XPORT_ZERO, 0.0)
-    except (ValueError, LookupError, StopIteration, struct.error) as error:
-        raise InputError(
-            f"pandas cannot open it as a {STATISTICAL[suffix]} file: {error}"
-        ) from None
 
 
 def read_arff(lines: Iterable[str]) -> pd.DataFrame:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import InputError
@@ -70,4 +72,11 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         sheet.write_row(0, 0, table.columns)
         for number, row in enumerate(table.itertuples(index=False), 1):
-            sheet.write_row(number, 0, [None if pd.isna(cell) else cell for cell in row])
+            sheet.write_row(number, 0, map(_for_excel, row))
+
+
+def _for_excel(cell: Any) -> Any:
+    """Excel keeps 15 digits of a number, so a longer identifier is written as text."""
+    if isinstance(cell, int | np.integer) and abs(int(cell)) >= 10**15:
+        return str(cell)
+    return None if pd.isna(cell) else cell

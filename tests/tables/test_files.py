@@ -1,6 +1,5 @@
 """Files as other programs save them, and values that stand for none."""
 
-import struct
 from datetime import datetime
 from decimal import Decimal
 
@@ -10,12 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 from fairops.errors import InputError
 from fairops.tables.missing import blank_missing
 from fairops.tables.parsing import ColumnParser, guess_kind
 from fairops.tables.provenance import provenance
 from fairops.tables.reading import as_table, read_table
+from fairops.tables.writing import write_table
 from tests.population.helpers import feature, kinds, prepared
 from tests.support import loans
 
@@ -56,8 +57,7 @@ def test_text_is_unicode_where_it_can_be(tmp_path):
         assert read_table(tmp_path / "t.csv", ["a"])["a"].iloc[-1] == name
 
 
-@pytest.mark.parametrize("stray", [None, "XFD1048576", "XFD4"])
-def test_a_workbook_is_read_as_it_is_seen(tmp_path, stray):
+def test_a_workbook_is_read_as_it_is_seen(tmp_path):
     book = openpyxl.Workbook()
     old, sheet = book.active, book.create_sheet()
     for row in (["sex", "pay", "extra"], ["old", 0, 0]):
@@ -69,11 +69,71 @@ def test_a_workbook_is_read_as_it_is_seen(tmp_path, stray):
             sheet[f"{letter}{number}"] = value
     for cells in ("C2:D2", "C4:C5", "C6:C7"):
         sheet.merge_cells(cells)
-    if stray:
-        sheet[stray] = "x"
     book.save(tmp_path / "t.xlsx")
     table = read_table(tmp_path / "t.xlsx", ["sex", "pay"])
     assert table["sex"].to_dict() == {4: "F", 5: "F", 6: "M", 7: "M", 8: ""}
+
+
+@pytest.mark.parametrize("stray", ["XFD1048576", "XFD4", "Z1048576"])
+def test_a_stray_cell_that_would_take_gigabytes_is_named(tmp_path, stray):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active[stray] = "pay", "x"
+    book.save(tmp_path / "t.xlsx")
+    column, row = openpyxl.utils.cell.coordinate_from_string(stray)
+    with pytest.raises(InputError, match=f"column {column} and row {row}"):
+        read_table(tmp_path / "t.xlsx", ["pay"])
+
+
+def test_a_formula_that_was_saved_without_its_value_is_refused(tmp_path):
+    def saved(*rows, engine="openpyxl"):
+        table = pd.DataFrame(rows, columns=["name", "pay"])
+        with pd.ExcelWriter(tmp_path / "t.xlsx", engine=engine) as writer:
+            pd.DataFrame({"About": ["=1+1"]}).to_excel(writer, sheet_name="Notes")
+            table.to_excel(writer, sheet_name="Pay", index=False)
+        return read_table(tmp_path / "t.xlsx", ["pay"])
+
+    for engine in ("openpyxl", "xlsxwriter"):  # one stores no value, and the other 0
+        with pytest.raises(InputError, match="formula in B3 was saved without its value"):
+            saved(["a", 1], ["b", "=B2*2"], engine=engine)
+        assert len(saved(["a", 1], ["b", 2], ["Total", "=B2+B3"], engine=engine)) == 2
+    with pytest.raises(InputError, match="formula in A3"):
+        saved(["a", 1], ["=A2", "=B2"])
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "pay")
+        sheet.write_formula("A2", "=1-1", value=0)
+        sheet.write_formula("A3", "=1+1", value=2)
+    assert read_table(tmp_path / "t.xlsx", ["pay"])["pay"].tolist() == ["0", "2"]
+
+
+def test_whole_numbers_and_an_index_are_copied_as_stored(tmp_path):
+    ids, small = [2**53, 2**53 + 1, None], [7, None, 8]
+    frame = pd.DataFrame(
+        {"id": ids, "branch": small}, pd.RangeIndex(5, 11, 2, name="loan"), dtype="Int64"
+    )
+    frame.to_parquet(tmp_path / "t.parquet")
+    for table in (read_table(tmp_path / "t.parquet"), as_table(frame.astype(object))):
+        assert table["id"].nunique() == 2
+        np.testing.assert_array_equal(table["branch"], [7, np.nan, 8])
+    kept = read_table(tmp_path / "t.parquet", verbatim=True)
+    for name in ("out.parquet", "out.csv", "out.xlsx"):
+        write_table(kept, tmp_path / name)
+    stored = {"id": ids, "branch": small, "loan": [5, 7, 9]}
+    assert pq.read_table(tmp_path / "out.parquet").to_pydict() == stored
+    assert (tmp_path / "out.csv").read_text().split()[1:] == [
+        f"{2**53},7,5",
+        f"{ids[1]},,7",
+        ",8,9",
+    ]
+    assert openpyxl.load_workbook(tmp_path / "out.xlsx").active["A3"].value == str(ids[1])
+
+
+def test_a_frame_s_text_is_the_same_in_any_type():
+    cells = pd.Series([" a", None, "b ", "a"])
+    for dtype in ("str", "string", "category", object):
+        table = as_table(pd.DataFrame({"x": cells.astype(dtype), "y": cells.astype(dtype)[1:2]}))
+        pd.testing.assert_extension_array_equal(table["x"].array, cells.str.strip().array)
+        assert table["y"].isna().all()
 
 
 def test_typed_values_are_never_respelt(tmp_path):
@@ -110,35 +170,6 @@ def test_arff_as_its_format_says(tmp_path):
     assert table["size"].tolist() == [1.5, 2]
     assert parser.plain("opened on", "date").iloc[0] == "2024-02-01"
     assert table["note"].tolist() == ["a\tb", "c"]
-
-
-def test_stata_with_its_value_labels(tmp_path):
-    frame = loans(300)
-    coded = frame.assign(sex=(frame["sex"] == "Male").astype("int8"))
-    labels = {"sex": {0: "Female", 1: "Male"}}
-    coded.to_stata(tmp_path / "t.dta", write_index=False, value_labels=labels)
-    assert prepared(data=tmp_path / "t.dta").hash == prepared(frame).hash
-
-
-def test_a_sas_transport_file_keeps_its_zeros(tmp_path):
-    def header(name, digits="0" * 30):
-        return f"HEADER RECORD*******{name:8}HEADER RECORD!!!!!!!{digits}"
-
-    def padded(line):
-        return line + b" " * (-len(line) % 80)
-
-    stamp = "01JAN24:00:00:00"
-    lines = [
-        *(header("LIBRARY"), f"{'SAS     SAS     SASLIB  9.4':64}{stamp}", stamp),
-        *(header("MEMBER", "000000000000000001600000000140"), header("DSCRPTR")),
-        *(f"{'SAS     T       SASDATA 9.4':64}{stamp}", stamp),
-        header("NAMESTR", "000000000100000000000000000000"),
-    ]
-    variable = struct.pack(">hhhh8s", 1, 0, 8, 1, b"PAY     ").ljust(140, b"\0")
-    values = bytes.fromhex("4118000000000000") + bytes(8)  # 1.5 and 0 in IBM's floating point
-    parts = [*map(str.encode, lines), variable, header("OBS").encode(), values]
-    (tmp_path / "t.xpt").write_bytes(b"".join(map(padded, parts)))
-    assert read_table(tmp_path / "t.xpt", ["pay"])["pay"].tolist() == [1.5, 0]
 
 
 @pytest.mark.parametrize("every", [1.5, 30])

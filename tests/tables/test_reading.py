@@ -1,9 +1,12 @@
 import gzip
 from datetime import date
+from decimal import Decimal
 from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +16,7 @@ from fairops.model import coerce, dates, numerals
 from fairops.tables import capacity
 from fairops.tables.parsing import ColumnParser
 from fairops.tables.reading import read_table
+from tests.support import run
 
 
 @pytest.fixture
@@ -27,6 +31,32 @@ def read(tmp_path):
 def test_rows_know_their_lines(read):
     table = read('Report\n\na,b\n1,"two\nlines"\n--,--\n,\n2,x\n')
     assert table.to_dict("index") == {4: {"a": "1", "b": "two\nlines"}, 8: {"a": "2", "b": "x"}}
+
+
+@pytest.mark.parametrize("separator", [",", "\t", "|"])
+def test_a_long_file_is_read_alike_wherever_its_odd_lines_fall(read, separator):
+    """Runs of plain lines are read in blocks: here of 1,000, after the first hundred."""
+    header = [f"c{number}" for number in range(200)]
+    odd = {
+        1099: ['"two\nlines"'],  # straddles two blocks
+        1500: [f'"x{separator}""y"""', "  padded "],
+        2500: [' "loose" '],
+        6100: ["Note: a row"] + [""] * 199,
+    }
+    skipped = {3500: separator.join(["--"] * 200), 4500: "\ufeff" + separator.join(header)}
+    lines, numbers, line = [separator.join(header)], {}, 1
+    for at in range(1, 7100):
+        cells = odd.get(at, [str(at)])
+        lines.append(skipped.get(at) or separator.join(cells + ["1"] * (200 - len(cells))))
+        numbers[at], line = line + 1, line + 1 + lines[-1].count("\n")
+    table = read("\n".join([*lines, "Source: the bank" + separator * 199]), ["c0"])
+    first = {1099: "two\nlines", 1500: f'x{separator}"y"', 2500: "loose", 6100: "Note: a row"}
+    expected = {n: first.get(at, str(at)) for at, n in numbers.items() if at not in skipped}
+    assert table["c0"].to_dict() == expected
+    assert table.loc[numbers[1500], "c1"] == "padded"
+    for broken, cause in (("1", "has 1 cell"), ('"1"x' + separator * 199, "opens a quote")):
+        with pytest.raises(InputError, match=f"Line 501 {cause}"):
+            read("\n".join([*lines[:500], broken, *lines[500:600]]), ["c0"])
 
 
 def test_spaces_around_quotes_are_not_content(read):
@@ -69,6 +99,7 @@ def test_utf8_stays_utf8_however_odd_its_text(read):
         ("a,b\n" * 99, "t.dta", "Stata"),
         ("a,b\n" * 99, "t.sas7bdat", "SAS"),
         ("a,b\n" * 99, "t.xpt", "SAS"),
+        ("a,b\n" * 99, "t.sav", "SPSS"),
         ("@relation\n", "t.arff", "header"),
         ("@relation r\n@attribute a date\n@data\nsoon\n", "t.arff", "date in 'a'"),
     ],
@@ -195,3 +226,31 @@ def test_one_coercion_for_every_door():
     assert {coerce.key(value) for value in (40, 40.0, "40", np.float32(40))} == {"40"}
     assert np.isnan(coerce.number(None))
     assert coerce.key("01234") == "01234"
+    assert {coerce.key(value) for value in (0, ".00", "-.0", "0,00", ",00", "\uff10")} == {"0"}
+    assert [coerce.key(value) for value in ("-.50", "1,000", "00")] == ["-0.5", "1,000", "00"]
+
+
+@given(
+    st.lists(st.sampled_from([None, np.nan, True, 1, 1.0, "1", "A", "a ", Decimal("1.0")])),
+    st.sampled_from([object, "str", "category"]),
+    st.sampled_from([1, 600]),
+)
+def test_a_column_has_the_keys_of_its_cells_however_long_it_is(cells, dtype, times):
+    column = pd.Series(cells * times, dtype=object).astype(dtype)
+    assert coerce.keys(column, "a").tolist() == [coerce.key(cell) for cell in column]
+
+
+@pytest.mark.parametrize("dtype", [object, "str", "category"])
+def test_the_first_bad_cell_of_a_long_column_is_named(dtype):
+    with pytest.raises(CellError, match=r"Row 701, column 'a'.*'z'"):
+        coerce.numbers(pd.Series(["1", None] * 350 + ["z", "b", "z"], dtype=dtype), "a")
+
+
+def test_running_out_of_memory_is_a_message(tmp_path, monkeypatch):
+    def exhausted(*_, **__):
+        return pa.allocate_buffer(2**60)
+
+    (tmp_path / "t.csv").write_text("sex,hired\n")
+    monkeypatch.setattr(pc, "utf8_trim_whitespace", exhausted)
+    result = run("audit", tmp_path / "t.csv", "--decision", "hired", "--sensitive", "sex")
+    assert "not enough memory" in result.stderr
