@@ -34,7 +34,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     form = _form(path)
     with atomic_write(path) as draft:
         if form == ".parquet":
-            table.to_parquet(draft, index=False)
+            pd.DataFrame(table).to_parquet(draft, index=False)  # without its `attrs`
         elif form == ".xlsx":
             _write_workbook(table, draft)
         else:

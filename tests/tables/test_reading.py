@@ -252,5 +252,6 @@ def test_running_out_of_memory_is_a_message(tmp_path, monkeypatch):
 
     (tmp_path / "t.csv").write_text("sex,hired\n")
     monkeypatch.setattr(pc, "utf8_trim_whitespace", exhausted)
-    result = run("audit", tmp_path / "t.csv", "--decision", "hired", "--sensitive", "sex")
+    options = ["--decision", "hired", "--favourable", "yes", "--sensitive", "sex"]
+    result = run("audit", tmp_path / "t.csv", *options)
     assert "not enough memory" in result.stderr
