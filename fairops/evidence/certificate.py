@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from ..fairness.bounds import Evidence, Part, bound_limits
@@ -12,7 +13,7 @@ from ..fairness.limits import Limit
 from ..fairness.objective import Objective
 from ..fairness.rates import BAD, PRECISION, RATES
 from .assessment import Verdict
-from .disclosure import storable
+from .disclosure import disclose_evidence, disclose_for, is_exact, overall_of
 from .outlook import Outlook
 from .wording import quoted, unlike_sentence, verdict_sentence
 
@@ -22,6 +23,8 @@ FORMAT_VERSION = 3
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Certificate:
+    """A verdict with its grounds. A run's own has exact counts; `disclosed` is what others see."""
+
     verdict: Verdict
     evidence: tuple[Evidence, ...]  # for each limit
     confidence: float
@@ -40,6 +43,8 @@ class Certificate:
     within: str | None = None  # the column of the strata
     unlike: tuple[str, ...] = ()  # columns in which the rows with no outcome differ from the rest
     explanation: str | None = None  # the words that it was stored with
+    is_disclosed: bool = False  # so its figures have been rounded or withheld, if any had to be
+    is_rounded: bool = False  # some did have to be
 
     def __repr__(self) -> str:
         limits = ", ".join(map(str, self.limits))
@@ -48,6 +53,24 @@ class Certificate:
     @property
     def limits(self) -> tuple[Limit, ...]:
         return tuple(each.limit for each in self.evidence)
+
+    @cached_property
+    def disclosed(self) -> Certificate:
+        """With its figures as they may be stored or shown."""
+        if self.is_disclosed:
+            return self
+        by_outcome = any(limit.needs_outcomes for limit in self.limits)
+        return replace(
+            self,
+            evidence=tuple(disclose_evidence(each, self.counts) for each in self.evidence),
+            counts=disclose_for(self.limits, self.counts),
+            unconstrained=disclose_for(self.limits, self.unconstrained),
+            explanation=self.in_words(),
+            is_disclosed=True,
+            is_rounded=not (
+                is_exact(self.counts, by_outcome=by_outcome) and is_exact(overall_of(self.counts))
+            ),
+        )
 
     @property
     def objective_value(self) -> float:
@@ -91,7 +114,9 @@ class Certificate:
             opening = f"This model is not certified for {quoted(self.evidence)}. {why}"
         if self.unlike:
             measured = self.objective.name if self.objective.needs_outcomes else "accuracy"
-            opening += f" {unlike_sentence(self.counts, measured.replace('_', ' '))}"
+            opening += (
+                f" {unlike_sentence(disclose_for((), self.counts), measured.replace('_', ' '))}"
+            )
         if self.verdict != "inconclusive" or not self.outlook:
             return opening
         if not self.outlook.has_enough_rows:
@@ -103,10 +128,14 @@ class Certificate:
         )
 
     def to_json(self) -> dict[str, Any]:
-        """Valid JSON: what is undefined is null."""
-        counts, unconstrained = (
-            storable(c, self.limits) for c in (self.counts, self.unconstrained)
-        )
+        """Valid JSON of the `disclosed` figures: what is undefined or withheld is null."""
+        if not self.is_disclosed:
+            stored = self.disclosed.to_json()
+            for entry, exact in zip(stored["limits"], self.evidence, strict=True):
+                entry["shown"] = exact.shown
+            return stored
+        counts, unconstrained = self.counts, self.unconstrained
+        rates = (*RATES.values(), PRECISION, BAD)
         return {
             "format": FORMAT_VERSION,
             "verdict": self.verdict,
@@ -123,6 +152,7 @@ class Certificate:
                 "optimism": self.loss_optimism,
             },
             "limits": list(map(evidence_to_json, self.evidence)),
+            "rounded": self.is_rounded,
             "within": self.within,
             "unlike": list(self.unlike),
             "rows": {
@@ -138,10 +168,7 @@ class Certificate:
             "groups": {
                 grouping: {
                     name: {"rows": int(people.sum())}
-                    | {
-                        rate.name: defined(rate.of(cells))
-                        for rate in (*RATES.values(), PRECISION, BAD)
-                    }
+                    | {rate.name: defined(rate.of(cells)) for rate in rates}
                     for name, cells, people in zip(names, table, sizes, strict=True)
                 }
                 for grouping, names, table, sizes in zip(
@@ -197,6 +224,8 @@ class Certificate:
             within=stored.get("within"),
             unlike=tuple(stored.get("unlike", ())),
             explanation=stored["explanation"],
+            is_disclosed=True,
+            is_rounded=stored.get("rounded", False),
         )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..evidence.disclosure import publishable
+from ..evidence.disclosure import disclose
 from ..fairness import rates
 from ..fairness.bounds import clopper_pearson
 from ..fairness.constraints import Event
@@ -125,14 +125,19 @@ class Changes:
     @classmethod
     def of(cls, findings: Findings) -> Changes:
         certificate, rows = findings.certificate, findings.held_out.rows
-        tested = {rate for limit in certificate.limits for rate in limit.rates}
-        allowed = publishable(rows.outcomes, rows.groups, rows.protected, tested)
-        both, level = (certificate.unconstrained, certificate.counts), certificate.confidence
+        both = disclose(certificate.unconstrained), disclose(certificate.counts)
+        level, protected_counts = certificate.confidence, disclose(findings.protected)
+        allowed = {
+            Event(grouping, int(group), rate)
+            for grouping, table in enumerate(both[1].tables + protected_counts.tables)
+            for rate in rates.RATES.values()
+            for group in np.flatnonzero(rate.tally(table)[1])
+        }
         limited = tuple(_compare(rows.groups, *both, level, allowed))
         protected = _compare(
             rows.protected,
-            findings.protected_unconstrained,
-            findings.protected,
+            disclose(findings.protected_unconstrained),
+            protected_counts,
             level,
             {event._replace(grouping=(event.grouping or 0) - len(limited)) for event in allowed},
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..fairness.limits import measure
+from ..evidence.disclosure import disclose, disclose_measure, overall_of
 from ..selection.candidates import Candidate
 from ..selection.findings import Findings
 
@@ -24,13 +24,13 @@ def front_table(findings: Findings) -> pd.DataFrame:
     tested = certified | {findings.chosen: certificate}
 
     def row(candidate: Candidate) -> dict[str, Any]:
-        evidence = tested[candidate].evidence if candidate in tested else ()
+        evidence = tested[candidate].disclosed.evidence if candidate in tested else ()
         bounds = {each.limit.metric: each.bound for each in evidence}
         return {
             "candidate": candidate.title,
             "method": candidate.method,
-            objective.name: objective.value(candidate.counts),
-            **{limit.metric: measure(limit.metric, candidate.counts) for limit in limits},
+            objective.name: objective.value(disclose(overall_of(candidate.counts))),
+            **{limit.metric: disclose_measure(limit, candidate.counts) for limit in limits},
             "chosen": candidate is findings.chosen,
             "certified": candidate in certified,
             **{f"bound/{limit.metric}": bounds.get(limit.metric, math.nan) for limit in limits},

@@ -7,13 +7,21 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import optuna
 from optuna.storages import BaseStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
+from scipy.special import log_ndtr, ndtri_exp
 
-from ..evidence.disclosure import storable
-from ..fairness.limits import measure
+from ..evidence.disclosure import (
+    blur,
+    disclose_for,
+    disclose_measure,
+    is_exact,
+    overall_of,
+    step_of,
+)
 from ..methods.base import Params
 from ..methods.goal import Goal
 from ..methods.table import METHODS
@@ -83,9 +91,10 @@ class Study:
     def tell(self, trial: Trial) -> None:
         trial_id = self._storage.get_trial_id_from_study_id_trial_number(self._id, trial.number)
         handle = optuna.Trial(self._study, trial_id)
-        stored = (
-            replace(c, counts=storable(c.counts, self._goal.limits)) for c in trial.candidates
-        )
+        limits, objective = self._goal.limits, self._goal.objective
+        # The search goes on with the stored figures, so that a resumed one chooses alike.
+        trial = replace(trial, candidates=tuple(map(self._blurred, trial.candidates)))
+        stored = (replace(c, counts=disclose_for(limits, c.counts)) for c in trial.candidates)
         result = {
             "candidates": [candidate.to_json() for candidate in stored],
             "seconds": trial.seconds,
@@ -96,13 +105,40 @@ class Study:
             self._study.tell(handle, state=TrialState.FAIL)
         else:
             best = best_feasible(trial.candidates)
-            for limit in self._goal.limits:
+            for limit in limits:
                 if str(limit) not in handle.constraints:
-                    gap = _or_worst(limit.gap(measure(limit.metric, best.counts)))
+                    gap = _or_worst(limit.gap(disclose_measure(limit, best.counts)))
                     handle.set_constraint(str(limit), gap - limit.allowed)
-            self._study.tell(handle, [self._goal.objective.value(best.counts), _or_worst(best.gap)])
+            value = 1 - best.loss if objective.higher_is_better else best.loss
+            self._study.tell(handle, [value, _or_worst(best.gap)])
         self.finished[trial.number] = trial
         del self._unfinished[trial.number]
+
+    def _blurred(self, candidate: Candidate) -> Candidate:
+        """With no figure so precise that it counts the people of a small cell."""
+        counts, limits = candidate.counts, self._goal.limits
+        if is_exact(counts):
+            return candidate
+        if not is_exact(overall_of(counts)):
+            rows, folds = counts.rows, len(candidate.fold_losses)
+            candidate = replace(
+                candidate,
+                loss=blur(candidate.loss, rows),
+                gain=blur(candidate.gain, rows),
+                fold_losses=[blur(loss, rows / folds) for loss in candidate.fold_losses],
+                resolution=float(f"{candidate.resolution:.2g}"),
+            )
+        # The search needs an order even among gaps that are withheld, so these get the widest step.
+        step = float(np.nan_to_num([step_of(limit, counts) for limit in limits], nan=0.5).max())
+        if not step:
+            return candidate
+        allowed = limits[0].allowed
+        gap = step * np.round(candidate.gap / step)
+        gap = min(gap, allowed) if candidate.feasible else np.maximum(gap, allowed + 0.001)
+        # A step of a gap is about its own square root in standard errors.
+        errors = 2 * step**0.5
+        log_chance = log_ndtr(errors * np.round(ndtri_exp(candidate.log_chance) / errors))
+        return replace(candidate, gap=round(float(gap), 6), log_chance=float(log_chance))
 
     def _recall(self, stored: FrozenTrial) -> Trial:
         result = stored.user_attrs["result"]

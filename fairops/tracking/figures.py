@@ -2,73 +2,75 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 from mlflow.entities import Metric
 
 from ..evidence.certificate import Certificate
+from ..evidence.disclosure import disclose, disclose_measure, disclose_rates, is_exact, overall_of
 from ..fairness.counts import Counts
 from ..fairness.groups import Groups
-from ..fairness.limits import GAPS
+from ..fairness.limits import METRICS, Limit
 from ..fairness.metrics import summarise
 from ..fairness.objective import Objective
-from ..fairness.rates import FALSE_POSITIVE, RATES, SELECTION, TRUE_POSITIVE, Ints, Rate
+from ..fairness.rates import RATES, SELECTION
 
 HEADLINE = "certificate/"  # the UI lists metrics by name, and this comes before the others
-_FEWEST_PEOPLE = 10
-_BY_OUTCOME = (TRUE_POSITIVE, FALSE_POSITIVE)
 
 
-def figures(
-    counts: Counts,
-    groups: Groups,
-    objective: Objective,
-    siblings: Sequence[Counts] = (),
-    fewest_rows: int = _FEWEST_PEOPLE,
-) -> dict[str, float]:
-    """Every figure that rests on `fewest_rows` or more in each group.
-
-    One group's rate would follow from the others' and the whole, and one fold's from its
-    `siblings`', so a rate is withheld from them all, along with the gaps that are read from it.
-    """
-    sizes = [each.unweighted for each in (counts, *siblings)]
-
-    def is_safe(table_of: int | None, *needed: Rate) -> bool:
-        tables = [each.overall if table_of is None else each.tables[table_of] for each in sizes]
-        rows = np.array([rate.tally(table)[1] for table in tables for rate in needed])
-        return bool(((rows == 0) | (rows >= fewest_rows)).all())
-
-    if not is_safe(None, *_BY_OUTCOME):
-        return {}
-    found = summarise(counts) | {objective.name: objective.value(counts)}
-    needs = {name: metric.rates for name, metric in GAPS.items()}
-    for name, needed in (
-        needs | {"mean_violation": (SELECTION,), "largest_violation": (SELECTION,)}
-    ).items():
-        if not all(is_safe(number, *needed) for number in range(len(counts.tables))):
-            del found[name]
-    for number, grouping in enumerate(_keys(groups.groupings)):
-        # A group's rate on one label gives that on the other, with its selection rate.
-        for rate in RATES.values():
-            if is_safe(number, *(_BY_OUTCOME if rate.needs_outcomes else (rate,))):
-                values = rate.of(counts.tables[number])
-                for name, value in zip(_keys(groups.names[number]), values, strict=True):
-                    found[f"{rate.name}/{grouping}/{name}"] = float(value)
-    return found
+def figures(counts: Counts, objective: Objective, limits: Sequence[Limit]) -> dict[str, float]:
+    """Every figure that is not one group's own and may be stored, from exact counts."""
+    shown = disclose(counts, by_outcome=False)
+    found = summarise(shown) | {objective.name: objective.value(shown)}
+    for limit in limits:
+        found[limit.metric] = disclose_measure(limit, counts)
+    return _defined(found)
 
 
-def rows_of_ten_people(people: Ints | None) -> int:
-    """The fewest rows that are sure to be those of ten people, given each row's person."""
-    if people is None:
-        return _FEWEST_PEOPLE
-    return int(np.sort(np.bincount(people))[1 - _FEWEST_PEOPLE :].sum()) + 1
+def group_figures(counts: Counts, groups: Groups) -> dict[str, float]:
+    """Each group's rates that may be stored, from exact counts."""
+    found = {}
+    for rate in RATES.values():
+        tables = disclose_rates(counts, rate).tables
+        for grouping, names, table in zip(
+            _keys(groups.groupings), groups.names, tables, strict=True
+        ):
+            keys = (f"{rate.name}/{grouping}/{name}" for name in _keys(names))
+            found |= dict(zip(keys, rate.of(table).tolist(), strict=True))
+    return _defined(found)
+
+
+def fold_figures(
+    folds: Sequence[Counts], groups: Groups, objective: Objective, limits: Sequence[Limit]
+) -> list[dict[str, float]]:
+    """Only what is exact in every fold, since one fold's follows from the rest and the sum."""
+    wholes = list(map(overall_of, folds))
+    if not all(map(is_exact, wholes)):
+        return []
+    if not all(is_exact(fold, by_outcome=False) for fold in folds):
+        return [{objective.name: objective.value(whole)} for whole in wholes]
+    found = [figures(fold, objective, limits) | group_figures(fold, groups) for fold in folds]
+    if all(map(is_exact, folds)):
+        return found
+    by_outcome = {rate.name for rate in RATES.values() if rate.needs_outcomes}
+    by_outcome |= {
+        name
+        for name, metric in METRICS.items()
+        if metric.form not in ("floor", "ceiling") and metric.rates != (SELECTION,)
+    }
+
+    def is_kept(key: str) -> bool:
+        return key.partition("/")[0] not in by_outcome
+
+    return [{key: value for key, value in own.items() if is_kept(key)} for own in found]
 
 
 def headline(certificate: Certificate) -> dict[str, float]:
     """What a reader wants first, under keys that do not depend on the kind of evidence."""
+    certificate = certificate.disclosed
     objective = certificate.objective
     found = {
         objective.name: certificate.objective_value,
@@ -77,7 +79,7 @@ def headline(certificate: Certificate) -> dict[str, float]:
     for evidence in certificate.evidence:
         metric = evidence.limit.metric
         found |= {metric: evidence.estimate, f"{metric}_bound": evidence.bound}
-    return {HEADLINE + key: value for key, value in found.items()}
+    return {HEADLINE + key: value for key, value in _defined(found).items()}
 
 
 def metrics(
@@ -99,6 +101,10 @@ def history_metrics(histories: Sequence[Mapping[str, Sequence[float]]]) -> list[
         for step, value in enumerate(series)
         for metric in metrics({f"history/{name}/fold-{fold}": value}, step=step)
     ]
+
+
+def _defined(found: Mapping[str, float]) -> dict[str, float]:
+    return {key: value for key, value in found.items() if not math.isnan(value)}
 
 
 def _keys(names: Sequence[str]) -> list[str]:

@@ -12,7 +12,7 @@ from ..gates.results import GateReport
 from ..population.dataset import Dataset
 from ..selection.findings import Findings
 from .artifacts import Folder
-from .figures import figures, headline, metrics, rows_of_ten_people
+from .figures import figures, group_figures, headline, metrics
 from .points import log_points
 from .run_log import RunLog
 from .standing import CERTIFICATE_FILE, as_json
@@ -35,18 +35,25 @@ def log_findings(run: RunLog, findings: Findings, dataset: Dataset) -> None:
     certificate, chosen = findings.certificate, findings.chosen
     groups, objective = dataset.held_out.groups, certificate.objective
     kind = certificate.evidence_kind.replace("-", "_")
-    fewest = rows_of_ten_people(dataset.development.people)
+    measured = {
+        "out_of_fold": chosen.counts,
+        kind: certificate.counts,
+        f"{kind}_unconstrained": certificate.unconstrained,
+    }
+    values = {
+        f"{where}/{key}": value
+        for where, counts in measured.items()
+        for own in (figures(counts, objective, certificate.limits), group_figures(counts, groups))
+        for key, value in own.items()
+    }
+    values |= {f"{kind}_bound/{e.limit.metric}": e.bound for e in certificate.disclosed.evidence}
     directions = ", ".join(f"{column} {way}" for column, way in findings.model.directions)
     links = (
         f"Open the [report]({run_link(run, '/artifacts/report.html')}), the front as a "
         f"[figure]({run_link(run, '/artifacts/front.png')}) or as a [chart]({front_link(run)})."
     )
     run.log(
-        metrics(headline(certificate))
-        + metrics(figures(chosen.counts, groups, objective, (), fewest), "out_of_fold/")
-        + metrics(figures(certificate.counts, groups, objective), f"{kind}/")
-        + metrics(figures(certificate.unconstrained, groups, objective), f"{kind}_unconstrained/")
-        + metrics({e.limit.metric: e.bound for e in certificate.evidence}, f"{kind}_bound/"),
+        metrics(headline(certificate) | values),
         tags={
             "verdict": certificate.verdict,
             "method": chosen.method,

@@ -8,12 +8,11 @@ from contextlib import contextmanager
 from time import time
 from typing import Any
 
+import numpy as np
 from mlflow.entities import Metric
 
-from ..evidence.certificate import defined
+from ..evidence.disclosure import disclose, disclose_measure, overall_of
 from ..fairness.counts import Counts
-from ..fairness.limits import measure
-from ..fairness.metrics import summarise
 from ..output.palette import method_colour
 from ..selection.candidates import Candidate, Trial, best_feasible, candidates_of
 from ..selection.findings import Findings
@@ -21,7 +20,7 @@ from ..selection.problem import Problem
 from ..selection.trials import Fitted
 from .client import if_permitted
 from .family import KIND_TAG, ROOT_TAG, descendants
-from .figures import figures, history_metrics, metrics, rows_of_ten_people
+from .figures import figures, fold_figures, group_figures, history_metrics, metrics
 from .run_log import RunLog, as_texts
 from .saving import fold_folders
 from .views import ROLE_TAG, WORST_GAP, save_views
@@ -35,7 +34,6 @@ class TrialLog:
     def __init__(self, run: RunLog, problem: Problem, finished: Sequence[Trial]) -> None:
         """`finished` is what the studies hold. A resumed run's children are brought in line."""
         self._run, self._problem, self._client = run, problem, run.client
-        self._fewest_rows = rows_of_ten_people(problem.sample.features.people)
         self._methods: dict[str, RunLog] = {}
         known = {(trial.method, str(trial.number)): trial for trial in finished}
         children = descendants(run.client, run.id)
@@ -146,35 +144,35 @@ class TrialLog:
         return {"method": candidate.method, "tune": self._run.short_id}
 
     def _place(self, candidate: Candidate) -> dict[str, float]:
-        """Where it lies in the chart."""
-        goal = self._problem.goal
-        return {
-            goal.objective.name: goal.objective.value(candidate.counts),
-            **{limit.metric: measure(limit.metric, candidate.counts) for limit in goal.limits},
-            WORST_GAP: candidate.gap,
-        }
-
-    def _figures(self, counts: Counts, siblings: Sequence[Counts] = ()) -> dict[str, float]:
-        groups, objective = self._problem.sample.groups, self._problem.goal.objective
-        return figures(counts, groups, objective, siblings, self._fewest_rows)
+        """Where it lies in the chart. The UI would print every digit."""
+        goal, counts = self._problem.goal, candidate.counts
+        found = {limit.metric: disclose_measure(limit, counts) for limit in goal.limits}
+        used = np.max([limit.gap(found[limit.metric]) / limit.allowed for limit in goal.limits])
+        found[WORST_GAP] = float(used) * goal.limits[0].allowed
+        found[goal.objective.name] = goal.objective.value(disclose(overall_of(counts)))
+        return {key: round(value, 4) for key, value in found.items() if not np.isnan(value)}
 
     def _metrics(self, candidate: Candidate) -> list[Metric]:
-        return metrics(self._figures(candidate.counts) | self._place(candidate))
+        goal, counts = self._problem.goal, candidate.counts
+        found = figures(counts, goal.objective, goal.limits)
+        found |= group_figures(counts, self._problem.sample.groups)
+        return metrics(found | self._place(candidate))
 
     def _fold_metrics(self, folds: Sequence[Counts]) -> list[Metric]:
-        each = (metrics(self._figures(own, folds), "fold/", k) for k, own in enumerate(folds))
-        return [metric for own in each for metric in own]
+        goal, groups = self._problem.goal, self._problem.sample.groups
+        each = enumerate(fold_figures(folds, groups, goal.objective, goal.limits))
+        return [metric for fold, own in each for metric in metrics(own, "fold/", fold)]
 
     def _table(self, candidates: Sequence[Candidate]) -> bytes:
         """In the form of MLflow's `log_table`."""
-        # All have the same people, so what may be shown of one may be shown of each.
-        shown = self._figures(candidates[0].counts).keys() | self._place(candidates[0])
+        goal = self._problem.goal
         rows = [
             {"candidate": c.name, "feasible": c.feasible, "ruled_out_because": c.barred}
-            | {name: defined(v) for name, v in summarise(c.counts).items() if name in shown}
+            | figures(c.counts, goal.objective, goal.limits)
             for c in candidates
         ]
-        table = {"columns": list(rows[0]), "data": [list(row.values()) for row in rows]}
+        columns = list(dict.fromkeys(key for row in rows for key in row))
+        table = {"columns": columns, "data": [list(map(row.get, columns)) for row in rows]}
         return json.dumps(table).encode()
 
 
