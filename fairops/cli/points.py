@@ -7,15 +7,15 @@ from typing import Annotated
 import typer
 
 from .registry import Newest
-from .registry_tables import details, plain_table, print_beside, with_bound
-from .terminal import AsJson, figure, out, print_json
+from .registry_tables import details, print_beside, print_points
+from .terminal import AsJson, out, print_json
 
 commands = typer.Typer()
 
 
 @commands.command()
 def points(model: Newest, as_json: AsJson = False) -> None:
-    """List the models that a version's run certified, safest first."""
+    """List the models that a version's run certified, fairest first."""
     from ..tracking.points import points_of
     from ..tracking.store import open_store
     from ..tracking.versions import CHALLENGER, find
@@ -24,25 +24,10 @@ def points(model: Newest, as_json: AsJson = False) -> None:
     found = [point.to_json() for point in points_of(version)]
     if as_json:
         print_json({"model": version.name, "run_id": version.run_id, "points": found})
-        return
-    if not found:
+    elif found:
+        print_points(version, found)
+    else:
         out.print(f"The run of {version} certified no model.", soft_wrap=True)
-        return
-    limits = [entry["limit"] for entry in found[0]["limits"]]
-    out.print(f"The run of {version} certified these for {' and '.join(limits)}:", soft_wrap=True)
-    headings = ["measured"] if len(limits) == 1 else limits
-    table = plain_table("point", "candidate", found[0]["objective"]["name"], *headings, "version")
-    for point in found:
-        table.add_row(
-            str(point["point"]),
-            point["candidate"],
-            figure(point["objective"]["value"]),
-            *map(with_bound, point["limits"]),
-            str(point["version"] or ""),
-        )
-    out.print(table)
-    if not all(point["version"] for point in found):
-        out.print(f"\nTo register another: fairops choose {version} POINT", soft_wrap=True)
 
 
 @commands.command()
@@ -51,7 +36,7 @@ def choose(
     point: Annotated[int, typer.Argument(help="Its number in `fairops points`.")],
     as_json: AsJson = False,
 ) -> None:
-    """Register another certified point of a version's run, with no new look."""
+    """Register another certified point of a version's run, with its own certificate."""
     from ..tracking.points import register_point
 
     version = register_point(model, point)

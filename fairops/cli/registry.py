@@ -9,10 +9,12 @@ import typer
 
 from .registry_tables import (
     cautions_between,
+    changes_between,
+    changes_in_words,
     details,
+    listing,
     print_beside,
-    print_versions,
-    summary,
+    print_models,
 )
 from .terminal import AsJson, out, print_json
 
@@ -45,28 +47,14 @@ def models(
     from ..tracking.versions import our_models, registered_model
 
     client = open_store()
-    listed = [
-        {
-            "name": model.name,
-            "versions": [summary(version) for version in model.versions],
-            "moves": [vars(move) for move in model.moves],
-            "other_aliases": {
-                alias: version.version
-                for version in model.every_version
-                for alias in version.aliases
-                if not version.is_ours
-            },
-        }
-        for model in ([registered_model(client, name)] if name else our_models(client))
-        if model.versions
-    ]
+    found = [registered_model(client, name)] if name else our_models(client)
+    found = [model for model in found if model.versions]
     if as_json:
-        print_json({"models": listed})
-    elif not listed:
-        out.print("No model is registered. `fairops tune` registers one.")
+        print_json({"models": [listing(model) for model in found]})
+    elif found:
+        print_models(found, with_history=bool(name))
     else:
-        for model in listed:
-            print_versions(model, with_history=bool(name))
+        out.print("No model is registered. `fairops tune` registers one.")
 
 
 @commands.command()
@@ -88,7 +76,7 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Make the previous champion the champion again."""
-    from ..tracking.moves import predecessor
+    from ..tracking.history import predecessor
     from ..tracking.store import open_store
     from ..tracking.versions import registered_model
 
@@ -105,8 +93,7 @@ def _move(
     as_json: bool,
     doubts: Sequence[str] = (),
 ) -> None:
-    from ..tracking.moves import set_champion
-    from ..tracking.versions import CHAMPION
+    from ..tracking.history import CHAMPION, set_champion
 
     old = model.holder(CHAMPION)
     is_move = old != target
@@ -119,13 +106,16 @@ def _move(
     previous = details(old, or_summary=True) if old and is_move else None
     if is_move:
         set_champion(model, target, action)
+    target.show_standing()
+    changes = changes_between(previous, new) if previous and "problem" not in previous else None
     cautions = [*doubts, *(cautions_between(previous, new) if previous else ())]
     if as_json:
-        moved = {"moved": is_move, "champion": new, "previous": previous, "cautions": cautions}
-        print_json({"model": target.name, **moved})
+        moved = {"moved": is_move, "champion": new, "previous": previous, "changes": changes}
+        print_json({"model": target.name, **moved, "cautions": cautions})
         return
     sides = {"was champion": previous, "now champion" if is_move else "champion": new}
     print_beside({heading: side for heading, side in sides.items() if side})
     closing = f"{target} is now the champion. Running servers and built bentos keep their version."
     already = f"{target} is the champion already."
-    out.print("\n".join([*cautions, closing if is_move else already]), soft_wrap=True)
+    lines = [*(changes_in_words(changes) if changes else ()), *cautions]
+    out.print("\n".join([*lines, closing if is_move else already]), soft_wrap=True)

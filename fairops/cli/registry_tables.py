@@ -1,7 +1,8 @@
-"""Versions as JSON, and that JSON as tables for the terminal."""
+"""Versions as JSON, and as tables that fit one screen of the terminal."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich.table import Table
@@ -10,9 +11,23 @@ from ..errors import FairopsError
 from .terminal import figure, out
 
 if TYPE_CHECKING:
-    from ..tracking.versions import Version
+    from ..tracking.versions import RegisteredModel, Version
 
 Json = dict[str, Any]
+
+_MOST_VERSIONS = 8  # on one screen, besides those with an alias
+_MOST_NOTES = 5  # checks, or moves
+_MOST_NAMES = 6  # of columns, in one sentence
+_HELD_OUT = {"sealed": "rows set aside", "cross-fitted": "rows, each held out in turn"}
+
+
+def listing(model: RegisteredModel) -> Json:
+    return {
+        "name": model.name,
+        "versions": [summary(version) for version in model.versions],
+        "moves": [vars(move) for move in model.moves],
+        "other_aliases": _other_aliases(model),
+    }
 
 
 def summary(version: Version) -> Json:
@@ -23,7 +38,7 @@ def summary(version: Version) -> Json:
         "verdict": version.verdict,
         "usable": version.is_usable,
         "run_id": version.run_id,
-        "created": version.created.isoformat(),
+        "created": version.created.isoformat(timespec="seconds"),
     }
     try:
         return known | _from_files(version)
@@ -39,20 +54,53 @@ def details(version: Version, *, or_summary: bool = False) -> Json:
     known = {k: v for k, v in summary(version).items() if k not in ("aliases", "usable")}
     if or_summary and "problem" in known:
         return known
-    certificate, model = version.own_certificate.to_json(), version.load()
-    labels = [model.schema.favourable, model.schema.unfavourable]
-    measured = {key: certificate[key] for key in ("objective", "limits", "rows", "looks")}
-    vouching = f"{version.own_certificate.counts.rows:,} {version.own_certificate.rows_name}"
-    return known | measured | {"held_out": vouching, "columns": [*model.columns], "labels": labels}
+    certificate, model = version.stored_certificate, version.load()
+    rows = certificate["rows"].get("held_out", certificate["rows"]["sealed"])  # 0.1.0 had one kind
+    return known | {
+        **{key: certificate[key] for key in ("objective", "limits", "rows", "looks")},
+        "held_out": f"{rows:,} {_HELD_OUT[known['evidence']]}",
+        "columns": list(model.columns),
+        "directions": dict(model.directions),
+        "labels": [model.schema.favourable, model.schema.unfavourable],
+        "tiers": len(model.tiers) + 1 if model.tiers else 0,
+    }
+
+
+def changes_between(old: Json, new: Json) -> Json:
+    """The columns that came or went, and each kept column whose direction is not what it was."""
+    was, now = old["directions"], new["directions"]
+    return {
+        "columns_added": [name for name in new["columns"] if name not in old["columns"]],
+        "columns_dropped": [name for name in old["columns"] if name not in new["columns"]],
+        "directions": [
+            {"column": name, "was": was.get(name), "now": now.get(name)}
+            for name in new["columns"]
+            if name in old["columns"] and was.get(name) != now.get(name)
+        ],
+    }
+
+
+def changes_in_words(changes: Json) -> list[str]:
+    """New columns are left to `cautions_between`, since they break callers."""
+    turned: dict[str, list[str]] = {}
+    for change in changes["directions"]:
+        was, now = (change[key] or "free to act either way" for key in ("was", "now"))
+        turned.setdefault(f"Was {was}, now {now}", []).append(change["column"])
+    named = {"No longer read": changes["columns_dropped"], **turned}
+    lines = [f"{what}: {_some(names)}." for what, names in named.items() if names]
+    return lines if any(changes.values()) else ["The columns and their directions are the same."]
 
 
 def cautions_between(old: Json, new: Json) -> list[str]:
     if "problem" in old:
         return [f"The two cannot be compared. {old['problem']}"]
-    added = [column for column in new["columns"] if column not in old["columns"]]
+    added = changes_between(old, new)["columns_added"]
     checks = {
-        f"Callers must now also send {', '.join(map(repr, added))}.": added,
+        f"Callers must now also send {_some(added)}.": added,
         f"The decisions are now {new['labels']}.": old["labels"] != new["labels"],
+        f"It has {new['tiers'] or 'no'} tiers, where the other had {old['tiers'] or 'none'}.": (
+            old["tiers"] != new["tiers"]
+        ),
         "This version reads the group when it decides.": new["reads_group"] > old["reads_group"],
         "The two were measured on different data, so their figures may not compare.": (
             old["data_hash"] != new["data_hash"]
@@ -61,87 +109,106 @@ def cautions_between(old: Json, new: Json) -> list[str]:
     return [caution for caution, applies in checks.items() if applies]
 
 
-def plain_table(*headings: str) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
-    return table
-
-
-def with_bound(limit: Json) -> str:
-    return f"{figure(limit['estimate'])}, bound {figure(limit['bound'])}"
-
-
-def print_versions(model: Json, *, with_history: bool) -> None:
-    # A table for each set of limits, since a column of them would not fit a terminal.
-    tables: dict[tuple[str, str], Table] = {}
-    notes = []
-    for version in model["versions"]:
-        number, checks = version["version"], version["checks"]
-        if "problem" in version:
-            aliases = "".join(f", {alias}" for alias in version["aliases"])
-            notes.append(f"Version {number}{aliases}: {version['verdict']}. {version['problem']}")
-            continue
-        limits = " and ".join(f"'{entry['limit']}'" for entry in version["limits"])
-        objective = version["objective"]
-        headings = ("version", "aliases", "verdict", "method", objective["name"], "created")
-        tables.setdefault((limits, objective["name"]), plain_table(*headings)).add_row(
-            str(number),
-            ", ".join(version["aliases"]),
-            version["verdict"],
-            version["method"],
-            figure(objective["value"]),
-            version["created"][:10],
-        )
-        shown = checks if with_history else checks[-1:]
-        notes += [f"Version {number}, check {c['number']}: {_check_in_words(c)}" for c in shown]
-    for (limits, _), table in tables.items():
-        out.print(f"{model['name']}, under {limits}", soft_wrap=True)
-        out.print(table, "")
-    for alias, number in model["other_aliases"].items():
-        notes.append(f"Its {alias} is version {number}, which fairops did not register.")
-    for move in model["moves"] if with_history else ():
-        place = f", in place of {move['previous']}" if move["previous"] else ""
-        what = f"{move['action']} made version {move['champion']} champion{place}"
-        notes.append(f"{move['at']}  {move['by']}: {what}")
-    for note in notes:
-        out.print(note, soft_wrap=True)
+def print_models(models: Sequence[RegisteredModel], *, with_history: bool) -> None:
+    if len(models) <= 2:
+        for model in models:
+            _print_versions(model, _MOST_VERSIONS // len(models) ** 2, with_history=with_history)
+        return
+    table = _table("model", "champion", "its verdict", "newest", "its verdict")
+    for model in models:
+        versions = model.holder("champion"), model.versions[-1]
+        cells = [(str(v.version), v.verdict) if v else ("", "") for v in versions]
+        table.add_row(model.name, *cells[0], *cells[1])
+    out.print(table, "", "For one model's versions and checks: fairops models NAME")
 
 
 def print_beside(sides: dict[str, Json]) -> None:
     columns = [_figures(side) for side in sides.values()]
-    table = plain_table("", *sides)
+    table = _table("", *sides)
     for label in dict.fromkeys(label for column in reversed(columns) for label in column):
         table.add_row(label, *(column.get(label, "") for column in columns))
     out.print(table, "")
 
 
+def print_points(version: Version, points: Sequence[Json]) -> None:
+    out.print(f"The run of {version} certified these, the fairest first:", soft_wrap=True)
+    limits = [entry["limit"] for entry in points[0]["limits"]]
+    table = _table("point", points[0]["objective"]["name"], *limits, "version")
+    for point in points:
+        figures = figure(point["objective"]["value"]), *map(_with_bound, point["limits"])
+        table.add_row(str(point["point"]), *figures, str(point["version"] or ""))
+    out.print(table, "")
+    if any(len(entry.get("parts", ())) > 1 for entry in points[0]["limits"]):
+        out.print("Each limit's figures are those of the stratum or tier where it is worst.")
+    if not all(point["version"] for point in points):
+        out.print(f"To register another: fairops choose {version} POINT", soft_wrap=True)
+
+
+def _print_versions(model: RegisteredModel, most: int, *, with_history: bool) -> None:
+    shown = [v for v in model.versions if v.aliases or v in model.versions[-most:]]
+    # A table for each set of limits, since a column of them would not fit a terminal.
+    tables: dict[tuple[str, str], Table] = {}
+    notes, checks = [], []
+    for version, facts in ((version, summary(version)) for version in shown):
+        number = version.version
+        if "problem" in facts:
+            aliases = "".join(f", {alias}" for alias in version.aliases)
+            notes.append(f"Version {number}{aliases}: {facts['verdict']}. {facts['problem']}")
+            continue
+        limits = " and ".join(f"'{entry['limit']}'" for entry in facts["limits"])
+        objective = facts["objective"]
+        headings = ("version", "aliases", "verdict", "method", objective["name"], "created")
+        tables.setdefault((limits, objective["name"]), _table(*headings)).add_row(
+            str(number),
+            ", ".join(version.aliases),
+            facts["verdict"],
+            facts["method"],
+            figure(objective["value"]),
+            facts["created"][:10],
+        )
+        for check in facts["checks"] if with_history else facts["checks"][-1:]:
+            checks.append(
+                (check["at"], f"Version {number}, check {check['number']}: {_said(check)}")
+            )
+    for (limits, _), table in tables.items():
+        out.print(f"{model.name}, under {limits}", soft_wrap=True)
+        out.print(table, "")
+    for alias, number in _other_aliases(model).items():
+        notes.append(f"Its {alias} is version {number}, which fairops did not register.")
+    moves = model.moves if with_history else []
+    notes += [text for _, text in sorted(checks)[-_MOST_NOTES:]]
+    for move in moves[-_MOST_NOTES:]:
+        place = f", in place of {move.previous}" if move.previous else ""
+        what = f"{move.action} made version {move.champion} champion{place}"
+        notes.append(f"{move.at[:16].replace('T', ' ')} UTC  {move.by}: {what}")
+    if len(shown) < len(model.versions) or max(len(checks), len(moves)) > _MOST_NOTES:
+        notes.append("These are the latest. Add --json for every version, check and move.")
+    for note in notes:
+        out.print(note, soft_wrap=True)
+
+
 def _from_files(version: Version) -> Json:
-    certificate, model = version.own_certificate, version.load()
-    objective = {"name": certificate.objective.name, "value": certificate.objective_value}
+    certificate, model = version.stored_certificate, version.load()
     shown = ("verdict", "explanation", "limits", "objective", "rows")
     return {
         "method": model.method,
-        "objective": objective,
-        "limits": [{"limit": str(limit)} for limit in certificate.limits],
+        "objective": {key: certificate["objective"][key] for key in ("name", "value")},
+        "limits": [{"limit": entry["limit"]} for entry in certificate["limits"]],
         "reads_group": model.rule.reads_group,
-        "data_hash": certificate.data_hash,
-        "evidence": certificate.evidence_kind,
-        "verdict_when_tuned": certificate.verdict,
+        "data_hash": certificate["data_hash"],
+        "evidence": certificate.get("evidence", "sealed"),
+        "verdict_when_tuned": certificate["verdict"],
         "checks": [
             {"number": check.document.get("number", place), "at": check.at, "run_id": check.run_id}
-            | {"decisive": check.is_decisive}
+            | {"decisive": check.is_decisive, "finding": check.in_words()}
             | {key: check.document.get(key) for key in shown}
             for place, check in enumerate(version.checks, 1)
         ],
     }
 
 
-def _check_in_words(check: Json) -> str:
-    rows = check["rows"]["total"] if isinstance(check["rows"], dict) else check["rows"]
-    aside = " (changes nothing)" * (check["verdict"] == "certified" and not check["decisive"])
-    size = f", {rows:,} rows" if rows else ""
-    return f"{check['verdict']}{aside} on {check['at'][:10]}{size}"
+def _other_aliases(model: RegisteredModel) -> dict[str, int]:
+    return {a: v.version for v in model.every_version for a in v.aliases if not v.is_ours}
 
 
 def _figures(side: Json) -> dict[str, str]:
@@ -152,8 +219,29 @@ def _figures(side: Json) -> dict[str, str]:
         figures["when tuned"] = side["verdict_when_tuned"]
     figures["method"] = side["method"]
     figures[side["objective"]["name"]] = figure(side["objective"]["value"])
-    figures |= {entry["limit"]: with_bound(entry) for entry in side["limits"]}
-    figures |= {"measured on": side["held_out"], "looks": str(side["looks"])}
+    figures |= {entry["limit"]: _with_bound(entry) for entry in side["limits"]}
+    figures |= {"measured on": side["held_out"], "runs on these people": str(side["looks"])}
     if side["checks"]:
-        figures["last check"] = _check_in_words(side["checks"][-1])
+        figures["last check"] = _said(side["checks"][-1])
     return figures
+
+
+def _said(check: Json) -> str:
+    rows = check["rows"]["total"] if isinstance(check["rows"], dict) else check["rows"]
+    return f"{check['finding']} ({rows:,} rows)" if rows else str(check["finding"])
+
+
+def _with_bound(limit: Json) -> str:
+    return f"{figure(limit['estimate'])}, at worst {figure(limit['bound'])}"
+
+
+def _some(names: Sequence[str]) -> str:
+    rest = len(names) - _MOST_NAMES
+    return ", ".join(map(repr, names[:_MOST_NAMES])) + f" and {rest} more" * (rest > 0)
+
+
+def _table(*headings: str) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    return table

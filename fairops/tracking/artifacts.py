@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.artifacts import download_artifacts, list_artifacts
 
-from .relocation import present_location
-from .store import database
+from .store import present_location
 
 
 @dataclass(frozen=True)
@@ -28,21 +26,26 @@ class Folder:
     @cached_property
     def names(self) -> set[str]:
         """Of the files that it held when first asked."""
-        return {entry.path for entry in self._repository.list_artifacts("")}
+        entries = list_artifacts(self._address, tracking_uri=self.client.tracking_uri)
+        return {entry.path.rpartition("/")[2] for entry in entries}
 
     def read(self, name: str) -> bytes:
+        address, store = f"{self._address}/{name}", self.client.tracking_uri
         with TemporaryDirectory() as folder:
-            return Path(self._repository.download_artifacts(name, folder)).read_bytes()
+            path = download_artifacts(address, dst_path=folder, tracking_uri=store)
+            return Path(path).read_bytes()
 
     def write(self, files: Mapping[str, bytes]) -> None:
+        # The public calls write by the id of a run or logged model, and a version outlasts both.
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
         with TemporaryDirectory() as folder:
             write_files(Path(folder), files)
-            self._repository.log_artifacts(folder)
+            get_artifact_repository(self._address, self.client.tracking_uri).log_artifacts(folder)
 
     @cached_property
-    def _repository(self) -> Any:
-        location = present_location(path, self.location) if (path := database()) else self.location
-        return get_artifact_repository(location, self.client.tracking_uri)
+    def _address(self) -> str:
+        return present_location(self.location).rstrip("/")
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -15,7 +15,9 @@ from mlflow.exceptions import MlflowException
 from ..errors import FairopsError
 from .client import if_permitted
 
-KIND_TAG = "fairops.kind"  # tune, method, trial, front or candidate; check; reproduce or model
+KIND_TAG = (
+    "fairops.kind"  # tune, method, trial, front, candidate or point; check; reproduce or model
+)
 ROOT_TAG = "fairops.run"  # on every run under a `tune`: that run
 PROCESS_TAG = "fairops.process"
 OUTCOME_TAG = "outcome"
@@ -70,27 +72,24 @@ def ending_on_error(client: MlflowClient, run_ids: Collection[str]) -> Iterator[
         with suppress(Exception):  # the store may be what failed, and the first error says more
             for run_id in run_ids:
                 end(client, run_id, *ending)
-        if isinstance(error, MlflowException) and (advice := _if_deleted(client, run_ids)):
-            raise FairopsError(advice) from error
+        for run_id in run_ids if isinstance(error, MlflowException) else ():
+            if gone := if_deleted(client, run_id):
+                raise FairopsError(
+                    f"{gone[0]} while it was going. Restore it with {gone[1]}, and continue a "
+                    "`tune` with --resume."
+                ) from error
         raise
 
 
-def _if_deleted(client: MlflowClient, run_ids: Collection[str]) -> str | None:
-    """What to do, if one of these runs is no longer there to write to."""
-    again = "and continue a `tune` with --resume."
+def if_deleted(client: MlflowClient, run_id: str) -> tuple[str, str] | None:
+    """What was deleted, if the run can no longer be written to, and the command that undoes it."""
     with suppress(MlflowException):
-        for run_id in run_ids:
-            info = client.get_run(run_id).info
-            if client.get_experiment(info.experiment_id).lifecycle_stage == "deleted":
-                return (
-                    "This run's experiment was deleted in MLflow while it was going. Restore it "
-                    f"with `mlflow experiments restore -x {info.experiment_id}`, {again}"
-                )
-            if info.lifecycle_stage == "deleted":
-                return (
-                    f"Run {run_id} was deleted in MLflow while it was going. Restore it with "
-                    f"`mlflow runs restore --run-id {run_id}`, {again}"
-                )
+        info = client.get_run(run_id).info
+        if client.get_experiment(info.experiment_id).lifecycle_stage == "deleted":
+            restore = f"`mlflow experiments restore -x {info.experiment_id}`"
+            return f"The experiment of run {run_id} was deleted in MLflow", restore
+        if info.lifecycle_stage == "deleted":
+            return f"Run {run_id} was deleted in MLflow", f"`mlflow runs restore --run-id {run_id}`"
     return None
 
 

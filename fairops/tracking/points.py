@@ -1,7 +1,6 @@
-"""The certified points of a run, any of which may be registered with no new look.
+"""The certified points of a run, any of which may be registered without a new test.
 
-The ladder is tested in a fixed order up to its first failure, so the confidence covers all the
-rungs that passed at once, whichever of them is picked afterwards.
+The confidence covers all of them at once, whichever is picked afterwards.
 """
 
 from __future__ import annotations
@@ -9,20 +8,30 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlflow.exceptions import MlflowException
 
 from ..errors import FairopsError, InputError, NoModelError
 from ..evidence.certificate import Certificate
 from ..model.file import dumps, loads
-from ..selection.findings import Certified
 from .artifacts import Folder
-from .registry import add_version, load_back, model_folder, set_aliases, versions_of_run
+from .family import if_deleted
+from .registry import (
+    add_version,
+    load_back,
+    model_folder,
+    require_may_register,
+    set_aliases,
+    versions_of_run,
+)
 from .run_log import RunLog
 from .standing import MismatchError, as_json, bound_files, digest, read_bound
 from .store import open_store
-from .versions import CHALLENGER, Version, find
+from .versions import CHALLENGER, UNVERIFIED, Version, find
+
+if TYPE_CHECKING:
+    from ..selection.findings import Certified
 
 _INDEX_FILE = "points.json"
 
@@ -32,7 +41,7 @@ class Point:
     """A model that its run certified.
 
     Attributes:
-        number: Its place among them, from 1, safest first.
+        number: Its place among them, from 1, fairest first.
         candidate: Its name in the report and the MLflow UI.
         certificate: Its own, with its objective and bounds on the held-out rows.
         version: Its version in the registry, or None if it has not been registered.
@@ -43,21 +52,21 @@ class Point:
     certificate: Certificate = field(repr=False)
     version: int | None
     content: bytes = field(repr=False)
+    stored_certificate: dict[str, Any] = field(repr=False)
 
     def to_json(self) -> dict[str, Any]:
-        certificate = self.certificate.to_json()
         return {
             "point": self.number,
             "candidate": self.candidate,
             "version": self.version,
-            **{key: certificate[key] for key in ("objective", "limits")},
+            **{key: self.stored_certificate[key] for key in ("objective", "limits")},
         }
 
 
 def log_points(run: RunLog, certified: Sequence[Certified]) -> None:
     files = {_INDEX_FILE: as_json([point.candidate.title for point in certified])}
     for number, point in enumerate(certified, 1):
-        own = bound_files(dumps(point.model), point.certificate)
+        own = bound_files(dumps(point.model), point.certificate.to_json())
         files |= {f"points/{number}/{name}": stored for name, stored in own.items()}
     run.attach(files)
 
@@ -70,7 +79,7 @@ def certified_points(model: str) -> list[Point]:
             challenger.
 
     Returns:
-        The points, safest first. A cross-fitted run has one, and an uncertified run has none.
+        The points, fairest first. An uncertified run has none.
 
     Example:
         >>> [point.certificate.objective_value for point in certified_points("loans")]
@@ -79,7 +88,7 @@ def certified_points(model: str) -> list[Point]:
 
 
 def register_point(model: str, point: int) -> Version:
-    """Register another of a run's certified points, with its own certificate and no new look.
+    """Register another of a run's certified points, with its own certificate.
 
     Args:
         model: A version that the run registered, as for `certified_points`.
@@ -103,7 +112,13 @@ def register_point(model: str, point: int) -> Version:
     client, run_id, name, own = sibling.client, sibling.run_id, sibling.name, points[point]
     number = own.version
     if number is None:
-        folder = model_folder(own.content, own.certificate, sibling.extra_files())
+        if gone := if_deleted(client, run_id):
+            raise FairopsError(
+                f"Point {point} would be registered as a model of the run that tuned {sibling}. "
+                f"{gone[0]}. Restore it with {gone[1]}, and choose again."
+            )
+        require_may_register(client, name)
+        folder = model_folder(own.content, own.stored_certificate, sibling.extra_files())
         load_back(folder)
         loaded = loads(own.content)
         number = add_version(client, run_id, name, folder, loaded, own.certificate, point=point)
@@ -111,22 +126,22 @@ def register_point(model: str, point: int) -> Version:
 
 
 def points_of(version: Version) -> list[Point]:
+    if version.verdict != UNVERIFIED and version.stored_certificate["format"] == 1:
+        raise NoModelError(
+            f"The run of {version} kept no model but that one, as runs of fairops 0.1.0 did."
+        )
     client, run_id = version.client, version.run_id
     numbers = versions_of_run(client, run_id, version.name)
     points = []
     try:
         run = Folder.of_run(client, run_id)
-        if _INDEX_FILE not in run.names:
-            raise NoModelError(
-                f"The run of {version} kept no model but that one, as runs of fairops 0.1.0 did."
-            )
         for number, title in enumerate(json.loads(run.read(_INDEX_FILE)), 1):
             content, stored = read_bound(Folder(client, f"{run.location}/points/{number}"))
-            certificate = Certificate.from_json(stored)
-            points.append(Point(number, title, certificate, numbers.get(digest(content)), content))
-    except (MlflowException, MismatchError) as error:
+            certificate, registered = Certificate.from_json(stored), numbers.get(digest(content))
+            points.append(Point(number, title, certificate, registered, content, stored))
+    except (MlflowException, MismatchError, OSError) as error:
         raise FairopsError(
             f"The points of {version} are among the artifacts of run {run_id}, which have changed, "
-            "are gone or cannot be reached."
+            "are gone or cannot be reached. If `mlflow gc` has removed the run, tune again."
         ) from error
     return points

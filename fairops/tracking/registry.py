@@ -5,35 +5,39 @@ from __future__ import annotations
 import json
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from mlflow import MlflowClient, pyfunc
+from mlflow.entities import LoggedModel
 from mlflow.exceptions import MlflowException
-from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
 from ..errors import FairopsError, InputError
-from ..evidence.certificate import Certificate
 from ..model.coerce import Values
 from ..model.file import FILE_NAME, dumps
 from ..model.model import Model
-from .artifacts import write_files
-from .client import HIDDEN, if_permitted, ignoring
-from .figures import headline, metrics
-from .looks import keep_with_model
-from .moves import set_champion
+from .artifacts import Folder, write_files
+from .client import HIDDEN, every, if_permitted, ignoring
+from .family import KIND_TAG
+from .history import CHALLENGER, CHAMPION, set_champion
 from .run_log import RunLog
 from .saving import pyfunc_files
-from .standing import bound_files, digest
+from .standing import CERTIFICATE_FILE, bound_files, digest, read_bound
 from .store import open_store
-from .versions import CHALLENGER, CHAMPION, DIGEST_TAG, Version, find, registered_model
-from .views import run_link
+from .versions import DIGEST_TAG, Version, find, registered_model, with_model
+
+# `predict` imports this file, so what only a run needs is imported where it is used.
+if TYPE_CHECKING:
+    from ..evidence.certificate import Certificate
 
 __all__ = ["Version", "register", "resolve"]
 
 _CLAIM_TAG = f"{HIDDEN}awaits_champion"
+_LINKS_TAG = "mlflow.modelVersions"  # by which the UI goes from a logged model to its versions
 _MODEL_NAME = "model"  # so that `runs:/RUN/model` loads it
 
 
@@ -42,6 +46,10 @@ def resolve(reference: str, *, allow_uncertified: bool = False) -> Version:
     version = find(open_store(), reference)
     if not allow_uncertified:
         version.require_usable()
+    return _warned_if_violated(version)
+
+
+def _warned_if_violated(version: Version) -> Version:
     if (check := version.deciding_check) and check.verdict == "violated":
         logging.getLogger(__name__).warning(
             f"Warning: {version} is not certified. The check of {check.at[:10]} showed that it "
@@ -80,6 +88,8 @@ def register(
     Called again for the same run, it finishes what was left undone. `check_rows` are not stored,
     and `files` are, beside the model.
     """
+    from .looks import keep_with_model
+
     content = dumps(model)
     made = versions_of_run(client, run_id, name)
     if made and digest(content) not in made:
@@ -89,21 +99,27 @@ def register(
         )
     number = made.get(digest(content))
     if number is None:
-        folder = model_folder(content, certificate, files or {})
+        folder = model_folder(content, certificate.to_json(), files or {})
         require_same_answers(load_back(folder), model, check_rows)
         number = add_version(client, run_id, name, folder, model, certificate, may_be_champion)
     keep_with_model(client, run_id, name)
-    return set_aliases(client, name, number)
+    return _warned_if_violated(set_aliases(client, name, number))
 
 
 def versions_of_run(client: MlflowClient, run_id: str, name: str) -> dict[str | None, int]:
-    """Their numbers, by their models' digests."""
-    entries = client.search_model_versions(f"run_id = '{run_id}'")
-    return {e.tags.get(DIGEST_TAG): int(e.version) for e in entries if e.name == name}
+    """Their numbers, by their models' digests. Of a version and its copy, the older counts."""
+    numbers: dict[str | None, int] = {}
+    entries = every(client.search_model_versions, filter_string=f"run_id = '{run_id}'")
+    for version in (Version.of(client, entry) for entry in entries if entry.name == name):
+        key = version.tags.get(DIGEST_TAG)  # which anyone can edit, so only if the files are lost
+        with suppress(FairopsError):
+            key = digest(version.content)
+        numbers[key] = min(version.version, numbers.get(key, version.version))
+    return numbers
 
 
 def model_folder(
-    content: bytes, certificate: Certificate, files: Mapping[str, bytes]
+    content: bytes, certificate: Mapping[str, Any], files: Mapping[str, bytes]
 ) -> dict[str, bytes]:
     return pyfunc_files(content) | bound_files(content, certificate, **files)
 
@@ -121,7 +137,7 @@ def require_same_answers(
     frame = pd.DataFrame(
         {name: pd.Series(list(rows[name]), dtype=object) for name in model.columns}
     )
-    answers = loaded.predict(frame)
+    answers = loaded.predict(frame, params={"exact": True})
     if answers["decision"].tolist() != decisions or not np.array_equal(answers["score"], scores):
         raise FairopsError(
             "The model that MLflow loaded back does not decide as the tested one does, "
@@ -142,10 +158,13 @@ def add_version(
     """Log the folder as a model of the run, and register it. `point`, if the run chose another."""
     run = RunLog(client, run_id, client.get_run(run_id).info.experiment_id)
     tags = _tags(model, certificate) | {DIGEST_TAG: digest(folder[FILE_NAME])}
-    about = {key: tags[key] for key in ("verdict", "method", "limits")} | {"tune": run.short_id}
-    (logged,) = run.log_models({f"point-{point}" if point else _MODEL_NAME: folder}, about)
-    if point is None:  # MLflow gives a model's metrics to its run too, where they are these
-        run.log(metrics(headline(certificate), model_id=logged.model_id))
+    logged = _logged_before(run, folder)
+    if logged is None:
+        about = {key: tags[key] for key in ("verdict", "method", "limits")} | {"tune": run.short_id}
+        files = {**folder, **_violations_of(run, folder[FILE_NAME], certificate)}
+        (logged,) = run.log_models({f"point-{point}" if point else _MODEL_NAME: files}, about)
+    if not logged.metrics:
+        _log_figures(run, logged, certificate, point)
     with ignoring("RESOURCE_ALREADY_EXISTS"):
         client.create_registered_model(name)
     is_vacant = CHAMPION not in client.get_registered_model(name).aliases
@@ -161,9 +180,53 @@ def add_version(
         model_id=logged.model_id,
         await_creation_for=0,  # it is ready at once, and MLflow would announce a wait
     )
-    links = json.dumps([{"name": name, "version": int(entry.version)}])
-    client.set_logged_model_tags(logged.model_id, {MLFLOW_MODEL_VERSIONS: links})
-    return int(entry.version)
+    links = json.loads(logged.tags.get(_LINKS_TAG, "[]"))
+    links.append({"name": name, "version": int(entry.version)})
+    client.set_logged_model_tags(logged.model_id, {_LINKS_TAG: json.dumps(links)})
+    if (version := Version.of(client, entry)).checks:
+        version.show_standing()
+    return version.version
+
+
+def _logged_before(run: RunLog, folder: Mapping[str, bytes]) -> LoggedModel | None:
+    """The run's logged model of these files. It keeps the checks of a version that was deleted."""
+    wanted = folder[FILE_NAME], json.loads(folder[CERTIFICATE_FILE])
+    query = {"experiment_ids": [run.experiment], "filter_string": f"source_run_id = '{run.id}'"}
+    for logged in every(run.client.search_logged_models, **query):
+        with suppress(MlflowException, OSError, LookupError, ValueError):  # it is not whole
+            files = Folder(run.client, logged.artifact_location)
+            if logged.status == "READY" and read_bound(files) == wanted:
+                return logged
+    return None
+
+
+def _violations_of(run: RunLog, content: bytes, certificate: Certificate) -> dict[str, bytes]:
+    """The checks that refuted this very model: to tune it again on the same rows undoes none."""
+    files = {}
+    for other in with_model(run.client, content, run.id):
+        with suppress(FairopsError):
+            if (check := other.deciding_check) and check.verdict == "violated":
+                has_limits = set(other.own_certificate.limits) <= set(certificate.limits)
+                if has_limits and other.content == content:
+                    files[check.file_name] = other.file(check.file_name) or b""
+    return files
+
+
+def _log_figures(
+    run: RunLog, logged: LoggedModel, certificate: Certificate, point: int | None
+) -> None:
+    """For the Models tab. MLflow gives them to a run too, so another point has a run of its own."""
+    from .figures import headline, metrics
+
+    values = metrics(headline(certificate), model_id=logged.model_id)
+    if point is None:
+        run.log(values)
+        return
+    tags = {KIND_TAG: "point", "mlflow.parentRunId": run.id}
+    name = f"point {point} [{run.short_id}]"
+    own = run.client.create_run(run.experiment, tags=tags, run_name=name).info.run_id
+    run.client.log_batch(own, values)
+    run.client.set_terminated(own)
 
 
 def set_aliases(client: MlflowClient, name: str, number: int) -> Version:
@@ -188,7 +251,7 @@ def _settle_claims(client: MlflowClient, name: str) -> None:
     """
     model = registered_model(client, name)
     claimants = [v for v in model.every_version if v.tags.get(_CLAIM_TAG) == "true"]
-    if first := next((v for v in claimants if v.verdict == "certified"), None):
+    if first := next((v for v in claimants if v.verdict == "certified" and not v.is_copy), None):
         # A run that was killed just here has set the alias, but not yet recorded the move.
         is_unrecorded = CHAMPION in first.aliases and not model.moves
         if is_unrecorded or CHAMPION not in client.get_registered_model(name).aliases:
@@ -214,6 +277,8 @@ def _tags(model: Model, certificate: Certificate) -> dict[str, str]:
 
 
 def _description(run: RunLog, certificate: Certificate, point: int | None) -> str:
+    from .views import run_link
+
     aside = f" This is its point {point}; the report is about the one that it chose." * bool(point)
     return (
         f"{certificate.verdict.capitalize()} when tuned. {certificate.in_words()}\n\nOpen the "

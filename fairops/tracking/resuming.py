@@ -18,7 +18,7 @@ from .family import PROCESS_TAG, is_alive, search, this_process
 SETTINGS_FILE = "settings.json"
 FINGERPRINT_TAG = "fairops.fingerprint"
 # Raise it in a release that fits other trials, or on other folds, for the same settings.
-SEARCH_TAG, SEARCH_FORMAT = "fairops.search_format", "2"
+SEARCH_TAG, SEARCH_FORMAT = "fairops.search_format", "3"
 # These change no result. The data counts by its hash, wherever the file now lies.
 _INCIDENTAL = {"data", "expectations", "jobs", "cluster", "resume", "require_certified"}
 

@@ -12,7 +12,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput, Metric, Param, RunTag
 
-from .artifacts import Folder, write_files
+from .artifacts import write_files
 from .saving import MANIFEST_FILE
 
 
@@ -59,7 +59,9 @@ class RunLog:
             )
             origin = f"model_id: {model.model_id}\nrun_id: '{self.id}'\n".encode()
             manifest = {MANIFEST_FILE: files[MANIFEST_FILE] + origin}
-            Folder(self.client, model.artifact_location).write({**files, **manifest})
+            with TemporaryDirectory() as folder:
+                write_files(Path(folder), {**files, **manifest})
+                self.client.log_model_artifacts(model.model_id, folder)
             models.append(self.client.finalize_logged_model(model.model_id, "READY"))
         if models:
             outputs = [LoggedModelOutput(m.model_id, step) for step, m in enumerate(models)]

@@ -26,7 +26,6 @@ from .family import (
 )
 from .figures import metrics
 from .registry import require_may_register
-from .relocation import artifact_root
 from .resuming import (
     FINGERPRINT_TAG,
     SEARCH_FORMAT,
@@ -38,7 +37,7 @@ from .resuming import (
 )
 from .run_log import RunLog
 from .standing import as_json
-from .store import database, open_store
+from .store import artifact_root, database, open_store
 
 _LONGEST_NAME = 250  # of a run
 

@@ -12,13 +12,11 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
 
-from ..evidence.certificate import Certificate
 from ..model.file import FILE_NAME
 from .artifacts import Folder
 
 CERTIFICATE_FILE = "certificate.json"
 DIGESTS_FILE = "digests.json"
-WAIVER_FILE = "waiver.json"
 _CHECK_PREFIX = "check-"
 
 
@@ -34,12 +32,15 @@ class Check:
     at: str
     verdict: str
     document: Mapping[str, Any]
+    is_decisive: bool  # it set the version's verdict, for a time or for good
 
     @property
-    def is_decisive(self) -> bool:
-        return self.verdict != "inconclusive" and bool(self.document.get("decisive", True))
+    def file_name(self) -> str:
+        return f"{_CHECK_PREFIX}{self.run_id}.json"
 
     def in_words(self) -> str:
+        if self.verdict == "certified" and not self.is_decisive:
+            return f"passed on {self.at[:10]}, which does not change the verdict"
         return f"{self.verdict} on {self.at[:10]}"
 
 
@@ -51,9 +52,9 @@ def as_json(document: Any) -> bytes:
     return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False).encode()
 
 
-def bound_files(content: bytes, certificate: Certificate, **extra: bytes) -> dict[str, bytes]:
+def bound_files(content: bytes, certificate: Mapping[str, Any], **extra: bytes) -> dict[str, bytes]:
     """The model file `content` and its certificate, with the digests that bind the two."""
-    files = {FILE_NAME: content, CERTIFICATE_FILE: as_json(certificate.to_json()), **extra}
+    files = {FILE_NAME: content, CERTIFICATE_FILE: as_json(certificate), **extra}
     return files | {DIGESTS_FILE: as_json({name: digest(each) for name, each in files.items()})}
 
 
@@ -77,11 +78,19 @@ def read_format_1(folder: Folder, run: Folder, tagged: str | None) -> tuple[byte
     return content, certificate
 
 
-def read_checks(folder: Folder, content: bytes) -> tuple[Check, ...]:
-    """Oldest first."""
+def read_checks(folder: Folder, content: bytes, verdict_when_tuned: str) -> tuple[Check, ...]:
+    """Oldest first. A violation stands for good: no check after it is decisive."""
     names = (name for name in folder.names if name.startswith(_CHECK_PREFIX))
     records = sorted((read_record(folder, name, content) for name in names), key=lambda r: r["at"])
-    return tuple(Check(r["run_id"], r["at"], r["check"]["verdict"], r["check"]) for r in records)
+    possible = {"violated"} if verdict_when_tuned == "violated" else {"violated", "certified"}
+    checks = []
+    for record in records:
+        document, verdict = record["check"], record["check"]["verdict"]
+        is_decisive = verdict in possible and bool(document.get("decisive", True))
+        checks.append(Check(record["run_id"], record["at"], verdict, document, is_decisive))
+        if is_decisive and verdict == "violated":
+            possible = set()
+    return tuple(checks)
 
 
 def write_check(folder: Folder, content: bytes, run_id: str, document: Mapping[str, Any]) -> None:

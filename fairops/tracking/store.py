@@ -1,11 +1,14 @@
-"""Opening MLflow's store."""
+"""Opening MLflow's store, and keeping an SQLite one working after its folder is moved or copied."""
 
 from __future__ import annotations
 
 import logging
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import unquote
 
 from filelock import FileLock
 from sqlalchemy import URL, make_url
@@ -13,7 +16,19 @@ from sqlalchemy import URL, make_url
 from ..errors import InputError
 from ..output.redaction import redact
 from .client import Client
-from .relocation import follow_move
+
+_POOL = "MLFLOW_SQLALCHEMYSTORE_POOLCLASS"
+_ARTIFACTS = "mlruns"  # beside the database
+_HOME_TAG = "fairops.home"  # on the oldest experiment: where the database was when last opened
+# MLflow records absolute artifact paths in these columns, and has no call that changes them.
+_PATHS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+_unrecorded: dict[Path, set[Path]] = {}  # the former homes of a database that could not be updated
 
 # MLflow's own patience with a server that is down is four minutes.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "4")
@@ -63,7 +78,7 @@ def open_store(*, create: bool = False) -> Client:
         uri = _address(path, uri)
     client = Client(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
     if path:
-        follow_move(path, claim=create)
+        _follow_move(path, claim=create)
     return client
 
 
@@ -78,5 +93,84 @@ def _create(path: Path) -> None:
     with FileLock(f"{path}.lock"), TemporaryDirectory(prefix=path.name, dir=path.parent) as folder:
         if not path.exists():
             draft = Path(folder) / path.name
-            Client(_address(draft), _address(draft)).search_registered_models()
+            # A pool would keep the file open, and Windows does not rename an open file.
+            pool, os.environ[_POOL] = os.environ.get(_POOL, ""), "NullPool"
+            try:
+                Client(_address(draft), _address(draft)).search_registered_models()
+            finally:
+                os.environ[_POOL] = pool
             draft.replace(path)
+
+
+def artifact_root(home: Path) -> str:
+    """As MLflow must be given it: it decodes even a plain path, as if that were a URL."""
+    return (home / _ARTIFACTS).as_posix().replace("%", "%25") + "/"
+
+
+def present_location(location: str) -> str:
+    """Where a recorded location is now, though the database could not be told of its move."""
+    if path := database():
+        for home in _unrecorded.get(path, ()):
+            location = _moved(location, home, path.parent)
+    return location
+
+
+def _follow_move(database: Path, *, claim: bool) -> None:
+    """Point the artifact paths at the database's present folder. `claim` starts keeping track."""
+    here = database.parent
+    homes: set[Path] = set()
+    try:
+        with closing(sqlite3.connect(database, timeout=60)) as sql, sql:
+            found = sql.execute("SELECT value FROM experiment_tags WHERE key = ?", (_HOME_TAG,))
+            homes = {Path(value) for (value,) in found}
+            if not (homes or claim) or (homes == {here} and len(_spellings(here)) == 1):
+                return
+            if not (here / _ARTIFACTS).exists() and any((h / _ARTIFACTS).exists() for h in homes):
+                return  # the database moved alone, and its artifacts are where it says
+            _record(sql, homes | {here}, here)
+    except sqlite3.OperationalError as error:
+        code = error.sqlite_errorcode & 0xFF
+        if code not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_ERROR):
+            raise
+        _unrecorded[database] = homes
+        if code == sqlite3.SQLITE_ERROR and homes - {here}:
+            logging.getLogger(__name__).warning(
+                "This store has been moved, and fairops cannot update the paths in this version "
+                f"of MLflow's tables ({error}). Its models still decide, but move it back to "
+                f"{min(homes)} before you tune in it."
+            )
+
+
+def _record(sql: sqlite3.Connection, homes: set[Path], here: Path) -> None:
+    sql.execute("BEGIN IMMEDIATE")  # two that read first would deadlock when both came to write
+    for table, column in _PATHS:
+        changes = [
+            (new, row)
+            for row, old in sql.execute(f"SELECT rowid, {column} FROM {table}").fetchall()
+            for home in homes
+            if old and (new := _moved(old, home, here)) != old
+            # Files that MLflow has put under a decoded name stay there. New runs' do not.
+            if table == "experiments" or Path(unquote(new)).exists() or not _has_strayed(old, home)
+        ]
+        sql.executemany(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", changes)
+    sql.execute("DELETE FROM experiment_tags WHERE key = ?", (_HOME_TAG,))
+    sql.execute(
+        "INSERT INTO experiment_tags (key, value, experiment_id) "
+        "SELECT ?, ?, min(experiment_id) FROM experiments",
+        (_HOME_TAG, str(here)),
+    )
+
+
+def _spellings(home: Path) -> set[str]:
+    """Ours, and that of the experiments that MLflow makes itself."""
+    return {artifact_root(home), f"{(home / _ARTIFACTS).as_posix()}/"}
+
+
+def _moved(location: str, home: Path, here: Path) -> str:
+    root = next((root for root in _spellings(home) if location.startswith(root)), None)
+    return artifact_root(here) + location.removeprefix(root) if root else location
+
+
+def _has_strayed(location: str, home: Path) -> bool:
+    path = Path(unquote(location))
+    return not path.is_relative_to(home) and path.exists()

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import signal
 import socket
 import warnings
@@ -14,9 +15,10 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
+import mlflow
 from mlflow import MlflowClient
 
-from ..errors import InputError
+from ..errors import FairopsError, InputError
 from .family import KIND_TAG, search
 from .store import open_store, tracking_uri
 from .views import FRONT, TRIALS, VERDICTS, VIEW_TAG, WORKFLOW, view_link
@@ -46,7 +48,13 @@ def serve(port: int, announce: Callable[[Links], None]) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         client = open_store()
         pages = _pages(client)
-        server = _server(client.tracking_uri)
+        try:
+            server = _server(client.tracking_uri)
+        except (ImportError, TypeError) as error:  # its app is no public interface
+            raise FairopsError(
+                f"fairops cannot serve the UI of MLflow {mlflow.__version__} ({error}). Run "
+                f"`mlflow ui --backend-store-uri {shlex.quote(client.tracking_uri)}` instead."
+            ) from error
         announce(_links(f"http://{_HOST}:{listener.getsockname()[1]}", pages))
         server.run([listener])
 

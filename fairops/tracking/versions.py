@@ -3,37 +3,46 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.runs_artifact_repo import RunsArtifactRepository
 
 from ..errors import FairopsError, InputError, NoModelError, did_you_mean
-from ..evidence.certificate import Certificate
 from ..model.file import FILE_NAME, loads
 from ..model.model import Model
 from . import standing
 from .artifacts import Folder
 from .client import HIDDEN, every, if_permitted
+from .history import CHALLENGER as CHALLENGER
+from .history import CHAMPION as CHAMPION
 from .history import Move, moves_in, user
-from .standing import CERTIFICATE_FILE, DIGESTS_FILE, WAIVER_FILE, Check, MismatchError
+from .standing import CERTIFICATE_FILE, DIGESTS_FILE, Check, MismatchError
 
-CHAMPION, CHALLENGER = "champion", "challenger"
+if TYPE_CHECKING:  # it imports SciPy's solvers, which deciding does not need
+    from ..evidence.certificate import Certificate
+
 DIGEST_TAG = "model_sha256"
-WAIVER_TAG = "allow_uncertified"
-_CHECK_LINE_TAG = f"{HIDDEN}check_line"
 UNVERIFIED = "unverified"  # the verdict of a version whose files are lost or changed
+_WAIVER_TAG = "allow_uncertified"
+_SHARED_WAIVER_FILE = "waiver.json"  # of 0.2.0, which names no version
+_CHECK_LINE = re.compile(r"\ANow \w+\. Last check: .*")
 
 
 @dataclass(frozen=True)
 class Version:
-    """One version in the registry. Its tags are for show: all else is read from its files."""
+    """One version in the registry. Its tags are for show: all else is read from its files.
+
+    A copy that MLflow makes shares its original's files, and so its certificate and its checks.
+    Its waiver and its moves are its own.
+    """
 
     name: str
     version: int
@@ -42,6 +51,15 @@ class Version:
     created: datetime
     tags: Mapping[str, str] = field(repr=False, compare=False)
     client: MlflowClient = field(repr=False, compare=False)
+    is_copy: bool = field(repr=False, compare=False)
+
+    @classmethod
+    def of(
+        cls, client: MlflowClient, entry: ModelVersion, aliases: tuple[str, ...] = ()
+    ) -> Version:
+        created = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=entry.creation_timestamp)
+        is_copy, number = entry.source.startswith("models:/"), int(entry.version)
+        return cls(entry.name, number, aliases, entry.run_id, created, entry.tags, client, is_copy)
 
     def __str__(self) -> str:
         return f"{self.name}/{self.version}"
@@ -77,34 +95,37 @@ class Version:
             extra = listed.keys() - {FILE_NAME, CERTIFICATE_FILE}
             return {name: self._folder.read(name) for name in extra}
 
+    @property
+    def stored_certificate(self) -> dict[str, Any]:
+        """The JSON of `own_certificate`, as it was stored."""
+        return self._stored[1]
+
     @cached_property
     def own_certificate(self) -> Certificate:
-        """From the run that tuned it."""
-        with self._reading():
-            return Certificate.from_json(self._stored[1])
+        """The certificate from the run that tuned it."""
+        return self._parsed(self.stored_certificate)
 
     @cached_property
     def checks(self) -> tuple[Check, ...]:
         """Oldest first."""
         with self._reading():
-            return standing.read_checks(self._folder, self.content)
+            return standing.read_checks(self._folder, self.content, self._stored[1]["verdict"])
 
     @property
     def deciding_check(self) -> Check | None:
-        """The latest that showed the limits kept or broken. Its verdict is the version's."""
+        """The first that showed a limit broken, or else the latest that showed them all kept."""
         return next((check for check in reversed(self.checks) if check.is_decisive), None)
 
     def certificate(self) -> Certificate:
         """The one that stands: the deciding check's if it gave one, else the version's own."""
         if (check := self.deciding_check) and check.document.get("certificate"):
-            with self._reading():
-                return Certificate.from_json(check.document["certificate"])
+            return self._parsed(check.document["certificate"])
         return self.own_certificate
 
     @property
     def verdict(self) -> str:
         try:
-            return (self.deciding_check or self.own_certificate).verdict
+            return self._verdicts[-1]
         except FairopsError:
             return UNVERIFIED
 
@@ -117,45 +138,50 @@ class Version:
 
     def require_usable(self) -> None:
         """To decide. A check that fails later shows in the verdict, but stops no service."""
-        verdicts = {
-            self.own_certificate.verdict,
-            *(c.verdict for c in self.checks if c.is_decisive),
-        }
-        if "certified" not in verdicts and self._waived_verdict is None:
+        if "certified" not in self._verdicts and self._waived_verdict is None:
             raise self._uncertified()
 
     @property
     def needs_waiver(self) -> bool:
         """To become champion: it is not certified now, and nobody has accepted that."""
-        verdict = (self.deciding_check or self.own_certificate).verdict
-        return verdict not in ("certified", self._waived_verdict)
+        return self._verdicts[-1] not in ("certified", self._waived_verdict)
 
     def require_promotable(self) -> None:
         if self.needs_waiver:
             raise self._uncertified()
 
     def waive(self) -> None:
-        """Record that the user accepts it with the verdict that it has now."""
-        fields = {"verdict": self.verdict, "by": user()}
-        standing.write_record(self._folder, WAIVER_FILE, self.content, **fields)
-        self.set_tag(WAIVER_TAG, "true")
+        """Record that the user accepts this one version, with the verdict that it has now."""
+        fields = {"version": str(self), "verdict": self.verdict, "by": user()}
+        standing.write_record(self._folder, self._waiver_file, self.content, **fields)
 
     def record_check(self, run_id: str, document: Mapping[str, Any]) -> Version:
         """Keep a check's result with the model. Gives the version as it then stands."""
         standing.write_check(self._folder, self.content, run_id, document)
-        checked = replace(self)
+        for other in with_model(self.client, self.content, self.run_id):
+            with suppress(FairopsError, MlflowException):  # it may be another team's
+                if other != self and other._folder == self._folder:
+                    other.show_standing()
+        return self.show_standing()
+
+    def show_standing(self) -> Version:
+        """Make its tags and description say what its files now do, and give it as it stands."""
+        entry = self.client.get_model_version(self.name, str(self.version))
+        now = replace(self, tags=entry.tags)
+        tags = {"verdict": now._verdicts[-1], DIGEST_TAG: standing.digest(now.content)}
+        if now._waived_verdict or _WAIVER_TAG in now.tags:
+            tags[_WAIVER_TAG] = "true" if now._waived_verdict else "false"
         with if_permitted():
-            self.set_tag("verdict", checked.verdict)
-            self.set_tag("last_check", checked.checks[-1].in_words())
-            tuned = self.client.get_model_version(self.name, str(self.version)).description
-            words = f"Now {checked.verdict}. Last check: {checked.checks[-1].in_words()}."
-            # The description stays below the latest check's line, whatever the user added to it.
-            rest = (tuned or "").removeprefix(self.tags.get(_CHECK_LINE_TAG, "")).strip()
-            self.client.update_model_version(self.name, str(self.version), f"{words}\n\n{rest}")
-            self.set_tag(_CHECK_LINE_TAG, words)
-            tags = self.client.get_model_version(self.name, str(self.version)).tags
-            return replace(self, tags=tags)
-        return checked
+            if now.checks:
+                tags["last_check"] = now.checks[-1].in_words()
+                # The description stays below this line, whatever the user added to it.
+                rest = _CHECK_LINE.sub("", entry.description or "").strip()
+                words = f"Now {now.verdict}. Last check: {tags['last_check']}.\n\n{rest}"
+                self.client.update_model_version(self.name, str(self.version), words)
+            for key, value in tags.items() - now.tags.items():
+                self.set_tag(key, value)
+            return replace(self, tags={**now.tags, **tags})
+        return now
 
     def set_tag(self, key: str, value: str) -> None:
         _upsert(self.client.set_model_version_tag, self.name, str(self.version), key, value)
@@ -166,9 +192,9 @@ class Version:
     @cached_property
     def _folder(self) -> Folder:
         location = self.client.get_model_version_download_uri(self.name, str(self.version))
-        if RunsArtifactRepository.is_runs_uri(location):
-            run_id, path = RunsArtifactRepository.parse_runs_uri(location)
-            return Folder.of_run(self.client, run_id, path or "")
+        if location.startswith("runs:/"):
+            run_id, _, path = location.removeprefix("runs:/").partition("/")
+            return Folder.of_run(self.client, run_id, path)
         return Folder(self.client, location)
 
     @cached_property
@@ -179,16 +205,39 @@ class Version:
             run = Folder.of_run(self.client, self.run_id)
             return standing.read_format_1(self._folder, run, self.tags.get(DIGEST_TAG))
 
+    def _parsed(self, certificate: dict[str, Any]) -> Certificate:
+        from ..evidence.certificate import Certificate
+
+        with self._reading():
+            return Certificate.from_json(certificate)
+
+    @property
+    def _verdicts(self) -> list[str]:
+        """Each that it has had, the present one last."""
+        later = [check.verdict for check in self.checks if check.is_decisive]
+        return [self.stored_certificate["verdict"], *later]
+
+    @property
+    def _waiver_file(self) -> str:
+        """Its time tells it from a copy's, and outlasts a change of the model's name."""
+        return f"waiver-{self.version}-{self.created:%Y%m%dT%H%M%S%f}.json"
+
     @cached_property
     def _waived_verdict(self) -> str | None:
+        is_tagged = self.tags.get(_WAIVER_TAG) == "true"
         with self._reading():
-            if WAIVER_FILE in self._folder.names:
-                return str(standing.read_record(self._folder, WAIVER_FILE, self.content)["verdict"])
-        # 0.1.0 kept only a tag, which its `rollback` also set unasked. Its `promote` did ask.
+            if self._waiver_file in self._folder.names:
+                record = standing.read_record(self._folder, self._waiver_file, self.content)
+                return str(record["verdict"])
+            # 0.2.0 tagged the version that it waived, and a later copy inherits that tag.
+            if is_tagged and _SHARED_WAIVER_FILE in self._folder.names:
+                record = standing.read_record(self._folder, _SHARED_WAIVER_FILE, self.content)
+                is_inherited = self.is_copy and datetime.fromisoformat(record["at"]) < self.created
+                return None if is_inherited else str(record["verdict"])
+        # 0.1.0 kept only the tag, which its `rollback` also set unasked. Its `promote` did ask.
         own = [move.action for move in moves_in([self.tags]) if move.champion == self.version]
-        if self._stored[1]["format"] == 1 and WAIVER_TAG in self.tags and own[:1] == ["promote"]:
-            return self.own_certificate.verdict
-        return None
+        is_of_0_1_0 = self.stored_certificate["format"] == 1 and not self.is_copy
+        return self._verdicts[0] if is_of_0_1_0 and is_tagged and own[:1] == ["promote"] else None
 
     def _uncertified(self) -> NoModelError:
         source = f", by the check of {check.at[:10]}" if (check := self.deciding_check) else ""
@@ -236,7 +285,7 @@ class RegisteredModel:
         return next((v for v in self.every_version if str(v.version) == str(number)), None)
 
 
-def names(client: MlflowClient) -> list[str]:
+def _names(client: MlflowClient) -> list[str]:
     return sorted(model.name for model in every(client.search_registered_models))
 
 
@@ -246,26 +295,30 @@ def registered_model(client: MlflowClient, name: str) -> RegisteredModel:
     except MlflowException as error:
         if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             raise
-        known = names(client)
+        known = _names(client)
         hint = did_you_mean(name, known) or (
             " `fairops models` lists them." if known else " `fairops tune` registers one."
         )
         raise InputError(f"There is no registered model named {name!r}.{hint}") from None
     quoted = f'"{name}"' if "'" in name else f"'{name}'"
-    found = [
-        Version(
-            name=name,
-            version=(number := int(entry.version)),
-            aliases=tuple(sorted(a for a, v in model.aliases.items() if int(v) == number)),
-            run_id=entry.run_id,
-            created=datetime.fromtimestamp(entry.creation_timestamp // 1000, UTC),
-            tags=entry.tags,
-            client=client,
+    found = []
+    for entry in every(client.search_model_versions, filter_string=f"name = {quoted}"):
+        aliases = (
+            alias for alias, held in model.aliases.items() if int(held) == int(entry.version)
         )
-        for entry in every(client.search_model_versions, filter_string=f"name = {quoted}")
-    ]
+        found.append(Version.of(client, entry, tuple(sorted(aliases))))
     found.sort(key=lambda version: version.version)
-    return RegisteredModel(name, found, moves_in([model.tags, *(v.tags for v in found)]))
+    own_tags = (version.tags for version in found if not version.is_copy)
+    return RegisteredModel(name, found, moves_in([model.tags, *own_tags]))
+
+
+def with_model(client: MlflowClient, content: bytes, run_id: str) -> set[Version]:
+    """The versions, under any name, that may hold this model: by their tag, or by their run."""
+    queries = f"tags.{DIGEST_TAG} = '{standing.digest(content)}'", f"run_id = '{run_id}'"
+    entries = (
+        e for query in queries for e in every(client.search_model_versions, filter_string=query)
+    )
+    return {Version.of(client, entry) for entry in entries}
 
 
 def our_models(client: MlflowClient) -> list[RegisteredModel]:

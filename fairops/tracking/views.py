@@ -1,6 +1,7 @@
 """Saved views for MLflow's run list, which by itself shows no metric or tag, and links to them.
 
-MLflow keeps a view as a tag of its experiment, in the form that its "Views" menu writes.
+MLflow keeps a view as a tag of its experiment, in the form that its "Views" menu writes. That form
+is not documented. A UI that does not know it shows its plain list of runs.
 """
 
 from __future__ import annotations
@@ -67,7 +68,8 @@ def save_verdicts(client: MlflowClient, experiment: str) -> None:
 
 def _save(client: MlflowClient, experiment: str, key: str, name: str, state: Any) -> None:
     view = {"name": name, "createdAt": int(1000 * time.time()), "state": json.dumps(state)}
-    with ignoring("BAD_REQUEST"):  # a run that ended at the same moment has just written it
+    # A run that ended at the same moment has just written it; or the store takes no such tag.
+    with ignoring("BAD_REQUEST", "INVALID_PARAMETER_VALUE", "PERMISSION_DENIED"):
         client.set_experiment_tag(experiment, VIEW_TAG + key, json.dumps(view))
 
 

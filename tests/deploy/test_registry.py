@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
@@ -8,6 +10,7 @@ from mlflow import MlflowClient
 
 from fairops.errors import FairopsError
 from fairops.model.file import FILE_NAME, dumps
+from fairops.model.schema import Column
 from fairops.tracking import registry
 from fairops.tracking.registry import resolve
 from fairops.tracking.store import open_store
@@ -93,7 +96,7 @@ def test_promote_shows_both_versions_and_rollback_undoes_one_move_at_a_time():
     for seed in range(3):
         registered(linear(seed), data_hash=str(seed))
     shown = run("promote", "loans/2").stdout
-    assert "was champion" in shown and "bound" in shown and "different data" in shown
+    assert "was champion" in shown and "at worst" in shown and "different data" in shown
     moved = run("promote", "loans", "--json").json
     assert (moved["previous"]["version"], moved["champion"]["version"]) == (2, 3)
     assert run("promote", "loans", "--json").json["moved"] is False
@@ -125,6 +128,53 @@ def test_promote_warns_of_what_would_break_callers():
     registered(replace(linear(), schema=schema))
     [caution] = run("promote", "loans", "--json").json["cautions"]
     assert "'yes'" in caution
+
+
+def test_promote_shows_which_columns_and_directions_changed():
+    schema, income = linear().schema, ("income", "increasing")
+    wider = replace(schema, features=(*schema.features, Column("repaid", "category")))
+    registered(replace(linear(), schema=wider, directions=(income, ("debts", "decreasing"))))
+    registered(replace(linear(), directions=(income,)))
+
+    shown = run("promote", "loans").stdout
+    assert "No longer read: 'repaid'." in shown and "'income'" not in shown
+    assert "Was decreasing, now free to act either way: 'debts'." in shown
+    back = run("rollback", "loans", "--json").json
+    assert back["changes"] == {
+        "columns_added": ["repaid"],
+        "columns_dropped": [],
+        "directions": [{"column": "debts", "was": None, "now": "decreasing"}],
+    }
+    assert back["cautions"] == ["Callers must now also send 'repaid'."]
+
+
+def test_a_long_history_fits_a_screen():
+    registered()
+    for number in range(2, 16):
+        open_store().copy_model_version("models:/loans/1", "loans")
+        if number < 9:
+            run("promote", f"loans/{number}")
+    lines = run("models", "loans").stdout.splitlines()
+    assert len(lines) <= 24 and "--json" in lines[-1]
+    assert any("champion" in line and line.startswith("8 ") for line in lines)
+    for name in "abc":
+        open_store().copy_model_version("models:/loans/1", name)
+    assert len(run("models").stdout.splitlines()) <= 7
+
+
+def test_listing_and_resolving_import_nothing_that_only_a_run_needs():
+    registered()
+    script = (
+        "import sys\n"
+        "from fairops.cli.registry import models\n"
+        "from fairops.tracking.registry import resolve\n"
+        "models(); resolve('loans').load(); print(*sys.modules)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    unwanted = {"sklearn", "scipy.optimize", "fairops.selection", "fairops.gates", "optuna"}
+    assert "fairops.tracking.versions" in done.stdout and not unwanted & set(done.stdout.split())
 
 
 def test_a_changed_model_file_is_never_used_but_can_be_rolled_back_from(store):

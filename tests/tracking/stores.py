@@ -8,6 +8,12 @@ from urllib.parse import unquote
 
 from fairops.tracking.store import open_store
 from fairops.tracking.versions import registered_model
+from tests.deploy.making import new_run
+
+
+def checked(version, verdict, **more):
+    document = {"verdict": verdict, "explanation": "", "limits": [], "rows": 4000, **more}
+    return version.record_check(new_run(open_store()), document)
 
 
 def aliases(name="loans"):

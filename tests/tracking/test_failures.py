@@ -1,6 +1,7 @@
 """Stores, folders and workers that are not as the happy path has them."""
 
 import resource
+import shutil
 import sys
 import time
 from contextlib import closing
@@ -11,6 +12,7 @@ import pytest
 from mlflow import MlflowClient
 
 from fairops.search.pool import ProcessPool
+from fairops.tracking.registry import resolve
 from fairops.tracking.store import open_store
 from fairops.tracking.trials import TrialLog
 from tests.deploy.making import registered
@@ -53,6 +55,30 @@ def test_a_folder_whose_name_looks_encoded_keeps_its_artifacts(store, monkeypatc
 
     monkeypatch.chdir(home.rename(outer / "50%25"))
     assert run("models", "--json").json["models"][0]["versions"][0]["verdict"] != "unverified"
+
+
+def test_a_new_database_is_closed_before_it_is_renamed(store, monkeypatch):
+    rename, open_then = Path.replace, []
+
+    def watched(draft, path):
+        open_then.append([f.path for f in psutil.Process().open_files() if f.path == str(draft)])
+        return rename(draft, path)
+
+    monkeypatch.setattr(Path, "replace", watched)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{store}/new/mlflow.db")
+    assert not open_store(create=True).search_registered_models()
+    assert open_then == [[]]
+
+
+def test_a_moved_store_with_tables_that_fairops_does_not_know_still_decides(
+    store, monkeypatch, caplog
+):
+    registered()
+    moved = shutil.copytree(store, store / "moved")
+    shutil.rmtree(store / "mlruns")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{moved}/mlflow.db")
+    monkeypatch.setattr("fairops.tracking.store._PATHS", [("runs", "a_renamed_column")])
+    assert resolve("loans").verdict == "certified" and "move it back" in caplog.text
 
 
 def test_a_database_that_cannot_grow_gives_the_message_alone(capfd):

@@ -1,8 +1,6 @@
 """A real `mlflow server`, behind a gateway that can fail or refuse."""
 
 import json
-import os
-import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,7 +13,6 @@ from fairops.tracking.family import PROCESS_TAG, this_process
 from fairops.tracking.registry import resolve
 from fairops.tracking.store import open_store
 from tests.deploy.making import linear, new_run, registered
-from tests.deploy.serving import started
 from tests.jobs.runs import all_runs, tune_options
 from tests.support import loans, run
 from tests.tracking.stores import aliases, shown_in
@@ -23,17 +20,6 @@ from tests.tracking.stores import aliases, shown_in
 CREATING = ("experiments/create", "runs/create", "logged-models", "runs/outputs")
 CREATING += ("registered-models/create", "model-versions/create")
 DENIED = json.dumps({"error_code": "PERMISSION_DENIED", "message": "Permission denied"}).encode()
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory, _empty_database):
-    folder = tmp_path_factory.mktemp("server")
-    (folder / "mlflow.db").write_bytes(_empty_database)
-    command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
-    command += ["--backend-store-uri", f"sqlite:///{folder}/mlflow.db"]
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with started(command, probe="/health", env=environment, cwd=folder) as running:
-        yield running.url
 
 
 @pytest.fixture
@@ -128,7 +114,7 @@ def test_aliases_and_tags_changed_through_mlflow_give_no_standing(gateway):
     assert run("rollback", "edited").status == 4
     assert run("rollback", "edited", "--allow-uncertified").status == 0
     assert resolve("edited").verdict == "inconclusive"
-    assert "edited, under" in run("models").stdout
+    assert "edited, under" in run("models", "edited").stdout
     assert run("promote", "absent").status == 2
 
 

@@ -11,7 +11,7 @@ from fairops.tracking.store import open_store
 from fairops.tracking.versions import find
 from tests.deploy.making import linear, new_run, registered
 from tests.support import run
-from tests.tracking.stores import aliases, folder_of
+from tests.tracking.stores import aliases, checked, folder_of
 
 pytestmark = pytest.mark.usefixtures("store")
 
@@ -29,11 +29,6 @@ def foreign_version():
     client = open_store()
     run_id = new_run(client)
     return client.create_model_version("loans", f"runs:/{run_id}/other", run_id).version
-
-
-def checked(version, verdict, **more):
-    document = {"verdict": verdict, "explanation": "", "limits": [], "rows": 4000, **more}
-    return version.record_check(new_run(open_store()), document)
 
 
 def test_no_tag_gives_or_takes_a_certificate():
@@ -157,3 +152,31 @@ def test_a_waiver_does_not_cover_a_later_violation():
     run("promote", "loans", "--allow-uncertified")
     assert not find(open_store(), "loans").needs_waiver
     assert checked(find(open_store(), "loans"), "violated").needs_waiver
+
+
+@pytest.mark.parametrize(
+    ("tuned", "checks", "is_usable"),
+    [
+        ("certified", ["violated", "certified"], True),
+        ("inconclusive", ["violated", "certified"], False),
+        ("violated", ["certified"], False),
+    ],
+)
+def test_no_later_check_undoes_a_violation(tuned, checks, is_usable):
+    version = registered(verdict=tuned)
+    for verdict in checks:
+        version = checked(version, verdict, decisive=True)
+
+    assert (version.verdict, version.is_usable) == ("violated", is_usable)
+    assert version.tags["verdict"] == "violated" and "certified" not in version.tags["last_check"]
+    assert "does not change the verdict" in run("models").stdout
+    assert run("promote", "loans/1").status == 4
+
+
+def test_to_tune_the_same_model_again_undoes_no_violation(caplog):
+    checked(registered(), "violated")
+    again = registered(name="again")
+    assert (again.verdict, again.tags["verdict"]) == ("violated", "violated")
+    assert again.aliases == ("challenger",) and "again/1 is not certified" in caplog.text
+    assert registered(linear(1)).verdict == "certified"
+    assert registered(limits=["demographic_parity_difference<=0.9"]).verdict == "certified"
