@@ -1,29 +1,29 @@
-"""What one check of a registered version found."""
+"""What one check of a registered version found. It is stored, so its figures are disclosed ones."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..evidence.assessment import Verdict
 from ..evidence.certificate import defined, evidence_to_json
-from ..evidence.comparison import Comparison, rounded_rate, rounded_rows
+from ..evidence.comparison import Comparison, narrowing
+from ..evidence.disclosure import disclose, disclose_evidence, disclose_rates
 from ..evidence.sequential import Retest
 from ..fairness.bounds import Evidence
-from ..fairness.groups import Groups
-from ..fairness.rates import Bools
+from ..fairness.counts import Counts
+from ..fairness.rates import BAD, PRECISION
 from ..model.encoder import MIN_ROWS
 from .drift import Drift
+from .figures import SHOWN
 
 
-class GroupRate(NamedTuple):
-    """Rounded as a `Movement` is."""
-
+class GroupRates(NamedTuple):
     grouping: str
     group: str
     rows: int
-    selection_rate: float
+    rates: dict[str, float]  # by name; NaN where undefined or withheld
 
 
 class Against(NamedTuple):
@@ -32,17 +32,29 @@ class Against(NamedTuple):
     model: str
     version: int
     comparison: Comparison
+    are_new: bool  # the rows are shown not to be those that it was tuned on
 
     @property
     def title(self) -> str:
         return f"{self.model}/{self.version}"
 
+    @property
+    def is_less_fair(self) -> bool:
+        """Whether the checked version is shown to have the wider gap, under some limit."""
+        return any(narrowing(*each)[1] < 0 for each in self.comparison.limits)
+
     def in_words(self) -> str:
-        paired = self.comparison
-        return (
-            f"Against {self.title}, with {100 * paired.confidence:g}% confidence, "
-            f"{paired.gaps_in_words()}, and {paired.cost_in_words()}."
-        )
+        paired, change = self.comparison, self.comparison.objective_change
+        fairness = "less fair" if self.is_less_fair else "not clearly fairer or less fair"
+        found = [f"this version is {'fairer' if paired.fairer else fairness}"] * bool(paired.limits)
+        quality = "not clearly different" if defined(change.estimate) is not None else "unknown"
+        if change.lower > 0 or change.upper < 0:
+            quality = (
+                "better" if (change.lower > 0) == paired.objective.higher_is_better else "worse"
+            )
+        found.append(f"its {paired.objective.name.replace('_', ' ')} is {quality}")
+        doubt = f" These rows may be some that {self.title} was tuned on, which would flatter it."
+        return f"Against {self.title}, {', and '.join(found)}.{doubt * (not self.are_new)}"
 
     def to_json(self) -> dict[str, Any]:
         about = {"model": self.model, "version": self.version, "explanation": self.in_words()}
@@ -55,7 +67,6 @@ class CheckFindings:
     version: int
     source: str  # the file's name; empty for a data frame
     retest: Retest
-    groups: tuple[GroupRate, ...]
     drift: tuple[Drift, ...]
     against: Against | None
     notes: tuple[str, ...]  # sentences on what was left out, and on what the verdict is not about
@@ -68,12 +79,33 @@ class CheckFindings:
     def verdict(self) -> Verdict:
         return self.retest.verdict
 
+    @cached_property
+    def evidence(self) -> tuple[Evidence, ...]:
+        return tuple(disclose_evidence(each, self.retest.counts) for each in self.retest.evidence)
+
+    @cached_property
+    def by_rate(self) -> dict[str, Counts]:
+        """The counts to read each rate from, by its name."""
+        return {rate.name: disclose_rates(self.retest.counts, rate) for rate in SHOWN}
+
+    @cached_property
+    def groups(self) -> tuple[GroupRates, ...]:
+        """Of the groups of at least ten people."""
+        tuned, found = self.retest.tuned, []
+        sizes = disclose(self.retest.counts, by_outcome=False).unweighted.tables
+        for at, (grouping, names) in enumerate(zip(tuned.groupings, tuned.names, strict=True)):
+            for group, name in enumerate(names):
+                rates = {r.name: float(r.of(self.by_rate[r.name].tables[at][group])) for r in SHOWN}
+                if (rows := int(sizes[at][group].sum())) >= MIN_ROWS:
+                    found.append(GroupRates(grouping, name, rows, rates))
+        return tuple(found)
+
     def to_json(self) -> dict[str, Any]:
         retest, tuned = self.retest, self.retest.tuned
         groups: dict[str, dict[str, Any]] = {}
         for each in self.groups:
-            figures = {"rows": each.rows, "selection_rate": each.selection_rate}
-            groups.setdefault(each.grouping, {})[each.group] = figures
+            rates = {name: defined(value) for name, value in each.rates.items()}
+            groups.setdefault(each.grouping, {})[each.group] = {"rows": each.rows, **rates}
         return {
             "model": self.model,
             "version": self.version,
@@ -83,9 +115,10 @@ class CheckFindings:
             "explanation": retest.in_words(),
             "confidence": tuned.confidence,
             "confidence_of_bounds": retest.confidence,
+            "within": tuned.within,
             "limits": [
-                evidence_to_json(_withheld(e) if retest.is_withheld(e.limit) else e)
-                for e in retest.evidence
+                evidence_to_json(shown) | {"shown": exact.shown}
+                for shown, exact in zip(self.evidence, retest.evidence, strict=True)
             ],
             "objective": {
                 "name": tuned.objective.name,
@@ -93,24 +126,11 @@ class CheckFindings:
                 "when_tuned": defined(tuned.objective_value),
                 "cost_ratio": tuned.objective.cost_ratio,
             },
+            **{r.name: defined(r.of(self.by_rate[r.name].overall)) for r in (PRECISION, BAD)},
             "rows": {"total": retest.counts.rows, "labelled": retest.labelled_rows},
+            "shown_new": retest.are_new,
             "groups": groups,
             "drift": [drift.to_json() for drift in self.drift],
             "against": self.against.to_json() if self.against else None,
             "notes": list(self.notes),
         }
-
-
-def _withheld(evidence: Evidence) -> Evidence:
-    return replace(evidence, estimate=math.nan, bound=math.nan, parts=())
-
-
-def group_rates(decisions: Bools, groups: Groups) -> tuple[GroupRate, ...]:
-    """Of the groups of at least ten people."""
-    found = []
-    for grouping, names, codes in zip(groups.groupings, groups.names, groups.codes.T, strict=True):
-        for code, name in enumerate(names):
-            if (rows := int((own := codes == code).sum())) >= MIN_ROWS:
-                rate = rounded_rate(decisions[own], groups.take(own).weights)
-                found.append(GroupRate(grouping, name, rounded_rows(rows), rate))
-    return tuple(found)

@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..evidence.certificate import defined
 from ..fairness.bounds import Interval, clopper_pearson, ratio_lower
 from ..fairness.counts import Counts
-from ..fairness.limits import GAPS, Limit, measure
-from ..fairness.rates import BAD, FALSE_NEGATIVE, PRECISION, RATES, SELECTION, Bools, Ints, divide
+from ..fairness.limits import METRICS, Limit, measure
+from ..fairness.rates import (
+    BAD,
+    FALSE_NEGATIVE,
+    PRECISION,
+    RATES,
+    SELECTION,
+    Bools,
+    Ints,
+    Rate,
+    Tally,
+    divide,
+)
 from ..model.encoder import MIN_ROWS
+from .gaps import places
 from .tally import Decided, Partition
 
 FOUR_FIFTHS = Limit("demographic_parity_ratio", 0.8)
+SHOWN = (*RATES.values(), FALSE_NEGATIVE, PRECISION, BAD)
 SMALL = 30  # with fewer people, one of them moves a rate by over three points
 RARE_SHARE = 0.02  # the share under which US hiring rules let a group go uncompared
 
@@ -61,9 +75,11 @@ class GroupFigures:
     people: int
     selected: int
     outcomes: tuple[int, int]  # rows whose outcome was unfavourable, and favourable
+    favoured_outcomes: int  # selected rows that have an outcome
     rates: dict[str, Figure]
     impact_ratio: Figure
     tiny: bool  # too few people to be the reference merely by having the highest rate
+    across_strata: Figure | None = None  # the Mantel-Haenszel ratio of selection rates
 
     @property
     def small(self) -> bool:
@@ -86,12 +102,16 @@ class GroupFigures:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Breakdown:
-    """One grouping's figures."""
+    """One grouping's figures, on all rows at the decision, or else in one of its `parts`."""
 
     membership: Membership
     groups: tuple[GroupFigures, ...]  # highest selection rate first
     reference: GroupFigures | None  # of the impact ratios; None if none of it was selected
     counts: Counts
+    parts: tuple[Breakdown, ...] = ()  # for each stratum and cut-off, if there are several
+    stratum: str | None = None
+    tier: int | None = None
+    reference_across_strata: GroupFigures | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -123,6 +143,7 @@ class Breakdown:
         return dict(zip(self.columns, group.values, strict=True))
 
     def to_json(self) -> dict[str, Any]:
+        across = self.reference_across_strata
         return {
             "columns": list(self.columns),
             "limited": self.membership.limited,
@@ -133,6 +154,17 @@ class Breakdown:
             "unknown_values": list(dict.fromkeys(text for _, text in self.membership.unknown)),
             "unknown_selection_rate": defined(self.unknown_rate),
             "metrics": every_metric(self.counts),
+            "mantel_haenszel_reference": across and self.named(across),
+            "parts": [
+                {
+                    "stratum": part.stratum,
+                    "tier": part.tier,
+                    "reference": part.reference and self.named(part.reference),
+                    "metrics": every_metric(part.counts),
+                    "groups": part.groups_to_json(),
+                }
+                for part in self.parts
+            ],
         }
 
     def groups_to_json(self) -> list[dict[str, Any]]:
@@ -146,6 +178,8 @@ class Breakdown:
             }
             for name, figure in {**group.rates, "impact_ratio": group.impact_ratio}.items():
                 entry |= figure.to_json(name)
+            if group.across_strata:
+                entry |= group.across_strata.to_json("mantel_haenszel_ratio")
             entries.append(
                 entry
                 | {
@@ -159,12 +193,80 @@ class Breakdown:
 
 
 def break_down(rows: Decided, membership: Membership, confidence: float) -> Breakdown:
-    counts, error = rows.count([membership.partition]), (1 - confidence) / 2
-    shown = (*RATES.values(), FALSE_NEGATIVE, PRECISION, BAD)
-    found = {rate.name: clopper_pearson(*counts.binomial(0, rate), error) for rate in shown}
+    counts, people = rows.count([membership.partition]), rows.people_in(membership.partition)
+    error = (1 - confidence) / 2
+    whole = _figures(membership, counts, people[0], error)
+    if not counts.strata and counts.cuts == 1:
+        return whole
+    parts = tuple(
+        replace(
+            _figures(membership, counts.part(at, cut), people[at], error), stratum=name, tier=tier
+        )
+        for at, cut, name, tier in places(counts)
+    )
+    return replace(_across_strata(whole, error) if counts.strata else whole, parts=parts)
+
+
+def mantel_haenszel(counts: Counts, reference: int, error: float) -> Interval:
+    """Each group's selection rate over the reference's, as one ratio that all strata share.
+
+    A stratum in which either has nobody adds nothing. The limits are Greenland and Robins's (1985),
+    on the effective numbers of rows.
+    """
+    place = (-1, np.arange(1, len(counts.strata) + 1)[:, None], counts.lines(0))
+
+    def sums(hits: Tally, rows: Tally) -> list[Tally]:
+        their_hits, their_rows = hits[:, [reference]], rows[:, [reference]]
+        both = rows + their_rows
+        spread = divide((hits + their_hits) * rows * their_rows, both) - hits * their_hits
+        terms = hits * their_rows, their_hits * rows, spread
+        return [np.nansum(divide(term, both), axis=0) for term in terms]
+
+    ratio = divide(*sums(*SELECTION.tally(counts.cells[place]))[:2])
+    own, theirs, spread = sums(*counts.effective(place, *SELECTION.masks()))
+    reach = np.exp(-ndtri(error) * np.sqrt(divide(spread.clip(min=0), own * theirs)))
+    reach[reference] = 1
+    return Interval(ratio, np.where(ratio == 0, 0, ratio / reach), ratio * reach)
+
+
+def _across_strata(whole: Breakdown, error: float) -> Breakdown:
+    """Unless one is named, the reference is the group that is highest within the strata."""
+    reference = whole.membership.reference
+    if reference is None:
+        steady = [group for group in whole.groups if not group.tiny] or whole.groups
+        rough = mantel_haenszel(whole.counts, steady[0].position, error).estimate
+        reference = max((g.position for g in steady), key=np.nan_to_num(rough).__getitem__)
+    ratios = mantel_haenszel(whole.counts, reference, error)
+    groups = {
+        group.position: replace(group, across_strata=_figure(ratios, group.position))
+        for group in whole.groups
+    }
+    return replace(
+        whole,
+        groups=tuple(groups.values()),
+        reference=whole.reference and groups[whole.reference.position],
+        reference_across_strata=groups[reference],
+    )
+
+
+def _figure(interval: Interval, group: int) -> Figure:
+    return Figure(*(float(values[group]) for values in interval))
+
+
+def _interval(counts: Counts, rate: Rate, error: float) -> Interval:
+    """The estimate is of the rows that have an outcome. The limits also cover those that do not."""
+    found = clopper_pearson(*counts.binomial(0, rate), error)
+    if rate.needs_outcomes and counts.worst_case and 0 < counts.unlabelled_rows < counts.rows:
+        lower = clopper_pearson(*counts.binomial(0, rate, -1), error).lower
+        upper = clopper_pearson(*counts.binomial(0, rate, 1), error).upper
+        return Interval(found.estimate, lower, upper)
+    return found
+
+
+def _figures(membership: Membership, counts: Counts, people: Ints, error: float) -> Breakdown:
+    found = {rate.name: _interval(counts, rate, error) for rate in SHOWN}
     selection, table = found["selection_rate"], counts.unweighted.tables[0]
     hits, sizes = SELECTION.tally(table)
-    people = rows.people_in(membership.partition)
     tiny = people < np.clip(RARE_SHARE * people.sum(), MIN_ROWS, SMALL)
 
     # Of groups that tie for the highest rate, the largest makes the steadiest reference.
@@ -173,9 +275,6 @@ def break_down(rows: Decided, membership: Membership, confidence: float) -> Brea
     if reference is None:
         reference = _highest(selection, order, tiny)
     ratios = _impact_ratios(selection, reference, is_named=membership.reference is not None)
-
-    def figure(interval: Interval, group: int) -> Figure:
-        return Figure(*(float(values[group]) for values in interval))
 
     groups = {
         group: GroupFigures(
@@ -186,8 +285,9 @@ def break_down(rows: Decided, membership: Membership, confidence: float) -> Brea
             people=int(people[group]),
             selected=int(hits[group]),
             outcomes=(int(table[group, 0].sum()), int(table[group, 1].sum())),
-            rates={name: figure(interval, group) for name, interval in found.items()},
-            impact_ratio=figure(ratios, group),
+            favoured_outcomes=int(table[group, :2, 1].sum()),
+            rates={name: _figure(interval, group) for name, interval in found.items()},
+            impact_ratio=_figure(ratios, group),
             tiny=bool(tiny[group]),
         )
         for group in order.tolist()
@@ -226,4 +326,4 @@ def _impact_ratios(selection: Interval, reference: int, is_named: bool) -> Inter
 
 
 def every_metric(counts: Counts) -> dict[str, float | None]:
-    return {metric: defined(measure(metric, counts)) for metric in GAPS}
+    return {metric: defined(measure(metric, counts)) for metric in METRICS}

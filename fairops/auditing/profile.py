@@ -19,6 +19,7 @@ from ..fairness.rates import Bools, Floats, divide
 from ..model.encoder import MIN_ROWS, RARE, Encoder, Feature, Matrix
 from ..model.schema import Typed
 from ..population.dataset import Dataset
+from ..population.fingerprint import of_dataset
 
 PROFILE_FILE = "profile.json"
 FORMAT_VERSION = 1
@@ -93,7 +94,7 @@ def profile_of(dataset: Dataset, encoder: Encoder) -> bytes:
     """The content of a run's `PROFILE_FILE`."""
     rows = dataset.held_out
     people = observe(encoder, rows.typed, rows.labels, rows.is_labelled, rows.groups)
-    known = dataset.fingerprint(detailed=True)
+    known = of_dataset(dataset, detailed=True)
     return make_profile(people, encoder, dataset.schema.target, known).dumps()
 
 

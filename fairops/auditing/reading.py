@@ -64,7 +64,7 @@ def audit_table(request: Request, frame: Any = None) -> Audit:
         cut = Cut.of(scores, mass, request.cutoff, request.approve, request.lower_is_better)
         decisions = cut.decide(scores)
     else:
-        decisions = _read_decisions(parser, request, notes)
+        decisions = _read_decisions(parser, request, notes)[None]
 
     memberships = divide(population, request, notes)
     rows = Decided(decisions, population.outcomes, population.groups)

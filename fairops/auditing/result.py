@@ -72,7 +72,17 @@ class Audit:
 
     @cached_property
     def _assessment(self) -> Assessment:
-        return Assessment(self.request.limits, self.counts, self.request.confidence)
+        return Assessment(self.limits, self.counts, self.request.confidence)
+
+    @property
+    def limits(self) -> tuple[Limit, ...]:
+        """With none given, four fifths stands in, though it gives no verdict."""
+        return self.request.limits or (FOUR_FIFTHS,)
+
+    @property
+    def by_part(self) -> tuple[Evidence, ...]:
+        """The evidence on `limits`, if there are strata or tiers."""
+        return self._assessment.evidence if self.breakdowns[0].parts else ()
 
     @property
     def evidence(self) -> tuple[Evidence, ...]:
@@ -88,11 +98,10 @@ class Audit:
 
     @cached_property
     def doubts(self) -> tuple[Doubt, ...]:
-        """With no limit, four fifths stands in, as it does in the findings."""
         return tuple(doubt for each in self.limited for doubt in self._doubts(each))
 
     def _doubts(self, breakdown: Breakdown) -> Iterator[Doubt]:
-        limits, partition = self.request.limits or (FOUR_FIFTHS,), breakdown.membership.partition
+        limits, partition = self.limits, breakdown.membership.partition
 
         def broken(counts: Counts) -> list[Limit]:
             found = Assessment(limits, counts, self.request.confidence).evidence
@@ -106,7 +115,7 @@ class Audit:
             for limit in broken(self.rows.count([sides]))[:1]:
                 yield Doubt("unknown_group", breakdown, limit)
         if self.missing_decisions and not broken(breakdown.counts):
-            refused = replace(self.rows, decisions=np.maximum(self.rows.decisions, 0))
+            refused = replace(self.rows, by_cut=np.maximum(self.rows.by_cut, 0))
             for limit in broken(refused.count([partition]))[:1]:
                 yield Doubt("missing_decision", breakdown, limit)
 
@@ -118,6 +127,7 @@ class Audit:
             "unknown_rows": self.unknown_rows,
             "effective_rows": self.counts.effective_rows,
             "notes": list(self.notes),
+            "within": self.request.within,
             "confidence": self.request.confidence,
             "verdict": self.verdict,
             "limits": list(map(evidence_to_json, self.evidence)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -23,6 +24,7 @@ class Cut:
     value: float
     origin: Literal["given", "share", "median"]
     lower_is_better: bool
+    tiers: tuple[float, ...] = ()  # the stricter cut-offs, at which the better tiers begin
 
     @classmethod
     def of(
@@ -30,20 +32,23 @@ class Cut:
         scores: Floats,
         mass: Tally,
         cutoff: float | None,
-        share: float | None,
+        shares: Sequence[float],
         lower_is_better: bool,
     ) -> Cut:
-        """At the cut-off, else as near as ties allow to the share, else at the median."""
+        """At the cut-off, else as near as ties allow to the shares, else at the median."""
         if cutoff is not None:
             return cls(cutoff, "given", lower_is_better)
         values, favoured = _best_first(scores, mass, lower_is_better)
-        if share is not None:
-            return cls(float(values[np.argmin(np.abs(favoured - share))]), "share", lower_is_better)
+        if shares:
+            *tiers, last = (float(values[np.abs(favoured - s).argmin()]) for s in sorted(shares))
+            return cls(last, "share", lower_is_better, tuple(tiers))
         middle = np.searchsorted(favoured, [0.5 - _EVEN, 0.5 + _EVEN])
         return cls(float(values[middle].mean()), "median", lower_is_better)
 
     def decide(self, scores: Floats) -> Ints:
-        beyond = self.value - scores if self.lower_is_better else scores - self.value
+        """The decisions by [cut-off, row], the strictest cut-off first."""
+        beyond = scores - np.array([*self.tiers, self.value])[:, None]
+        beyond = -beyond if self.lower_is_better else beyond
         favoured = beyond > 0 if self.origin == "median" else beyond >= 0
         return np.where(np.isnan(scores), MISSING, favoured)
 
@@ -62,6 +67,7 @@ class Sweep:
     def to_json(self) -> dict[str, Any]:
         return {
             "cutoff": self.cut.value,
+            "tier_cutoffs": [*self.cut.tiers, self.cut.value] if self.cut.tiers else [],
             "cutoff_from": self.cut.origin,
             "lower_is_better": self.cut.lower_is_better,
             "cutoffs": self.cutoffs.tolist(),
@@ -74,11 +80,12 @@ class Sweep:
 
 def sweep(scores: Floats, mass: Tally, cut: Cut, breakdowns: tuple[Breakdown, ...]) -> Sweep:
     values, favoured = _best_first(scores, mass, cut.lower_is_better)
-    last = int((cut.decide(values) == 1).sum()) - 1
+    audited = (cut.decide(values) == 1).sum(axis=1) - 1
+    last = int(audited[-1])
     picked = np.arange(len(values))
     if len(values) > _MOST_CUTOFFS:
         percentiles = np.searchsorted(favoured, np.arange(1, _MOST_CUTOFFS) / _MOST_CUTOFFS - _EVEN)
-        picked = np.unique([*percentiles, last] if last >= 0 else percentiles)
+        picked = np.unique([*percentiles, *audited[audited >= 0]])
     sign = 1 if cut.lower_is_better else -1
     # The strictest cut-off that favours each row; one past the last if none does.
     steps = np.searchsorted(sign * values[picked], sign * scores)

@@ -12,6 +12,7 @@ import numpy as np
 from ..fairness.counts import Counts, count
 from ..fairness.groups import Groups
 from ..fairness.rates import Bools, Ints, Tally
+from ..population.grouping import count_people
 
 MISSING = -1
 
@@ -28,9 +29,13 @@ class Partition(NamedTuple):
 class Decided:
     """A decision is 1 where favourable, 0 where not, and `MISSING` otherwise."""
 
-    decisions: Ints
+    by_cut: Ints  # the decisions by [cut-off, row], the strictest cut-off first
     outcomes: Ints
     groups: Groups  # those that limits hold for
+
+    @property
+    def decisions(self) -> Ints:
+        return np.asarray(self.by_cut[-1])
 
     @cached_property
     def is_decided(self) -> Bools:
@@ -41,17 +46,21 @@ class Decided:
         return int(rows.sum() if repeats is None else repeats[rows].sum())
 
     def people_in(self, partition: Partition) -> Ints:
-        """How many units each group has a decision for."""
-        known, units = self.is_decided & (partition.codes >= 0), self.groups.units
-        codes, repeats = partition.codes[known].astype(np.int64), self.groups.repeats
-        if units is None:
-            amounts = None if repeats is None else repeats[known]
-            return np.bincount(codes, amounts, partition.size).astype(np.int64)
-        pairs = np.unique(units[known].astype(np.int64) * partition.size + codes)
-        return np.bincount(pairs % partition.size, minlength=partition.size)
+        """By [stratum, group], how many units have a decision. Stratum 0 is all rows together."""
+        groups, known = self.groups, self.is_decided & (partition.codes >= 0)
+        size = partition.size * (1 + len(groups.stratum_names))
+        slots = [np.where(known, partition.codes, -1).astype(np.int64)]
+        if groups.strata is not None:
+            offset = (groups.strata.astype(np.int64) + 1) * partition.size
+            slots.append(np.where(known & (offset > 0), slots[0] + offset, -1))
+        if groups.units is None:
+            found = sum(np.bincount(own + 1, groups.repeats, size + 1)[1:] for own in slots)
+        else:
+            found = sum(count_people(own, groups.units, size) for own in slots)
+        return np.reshape(found, (-1, partition.size)).astype(np.int64)
 
     def count(self, partitions: Sequence[Partition] | None = None) -> Counts:
-        """Of the decided rows, by the limited groups and their strata, or else by `partitions`."""
+        """Of the decided rows, by the limited groups or else by `partitions`."""
         groups, decided = self.groups, self.is_decided
         if partitions is not None:
             codes = np.array([each.codes for each in partitions], np.int32).reshape(-1, len(groups))
@@ -61,10 +70,8 @@ class Decided:
                 groupings=("",) * len(partitions),
                 names=tuple(("",) * each.size for each in partitions),
                 references=tuple(each.reference for each in partitions),
-                strata=None,
-                stratum_names=(),
             )
-        return count(self.outcomes[decided], self.decisions[decided] == 1, groups.take(decided))
+        return count(self.outcomes[decided], self.by_cut[:, decided] == 1, groups.take(decided))
 
 
 def mass(groups: Groups) -> Tally:

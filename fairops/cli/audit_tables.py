@@ -1,21 +1,21 @@
-"""An audit in the terminal."""
+"""An audit in the terminal, on one screen. The page and the JSON have the rest."""
 
 from __future__ import annotations
 
 import numpy as np
-from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from ..auditing.figures import SMALL, Breakdown, Figure, GroupFigures
 from ..auditing.result import Audit
-from ..auditing.scores import Sweep
+from ..fairness.limits import Limit
+from ..fairness.rates import SELECTION, Rate
 from ..report import audit_wording as words
-from ..report.cutoffs import steady_groups
-from ..report.wording import UNDEFINED, printable, span
+from ..report.wording import UNDEFINED, decimal, printable
+from .comparison import table
 
-_CUTOFFS_SHOWN = 11  # besides the audited one
-_COLOURS = {"good": "green", "open": "yellow", "bad": "red"}
+COLOURS = {"good": "green", "open": "yellow", "bad": "red"}
+_MOST_GROUPS, _MOST_PARTS = 12, 6
 
 
 def print_audit(audit: Audit, console: Console) -> None:
@@ -23,85 +23,83 @@ def print_audit(audit: Audit, console: Console) -> None:
         console.print(printable(" ".join(sentences)), style=style)
 
     say(*words.rows_in_words(audit))
-    say(f"Positive means favourable. Brackets hold {100 * audit.request.confidence:g}% intervals.")
-    for number, breakdown in enumerate(audit.breakdowns):
-        say()
-        say(f"By {breakdown.name}", style="bold")
-        if not breakdown.membership.limited:  # or these stand beside the verdict
-            if breakdown.unknown_rows:
-                say(words.unknown_in_words(breakdown))
-            if breakdown.membership.pooled:
-                say(words.pool_in_words(breakdown))
-        say(words.finding(breakdown))
-        tables = [_selection(breakdown)]
-        if audit.has_outcomes:
-            tables.append(_errors(breakdown))
-        if audit.sweep and breakdown.membership.limited:
-            tables.append(_cutoffs(audit.sweep, number, breakdown))
-        for table in tables:
-            say()
-            console.print(table)
-    if any(group.small for breakdown in audit.breakdowns for group in breakdown.groups):
-        say()
-        say(f"* Small: fewer than {SMALL} people, so chance moves its figures a long way.")
+    say()
+    most = max(_MOST_GROUPS // len(audit.limited) // (1 + bool(audit.by_part)), 3)
+    console.print(_groups(audit, most))
+    remarks = [f"Brackets hold {100 * audit.request.confidence:g}% intervals."]
+    if any(group.small for each in audit.limited for group in each.groups):
+        remarks.append(f"* Under {SMALL} people.")
+    if any(len(each.groups) > most for each in audit.limited):
+        remarks.append("Only the highest and the lowest groups are shown.")
+    say(*remarks, "--out writes every figure.")
+    for each in audit.breakdowns:
+        if not each.membership.limited:
+            say(f"By {each.name}:", words.finding(each, audit.request.within))
+    names = words.names_of(audit.rows.groups)
+    print_parts({e.limit: words.part_lines(e, audit.counts, names) for e in audit.by_part}, console)
     tone, headline = words.headline(audit)
     say()
-    findings = (words.limit_finding(audit, evidence) for evidence in audit.evidence)
-    say(f"{headline}.", *findings, style=f"bold {_COLOURS[tone]}")
-    for sentence in words.not_covered(audit):
-        say(sentence)
+    say(f"{headline}.", *words.findings(audit), style=f"bold {COLOURS[tone]}")
+    if uncovered := list(words.not_covered(audit)):
+        say(*uncovered)
 
 
-def _selection(breakdown: Breakdown) -> Table:
-    table = _table("rows", "selection rate %", "impact ratio")
-    table.add_column("four fifths")
-    for group in breakdown.groups:
-        ratio = "reference" if group is breakdown.reference else _ratio(group.impact_ratio)
-        cells = f"{group.rows:,}", _rate(group.rates["selection_rate"]), ratio
-        table.add_row(_name(breakdown, group), *cells, words.flag(group).lower())
-    return table
+def print_parts(lines: dict[Limit, list[words.PartLine]], console: Console) -> None:
+    """Each limit in the strata and tiers where it fares worst."""
+    for limit, own in lines.items():
+        gaps = [limit.gap(line.part.bound) for line in own]
+        worst = np.argsort(gaps, kind="stable")[::-1][: max(_MOST_PARTS // len(lines), 2)]
+        side = "at least" if limit.higher_is_better else "at most"
+        shown = table(f"worst {len(worst)} of {len(own)}" if own[len(worst) :] else "where")
+        for heading in ("measured", side):
+            shown.add_column(heading, justify="right")
+        shown.add_column(f"for {limit}", overflow="fold")
+        for label, part, _, rates in (own[at] for at in sorted(worst)):
+            figures = decimal(part.estimate, limit), decimal(part.bound, limit)
+            shown.add_row(printable(label), *figures, printable(rates))
+        console.print()
+        console.print(shown)
 
 
-def _errors(breakdown: Breakdown) -> Table:
-    names = ("true_positive_rate", "false_negative_rate", "false_positive_rate")
-    table = _table(*(name.removesuffix("rate").replace("_", " ") + "%" for name in names))
-    for group in breakdown.groups:
-        table.add_row(_name(breakdown, group), *(_rate(group.rates[name]) for name in names))
-    return table
+def heading(rate: Rate) -> str:
+    title = "bad rate" if rate.name == "bad_rate" else rate.title.removesuffix(" rate")
+    return ("selected" if rate == SELECTION else title).replace(" ", "\n") + " %"
 
 
-def _cutoffs(sweep: Sweep, grouping: int, breakdown: Breakdown) -> Table:
-    table = _table("favoured", "lowest ratio", first="cut-off")
-    table.add_column("of", overflow="fold")
-    groups = steady_groups(breakdown)
-    ratios = sweep.impact_ratios[grouping][[group.position for group in groups]]
-    spread = np.linspace(0, len(sweep.cutoffs) - 1, _CUTOFFS_SHOWN).round().astype(int)
-    for at in sorted({*spread.tolist(), sweep.in_use or 0}):
-        lowest = int(np.argmin(np.nan_to_num(ratios[:, at], nan=np.inf)))
-        table.add_row(
-            words.score(sweep.cutoffs[at]) + " (audited)" * (at == sweep.in_use),
-            words.rate(sweep.selection_rates[at]),
-            words.ratio(ratios[lowest, at]),
-            _name(breakdown, groups[lowest]) if ratios[lowest, at] < 1 else "",
-        )
-    return table
+def _groups(audit: Audit, most: int) -> Table:
+    rates, within = words.rates_shown(audit.limits, audit.has_outcomes), audit.request.within
+    is_wide = len(rates) > 1
+    ratio = f"ratio within {printable(within)}" if within else "impact ratio"
+    shown = table("group", "rows", *map(heading, rates), ratio)
+    shown.add_column("" if within or is_wide else "four fifths")
+    for breakdown in audit.limited:
+        reference = breakdown.reference_across_strata or breakdown.reference
+        for group in _ends(breakdown, most):
+            figure = group.across_strata or group.impact_ratio
+            flag = "" if within else words.flag(group).lower()
+            shown.add_row(
+                printable(words.name(breakdown, group)) + " *" * group.small,
+                f"{group.rows:,}",
+                *(per_cent(group.rates[rate.name].estimate, 1 if is_wide else 2) for rate in rates),
+                "reference" if group is reference else _ratio(figure),
+                flag.replace("below, unsure", "below?") if is_wide else flag,
+            )
+    return shown
 
 
-def _table(*figures: str, first: str = "group") -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column(first, overflow="fold")
-    for heading in figures:
-        table.add_column(heading, justify="right", no_wrap=True)
-    return table
+def _ends(breakdown: Breakdown, most: int) -> list[GroupFigures]:
+    """The reference, the highest group, and the lowest ones."""
+    groups = breakdown.groups
+    kept = [
+        groups[0],
+        breakdown.reference_across_strata or breakdown.reference,
+        *groups[2 - most :],
+    ]
+    return [g for g in groups if len(groups) <= most or any(g is each for each in kept)]
 
 
-def _name(breakdown: Breakdown, group: GroupFigures) -> str:
-    return printable(words.name(breakdown, group)) + " *" * group.small
-
-
-def _rate(rate: Figure) -> str:
-    estimate, lower, upper = (100 * value for value in rate)
-    return f"{estimate:.2f} {f'({span(lower, upper, 1)})':<11}" if estimate >= 0 else UNDEFINED
+def per_cent(rate: float, places: int = 1) -> str:
+    return f"{100 * rate:.{places}f}" if rate >= 0 else UNDEFINED
 
 
 def _ratio(ratio: Figure) -> str:

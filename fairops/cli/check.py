@@ -41,5 +41,5 @@ def check(
         print_check(result, terminal.out)
     if options["out"]:
         terminal.err.print(f"Report: {options['out']}", soft_wrap=True)
-    if result.verdict != "certified":
+    if result.verdict != "certified" or result.standing == "violated":
         raise typer.Exit(NOT_SHOWN)

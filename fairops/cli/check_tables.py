@@ -1,44 +1,69 @@
-"""A check, in the terminal."""
+"""A check in the terminal, on one screen. The page and the JSON have the rest."""
 
 from __future__ import annotations
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
-from ..evidence.comparison import rests_on_few
+from ..auditing.check import CheckFindings
 from ..jobs.checking import Check
-from ..report.wording import printable
-from .comparison import print_comparison, table
-from .terminal import figure
+from ..report import check as words
+from ..report.audit_wording import rates_shown
+from ..report.wording import decimal, group_name, printable, some
+from .audit_tables import COLOURS, heading, per_cent, print_parts
+from .comparison import table
 
-_COLOURS = {"certified": "green", "inconclusive": "yellow", "violated": "red"}
+_MOST_GROUPS, _MOST_DRIFT = 6, 3
 
 
 def print_check(result: Check, console: Console) -> None:
-    found, retest = result.findings, result.findings.retest
-    document = found.to_json()
-    title = f"Check {retest.number} of {found.title}, on {retest.counts.rows:,} new rows"
-    figures = table(title, "", "now", "bound", "when tuned")
-    for entry, before in zip(document["limits"], retest.tuned.evidence, strict=True):
-        was = None if rests_on_few(before.limit, retest.tuned.counts) else before.estimate
-        figures.add_row(entry["limit"], *map(figure, (entry["estimate"], entry["bound"], was)))
-    if (objective := document["objective"])["value"] is not None:
-        now, was = objective["value"], objective["when_tuned"]
-        figures.add_row(objective["name"].replace("_", " "), figure(now), "", figure(was))
-    for each in () if found.against else found.groups:
-        name = printable(f"selection rate, {each.grouping} = {each.group}")
-        figures.add_row(name, figure(each.selection_rate))
-    console.print(figures)
-    if found.against:
-        print_comparison(found.against.comparison, found.against.title, console)
-        console.print(found.against.in_words(), end="\n\n")
+    def say(*sentences: str) -> None:
+        console.print(printable(" ".join(sentences)))
 
-    verdict = (f"{found.verdict.capitalize()}. ", f"bold {_COLOURS[found.verdict]}")
-    console.print(Text.assemble(verdict, retest.in_words()), end="\n\n")
-    console.print("Drifted:" if found.drift else "No column is shown to have drifted.")
-    for drift in found.drift:
-        console.print(printable(f"  {drift.column}: {drift.in_words()}"))
-    for sentence in (*found.notes, result.standing_in_words):
-        console.print(printable(sentence))
+    found = result.findings
+    say(f"Check {found.retest.number} of {found.title}.", *words.figures_in_words(found))
+    for shown in (_limits(found), _groups(found)):
+        say()
+        console.print(shown)
+    print_parts(words.part_lines(found), console)
+    say()
+    for drift in found.drift[:_MOST_DRIFT]:
+        say(f"Drift in {drift.column}: {drift.in_words()}.")
+    if more := [drift.column for drift in found.drift[_MOST_DRIFT:]]:
+        say(f"Also drifted: {some(more, 5)}.")
+    say(*["No column is shown to have drifted."] * (not found.drift), *found.notes)
+    if found.against:
+        say(found.against.in_words())
+    tone, headline = words.headline(found.verdict, result.standing)
+    sentences = printable(f" {found.retest.in_words()} {result.standing_in_words}")
+    console.print(Text.assemble("\n", (f"{headline}.", f"bold {COLOURS[tone]}"), sentences))
+    say(f"Next: {result.advice}")
     if result.next_command:
-        console.print(f"\nNext:\n  {result.next_command}", soft_wrap=True)
+        console.print(f"  {printable(result.next_command)}", soft_wrap=True)
+
+
+def _limits(found: CheckFindings) -> Table:
+    against = found.against
+    theirs = {limit: change.old for limit, change in against.comparison.limits} if against else {}
+    other = [printable(against.title)] if against else []
+    shown = table("limit", "measured", "at worst", "when tuned", *other)
+    for now, before in zip(found.evidence, found.retest.tuned.evidence, strict=True):
+        values = [now.estimate, now.bound, before.estimate]
+        values += [theirs[now.limit]] if now.limit in theirs else []
+        shown.add_row(str(now.limit), *(decimal(value, now.limit) for value in values))
+    return shown
+
+
+def _groups(found: CheckFindings) -> Table:
+    """Of many groups, those with the lowest and the highest rates under the first limit."""
+    limits, groups = found.retest.tuned.limits, found.groups
+    rates = rates_shown(limits, bool(found.retest.labelled_rows))
+    ranked = sorted(groups, key=lambda each: each.rates[limits[0].rates[0].name])
+    hidden = ranked[_MOST_GROUPS // 2 : -_MOST_GROUPS // 2]
+    first = f"{_MOST_GROUPS} of {len(groups)} groups" if hidden else "group"
+    shown = table(first, "rows", *map(heading, rates))
+    for each in (group for group in groups if group not in hidden):
+        name = printable(group_name(each.grouping, each.group))
+        shown.add_row(name, f"{each.rows:,}", *(per_cent(each.rates[r.name]) for r in rates))
+    return shown

@@ -29,7 +29,7 @@ def print_comparison(comparison: Comparison, old: str, console: Console) -> None
 
     found = comparison.to_json("old")
     title = f"Both on the same {comparison.rows:,} rows"
-    changes = table(title, "", old, "model", "change", "bounds")
+    changes = table("", old, "model", "change", "bounds", title=title)
     names = [limit.metric for limit, _ in comparison.limits] + [comparison.objective.name]
     for name, each in zip(names, [*found["limits"], found["objective"]], strict=True):
         if each["change"] is not None:
@@ -38,9 +38,10 @@ def print_comparison(comparison: Comparison, old: str, console: Console) -> None
             changes.add_row(name.replace("_", " "), *values, bounds)
     changes.add_row("selection rate", *map(figure, comparison.selection_rates))
     console.print(changes)
+    console.print()
 
     title = "Who gains and loses a favourable decision, to the nearest five people"
-    groups = table(title, "selection rate", "people", old, "model", "gain", "lose")
+    groups = table("selection rate", "people", old, "model", "gain", "lose", title=title)
     for each in comparison.movements:
         moved = ("under 10" if n is None else f"{n:,}" for n in (each.gain, each.lose))
         rates = figure(each.old), figure(each.new)
@@ -48,15 +49,20 @@ def print_comparison(comparison: Comparison, old: str, console: Console) -> None
             printable(f"{each.grouping} = {each.group}"), f"{each.rows:,}", *rates, *moved
         )
     console.print(groups)
+    console.print()
 
 
-def table(title: str, first: str, *others: str) -> Table:
+def table(first: str, *others: str, title: str | None = None) -> Table:
+    """A column of names, and then columns of figures."""
     made = Table(
         title=title,
         title_justify="left",
         title_style="bold",
         box=box.SIMPLE_HEAD,
-        min_width=len(title),
+        min_width=len(title or ""),
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
     )
     made.add_column(first, overflow="fold")
     for heading in others:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from ..fairness.bounds import Evidence
 from ..fairness.constraints import Constraints
 from ..fairness.counts import Counts
@@ -16,8 +18,8 @@ from ..fairness.rates import SELECTION, divide
 from ..model.encoder import MIN_ROWS
 from .assessment import Assessment, Verdict
 from .certificate import Certificate
-from .comparison import rests_on_few
-from .wording import blanks_sentence, verdict_sentence
+from .disclosure import disclose, rests_on_few
+from .wording import blanks_sentence, quoted, verdict_sentence
 
 # One answer for nearly everyone has no gap. So the rarer answer must keep this much of its share.
 _LEAST_KEPT = 0.25
@@ -32,13 +34,27 @@ def confidence_of_check(number: int, confidence: float) -> float:
     return 1 - (1 - confidence) / (number * (number + 1))
 
 
+def rests_on_blanks(limit: Limit, counts: Counts) -> bool:
+    """Whether unknown outcomes count, and could be filled in so as to break the limit."""
+    pairs = Constraints.on([limit], counts)
+    most, least = pairs.rates(counts, 1), pairs.rates(counts, -1)
+    is_open = not np.array_equal(most, least, equal_nan=True)
+    return is_open and not (pairs.excess(most, least) <= 0).all()
+
+
 @dataclass(frozen=True, eq=False)
 class Retest:
-    """What a model's decisions on new people show about its limits. Holds aggregates only."""
+    """What a model's decisions on new people show about its limits. Holds aggregates only.
+
+    Attributes:
+        are_new: Whether the rows are shown to be other people than the model was tuned on. If
+            not, they can refute its limits but not certify them.
+    """
 
     tuned: Certificate
     number: int
     counts: Counts
+    are_new: bool = True
 
     @property
     def confidence(self) -> float:
@@ -58,18 +74,17 @@ class Retest:
 
     @property
     def verdict(self) -> Verdict:
-        assessment = self._assessment
-        return assessment.verdict_if_uncertified if self._is_one_answer else assessment.verdict
+        assessment, may_certify = self._assessment, self.are_new and not self._is_one_answer
+        return assessment.verdict if may_certify else assessment.verdict_if_uncertified
 
     @property
     def objective_value(self) -> float:
         """Undefined on under ten outcomes, and on outcomes of one kind only."""
         objective, by_label = self.tuned.objective, self.counts.unweighted.labelled.sum(axis=1)
         is_few = by_label.sum() < MIN_ROWS or not by_label.all()
-        return math.nan if is_few and objective.needs_outcomes else objective.value(self.counts)
-
-    def is_withheld(self, limit: Limit) -> bool:
-        return rests_on_few(limit, self.counts)
+        if is_few and objective.needs_outcomes:
+            return math.nan
+        return objective.value(disclose(self.counts))
 
     def in_words(self) -> str:
         sentence = verdict_sentence(
@@ -78,12 +93,22 @@ class Retest:
             self.counts,
             self.tuned.groupings,
             within=self.tuned.within,
-            rows="new rows",
+            rows="new rows" if self.are_new else "rows",
             level=f"{100 * self.tuned.confidence:g}% confidence over all its checks",
             people="people like them",
         )
-        causes = dict.fromkeys(self._causes()) if self.verdict == "inconclusive" else ()
-        return " ".join([sentence, *causes])
+        by_stratum = self.counts.unweighted.cells[-1, 1:, 0]
+        if (
+            self.verdict == "certified"
+            and self.counts.strata
+            and by_stratum.sum() < self.counts.rows
+        ):
+            return f"{sentence} That does not cover a {self.tuned.within} that training never saw."
+        if self.verdict != "inconclusive":
+            return sentence
+        if self._assessment.is_safe:
+            sentence = f"The {self.counts.rows:,} rows cannot certify {quoted(self.evidence)}."
+        return " ".join([sentence, *dict.fromkeys(self._causes())])
 
     @property
     def _selection_rates(self) -> tuple[float, float]:
@@ -103,20 +128,26 @@ class Retest:
                 "each column in its usual unit."
             ).format(*self._selection_rates)
             return
+        if self._assessment.is_safe:
+            yield (
+                "They keep it, but nothing shows that they are other people than it was tuned on. "
+                "That takes many rows that its columns tell apart, or new values in the --person "
+                "or --time column that it was tuned with."
+            )
         growths = []
         for evidence in (each for each in self.evidence if not each.shown):
             limit, counts = evidence.limit, self.counts
-            pairs = Constraints.on([limit], counts)
-            pairs = pairs.allowing(pairs.allowed - (doubt := pairs.doubt(counts)))
             if limit.needs_outcomes and not self.labelled_rows:
                 yield f"'{limit}' needs outcomes, and no row has one."
-            elif doubt.any() and (pairs.excess(pairs.rates(counts)) > 0).any():
+            elif rests_on_blanks(limit, counts):
                 yield blanks_sentence(limit, counts)
-            elif math.isnan(evidence.estimate) or self.is_withheld(limit):
+            elif math.isnan(evidence.estimate) or rests_on_few(limit, counts):
                 yield f"A group has too few rows for '{limit}'."
             elif not limit.admits(evidence.estimate):
                 yield f"The measured value is outside '{limit}', but by no more than chance allows."
             else:
+                pairs = Constraints.on([limit], counts)
+                pairs = pairs.allowing(pairs.allowed - pairs.doubt(counts))
                 hits, sizes = pairs.tally(counts)
                 level = confidence_of_check(self.number + 1, self.tuned.confidence)
                 growths.append(growth_needed(pairs, divide(hits, sizes), sizes, level))

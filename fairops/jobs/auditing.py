@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ..auditing.figures import Breakdown
 from ..auditing.reading import audit_table
 from ..auditing.request import Request
 from ..auditing.result import Audit
@@ -16,7 +17,7 @@ from ..errors import InputError
 from ..output.atomic import atomic_write
 from ..report import audit_wording
 from ..report.audit import render_audit
-from ..report.local_law import render_summary, require_summable
+from ..report.local_law import advice, render_summary, require_summable
 from ..report.notebook import framed
 
 
@@ -39,12 +40,17 @@ class Audited:
     @property
     def groups(self) -> pd.DataFrame:
         """A row for each `grouping` and `group`, with the figures that the JSON gives it."""
-        rows = [
-            {"grouping": each.name, **entry, "group": " & ".join(entry["group"].values())}
+        return pd.DataFrame(row for each in self.audit.breakdowns for row in _rows(each))
+
+    @property
+    def parts(self) -> pd.DataFrame:
+        """As `groups`, for each `stratum` and `tier`. It is empty if there are neither."""
+        return pd.DataFrame(
+            {"stratum": part.stratum, "tier": part.tier, **row}
             for each in self.audit.breakdowns
-            for entry in each.groups_to_json()
-        ]
-        return pd.DataFrame(rows)
+            for part in each.parts
+            for row in _rows(part)
+        )
 
     @property
     def cutoffs(self) -> pd.DataFrame | None:
@@ -97,7 +103,15 @@ def run_audit(
         _write(page, render_audit(audit))
     if summary:
         _write(summary, render_summary(audit, exclude_small))
+        audit = replace(audit, notes=(*audit.notes, *advice(audit, exclude_small)))
     return Audited(audit)
+
+
+def _rows(breakdown: Breakdown) -> list[dict[str, Any]]:
+    return [
+        {"grouping": breakdown.name, **entry, "group": " & ".join(entry["group"].values())}
+        for entry in breakdown.groups_to_json()
+    ]
 
 
 def _destination(

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..auditing.check import Against, CheckFindings, group_rates
+from ..auditing.check import Against, CheckFindings
 from ..auditing.drift import Drift, find_drift
 from ..auditing.profile import observe
 from ..errors import InputError
@@ -16,17 +17,19 @@ from ..evidence.sequential import Retest
 from ..fairness.counts import count
 from ..model import coerce
 from ..output.atomic import atomic_write
-from ..population.fingerprint import fingerprint, overlap
+from ..population.fingerprint import overlap
 from ..population.new_rows import NewRows, Request, decide, read_new_rows
-from ..report.check import render_check, with_checks
+from ..report.check import NextStep, Standing, render_check, with_checks
 from ..report.notebook import framed
+from ..tables.content import Contents
 from ..tables.deciding import read_for
+from ..tables.parsing import ColumnParser
 from ..tracking.checks import REPORT_FILE, checks_of_others, log_check, replace_report, run_file
 from ..tracking.runs import command_run
 from ..tracking.standing import Check as Recorded
 from ..tracking.store import open_store
 from ..tracking.versions import CHAMPION, Version, find
-from .tuned_rows import Tuned
+from .tuned_rows import Tuned, fingerprint_of
 
 _UNFINISHED = "unfinished"
 
@@ -39,6 +42,9 @@ class Check:
         run_id: The check's MLflow run.
         findings: The figures. `to_json` gives them as plain data.
         standing: The version's verdict after this check. An inconclusive check leaves it be.
+        standing_in_words: The same in a sentence.
+        advice: What to do next.
+        next_command: The command that does it, if one does.
         page: The HTML that `out` is given.
     """
 
@@ -46,6 +52,7 @@ class Check:
     findings: CheckFindings
     standing: str
     standing_in_words: str
+    advice: str
     next_command: str | None
     page: str
 
@@ -81,7 +88,7 @@ def run_check(
     rival = find(client, against) if against else None
     tuned = Tuned.of(version)
     rows = read_new_rows(tuned.model, tuned.settings, request)
-    tuned.refuse_its_own(request, rows.table)
+    are_new = tuned.are_new(request, rows.contents, rows.groups.units)
     if not rows.labelled.any() and all(
         each.needs_outcomes for each in version.own_certificate.limits
     ):
@@ -89,7 +96,7 @@ def run_check(
             f"The limits of {version} need true outcomes, and no row has a value in "
             f"{tuned.settings.source_of(tuned.settings.target)!r}."
         )
-    retest = Retest(version.own_certificate, 1, count(rows.outcomes, rows.by_cut, rows.groups))
+    counts = count(rows.outcomes, rows.by_cut, rows.groups)
     compared = _against(tuned, Tuned.of(rival), request, rows) if rival else None
     people = observe(tuned.model.encoder, rows.typed, rows.labels, rows.labelled, rows.groups)
     drift = tuple(find_drift(tuned.profile, people))
@@ -97,32 +104,28 @@ def run_check(
     params = {"model": str(version), "file": source, "against": rival and str(rival)}
     params = {k: v for k, v in (params | {"weight": request.weight}).items() if v}
     with command_run("check", version.name, f"check of {version}", params) as run:
-        seen = {"rows_hash": rows.hash, "people": fingerprint(rows.table, tuned.model.columns)}
+        seen = {"rows_hash": rows.hash, "people": fingerprint_of(rows, tuned.model, tuned.settings)}
         place = _take_place(version, run.id, rows, source, seen)
-        retest = replace(retest, number=place.number)
+        retest = Retest(version.own_certificate, place.number, counts, are_new)
         bar = _why_it_cannot_count(tuned, retest, place)
         notes = (*rows.notes, *_label_notes(retest), *_profile_notes(tuned), *filter(None, [bar]))
-        rates = group_rates(rows.decisions, rows.groups)
-        found = CheckFindings(
-            version.name, version.version, source, retest, rates, drift, compared, notes
-        )
+        found = CheckFindings(version.name, version.version, source, retest, drift, compared, notes)
         document = found.to_json()
         checked = version.record_check(run.id, document | seen | {"decisive": not bar})
         standing = _standing(checked)
-        history = [{**each.document, "at": each.at} for each in checked.checks]
-        page = render_check(run.id, found, checked.verdict, standing, history)
+        page = render_check(run.id, found, standing, _next_step(checked, found, source))
         log_check(run, document, page)
-        _add_to_report(checked, standing, history)
+        _add_to_report(checked, standing)
     if out:
         _write(out, page)
-    return Check(run.id, found, checked.verdict, standing, _next_command(checked, found), page)
+    step = _next_step(checked, found, source and str(request.rows))
+    return Check(run.id, found, standing.verdict, standing.in_words, *step, page)
 
 
 @dataclass(frozen=True)
 class _Place:
     number: int
     is_repeat: bool  # the version has been checked on these very rows
-    is_fresh: bool  # no earlier check of it had any of these people
 
 
 def _take_place(
@@ -146,21 +149,23 @@ def _take_place(
     }
     own = [c for c in version.record_check(run_id, claim | seen).checks if c.run_id != run_id]
 
-    def had_these_people(check: Recorded) -> bool:
-        is_same = check.document["rows_hash"] == seen["rows_hash"]
-        return is_same or bool(overlap(check.document["people"], rows.table).people)
+    def may_have_had_them(check: Recorded) -> bool:
+        if check.document["rows_hash"] == seen["rows_hash"]:
+            return True
+        found = overlap(check.document["people"], rows.contents, rows.groups.units)
+        return bool(found.people) or found.may_be_same
 
     finished = [check for check in own if check.verdict != _UNFINISHED]
     for check in finished:
         if check.document["rows_hash"] == seen["rows_hash"]:
-            return _Place(check.document["number"], is_repeat=True, is_fresh=False)
+            return _Place(check.document["number"], is_repeat=True)
     files = {check.document["rows_hash"] for check in own} | {seen["rows_hash"]}
     others = {
         (check.document["version"], check.document["rows_hash"])
         for check in checks_of_others(version)
-        if had_these_people(check)
+        if may_have_had_them(check)
     }
-    return _Place(len(files) + len(others), False, not any(map(had_these_people, finished)))
+    return _Place(len(files) + len(others), is_repeat=False)
 
 
 def _why_it_cannot_count(tuned: Tuned, retest: Retest, place: _Place) -> str | None:
@@ -168,16 +173,16 @@ def _why_it_cannot_count(tuned: Tuned, retest: Retest, place: _Place) -> str | N
     version = tuned.version
     if place.is_repeat:
         return f"These are the rows of check {place.number} again, so nothing is added or spent."
-    if retest.verdict != "certified":
-        return None
-    if not tuned.profile.people:
-        return (
-            f"This check cannot change the verdict of {version}: fairops 0.1.0 kept no trace of "
-            "the people it was tuned on, and its table is no longer where it was, so some of "
-            "these may be among them."
-        )
-    if version.verdict == "violated" and not place.is_fresh:
-        return "An earlier check had some of these people, and only new ones can undo a violation."
+    if retest.verdict == "certified" and version.verdict == "violated":
+        return f"A violation stands for good, so these rows cannot certify {version}."
+    is_narrower = tuned.settings.unlabelled != "ignore" and not retest.counts.worst_case
+    if is_narrower and retest.counts.unlabelled_rows and retest.verdict != "inconclusive":
+        whole = replace(retest, counts=replace(retest.counts, worst_case=True))
+        if whole.verdict != retest.verdict:
+            return (
+                f"The limits of {version} are also for people with no outcome, so a check that "
+                "ignores them cannot change its verdict."
+            )
     return None
 
 
@@ -196,7 +201,7 @@ def _against(tuned: Tuned, rival: Tuned, request: Request, rows: NewRows) -> Aga
     needed = tuned.model.columns  # so that both find the same header
     table = read_for(rival.model, request.rows, needed, (), request.decimal, request.date_order)
     table = table.loc[rows.table.index]
-    rival.refuse_its_own(request, table)
+    are_new = rival.are_new(request, Contents(ColumnParser(table)), rows.groups.units)
     certificate = ours.own_certificate
     comparison = compare(
         Paired(decide(rival.model, table)[-1], rows.decisions, rows.outcomes, rows.groups),
@@ -204,7 +209,7 @@ def _against(tuned: Tuned, rival: Tuned, request: Request, rows: NewRows) -> Aga
         certificate.objective,
         certificate.confidence,
     )
-    return Against(theirs.name, theirs.version, comparison)
+    return Against(theirs.name, theirs.version, comparison, are_new)
 
 
 def _label_notes(retest: Retest) -> list[str]:
@@ -220,27 +225,37 @@ def _profile_notes(tuned: Tuned) -> list[str]:
     return [] if tuned.profile.people else [note]
 
 
-def _standing(version: Version) -> str:
+def _standing(version: Version) -> Standing:
     check, tuned = version.deciding_check, version.own_certificate.verdict
-    if check is None:
-        return f"{version} stays {tuned}, as when it was tuned."
-    number = check.document["number"]
-    was = f" It was {tuned} when it was tuned." * (tuned != check.verdict)
-    return f"{version} is {check.verdict}, as last shown by check {number} on {check.at[:10]}.{was}"
+    words = f"{version} stays {tuned}, as when it was tuned."
+    if check:
+        when = f"check {check.document['number']} on {check.at[:10]}"
+        was = f" It was {tuned} when it was tuned." * (tuned != check.verdict)
+        words = f"{version} is {check.verdict}, as shown by {when}.{was}"
+    history = [{**each.document, "at": each.at} for each in version.checks]
+    return Standing(version.verdict, words, history)
 
 
-def _next_command(version: Version, found: CheckFindings) -> str | None:
-    is_champion = CHAMPION in version.aliases
-    if found.verdict == version.verdict == "certified" and not is_champion:
-        return f"fairops promote {version}"
-    if is_champion and version.verdict == "violated":
-        return f"fairops models {version.name}"
-    return None
+def _next_step(version: Version, found: CheckFindings, file: str) -> NextStep:
+    if version.verdict == "violated":
+        if file and found.retest.labelled_rows:
+            command = f"fairops tune --renew {shlex.quote(str(version))} --data {shlex.quote(file)}"
+            return NextStep("Replace it with a model that is tuned on recent rows.", command)
+        advice = "Tune again on recent rows with outcomes, or check another version on these."
+        return NextStep(advice, f"fairops models {shlex.quote(version.name)}")
+    if found.verdict != "certified" or version.verdict != "certified":
+        return NextStep("This check settles nothing. Mend what it lacks, and check again.")
+    if CHAMPION in version.aliases:
+        return NextStep("Keep it in use, and check again when there are new rows.")
+    advice = "It can be made the champion"
+    if found.against and found.against.is_less_fair:
+        advice += f", though {found.against.title} is fairer"
+    return NextStep(f"{advice}.", f"fairops promote {shlex.quote(str(version))}")
 
 
-def _add_to_report(version: Version, standing: str, history: list[dict[str, Any]]) -> None:
+def _add_to_report(version: Version, standing: Standing) -> None:
     """In the store, and in the copy that `tune` left in this folder."""
-    about = version.version, version.verdict, standing, history
+    about = version.name, version.version, standing
     if stored := run_file(version, REPORT_FILE):
         replace_report(version, with_checks(stored.decode(), *about))
     if (copy := Path("reports", f"{version.name}-{version.run_id[:8]}.html")).exists():

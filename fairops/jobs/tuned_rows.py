@@ -10,6 +10,7 @@ import pandas as pd
 from ..auditing.profile import PROFILE_FILE, Profile, make_profile, observe, rough_profile
 from ..config.settings import Settings
 from ..errors import InputError
+from ..fairness.rates import Ints
 from ..model.model import Model
 from ..population.fingerprint import fingerprint, overlap
 from ..population.new_rows import NewRows, Request, read_new_rows
@@ -37,27 +38,38 @@ class Tuned:
         profile = Profile.loads(stored) if stored else _profile_again(version, model, settings)
         return cls(version, model, settings, profile)
 
-    def refuse_its_own(self, request: Request, table: pd.DataFrame) -> None:
-        """`table` is the request's, in the form that this model takes."""
+    def are_new(self, request: Request, contents: Contents, units: Ints | None) -> bool:
+        """Whether the request's rows are shown to be other people than it was tuned on.
+
+        Args:
+            request: The rows as they were given.
+            contents: The same, in the form that this model takes.
+            units: Each row's unit.
+
+        Raises:
+            InputError: Some of them are shown to be the same people.
+        """
         if self.profile.people:
-            with located(table):
-                found = overlap(self.profile.people, table, typed=self.model.schema.coerce(table))
+            with located(table := contents.parser.table):
+                found = overlap(
+                    self.profile.people, contents, units, self.model.schema.coerce(table)
+                )
             some = f"about {found.share_of_these:.0%} of " * (found.share_of_these < 0.9)
-            shared = f"{some}these rows" * bool(found.people)
+            is_new, shared = found.is_new, f"{some}these rows" * bool(found.people)
         else:
             is_same = _is_its_table(self.version, self.settings, read_source(request.rows))
-            shared = "these rows" * is_same
+            is_new, shared = False, "these rows" * is_same
         if shared:
             raise InputError(
-                f"{self.version} was tuned on {shared}, so they cannot vouch for it. "
+                f"{self.version} was tuned on {shared}, so they cannot test it. "
                 "Give only people whom it has not seen."
             )
+        return is_new
 
 
-def profile_of_rows(model: Model, rows: NewRows) -> Profile:
-    people = observe(model.encoder, rows.typed, rows.labels, rows.labelled, rows.groups)
-    known = fingerprint(rows.table, model.columns, detailed=True)
-    return make_profile(people, model.encoder, model.schema.target, known)
+def fingerprint_of(rows: NewRows, model: Model, settings: Settings, detailed: bool = False) -> str:
+    named = rows.person, settings.time if settings.time in rows.table else None
+    return fingerprint(rows.contents, model.columns, rows.groups.units, *named, detailed=detailed)
 
 
 def _profile_again(version: Version, model: Model, settings: Settings) -> Profile:
@@ -65,7 +77,10 @@ def _profile_again(version: Version, model: Model, settings: Settings) -> Profil
     with suppress(InputError):
         if settings.data and _is_its_table(version, settings, table := load_table(settings)):
             request = Request(table, decimal=settings.decimal, date_order=settings.date_order)
-            return profile_of_rows(model, read_new_rows(model, settings, request))
+            rows = read_new_rows(model, settings, request)
+            people = observe(model.encoder, rows.typed, rows.labels, rows.labelled, rows.groups)
+            known = fingerprint_of(rows, model, settings, detailed=True)
+            return make_profile(people, model.encoder, model.schema.target, known)
     certificate = version.own_certificate
     return rough_profile(model.encoder, certificate.total_rows - certificate.counts.rows)
 

@@ -3,8 +3,10 @@
 The record holds a few count sketches (Charikar, Chen and Farach-Colton, 2002) of the rows that are
 unique in a few columns. A person moves one count of each sketch by 1, and every count gets
 Gaussian noise, so hundreds of shared people show and a single one does not: the four sketches
-together are 0.5-GDP (Dong, Roth and Su, 2022). Tables of few distinct rows have no unique ones,
-and are known only as a whole, by how many rows share each value, without the values.
+together are 0.5-GDP (Dong, Roth and Su, 2022).
+
+A table of few distinct rows has no unique ones. It is known only as a whole, by how many rows share
+each value. Other rows are then in doubt, unless its person or time column shows that they are new.
 """
 
 from __future__ import annotations
@@ -13,21 +15,24 @@ import base64
 import json
 import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..fairness.rates import Floats, Ints
+from ..model.encoder import MIN_ROWS
 from ..model.schema import Typed
 from ..tables.content import Content, Contents, Hashes, combined, mix
 from ..tables.parsing import ColumnParser
 from ..tables.records import fold
-from .lots import row_keys
 from .split import one_row_each
+
+if TYPE_CHECKING:
+    from .dataset import Dataset
 
 _SKETCHES = 4
 _NOISE = 4.0  # the standard deviation that is added to every count
@@ -36,59 +41,112 @@ _PEOPLE_PER_COUNT = 16  # in a detailed record; more would drown the signal as t
 _MOST_COLUMNS = 24
 _SURE = 4.0  # standard errors
 _SAME_BITS = 16  # of surprise, before equal tallies mean the same table
+_LEAST_UNIQUE = 0.1  # the sketches are blind to a table with a smaller share of unique rows
+_MOST_HIDDEN = 1 / 3  # rows are new only if the record rules out that this share of them is shared
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """The people that a table shares with an earlier one: an estimate, or 0 if none show."""
+    """What a table shares with an earlier one.
 
-    people: int = 0
-    share_of_earlier: float = 0.0
-    share_of_these: float = 0.0
+    Attributes:
+        people: An estimate, or 0 if none show.
+        is_new: The record would have shown it if many of these people were the earlier ones.
+        is_alike: The tables have largely the same columns.
+    """
+
+    people: int
+    share_of_earlier: float
+    share_of_these: float
+    is_new: bool
+    is_alike: bool
 
     @property
-    def is_largely_same(self) -> bool:
-        return max(self.share_of_earlier, self.share_of_these) > 0.5
+    def may_be_same(self) -> bool:
+        """Whether most of either table is in the other, or the record leaves that in doubt."""
+        is_same = max(self.share_of_earlier, self.share_of_these) > 0.5
+        return is_same or (self.is_alike and not self.is_new)
+
+
+class _Match(NamedTuple):
+    """A stored sketch beside the same sketch of another table."""
+
+    stored: Floats
+    own: Floats
+    once: int  # the earlier table's unique rows
+    twice: int  # and its pairs of equal rows
+
+
+def of_dataset(dataset: Dataset, detailed: bool = False) -> str:
+    """The `fingerprint` of all whom a run tunes on."""
+    schema = dataset.schema
+    columns = [*(column.name for column in schema.features), *schema.group_columns]
+    time = next((each.column for each in dataset.readings if each.role == "time"), None)
+    contents = Contents(ColumnParser(dataset.table))
+    return fingerprint(contents, columns, dataset.people, schema.person, time, detailed=detailed)
 
 
 def fingerprint(
-    table: pd.DataFrame, columns: Sequence[str], people: Ints | None = None, detailed: bool = False
+    contents: Contents,
+    columns: Sequence[str],
+    people: Ints | None = None,
+    person: str | None = None,
+    time: str | None = None,
+    *,
+    detailed: bool = False,
 ) -> str:
-    """A record of the table's people, by the columns that a later table can be expected to have."""
-    contents = Contents(ColumnParser(table[list(dict.fromkeys(columns))]))
-    names = sorted(contents.parser.table, key=lambda name: (-contents[name].distinct, fold(name)))
-    names = names[:_MOST_COLUMNS]
-    rows = np.arange(len(table)) if people is None else one_row_each(people, row_keys(contents))
+    """A record of a table's people.
+
+    Args:
+        contents: The table.
+        columns: Those that a later table can be expected to have.
+        people: Each row's unit, of which one row is recorded.
+        person: The column that names people.
+        time: The column that dates the rows.
+        detailed: Whether the record may be too long for a tag.
+    """
+    names = sorted(set(columns), key=lambda name: (-contents[name].distinct, fold(name)))
+    names, rows = names[:_MOST_COLUMNS], np.arange(len(contents))
+    if people is not None:
+        rows = one_row_each(people, combined(contents[name].hashes for name in names))
     hashes = {name: contents[name].hashes[rows] for name in names}
-    size = max(_COUNTS, len(rows) // _PEOPLE_PER_COUNT * detailed)
-    sketches, counts = [], []
-    for at, chosen in enumerate(_views(hashes)):
-        keys, sizes = np.unique(combined(hashes[name] for name in chosen), return_counts=True)
-        step = float(np.ceil(np.sqrt(_NOISE**2 + len(keys) / size) / 2))
+    size, counts = max(_COUNTS, len(rows) // _PEOPLE_PER_COUNT * detailed), []
+
+    def add_sketch(keys: Hashes) -> list[float]:
+        keys, sizes = np.unique(keys, return_counts=True)
+        at, step = len(counts), float(np.ceil(np.sqrt(_NOISE**2 + len(keys) / size) / 2))
         # The same rows get the same noise, so that tuning again cannot average it away.
         secret = sha256(keys.tobytes() + f"{at} {size}".encode()).digest()
         noise = np.random.default_rng(list(secret)).normal(0, _NOISE, size)
-        counts.append(
-            np.round((_sketch(keys[sizes == 1], at, size) + noise) / step).astype(np.int8)
-        )
-        once, twice = int((sizes == 1).sum()), int((sizes == 2).sum())
-        sketches.append([[names.index(name) for name in chosen], once, twice, step])
-    head = {
-        "rows": len(table),
+        counts.append(np.round((_sketch(keys[sizes == 1], at, size) + noise) / step))
+        return [int((sizes == 1).sum()), int((sizes == 2).sum()), step]
+
+    head: dict[str, Any] = {
+        "rows": len(contents),
         "people": len(rows),
         "columns": [[_short(fold(n)), contents[n].kind, *_tally(contents[n])] for n in names],
-        "sketches": sketches,
+        "sketches": [
+            [list(map(names.index, chosen)), *add_sketch(combined(hashes[n] for n in chosen))]
+            for chosen in _views(hashes, _SKETCHES - bool(person))
+        ],
     }
+    if person and len(codes := _codes(contents[person])):
+        sketches = [add_sketch(codes) for _ in range(_SKETCHES - len(counts))]
+        head["person"] = [_short(fold(person)), contents[person].kind, sketches]
+    if time and len(moments := _moments(contents[time])) >= MIN_ROWS:
+        # The mean of the latest ten is no one's own time. Written so, it is exact if they tie.
+        until = moments.max() - (moments.max() - np.sort(moments)[-MIN_ROWS:]).mean()
+        head["time"] = [_short(fold(time)), contents[time].kind, float(until)]
     parts = [json.dumps(head, separators=(",", ":")).encode(), np.array(counts, np.int8).tobytes()]
     return ".".join(base64.b64encode(zlib.compress(part, 9)).decode() for part in parts)
 
 
 def overlap(
-    record: str, table: pd.DataFrame, people: Ints | None = None, typed: Typed | None = None
+    record: str, contents: Contents, people: Ints | None = None, typed: Typed | None = None
 ) -> Overlap:
     """Compare a table with the `fingerprint` of an earlier one. `typed` overrules its numbers."""
-    (head, counts), contents = unpack(record), Contents(ColumnParser(table))
-    own = {_short(fold(name)): name for name in table}
+    head, counts = unpack(record)
+    own = {_short(fold(name)): name for name in contents.parser.table}
     columns: dict[int, Content] = {}
     for at, (short, kind, *_) in enumerate(head["columns"]):
         if (name := own.get(short)) is None:
@@ -98,11 +156,35 @@ def overlap(
             columns[at] = Content.of_numbers(typed[name], kind)
         else:
             columns[at] = contents.exact(name, kind)
-    these = len(table) if people is None else len(np.unique(people))
-    if len(table) == head["rows"] and _has_same_tallies(head["columns"], columns):
-        return Overlap(head["people"], 1.0, 1.0)
-    shared = _shared(head, counts, columns, these) if these else 0
-    return Overlap(shared, shared / head["people"], shared / max(these, 1))
+    earlier, these = head["people"], len(contents) if people is None else len(pd.unique(people))
+    if len(contents) == head["rows"] and _has_same_tallies(head["columns"], columns):
+        return Overlap(earlier, 1.0, 1.0, is_new=False, is_alike=True)
+
+    def match(at: int, keys: Hashes, once: int, twice: int, step: float) -> _Match:
+        return _Match(counts[at] * float(step), _sketch(keys, at, counts.shape[1]), once, twice)
+
+    def signs_of_newness() -> Iterator[bool]:
+        is_blind = all(each.once < _LEAST_UNIQUE * earlier for each in matches)
+        yield not is_blind and most <= _MOST_HIDDEN * these
+        short, kind, until = head.get("time", [None] * 3)
+        if short in own:
+            yield bool((_moments(contents.read(own[short], kind)) > until).sum() == len(contents))
+        short, kind, sketches = head.get("person", [None] * 3)
+        if short in own and (named := contents.exact(own[short], kind)).kind == kind:
+            codes, first = _codes(named), len(head["sketches"])
+            found = [match(first + at, codes, *each) for at, each in enumerate(sketches)]
+            returning, at_most = _shared(found, sketches[0][0], len(codes))
+            nameless = len(contents) - named.sizes.sum()
+            yield not returning and at_most + nameless <= _MOST_HIDDEN * (len(codes) + nameless)
+
+    matches = [
+        match(at, pd.unique(combined(columns[column].hashes for column in chosen)), *figures)
+        for at, (chosen, *figures) in enumerate(head["sketches"])
+        if set(chosen) <= columns.keys() and figures[0]
+    ]
+    shared, most = _shared(matches, earlier, these)
+    is_alike = len(columns) > min(len(head["columns"]), len(own)) / 2
+    return Overlap(shared, shared / earlier, shared / these, any(signs_of_newness()), is_alike)
 
 
 def unpack(record: str) -> tuple[dict[str, Any], Ints]:
@@ -113,7 +195,17 @@ def unpack(record: str) -> tuple[dict[str, Any], Ints]:
     )
 
 
-def _views(hashes: Mapping[str, Hashes]) -> list[list[str]]:
+def _codes(content: Content) -> Hashes:
+    """A number for each value that a column holds."""
+    return np.asarray(pd.unique(content.hashes[content.is_known[content.codes]]))
+
+
+def _moments(content: Content) -> Floats:
+    """The days or numbers of the rows that have one; none if the column is text."""
+    return np.empty(0) if content.is_text else np.repeat(content.values, content.sizes)
+
+
+def _views(hashes: Mapping[str, Hashes], number: int) -> list[list[str]]:
     """Sets of columns that tell most rows apart, and have as few columns in common as they can."""
 
     def distinctness(keys: Hashes) -> float:
@@ -122,7 +214,7 @@ def _views(hashes: Mapping[str, Hashes]) -> list[list[str]]:
 
     best, views = distinctness(combined(hashes.values())), []
     uses: Counter[str] = Counter()
-    for _ in range(_SKETCHES if best > 0 else 0):
+    for _ in range(number if best > 0 else 0):
         chosen, keys = [], np.zeros(1, np.uint64)
         for name in sorted(hashes, key=lambda name: uses[name]):
             chosen.append(name)
@@ -144,16 +236,11 @@ def _sketch(keys: Hashes, stream: int, size: int) -> Floats:
     return np.bincount(places, 2.0 * (mixed & np.uint64(1)) - 1, size).astype(float)
 
 
-def _shared(head: dict[str, Any], counts: Ints, columns: Mapping[int, Content], these: int) -> int:
-    earlier = head["people"]
+def _shared(matches: Sequence[_Match], earlier: int, these: int) -> tuple[int, float]:
+    """How many people both tables are shown to hold, and the most that they may."""
     options = np.linspace(0, min(earlier, these), 201)
     found, expected, variance, doubt = 0.0, np.zeros(len(options)), 0.0, 0.0
-    for at, (chosen, once, twice, step) in enumerate(head["sketches"]):
-        if not set(chosen) <= columns.keys() or not once:
-            continue
-        stored = counts[at] * float(step)
-        keys = pd.unique(combined(columns[column].hashes for column in chosen))
-        own = _sketch(keys, at, len(stored))
+    for stored, own, once, twice in matches:
         found += stored @ own
         variance += (stored @ stored) * (own @ own) / len(stored)
         # By Good and Turing, a stranger equals a unique row with a chance of 2 * twice / earlier.
@@ -161,9 +248,11 @@ def _shared(head: dict[str, Any], counts: Ints, columns: Mapping[int, Content], 
         expected += once * (options / earlier + (1 - options / earlier) * by_chance)
         # New people may be less varied than the earlier ones, and `twice` is itself a sample.
         doubt += once * by_chance[0] * (0.1 + 1 / np.sqrt(twice + 1))
-    if not variance or found - expected[0] <= _SURE * np.sqrt(variance + doubt**2):
-        return 0
-    return round(float(np.interp(found, np.maximum.accumulate(expected), options)))
+    if not variance:
+        return 0, float(options[-1])
+    error, rising = np.sqrt(variance + doubt**2), np.maximum.accumulate(expected)
+    estimate, most = np.interp([found, found + _SURE / 2 * error], rising, options)
+    return round(estimate) if found - expected[0] > _SURE * error else 0, float(most)
 
 
 def _short(text: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ from ..tables.parsing import ColumnParser
 from .population import read_population
 
 _MOST_UNSEEN = 0.05  # more rows than this in no group of the model's are likely a respelling
+_NAMED = 5
 _BATCH = 50_000  # bounds the memory of a wide design
 
 
@@ -49,7 +51,8 @@ class Request:
 class NewRows:
     """A population, with a model's decision on each of its rows."""
 
-    table: pd.DataFrame  # in the form that the model takes; its index is the file's
+    contents: Contents
+    person: str | None  # the column that names people
     typed: Typed
     by_cut: Bools  # as `Model.passes` gives them
     outcomes: Ints
@@ -58,6 +61,11 @@ class NewRows:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """In the form that the model takes. Its index is the file's."""
+        return self.contents.parser.table
 
     @property
     def decisions(self) -> Bools:
@@ -71,13 +79,16 @@ class NewRows:
     def labelled(self) -> Bools:
         return np.asarray(self.outcomes != NO_OUTCOME)
 
-    @property
+    @cached_property
     def hash(self) -> str:
         """Of all that a check reads, whatever the file's form and the order of its rows."""
         parts = [*self.typed.values(), self.labels, self.labelled, *self.groups.codes.T]
         parts += [] if self.groups.weights is None else [self.groups.weights]
         rows = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(parts))), index=False)
-        return sha256(np.sort(rows.to_numpy()).tobytes()).hexdigest()
+        # Other units, or passing over the blanks, make another test of the same rows.
+        reading = "" if self.groups.units is None else str(self.groups.units.max())
+        reading += "" if self.groups.worst_case or self.labelled.all() else "ignore"
+        return sha256(np.sort(rows.to_numpy()).tobytes() + reading.encode()).hexdigest()
 
 
 def read_new_rows(model: Model, settings: Settings, request: Request) -> NewRows:
@@ -86,7 +97,7 @@ def read_new_rows(model: Model, settings: Settings, request: Request) -> NewRows
     person = request.person or schema.person or settings.person
     weight, filtered = request.weight or settings.weight, [*settings.keep_rows, *settings.drop_rows]
     needed = [*schema.group_columns, *filter(None, [request.weight, request.person])]
-    optional = [target, *filtered, *filter(None, [weight, person])]
+    optional = [target, *filtered, *filter(None, [weight, person, settings.time])]
     table = read_for(model, request.rows, needed, optional, request.decimal, request.date_order)
     if person and person not in table:
         raise InputError(
@@ -127,7 +138,8 @@ def read_new_rows(model: Model, settings: Settings, request: Request) -> NewRows
     notes += _coverage(table, schema, groups)
     with located(table):
         typed = schema.coerce(table)
-    return NewRows(table, typed, decide(model, table), population.outcomes, groups, tuple(notes))
+    decided = typed, decide(model, table), population.outcomes, groups
+    return NewRows(population.contents, person, *decided, tuple(notes))
 
 
 def decide(model: Model, table: pd.DataFrame) -> Bools:
@@ -161,14 +173,20 @@ def _coverage(table: pd.DataFrame, schema: Schema, groups: Groups) -> Iterator[s
             )
         for rows, how in ((unseen, "is one that the model does not know"), (unknown, "is unknown")):
             if rows.any():
-                yield (
-                    f"The group by {grouping.name} {how} in {rows.sum():,} of {len(codes):,} rows. "
-                    "They enter no limit."
-                )
+                yield (f"The group by {grouping.name} {how} in {_some(rows)}. They enter no limit.")
         if grouping.pooled:
             yield f"By {grouping.name}, a limit covers {grouping.names[-1]!r}, not its members."
-    if schema.strata and groups.strata is not None and (outside := (groups.strata < 0).sum()):
+    if schema.strata and groups.strata is not None and (outside := groups.strata < 0).any():
+        cells = table[schema.strata.columns[0]][groups.strata == UNSEEN]
+        common = (sizes := cells.value_counts()).index[sizes >= MIN_ROWS][:_NAMED]
+        spelt = f" ({', '.join(map(coerce.quote, common))})" * bool(len(common))
         yield (
-            f"In {outside:,} of {len(groups):,} rows, {schema.strata.name} is blank or has a value "
-            "that training never saw. No limit covers them."
+            f"Not covered: {_some(outside)}, whose {schema.strata.name} is blank or is one that "
+            f"training never saw{spelt}."
         )
+
+
+def _some(rows: Bools) -> str:
+    """A check's notes are stored, so they count no fewer than ten people."""
+    number = f"{rows.sum():,}" if rows.sum() >= MIN_ROWS else f"under {MIN_ROWS}"
+    return f"{number} of {len(rows):,} rows"

@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from ..auditing.figures import SMALL
+from ..auditing.gaps import widest
 from ..auditing.result import Audit
-from ..fairness.limits import METRICS, measure
+from ..fairness.limits import GAPS, measure
 from . import audit_wording
 from .cutoffs import cutoff_plot
 from .page import render
 from .wording import file_name, listed
+
+# The ratio of selection rates is left out, since each grouping's own table has it.
+_METRICS = (
+    *(metric for metric in GAPS if metric != "demographic_parity_ratio"),
+    "false_positive_rate_difference",
+    "precision_difference",
+)
 
 
 def render_audit(audit: Audit) -> str:
@@ -19,9 +27,10 @@ def render_audit(audit: Audit) -> str:
         audit=audit,
         request=request,
         source=file_name(request.data) if request.data else subject,
-        metrics=[m for m in METRICS if audit.has_outcomes or m.startswith("demographic_parity")],
+        metrics=_METRICS if audit.has_outcomes else _METRICS[:1],
         words=audit_wording,
         measure=measure,
+        widest=widest,
         cutoff_plot=cutoff_plot,
         SMALL=SMALL,
     )

@@ -6,17 +6,44 @@ import math
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..auditing.figures import FOUR_FIFTHS, Breakdown, Figure, GroupFigures
+from ..auditing.figures import FOUR_FIFTHS, SMALL, Breakdown, Figure, GroupFigures
+from ..auditing.gaps import Gap, gaps, widest
 from ..auditing.result import Audit
 from ..auditing.scores import Cut
+from ..evidence.certificate import Certificate
+from ..evidence.sequential import rests_on_blanks
 from ..evidence.wording import blanks_sentence
-from ..fairness.bounds import Evidence
-from ..fairness.constraints import Constraints
+from ..fairness.bounds import Evidence, Part
+from ..fairness.counts import Counts
+from ..fairness.groups import Groups
+from ..fairness.limits import Limit
+from ..fairness.rates import (
+    BAD,
+    FALSE_NEGATIVE,
+    FALSE_POSITIVE,
+    NO_OUTCOME,
+    PRECISION,
+    SELECTION,
+    Rate,
+    divide,
+)
 from ..model.groups import BLANK
-from .wording import UNDEFINED, References, counted, decimal, group_name, listed, some
+from .wording import UNDEFINED, References, counted, decimal, group_name, listed, percent, some
+
+Names = Sequence[Sequence[str]]  # by grouping and group, as a sentence has them
+
+
+class PartLine(NamedTuple):
+    """One stratum and cut-off under one limit."""
+
+    label: str
+    part: Part
+    tone: str
+    rates: str
 
 
 def rate(value: float) -> str:
@@ -62,6 +89,65 @@ def references(breakdowns: Sequence[Breakdown]) -> References:
     return {breakdown.name: named(breakdown) for breakdown in breakdowns}
 
 
+def names_of(groups: Groups | Certificate) -> Names:
+    pairs = zip(groups.groupings, groups.names, strict=True)
+    return [[group_name(grouping, name) for name in names] for grouping, names in pairs]
+
+
+def where(part: Part | Gap | Breakdown, within: str | None) -> str:
+    """Such as "where job is sales, in tiers 1 to 2"; empty for all rows at the decision."""
+    found = [f"where {within} is {part.stratum}"] * (part.stratum is not None)
+    return ", ".join(found + [f"in {_tiers(part.tier)}"] * (part.tier is not None))
+
+
+def _tiers(last: int | None) -> str:
+    return "tier 1" if last == 1 else f"tiers 1 to {last}"
+
+
+def sides(gap: Gap, names: Names) -> str:
+    """Such as "35.0% for women and 100.0% for others (only 2 rows)"."""
+    found = []
+    for side in gap.sides:
+        whose = "everyone" if gap.grouping is None else names[gap.grouping][side.group]
+        few = f" (only {counted(side.rows, 'row')})" if side.rows else " (too few rows)"
+        found.append(f"{percent(side.value)} for {whose}{few * (side.rows < SMALL)}")
+    return " and ".join(found)
+
+
+def rates_in_words(metric: str, counts: Counts, names: Names, within: str | None) -> str:
+    """The rates that set a metric's figure."""
+    gap = widest(metric, counts)
+    place = where(gap, within)
+    return f"The {gap.rate.title} is {sides(gap, names)}{f' {place}' * bool(place)}."
+
+
+def part_lines(evidence: Evidence, counts: Counts, names: Names) -> list[PartLine]:
+    lines, limit = [], evidence.limit
+    for part, gap in zip(evidence.parts, gaps(limit.metric, counts), strict=True):
+        label = ", ".join(filter(None, [part.stratum, part.tier and _tiers(part.tier)]))
+        is_outside = math.isfinite(part.estimate) and not limit.admits(part.estimate)
+        tone = "good" if limit.admits(part.bound) else "bad" if is_outside else "open"
+        title = f"{gap.rate.title}: " * (len(limit.rates) > 1)
+        lines.append(PartLine(label, part, tone, title + sides(gap, names)))
+    return lines
+
+
+def rates_shown(limits: Sequence[Limit], has_outcomes: bool) -> list[Rate]:
+    """With outcomes: the limits' own rates, or else both errors; and the precision."""
+    own = [rate for limit in limits for rate in limit.rates if rate.needs_outcomes]
+    others = [*(own or [FALSE_NEGATIVE, FALSE_POSITIVE]), PRECISION] * has_outcomes
+    return list(dict.fromkeys([SELECTION, *others]))
+
+
+def precision_in_words(counts: Counts) -> Iterator[str]:
+    if math.isfinite(precision := float(PRECISION.of(counts.overall))):
+        whom = " with an outcome" * bool(counts.overall[NO_OUTCOME, 1])
+        yield (
+            f"Of the favoured{whom}, {percent(precision)} turned out well (the precision), so the "
+            f"bad rate is {percent(float(BAD.of(counts.overall)))}."
+        )
+
+
 def flag(group: GroupFigures) -> str:
     if not group.below_four_fifths:
         return ""
@@ -73,19 +159,59 @@ def headline(audit: Audit) -> tuple[str, str]:
     if audit.verdict:
         tones = {"kept": "good", "inconclusive": "open", "violated": "bad"}
         return tones[audit.verdict], audit.verdict.capitalize()
-    groups = [group for breakdown in audit.breakdowns for group in breakdown.groups]
-    below = [group for group in groups if group.below_four_fifths]
+    parts = [part for each in audit.breakdowns for part in each.parts or [each]]
+    groups = [group for part in parts for group in part.groups]
+    below = [(p.columns, g) for p in parts for g in p.groups if g.below_four_fifths]
     if not audit.selection_rate:
         return "open", "Nobody was selected"
-    if clear := sum(group.clearly_below for group in below):
-        return "bad", f"{counted(clear, 'group')} clearly below four fifths"
-    if below:
-        return "open", f"{counted(len(below), 'group')} may be below four fifths"
+    if clear := {(columns, group.values) for columns, group in below if group.clearly_below}:
+        return "bad", f"{counted(len(clear), 'group')} clearly below four fifths"
+    if unsure := {(columns, group.values) for columns, group in below}:
+        return "open", f"{counted(len(unsure), 'group')} may be below four fifths"
     if audit.doubts:
         return "open", "These figures may hide a gap"
     if any(group.below_four_fifths is None for group in groups):
         return "open", "A group has no impact ratio"
     return "good", "No group below four fifths"
+
+
+def findings(audit: Audit) -> Iterator[str]:
+    """What follows the headline: each limit's result, or else the groups that it counts."""
+    for evidence in audit.evidence:
+        yield _limit_finding(audit, evidence)
+    if not audit.verdict:
+        below = _below(audit.breakdowns, audit.request.within)
+        if named := [text for text, is_clear in below if is_clear] or [text for text, _ in below]:
+            yield f"The lowest impact ratio{'s are' if named[1:] else ' is'}: {some(named, 5)}."
+
+
+def _below(breakdowns: Sequence[Breakdown], within: str | None) -> list[tuple[str, bool]]:
+    """Each group under four fifths where it is lowest, and whether clearly so, which come first."""
+    flagged = [
+        (part, group)
+        for each in breakdowns
+        for part in each.parts or [each]
+        for group in part.groups
+        if group.below_four_fifths
+    ]
+    flagged.sort(key=lambda each: (not each[1].clearly_below, each[1].impact_ratio.estimate))
+    found: dict[object, tuple[str, bool]] = {}
+    for part, group in flagged:
+        remarks = [ratio(group.impact_ratio.estimate), *filter(None, [where(part, within)])]
+        remarks += ["unsure"] * (not group.clearly_below)
+        remarks += [f"only {counted(group.rows, 'row')}"] * group.small
+        text = f"{name(part, group)} ({', '.join(remarks)})"
+        found.setdefault((part.columns, group.values), (text, group.clearly_below))
+    return list(found.values())
+
+
+def tiers_in_words(audit: Audit) -> str:
+    assert audit.sweep
+    cut, shares = audit.sweep.cut, SELECTION.of(audit.counts.cells[:, 0, 0])
+    starts = [
+        f"{score(v)} ({rate(s)})" for v, s in zip([*cut.tiers, cut.value], shares, strict=True)
+    ]
+    return f"From the best, the tiers reach to scores of {listed(starts)}."
 
 
 def cut_in_words(cut: Cut) -> str:
@@ -107,8 +233,12 @@ def rows_in_words(audit: Audit) -> Iterator[str]:
     else:
         wanted = repr(request.favourable) if request.decision else "favourable"
         yield f"None of the {decided} is {wanted}, so ratios are undefined."
-    if request.approve and abs(audit.selection_rate - request.approve) >= 0.005:
-        yield f"Equal scores share a decision, so no cut-off is nearer {100 * request.approve:g}%."
+    if audit.counts.cuts > 1:
+        yield tiers_in_words(audit)
+    shares = zip(request.approve, SELECTION.of(audit.counts.cells[:, 0, 0]), strict=False)
+    if missed := [f"{100 * wanted:g}%" for wanted, got in shares if abs(got - wanted) >= 0.005]:
+        yield f"Equal scores share a decision, so no cut-off is nearer {listed(missed)}."
+    yield from precision_in_words(audit.counts)
     if request.weight:
         yield f"Rates are weighted by {request.weight}."
     if request.weight or audit.rows.groups.units is not None:
@@ -124,7 +254,13 @@ def not_covered(audit: Audit) -> Iterator[str]:
         yield f"Left out of every figure: {rows} with no {'score' if audit.sweep else 'decision'}."
     if audit.missing_outcomes:
         rows = counted(audit.missing_outcomes, "row")
-        yield f"Left out of the error rates: {rows} with no outcome."
+        refused = audit.counts.overall[:, 0]
+        share = float(divide(refused[NO_OUTCOME], refused.sum()))
+        among = f", among them {share:.0%} of the refused" * (share >= 0.01)
+        if audit.counts.worst_case:
+            yield f"The error rates' intervals allow any outcome for {rows} with no outcome{among}."
+        else:
+            yield f"Left out of the error rates and their limits: {rows} with no outcome{among}."
     for each in audit.limited:
         if limit := doubts.get(("missing_decision", each)):
             yield f"If the blanks are refusals, the groups by {each.name} break '{limit}'."
@@ -155,9 +291,13 @@ def pool_in_words(breakdown: Breakdown) -> str:
     return f"The pool holds {some(names, 12)}."
 
 
-def finding(breakdown: Breakdown) -> str:
+def finding(breakdown: Breakdown, within: str | None) -> str:
     """What the four-fifths rule makes of one grouping."""
-    reference = breakdown.reference
+    reference, below = breakdown.reference, [text for text, _ in _below([breakdown], within)]
+    if breakdown.parts:
+        if below:
+            return f"Below four fifths of the reference's rate: {some(below, 3)}."
+        return f"No group is below four fifths in any {within or 'tier'}."
     if reference is None:
         return f"Nobody{' in the reference group' * breakdown.reference_is_named} was selected."
     size = f", of only {counted(reference.rows, 'row')}" if reference.small else ""
@@ -173,41 +313,33 @@ def finding(breakdown: Breakdown) -> str:
         )
     else:
         opening = f"{top} has the highest selection rate {level}."
-    below = [group for group in reversed(breakdown.groups) if group.below_four_fifths]
     if not below:
         return f"{opening} No group is below four fifths of that rate."
-    below.sort(key=lambda group: not group.clearly_below)
-    named = [
-        f"{name(breakdown, g)} ({ratio(g.impact_ratio.estimate)}"
-        + (")" if g.clearly_below else ", unsure)")
-        for g in below
-    ]
-    return f"{opening} Below four fifths of that rate: {some(named, 3)}."
+    return f"{opening} Below four fifths of that rate: {some(below, 3)}."
 
 
-def limit_finding(audit: Audit, evidence: Evidence) -> str:
-    limit = evidence.limit
+def _limit_finding(audit: Audit, evidence: Evidence) -> str:
+    limit, counts, within = evidence.limit, audit.counts, audit.request.within
     level = f"with {100 * audit.request.confidence:g}% confidence"
-    if math.isnan(evidence.estimate):
-        if evidence.refuted:
-            return f"These rows show, {level}, that '{limit}' is broken."
-        return f"'{limit}' cannot be tested: a rate or ratio that it needs is undefined."
-    measured = f"the measure is {decimal(evidence.estimate, limit)}"
+    rates = rates_in_words(limit.metric, counts, names_of(audit.rows.groups), within)
+    places = [f"within each {within}"] * bool(within) + ["in every tier"] * (counts.cuts > 1)
+    kept = " ".join(["is kept", " and ".join(places)]).strip()
+    measured = f"the measure is {decimal(evidence.estimate, limit)}{' at worst' * bool(places)}"
     if named := [group for group in references(audit.limited).values() if group]:
         measured = f"against {listed(named)}, {measured}"
+    side, bound = "least" if limit.higher_is_better else "most", decimal(evidence.bound, limit)
+    figures = f"{measured}, and at {side} {bound}"
     if evidence.refuted:
-        return f"These rows show, {level}, that '{limit}' is broken: {measured}."
-    bound = decimal(evidence.bound, limit)
+        return f"These rows show, {level}, that '{limit}' is broken: {measured}. {rates}"
+    if not evidence.shown and rests_on_blanks(limit, counts):
+        return blanks_sentence(limit, counts)
+    if math.isnan(evidence.estimate):
+        return f"'{limit}' cannot be tested. {rates}"
     if not evidence.shown:
-        reach = f"as {'low' if limit.higher_is_better else 'high'} as {bound}"
-        sentence = (
-            f"These rows can neither show nor refute '{limit}': {measured}, but may be {reach}."
-        )
-        has_doubt = Constraints.on([limit], audit.counts).doubt(audit.counts).any()
-        return f"{sentence} {blanks_sentence(limit, audit.counts)}" if has_doubt else sentence
-    figures = f"{measured}, and at {'least' if limit.higher_is_better else 'most'} {bound}"
+        reach = f"may be as {'low' if limit.higher_is_better else 'high'} as {bound}"
+        return f"These rows cannot tell whether '{limit}' {kept}: {measured}, but {reach}. {rates}"
     if audit.verdict == "kept":
-        return f"These rows show, {level}, that '{limit}' is kept: {figures}."
+        return f"These rows show, {level}, that '{limit}' {kept}: {figures}. {rates}"
     if audit.doubts:
         return f"'{limit}' is in doubt, for the reason below. As the rows were counted, {figures}."
-    return f"The bound of '{limit}' is inside it: {figures}."
+    return f"The bound of '{limit}' is inside it: {figures}. {rates}"

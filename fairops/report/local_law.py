@@ -1,12 +1,14 @@
 """The summary of a bias audit that New York City's Local Law 144 has employers publish.
 
 The rule (6 RCNY 5-300 to 5-303) takes every ratio against the highest category, however small,
-and has no pass mark. So its tables are not the audit's own.
+and has no pass mark. So its tables are not the audit's own. The page is for publication, so advice
+to the auditor stays out of it.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -15,6 +17,7 @@ from ..auditing.figures import RARE_SHARE, Breakdown
 from ..auditing.request import Request
 from ..auditing.result import Audit
 from ..errors import InputError
+from ..model.encoder import MIN_ROWS
 from . import audit_wording
 from .page import render
 
@@ -53,17 +56,35 @@ def render_summary(audit: Audit, exclude_small: bool) -> str:
     return render(
         "local_law.html",
         audit=audit,
-        tables=[category_table(audit, each, exclude_small) for each in audit.breakdowns],
+        tables=_tables(audit, exclude_small),
         is_scoring=bool(audit.sweep and audit.sweep.cut.origin == "median"),
         exclude_small=exclude_small,
         words=audit_wording,
     )
 
 
-def category_table(audit: Audit, breakdown: Breakdown, exclude_small: bool) -> CategoryTable:
+def advice(audit: Audit, exclude_small: bool) -> Iterator[str]:
+    """What the auditor should know before publishing the summary."""
+    categories = [c for table in _tables(audit, exclude_small) for c in table.categories]
+    yield "Check the summary's categories against the rule's: two of sex, and seven of race."
+    if not exclude_small and any(category.is_rare for category in categories):
+        yield "With your reason, --exclude-small leaves categories under 2% out of its ratios."
+    if any(0 < category.assessed < MIN_ROWS for category in categories):
+        yield f"A category of fewer than {MIN_ROWS} can reveal one person's result."
+
+
+def _tables(audit: Audit, exclude_small: bool) -> list[CategoryTable]:
+    """For all rows together, and then for each stratum and tier."""
+    parts = zip(*(each.parts for each in audit.breakdowns), strict=True)
+    return [
+        _table(audit, each, exclude_small) for own in (audit.breakdowns, *parts) for each in own
+    ]
+
+
+def _table(audit: Audit, breakdown: Breakdown, exclude_small: bool) -> CategoryTable:
     """Every combination of the columns' values has a row, though nobody may be in it."""
     found = {group.values: group for group in breakdown.groups}
-    rare = {values for values, g in found.items() if g.rows < RARE_SHARE * audit.counts.rows}
+    rare = {values for values, g in found.items() if g.rows < RARE_SHARE * breakdown.counts.rows}
     compared = {values for values, g in found.items() if g.rows} - (
         rare if exclude_small else set()
     )
@@ -81,4 +102,5 @@ def category_table(audit: Audit, breakdown: Breakdown, exclude_small: bool) -> C
     singles = {each.columns: each.membership.members for each in audit.breakdowns}
     values = ([value for (value,) in singles[(column,)]] for column in breakdown.columns)
     categories = [category(combination) for combination in product(*values)]
-    return CategoryTable(" and ".join(breakdown.columns), categories, breakdown.unknown_rows)
+    title = [" and ".join(breakdown.columns), audit_wording.where(breakdown, audit.request.within)]
+    return CategoryTable(", ".join(filter(None, title)), categories, breakdown.unknown_rows)

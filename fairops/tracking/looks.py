@@ -2,6 +2,7 @@
 
 Running again until a model passes would void the certificate, so each look is on record before it
 is taken. The record is kept on the experiment and on the registered model, which outlast the run.
+A table that may hold the same people counts as one that does.
 """
 
 from __future__ import annotations
@@ -20,8 +21,10 @@ from ..config.settings import Settings
 from ..fairness.limits import Limit
 from ..model import coerce
 from ..population.dataset import Dataset
-from ..population.fingerprint import overlap
+from ..population.fingerprint import of_dataset, overlap
 from ..selection.findings import Findings
+from ..tables.content import Contents
+from ..tables.parsing import ColumnParser
 from .client import HIDDEN, every
 from .family import search
 
@@ -65,11 +68,16 @@ def take_look(client: MlflowClient, run_id: str, settings: Settings, dataset: Da
     columns = [each for name in settings.sensitive for each in (name, settings.source_of(name))]
     groups = _group_keys(columns, dataset.held_out.groups.names)
     own = _own(client, run_id)
-    own = own or _Record(run_id, dataset.hash, dataset.fingerprint(), groups, time.time_ns())
+    own = own or _Record(run_id, dataset.hash, of_dataset(dataset), groups, time.time_ns())
     _keep(client, own)
     kept, same = list(_kept(client)), {dataset.hash}
+    contents = Contents(ColumnParser(dataset.table))
     for data_hash, people in dict.fromkeys((record.data_hash, record.people) for record in kept):
-        if people and data_hash not in same and _are_largely_same(people, dataset):
+        if (
+            people
+            and data_hash not in same
+            and overlap(people, contents, dataset.people).may_be_same
+        ):
             same.add(data_hash)
     # 0.1.0 kept no fingerprint, so its looks are known by the hash of any of those tables.
     old = [record for data_hash in same for record in _of_0_1_0(client, data_hash)]
@@ -89,10 +97,6 @@ def keep_with_model(client: MlflowClient, run_id: str, name: str) -> None:
     """So that the look still counts once its whole experiment has been deleted."""
     if own := _own(client, run_id):
         client.set_registered_model_tag(name, f"{_LOOK_TAG}.{run_id}", own.to_text())
-
-
-def _are_largely_same(people: str, dataset: Dataset) -> bool:
-    return overlap(people, dataset.table, dataset.people).is_largely_same
 
 
 def _own(client: MlflowClient, run_id: str) -> _Record | None:

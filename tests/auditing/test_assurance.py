@@ -158,7 +158,7 @@ def test_copies_saved_with_an_index_are_no_more_evidence_than_their_originals():
     once, copied = audited(people, limit=FOUR_FIFTHS), audited("copies.csv", limit=FOUR_FIFTHS)
 
     assert (once["notes"], copied["effective_rows"]) == ([], 300)
-    assert "3,300 copies" in copied["notes"][0]
+    assert "3,300 of 3,600 rows seem to be copies" in copied["notes"][0]
     assert copied["limits"][0]["bound"] == pytest.approx(once["limits"][0]["bound"])
 
 
@@ -181,13 +181,56 @@ def test_a_models_equal_answers_are_not_copies():
     assert audited(frame.assign(score=level, probability=level**2))["effective_rows"] == 2400
 
 
-def test_repeats_of_the_favoured_cannot_make_up_a_gap():
-    people = decided(men=(3000, 6000), women=(2000, 6000)).rename_axis("who").reset_index()
-    rows = pd.concat([people, people.query("sex == 'women' and given == 'yes'")])
-    result = audited(rows, limit=FOUR_FIFTHS, person="who")
+def test_outcomes_of_only_the_favoured_show_no_limit_that_needs_them():
+    frame = decided(men=(1500, 2000), women=(700, 2000))
+    frame["able"] = np.where(frame["given"] == "no", None, np.where(frame.index % 9, "yes", "no"))
+    options = ("--target", "able", "--target-favourable", "yes")
+    options += ("--limit", "equal_opportunity_difference<=0.1")
+    ran, ignored = audit(frame, *options), audit(frame, *options, "--unlabelled", "ignore")
 
-    assert (result["limits"][0]["shown"], result["verdict"]) == (True, "inconclusive")
-    assert [doubt["cause"] for doubt in result["doubts"]] == ["repeated_people"]
+    assert ran.status == 5
+    assert "could be kept or broken by the 1,800 that are unknown" in said(ran)
+    women = by_group(json.loads(audit(frame, *options, "--json").stdout))[("women",)]
+    assert women["true_positive_rate_interval"][0] < 622 / (622 + 1300)
+    assert ignored.status == 0
+    assert "1,800 rows with no outcome, among them 100% of the refused" in said(ignored)
+
+
+def alike(rng, rows=4000):
+    """Different people, in so few columns that nearly every row has an equal."""
+    sex = rng.choice(["men", "women"], rows)
+    return pd.DataFrame(
+        {"sex": sex, "name": pd.Series(sex) + rng.integers(18, size=rows).astype(str)}
+    )
+
+
+def segregated(rng, rows=4000):
+    postcode = rng.integers(300, size=rows)
+    sex = np.where((postcode % 2 == 0) ^ (rng.random(rows) < 0.02), "men", "women")
+    return pd.DataFrame({"sex": sex, "postcode": 10_000 + postcode, "w": postcode * 7.31})
+
+
+@pytest.mark.parametrize("table", [alike, segregated])
+def test_no_guess_about_who_is_who_moves_a_rate(table):
+    frame = table(rng := np.random.default_rng(0))
+    favoured = pd.Series(rng.random(len(frame)) < np.where(frame["sex"] == "men", 0.1, 0.06))
+    result = audited(frame.assign(given=np.where(favoured, "yes", "no")))
+
+    found = {name: (g["rows"], g["selection_rate"]) for (name,), g in by_group(result).items()}
+    assert found == {name: (len(own), own.mean()) for name, own in favoured.groupby(frame["sex"])}
+
+
+def test_a_few_large_clusters_set_the_rate_and_widen_the_bound():
+    """Most villages are small and even. The large ones, which hold most people, are not."""
+    small = decided(men=(500, 1000), women=(500, 1000)).assign(village=np.arange(2000))
+    large = decided(men=(1600, 2000), women=(800, 2000)).assign(village=-1 - np.arange(4000) // 40)
+    options = {"limit": "demographic_parity_difference<=0.1"}
+    named = audited(pd.concat([small, large]), person="village", **options)
+    plain = audited(pd.concat([small, large]).drop(columns="village"), **options)
+
+    assert named["verdict"] != "kept"
+    assert named["limits"][0]["estimate"] == pytest.approx((2100 - 1300) / 3000)
+    assert named["limits"][0]["bound"] > plain["limits"][0]["bound"] + 0.05
 
 
 def test_a_pipeline_derives_filters_and_merges():

@@ -7,7 +7,7 @@ import pytest
 from fairlearn import metrics as oracle
 from scipy.stats import binomtest
 
-from fairops.fairness.limits import METRICS
+from fairops.fairness.limits import GAPS
 from tests.report.reading import text_of
 from tests.support import loans
 
@@ -36,11 +36,14 @@ def test_every_rate_and_metric_agrees_with_fairlearn():
         for name, figures in expected.iterrows():
             found = groups[name if len(columns) > 1 else (name,)]
             assert {key: found[key] for key in figures.index} == pytest.approx(dict(figures))
-        assert grouping["metrics"] == pytest.approx(
-            {m: getattr(oracle, m)(**rows) for m in METRICS}
-        )
-    gaps = [grouping["metrics"][METRICS[0]] for grouping in result["groupings"]]
-    assert result["metrics"][METRICS[0]] == max(gaps[:2]) < gaps[2]
+        for metric in (*GAPS, "false_positive_rate_ratio", "false_negative_rate_difference"):
+            assert grouping["metrics"][metric] == pytest.approx(getattr(oracle, metric)(**rows))
+        lowest = oracle.precision_score_group_min(**rows)
+        assert grouping["metrics"]["precision_group_min"] == pytest.approx(lowest)
+    gaps = [
+        grouping["metrics"]["demographic_parity_difference"] for grouping in result["groupings"]
+    ]
+    assert result["metrics"]["demographic_parity_difference"] == max(gaps[:2]) < gaps[2]
 
 
 def test_intervals_and_bounds_are_the_certificates():

@@ -6,10 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from tests.report.reading import SCRIPT, text_of
+from tests.support import loans
 
 from .helpers import audit, audited, decided, said
 
@@ -88,8 +90,40 @@ def both(frame):
 
 def test_a_coded_group_does_not_read_as_a_count():
     for text in both(decided(**{"1": (60, 100), "2": (20, 100)})):
-        assert "sex = 1 has the highest" in text
-        assert "of that rate: sex = 2 (0.333)" in text
+        assert "1 group clearly below four fifths" in text
+        assert "The lowest impact ratio is: sex = 2 (0.333)" in text
+
+
+def test_a_gap_that_rests_on_one_person_is_marked_and_a_ratio_has_one_figure():
+    frame = decided(men=(900, 1000), women=(450, 1000), other=(1, 1))
+    _, page = both(frame)
+
+    assert "rests on 1 row" in page
+    assert "0.500" in page
+    assert "0.450" not in page
+    limited = said(audit(frame, "--limit", "demographic_parity_ratio>=0.8"))
+    assert "45.0% for women and 100.0% for other (only 1 row)" in limited
+
+
+def test_the_summary_for_publication_holds_no_advice():
+    frame = decided(Woman=(120, 200), W=(40, 200), Man=(80, 200), X=(1, 3))
+    printed = said(audit(frame, "--local-law-144", "summary.html"))
+    page = text_of(Path("summary.html").read_text())
+
+    for advice in ("--merge", "--exclude-small", "can reveal"):
+        assert advice in printed
+        assert advice not in page
+
+
+def test_the_terminal_fits_one_screen_however_many_groups_there_are():
+    frame = loans(4000, groups=[f"group {n}" for n in range(18)])
+    options = ("--sensitive", "job", "--target", "repaid", "--target-favourable", "good")
+    frame["given"] = np.where(frame["income"] > 40_000, "yes", "no")
+    ran = audit(frame, *options, "--limit", "equal_opportunity_difference<=0.1")
+
+    assert len(ran.stdout.splitlines()) <= 30
+    for words in ("The true positive rate is", "precision", "bad rate"):
+        assert words in said(ran)
 
 
 def test_a_ratio_just_under_four_fifths_is_not_printed_as_four_fifths():

@@ -110,7 +110,7 @@ def test_weights_give_the_populations_rates_and_the_samples_sizes():
     assert (women["selection_rate"], women["impact_ratio"]) == (0.25, 0.5)
     assert (women["rows"], women["selected"]) == (200, 100)
     # Equal weights of any size add no evidence.
-    equal, plain = audited(frame.assign(w=1000), weight="w"), audited(frame)
+    equal, plain = audited(frame.assign(w=1000), weight="w"), audited(frame.drop(columns="w"))
     interval = equal["groups"][0]["selection_rate_interval"]
     assert interval == pytest.approx(plain["groups"][0]["selection_rate_interval"])
 

@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fairops
@@ -8,6 +9,21 @@ from tests.jobs.runs import QUICK
 from tests.support import loans
 
 SEARCH = QUICK | {"methods": "plugin"}
+TIERS_LIMITS = ["demographic_parity_difference<=0.2", "equal_opportunity_difference<=0.3"]
+
+
+def teams(rows, seed):
+    """So few distinct rows that nobody can be known again."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {"grade": rng.integers(12, size=rows), "years": rng.integers(5, size=rows)}
+    )
+    merit = frame["grade"] + 0.7 * frame["years"] + 2 * rng.logistic(size=rows)
+    return frame.assign(
+        team=rng.choice(["day", "night"], rows),
+        sex=rng.choice(["Female", "Male"], rows),
+        repaid=np.where(merit > 7, "good", "bad"),
+    )
 
 
 def with_incumbent(frame):
@@ -31,7 +47,7 @@ def staff(rows, seed):
 
 @pytest.fixture(scope="package")
 def _tuned(tmp_path_factory, _empty_database):
-    """loans/1, the champion; loans/2, under a looser limit; staff/1, on too few rows."""
+    """loans/1, the champion; loans/2, looser; staff/1, on too few rows; and tiers/1."""
     folder = tmp_path_factory.mktemp("tuned")
     (folder / "mlflow.db").write_bytes(_empty_database)
     with pytest.MonkeyPatch.context() as patch:
@@ -57,6 +73,8 @@ def _tuned(tmp_path_factory, _empty_database):
             "person": "staff_id",
         }
         fairops.tune(staff(1000, 2), name="staff", **SEARCH | derived)
+        parts = {"within": "team", "approve": [0.25, 0.5], "limit": TIERS_LIMITS}
+        fairops.tune(teams(3000, 3), name="tiers", **SEARCH | parts)
     return folder, first
 
 

@@ -4,8 +4,11 @@ import json
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import fairops
 from fairops.cli.project import arguments
@@ -13,9 +16,11 @@ from fairops.errors import InputError
 from fairops.jobs import checking
 from fairops.tracking.store import open_store
 from fairops.tracking.versions import find
+from tests.auditing.helpers import said, tables
+from tests.report.reading import text_of
 from tests.support import loans, run
 
-from .conftest import staff
+from .conftest import staff, teams
 
 
 def against_women(frame):
@@ -51,7 +56,95 @@ def test_like_rows_pass_with_the_figures_of_a_count_by_hand(registry):
     logged = open_store().get_run(found["run_id"])
     assert (logged.info.status, logged.data.tags["verdict"]) == ("FINISHED", "certified")
     assert logged.data.metrics["certificate/accuracy"] == found["objective"]["value"]
-    assert "Against loans/2" in Path("check.html").read_text()
+    assert found["precision"] == pytest.approx((frame["repaid"][ours == "good"] == "good").mean())
+    page = text_of(Path("check.html").read_text(), "summary")
+    assert "Against loans/2, this version is fairer, and its accuracy is worse." in page
+    assert "Next: Keep it in use" in page
+
+
+def test_the_rates_are_those_of_a_plain_count_on_any_table(registry):
+    model = version("loans").load()
+
+    @settings(max_examples=8, suppress_health_check=[HealthCheck.too_slow])
+    @given(tables(), st.sampled_from([None, "w"]), st.sampled_from([None, "who"]))
+    def holds(frame, weight, person):
+        counts = fairops.check("loans", frame, weight=weight, person=person).findings.retest.counts
+        favoured = np.array(model.predict(frame)[0]) == "good"
+        outcomes = frame["repaid"].map({"bad": 0, "good": 1}).fillna(2)
+        counted = (frame["w"] if weight else pd.Series(1, frame.index)).groupby(
+            [frame["sex"].map({"Female": 0, "Male": 1}), outcomes, favoured]
+        )
+        expected = np.zeros((2, 3, 2))
+        for cell, total in counted.sum().items():
+            expected[tuple(map(int, cell))] = total
+        assert counts.rows == len(frame)
+        found = counts.tables[0]
+        assert found / found.sum() == pytest.approx(expected / expected.sum())
+
+    holds()
+
+
+def test_a_column_that_the_model_reads_is_never_taken_for_a_person(registry):
+    frame = loans(6000, 10)
+    frame = frame[(frame["sex"] == "Male") == (frame["income"] // 10 % 2 == 0)]
+    found = fairops.check("loans", against_women(frame))
+
+    assert (found.verdict, found.to_json()["rows"]["total"]) == ("violated", len(frame))
+    assert found.findings.retest.counts.effective_rows == len(frame)
+
+
+def test_rows_that_cannot_be_told_from_its_own_can_refute_but_not_certify(registry):
+    for rows in (teams(3000, 3).iloc[1:], teams(8000, 10)):
+        found = fairops.check("tiers/1", rows)
+        assert all(evidence.shown for evidence in found.findings.evidence)
+        assert found.verdict == "inconclusive"
+        assert "nothing shows that they are other people" in found.to_json()["explanation"]
+    report = next(Path("reports").glob("tiers-*")).read_text()
+    assert "<title>tiers/1: inconclusive at its latest check</title>" in report
+    assert "is now certified" not in report
+
+    rows = teams(8000, 11)
+    rows.loc[(rows["sex"] == "Female") & (rows["team"] == "night"), "grade"] //= 2
+    found = fairops.check("tiers/1", rows)
+    assert (found.verdict, found.standing) == ("violated", "violated")
+    assert "where team is night" in found.to_json()["explanation"]
+
+
+def test_strata_and_tiers_come_from_the_model_and_a_new_stratum_is_not_covered(registry):
+    frame = teams(8000, 10)
+    frame.loc[:499, "team"] = "weekend"
+    _, found = command("tiers/1", frame, "--out", "check.html")
+
+    tier = pd.Series(version("tiers/1").load().decisions(frame).tier, dtype=float)
+    parts = found["limits"][0]["parts"]
+    assert [(p["stratum"], p["tier"]) for p in parts] == [
+        (s, t) for s in ("day", "night") for t in (1, 2)
+    ]
+    for part in parts:
+        rates = (
+            (tier <= part["tier"])[frame["team"] == part["stratum"]].groupby(frame["sex"]).mean()
+        )
+        assert part["estimate"] == pytest.approx(rates.max() - rates.min())
+    ran = run("check", "tiers/1", "new.csv")
+    assert len(ran.stdout.splitlines()) <= 35
+    for text in (said(ran), text_of(Path("check.html").read_text())):
+        assert "Not covered: 500 of 8,000 rows" in text
+        assert "training never saw ('weekend')" in text
+        assert "night, tiers 1 to 2" in text
+
+
+def test_unknown_outcomes_follow_the_option_and_ignoring_them_changes_no_verdict(registry):
+    frame = teams(8000, 10)
+    favoured = np.array(version("tiers/1").load().predict(frame)[0]) == "good"
+    is_woman = frame["sex"] == "Female"
+    frame["repaid"] = frame["repaid"].where(favoured | ~is_woman)
+    _, open_ended = command("tiers/1", frame)
+    _, ignored = command("tiers/1", frame, "--unlabelled", "ignore")
+
+    assert not open_ended["limits"][1]["shown"]
+    assert "--unlabelled ignore" in open_ended["explanation"]
+    assert ignored["limits"][1]["bound"] < open_ended["limits"][1]["bound"]
+    assert not any(check.is_decisive for check in version("tiers/1").checks)
 
 
 def test_a_violation_names_its_column_and_shows_wherever_the_version_does(registry):
@@ -71,10 +164,11 @@ def test_a_violation_names_its_column_and_shows_wherever_the_version_does(regist
     stored = open_store().download_artifacts(tune_run, "report.html", ".")
     for report in (Path(stored), Path(f"reports/loans-{tune_run[:8]}.html")):
         page = report.read_text()
-        assert page.index("is now violated") < page.index("Certified")
+        assert page.index("version 1: violated") < page.index("Certified")
+        assert "<title>loans/1: violated at its latest check</title>" in page
 
 
-def test_only_new_people_undo_a_violation(registry):
+def test_a_violation_stands_for_good(registry):
     passed = loans(12_000, 10)
     assert fairops.check("loans", passed).standing == "certified"
     assert fairops.check("loans", against_women(loans(4000, 11))).standing == "violated"
@@ -82,7 +176,8 @@ def test_only_new_people_undo_a_violation(registry):
         again = fairops.check("loans", old)
         assert (again.verdict, again.standing) == ("certified", "violated")
     assert fairops.check("loans", loans(100, 12)).standing == "violated"
-    assert fairops.check("loans", loans(20_000, 13)).standing == "certified"
+    status, fresh = command("loans", loans(12_000, 13))
+    assert (status, fresh["limits"][0]["shown"], fresh["standing"]) == (5, True, "violated")
     assert (
         next(Path("reports").glob(f"loans-{version('loans').run_id[:8]}*"))
         .read_text()
@@ -105,7 +200,7 @@ def test_each_chance_spends_error_and_the_same_rows_spend_none(registry, monkeyp
     assert number("loans/2", frame) == 3  # the third chance that these people have given
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(checking, "group_rates", _interrupt)
+        patch.setattr(checking, "CheckFindings", _interrupt)
         number("loans", loans(1500, 11))
     assert "unfinished" in run("models", "loans").stdout
     assert number("loans", loans(1500, 12)) == 4
@@ -130,15 +225,15 @@ def test_fresh_rows_certify_an_inconclusive_version_by_its_derived_groups_and_la
     assert run("promote", "staff/1").status == 0
 
 
-def test_copies_and_a_persons_rows_count_once(registry):
+def test_copies_and_a_persons_rows_all_count_and_add_no_evidence(registry):
     few = loans(300, 10)
     copied = fairops.check("loans", pd.concat([few] * 40).reset_index()).to_json()
-    assert (copied["verdict"], copied["rows"]["total"]) == ("inconclusive", 300)
+    assert (copied["verdict"], copied["rows"]["total"]) == ("inconclusive", 12_000)
 
     few = staff(400, 10).assign(site="north")
     visits = pd.concat([few.assign(income=few["income"] + 10 * k) for k in range(30)])
     visited = fairops.check("staff/1", visits).to_json()
-    assert (visited["verdict"], visited["rows"]["total"]) == ("inconclusive", 400)
+    assert (visited["verdict"], visited["rows"]["total"]) == ("inconclusive", 12_000)
 
 
 def test_weights_give_the_rates_of_the_population(registry):
@@ -188,6 +283,10 @@ def test_a_rate_of_a_few_people_is_withheld_and_names_stay_text(registry):
     found = result.to_json()
     assert (found["verdict"], found["limits"][0]["estimate"]) == ("inconclusive", None)
     assert list(found["groups"]["sex"]) == ["Male"]
+    favoured = np.array(version("loans").load().predict(frame)[0]) == "good"
+    men = found["groups"]["sex"]["Male"]
+    assert men["rows"] != (frame["sex"] == "Male").sum()
+    assert men["selection_rate"] != pytest.approx(favoured[frame["sex"] == "Male"].mean())
     assert "&lt;b&gt;.csv" in result.page
     assert "<b>.csv" not in result.page
 
@@ -210,5 +309,6 @@ def test_a_version_of_0_1_0_is_checked_as_far_as_its_table_can_be_ruled_out(stor
     with pytest.raises(InputError, match="was tuned on"):
         fairops.check("loans", "moved.csv")
     like = fairops.check("loans", loans(20_000, 10))
-    assert (like.verdict, like.drift) == ("certified", ())
+    assert (like.verdict, like.drift) == ("inconclusive", ())
+    assert like.findings.evidence[0].shown
     assert not version("loans").checks[-1].is_decisive

@@ -6,10 +6,11 @@ import pytest
 from fairops.evidence.assessment import Assessment
 from fairops.evidence.certificate import Certificate
 from fairops.evidence.sequential import Retest, confidence_of_check
-from fairops.fairness.counts import Counts
+from fairops.fairness.counts import Counts, count
 from fairops.fairness.groups import Groups
 from fairops.fairness.limits import Limit
 from fairops.fairness.objective import Objective
+from fairops.fairness.rates import NO_OUTCOME
 
 PARITY = Limit.parse("demographic_parity_difference<=0.05")
 OPPORTUNITY = Limit.parse("equal_opportunity_difference<=0.1")
@@ -25,7 +26,10 @@ def counts_of(favoured, sizes):
 def tuned(*limits):
     counts = counts_of(np.array([400, 420]), np.array([1000, 1000]))
     names = ("sex",), (("f", "m"),)
-    return Certificate("inconclusive", limits, 0.95, Objective(), *names, counts, counts, 0, 1, "")
+    evidence = Assessment(limits, counts, 0.95).evidence
+    return Certificate(
+        "inconclusive", evidence, 0.95, Objective(), *names, counts, counts, 0, 1, ""
+    )
 
 
 def months(gap, rng, cumulative=False):
@@ -37,7 +41,7 @@ def months(gap, rng, cumulative=False):
 
 
 def verdicts(year):
-    return {Retest(tuned(PARITY), k, counts, counts).verdict for k, counts in enumerate(year, 1)}
+    return {Retest(tuned(PARITY), k, counts).verdict for k, counts in enumerate(year, 1)}
 
 
 @pytest.mark.parametrize("cumulative", [False, True], ids=["each month alone", "year to date"])
@@ -65,13 +69,15 @@ def test_the_errors_of_all_checks_sum_to_the_stated_one():
     assert 0.0999 < spent < 0.1
 
 
-def retest(limits, known, favoured=0.4):
+def retest(limits, known, favoured=0.4, worst_case=True):
     rng = np.random.default_rng(0)
     decisions = rng.random(20_000) < favoured
     labels = decisions ^ (rng.random(20_000) < 0.2)
-    groups = Groups(rng.integers(2, size=(20_000, 1)), ("sex",), (("f", "m"),))
-    labelled = known(decisions, rng)
-    return Retest.of(tuned(*limits), 1, decisions, labels & labelled, labelled, groups)
+    groups = Groups(
+        rng.integers(2, size=(20_000, 1)), ("sex",), (("f", "m"),), worst_case=worst_case
+    )
+    outcomes = np.where(known(decisions, rng), labels, NO_OUTCOME)
+    return Retest(tuned(*limits), 1, count(outcomes, decisions, groups))
 
 
 def test_parity_needs_no_labels_and_other_limits_do():
@@ -89,10 +95,35 @@ def test_outcomes_of_only_the_favoured_certify_no_limit_that_needs_them():
     """Among them every true positive rate is 1, whatever the model."""
     booked = retest([OPPORTUNITY], lambda decisions, _: decisions)
     assert booked.verdict == "inconclusive"
-    assert "the refused and the favoured alike" in booked.in_words()
-    by_lot = retest([OPPORTUNITY], lambda decisions, rng: rng.random(len(decisions)) < 0.5)
-    assert by_lot.verdict == "certified"
-    assert by_lot.objective_value == pytest.approx(0.8, abs=0.01)
+    assert "--unlabelled ignore" in booked.in_words()
+
+
+def test_a_few_blanks_cost_little_and_many_must_be_ignored_by_name():
+    def by_lot(share, **options):
+        return retest([OPPORTUNITY], lambda d, rng: rng.random(len(d)) < share, **options)
+
+    assert (by_lot(0.99).verdict, by_lot(0.5).verdict) == ("certified", "inconclusive")
+    ignored = by_lot(0.5, worst_case=False)
+    assert ignored.verdict == "certified"
+    assert "but not on those like" in ignored.in_words()
+    assert ignored.objective_value == pytest.approx(0.8, abs=0.01)
+
+
+def test_outcomes_that_are_missing_for_one_groups_refusals_certify_nothing():
+    """The true gap is 0.25, and that of the rows with an outcome is 0."""
+    table = np.array([[[4000, 500], [1000, 3000], [0, 0]], [[3000, 500], [1000, 3000], [3000, 0]]])
+    found = Retest(tuned(OPPORTUNITY), 1, Counts.of(table.sum(axis=0), (table,)))
+
+    assert (found.evidence[0].estimate, found.verdict) == (0, "inconclusive")
+    assert found.evidence[0].bound > 0.25
+
+
+def test_rows_that_may_be_old_can_refute_but_not_certify():
+    def verdict(gap):
+        counts = counts_of(np.array([4000, 4000 + gap]), np.array([10_000, 10_000]))
+        return Retest(tuned(PARITY), 1, counts, are_new=False).verdict
+
+    assert (verdict(0), verdict(2000)) == ("inconclusive", "violated")
 
 
 @pytest.mark.parametrize("favoured", [0.01, 1])

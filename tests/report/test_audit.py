@@ -16,4 +16,8 @@ def test_the_output_of_predict_feeds_it(tuned, tmp_path):
     ).json
 
     (certified,) = tuned.to_json()["limits"]
-    assert result["limits"] == [certified | {"shown": True, "refuted": False}]
+    (found,) = result["limits"]
+    assert (found["shown"], found["refuted"]) == (certified["shown"], False)
+    # What a run stores may be rounded, and an audit is exact.
+    exact = tuned.findings.certificate.evidence[0]
+    assert (found["estimate"], found["bound"]) == (exact.estimate, exact.bound)

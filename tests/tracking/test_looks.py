@@ -10,6 +10,7 @@ from fairops.tracking.looks import Look, keep_with_model, record_look, take_look
 from fairops.tracking.store import open_store
 from tests.deploy.making import certificate_of, linear, new_run
 from tests.jobs.runs import LIMIT, QUICK
+from tests.population.test_people import coarse
 from tests.support import loans
 from tests.tracking.stores import collect_garbage
 
@@ -50,6 +51,16 @@ def test_other_people_and_a_looser_limit_are_no_second_chance():
     assert look(loans(), limit="demographic_parity_difference<=0.2") == Look(2, False)
     assert look(loans(), sensitive="job", protected="sex") == Look(3, False)
     assert look(loans(), first) == Look(1, False)  # resumed
+
+
+def test_a_table_that_may_hold_the_same_people_counts_as_a_look():
+    frame = coarse(3000, 3).assign(day=1)
+    frame.loc[:1500, "day"] = 0
+    dated = {"time": "day"}
+    look(frame, fails=True, **dated)
+    assert look(frame.iloc[1:], **dated) == Look(2, True)
+    assert look(coarse(3000, 3, 1).assign(day=frame["day"] + 2), **dated) == Look(1, False)
+    assert look(loans()) == Look(1, False)
 
 
 def test_a_look_outlasts_its_run_and_its_experiment():
