@@ -1,87 +1,63 @@
 """Fairness metrics as functions, with Fairlearn's names and signatures.
 
-"Positive" means favourable: `pos_label`, which is 1 or True unless given. Several sensitive columns
-give their intersections. A row of unknown group is in no group. An undefined value is NaN.
+There is one for each metric that a limit can name, and one for each rate that those are made of.
+"Positive" means favourable: `pos_label`, which is 1 or True unless given. What is undefined is NaN.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from .errors import InputError
-from .fairness.limits import METRICS
-from .fairness.rates import FALSE_POSITIVE, SELECTION, TRUE_POSITIVE, Ints, divide
+from .fairness.limits import METRICS, higher_is_better
+from .fairness.rates import REFUSED, UNDESERVING, Ints, Rate, Tally, divide
 from .population.grouping import divide_rows
-from .tables.arrays import (
-    as_column,
-    as_frame,
-    as_weights,
-    favoured,
-    require_aligned,
-)
+from .tables.arrays import as_column, as_frame, as_weights, favoured, require_aligned
 
-__all__ = [
-    "demographic_parity_difference",
-    "demographic_parity_ratio",
-    "equal_opportunity_difference",
-    "equal_opportunity_ratio",
-    "equalized_odds_difference",
-    "equalized_odds_ratio",
-    "false_negative_rate",
-    "false_positive_rate",
-    "selection_rate",
+_TRUE_NEGATIVE = Rate(
     "true_negative_rate",
-    "true_positive_rate",
-]
-
-
-_GAP_DOC = """{description}
-
-Args:
-    y_true: Each row's true label.
-    y_pred: Each row's decision.
+    REFUSED,
+    UNDESERVING,
+    "the share who are refused, of those whose true outcome was not favourable",
+)
+_FORMS = {
+    "difference": "The highest group's {} minus the lowest's.",
+    "ratio": "The lowest group's {} over the highest's.",
+    "group_min": "The lowest group's {}.",
+}
+_GROUP_ARGS = """
     sensitive_features: Each row's group. Several columns give their intersections, and a row
         whose group is missing is left out.
     method: "between_groups", or "to_overall" to compare each group with all of them together.
-    sample_weight: How much each row counts.
-    agg: For equalized odds, "worst_case" or the "mean" of its two rates' figures.
-    pos_label: The favourable label. 1 also matches True.
-
-Returns:
-    The figure. It is NaN with one group only, if a group has no rows for a rate, or for 0 over 0.
-
-Example:
-    >>> {name}(y, decisions, sensitive_features=sex)
-"""
-_RATE_DOC = """{description}
+    agg: For a metric of two rates, the "worst_case" or the "mean" of their figures."""
+_DOC = """{description}
 
 Args:
-    y_true: Each row's true label.
-    y_pred: Each row's decision.
+    y_true: Each row's true label. The selection rate does not read it.
+    y_pred: Each row's decision.{group_args}
     sample_weight: How much each row counts.
     pos_label: The favourable label. Default: 1, which also matches True.
+    control_features: Each row's stratum. The figure is then that of the worst stratum, and a row
+        whose stratum is missing is left out.
 
 Returns:
-    The share, or NaN if there are no such rows.
+    The figure. It is NaN if a rate has no rows in some group or stratum, if there is only one
+    group to compare, or for 0 over 0.
 
 Example:
-    >>> {name}(y, decisions, pos_label="good")
+    >>> {name}(y, decisions{groups}, pos_label="good")
 """
 
-Rate = TypeVar("Rate", bound=Callable[..., float])
 
+def _by_group(name: str) -> Callable[..., float]:
+    rates, form = METRICS[name]
+    worst = np.min if higher_is_better(name) else np.max
 
-def _documented(rate: Rate) -> Rate:
-    rate.__doc__ = _RATE_DOC.format(description=rate.__doc__, name=rate.__name__)
-    return rate
-
-
-def _gap(metric: str, description: str) -> Callable[..., float]:
-    def gap(
+    def metric(
         y_true: Any,
         y_pred: Any,
         *,
@@ -90,106 +66,109 @@ def _gap(metric: str, description: str) -> Callable[..., float]:
         sample_weight: Any = None,
         agg: Literal["worst_case", "mean"] = "worst_case",
         pos_label: Any = 1,
+        control_features: Any = None,
     ) -> float:
         if method not in ("between_groups", "to_overall"):
             raise InputError(f"method is 'between_groups' or 'to_overall', not {method!r}.")
         if agg not in ("worst_case", "mean"):
             raise InputError(f"agg is 'worst_case' or 'mean', not {agg!r}.")
         if sensitive_features is None:
-            raise InputError(f"{metric} needs each row's group: pass sensitive_features=.")
-        table = _table(y_true, y_pred, sensitive_features, sample_weight, pos_label)
-        if len(table) < 2:  # one group has no other to be compared with
+            raise InputError(f"{name} needs each row's group: pass sensitive_features=.")
+        table = _table(
+            rates, y_true, y_pred, sample_weight, pos_label, control_features, sensitive_features
+        )
+        if table.shape[1] < 2:  # one group has no other to be compared with
             return math.nan
-        values, is_ratio = [], METRICS[metric].form == "ratio"
-        for rate in METRICS[metric].rates:
-            own = rate.of(table)
-            if method == "between_groups":
-                low, high = own.min(), own.max()
-            else:
-                overall = rate.of(table.sum(axis=0))
-                low, high = np.minimum(own, overall), np.maximum(own, overall)
-            values.append(divide(low, high).min() if is_ratio else np.max(high - low))
-        worst = np.min if is_ratio else np.max
-        return float(np.mean(values) if agg == "mean" else worst(values))
+        own = np.array([rate.of(table) for rate in rates])  # by [rate, stratum, group]
+        if method == "between_groups":
+            other = own.max(axis=-1, keepdims=True)
+        else:
+            other = np.array([rate.of(table.sum(axis=1, keepdims=True)) for rate in rates])
+        low, high = np.minimum(own, other), np.maximum(own, other)
+        figures = {"difference": high - low, "ratio": divide(low, high), "group_min": own}[form]
+        return float(worst((np.mean if agg == "mean" else worst)(worst(figures, axis=-1), axis=0)))
 
-    gap.__name__ = gap.__qualname__ = metric
-    gap.__doc__ = _GAP_DOC.format(description=description, name=metric)
-    return gap
+    titles = " or ".join(rate.title for rate in rates)
+    description = _FORMS[form].format(titles) + " The worse of the two counts." * (len(rates) > 1)
+    return _named(metric, name, description, _GROUP_ARGS, ", sensitive_features=sex")
 
 
-demographic_parity_difference = _gap(
-    "demographic_parity_difference", "The highest group's selection rate minus the lowest's."
-)
-demographic_parity_ratio = _gap(
-    "demographic_parity_ratio", "The lowest group's selection rate over the highest's."
-)
-equal_opportunity_difference = _gap(
-    "equal_opportunity_difference", "The highest group's true positive rate minus the lowest's."
-)
-equal_opportunity_ratio = _gap(
-    "equal_opportunity_ratio", "The lowest group's true positive rate over the highest's."
-)
-equalized_odds_difference = _gap(
-    "equalized_odds_difference", "The larger of the true and false positive rates' differences."
-)
-equalized_odds_ratio = _gap(
-    "equalized_odds_ratio", "The smaller of the true and false positive rates' ratios."
-)
+def _for_everyone(name: str, rates: tuple[Rate, ...]) -> Callable[..., float]:
+    # A rate of mistakes has no row whose decision is its outcome, and is worst where highest.
+    is_of_mistakes = not any(rates[0].masks()[0][same, same] for same in (0, 1))
+
+    def metric(
+        y_true: Any,
+        y_pred: Any,
+        sample_weight: Any = None,
+        pos_label: Any = None,
+        *,
+        control_features: Any = None,
+    ) -> float:
+        table = _table(rates, y_true, y_pred, sample_weight, pos_label, control_features)
+        return float((np.max if is_of_mistakes else np.min)([rate.of(table) for rate in rates]))
+
+    return _named(metric, name, " ".join(f"The {r.title}: {r.meaning}." for r in rates))
 
 
-@_documented
-def selection_rate(
-    y_true: Any, y_pred: Any, *, pos_label: Any = 1, sample_weight: Any = None
-) -> float:
-    """The share of favourable decisions. `y_true` is ignored."""
-    return float(SELECTION.of(_table(y_pred, y_pred, None, sample_weight, pos_label)[0]))
-
-
-@_documented
-def true_positive_rate(
-    y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
-) -> float:
-    """The share of favourable rows that get a favourable decision."""
-    return float(TRUE_POSITIVE.of(_table(y_true, y_pred, None, sample_weight, pos_label)[0]))
-
-
-@_documented
-def false_positive_rate(
-    y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
-) -> float:
-    """The share of unfavourable rows that get a favourable decision."""
-    return float(FALSE_POSITIVE.of(_table(y_true, y_pred, None, sample_weight, pos_label)[0]))
-
-
-@_documented
-def false_negative_rate(
-    y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
-) -> float:
-    """The share of favourable rows that are refused."""
-    return 1 - true_positive_rate(y_true, y_pred, sample_weight, pos_label)
-
-
-@_documented
-def true_negative_rate(
-    y_true: Any, y_pred: Any, sample_weight: Any = None, pos_label: Any = None
-) -> float:
-    """The share of unfavourable rows that are refused."""
-    return 1 - false_positive_rate(y_true, y_pred, sample_weight, pos_label)
-
-
-def _table(y_true: Any, y_pred: Any, sensitive: Any, weight: Any, pos_label: Any) -> Any:
-    """The rows' weight by [group, label, decision]; without `sensitive`, all are one group."""
-    require_aligned(
-        y_true=y_true, y_pred=y_pred, sensitive_features=sensitive, sample_weight=weight
+def _named(
+    function: Callable[..., float], name: str, description: str, args: str = "", groups: str = ""
+) -> Callable[..., float]:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = _DOC.format(
+        description=description, name=name, group_args=args, groups=groups
     )
-    columns = {"y_true": as_column(y_true, "y_true"), "y_pred": as_column(y_pred, "y_pred")}
-    labels, decisions = favoured(columns, 1 if pos_label is None else pos_label, "pos_label")
-    weights = np.ones(len(labels)) if weight is None else as_weights(weight)
-    codes: Ints = np.zeros(len(labels), dtype=np.intp)
-    if sensitive is not None:
-        frame = as_frame(sensitive, "sensitive_features").reset_index(drop=True)
-        codes = divide_rows(frame, list(frame), intersect=True)[0].codes
-        if codes.max() < 0:
-            raise InputError("sensitive_features is missing in every row.")
-    cells, known = 4 * codes + 2 * labels + decisions, codes >= 0
-    return np.bincount(cells[known], weights[known], 4 * codes.max() + 4).reshape(-1, 2, 2)
+    return function
+
+
+def _table(
+    rates: tuple[Rate, ...],
+    y_true: Any,
+    y_pred: Any,
+    weight: Any,
+    pos_label: Any,
+    control: Any,
+    sensitive: Any = None,
+) -> Tally:
+    """The rows' weight by [stratum, group, outcome, decision]."""
+    divisions = {"control_features": control, "sensitive_features": sensitive}
+    require_aligned(y_true=y_true, y_pred=y_pred, sample_weight=weight, **divisions)
+    given = {"y_true": y_true} if any(rate.needs_outcomes for rate in rates) else {}
+    columns = {name: as_column(own, name) for name, own in (given | {"y_pred": y_pred}).items()}
+    found = favoured(columns, 1 if pos_label is None else pos_label, "pos_label")
+    outcomes, decisions = found[0], found[-1]
+    weights = np.ones(len(decisions)) if weight is None else as_weights(weight)
+    strata, groups = (_codes(own, name, len(decisions)) for name, own in divisions.items())
+    shape, known = (strata.max() + 1, groups.max() + 1, 2, 2), (strata >= 0) & (groups >= 0)
+    cells = np.ravel_multi_index(
+        [own[known] for own in (strata, groups, outcomes, decisions)], shape
+    )
+    return np.bincount(cells, weights[known], math.prod(shape)).reshape(shape)
+
+
+def _codes(columns: Any, name: str, rows: int) -> Ints:
+    """A number for each combination of the columns' values; negative where one is missing."""
+    if columns is None:
+        return np.zeros(rows, np.intp)
+    frame = as_frame(columns, name).reset_index(drop=True)
+    codes = divide_rows(frame, list(frame), intersect=True)[0].codes
+    if codes.max() < 0:
+        raise InputError(f"{name} is missing in every row.")
+    return codes
+
+
+def _functions() -> dict[str, Callable[..., float]]:
+    rates = (_TRUE_NEGATIVE, *(rate for metric in METRICS.values() for rate in metric.rates))
+    return {rate.name: _for_everyone(rate.name, (rate,)) for rate in rates} | {
+        name: _by_group(name) if metric.form in _FORMS else _for_everyone(name, metric.rates)
+        for name, metric in METRICS.items()
+    }
+
+
+_FUNCTIONS = _functions()
+globals().update(_FUNCTIONS)
+__all__ = sorted(_FUNCTIONS)
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Callable[..., float]: ...

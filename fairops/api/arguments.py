@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import os
-import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Any, Literal, Protocol, TypeVar, cast, get_origin
@@ -51,18 +50,11 @@ def takes(*records: type[Record]) -> Callable[[Function], Function]:
             return function(*args, **{k: v for k, v in given.items() if v is not None})
 
         call.__signature__ = signature  # type: ignore[attr-defined]
-        lines = "\n".join(map(described, options.values()))
+        lines = "\n".join(option.in_docstring() for option in options.values())
         call.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("    **options", lines)
         return cast(Function, call)
 
     return decorate
-
-
-def described(option: Option) -> str:
-    """The option's entry under "Args:" in a docstring."""
-    form = f" As {option.word!r}." if "=" in (option.word or "") else ""
-    text = f"{option.name}: {option.help}{form}{' One or several.' * option.repeats}"
-    return textwrap.fill(text, 96, initial_indent=" " * 4, subsequent_indent=" " * 8)
 
 
 def _annotation(option: Option) -> Any:

@@ -6,6 +6,7 @@ fields. `fairops --help` reads them, so this package imports NumPy only when it 
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -107,6 +108,12 @@ class Option:
     help: str  # with its default
     kind: Any  # the type of one value
     repeats: bool
+
+    def in_docstring(self) -> str:
+        """Its entry under "Args:"."""
+        form = f" As {self.word!r}." if "=" in (self.word or "") else ""
+        text = f"{self.name}: {self.help}{form}{' One or several.' * self.repeats}"
+        return textwrap.fill(text, 96, initial_indent=" " * 4, subsequent_indent=" " * 8)
 
 
 def options_of(*records: type[Record]) -> list[Option]:

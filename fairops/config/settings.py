@@ -183,9 +183,11 @@ class Settings(PopulationOptions):
     drop: Texts = table((), "COL", "Leave a column out.")
     categorical: Texts = table((), "COL", "Read a column of codes as categories.")
     code: Texts = table(
-        (), "COL=VALUE", "In a column of numbers, this value is a category and no amount."
+        (), "COL=VALUE", "In a column of numbers, a category and no amount. COL=none finds none."
     )
-    allow_feature: Texts = table((), "COL", "Accept a feature that was stopped or left out.")
+    allow_feature: Texts = table(
+        (), "COL", "Accept a feature that was stopped, left out, or protected for its name."
+    )
     expectations: Text | None = table(None, None, "A folder of your own Great Expectations suites.")
     gates: dict[Text, dict[str, JsonValue]] = table(
         {}, None, "Changes to the bundled gates, by name."

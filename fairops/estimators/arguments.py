@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,14 +12,13 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
 from ..errors import InputError
-from ..fairness.limits import Limit, measure
-from ..fairness.rates import Bools, Floats
+from ..fairness.limits import Limit
+from ..fairness.rates import NO_OUTCOME, Floats, Ints
 from ..model.coerce import fold
 from ..model.encoder import MIN_ROWS
 from ..population.dataset import Dataset
 from ..tables import arrays
 from ..tables.capacity import MAX_GROUPS
-from .recoding import as_recoded
 
 GROUPS = "sensitive_features"
 
@@ -29,31 +27,43 @@ GROUPS = "sensitive_features"
 class Arguments:
     features: pd.DataFrame  # every column of X
     sensitive: pd.DataFrame  # without a column if none was given
-    labels: Bools  # True is favourable
+    outcomes: Ints  # 1 is favourable, 0 is not, and NO_OUTCOME is unknown
     weights: Floats | None
     answers: NDArray[Any]  # the unfavourable and the favourable label, as `y` has them
     names: list[str] | None  # of the columns of X, if it names them
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, sensitive: Any, weight: Any, favourable: Any, recoded: list[Any] | None
+        cls, X: Any, y: Any, sensitive: Any, weight: Any, *, favourable: Any, unlabelled: bool
     ) -> Arguments:
+        """Check them. Only with `unlabelled` may some of `y` be missing."""
         require(y is not None, "fit requires y to be passed, but the target y is None")
         features = as_features(X)
         arrays.require_aligned(X=X, y=y, sensitive_features=sensitive, sample_weight=weight)
-        y = column_or_1d(y, warn=True) if getattr(y, "ndim", 1) == 2 else y
-        y = arrays.as_column(y, "y")
-        (labels,) = arrays.favoured({"y": y}, as_recoded(favourable, y, recoded), "favourable")
+        column = column_or_1d(y, warn=True) if getattr(y, "ndim", 1) == 2 else y
+        labels = arrays.as_column(column, "y")
+        known = arrays.has_label(labels, "y")
+        require(
+            unlabelled or bool(known.all()),
+            f"Row {known.argmin() + 1} of y is missing. If its outcome is not known, pass "
+            "unlabelled='worst-case' or 'ignore', and it counts in every rate that needs none",
+        )
+        require(bool(known.any()), "y is missing in every row")
+        labels = labels[known]
+        named = _favourable_label(labels, favourable, may_be_recoded=isinstance(y, np.ndarray))
+        (is_favourable,) = arrays.favoured({"y": labels}, named, "favourable")
+        outcomes = np.full(len(known), NO_OUTCOME)
+        outcomes[known] = is_favourable
         weights = None if weight is None else arrays.as_weights(weight)
-        counted = labels if weights is None else labels[weights > 0]
+        counted = outcomes if weights is None else outcomes[weights > 0]
         require(len(counted) > 0, "sample_weight is zero in every row")
-        require(counted.min() < counted.max(), "y holds one class, so there is nothing to learn")
+        require(0 in counted and 1 in counted, "y holds one class, so there is nothing to learn")
         return cls(
             features,
             _tidy(arrays.as_frame(sensitive, GROUPS)),
-            labels,
+            outcomes,
             weights,
-            y[[labels.argmin(), labels.argmax()]],
+            labels[[is_favourable.argmin(), is_favourable.argmax()]],
             list(X.columns) if arrays.has_names(X) else None,
         )
 
@@ -72,7 +82,7 @@ class Arguments:
             table[name] = values
             return name
 
-        roles["target"] = added("y", self.labels.astype(int))
+        roles["target"] = added("y", pd.Series(self.outcomes).mask(self.outcomes == NO_OUTCOME))
         roles["sensitive"] = list(self.sensitive) or [added("group", "everyone")]
         if self.weights is not None:
             roles["weight"] = added("sample_weight", self.weights)
@@ -92,6 +102,30 @@ class Arguments:
             return texts
         (name,) = self.sensitive
         return [t if fold(t.partition("=")[0]) == fold(name) else f"{name}={t}" for t in texts]
+
+
+def _favourable_label(labels: NDArray[Any], favourable: Any, *, may_be_recoded: bool) -> Any:
+    """The label that `favourable` stands for.
+
+    scikit-learn's ensembles, `OneVsRestClassifier` and `cross_val_predict` hand an estimator an
+    array of 0 and 1 in place of the user's labels, and do not say so. The 1 of labels 1 and 2 is
+    then 0. Only the labels' order survives, so there only their order can name one.
+    """
+    found = pd.unique(labels).tolist()
+    if favourable is None or favourable is max or favourable is min:
+        try:
+            return (favourable or max)(found)
+        except TypeError:
+            raise InputError("y mixes text and numbers. Give labels of one type.") from None
+    is_zero_one = labels.dtype.kind in "iuf" and set(found) <= {0, 1}
+    require(
+        not (may_be_recoded and is_zero_one) or isinstance(favourable, bool | np.bool_),
+        f"favourable={favourable!r} may be the wrong label: y is an array of 0 and 1, which is "
+        "also what scikit-learn's ensembles and cross_val_predict turn any two labels into. Pass "
+        "favourable=max if the greater of your labels is the favourable one, as 1 is of 0 and 1, "
+        "or else favourable=min",
+    )
+    return favourable
 
 
 def as_features(X: Any) -> pd.DataFrame:
@@ -130,8 +164,10 @@ def require_groups(dataset: Dataset, limits: Sequence[Limit]) -> None:
             f"has {len(sizes)}, the smallest with {min(sizes, default=0)}: band or pool its values",
         )
     for limit in limits:
-        undefined = np.isnan(measure(limit.metric.replace("ratio", "difference"), truth))
-        require(not undefined, f"{limit} is undefined, since a group lacks one of the labels")
+        # With the outcomes for decisions, a rate has rows if the group has the labels it needs.
+        sizes = [rate.tally(table)[1] for rate in limit.rates for table in truth.tables]
+        is_defined = limit.form in ("floor", "ceiling") or all(own.all() for own in sizes)
+        require(is_defined, f"{limit} is undefined, since a group lacks one of the labels")
 
 
 def require_distinct_people(dataset: Dataset, person: str | None) -> None:
@@ -145,16 +181,15 @@ def require_distinct_people(dataset: Dataset, person: str | None) -> None:
         )
 
 
-def warn_of_unused(dataset: Dataset, features: pd.DataFrame, asked: Collection[str]) -> None:
-    unused = [
+def unused_columns(dataset: Dataset, features: pd.DataFrame, asked: Collection[str]) -> list[str]:
+    """Those of X that vary and are no features, though the user did not leave them out."""
+    return [
         f"{reading.column!r} ({reading.detail})"
         for reading in dataset.readings
-        if reading.role == "left out"
+        if reading.role in ("left out", "protected")
         and reading.column not in asked
         and features[reading.column].astype("str").nunique() > 1
     ]
-    if unused:
-        warnings.warn(f"These columns of X are not features: {'; '.join(unused)}.", stacklevel=5)
 
 
 def require(holds: bool, rule: str) -> None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
@@ -35,10 +36,9 @@ from .arguments import (
     require,
     require_distinct_people,
     require_groups,
-    warn_of_unused,
+    unused_columns,
 )
-from .options import SharedOptions
-from .recoding import enclosing_labels
+from .options import SHARED_ARGS, SharedOptions
 
 
 class UncertifiedWarning(UserWarning):
@@ -65,7 +65,7 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
 
     _method: ClassVar[str]
     _defaults: ClassVar[Params] = {}
-    _recoded_labels: list[Any] | None = None
+    _unmitigated: ClassVar[str] = "logistic"  # the learner with no limit, if none can be chosen
     __metadata_request__fit: ClassVar = {GROUPS: True}
     __metadata_request__predict: ClassVar = {GROUPS: True}
     __metadata_request__predict_proba: ClassVar = {GROUPS: True}
@@ -75,9 +75,9 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         """`help` on any estimator lists the shared options too."""
         super().__init_subclass__(**options)
         if cls.__doc__:
-            docs = (inspect.cleandoc(each.__doc__ or "") for each in (SharedOptions, Classifier))
-            shared = "".join(doc.partition("\n\n")[2] + "\n\n" for doc in docs)
-            cls.__doc__ = inspect.cleandoc(cls.__doc__).replace("Example:", f"{shared}Example:")
+            attributes = inspect.cleandoc(Classifier.__doc__ or "").partition("\n\n")[2]
+            shared = f"{SHARED_ARGS}\n\n{attributes}\n\nExample:"
+            cls.__doc__ = inspect.cleandoc(cls.__doc__).replace("Example:", shared)
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
@@ -87,7 +87,7 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         Args:
             X: A pandas or polars DataFrame, or an array. Its columns are read as a file's are. One
                 that shares its name with a column of `sensitive_features` is never a feature.
-            y: Each row's label, of two.
+            y: Each row's label, of two. With `unlabelled`, None or NaN where it is not known.
             sample_weight: Sampling weights. Training and the limits are then for the weighted
                 population, and a row with a weight of 0 is left out.
             sensitive_features: Each row's group, in one column or several.
@@ -102,12 +102,24 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         Example:
             >>> model.fit(X, y, sensitive_features=applicants["sex"]).certificate_.verdict
         """
-        given = Arguments.of(
-            X, y, sensitive_features, sample_weight, self.favourable, self._recoded_labels
-        )
-        self._fit(given)
+        roles = {"favourable": self.favourable, "unlabelled": self.unlabelled is not None}
+        given = Arguments.of(X, y, sensitive_features, sample_weight, **roles)
+        method, grid, setting = self._plan(given)
+        dataset, settings = self._prepare(given, method, grid[0], is_single=setting is not None)
+        bad, good = given.answers.tolist()
+        if self.favourable is None and (bad, good) not in ((0, 1), (-1, 1)):
+            warnings.warn(
+                f"The favourable label is taken to be the greater, {good!r}, and not {bad!r}. "
+                "Say which it is with favourable=.",
+                stacklevel=2,
+            )
+        if unused := unused_columns(dataset, given.features, settings.drop):
+            warnings.warn(
+                f"These columns of X are not features: {'; '.join(unused)}.", stacklevel=2
+            )
+        self._keep(self._choose(given, dataset, settings, grid, setting), given, dataset)
         found = self.certificate_
-        if found and found.verdict != "certified" and self._method != "baseline":
+        if found and found.verdict != "certified" and method != "baseline":
             warnings.warn(found.in_words(), UncertifiedWarning, stacklevel=2)
         return self
 
@@ -173,6 +185,26 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         )
         return self._by_class(self.model_.probability(inputs))
 
+    def decisions(self, X: Any, *, sensitive_features: Any = None) -> pd.DataFrame:
+        """All that the model says of each row, as `fairops predict` writes it.
+
+        Args:
+            X: As in `predict`.
+            sensitive_features: As in `predict`.
+
+        Returns:
+            Each row's `decision`, its `score`, and its `probability` of the favourable label. With
+            several shares to `approve` there is also its `tier`, from 1, which a refusal lacks.
+            A scorecard adds `points`.
+
+        Example:
+            >>> model.decisions(applicants)["tier"]
+        """
+        inputs = self._inputs(X, sensitive_features)
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        answers = pd.DataFrame(self.model_.answer(inputs)._asdict(), index)
+        return answers.astype({"tier": "Int64"}) if self.model_.tiers else answers
+
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
     ) -> float:
@@ -180,7 +212,7 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
 
         Args:
             X: As in `predict`.
-            y: Each row's true label.
+            y: Each row's true label. With `unlabelled`, rows that have none are left out.
             sample_weight: How much each row counts.
             sensitive_features: As in `predict`.
 
@@ -192,16 +224,15 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         """
         decisions = self.predict(X, sensitive_features=sensitive_features)
         arrays.require_aligned(X=X, y=y, sample_weight=sample_weight)
+        if self.unlabelled is not None:
+            y = arrays.as_column(y, "y")
+            known = arrays.has_label(y, "y")
+            y, decisions = y[known].tolist(), decisions[known].tolist()
+            sample_weight = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(accuracy_score(y, decisions, sample_weight=sample_weight))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
-
-    def __sklearn_clone__(self) -> Self:
-        made: Self = super().__sklearn_clone__()
-        if labels := enclosing_labels() or self._recoded_labels:
-            made._recoded_labels = labels
-        return made
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -217,7 +248,7 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         """The learner and its default settings, if the method takes one."""
         return {}
 
-    def _fixed_setting(self, params: Params, given: Arguments) -> Params | None:
+    def _fixed_setting(self, params: Params) -> Params | None:
         """The rule's setting, if the options fix the strictness and leave one fit to make."""
         return None
 
@@ -228,14 +259,21 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
     def _admits(self, candidate: Candidate) -> bool:
         return True
 
-    def _fit(self, given: Arguments) -> None:
-        if given.sensitive.empty and self._method != "baseline":
-            raise InputError(f"{type(self).__name__} needs each row's group: pass {GROUPS}=.")
-        grid = self._grid(len(given.labels))
-        setting = self._fixed_setting(grid[0], given)
-        dataset, settings = self._prepare(given, grid[0], is_single=setting is not None)
-        chosen = self._choose(given, dataset, settings, grid, setting)
+    def _plan(self, given: Arguments) -> tuple[str, list[Params], Params | None]:
+        """The method, the settings to try, and the rule's setting if there is one fit to make."""
+        learner, has_groups = self._learner(len(given.outcomes)), not given.sensitive.empty
+        grid = [{**self._defaults, **learner, **own} for own in self._own()]
+        if self.limit is None or (self._method == "baseline" and not has_groups):
+            require(
+                self._fixed_setting(grid[0]) is None,
+                "These options say how strictly to keep a limit, and limit is None",
+            )
+            return "baseline", self._changed([learner or default_learner(self._unmitigated)]), {}
+        require(has_groups, f"{type(self).__name__} needs each row's group: pass {GROUPS}=")
+        grid = self._changed(grid)
+        return self._method, grid, self._fixed_setting(grid[0])
 
+    def _keep(self, chosen: fitting.Chosen, given: Arguments, dataset: Dataset) -> None:
         unfavourable, favourable = given.answers.tolist()
         schema = replace(chosen.model.schema, favourable=favourable, unfavourable=unfavourable)
         self.model_ = replace(chosen.model, schema=schema)
@@ -250,8 +288,8 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
-    def _grid(self, rows: int) -> list[Params]:
-        grid = [{**self._defaults, **self._learner(rows), **own} for own in self._own()]
+    def _changed(self, grid: list[Params]) -> list[Params]:
+        """With the user's `settings`, and each point once."""
         for name in self.settings or {}:
             if name not in grid[0]:
                 raise InputError(
@@ -262,14 +300,13 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         return [params for at, params in enumerate(grid) if params not in grid[:at]]
 
     def _prepare(
-        self, given: Arguments, params: Params, *, is_single: bool
+        self, given: Arguments, method: str, params: Params, *, is_single: bool
     ) -> tuple[Dataset, Settings]:
         table, roles = given.table()
-        own = {"methods": self._method, "learners": "logistic"} | self._tune_options(params)
+        own = {"methods": method, "learners": "logistic"} | self._tune_options(params)
         settings = self._as_settings(given, roles, own, is_single=is_single)
         dataset = prepare(settings, table)
-        warn_of_unused(dataset, given.features, settings.drop)
-        if not given.sensitive.empty:
+        if not given.sensitive.empty and self.limit is not None:
             require_groups(dataset, settings.limits)
         if not is_single:
             require_distinct_people(dataset, settings.person)
@@ -286,17 +323,11 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         if setting is not None:
             problem = Problem.of(dataset, settings, Plan.of(settings))
             goal = replace(problem.goal, cross_fitted=False, cautions=())
-            return self._fit_unlimited(replace(problem, goal=goal), grid, setting)
+            return fitting.single(replace(problem, goal=goal), grid, setting)
         # The unconstrained model gives the calibrated probability, and the cost of the limits.
         baseline = grid[0] if "learner" in grid[0] else default_learner("logistic")
         trials = {"baseline": [baseline], self._method: grid}
         return fitting.certified(dataset, settings, trials, self._admits)
-
-    def _fit_unlimited(
-        self, problem: Problem, grid: Sequence[Params], setting: Params
-    ) -> fitting.Chosen:
-        """The model where the limits' values have no part."""
-        return fitting.fitted_once(problem, self._method, grid[0], setting)
 
     def _inputs(self, X: Any, sensitive_features: Any) -> Inputs:
         check_is_fitted(self)

@@ -11,17 +11,16 @@ import numpy as np
 from ..config.settings import Settings
 from ..errors import NoModelError
 from ..fairness.objective import Objective
+from ..fairness.rates import BASE
 from ..learners.space import Params
 from ..learners.table import LEARNERS, default_learner
 from ..methods import adversarial, covariance, decoupled, reductions
 from ..population.dataset import Dataset
 from ..selection.candidates import Candidate
-from ..selection.problem import Problem
 from . import fitting
 from .arguments import Arguments, one_of, require
 from .base import Classifier
-from .learner_columns import GivenColumns
-from .own_learner import OwnLearner, check_learner
+from .own_learner import GivenColumns, OwnLearner, check_learner
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -55,7 +54,7 @@ class _WithLearner(Classifier):
         classifier, own = grid[0]["learner"], type(self).__name__
         if isinstance(classifier, str):
             return super()._choose(given, dataset, settings, grid, setting)
-        share = float(np.average(given.labels, weights=given.weights))
+        share = float(BASE.of(dataset.development.truth.overall))
         weights, chances = self._needs(Objective.choose(self.objective, self.cost_ratio, share))
         check_learner(
             classifier,
@@ -91,9 +90,6 @@ class BaselineClassifier(_WithLearner):
 
     _method = "baseline"
 
-    def _fixed_setting(self, params: Params, given: Arguments) -> Params | None:
-        return {} if given.sensitive.empty else None
-
     def _needs(self, objective: Objective) -> tuple[bool, bool]:
         return False, objective.name != "accuracy"
 
@@ -106,7 +102,8 @@ class PluginClassifier(_WithLearner):
     is taken only if it is clearly better; `settings={"plugin_group": "blend"}` rules it out.
 
     Args:
-        learner: A learner's name, or any scikit-learn classifier or pipeline with `predict_proba`.
+        learner: A learner's name, such as "scorecard" for a points table, or any scikit-learn
+            classifier or pipeline with `predict_proba`.
         read_group: Give each group a threshold of its own. `predict` then needs the group.
 
     Example:
@@ -122,7 +119,7 @@ class PluginClassifier(_WithLearner):
         return [{"plugin_group": form} for form in forms]
 
     def _tune_options(self, params: Params) -> dict[str, Any]:
-        reads_group = params["plugin_group"] == "read"
+        reads_group = params.get("plugin_group") == "read"
         return super()._tune_options(params) | {"allow_sensitive_at_predict": reads_group}
 
 
@@ -157,13 +154,8 @@ class DecoupledClassifier(_WithLearner):
     def _tune_options(self, params: Params) -> dict[str, Any]:
         return super()._tune_options(params) | {"allow_sensitive_at_predict": True}
 
-    def _fixed_setting(self, params: Params, given: Arguments) -> Params | None:
+    def _fixed_setting(self, params: Params) -> Params | None:
         return None if params["decoupled_choose_by"] == "limit" else {}
-
-    def _fit_unlimited(
-        self, problem: Problem, grid: Sequence[Params], setting: Params
-    ) -> fitting.Chosen:
-        return fitting.least_joint_loss(problem, grid)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -194,7 +186,7 @@ class CovarianceClassifier(Classifier):
             return [{"covariance_form": "loss", "covariance_loss_slack": self.loss_slack}]
         return [{}]
 
-    def _fixed_setting(self, params: Params, given: Arguments) -> Params | None:
+    def _fixed_setting(self, params: Params) -> Params | None:
         return None if params["covariance_form"] == "limit" else {}
 
 
@@ -213,12 +205,13 @@ class AdversarialClassifier(Classifier):
 
     alpha: float | None = None
     _method, _defaults = "adversarial", adversarial.DEFAULTS
+    _unmitigated = "mlp"
 
     def _own(self) -> list[Params]:
         require(self.alpha is None or self.alpha >= 0, "alpha must be 0 or more")
         return [{} if self.alpha is None else {"adversarial_alpha": self.alpha}]
 
-    def _fixed_setting(self, params: Params, given: Arguments) -> Params | None:
+    def _fixed_setting(self, params: Params) -> Params | None:
         return None if self.alpha is None else {}
 
 
@@ -260,7 +253,7 @@ class ReductionsClassifier(_WithLearner):
         )
         return super()._tune_options(params) | {"allow_randomised": True, "evidence": "sealed"}
 
-    def _fixed_setting(self, params: Params, given: Arguments) -> Params | None:
+    def _fixed_setting(self, params: Params) -> Params | None:
         if params["reductions_epsilon"] is None:
             return None
         return {"rule": reductions.RANDOMISED} if self.randomised else {}

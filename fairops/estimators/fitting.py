@@ -41,8 +41,16 @@ def certified(
     return Chosen(found.model, found.chosen.params, found.history, held_out, found.certificate)
 
 
-def fitted_once(problem: Problem, name: str, params: Params, setting: Params) -> Chosen:
-    method, sample, goal = METHODS[name], problem.sample, problem.goal
+def single(problem: Problem, grid: Sequence[Params], setting: Params) -> Chosen:
+    """The model of the problem's one method, where the limits' values have no part."""
+    if problem.methods == ("decoupled",):
+        return _least_joint_loss(problem, grid)
+    return _fitted_once(problem, grid[0], setting)
+
+
+def _fitted_once(problem: Problem, params: Params, setting: Params) -> Chosen:
+    (name,), sample, goal = problem.methods, problem.sample, problem.goal
+    method = METHODS[name]
     try:
         with threadpool_limits(1):
             fit = method.fit(sample, params, goal)
@@ -59,7 +67,7 @@ def fitted_once(problem: Problem, name: str, params: Params, setting: Params) ->
     return Chosen(problem.model(name, rule), params, method.history(fit))
 
 
-def least_joint_loss(problem: Problem, grid: Sequence[Params]) -> Chosen:
+def _least_joint_loss(problem: Problem, grid: Sequence[Params]) -> Chosen:
     """Dwork et al.'s choice of the transfer and the thresholds, in which no limit has a part."""
     with threadpool_limits(1):
         losses = {
@@ -70,5 +78,5 @@ def least_joint_loss(problem: Problem, grid: Sequence[Params]) -> Chosen:
             ).measured
         }
     best = min(losses, key=losses.__getitem__)
-    chosen = fitted_once(problem, "decoupled", best.params, best.choice.setting)
+    chosen = _fitted_once(problem, best.params, best.choice.setting)
     return chosen._replace(held_out=summarise(best.counts) | {"joint_loss": losses[best]})

@@ -2,73 +2,80 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
+from ..config.options import options_of
 from ..config.pipeline import load_settings
-from ..config.settings import Settings
+from ..config.settings import Settings, Unlabelled
 from ..fairness.limits import DEFAULT_LIMIT
 from .arguments import Arguments, one_of, require
 
 Columns = str | int | Sequence[str | int]
 
+# These are `tune`'s own, with its help.
+AS_IN_TUNE = (
+    *("intersect", "confidence", "evidence", "objective", "cost_ratio", "approve"),
+    *("folds", "device"),
+)
+_DIRECTIONS = ("increasing", "decreasing", "free")
 _DATA_OPTIONS = (
-    *("categorical", "allow_feature", "drop", "missing", "decimal", "date_order"),
+    *("categorical", "code", "allow_feature", "drop", "missing", "decimal", "date_order"),
     *("merge", "keep_group", "pool_below", "person", "time", "sealed_share"),
 )
 _CONFIDENCES = (0.5001, 1 - 1e-9)  # that a certificate can have
 
+SHARED_ARGS = """Shared args:
+    limit: One limit or several, such as "demographic_parity_ratio>=0.8". None fits the learner
+        alone, with no need of groups and no certificate.
+    favourable: The label that is good for the person, or `max` or `min` for the greater or the
+        lesser label. Default: the greater. Inside scikit-learn's ensembles and `cross_val_predict`,
+        which recode the labels, only `max` and `min` can be used.
+    within: A column of X. Each limit holds inside each of its values, and it stays a feature.
+    unlabelled: Lets y be missing. For rates that need outcomes, "worst-case" bounds over those
+        rows, and "ignore" speaks only of the rest. In every other rate they count.
+    reference: "COL=VALUE", or the value alone if there is one sensitive column. That column's
+        limits then only say that no group falls below this one.
+    caution: The confidence as a number of standard errors, in place of `confidence`: 1 is 84%.
+{}
+    directions: "auto" infers the clear ones, and "given" none. Default: "auto", but "given"
+        with a learner of your own or a single fit.
+    settings: Of the method or the learner, such as `{{"lightgbm_trees": 300}}`.
+    data_options: Arguments of `fairops.tune` on how to read the rows:
+{}.
+    random_state: Moves the folds and the fits, never the sealed rows.
+
+    A column of X can be given by its name or its position.""".format(
+    "\n".join(o.in_docstring() for o in options_of(Settings) if o.name in AS_IN_TUNE + _DIRECTIONS),
+    textwrap.indent(textwrap.fill(", ".join(_DATA_OPTIONS), 88), " " * 8),
+)
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SharedOptions:
-    """What every estimator takes.
+    """What every estimator takes. `SHARED_ARGS` describes each."""
 
-    Shared args:
-        limit: One limit or several, such as "demographic_parity_ratio>=0.8".
-        favourable: The label that is good for the person. 1 also matches True.
-        intersect: Limit the sensitive columns' intersections, and not each column.
-        reference: "COL=VALUE", or the value alone if there is one sensitive column. That column's
-            limits then only say that no group falls below this one.
-        confidence: Of the certificate. The model aims far enough inside the limits to earn it.
-        caution: The confidence as a number of standard errors, in place of `confidence`: 1 is 84%.
-        evidence: Which rows vouch for the model: "sealed", "cross-fitted", or "auto" to go by
-            the counts.
-        objective: "accuracy" or "balanced_accuracy". "auto" takes the second if a label has under
-            20% of the rows.
-        cost_ratio: Seek the least cost, a wrong approval costing this many wrong refusals.
-        approve: The share of people who get the favourable decision.
-        increasing: Numbers that never lower the score when they rise, by name or position.
-        decreasing: Numbers that never raise the score when they rise.
-        free: Numbers for which no direction is inferred.
-        directions: "auto" infers the clear ones, and "given" none. Default: "auto", but "given"
-            with a learner of your own or a single fit.
-        folds: Of the cross-validation.
-        settings: Of the method or the learner, such as `{"lightgbm_trees": 300}`.
-        data_options: Arguments of `fairops.tune` on how to read the rows: `categorical`,
-            `allow_feature`, `drop`, `missing`, `decimal`, `date_order`, `merge`, `keep_group`,
-            `pool_below`, `person`, `time` and `sealed_share`.
-        random_state: Moves the folds and the fits, never the sealed rows.
-        device: For the networks: "auto", "cpu" or "cuda".
-    """
-
-    limit: str | Sequence[str] = DEFAULT_LIMIT
-    favourable: Any = 1
+    limit: str | Sequence[str] | None = DEFAULT_LIMIT
+    favourable: Any = None
+    within: str | int | None = None
+    unlabelled: Unlabelled | None = None
     intersect: bool = False
     reference: Any = ()
     confidence: float = 0.95
     caution: float | None = None
-    evidence: Literal["auto", "sealed", "cross-fitted"] = "auto"
-    objective: Literal["auto", "accuracy", "balanced_accuracy"] = "auto"
+    evidence: str = "auto"
+    objective: str = "auto"
     cost_ratio: float | None = None
-    approve: float | None = None
+    approve: float | Sequence[float] | None = None
     increasing: Columns = ()
     decreasing: Columns = ()
     free: Columns = ()
-    directions: Literal["auto", "given"] | None = None
+    directions: str | None = None
     folds: int = 5
     settings: Mapping[str, Any] | None = None
     data_options: Mapping[str, Any] | None = None
@@ -83,30 +90,28 @@ class SharedOptions:
         for name in data_options:
             one_of("data option", name, _DATA_OPTIONS)
         roles["categorical"] += given.named(data_options.pop("categorical", ()))
+        within = given.named(() if self.within is None else self.within)
+        require(len(within) <= 1, "within takes one column")
         options = {
             **roles,
             **data_options,
-            **{
-                way: given.named(getattr(self, way)) for way in ("increasing", "decreasing", "free")
-            },
-            **{n: getattr(self, n) for n in ("intersect", "evidence", "folds", "device")},
-            **{n: getattr(self, n) for n in ("objective", "cost_ratio", "approve", "directions")},
+            **{name: getattr(self, name) for name in AS_IN_TUNE},
+            **{name: getattr(self, name) for name in ("limit", "unlabelled", "directions")},
+            **{way: given.named(getattr(self, way)) for way in _DIRECTIONS},
+            "within": next(iter(within), None),
             "reference": given.references(self.reference),
             "confidence": self._confidence(),
             "seed": self.random_state,
-            "limit": self.limit,
+            **own,
         }
-        require(len(self.limit) > 0, "limit needs at least one limit")
-        options |= own
         if is_single:
-            require(
-                self.approve is None,
-                "approve needs held-out rows, and these options ask for one fit on all the rows",
-            )
             # Cross-fitted evidence is what seals no row.
             options |= {"evidence": "cross-fitted", "time": None, "sealed_share": None}
             options |= {"directions": self.directions or "given"}
-        return load_settings(None, options, has_table=True)
+        settings = load_settings(None, options, has_table=True)
+        if is_single:
+            _require_one_fit_can_serve(settings)
+        return settings
 
     def _confidence(self) -> float:
         if self.caution is None:
@@ -114,3 +119,17 @@ class SharedOptions:
         require(self.confidence == SharedOptions.confidence, "Give caution or confidence, not both")
         require(self.caution >= 0, "caution must be 0 or more")
         return float(np.clip(ndtr(self.caution), *_CONFIDENCES))
+
+
+def _require_one_fit_can_serve(settings: Settings) -> None:
+    """The papers' constraints compare groups on rates that are linear in the decisions."""
+    asked = [name for name in ("approve", "within") if getattr(settings, name)]
+    asked += [
+        f"'{limit}'"
+        for limit in settings.limits
+        if not limit.compares_groups or any(r.among.decision is not None for r in limit.rates)
+    ]
+    named = " or ".join(asked)
+    require(
+        not asked, f"{named} needs held-out rows, and these options ask for one fit on all rows"
+    )

@@ -61,6 +61,11 @@ def as_weights(sample_weight: Any) -> Floats:
     return weights
 
 
+def has_label(labels: NDArray[Any], name: str) -> Bools:
+    """Whether each row has a label, and not None, NaN or a blank."""
+    return np.array(coerce.each(lambda value: coerce.key(value) is not None, labels, name), bool)
+
+
 def favoured(columns: Mapping[str, NDArray[Any]], favourable: Any, option: str) -> list[Bools]:
     """Which rows of each column hold the favourable label. Together they may hold one other."""
     keys = {name: coerce.each(_label, values, name) for name, values in columns.items()}

@@ -1,19 +1,21 @@
 import inspect
 import pickle
 import re
+import warnings
 from pathlib import Path
 
-import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import sklearn
+from joblib import parallel_config
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 
 from fairops import estimators
@@ -27,8 +29,9 @@ from fairops.estimators import (
     ReductionsClassifier,
     UncertifiedWarning,
 )
+from fairops.estimators.options import AS_IN_TUNE
 from fairops.methods.table import METHODS
-from fairops.metrics import demographic_parity_difference
+from fairops.metrics import bad_rate, demographic_parity_difference
 from fairops.population.prepare import prepare
 from tests.support import loans
 
@@ -67,6 +70,8 @@ def test_each_method_is_a_classifier_that_aims_at_its_limit(name):
     assert fitted.score(NEW, NEW["repaid"]) > 0.7
     chances = pickle.loads(pickle.dumps(fitted)).predict_proba(NEW)
     assert np.array_equal(fitted.classes_[chances.argmax(axis=1)], fitted.predict(NEW))
+    shuffled = np.random.default_rng(0).permutation(len(NEW))[:50]
+    assert fitted.predict_proba(NEW.iloc[shuffled]) == pytest.approx(chances[shuffled], abs=1e-9)
     calibrated, repaid = fitted.predict_calibrated_proba(NEW)[:, 1], NEW["repaid"] == "good"
     assert repaid.groupby(pd.qcut(calibrated, 4)).mean().to_numpy() == pytest.approx(
         pd.Series(calibrated).groupby(pd.qcut(calibrated, 4)).mean().to_numpy(), abs=0.05
@@ -77,6 +82,13 @@ def test_each_method_is_a_classifier_that_aims_at_its_limit(name):
 def test_help_describes_every_option(name):
     kind = type(made(name))
     assert all(f"    {option}: " in kind.__doc__ for option in inspect.signature(kind).parameters)
+
+
+def test_the_options_that_tune_has_too_have_its_defaults():
+    for name in (*AS_IN_TUNE, "limit"):
+        default = getattr(BaselineClassifier(), name)
+        given = {"name": "a", "target": "y", "favourable": 1, "sensitive": "s"}
+        assert Settings(**given, **{name: default}) == Settings(**given)
 
 
 def test_the_examples_in_the_docs_run():
@@ -108,6 +120,67 @@ def test_a_share_to_approve_a_direction_and_a_reference():
     assert fitted.certificate_.confidence == pytest.approx(0.8413, abs=1e-4)
     longer = NEW.assign(hours=NEW["hours"] + 5)
     assert (fitted.predict_proba(longer)[:, 1] <= fitted.predict_proba(NEW)[:, 1]).all()
+
+
+def test_a_limit_holds_within_each_stratum():
+    def rows_of(size, seed):
+        # In one branch the groups swap places, so the gap over both is small and hides the two.
+        rows = loans(size, seed)
+        swapped = rows["sex"].map({"Female": "Male", "Male": "Female"})
+        east = rows.index % 2 == 0
+        return rows.assign(
+            branch=np.where(east, "east", "west"), sex=swapped.where(east, rows["sex"])
+        )
+
+    rows, new = rows_of(4000, 3), rows_of(8000, 4)
+    gaps = {}
+    for within in (None, "branch"):
+        options = {"limit": "demographic_parity_difference<=0.15", "directions": "given"}
+        fitted = made("plugin", within=within, **options)
+        fitted.fit(rows[[*X, "branch"]], rows["repaid"], sensitive_features=rows["sex"])
+        assert fitted.certificate_.verdict == "certified"
+        approved = pd.Series(fitted.predict(new) == "good").groupby([new["branch"], new["sex"]])
+        gaps[within] = approved.mean().unstack().diff(axis=1).abs().max(axis=None)
+    assert gaps["branch"] < 0.15 < 0.25 < gaps[None]
+
+
+def test_each_tier_takes_its_share_and_keeps_the_limit():
+    options = {"limit": "demographic_parity_difference<=0.15", "directions": "given"}
+    fitted = made("plugin", approve=[0.25, 0.5], **options).fit(X, Y, sensitive_features=SEX)
+    rows = NEW[::-1]
+    found = fitted.decisions(rows)
+    assert fitted.certificate_.verdict == "certified" and found.index.equals(rows.index)
+    assert found["decision"].tolist() == fitted.predict(rows).tolist()
+    assert found["tier"].isna().equals(found["decision"] == "bad")
+    for tier, share in ((1, 0.25), (2, 0.5)):
+        reached = (found["tier"] <= tier).fillna(False).astype(bool)
+        assert reached.mean() == pytest.approx(share, abs=0.04)
+        assert np.ptp(reached.groupby(rows["sex"]).mean()) < 0.15
+
+
+def test_the_most_approvals_at_a_bad_rate():
+    limits = ["bad_rate<=0.2", "demographic_parity_difference<=0.3"]
+    fitted = made("plugin", limit=limits, objective="selection_rate", directions="given")
+    decisions = fitted.fit(X, Y, sensitive_features=SEX).predict(NEW)
+    assert fitted.certificate_.verdict == "certified"
+    assert 0.12 < bad_rate(NEW["repaid"], decisions, pos_label="good") < 0.2
+
+
+def test_rows_with_no_outcome_count_when_they_are_declared():
+    y = Y.mask(X["income"] < X["income"].quantile(0.3))  # as a lender's refusals
+    options = {"limit": "demographic_parity_difference<=0.1", "directions": "given"}
+    fitted = made("plugin", unlabelled="worst-case", **options).fit(X, y, sensitive_features=SEX)
+    counts = fitted.certificate_.counts
+    assert (counts.rows, counts.unlabelled_rows) == (len(X), y.isna().sum())
+    assert fitted.certificate_.verdict == "certified" and gap(fitted) < 0.11
+    assert fitted.classes_.tolist() == ["bad", "good"]
+    assert fitted.score(X, y) == np.mean((fitted.predict(X) == y)[y.notna()])
+
+
+def test_with_no_limit_it_is_the_learner_alone():
+    fitted = made("reductions", limit=None).fit(X.assign(sex=SEX), Y, sensitive_features=SEX)
+    assert fitted.certificate_ is None and fitted.model_.columns == tuple(X)
+    assert np.array_equal(fitted.predict_proba(X), made("baseline").fit(X, Y).predict_proba(X))
 
 
 def test_weights_undo_a_rebalancing_by_label():
@@ -150,46 +223,66 @@ def test_repeated_people_do_not_vouch_for_themselves():
     rows = pd.concat([rows.assign(hours=rows["hours"] + k) for k in range(3)], ignore_index=True)
     estimator = made("baseline", directions="given")
     estimator.fit(rows.drop(columns="repaid"), rows["repaid"], sensitive_features=rows["sex"])
-    assert estimator.certificate_.counts.rows == 500
+    counts = estimator.certificate_.counts
+    assert counts.rows == 1500 and counts.effective_rows == pytest.approx(500)
     assert any("'customer_id'" in note for note in estimator.notes_)
 
 
 @pytest.mark.filterwarnings("ignore:These columns of X")
 def test_a_column_that_may_name_people_must_be_settled():
-    rows, estimator = X.assign(customer_id=X.index // 2), made("baseline", directions="given")
-    with pytest.raises(InputError, match="'person': 'customer_id'"):
+    # Either column may name the people, and they disagree on which rows belong together.
+    rows = X.assign(customer_id=X.index // 2, member_id=X.index % 1000)
+    estimator = made("baseline", directions="given")
+    with pytest.raises(InputError, match=r"'person': '\w+_id'"):
         estimator.fit(rows, Y, sensitive_features=SEX)
     estimator.set_params(data_options={"person": "customer_id"})
-    assert estimator.fit(rows, Y, sensitive_features=SEX).certificate_.counts.rows == len(X) // 2
+    counts = estimator.fit(rows, Y, sensitive_features=SEX).certificate_.counts
+    assert counts.rows == len(X) and counts.effective_rows == pytest.approx(len(X) / 2)
+
+
+def scores_through(caller, estimator, x, y):
+    """Each row's score for each of the sorted labels, from a caller that recodes them."""
+    if caller == "folds":
+        return cross_val_predict(estimator, x, y, cv=3, method="predict_proba")
+    if caller == "rest":
+        with parallel_config("threading"):
+            return OneVsRestClassifier(estimator, n_jobs=2).fit(x, y).predict_proba(x)
+    ensemble = {
+        "voting": VotingClassifier([("ours", make_pipeline(SimpleImputer(), estimator))]),
+        "stacking": StackingClassifier([("ours", estimator)], cv=2),
+        "bagging": BaggingClassifier(estimator, n_estimators=1, random_state=0),
+        "clone": VotingClassifier([("ours", estimator)]),
+    }[caller]
+    member = ensemble.fit(x, y).estimators_[0]
+    return (clone(member).fit(x, y) if caller == "clone" else member).predict_proba(x)
 
 
 @pytest.mark.parametrize(("good", "bad"), [(1, 2), (0, -1), (1, 0), ("good", "bad")])
-@pytest.mark.parametrize("caller", ["folds", "threads", "voting", "stacking", "bagging"])
-def test_the_favourable_label_survives_scikit_learn_s_recoding(caller, good, bad):
+@pytest.mark.parametrize("caller", ["folds", "rest", "voting", "stacking", "bagging", "clone"])
+def test_where_labels_are_recoded_it_is_the_right_label_or_an_error(caller, good, bad):
     """A wrong approval costs so much that few are approved; with the labels flipped, most are."""
-    x, y = X[["income", "hours"]][:400], np.where(Y == "good", good, bad)[:400]
-    estimator = made("baseline", favourable=good, cost_ratio=5)
-    if caller in ("folds", "threads"):
-        with joblib.parallel_config("threading", n_jobs=1 if caller == "folds" else 2):
-            scores = cross_val_predict(
-                estimator, x, y, cv=3, method="predict_proba", pre_dispatch=2
-            )
-    else:
-        ensemble = {
-            "voting": VotingClassifier([("ours", make_pipeline(SimpleImputer(), estimator))]),
-            "stacking": StackingClassifier([("ours", estimator)], cv=2),
-            "bagging": BaggingClassifier(estimator, n_estimators=1, random_state=0),
-        }[caller]
-        scores = ensemble.fit(x, y).estimators_[0].predict_proba(x)
-    approved = np.unique(y)[scores.argmax(axis=1)] == good
+    x, y = X[["income", "hours"]][:400], pd.Series(np.where(Y == "good", good, bad)[:400])
+    with pytest.raises(InputError, match="favourable=max if the greater"):
+        scores_through(caller, made("baseline", favourable=good), x, y)
+    estimator = made("baseline", favourable=max if good > bad else min, cost_ratio=5)
+    approved = np.unique(y)[scores_through(caller, estimator, x, y).argmax(axis=1)] == good
     assert 0.05 < approved.mean() < 0.3 and np.mean(y[approved] == good) > 0.8
+
+
+def test_by_default_the_greater_label_is_favourable_and_a_doubtful_one_is_named():
+    estimator = BaselineClassifier(learner="logistic")
+    with pytest.warns(UserWarning, match="the greater, 2, and not 1") as warned:
+        assert estimator.fit(X, np.where(Y == "good", 1, 2)).model_.schema.favourable == 2
+    assert warned[0].filename == __file__
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        assert estimator.fit(X, np.where(Y == "good", 1, 0)).model_.schema.favourable == 1
 
 
 @pytest.mark.parametrize(
     ("bad", "good"), [(0, 2), (1, 0), (-1, 1), (False, True), (0.0, 1.0), ("z", "a")]
 )
 def test_labels_come_back_in_their_own_type(bad, good):
-    y = np.where(Y == "good", good, bad)
+    y = pd.Series(np.where(Y == "good", good, bad))
     fitted = CovarianceClassifier(bound=10, favourable=good).fit(X, y, sensitive_features=SEX)
     decisions = fitted.predict(X)
     assert {type(label) for label in decisions.tolist()} == {type(good)}
@@ -307,6 +400,14 @@ def test_a_limit_out_of_reach_is_a_warning():
         ({"limit": "parity<0.1"}, {}, "Cannot read the limit"),
         ({"objective": "accuracy", "cost_ratio": 5}, {}, "sets the objective"),
         ({"epsilon": 0.01, "approve": 0.3}, {}, "approve needs held-out rows"),
+        ({"epsilon": 0.01, "within": "job"}, {}, "within needs held-out rows"),
+        ({"epsilon": 0.01, "limit": "precision_ratio>=0.8"}, {}, "0.8' needs held-out rows"),
+        ({"epsilon": 0.01, "limit": None}, {}, "limit is None"),
+        ({"limit": []}, {}, "limit"),
+        ({"within": "jbo"}, {}, "Did you mean 'job'"),
+        ({"unlabelled": "drop"}, {}, "'worst-case' or 'ignore'"),
+        ({"unlabelled": "ignore"}, {"y": [None] * len(X)}, "missing in every row"),
+        ({"favourable": None}, {"y": Y.astype(object).replace("bad", 0)}, "mixes text and numbers"),
         ({"randomised": True, "evidence": "cross-fitted"}, {}, "no cut-off to set"),
         ({"caution": 1, "confidence": 0.9}, {}, "not both"),
         ({"increasing": "incme"}, {}, "Did you mean 'income'"),

@@ -101,6 +101,17 @@ def test_a_pipeline_sees_every_column_in_its_place_and_nothing_of_the_group():
     pd.testing.assert_frame_equal(seen[-1], expected)
 
 
+def test_a_pipeline_gets_special_codes_as_they_were_written():
+    seen = []
+    rows = X[["income", "hours"]].assign(hours=X["hours"].mask(X.index % 7 == 0, -9))
+    spy = FunctionTransformer(lambda rows: seen.append(rows) or rows / 1e4)
+    options = {"learner": make_pipeline(spy, LogisticRegression())}
+    fitted = BaselineClassifier(data_options={"code": "hours=-9"}, **options).fit(rows, Y)
+    fitted.predict(rows)
+    assert fitted.model_.schema.features[1].codes
+    pd.testing.assert_frame_equal(seen[-1], rows.astype(float))
+
+
 @pytest.mark.parametrize(
     ("kind", "learner", "given", "message"),
     [
