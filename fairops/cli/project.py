@@ -12,8 +12,7 @@ import typer
 
 from ..errors import GateError, InputError, NoModelError, did_you_mean
 from .audit import NOT_SHOWN
-from .failures import explained
-from .interrupts import INTERRUPTED
+from .failures import INTERRUPTED, explained
 from .main import app, main
 
 _OUTCOMES: dict[Any, str] = {0: "done", NOT_SHOWN: "not_shown", INTERRUPTED: "interrupted"}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import Console
 
-from .interrupts import interruptible
+from .failures import interruptible
 from .terminal import AsJson, err, out, print_json
 
 if TYPE_CHECKING:
@@ -63,16 +63,16 @@ def reproduce(
 ) -> None:
     """Rerun the papers' experiments, and say which of their claims hold."""
     with interruptible("run the same command again"), redirect_stdout(sys.stderr):
+        from ..output.progress import progress_bar
         from ..reproductions import run
         from ..reproductions.options import Options
-        from .bar import progress_bar
 
         files = {name: file for name, file in (("compas", compas), ("infor", infor)) if file}
         names = tuple(name.casefold() for name in only or ())
         options = Options(
             quick, folds, inner_folds, epochs, exact_kernel, blind, seed, names, files
         )
-        with progress_bar() as show:
+        with progress_bar(err) as show:
             listener = run.Listener(
                 lambda text: err.print(text, soft_wrap=True),
                 lambda done, planned: show(done / planned, f"Fitting: {done} of {planned} jobs"),

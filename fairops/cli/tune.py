@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from .interrupts import interruptible
+from .failures import interruptible
 from .options import with_settings
 from .terminal import AsJson, err, out, print_json
 
 if TYPE_CHECKING:
     from ..config.settings import Settings
+    from ..gates.results import GateReport
+    from ..population.dataset import Dataset
 
 commands = typer.Typer()
 
@@ -26,11 +28,16 @@ def tune(settings: Settings, as_json: AsJson = False) -> None:
     started = time.monotonic()  # loading the libraries counts towards a time budget
     with interruptible("run the same command with --resume"), redirect_stdout(sys.stderr):
         from ..jobs import tuning
-        from .bar import progress_bar
-        from .progress import Display
+        from ..jobs.progress import Progress
+        from ..output.progress import progress_bar
         from .summary import print_summary
+        from .validate import print_checks
 
-        with progress_bar() as show:
+        class Display(Progress):
+            def checked(self, dataset: Dataset, gates: GateReport) -> None:
+                print_checks(dataset, gates, self.console)
+
+        with progress_bar(err) as show:
             display = Display(err, show, settings.time_budget, started)
             outcome = tuning.tune(settings, watcher=display, started=started)
     print_summary(outcome, err if as_json else out)

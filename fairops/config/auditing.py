@@ -61,7 +61,7 @@ class CheckOptions(Record):
     """How to check a model. All else is taken from the run that tuned it."""
 
     weight: Text | None = table(None, "COL", f"Sampling weights. {_AS_TUNED}")
-    person: Text | None = table(None, "COL", f"Whose row it is, to widen the bounds. {_AS_TUNED}")
+    person: Text | None = table(None, "COL", f"The column of people or clusters. {_AS_TUNED}")
     decimal: DecimalMark | None = table(None, "MARK", f"{DECIMAL_HELP} {_AS_TUNED}")
     date_order: DateOrder | None = table(None, "ORDER", f"{DATE_ORDER_HELP} {_AS_TUNED}")
     unlabelled: Unlabelled | None = judging(None, "HOW", f"{UNLABELLED_HELP} {_AS_TUNED}")

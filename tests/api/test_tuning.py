@@ -108,6 +108,17 @@ def test_the_json_names_the_evidence_and_the_directions(outcome):
     assert list(result["directions"].items()) == list(outcome.model.directions)
 
 
+def test_a_renewal_needs_only_the_model_and_the_new_table(outcome, tmp_path):
+    loans(1000, seed=6).to_csv(tmp_path / "june.csv", index=False)
+    found = fairops.validate(tmp_path / "june.csv", renew="loans", seed=3).settings
+    changed = {"data": str(tmp_path / "june.csv"), "renew": "loans", "seed": 3, "jobs": None}
+
+    assert found == outcome.settings.model_copy(update=changed)
+    assert run("validate", "--renew", "loans", "--data", tmp_path / "june.csv").status == 0
+    with pytest.raises(InputError, match="Did you mean 'loans'"):
+        fairops.validate(tmp_path / "june.csv", renew="loan")
+
+
 def test_validate_gives_what_the_command_prints_from_any_kind_of_table(tmp_path):
     frame, path = loans(1000), tmp_path / "loans.csv"
     frame.to_csv(path, index=False)
@@ -135,9 +146,10 @@ def test_a_gates_warning_reaches_a_plain_scripts_standard_error(tmp_path):
 
 def test_validate_returns_a_stop_and_warns_of_it():
     frame = loans(1000).assign(paid=lambda rows: rows["repaid"] == "good")
-    with pytest.warns(GateWarning, match="stops the run.*'paid'"):
+    with pytest.warns(GateWarning, match="stops the run.*'paid'") as warned:
         found = fairops.validate(frame, **ROLES)
 
+    assert {w.filename for w in warned if w.category is GateWarning} == {__file__}
     assert not found.passed
     with pytest.raises(GateError, match="paid"):
         found.require_passed()

@@ -1,3 +1,0 @@
-from .failures import INTERRUPTED, interruptible
-
-__all__ = ["INTERRUPTED", "interruptible"]
