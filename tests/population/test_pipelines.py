@@ -183,7 +183,8 @@ def test_bundled_pipelines_have_the_thesis_counts(name, counts, leak):
     dataset = prepare(
         load_settings(name, {"keep_rows": {"part": "train"}} if name == "adult" else {})
     )
-    by_label = dataset.label_counts()[0].sum(axis=0).tolist()
+    by_label = dataset.label_counts()[0].sum(axis=0)[:, :2].tolist()
+    assert dataset.unlabelled_rows == 0
     assert dict(zip(dataset.schema.groupings[0].names, by_label, strict=True)) == counts
     assert leak in dataset.table
     assert leak not in kinds(dataset)
