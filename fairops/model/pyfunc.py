@@ -2,52 +2,92 @@
 
 from __future__ import annotations
 
-import os
-import sys
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from numbers import Real
 from pathlib import Path
-from traceback import walk_stack
 from typing import Any
 
 import pandas as pd
 
+from ..errors import CellError
+from .coerce import MISSING, is_plain_number, key
 from .file import loads
 from .model import Model
+from .schema import columns_of
+
+EXACT = "exact"  # the parameter that says that no CSV reader has guessed at the cells
 
 
-@dataclass(frozen=True)
 class Pyfunc:
-    model: Model
+    def __init__(self, model: Model) -> None:
+        self._model, self._doubts = model, list(_doubts(model))
 
-    def predict(self, rows: pd.DataFrame, params: Any = None) -> Any:
-        """`decision`, `score` and `probability`, a row for each input row, in order."""
-        answers = pd.DataFrame(self.model.decisions(rows)._asdict(), index=rows.index)
-        return answers["decision"].to_numpy() if _is_for_classifier_evaluator() else answers
+    def predict(self, rows: pd.DataFrame, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """Decide each row.
+
+        MLflow lets pandas guess the types in a CSV, and does not tell a model when it has. So a
+        cell that such a guess may have changed is refused, unless `params` has `exact`.
+
+        Returns:
+            The columns of `Model.decisions`, with the index of `rows`.
+        """
+        table = columns_of(rows, self._model.columns)
+        for column, is_doubtful, why in () if params and params.get(EXACT) else self._doubts:
+            for position, cell in enumerate(table[column]):
+                if is_doubtful(cell):
+                    mend = f'If the rows are not from a CSV, pass params={{"{EXACT}": true}}'
+                    raise CellError(position, column, f"{why}. {mend}")
+        answers = self._model.decisions(table)._asdict()
+        if "tier" in answers:
+            answers["tier"] = pd.array(answers["tier"], "Int64")
+        return pd.DataFrame(answers, index=rows.index)
 
 
-def _is_for_classifier_evaluator() -> bool:
-    """That of `mlflow.models.evaluate` takes labels alone, and ignores its own `predictions=`."""
-    callers = (frame.f_globals.get("__name__") for frame, _ in walk_stack(sys._getframe()))
-    return "mlflow.models.evaluation.evaluators.classifier" in callers
+def _doubts(model: Model) -> Iterator[tuple[str, Callable[[Any], bool], str]]:
+    """Each column whose cells pandas can change, the test for such a cell, and the reason."""
+    groupings = model.schema.groupings if model.rule.reads_group else ()
+    sources = [own.source for grouping in groupings for own in grouping.attributes if own.source]
+    for column in (*model.schema.features, *sources):
+        if column.kind == "number" and column.decimal == "comma":
+            why = "MLflow reads 8.500 in a CSV as 8.5, and this model as 8500. Write 8500 or 8,5"
+            yield column.name, _may_be_thousands, why
+
+    # A feature finds its category 01234 by 1234, if no other has that number. A group does not.
+    known = [(feature.column, feature.categories, True) for feature in model.encoder.features]
+    for grouping in groupings:
+        for place, own in enumerate(grouping.attributes):
+            listed = [value for band in own.bands for value in band.values]
+            listed += [] if own.bands else [member[place] for member in grouping.members]
+            known.append((own.column, (*listed, *dict(own.merged)), False))
+    for name, values, finds_by_number in known:
+        words = set(filter(None, values))
+        if lost := sorted(words & (MISSING | {"none"})):
+            why = f"MLflow can read the category {lost[0]!r} in a CSV as missing"
+            yield name, _is_null, f"{why}. Write it in lower case, and a missing value as ?"
+        spellings: dict[float, set[str | None]] = {}
+        for word in filter(is_plain_number, words):
+            number = float(word)
+            is_found = finds_by_number and abs(number) < 2**53
+            spellings.setdefault(number, set()).update({word} if is_found else {word, key(number)})
+        if shared := {number for number, own in spellings.items() if len(own) > 1}:
+            why = "MLflow reads 01 and 1 in a CSV as one number, and this model tells them apart"
+            yield name, partial(_is_among, shared), f"{why}. Send JSON, or use `fairops predict`"
+
+
+def _may_be_thousands(cell: Any) -> bool:
+    return isinstance(cell, float) and 1 <= abs(cell) < 1000 and round(float(cell), 3) == cell
+
+
+def _is_null(cell: Any) -> bool:
+    return isinstance(cell, float) and math.isnan(cell)
+
+
+def _is_among(numbers: set[float], cell: Any) -> bool:
+    return isinstance(cell, Real) and float(cell) in numbers
 
 
 def _load_pyfunc(path: str) -> Pyfunc:
-    # MLflow sets this variable in the process that it starts to serve one model.
-    server = sys.modules.get("mlflow.pyfunc.scoring_server")
-    if server and server._SERVER_MODEL_PATH in os.environ:
-        vars(server)["parse_csv_input"] = _csv_as_text
+    """The entry point that MLflow asks of a `loader_module`."""
     return Pyfunc(loads(Path(path).read_bytes()))
-
-
-def _csv_as_text(csv_input: Any, schema: Any = None) -> pd.DataFrame:
-    """A request's CSV, left for the model to read.
-
-    MLflow's parser lets pandas guess from the batch, which turns 8.500 into 8.5 and the category
-    "None" into a null. A signature of strings would stop that, but would refuse every frame that
-    holds numbers. The model pins its MLflow.
-    """
-    try:
-        return pd.read_csv(csv_input, dtype=str, keep_default_na=False)
-    except ValueError as error:
-        refusal = sys.modules["mlflow.exceptions"].MlflowException.invalid_parameter_value
-        raise refusal(f"Cannot read the CSV: {error}") from None

@@ -11,15 +11,19 @@ import yaml
 from mlflow import pyfunc
 from mlflow.models import Model as Manifest
 from mlflow.models import ModelSignature
-from mlflow.types.schema import AnyType, ColSpec, Schema
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 from ..model.file import FILE_NAME, loads
 from ..model.model import Model
+from ..model.pyfunc import EXACT
 from ..output import vendoring
 from .artifacts import write_files
 
 MANIFEST_FILE = "MLmodel"
 _LABEL_TYPES = {str: "string", bool: "boolean", int: "long", float: "double"}
+# A refusal has no tier, and `spark_udf` cannot return a null for a long.
+_ANSWER_TYPES = {"score": "double", "probability": "double", "tier": "double", "points": "long"}
+_NULLABLE = ("probability", "tier")
 
 
 def save_pyfunc(content: bytes, path: Path) -> None:
@@ -35,10 +39,11 @@ def fold_folders(contents: Sequence[bytes]) -> dict[str, dict[str, bytes]]:
 def pyfunc_files(content: bytes, like: Model | None = None) -> dict[str, bytes]:
     """The model file `content` as a folder that MLflow loads without fairops."""
     model, code = like or loads(content), vendoring.code(vendoring.TO_DECIDE)
-    columns = tuple(dict.fromkeys(model.columns + model.schema.group_columns))
-    decision = _LABEL_TYPES[type(model.schema.favourable)]
+    answers = model.decisions({name: [] for name in model.columns})._asdict()
+    types = _ANSWER_TYPES | {"decision": _LABEL_TYPES[type(model.schema.favourable)]}
+    outputs = tuple((name, types[name]) for name in answers)
     return {
-        MANIFEST_FILE: _manifest(code.package, columns, decision),
+        MANIFEST_FILE: _manifest(code.package, tuple(dict.fromkeys(model.columns)), outputs),
         FILE_NAME: content,
         f"{code.package}.zip": code.zipped,
         **_environment(*vendoring.requirements(content, ("mlflow", "pandas"))),
@@ -46,13 +51,15 @@ def pyfunc_files(content: bytes, like: Model | None = None) -> dict[str, bytes]:
 
 
 @cache
-def _manifest(package: str, columns: tuple[str, ...], decision: str) -> bytes:
-    # MLflow quotes the rows when it refuses them, and its casts truncate numbers. So every column
-    # is optional and of any type here, and the model does the checking.
-    answers = [ColSpec(decision, "decision"), ColSpec("double", "score")]
+def _manifest(
+    package: str, columns: tuple[str, ...], outputs: tuple[tuple[str, str], ...]
+) -> bytes:
+    # MLflow's casts truncate numbers, so the types are open and the model checks them. No column
+    # is optional, since `spark_udf` would fill one that was forgotten with nulls.
     signature = ModelSignature(
-        inputs=Schema([ColSpec(AnyType(), name, required=False) for name in columns]),
-        outputs=Schema([*answers, ColSpec("double", "probability", required=False)]),
+        inputs=Schema([ColSpec(AnyType(), name) for name in columns]),
+        outputs=Schema([ColSpec(kind, name, name not in _NULLABLE) for name, kind in outputs]),
+        params=ParamSchema([ParamSpec(EXACT, "boolean", False)]),
     )
     manifest = Manifest(signature=signature, model_uuid=None)
     pyfunc.add_to_model(
