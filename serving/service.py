@@ -1,60 +1,48 @@
 """The BentoML service. `fairops package` puts it in a bento, beside one version of one model."""
 
-import gc
+import json
 import os
 from pathlib import Path
 from typing import Any
 
 import bentoml
-from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
 
 from fairops.deploy.runtime import hosting
 from fairops.deploy.runtime.access import WORKERS
-from fairops.deploy.runtime.handler import Handler
 from fairops.deploy.runtime.release import Release
-from fairops.deploy.runtime.replies import reply
+from fairops.deploy.runtime.uploads import BODY_SECONDS, MAX_REQUESTS
 
 with hosting.or_exit():
     RELEASE = Release.open(Path(__file__).parent)
-
-
-def model(request: Request) -> Response:
-    return reply(RELEASE.describe())
-
-
-def fairness(request: Request) -> Response:
-    return bentoml.get_current_service().handler.fairness()
+_WORKERS = int(os.environ.get(WORKERS, 1))
 
 
 @bentoml.service(
-    service_class=hosting.Guarded,
-    workers=int(os.environ.get(WORKERS, 1)),
+    workers=_WORKERS,
+    traffic={"timeout": BODY_SECONDS + 30, "max_concurrency": MAX_REQUESTS * _WORKERS},
     envs=[{"name": "BENTOML_DO_NOT_TRACK", "value": "true"}],
-    # The access log repeats headers of the request. /metrics counts requests instead.
+    # Its access log and its traces repeat parts of a request, and its metrics keep twenty series
+    # for each unknown URL. /metrics is our own.
     logging={"access": {"enabled": False}},
+    tracing={"excluded_urls": ".*"},
+    metrics={"enabled": False},
 )
-@bentoml.asgi_app(Starlette(routes=[Route("/model", model), Route("/fairness", fairness)]))
 class Fairops:
-    release = RELEASE
+    """Decisions and their reasons. GET /docs.json has this model's columns."""
 
     @bentoml.on_deployment
     @staticmethod
     def prepare() -> None:
-        hosting.prepare(RELEASE)
+        hosting.start_supervisor(RELEASE)
 
-    def __init__(self) -> None:
-        hosting.warm_up(RELEASE)
-        self.handler = Handler(RELEASE, Path(os.environ["PROMETHEUS_MULTIPROC_DIR"]))
-        self.handler.keep_snapshots()
-        gc.freeze()  # or each full collection would go through all that the libraries loaded
+    # BentoML's client learns the routes from these. Over HTTP, the middleware answers for them.
+    @bentoml.api
+    def predict(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        return {**RELEASE.predict(RELEASE.read(json.dumps({"rows": rows}).encode(), "predict"))}
 
-    @bentoml.api(input_spec=hosting.Unparsed)
-    async def predict(self, rows: Request) -> dict[str, Any]:
-        return await self.handler.predict(rows)  # type: ignore[return-value]
+    @bentoml.api
+    def explain(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        return {**RELEASE.explain(RELEASE.read(json.dumps({"rows": rows}).encode(), "explain"))}
 
-    @bentoml.api(input_spec=hosting.Unparsed)
-    async def explain(self, rows: Request) -> dict[str, Any]:
-        return await self.handler.explain(rows)  # type: ignore[return-value]
+
+Fairops.add_asgi_middleware(hosting.start_worker, release=RELEASE)  # type: ignore[attr-defined]

@@ -45,7 +45,8 @@ def package(
     if file:
         # BentoML reads a relative path from the root.
         lines.append(f"Import it elsewhere:  bentoml import {shlex.quote(str(file.absolute()))}")
-    lines.append(f"Serve it:             FAIROPS_TOKEN=SECRET bentoml serve {bento.tag}")
+    settings = "BENTOML_DO_NOT_TRACK=true FAIROPS_TOKEN=SECRET"
+    lines.append(f"Serve it:             {settings} bentoml serve {bento.tag}")
     lines.append(f"Make a container:     bentoml containerize {bento.tag}")
     out.print("\n".join(lines), soft_wrap=True)
 

@@ -3,34 +3,45 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import bentoml
-from bentoml._internal.configuration.containers import BentoMLContainer
+from bentoml.exceptions import NotFound
 from filelock import FileLock
 
 
 def main(tag: str, stage: str, export: str | None = None) -> None:
-    name, version = tag.split(":")
-    stored = Path(BentoMLContainer.bento_store_dir.get(), name, version)
-    with FileLock(Path(BentoMLContainer.tmp_bento_store_dir.get(), "fairops.lock")):
-        # Serving leaves bytecode behind, which holds paths of this machine.
-        for cache in list(stored.rglob("__pycache__")):
-            shutil.rmtree(cache)
-        if not _is_whole(stored, Path(stage)):
-            shutil.rmtree(stored, ignore_errors=True)
-            bentofile = str(Path(stage, "bentofile.yaml"))
+    home = Path(os.environ.get("BENTOML_HOME", "~/bentoml")).expanduser()
+    with FileLock(home / "fairops.lock"):
+        stored = _stored(tag)
+        if not (stored and _is_whole(stored, Path(stage))):
+            with suppress(NotFound):
+                bentoml.delete(tag)
+            bentofile, (name, version) = str(Path(stage, "bentofile.yaml")), tag.split(":")
             bentoml.bentos.build_bentofile(bentofile, name=name, version=version, build_ctx=stage)
         if export:
             bentoml.export_bento(tag, export)
-    print(json.dumps(str(stored)))
+    print(json.dumps(bentoml.get(tag).path))
+
+
+def _stored(tag: str) -> Path | None:
+    try:
+        stored = Path(bentoml.get(tag).path)
+    except Exception:  # it is absent, or its bento.yaml is, or that cannot be read
+        return None
+    # Serving leaves bytecode behind, which holds paths of this machine.
+    for cache in list(stored.rglob("__pycache__")):
+        shutil.rmtree(cache)
+    return stored
 
 
 def _is_whole(stored: Path, stage: Path) -> bool:
-    """False for a bento that is absent, was edited, or was left half written."""
-    parts = ("bento.yaml", "env/python/requirements.txt", "env/docker/Dockerfile")
+    """False for a bento that was edited, or was left half written."""
+    parts = ("env/python/requirements.txt", "env/docker/Dockerfile")
     has_parts = all((stored / part).is_file() for part in parts)
     return has_parts and _contents(stored / "src") == _contents(stage)
 

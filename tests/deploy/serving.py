@@ -1,5 +1,6 @@
-"""Real servers for tests, on free loopback ports."""
+"""Real servers for tests, on free loopback ports, and the service's routes without one."""
 
+import asyncio
 import socket
 import subprocess
 import sys
@@ -64,6 +65,32 @@ def served(reference, *options):
     """The real `fairops serve`, as its base URL."""
     with serving(reference, *options) as running:
         yield running.url
+
+
+def routes_of(release, folder, monkeypatch):
+    """The service's own routes as an ASGI app in this process, with no BentoML behind them."""
+    from prometheus_client import values
+    from starlette.applications import Starlette
+
+    from fairops.deploy.runtime.access import Access
+    from fairops.deploy.runtime.app import App
+    from fairops.deploy.runtime.counters import Counters
+
+    # The library chooses where counts go when it is imported, which a worker does only once.
+    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(folder))
+    monkeypatch.setattr(values, "ValueClass", values.MultiProcessValue())
+    return App(Starlette(), release, Access(b"", frozenset()), Counters(release.model, folder))
+
+
+def ask(app, route, **request):
+    """POST to such an app if there is a body, else GET."""
+
+    async def exchange():
+        transport = httpx.ASGITransport(app)
+        async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
+            return await client.request("POST" if request else "GET", route, **request)
+
+    return asyncio.run(exchange())
 
 
 def _wait_for(running, probe, seconds=240):

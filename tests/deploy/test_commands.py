@@ -80,6 +80,9 @@ def test_packaging_again_mends_a_damaged_bento(store):
     )
     assert (source / "model.zip").read_bytes() == whole
     assert (store / "my loans#1.bento").stat().st_size > len(whole) / 2
+    (source.parent / "bento.yaml").unlink()  # as a build that was killed leaves it
+    assert run("package", "loans", "--json").json == first
+    assert (source.parent / "bento.yaml").is_file()
 
 
 @pytest.mark.parametrize("out", ["people.csv", "absent/loans.bento"])

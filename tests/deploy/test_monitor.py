@@ -4,29 +4,44 @@ import numpy as np
 import pytest
 from scipy.stats import betabinom, binom
 
+from fairops.deploy.runtime.counters import Snapshots
 from fairops.deploy.runtime.monitor import log_evidence, report
-from fairops.deploy.runtime.snapshots import Snapshots
+from fairops.deploy.runtime.release import Release
 from fairops.fairness.constraints import Constraints
-from fairops.fairness.counts import Counts
 from fairops.fairness.limits import Limit
+from fairops.model.groups import Attribute, Grouping
+from tests.deploy.making import linear, records
+from tests.deploy.serving import ask, routes_of
+from tests.support import loans
 
 DIFFERENCE, RATIO = "demographic_parity_difference<=0.05", "demographic_parity_ratio>=0.8"
-ODDS = "equalized_odds_difference<=0.05"
-COUNTS = Counts.of(np.ones((2, 2)))
+ODDS, FLOOR = "equalized_odds_difference<=0.05", "selection_rate_group_min>=0.25"
+NOBODY = [(0, 0), (0, 0)]
 
 
-def watched(groups, *limits, unseen=(0, 0), unknown=(0, 0), snapshots=None, **certified):
-    """`groups` has each group's refusals and favourable decisions."""
+def grouping(column, names, reference=None):
+    members = tuple((name.lower(),) for name in names)
+    return Grouping(column, (Attribute(column, column),), names, members, reference=reference)
+
+
+def release_of(limits, sex, strata=None, tiers=(), parts=(), counts=()):
     certificate = {
         "confidence": 0.95,
-        "limits": [{"limit": limit, "estimate": 0.01} for limit in limits or [DIFFERENCE]],
-        "counts": {"model": replace(COUNTS, **certified).to_json()},
-        "groups": {"sex": {f"group {n}": {"selection_rate": 0.3} for n in range(len(groups))}},
+        "limits": [{"limit": limit, "estimate": 0.01, "parts": parts} for limit in limits],
+        "counts": {"model": counts},
+        "groups": {"sex": {name: {"selection_rate": 0.3} for name in sex.names}},
     }
-    tallies = [np.array([*groups, unseen, unknown])]
+    schema = replace(linear().schema, groupings=(sex,), strata=strata)
+    return Release("loans", 1, replace(linear(), schema=schema, tiers=tiers), certificate)
+
+
+def watched(groups, *limits, others=NOBODY, snapshots=None, reference=None, **certified):
+    """`groups` has each group's refusals and favourable decisions."""
+    sex = grouping("sex", tuple(f"group {n}" for n in range(len(groups))), reference)
+    tallies = [np.array([[*groups, *others]])]
     if snapshots is not None:
         snapshots.add(tallies)
-    return report(certificate, tallies, snapshots or ())
+    return report(release_of(limits or [DIFFERENCE], sex, **certified), tallies, snapshots or ())
 
 
 @pytest.mark.parametrize("limit", [DIFFERENCE, RATIO])
@@ -44,7 +59,16 @@ def test_the_evidence_is_the_mixture_over_the_best_rates_that_keep_the_limit(lim
     assert reverse == -np.inf
 
 
-@pytest.mark.parametrize(("limit", "rates"), [(DIFFERENCE, (0.3, 0.35)), (RATIO, (0.4, 0.5))])
+def test_the_evidence_against_a_floor_is_the_mixture_over_the_floor_s_likelihood():
+    hits, rows = np.array([30, 60]), np.array([200, 200])
+    below, above = log_evidence(Constraints.of([Limit.parse(FLOOR)], [2]), hits, rows, [None] * 2)
+    expected = betabinom.logpmf(30, 200, 0.5, 0.5) - binom.logpmf(30, 200, 0.25)
+    assert (below, above) == (pytest.approx(expected), -np.inf)
+
+
+@pytest.mark.parametrize(
+    ("limit", "rates"), [(DIFFERENCE, (0.3, 0.35)), (RATIO, (0.4, 0.5)), (FLOOR, (0.25, 0.25))]
+)
 def test_traffic_right_on_the_limit_is_not_called_breached_by_polling(
     limit, rates, tmp_path_factory
 ):
@@ -75,6 +99,8 @@ def test_traffic_right_on_the_limit_is_not_called_breached_by_polling(
         ([(700, 300), (700, 300), (950, 50)], DIFFERENCE, "breached"),
         ([(97_000, 3000), (94_000, 6000)], DIFFERENCE, "ok"),
         ([(97_000, 3000), (94_000, 6000)], RATIO, "breached"),
+        ([(760, 240), (100, 900)], FLOOR, "ok"),
+        ([(850, 150), (850, 150)], FLOOR, "breached"),
     ],
 )
 def test_status(groups, limit, status):
@@ -84,7 +110,7 @@ def test_status(groups, limit, status):
 def test_a_long_good_history_does_not_hide_a_shift(tmp_path):
     snapshots, usual = Snapshots(tmp_path), np.array([(700, 300), (700, 300)])
     for batches in range(1, 501):
-        snapshots.add([np.array([*batches * usual, (0, 0), (0, 0)])])
+        snapshots.add([np.array([[*batches * usual, *NOBODY]])])
     assert 5 < len(list(snapshots)) < 13
     shifted = 500 * usual + [(2100, 900), (2700, 300)]
     assert watched(shifted)["status"] == "ok"
@@ -94,7 +120,7 @@ def test_a_long_good_history_does_not_hide_a_shift(tmp_path):
 
 
 def test_undefined_rates_are_null_and_all_rows_are_accounted_for():
-    live = watched([(6, 2), (0, 0)], unseen=(1, 2), unknown=(4, 1))
+    live = watched([(6, 2), (0, 0)], others=[(1, 2), (4, 1)])
     [grouping] = live["groupings"]
     assert [group["selection_rate"] for group in grouping["groups"]] == [0.25, None]
     assert (grouping["unseen_rows"], grouping["unknown_rows"], live["rows"]) == (3, 5, 16)
@@ -112,7 +138,7 @@ def test_a_limit_on_outcomes_is_never_called_ok():
 @pytest.mark.parametrize(("limit", "below"), [(DIFFERENCE, 0.2), (RATIO, 0.6)])
 def test_against_a_reference_only_a_group_that_falls_below_it_is_a_breach(limit, below):
     groups = [(700, 300), (500, 500), (100, 900)]
-    lowest, middle = (watched(groups, limit, references=(code,)) for code in (0, 1))
+    lowest, middle = (watched(groups, limit, reference=code) for code in (0, 1))
     assert (lowest["status"], middle["status"]) == ("ok", "breached")
     assert middle["limits"][0]["live"] == pytest.approx(below)
     assert middle["groupings"][0]["reference"] == "group 1"
@@ -120,5 +146,47 @@ def test_against_a_reference_only_a_group_that_falls_below_it_is_a_breach(limit,
 
 def test_a_weighted_certificate_is_watched_on_plain_counts_and_says_so():
     groups = [(900, 100), (100, 900)]
-    live = watched(groups, weighting=Weighting(COUNTS, COUNTS))
+    live = watched(groups, counts={"weighting": []})
     assert "weighted" in live.pop("note") and live == watched(groups)
+
+
+def test_a_breach_inside_one_stratum_or_tier_is_found_though_the_whole_is_even():
+    # By stratum, group and the number of cut-offs passed. Each group gets half in all.
+    even, nobody = [(500, 250, 250)] * 2, [(0, 0, 0)] * 2
+    strata = [even, [(500, 100, 400), (500, 400, 100)], [(20, 5, 5)] * 2, [(0, 9, 0), (9, 0, 0)]]
+    jobs, sex = grouping("job", ("care", "sales", "trade")), grouping("sex", ("F", "M"))
+    certified = [{"stratum": "sales", "tier": 1, "estimate": 0.02}]
+    release = release_of([DIFFERENCE, ODDS], sex, jobs, tiers=(1.0,), parts=certified)
+    live = report(release, [np.array([[*groups, *nobody] for groups in strata])])
+    parity, odds = live["limits"]
+    assert [(p["stratum"], p["tier"], p["status"]) for p in parity["parts"]] == [
+        ("care", 1, "ok"),
+        ("care", 2, "ok"),
+        ("sales", 1, "breached"),
+        ("sales", 2, "ok"),
+        ("trade", 1, "not_enough_data"),
+        ("trade", 2, "not_enough_data"),
+    ]
+    assert parity["live"] == parity["parts"][2]["breach"]["live"] == pytest.approx(0.3)
+    assert [part["certified"] for part in parity["parts"]] == [None, None, 0.02, None, None, None]
+    assert (live["status"], live["not_covered_rows"], live["rows"]) == ("breached", 18, 4078)
+    assert {(part["status"], part["live"]) for part in odds["parts"]} == {("needs_outcomes", None)}
+
+
+def test_the_service_s_parts_are_a_count_of_its_own_answers(tmp_path, monkeypatch):
+    jobs, sex = grouping("job", ("care", "clerk", "sales")), grouping("sex", ("Female", "Male"))
+    release = release_of([DIFFERENCE, FLOOR], sex, jobs, tiers=(2.0, 1.0))
+    app, rows = routes_of(release, tmp_path, monkeypatch), loans(600, seed=4)
+    rows.loc[:9, "job"], rows.loc[10:14, "sex"] = None, "Other"
+    answers = ask(app, "/predict", json={"rows": records(rows)}).json()["predictions"]
+    tiers = np.array([answer["tier"] for answer in answers], float)
+    live = ask(app, "/fairness").json()
+    assert live["not_covered_rows"] == (~rows["job"].isin(jobs.names)).sum()
+    for parity, floor in zip(*(limit["parts"] for limit in live["limits"]), strict=True):
+        inside = rows["job"] == parity["stratum"]
+        rates = [(tiers <= parity["tier"])[inside & (rows["sex"] == g)].mean() for g in sex.names]
+        assert (parity["live"], floor["live"]) == pytest.approx((np.ptp(rates), min(rates)))
+    assert len(live["limits"][0]["parts"]) == 9
+    best = ((rows["job"] == "sales") & (rows["sex"] == "Male") & (tiers == 1)).sum()
+    labels = 'group="Male",grouping="sex",membership="known",stratum="sales",tier="1"'
+    assert f'{{decision="favourable",{labels}}} {best}.0' in ask(app, "/metrics").text

@@ -1,4 +1,4 @@
-"""Slow work, and callers who stall or leave: the guard and the handler under a real Uvicorn."""
+"""Slow work, and callers who stall or leave: the service's routes under a real Uvicorn."""
 
 import json
 import logging
@@ -13,16 +13,13 @@ from threading import Event, Thread
 import httpx
 import pytest
 import uvicorn
-from starlette.applications import Starlette
-from starlette.routing import Route
 
-from fairops.deploy.runtime import connections, uploads
-from fairops.deploy.runtime.access import Access
-from fairops.deploy.runtime.guard import Guard
-from fairops.deploy.runtime.handler import Handler
+from fairops.deploy.runtime import uploads
 from fairops.deploy.runtime.release import Release
+from fairops.model.reasons import profiles
 from fairops.model.rules import Rule
 from tests.deploy.making import linear
+from tests.deploy.serving import routes_of
 
 ROW = {"income": 41_000, "debts": 5, "hours": 40, "job": "clerk"}
 HEAD = "POST {} HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n"
@@ -33,26 +30,25 @@ class Held(Rule):
 
     def __init__(self):
         self.go, self.steps = Event(), 0
+        self.sent = linear().inputs({name: [value] for name, value in ROW.items()}).matrix
 
     def margin(self, inputs):
         if (inputs.matrix[:, 0] == 13).any():
             raise RuntimeError(f"hours {inputs.matrix[0, 2]}")
-        if (inputs.matrix != inputs.matrix[0]).any():  # the rows sent are all alike
+        if (inputs.matrix != self.sent).any():
             self.steps += 1
             self.go.wait(30)
         return linear().rule.margin(inputs)
 
 
 class Service:
-    def __init__(self, folder):
+    def __init__(self, folder, monkeypatch):
         self.rule = Held()
-        handler = Handler(Release("loans", 1, replace(linear(), rule=self.rule), {}), folder)
-        routes = [
-            Route(f"/{name}", getattr(handler, name), methods=["POST"])
-            for name in ("predict", "explain")
-        ]
-        guard = Guard(Starlette(routes=routes), Access(b"", frozenset()))
-        config = uvicorn.Config(guard, http=connections.BoundedProtocol, log_config=None)
+        release = Release("loans", 1, replace(linear(), rule=self.rule), {})
+        self.rule.go.set()
+        profiles(release.model)  # found once, for a model that stores none
+        self.rule.go, self.rule.steps = Event(), 0
+        config = uvicorn.Config(routes_of(release, folder, monkeypatch), log_config=None)
         self.server, self.listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))
         self.address, self.sockets = self.listener.getsockname(), []
 
@@ -78,8 +74,8 @@ class Service:
 
 
 @pytest.fixture
-def service(tmp_path):
-    service = Service(tmp_path)
+def service(tmp_path, monkeypatch):
+    service = Service(tmp_path, monkeypatch)
     thread = Thread(target=service.server.run, args=([service.listener],))
     thread.start()
     yield service
@@ -163,38 +159,3 @@ def test_a_body_that_never_ends_is_given_up(service, monkeypatch):
     assert until_closed(service.open(HEAD.format("/predict", 100) + "{")).startswith(
         b"HTTP/1.1 408"
     )
-
-
-def test_a_header_has_a_deadline_that_dripping_does_not_move_and_slow_work_does_not_meet(
-    service, monkeypatch
-):
-    monkeypatch.setattr(connections, "HEADER_SECONDS", 0.5)
-    body = json.dumps({"rows": [ROW]})
-    patient = service.open(HEAD.format("/explain", len(body)) + body)
-    silent, dripping = service.open(""), service.open("POST /predict HTTP/1.1\r\nX: ")
-    with pytest.raises(ConnectionError):
-        for _ in range(400):
-            time.sleep(0.05)
-            dripping.sendall(b"x")
-    assert until_closed(silent) == b""
-    service.rule.go.set()
-    assert patient.recv(12) == b"HTTP/1.1 200"
-    patient.sendall(b"POST /pre")  # the next header, which ends Uvicorn's own timer
-    assert b"HTTP" not in until_closed(patient)
-
-
-def test_a_caller_that_never_reads_its_replies_is_cut_off(service, monkeypatch):
-    monkeypatch.setattr(connections, "REPLY_SECONDS", 0.2)
-    service.listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
-    body = json.dumps({"rows": [ROW] * 10_000})
-    service.open(HEAD.format("/predict", len(body)) + body)
-    wait_until(lambda: service.server.server_state.total_requests)
-    wait_until(lambda: not service.server.server_state.connections)
-
-
-def test_connections_past_the_limit_are_closed(service, monkeypatch):
-    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 3)
-    monkeypatch.setattr(connections, "HEADER_SECONDS", 60)
-    *_, last = [service.open("") for _ in range(4)]
-    assert until_closed(last) == b""
-    assert len(service.server.server_state.connections) == 3

@@ -4,24 +4,27 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import validate
 
 from fairops.deploy.runtime.access import Access
-from fairops.deploy.runtime.example import example
-from fairops.deploy.runtime.openapi import document
+from fairops.deploy.runtime.openapi import document, example
 from fairops.deploy.runtime.release import Release
 from fairops.deploy.runtime.replies import reply
 from fairops.errors import InputError
+from fairops.model.card import Binning, Bins
 from fairops.model.design import Design
 from fairops.model.encoder import Encoder
+from fairops.model.file import dumps
 from fairops.model.groups import Attribute, Band, Grouping
 from fairops.model.model import Model
-from fairops.model.rules import Threshold
+from fairops.model.rules import Lottery, Points, Rule, Threshold
 from fairops.model.schema import Column, Schema
 from fairops.model.scorers import Network
+from fairops.tracking.saving import save_pyfunc
 from tests.deploy.making import certificate_of, linear, records
 from tests.support import encoded, loans
 
@@ -129,7 +132,9 @@ def test_a_probability_follows_the_score_and_is_null_for_a_model_without_one():
 def test_the_description_gives_directions_evidence_references_and_categories():
     model = replace(linear(), directions=(("income", "increasing"),))
     plain = certificate_of(model)
-    counts = replace(plain.counts, references=(1,), weighting=Weighting(plain.counts, plain.counts))
+    counts = replace(plain.counts, plain=plain.counts.cells, squares=plain.counts.cells)
+    groupings = (replace(model.schema.groupings[0], reference=1),)
+    model = replace(model, schema=replace(model.schema, groupings=groupings))
     certificate = replace(plain, counts=counts, evidence_kind="cross-fitted")
     described = Release("loans", 1, model, certificate.to_json()).describe()
     assert described["directions"] == {"income": "increasing"}
@@ -139,6 +144,40 @@ def test_the_description_gives_directions_evidence_references_and_categories():
     assert income["direction"] == "increasing"
     assert job["categories"] == ["care", "clerk", "sales", "trade"]
     assert sex["categories"] == ["female", "male"]
+
+
+def test_a_model_that_draws_says_that_chance_is_a_reason():
+    rule = Lottery((linear(0).rule.scorer, linear(1).rule.scorer), (0.5, 0.5))
+    release = Release("loans", 1, replace(linear(), rule=rule), {})
+    batch = release.read(json.dumps({"rows": [ROW]}).encode(), "explain")
+    assert "draws" in release.explain(batch)["note"]
+
+
+def test_a_scorecard_s_points_and_tier_are_in_every_answer_and_schema(tmp_path):
+    import mlflow
+
+    income = Bins((Binning(amount=0, cuts=(35_000.0, 45_000.0)),))
+    card = Points(income, np.array([[0, 30, 90]]), np.array([480]), cut_off=500)
+    model, rows = replace(linear(), rule=card, tiers=(1.0,)), loans(50, seed=3)
+    expected = records(pd.DataFrame(model.decisions(rows)._asdict()))
+    assert {each["tier"] for each in expected} == {None, 1, 2} and "points" in expected[0]
+    release = Release("loans", 1, model, {"explanation": ""})
+    spec, batch = document(release), json.dumps({"rows": records(rows)}).encode()
+    for route, name in (("predict", "Prediction"), ("explain", "Explanation")):
+        answer = json.loads(reply(getattr(release, route)(release.read(batch, route))).body)
+        assert [
+            {key: each[key] for key in expected[0]} for each in answer["predictions"]
+        ] == expected
+        schemas = spec["components"]["schemas"]
+        validate(answer, schemas[f"{name}s"] | spec)
+        assert set(schemas[name]["required"]) == set(answer["predictions"][0])
+    plain = document(replace(release, model=linear()))["components"]["schemas"]["Prediction"]
+    assert list(plain["properties"]) == ["decision", "score", "probability"]
+
+    save_pyfunc(dumps(model), tmp_path)
+    loaded = mlflow.pyfunc.load_model(tmp_path, suppress_warnings=True)
+    assert records(loaded.predict(rows)) == expected
+    assert loaded.metadata.get_output_schema().input_names() == list(expected[0])
 
 
 def test_a_wide_model_explains_fewer_rows_at_once():
@@ -182,7 +221,6 @@ def test_the_schema_and_its_example_follow_awkward_columns():
         "class": "=1+1",
         "a`b": True,
         "model_config": "2024-12-31",
-        "age": 25,
     }
     assert row["properties"]["class"]["anyOf"][0]["enum"] == ["<script>", "=1+1"]
     release, content = Release("x", 1, model, {}), json.dumps(body["example"]).encode()
@@ -192,6 +230,22 @@ def test_the_schema_and_its_example_follow_awkward_columns():
         validate(json.loads(answer.body), spec["components"]["schemas"][name] | spec)
 
 
+def example_of(**changes):
+    return example(Release("x", 1, replace(linear(), **changes), {}))
+
+
+def test_the_example_has_a_group_only_if_the_model_reads_it_and_then_the_largest():
+    class ByGroup(Rule):
+        reads_group = True
+
+    assert "sex" not in example_of()
+    sizes = {"groups": {"sex": {"Female": {"rows": 30}, "Male": {"rows": 60}}}}
+    assert example(Release("x", 1, replace(linear(), rule=ByGroup()), sizes))["sex"] == "male"
+    banded = replace(awkward_model(), rule=ByGroup())
+    sizes = {"groups": {"age band": {"Prime": {"rows": 30}}}}
+    assert example(Release("x", 1, banded, sizes))["age"] == 25
+
+
 @pytest.mark.parametrize(
     ("values", "choices"),
     [
@@ -199,32 +253,30 @@ def test_the_schema_and_its_example_follow_awkward_columns():
         (np.repeat([10, 20, 99], [520, 280, 200]), {10, 20}),
         (1010 + 37 * (np.arange(1000) % 41), {1010 + 37 * n for n in range(41)}),
         (np.repeat([1, 2], [33, 27]), {1, 2}),
+        (np.repeat([7, 9, 10, 13], [120, 330, 250, 300]), {9}),
         (np.arange(1000) % 13, {6, 7}),
         (2005 + np.arange(1000) % 21, {2015, 2016}),
         (np.linspace(0.02, 0.5, 1000), {0.3}),
         (np.append(np.zeros(999), 987654.32), {0}),
     ],
-    ids=["code", "spaced codes", "many codes", "few rows", "count", "year", "ratio", "lone value"],
+    ids=["code", "spaced", "many", "few rows", "commonest", "count", "year", "ratio", "lone value"],
 )
 def test_the_example_of_a_number_looks_like_one_of_the_column_s(values, choices):
     frame = loans(len(values)).assign(hours=values)
-    shown = example(replace(linear(), encoder=encoded(frame)[1]))["hours"]
+    shown = example_of(encoder=encoded(frame)[1])["hours"]
     assert repr(shown) in map(repr, choices)
 
 
 def test_the_example_of_a_code_is_whole_though_format_1_kept_means_of_slices():
     income, debts, hours, job = linear().encoder.features
     hours = replace(hours, typical=tuple((mean, 0.2) for mean in (1.0, 1.0, 1.1, 2.0, 2.8)))
-    assert example(replace(linear(), encoder=Encoder((income, debts, hours, job))))["hours"] == 1
+    assert example_of(encoder=Encoder((income, debts, hours, job)))["hours"] == 1
 
 
 def test_the_example_is_made_of_aggregates_and_is_no_training_row():
-    row = example(linear())
-    assert row not in records(
-        loans().drop(columns="repaid").assign(sex=lambda f: f.sex.str.lower())
-    )
+    assert example_of() not in records(loans()[list(ROW)])
     features = tuple(replace(f, typical=(), categories=()) for f in linear().encoder.features)
-    bare = example(replace(linear(), encoder=Encoder(features)))
+    bare = example_of(encoder=Encoder(features))
     assert [bare[column] for column in ROW] == [None] * 4
 
 

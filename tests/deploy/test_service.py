@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import tarfile
@@ -125,11 +124,17 @@ def test_decisions_equal_the_model_s_in_a_batch_and_alone(bento, client):
     frame = people(1000, 1)
     expected = records(pd.DataFrame(bento.model.decisions(columns(frame))._asdict()))
     identity = {"name": "loans.eu", "version": 7}
-    assert send(client, frame) == {"predictions": expected, "model": identity}
+    answer = send(client, frame)
+    [debtor] = answer.pop("unknown")  # one income is below 0, as none was in training
+    assert debtor["values"] == [frame["income"].min()] and "far outside" in debtor["treatment"]
+    assert answer == {"predictions": expected, "model": identity}
     assert send(client, frame[3:4].drop(columns="sex"))["predictions"] == expected[3:4]
     explained = send(client, frame[:20], "/explain")["predictions"]
     assert [{key: each[key] for key in expected[0]} for each in explained] == expected[:20]
     assert {column for each in explained for column in each["reasons"]} == set(bento.model.columns)
+    for each, row in zip(explained, records(frame), strict=False):
+        assert [detail["code"] for detail in each["details"]] == each["reasons"]
+        assert all(detail["value"] == row[detail["column"]] for detail in each["details"])
 
 
 def test_the_service_describes_itself_and_its_example_works(client):
@@ -164,6 +169,8 @@ def test_a_bad_row_is_named_and_is_neither_counted_nor_logged(server, client):
     client.post("/predict", content=f'{{"rows": {SECRET}', headers=JSON)
     client.get(f"/{SECRET}")
     client.get(f"/model?name={SECRET}", headers={"Content-Type": SECRET})
+    for host in (f"{SECRET}:{SECRET}", f"[{SECRET}"):
+        assert client.get("/model", headers={"Host": host}).status_code == 400
     assert client.get("/fairness").json()["rows"] == before
     assert "initialized" in server.log and SECRET not in server.log
 
@@ -193,11 +200,9 @@ def test_only_probes_and_the_page_are_open(client):
     assert all(client.get(probe, headers=strange).is_success for probe in ("/livez", "/readyz"))
     page = client.get("/")
     assert "//" not in page.text and "'self'" in page.headers["Content-Security-Policy"]
-    assets = re.findall(r'(?:src|href)="(static[^"]+)"', page.text)
-    assert [client.head(asset).status_code for asset in assets] == [200, 200]
 
 
-def test_the_page_names_a_stray_character_lists_categories_and_tries_the_example(server):
+def test_the_page_names_a_stray_character_tries_the_example_and_shows_the_verdict(server):
     path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
     if path is None:
         lacking = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
@@ -219,16 +224,24 @@ def test_the_page_names_a_stray_character_lists_categories_and_tries_the_example
                 expect(page.locator("#sign-in output")).to_contain_text(message)
         listed = ["care", "clerk", "sales", "trade", *map(str.lower, GROUPS)]
         expect(page.locator("#columns td code")).to_have_text(listed)
-        page.click("#operations-default-predict .opblock-summary-control")
-        page.click("button.execute")
-        expect(page.locator(".live-responses-table")).to_contain_text('"probability"')
+        expect(page.locator("#verdict strong")).to_have_text("Certified")
+        for size in ({"width": 1280, "height": 720}, {"width": 375, "height": 667}):
+            page.set_viewport_size(size)
+            page.click("text='/explain'")
+            expect(page.locator("#answer")).to_contain_text('"reasons"')
+            expect(page.locator("#answer")).to_be_in_viewport(ratio=0.99)
+
+        def violated(route):
+            route.fulfill(json=route.fetch().json() | {"verdict": "violated"})
+
+        page.reload()
+        expect(page.locator("#sign-in")).to_be_visible()
+        page.route("**/model", violated)
+        page.fill("#sign-in input", TOKEN)
+        page.click("#sign-in button")
+        expect(page.locator("#verdict")).to_contain_text("Violated")
+        expect(page.locator("#verdict")).to_have_css("background-color", "rgb(176, 0, 32)")
         assert problems == []
-
-
-def test_a_half_sent_header_is_cut_off(server):
-    with socket.create_connection(("127.0.0.1", httpx.URL(server.url).port), 60) as connection:
-        connection.sendall(b"POST /predict HTTP/1.1\r\nHost: 127.")
-        assert connection.recv(1) == b""
 
 
 def series(client):

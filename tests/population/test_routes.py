@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fairops.deploy.runtime.release import Release
 from fairops.errors import CellError, InputError
 from fairops.learners.base import Task
 from fairops.learners.trees import LightGBM
@@ -24,6 +26,9 @@ from fairops.model.rules import Threshold
 from fairops.model.scorers import Network
 from fairops.model.unknown import IMPUTED, UNSEEN, unknown_values
 from fairops.tables.deciding import decide_file
+from fairops.tracking.store import open_store
+from tests.deploy.making import linear, new_run, records
+from tests.deploy.serving import ask, routes_of
 from tests.population.helpers import kinds, prepared
 from tests.support import encoded, loans
 
@@ -120,20 +125,114 @@ def test_any_spelling_gets_the_same_scores_by_every_route(by_file, spelling, row
         np.testing.assert_array_equal(scores, expected, err_msg=route)
 
 
-def test_csv_sent_to_mlflow_s_server_is_read_by_the_model(tmp_path, monkeypatch):
-    from mlflow.pyfunc import load_model, scoring_server
+def awkward(dotted=False, none=False, zeros=False):
+    """A model with tiers, and rows as text. Each option adds what a CSV reader would change."""
+    frame = spelt("dots" if dotted else "euros", wait="clock").assign(
+        garage=lambda own: own["garage"].replace({} if none else {"None": "Single"}),
+        postcode=lambda own: own["postcode"].replace({"02220": "1234"} if zeros else {}),
+    )
+    marked = frame.assign(debts=frame["debts"].map(lambda n: f"{n:.2f}".replace(".", ",")))
+    options = {"decimal": "comma", "missing": ["score=Exempt"], "evidence": "sealed"}
+    dataset = prepared(marked, **options)
+    typed = dataset.development.typed
+    encoder = Encoder.fit(dataset.schema.features, typed)
+    matrix = encoder.encode(typed)
+    design = Design.fit(matrix, encoder.levels)
+    weights = np.random.default_rng(0).normal(0, 0.3, (design.width, 1))
+    scorer = Network(design, (weights,), (np.zeros(1),))
+    cut, better = np.quantile(scorer.raw(matrix)[:, 0], [0.4, 0.7]).tolist()
+    model = Model(
+        "baseline", dataset.schema, encoder, Threshold(scorer, cut), tiers=(better - cut,)
+    )
+    rows = marked.drop(columns="repaid").head(40).astype(str)
+    rows.loc[:3, "job"] = [" CARE ", "pilot", "", "N/A"]
+    return model, rows
+
+
+@pytest.mark.parametrize("trap", [None, "dotted", "none", "zeros"])
+def test_awkward_rows_get_the_same_answers_or_a_refusal_by_every_route(trap, tmp_path, monkeypatch):
+    import mlflow
+    from mlflow.pyfunc import scoring_server
 
     from fairops.tracking.saving import save_pyfunc
 
-    save_pyfunc(dumps(tuned()), tmp_path / "model")
-    # As `mlflow models serve` sets its process up. The second line restores the parser afterwards.
-    monkeypatch.setenv(scoring_server._SERVER_MODEL_PATH, str(tmp_path / "model"))
-    monkeypatch.setattr(scoring_server, "parse_csv_input", scoring_server.parse_csv_input)
-    served, frame = load_model(tmp_path / "model", suppress_warnings=True), spelt()
-    schema = served.metadata.get_input_schema()
-    reply = scoring_server.invocations(frame.to_csv(index=False), "text/csv", served, schema)
-    scores = [row["score"] for row in json.loads(reply.response)["predictions"]]
-    assert scores == tuned().predict(frame)[1].tolist() == served.predict(frame)["score"].tolist()
+    model, rows = awkward(**{trap: True} if trap else {})
+    folder, file, out = (str(tmp_path / name) for name in ("model", "rows.csv", "out.json"))
+    save_pyfunc(dumps(model), Path(folder))
+    rows.to_csv(file, index=False)
+    loaded = mlflow.pyfunc.load_model(folder, suppress_warnings=True)
+    app = routes_of(Release("loans", 1, model, {}), tmp_path, monkeypatch)
+
+    def served(body, kind="application/json"):
+        """By the function that answers for `mlflow models serve`."""
+        schema = loaded.metadata.get_input_schema()
+        return json.loads(scoring_server.invocations(body, kind, loaded, schema).response)
+
+    def predicted(kind, content):
+        """As `mlflow models predict`."""
+        Path(tmp_path, "input").write_text(content)
+        paths = {"input_path": str(tmp_path / "input"), "output_path": out}
+        mlflow.models.predict(folder, content_type=kind, env_manager="local", **paths)
+        return json.loads(Path(out).read_text())
+
+    csv, listed = Path(file).read_text(), {"dataframe_records": records(rows)}
+    by_column = json.dumps({"inputs": rows.to_dict("list")})
+    routes = {
+        "file": lambda: decide_file(model, Path(file)).table,
+        "/predict": lambda: ask(app, "/predict", json={"rows": records(rows)}).json(),
+        "/explain": lambda: ask(app, "/explain", json={"rows": records(rows)}).json(),
+        "pyfunc": lambda: loaded.predict(rows),
+        "serve records": lambda: served(json.dumps(listed)),
+        "serve inputs": lambda: served(by_column),
+        "predict json": lambda: predicted("json", json.dumps(listed)),
+        "serve csv": lambda: served(csv, "text/csv"),
+        "predict csv": lambda: predicted("csv", csv),
+        "read_csv": lambda: loaded.predict(pd.read_csv(file)),
+    }
+    expected = pd.DataFrame(model.decisions(rows)._asdict()).drop(columns="probability")
+    assert set(expected["tier"].fillna(0)) == {0, 1, 2}
+    for name, route in routes.items():
+        if trap and name.endswith("csv"):
+            with pytest.raises((ValueError, mlflow.MlflowException)) as refused:
+                route()
+            assert "in a CSV" in str(refused.value.__context__ or "") + str(refused.value), name
+            continue
+        answers = route()
+        answers = pd.DataFrame(answers["predictions"]) if isinstance(answers, dict) else answers
+        assert records(answers[list(expected)]) == records(expected), name
+
+
+def test_typed_rows_that_a_csv_reader_could_have_made_are_taken_on_the_caller_s_word():
+    model, rows = awkward(none=True)
+    rows = rows.assign(debts=facts()["debts"].head(40).fillna(5.5))
+    rows.loc[7, "garage"] = np.nan
+    with pytest.raises(CellError, match=r"Row 1, column 'debts'.*exact"):
+        Pyfunc(model).predict(rows)
+    assert (
+        Pyfunc(model).predict(rows, {"exact": True})["decision"].tolist() == model.predict(rows)[0]
+    )
+
+
+def test_mlflow_gets_one_shape_whoever_calls_and_requires_every_column(store):
+    import mlflow
+
+    from fairops.tracking.saving import save_pyfunc
+
+    save_pyfunc(dumps(linear()), store / "model")
+    loaded, rows = mlflow.pyfunc.load_model(store / "model", suppress_warnings=True), loans(100)
+    # `spark_udf` counts its arguments against these, and fills any other column with nulls.
+    inputs = loaded.metadata.get_input_schema()
+    assert inputs.required_input_names() == inputs.input_names() == list(linear().columns)
+    with pytest.raises(mlflow.MlflowException, match=r"missing inputs \['job'\]"):
+        loaded.predict(rows.drop(columns="job"))
+
+    def labels(frame):  # MLflow wraps it as a pyfunc, so that ours is called under `evaluate`
+        return loaded.predict(frame)["decision"].to_numpy()
+
+    options = {"targets": "repaid", "model_type": "classifier", "evaluators": "classifier"}
+    with mlflow.start_run(new_run(open_store(create=True))):
+        accuracy = mlflow.models.evaluate(labels, rows, **options).metrics["accuracy_score"]
+    assert accuracy == pytest.approx(np.mean(linear().predict(rows)[0] == rows["repaid"]))
 
 
 def test_a_group_by_ranges_keeps_its_notation_and_is_refused_by_position():

@@ -13,7 +13,7 @@ TOKEN = "FAIROPS_TOKEN"
 ALLOW_ANONYMOUS = "FAIROPS_ALLOW_ANONYMOUS"
 HOSTS = "FAIROPS_HOSTS"
 WORKERS = "FAIROPS_WORKERS"
-PARENT = "FAIROPS_PARENT"  # the process id of `fairops serve`, when that started the server
+PARENT = "FAIROPS_PARENT"  # the id of a process that this one must not outlive
 
 _PORT = re.compile(r":\d*$")
 

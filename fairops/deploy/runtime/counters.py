@@ -1,69 +1,140 @@
-"""Decisions by group, as Prometheus counters that every worker of one server shares."""
+"""Decisions by stratum, group and tier, counted together by every worker of one server."""
 
 from __future__ import annotations
 
+import json
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 
-from ...fairness.rates import Ints
-from ...model.groups import Grouping
+from ...fairness.rates import Bools, Ints
+from ...model.model import Model
 
-_DECISIONS = ("unfavourable", "favourable")
-_LABELS = ("grouping", "membership", "group", "decision")
+# For each grouping, rows by [stratum, group, cut-offs passed]. The last stratum has the rows that
+# no limit covers, or all rows if there are no strata. The last two groups are the unseen and the
+# unknown, so that a group's code is its index.
+Tallies = list[Ints]
+
 _READINGS = 20
+_STEP = 1000  # rows; each number of steps has at most one snapshot
 
 
 class Counters:
-    """Every label comes from the model, never from a request, so the series are bounded."""
+    """Prometheus counters in a folder. No label comes from a request, so the series are bounded."""
 
-    def __init__(self, groupings: Sequence[Grouping]) -> None:
-        # It reads PROMETHEUS_MULTIPROC_DIR on import, and only a worker has that set.
-        from prometheus_client import Counter
-
-        self._groupings = groupings
-        self._rows = Counter("fairops_rows", "Rows decided by /predict", registry=None)
-        family = Counter("fairops_decisions", "Decisions by group", _LABELS, registry=None)
-        self._labels = [_labels(grouping) for grouping in groupings]
-        self._series = [[family.labels(*cell) for cell in cells] for cells in self._labels]
-
-    def add(self, groups: Sequence[Ints], favoured: Sequence[bool]) -> None:
-        """`groups` has the rows' codes in each grouping."""
-        tallies = [
-            np.bincount((2 * codes + np.array(favoured, int)) % len(series))
-            for codes, series in zip(groups, self._series, strict=True)
-        ]
-        self._rows.inc(len(favoured))
-        for tally, series in zip(tallies, self._series, strict=True):
-            for counter, rows in zip(series, tally.tolist(), strict=False):
-                if rows:
-                    counter.inc(rows)
-
-    def read(self) -> list[Ints]:
-        """For each grouping, all workers' rows by [group code, decision]."""
+    def __init__(self, model: Model, folder: Path) -> None:
+        # The library reads this on import, and again for each file that it opens.
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
+        from prometheus_client import CollectorRegistry, Counter, Histogram
         from prometheus_client.multiprocess import MultiProcessCollector
 
+        self._registry, self._snapshots = CollectorRegistry(), Snapshots(folder)
+        MultiProcessCollector(self._registry, str(folder))
+        self._seconds = Histogram(
+            "fairops_request_seconds", "Time to answer", ("route", "status"), registry=None
+        )
+        self._rows = Counter("fairops_rows", "Rows decided by /predict", registry=None)
+        self._shapes, self._labels = zip(*_cells(model), strict=True)
+        self._names = tuple(self._labels[0][0])
+        family = Counter("fairops_decisions", "Decisions by group", self._names, registry=None)
+        self._series = [[family.labels(**cell) for cell in cells] for cells in self._labels]
+
+    def time(self, route: str, status: int, seconds: float) -> None:
+        self._seconds.labels(route, status).observe(seconds)
+
+    def add(self, strata: Ints, groups: Sequence[Ints], passes: Bools) -> None:
+        """Count rows, given their codes in the strata and in each grouping, and `Model.passes`."""
+        strata, levels = np.maximum(strata, -1), passes.sum(axis=0)
+        tallies = [
+            np.bincount(np.ravel_multi_index((strata, codes, levels), shape, mode="wrap"))
+            for codes, shape in zip(groups, self._shapes, strict=True)
+        ]
+        self._rows.inc(len(levels))
+        for tally, series in zip(tallies, self._series, strict=True):
+            for cell in np.flatnonzero(tally).tolist():
+                series[cell].inc(int(tally[cell]))
+
+    def text(self) -> bytes:
+        """All workers' counters, in Prometheus' format."""
+        from prometheus_client import generate_latest
+
+        return generate_latest(self._registry)
+
+    def history(self) -> tuple[Tallies, list[tuple[int, Tallies]]]:
+        """The tallies now, and the earlier snapshots. A snapshot is taken if one is due."""
+        snapshots = list(self._snapshots)  # first, so that none is newer than the counters
+        tallies = self._read()
+        self._snapshots.add(tallies)
+        return tallies, snapshots
+
+    def _read(self) -> Tallies:
         for _ in range(_READINGS):
+            samples = {metric.name: metric.samples for metric in self._registry.collect()}
             values = {
-                (sample.name, *map(sample.labels.get, _LABELS)): int(sample.value)
-                for metric in MultiProcessCollector(None).collect()
-                if metric.name.startswith("fairops_")
-                for sample in metric.samples
+                tuple(map(sample.labels.get, self._names)): int(sample.value)
+                for sample in samples["fairops_decisions"]
             }
             tallies = [
-                np.reshape([values["fairops_decisions_total", *cell] for cell in cells], (-1, 2))
-                for cells in self._labels
+                np.reshape([values[tuple(cell.values())] for cell in cells], shape)
+                for cells, shape in zip(self._labels, self._shapes, strict=True)
             ]
             # Half of a large request's counts could pass for a breach: wait for the rest.
-            rows = values["fairops_rows_total", *[None] * len(_LABELS)]
-            if all(tally.sum() == rows for tally in tallies):
+            if all(tally.sum() == samples["fairops_rows"][0].value for tally in tallies):
                 break
             time.sleep(0.005)
         return tallies
 
 
-def _labels(grouping: Grouping) -> list[tuple[str, ...]]:
-    # The codes UNSEEN and UNKNOWN are -2 and -1, so they index the last two.
-    groups = [*(("known", name) for name in grouping.names), ("unseen", ""), ("unknown", "")]
-    return [(grouping.name, *group, decision) for group in groups for decision in _DECISIONS]
+def _cells(model: Model) -> Iterator[tuple[tuple[int, ...], list[dict[str, str]]]]:
+    """For each grouping, the shape of its tally and the labels of its cells."""
+    within, tiers = model.schema.strata, range(len(model.tiers) + 1, 0, -1)
+    strata = [{"stratum": name} for name in (*within.names, "")] if within else [{}]
+    levels = [{"decision": "favourable" if tier else "unfavourable"} for tier in (0, *tiers)]
+    for level, tier in zip(levels, ("", *tiers), strict=True) if model.tiers else ():
+        level["tier"] = str(tier)
+    for grouping in model.schema.groupings:
+        members = [*(("known", name) for name in grouping.names), ("unseen", ""), ("unknown", "")]
+        groups = [{"grouping": grouping.name, "membership": m, "group": g} for m, g in members]
+        cells = [a | b | c for a, b, c in product(strata, groups, levels)]
+        yield (len(strata), len(groups), len(levels)), cells
+
+
+class Snapshots:
+    """Earlier tallies, so that a long good history cannot hide a recent shift.
+
+    They are files that the workers share. Their number grows with the log of the rows.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def add(self, tallies: Tallies) -> None:
+        now, numbers = int(tallies[0].sum()) // _STEP, self._numbers()
+        if now <= max(numbers, default=0):
+            return
+        # A link appears whole, and never replaces another worker's snapshot.
+        with NamedTemporaryFile("w", dir=self._folder) as temporary, suppress(FileExistsError):
+            json.dump([tally.tolist() for tally in tallies], temporary)
+            temporary.flush()
+            os.link(temporary.name, self._path(now))
+        oldest_by_age = {(now - number).bit_length(): number for number in reversed(numbers)}
+        for number in set(numbers) - set(oldest_by_age.values()):
+            self._path(number).unlink(missing_ok=True)
+
+    def __iter__(self) -> Iterator[tuple[int, Tallies]]:
+        """Each snapshot's number, from 1, and its tallies; oldest first."""
+        for number in self._numbers():
+            with suppress(FileNotFoundError):
+                yield number, list(map(np.array, json.loads(self._path(number).read_bytes())))
+
+    def _numbers(self) -> list[int]:
+        return sorted(int(path.stem) for path in self._folder.glob("*.snapshot"))
+
+    def _path(self, number: int) -> Path:
+        return self._folder / f"{number}.snapshot"

@@ -1,9 +1,9 @@
-"""Where BentoML's own behaviour is changed. A bento pins the version that this was built with."""
+"""What BentoML's supervisor and each of its workers do as they start."""
 
 from __future__ import annotations
 
 import atexit
-import json
+import gc
 import os
 import shutil
 import signal
@@ -11,75 +11,21 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import mkdtemp
 from threading import Thread
-from typing import Any
 
-import bentoml
-import numpy as np
 import psutil
-import yaml
-from bentoml._internal.configuration.containers import BentoMLContainer
-from bentoml._internal.server.http.traffic import TimeoutMiddleware
-from bentoml._internal.utils.analytics.usage_stats import do_not_track
-from opentelemetry.instrumentation.asgi import OpenTelemetryMiddleware
-from starlette.requests import Request
-from uvicorn.config import HTTP_PROTOCOLS
+from starlette.types import ASGIApp
 
 from ...errors import FairopsError
-from ...model.rules import Inputs
 from .access import PARENT, Access
-from .connections import BoundedProtocol
-from .guard import Guard
-from .openapi import document
+from .app import App
+from .counters import Counters
 from .release import Release
 
-# From BentoML's supervisor to its workers.
-_COUNTERS, _SUPERVISOR = "FAIROPS_COUNTERS", "FAIROPS_SUPERVISOR"
-
-
-class Unparsed(bentoml.IODescriptor):
-    """Rows, each an object of the model's columns."""
-
-    rows: list[dict[str, Any]]
-
-    @classmethod
-    async def from_http_request(cls, request: Request, serde: Any) -> Unparsed:
-        # A handler gets the request itself, since BentoML would parse the body on the event loop,
-        # and log the values that it rejects.
-        return cls.model_construct(rows=request)
-
-
-class _Spec(dict[str, Any]):
-    def asdict(self) -> dict[str, Any]:
-        return self
-
-
-yaml.add_representer(_Spec, lambda dumper, spec: dumper.represent_dict(spec))
-
-
-class Guarded(bentoml.Service):
-    """A service behind the guard, described by the columns of its class's `release`."""
-
-    @property
-    def openapi_spec(self) -> _Spec:
-        # Through JSON, so that YAML writes no anchor for a part that is used twice.
-        return _Spec(json.loads(json.dumps(document(self.inner.release))))
-
-    def to_asgi(self, is_main: bool = True) -> Guard:
-        if _COUNTERS in os.environ:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = os.environ[_COUNTERS]
-            _end_with(int(os.environ[_SUPERVISOR]))
-        # BentoML passes Uvicorn no protocol, so Uvicorn takes this one.
-        HTTP_PROTOCOLS["auto"] = BoundedProtocol  # type: ignore[assignment]
-        app = super().to_asgi(is_main)
-        # It keeps a timer for a minute after each request, and cannot stop a busy thread. The
-        # guard bounds the wait for a body, and the row limits bound the work.
-        unwanted: list[type] = [TimeoutMiddleware]
-        if not BentoMLContainer.tracing.exporter_type.get():  # its spans would go nowhere
-            unwanted.append(OpenTelemetryMiddleware)
-        app.user_middleware = [m for m in app.user_middleware if m.cls not in unwanted]
-        return Guard(app, Access.of(os.environ))
+_COUNTERS = "FAIROPS_COUNTERS"  # the folder that one server's workers share
+_SNAPSHOT_SECONDS = 5
 
 
 @contextmanager
@@ -92,43 +38,43 @@ def or_exit() -> Iterator[None]:
         sys.exit(error.status)
 
 
-def prepare(release: Release) -> None:
-    """Run before any worker starts, since BentoML restarts a failing worker for ever."""
+def start_supervisor(release: Release) -> None:
+    """Fail before any worker starts, since BentoML restarts a failing worker for ever."""
     with or_exit():
         Access.of(os.environ)
-        warm_up(release)
-    # By default all servers share one folder of counters, and each empties it when it starts.
-    scratch = BentoMLContainer.tmp_bento_store_dir.get()
-    os.environ[_COUNTERS] = folder = os.path.realpath(mkdtemp(prefix="counters-", dir=scratch))
+        release.warm_up()
+    _end_with_parent()
+    # BentoML's own folder of counters is shared by all servers, and each empties it as it starts.
+    # This one is not under /tmp, whose cleaners would remove a quiet server's files.
+    home = Path(os.environ.get("BENTOML_HOME", "~/bentoml")).expanduser().resolve()
+    folder = mkdtemp(prefix="counters-", dir=home)
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    # BentoML has read its telemetry switch by now.
-    os.environ.setdefault("BENTOML_DO_NOT_TRACK", "true")
-    do_not_track.cache_clear()
-    os.environ[_SUPERVISOR] = str(os.getpid())
-    if PARENT in os.environ:
-        _end_with(int(os.environ[PARENT]))
+    os.environ.update({_COUNTERS: folder, PARENT: str(os.getpid())})
 
 
-def _end_with(parent: int) -> None:
+def start_worker(app: ASGIApp, release: Release) -> App:
+    """The middleware that answers in front of BentoML's `app`."""
+    release.warm_up()
+    _end_with_parent()
+    counters = Counters(release.model, Path(os.environ[_COUNTERS]))
+
+    def keep_snapshots() -> None:
+        while True:  # whether or not anyone asks for /fairness
+            time.sleep(_SNAPSHOT_SECONDS)
+            counters.history()
+
+    Thread(target=keep_snapshots, daemon=True).start()
+    gc.freeze()  # or each full collection would go through all that the libraries loaded
+    return App(app, release, Access.of(os.environ), counters)
+
+
+def _end_with_parent() -> None:
     """A parent that is killed outright cannot stop this process, which would keep the port."""
 
-    def watch() -> None:
+    def watch(parent: int) -> None:
         while any(ancestor.pid == parent for ancestor in psutil.Process().parents()):
             time.sleep(1)
         os.kill(os.getpid(), signal.SIGTERM)
 
-    Thread(target=watch, daemon=True).start()
-
-
-def warm_up(release: Release) -> None:
-    """Decide a few times, which loads whatever the model needs and builds its trees' tables."""
-    model = release.model
-    groups = np.zeros((1, len(model.schema.groupings)), np.int16)
-    try:
-        for _ in range(10):
-            model.answer(Inputs(np.zeros((1, len(model.encoder.features))), groups))
-    except Exception as error:
-        raise FairopsError(
-            f"This bento's model cannot decide: {error}. "
-            "Check that the packages in its env/python/requirements.txt are installed."
-        ) from error
+    if PARENT in os.environ:
+        Thread(target=watch, args=(int(os.environ[PARENT]),), daemon=True).start()

@@ -1,11 +1,16 @@
-"""The OpenAPI document. BentoML's own would lack the token and the GET routes."""
+"""The OpenAPI document. BentoML's own would lack the columns, the token and the GET routes."""
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 from pydantic import TypeAdapter
 
+from ...model.coerce import key
+from ...model.encoder import Feature
+from ...model.groups import Attribute
 from .body import MAX_BYTES
-from .example import example
 from .release import Json, Release
 from .replies import Error, Explanations, Predictions
 
@@ -22,16 +27,24 @@ _BODY_REFUSALS = {
     "408": "The body did not arrive in time.",
     "413": f"The body has more than {MAX_BYTES:,} bytes.",
     "415": "The body is not application/json.",
+    "429": "The service has too many requests under way. Try again.",
     "503": "The service is full. Try again.",
+    "504": "The answer took too long. Send fewer rows.",
 }
 
 
 def document(release: Release) -> Json:
     replies = TypeAdapter(Predictions | Explanations | Error)
     schemas = replies.json_schema(ref_template=_REFERENCE)["$defs"]
-    labels = [release.model.schema.favourable, release.model.schema.unfavourable]
-    for name in ("Prediction", "Explanation"):
-        schemas[name]["properties"]["decision"] = {"enum": labels}
+    model = release.model
+    answers = model.decisions({name: [] for name in model.columns})._asdict()
+    for shape in (schemas["Prediction"], schemas["Explanation"]):
+        fields = shape["properties"]
+        fields["decision"] = {"enum": [model.schema.favourable, model.schema.unfavourable]}
+        shape["properties"] = {
+            k: v for k, v in fields.items() if k in (*shape["required"], *answers)
+        }
+        shape["required"] = list(shape["properties"])
     probe = {"security": [], "responses": {"200": {"description": "It is."}}}
     return {
         "openapi": "3.1.0",
@@ -44,9 +57,7 @@ def document(release: Release) -> Json:
         "security": [{"token": []}, {}],
         "paths": {
             "/predict": _post(release, "predict", "Decide on each row", "Predictions"),
-            "/explain": _post(
-                release, "explain", "Decide, and say what weighed against", "Explanations"
-            ),
+            "/explain": _post(release, "explain", "Decide, and give the reasons", "Explanations"),
             "/model": _get("The version, its limits and verdict, and its columns"),
             "/fairness": _get("Live selection rates by group, against the limits"),
             "/metrics": _get("Prometheus counters", "text/plain", "string"),
@@ -82,7 +93,7 @@ def _row(release: Release) -> Json:
 def _post(release: Release, route: str, summary: str, answer: str) -> Json:
     rows = {"type": "array", "items": _named("Row"), "maxItems": release.max_rows[route]}
     schema = {"type": "object", "required": ["rows"], "properties": {"rows": rows}}
-    body = {"schema": schema, "example": {"rows": [example(release.model)]}}
+    body = {"schema": schema, "example": {"rows": [example(release)]}}
     operation = {
         "summary": summary,
         "operationId": route,
@@ -108,3 +119,59 @@ def _response(description: str, schema: Json, media: str = "application/json") -
 
 def _named(schema: str) -> Json:
     return {"$ref": _REFERENCE.format(model=schema)}
+
+
+def example(release: Release) -> Json:
+    """A row to try the service with, put together from typical values, and so nobody's.
+
+    A model keeps nothing on how its columns go together. So each takes its commonest value where
+    it has one, and a group is given only if the model reads it, and is then the largest.
+    """
+    model = release.model
+    features = {feature.column: feature for feature in reversed(model.encoder.features)}
+    row = {c.name: _typical(features[c.name], c.kind) for c in model.schema.features}
+    for grouping in model.schema.groupings if model.rule.reads_group else ():
+        known = release.certificate["groups"].get(grouping.name, {})
+        sizes = [known.get(name, {}).get("rows") or 0 for name in grouping.names]
+        _, members = max(zip(sizes, grouping.members, strict=False))
+        for attribute, member in zip(grouping.attributes, members, strict=True):
+            row.setdefault(attribute.column, _value_in(attribute, member))
+    return row
+
+
+def _typical(feature: Feature, kind: str) -> Any:
+    if kind == "category":
+        return next((category for category in feature.categories if category is not None), None)
+    if kind == "date":
+        return "2024-12-31"
+    values = [value for value, _ in feature.typical]
+    if not values:
+        return None
+    if kind == "boolean":
+        return values[len(values) // 2] >= 0.5
+    commonest = max(values, key=values.count)
+    is_common = values.count(commonest) > max(len(values) / 4, 1)
+    return _round_middle([commonest] if is_common else values)
+
+
+def _round_middle(values: list[float]) -> float:
+    """A whole number where the column has them. Format 1 has means, such as 1.1 among codes."""
+    middle, quarter = values[len(values) // 2], len(values) // 4
+    whole = [value for value in values[quarter : len(values) - quarter] if value.is_integer()]
+    if whole:
+        return int(min(whole, key=lambda value: abs(value - middle)))
+    rounded = round(middle, _decimals(values[-1] - values[0] or abs(middle)))
+    return int(rounded) if rounded.is_integer() else rounded
+
+
+def _decimals(spread: float) -> int:
+    """As few as leave four steps or more across the spread."""
+    return -math.floor(math.log10(spread / 4))
+
+
+def _value_in(attribute: Attribute, member: str) -> Any:
+    if not attribute.bands:
+        return member
+    band = next((band for band in attribute.bands if key(band.name) == member), None)
+    choices = (*band.values, band.low, band.high) if band else ()
+    return next((choice for choice in choices if choice is not None), None)

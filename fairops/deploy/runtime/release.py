@@ -10,20 +10,22 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...errors import FairopsError
-from ...fairness.counts import Counts
 from ...fairness.rates import Ints
 from ...model.file import FILE_NAME, loads
+from ...model.groups import UNKNOWN
 from ...model.model import Model
-from ...model.reasons import reasons
+from ...model.reasons import explain
 from ...model.rules import Inputs
 from ...model.unknown import unknown_values
-from .body import MAX_BYTES, MAX_EXPLAINED_CELLS, MAX_ROWS, read
+from .body import MAX_BYTES, MAX_EXPLAINED_CELLS, MAX_ROWS, Table, read
 from .replies import (
+    Detail,
     Explanation,
     Explanations,
     Identity,
-    Prediction,
     Predictions,
     UnknownValues,
     printable,
@@ -52,7 +54,9 @@ def files(name: str, version: int, content: bytes, certificate: Json) -> dict[st
 class Batch(NamedTuple):
     """A request's rows, checked and encoded."""
 
+    table: Table
     inputs: Inputs
+    strata: Ints  # the rows' codes in the model's strata; negative where they have none
     groups: Sequence[Ints]  # the rows' codes in each grouping
     unknown: list[UnknownValues]
 
@@ -82,9 +86,28 @@ class Release:
     def identity(self) -> Identity:
         return {"name": self.name, "version": self.version}
 
+    @property
+    def is_weighted(self) -> bool:
+        return "weighting" in self.certificate["counts"]["model"]
+
+    def warm_up(self) -> None:
+        """Decide a few times, which loads whatever the model needs and builds its trees' tables."""
+        model = self.model
+        groups = np.zeros((1, len(model.schema.groupings)), np.int16)
+        try:
+            for _ in range(10):
+                model.answer(Inputs(np.zeros((1, len(model.encoder.features))), groups))
+        except Exception as error:
+            raise FairopsError(
+                f"This bento's model cannot decide: {error}. "
+                "Check that the packages in its env/python/requirements.txt are installed."
+            ) from error
+
     @cached_property
     def optional_columns(self) -> tuple[str, ...]:
-        return tuple(c for c in self.model.schema.group_columns if c not in self.model.columns)
+        schema = self.model.schema
+        counted = (*schema.group_columns, *(schema.strata.columns if schema.strata else ()))
+        return tuple(column for column in counted if column not in self.model.columns)
 
     @cached_property
     def max_rows(self) -> dict[str, int]:
@@ -93,7 +116,8 @@ class Release:
 
     def read(self, body: bytes, route: str) -> Batch:
         table = read(body, self.model.columns, self.optional_columns, self.max_rows[route])
-        inputs = self.model.inputs(table)
+        inputs, within = self.model.inputs(table), self.model.schema.strata
+        strata = within.assign(table) if within else np.full(len(inputs), UNKNOWN)
         groups = [grouping.assign(table) for grouping in self.model.schema.groupings]
         unknown = [
             UnknownValues(
@@ -104,25 +128,31 @@ class Release:
             )
             for column, rows, treatment in unknown_values(self.model, table, inputs)
         ]
-        return Batch(inputs, groups, unknown)
+        return Batch(table, inputs, strata, groups, unknown)
 
     def predict(self, batch: Batch) -> Predictions:
-        decisions, scores, probabilities = self.model.answer(batch.inputs)
-        rows = zip(decisions, scores.tolist(), probabilities.tolist(), strict=True)
-        predictions: list[Prediction] = [
-            {"decision": decision, "score": score, "probability": probability}
-            for decision, score, probability in rows
-        ]
+        answers = self.model.answer(batch.inputs)._asdict()
+        lists = (own if isinstance(own, list) else own.tolist() for own in answers.values())
+        predictions: list[Any] = [dict(zip(answers, row)) for row in zip(*lists)]  # noqa: B905
         answer: Predictions = {"predictions": predictions, "model": self.identity}
         if batch.unknown:
             answer["unknown"] = batch.unknown
         return answer
 
     def explain(self, batch: Batch, checkpoint: Callable[[], None] = lambda: None) -> Explanations:
-        answer, found = self.predict(batch), reasons(self.model, batch.inputs, checkpoint)
+        answer = self.predict(batch)
+        found = explain(self.model, batch.table, batch.inputs, checkpoint)
         explained: list[Explanation] = [
-            {**prediction, "reasons": list(weights), "weights": list(weights.values())}
-            for prediction, weights in zip(answer["predictions"], found, strict=True)
+            {
+                **prediction,
+                "reasons": [reason.code for reason in reasons],
+                "weights": [reason.weight for reason in reasons],
+                "details": [
+                    Detail(code=code, text=printable(text), column=column, value=_echo(value))
+                    for code, text, column, value, _ in reasons
+                ],
+            }
+            for prediction, reasons in zip(answer["predictions"], found, strict=True)
         ]
         whole: Explanations = {**answer, "predictions": explained}
         if self.model.rule.randomised:
@@ -133,31 +163,39 @@ class Release:
     def columns(self) -> list[Json]:
         """Those that a row can have, each with what a caller should know of it."""
         model, directions = self.model, dict(self.model.directions)
-        kinds = dict.fromkeys(model.schema.group_columns, "group")
+        kinds = dict.fromkeys(model.schema.group_columns + self.optional_columns, "group")
         kinds |= {column.name: column.kind for column in model.schema.features}
         units = {column.name: column.unit for column in model.schema.features}
         categories = _categories(model)
+        codes = {
+            feature.column: [code for code in feature.categories[1:] if code]
+            for feature in model.encoder.features
+            if feature.form == "code"
+        }
         return [
             {"name": name, "kind": kinds[name], "required": name in model.columns}
             | ({"unit": units[name]} if units.get(name) else {})
             | ({"direction": directions[name]} if name in directions else {})
             | ({"categories": categories[name]} if categories.get(name) else {})
+            | ({"codes": codes[name]} if codes.get(name) else {})
             for name in dict.fromkeys(model.columns + self.optional_columns)
         ]
 
     def describe(self) -> Json:
         schema, rule = self.model.schema, self.model.rule
         shown = ("verdict", "evidence", "explanation", "confidence", "limits", "objective", "looks")
-        counts = Counts.from_json(self.certificate["counts"]["model"])
         return {
             **self.identity,
             "method": self.model.method,
             **{key: self.certificate[key] for key in shown},
-            "weighted": counts.is_weighted,
+            "weighted": self.is_weighted,
+            "within": schema.strata.name if schema.strata else None,
+            "strata": schema.strata.names if schema.strata else (),
+            "tiers": len(self.model.tiers) + 1 if self.model.tiers else None,
             "references": {
-                grouping.name: grouping.names[reference]
-                for position, grouping in enumerate(schema.groupings)
-                if (reference := counts.reference(position)) is not None
+                grouping.name: grouping.names[grouping.reference]
+                for grouping in schema.groupings
+                if grouping.reference is not None
             },
             "directions": dict(self.model.directions),
             "reads_group": rule.reads_group,
@@ -185,5 +223,6 @@ def _categories(model: Model) -> dict[str, list[str]]:
             listed = (value for band in attribute.bands for value in band.values)
             own = listed if attribute.bands else (member[place] for member in grouping.members)
             known.setdefault(attribute.column, set()).update(own)
-    known |= {feature.column: set(feature.categories) for feature in model.encoder.features}
+    features = (feature for feature in model.encoder.features if feature.form != "code")
+    known |= {feature.column: set(feature.categories) for feature in features}
     return {column: sorted(filter(None, values)) for column, values in known.items()}

@@ -26,11 +26,25 @@ class Prediction(TypedDict):
         Share | None,
         Field(description="The chance of the favourable label; null if the model has none."),
     ]
+    tier: NotRequired[
+        Annotated[int | None, Field(ge=1, description="1 is the best, and a refusal has none.")]
+    ]
+    points: NotRequired[Annotated[int, Field(description="The total on the scorecard.")]]
+
+
+class Detail(TypedDict):
+    """One reason for the decision that was given."""
+
+    code: Annotated[str, Field(description="The pipeline's code for it, or the column's name.")]
+    text: str
+    column: str
+    value: Annotated[str | float | bool | None, Field(description="The row's own.")]
 
 
 class Explanation(Prediction):
     reasons: Annotated[list[str], Field(max_length=MAX_REASONS)]
     weights: Annotated[list[float], Field(max_length=MAX_REASONS)]
+    details: Annotated[list[Detail], Field(max_length=MAX_REASONS)]
 
 
 class UnknownValues(TypedDict):

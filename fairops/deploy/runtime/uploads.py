@@ -14,7 +14,8 @@ from .replies import Refusal
 
 BODY_SECONDS = 60
 HELD_BYTES = 4 * MAX_BYTES
-_ALWAYS_ADMITTED = 2**16  # bytes; the limit on connections bounds the sum of these
+MAX_REQUESTS = 1000  # that one worker has under way
+_ALWAYS_ADMITTED = 2**16  # bytes; MAX_REQUESTS bounds the sum of these
 
 
 @dataclass(eq=False)
