@@ -1,38 +1,121 @@
-"""`fairops serve` beside its peers, one worker each. Each part prints its ratios and targets.
+"""`fairops serve` beside `mlflow models serve`, one worker each, and under awkward callers.
 
-python benchmarks/serving.py [adult] [cross-fitted] [explain] [stalls] [--store FOLDER]
+python benchmarks/serving.py [trees] [card] [explain] [stalls] [--store FOLDER]
 
-With no part named, all run. The models are tuned in FOLDER unless it has them already, so a folder
-where `fairops tune adult` has run supplies its champion.
+With no part named, all run. The models are tuned in FOLDER, unless it has them already.
 """
 
 from __future__ import annotations
 
 import argparse
+import asyncio
+import io
+import json
 import os
+import socket
 import sys
-from contextlib import ExitStack, chdir
-from itertools import cycle
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, chdir, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import cycle, repeat
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
-from harness import new_store
-from serving_load import Load, adult, body, drive, serving, started, tuned
-from serving_overload import explain, stalls
+from harness import measure_tune, new_store
 
-ROUNDS, SECONDS = 5, 1.0  # the servers take turns, so that other load falls on all alike
-OURS, PEER = "fairops serve", "mlflow models serve"
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-EMPTY = """
-import bentoml
+from fairops.config.pipeline import load_settings
+from fairops.deploy.runtime.body import MAX_BYTES
+from fairops.errors import FairopsError
+from fairops.population.prepare import prepare
+from fairops.tracking.registry import resolve
+from tests.deploy.serving import Running, serving, started
 
-@bentoml.service(logging={"access": {"enabled": %s}})
-class Empty:
-    @bentoml.api
-    async def predict(self, rows: list[dict]) -> dict:
-        return {}
-"""
+ROUNDS, SECONDS = 4, 1.0  # the servers take turns, so that other load falls on both alike
+TARGETS = {1: 10, 1000: 2.5}  # times MLflow's throughput, by the rows in a request
+
+
+def adult() -> Any:
+    return prepare(load_settings("adult", {})).table
+
+
+def tuned(learner: str) -> tuple[str, list[str]]:
+    """A cross-fitted model of 9,000 of Adult's rows, tuned if need be, and its columns."""
+    try:
+        version = resolve(f"{learner}@challenger", allow_uncertified=True)
+    except FairopsError:
+        adult().sample(9000, random_state=0).to_csv("sample.csv", index=False)
+        options = ["--data", "sample.csv", "--evidence", "cross-fitted", "--name", learner]
+        measure_tune("adult", *options, "--learners", learner, "--methods", "plugin", "--trials", 1)
+        version = resolve(f"{learner}@challenger", allow_uncertified=True)
+    with ZipFile(io.BytesIO(version.content)) as file:
+        trees = sum(file.read(member).count(b"\nTree=") for member in file.namelist())
+    print(f"{version} has {trees:,} trees")
+    return str(version), list(version.load().columns)
+
+
+@dataclass
+class Load:
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0  # of all the server's processes
+    latencies: list[float] = field(default_factory=list)
+    statuses: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def rate(self) -> float:
+        return len(self.latencies) / self.seconds
+
+    @property
+    def cost(self) -> float:
+        """CPU seconds for a request."""
+        return self.cpu_seconds / len(self.latencies)
+
+
+def body(key: str, frame: Any) -> bytes:
+    return json.dumps({key: json.loads(frame.to_json(orient="records"))}).encode()
+
+
+def head(server: Running, route: str, content: bytes) -> bytes:
+    lines = [f"POST {route} HTTP/1.1", f"Host: {server.url.removeprefix('http://')}"]
+    lines += ["Content-Type: application/json", f"Content-Length: {len(content)}", "", ""]
+    return "\r\n".join(lines).encode()
+
+
+def drive(
+    server: Running, route: str, bodies: Iterator[bytes], seconds: float, callers: int, load: Load
+) -> None:
+    """Add to `load`: each caller sends its next request as soon as it has the last one's answer."""
+    port = int(server.url.rpartition(":")[2])
+
+    async def caller(deadline: float) -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        while (sent := time.perf_counter()) < deadline:
+            content = next(bodies)
+            writer.write(head(server, route, content) + content)
+            answer = (await reader.readuntil(b"\r\n\r\n")).lower()
+            await reader.readexactly(int(answer.partition(b"content-length:")[2].split()[0]))
+            load.latencies.append(time.perf_counter() - sent)
+            load.statuses[int(answer.split()[1])] += 1
+        writer.close()
+
+    async def callers_together() -> None:
+        await asyncio.gather(*(caller(began + seconds) for _ in range(callers)))
+
+    cpu, began = cpu_seconds(server), time.perf_counter()
+    asyncio.run(callers_together())
+    load.seconds += time.perf_counter() - began
+    load.cpu_seconds += cpu_seconds(server) - cpu
+
+
+def cpu_seconds(server: Running) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in server.family)
 
 
 def save_pipeline(frame: Any, labels: Any, path: Path) -> None:
@@ -58,77 +141,87 @@ def save_pipeline(frame: Any, labels: Any, path: Path) -> None:
     )
 
 
-def compare(contestants: dict[str, Any], rows: Any, size: int, callers: int) -> dict[str, Load]:
-    frames = [rows[i : i + size] for i in range(0, min(500 * size, 10_000), size)]
-    loads = {name: Load() for name in contestants}
-    keys = {key for *_, key in contestants.values()}
-    bodies = {key: cycle([body(key, frame) for frame in frames]) for key in keys}
-    for turn in range(ROUNDS + 1):
-        for name, (server, route, key) in contestants.items():
-            # The first turn warms up.
-            drive(server, route, bodies[key], SECONDS, callers, loads[name] if turn else Load())
-    print(f"\nRows in a request: {size:,}. Callers: {callers}.")
-    print(f"{'':34}{'requests/s':>11}{'rows/s':>9}{'p50 ms':>8}{'p99 ms':>8}{'CPU ms':>8}")
-    for name, load in loads.items():
-        if set(load.statuses) != {200}:
-            sys.exit(f"{name} answered {load.statuses}")
-        p50, p99 = 1000 * np.quantile(load.latencies, [0.5, 0.99])
-        figures = f"{load.rate:11,.0f}{load.rate * size:9,.0f}{p50:8.1f}{p99:8.1f}"
-        print(f"{name:34}{figures}{1000 * load.cost:8.2f}")
-    return loads
-
-
-def against_mlflow(loads: dict[str, Load], target: str) -> None:
-    ours, peer = loads[OURS], loads[PEER]
-    print(f"Throughput against MLflow's: {ours.rate / peer.rate:.1f} times (target: {target})")
-    print(f"Requests for a CPU second against MLflow's: {peer.cost / ours.cost:.1f} times")
-
-
-def pair(servers: ExitStack, reference: str, features: list[str]) -> tuple[dict[str, Any], Any]:
-    """Our server and MLflow's, and the rows to send them."""
-    table, path = adult(), Path(f"pipeline-{reference.replace('/', '-')}")
+def against_mlflow(learner: str) -> None:
+    (reference, features), table, path = tuned(learner), adult(), Path(f"pipeline-{learner}")
     if not path.exists():
         save_pipeline(table[features], table["income"], path)
-    mlflow = [sys.executable, "-m", "mlflow", "models", "serve", "-m", path]
-    mlflow += ["--env-manager", "local", "--workers", "1"]
-    ours = servers.enter_context(serving(reference, "--allow-uncertified"))
-    peer = servers.enter_context(started(mlflow, "/ping"))
-    contestants = {
-        OURS: (ours, "/predict", "rows"),
-        PEER: (peer, "/invocations", "dataframe_records"),
-    }
-    return contestants, table[[*features, "sex"]]
+    command = [sys.executable, "-m", "mlflow", "models", "serve", "-m", path]
+    command += ["--env-manager", "local", "--workers", "1"]
+    with serving(reference, "--allow-uncertified") as ours, started(command, "/ping") as peer:
+        # Ours is also sent the group, and counts it. MLflow would log a warning about it.
+        contestants = [
+            (ours, "/predict", "rows", table[[*features, "sex"]]),
+            (peer, "/invocations", "dataframe_records", table[features]),
+        ]
+        for size, target in TARGETS.items():
+            starts, loads = range(0, min(500 * size, 10_000), size), (Load(), Load())
+            bodies = [[body(k, rows[i : i + size]) for i in starts] for *_, k, rows in contestants]
+            for turn in range(ROUNDS + 1):  # the first warms up
+                for (server, route, *_), own, load in zip(contestants, bodies, loads, strict=True):
+                    callers = 4 if size == 1 else 1
+                    drive(server, route, cycle(own), SECONDS, callers, load if turn else Load())
+            mine, theirs = map(answered, loads)
+            print(
+                f"{size:,} a request: {mine.rate / theirs.rate:.1f} times MLflow's throughput "
+                f"(target: {target}), and {theirs.cost / mine.cost:.1f} times for a CPU second "
+                f"({1000 * mine.cost:.2f} ms against {1000 * theirs.cost:.2f})"
+            )
 
 
-def champion() -> None:
-    with ExitStack() as servers:
-        contestants, rows = pair(servers, *tuned("adult", "adult"))
-        against_mlflow(compare(contestants, rows, 1000, 1), "2")
-        for name, logs in (("empty BentoML", True), ("empty BentoML, no access log", False)):
-            Path(f"empty_{logs}.py").write_text(EMPTY % logs)
-            command = [sys.executable, "-m", "bentoml", "serve", f"empty_{logs}:Empty"]
-            home = os.environ | {"BENTOML_HOME": str(Path(f"home_{logs}").resolve())}
-            server = servers.enter_context(started(command, env=home))
-            contestants[name] = (server, "/predict", "rows")
-        loads = compare(contestants, rows, 1, 4)
-    against_mlflow(loads, "5")
-    ours, _, empty, quiet = loads.values()
-    print(f"CPU against the empty endpoint's: {ours.cost / empty.cost:.2f} times (target: 1.5)")
-    print(f"  and with its access log off, as ours is: {ours.cost / quiet.cost:.2f} times")
+def answered(load: Load) -> Load:
+    if set(load.statuses) != {200}:
+        sys.exit(f"A server answered {dict(load.statuses)}")
+    return load
 
 
-def cross_fitted() -> None:
-    sample = adult().sample(9000, random_state=0)
-    sample.to_csv("sample.csv", index=False)
-    options = ["adult", "--data", "sample.csv", "--evidence", "cross-fitted", "--trials", 1]
-    with ExitStack() as servers:
-        contestants, rows = pair(servers, *tuned("cross-fitted", *options, "--methods", "plugin"))
-        against_mlflow(compare(contestants, rows, 1, 4), "5")
-        against_mlflow(compare(contestants, rows, 1000, 1), "none")
+def explain() -> None:
+    reference, features = tuned("lightgbm")
+    table = adult()[features]
+    few, many = (repeat(body("rows", table[:size])) for size in (2, 1000))
+    predicting, explaining, alone, beside = (Load() for _ in range(4))
+    with serving(reference, "--allow-uncertified") as server, ThreadPoolExecutor(1) as pool:
+        drive(server, "/predict", many, 2, 1, predicting)
+        drive(server, "/explain", many, 2, 1, explaining)
+        drive(server, "/predict", few, 2, 1, alone)
+        busy = pool.submit(drive, server, "/explain", many, 3, 2, Load())
+        drive(server, "/predict", few, 2, 1, beside)
+        busy.result()
+    ratio = answered(explaining).cost / answered(predicting).cost
+    print(f"On 1,000 rows, /explain takes {ratio:.1f} times the CPU of /predict")
+    ratio = np.median(answered(beside).latencies) / np.median(answered(alone).latencies)
+    print(f"Beside explanations, a two-row /predict takes {ratio:.1f} times as long")
+
+
+def stalls() -> None:
+    reference, features = tuned("lightgbm")
+    rows, live, whole = repeat(body("rows", adult()[features][:1000])), Load(), b" " * MAX_BYTES
+    with serving(reference, "--allow-uncertified") as server, ExitStack() as callers:
+        drive(server, "/predict", rows, 1, 1, Load())
+        idle, address = megabytes(server), ("127.0.0.1", int(server.url.rpartition(":")[2]))
+        for stalled in range(1, 121):
+            caller = callers.enter_context(socket.create_connection(address, 90))
+            with suppress(ConnectionError):
+                caller.sendall(head(server, "/predict", whole) + whole[:-1])
+            if stalled % 40 == 0:
+                time.sleep(1)
+                ratio = megabytes(server) / idle
+                print(f"{stalled} stalled uploads of 8 MiB: {ratio:.2f} times the idle memory")
+        drive(server, "/predict", rows, 1, 1, live)
+    print(f"1,000-row requests meanwhile, by status: {dict(live.statuses)}")
+
+
+def megabytes(server: Running) -> float:
+    """Of BentoML's supervisor and its workers."""
+    return sum(process.memory_info().rss for process in server.family[1:]) / 1e6
 
 
 def main() -> None:
-    parts = {"adult": champion, "cross-fitted": cross_fitted, "explain": explain, "stalls": stalls}
+    parts: dict[str, Any] = {
+        "trees": partial(against_mlflow, "lightgbm"),
+        "card": partial(against_mlflow, "scorecard"),
+        "explain": explain,
+        "stalls": stalls,
+    }
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--store", type=lambda text: Path(text).resolve())

@@ -18,10 +18,11 @@ from typing import Any
 import httpx
 import pandas as pd
 from harness import measure_tune, new_store
-from serving_load import Load, adult, body, drive, serving, started
 
 from fairops.methods.table import METHODS
+from serving import Load, adult, body, drive
 from tests.deploy.making import records
+from tests.deploy.serving import serving, started
 from tests.support import LOAN_OPTIONS, loans
 
 JSON = {"Content-Type": "application/json"}
