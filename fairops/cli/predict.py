@@ -25,7 +25,7 @@ def predict(
         typer.Option(metavar="COL", help="Copy this column to the output. Repeatable."),
     ] = None,
     reasons: Annotated[
-        bool, typer.Option("--reasons", help="Add the columns that weighed most against each row.")
+        bool, typer.Option("--reasons", help="Add up to four reasons for each decision.")
     ] = False,
     allow_uncertified: Annotated[
         bool, typer.Option("--allow-uncertified", help="Use a version that is not certified.")
@@ -38,7 +38,10 @@ def predict(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a decision, a score and a probability for each row of a file, in order."""
+    """Write a decision, a score and a probability for each row of a file, in order.
+
+    A model with tiers adds each row's tier, and a scorecard its points.
+    """
     from ..tables.deciding import decide_file
     from ..tables.writing import check_destination, write_table
 

@@ -82,7 +82,17 @@ def choose_bins(
             scores, values = basis.scores(fitted), values_of(bins, fitted)
             parts = zip(bins.columns, values[bins.of(features.matrix)], strict=True)
             effects = {column.positions: part - part.mean() for column, part in parts}
-    return bins
+    return Bins(tuple(_neutral_if_rare(column, features) for column in bins.columns))
+
+
+def _neutral_if_rare(column: Binning, features: Features) -> Binning:
+    """A category of under ten people joins the median row's bin, and so neither gains nor loses."""
+    if column.ranges:
+        return column
+    codes = features.matrix[:, column.category].astype(np.intp)
+    is_rare = _sizes(codes, len(column.by_code), features.people) < MIN_PEOPLE
+    middle = np.quantile(column.of(features.matrix), 0.5, method="lower")
+    return replace(column, by_code=tuple(np.where(is_rare, middle, column.by_code).tolist()))
 
 
 def bins_like(old: Model, encoder: Encoder) -> Bins:

@@ -107,7 +107,9 @@ def boost(
     )
     booster = lightgbm.train(options, rows, params["lightgbm_trees"], keep_training_booster=True)
     forest = Forest.parse(booster.model_to_string())
-    sizes = forest.leaf_rows() if people is None else _leaf_people(booster, features, people)
+    sizes = forest.leaf_rows()
+    if people is not None:
+        sizes = _leaf_people(booster, features, people, sizes)
     return Trees(forest.pruned([size < MIN_ROWS for size in sizes]).text(), start)
 
 
@@ -116,11 +118,19 @@ def _half(linear: Network) -> Network:
     return Network(linear.design, (linear.weights[0] / 2,), (linear.biases[0] / 2,))
 
 
-def _leaf_people(booster: Any, features: Features, people: Ints) -> list[Ints]:
-    """For each tree, how many different people each leaf holds."""
-    span = int(people.max()) + 1
-    leaves = booster.predict(features.matrix, pred_leaf=True, num_threads=1)
-    return [
-        np.bincount(np.unique(leaf.astype(np.int64) * span + people) // span)
-        for leaf in leaves.reshape(len(people), -1).T
-    ]
+def _leaf_people(booster: Any, features: Features, people: Ints, rows: list[Ints]) -> list[Ints]:
+    """For each tree, how many different people each leaf holds, from how many `rows` it does."""
+    own_rows = np.bincount(people)
+    shared = own_rows[people] > 1
+    # More rows than any nine people have are ten people's, and need no count.
+    most = np.sort(own_rows)[1 - MIN_ROWS :].sum()
+    if not shared.any() or min(own.min() for own in rows) > most:
+        return rows
+    leaves = booster.predict(features.matrix[shared], pred_leaf=True, num_threads=1)
+    sizes = []
+    for own, leaf in zip(rows, leaves.reshape(shared.sum(), -1).T, strict=True):
+        doubtful = own[leaf] <= most
+        pairs = np.sort(leaf[doubtful].astype(np.int64) * len(own_rows) + people[shared][doubtful])
+        again = pairs[1:][pairs[1:] == pairs[:-1]] // len(own_rows)
+        sizes.append(own - np.bincount(again, minlength=len(own)))
+    return sizes

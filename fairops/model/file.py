@@ -16,6 +16,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 import numpy as np
 
 from ..errors import InputError
+from .former_keys import with_former_keys
 from .migration import with_fills
 from .model import Model
 from .parts import BY_KIND, BY_NAME
@@ -102,4 +103,6 @@ def _read(archive: ZipFile) -> Model:
     model = parts[-1]
     if not isinstance(model, Model):
         raise TypeError("its last part is not a model")
-    return with_fills(model, parts) if index["format"] == 1 else model
+    if index["format"] == 1:
+        model = with_fills(model, parts)
+    return with_former_keys(model) if index["format"] < 3 else model

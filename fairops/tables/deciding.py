@@ -12,6 +12,8 @@ import pandas as pd
 
 from ..errors import InputError
 from ..model.column import Column
+from ..model.comparison import factors_of
+from ..model.encoder import Feature, Matrix
 from ..model.model import Decisions, Model
 from ..model.reasons import MAX_REASONS, explain
 from ..model.unknown import unknown_values
@@ -25,6 +27,9 @@ from .reading import read_source, read_table, require_named
 _Unknowns = dict[tuple[str, str], list[np.ndarray]]  # rows, by column and treatment
 
 _BATCH = 50_000  # bounds the memory of a wide design
+_SAMPLE = 10_000  # rows, evenly spaced, whose columns are compared with training's
+# Shifts, as shares of the rows, that are worth a note once chance is allowed for.
+_FAR_RATE, _FAR_COLUMN = 0.1, 0.2
 _REASONS = {
     f"reason_{place + 1}{suffix}": (part, place)
     for part, suffix in (("code", ""), ("text", "_text"))
@@ -35,7 +40,7 @@ _REASONS = {
 @dataclass(frozen=True, eq=False)
 class Decided:
     table: pd.DataFrame  # the kept columns as they were written, then the answers
-    notes: tuple[str, ...]  # sentences on skipped lines, and on values the model did not know
+    notes: tuple[str, ...]  # on skipped lines, unknown values, and how the file is unlike training
 
 
 def read_for(
@@ -74,18 +79,22 @@ def decide_file(
 ) -> Decided:
     """A row of answers for each row of the file, in its order."""
     keep = list(dict.fromkeys(keep))
-    if clash := {*Decisions._fields, *(_REASONS if with_reasons else ())}.intersection(keep):
+    own = [*Decisions._fields, *["tier"] * bool(model.tiers), *["points"] * bool(model.card)]
+    if clash := {*own, *(_REASONS if with_reasons else ())}.intersection(keep):
         raise InputError(f"The output has its own {min(clash)!r}. Rename that column to keep it.")
     # Reading respells some cells, such as 12,0, so those to be copied get a pass of their own.
     kept = _as_written(path, model.columns, keep) if keep else None
     table = read_for(model, path, decimal=decimal, date_order=date_order)
-    answers, unknown = [], _Unknowns()
+    answers, unknown, sample = [], _Unknowns(), []
     for start in range(0, max(len(table), 1), _BATCH):
         batch = table.iloc[start : start + _BATCH]
-        values = {name: batch[name].to_numpy() for name in model.columns}
+        values = {name: batch[name] for name in model.columns}
         with located(batch):
             inputs = model.inputs(values)
         answer = pd.DataFrame(model.answer(inputs)._asdict(), batch.index)
+        if model.tiers:
+            answer["tier"] = answer["tier"].astype("Int64")
+        sample.append(inputs.matrix[:: len(table) // _SAMPLE + 1].copy())
         if with_reasons:
             found = explain(model, values, inputs)
             for name, (part, rank) in _REASONS.items():
@@ -95,7 +104,8 @@ def decide_file(
         for column, positions, treatment in unknown_values(model, values, inputs):
             unknown.setdefault((column, treatment), []).append(start + positions)
     decided = pd.concat([kept, pd.concat(answers)], axis="columns")
-    return Decided(decided, (*provenance(table).notes, *_notes(table, unknown)))
+    shifts = _shifts(model, decided["score"].to_numpy() >= 0.5, np.concatenate(sample))
+    return Decided(decided, (*provenance(table).notes, *_notes(table, unknown), *shifts))
 
 
 def _as_written(path: Path, columns: Sequence[str], keep: list[str]) -> pd.DataFrame:
@@ -111,3 +121,48 @@ def _notes(table: pd.DataFrame, unknown: _Unknowns) -> Iterator[str]:
             f"In {len(rows):,} of {len(table):,} rows, first on {place(table, rows[0]).lower()}, "
             f"{column!r} is {treatment}."
         )
+
+
+def _shifts(model: Model, favoured: np.ndarray, sample: Matrix) -> Iterator[str]:
+    """Where the file is far from the rows that the model was tuned on."""
+    if not len(favoured):
+        return
+    before = model.comparison.approved if model.comparison else None
+    if before is not None and abs(favoured.mean() - before) > _FAR_RATE + _chance(len(favoured)):
+        yield (
+            f"{favoured.mean():.0%} of these rows are decided favourably, against {before:.0%} of "
+            "those that the model was tuned on. Its certificate holds for people like those."
+        )
+    distances = {
+        factor.column: _distance(factor.features[0], sample[:, factor.positions[0]])
+        for factor in factors_of(model)
+        if factor.form in ("number", "category", "days_after")
+        and factor.positions[0] < sample.shape[1]
+    }
+    far = [name for name, distance in distances.items() if distance > _FAR_COLUMN]
+    if far := sorted(far, key=distances.__getitem__, reverse=True):
+        more = f" and {len(far) - 5} more" * (len(far) > 5)
+        yield (
+            f"The values of {', '.join(map(repr, far[:5]))}{more} are far from those that the "
+            "model was tuned on. Check that they mean the same, and were known at the same time."
+        )
+
+
+def _distance(feature: Feature, values: Matrix) -> float:
+    """The largest shift in a category's share, or in the share below a quantile, beyond chance."""
+    typical, shares = np.reshape(feature.typical, (-1, 2)).T
+    values = values[np.isin(values, typical) if feature.levels else ~np.isnan(values)]
+    if not len(values) or not len(typical):
+        return 0.0
+    if feature.levels:
+        shifts = np.abs((values[:, None] == typical).mean(axis=0) - shares)
+    else:
+        middles = shares.cumsum() - shares / 2
+        below, upto = ((values[:, None] < typical).mean(0), (values[:, None] <= typical).mean(0))
+        shifts = np.maximum(below - middles, middles - upto)
+    return float(shifts.max()) - _chance(len(values))
+
+
+def _chance(rows: int) -> float:
+    """Three standard errors of a share, at the most."""
+    return float(1.5 / np.sqrt(rows))

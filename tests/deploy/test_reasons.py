@@ -1,39 +1,35 @@
+import json
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
-import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from fairops.deploy.runtime.release import Batch, Release
-from fairops.learners.table import default_learner
 from fairops.methods.table import METHODS
-from fairops.model.reasons import reasons
-from fairops.model.rules import Blend, Inputs, Lottery, Rule, Threshold
-from fairops.model.scorers import Network, Trees
-from tests.deploy.making import linear, models, priced
-from tests.support import columns, encoded, loans
+from fairops.model import file
+from fairops.model.card import POINTS_PER_LOG_ODDS
+from fairops.model.comparison import factors_of, topics_of, with_reasons
+from fairops.model.points_table import points_table
+from fairops.model.reasons import explain, profiles
+from fairops.model.rules import Inputs, Lottery, Rule, Threshold
+from fairops.model.scorers import Network
+from tests.deploy.making import linear, models
+from tests.model.cards import TOWN, WORDINGS, applicants, card, unrounded
+from tests.support import loans
 
 ROWS = loans(40, seed=5).dropna()
 
 
 def explained(model, frame=ROWS):
-    return reasons(model, model.inputs(columns(frame)))
+    return explain(model, frame, model.inputs(frame))
 
 
-def assert_is_the_definition(model):
-    """Each altered row is built and scored in full."""
-    inputs = model.inputs(columns(loans(60, seed=6)))
-    margin, weights = model.rule.margin(inputs), {}
-    for position, feature in enumerate(model.encoder.features):
-        for value, share in feature.typical:
-            altered = Inputs(inputs.matrix.copy(), inputs.groups)
-            altered.matrix[:, position], altered.draws = value, inputs.draws
-            rise = share * (model.rule.margin(altered) - margin)
-            weights[feature.column] = weights.get(feature.column, 0) + rise
-    for row, found in enumerate(reasons(model, inputs)):
-        expected = {column: each[row] for column, each in weights.items() if each[row] > 1e-9}
-        if "sex" not in found:
-            assert found == pytest.approx(expected, abs=1e-9)
+def measured(model, frame=None, people=None):
+    return with_reasons(model, model.inputs(loans() if frame is None else frame), people)
 
 
 def by_hand(**per_deviation):
@@ -44,135 +40,167 @@ def by_hand(**per_deviation):
     return Network(design, (weights,), (np.zeros(1),))
 
 
-def test_a_linear_model_s_weights_are_coefficient_times_distance_from_the_mean():
-    model, training = replace(linear(), rule=Threshold(by_hand(income=2, hours=-1))), loans()
-    for row, found in zip(ROWS.to_dict("records"), explained(model), strict=True):
-        expected = {
-            name: slope * (training[name].mean() - row[name]) / training[name].std(ddof=0)
-            for name, slope in (("income", 2), ("hours", -1))
-        }
-        assert set(found) <= set(expected)
-        for name, weight in expected.items():  # the model keeps only rounded figures
-            assert found.get(name, 0) == pytest.approx(max(weight, 0), abs=0.05)
-        assert list(found.values()) == sorted(found.values(), reverse=True)
+@cache
+def of_kind(kind, threshold):
+    if kind in ("card", "strata"):
+        return card(kind == "strata", True, threshold)
+    return with_reasons(*unrounded(False, kind, threshold), None, WORDINGS)
 
 
-def test_a_lottery_is_explained_by_the_member_that_was_drawn_and_says_so():
+@given(
+    st.sampled_from(["card", "strata", "lightgbm", "svm"]),
+    st.sampled_from([-3.0, 0.0, 4.0]),
+    st.integers(1, 10**6),
+)
+def test_giving_a_person_the_comparison_s_values_moves_the_margin_by_the_weight(
+    kind, threshold, seed
+):
+    model, frame = of_kind(kind, threshold), applicants(4, seed).astype(object)
+    factors, scale = factors_of(model), POINTS_PER_LOG_ODDS if model.card else 1
+    topic_of = {factors[n].column: own for own in topics_of(model, factors).values() for n in own}
+    for row, reasons in enumerate(explained(model, frame)):
+        person = frame.iloc[[row]]
+        inputs = model.inputs(person)
+        [before] = model.rule.margin(inputs)
+        profile = profiles(model)[
+            model.card.stratum(inputs)[0] if model.card else 0, int(before >= 0)
+        ]
+        assert reasons and [r.weight for r in reasons] == sorted(
+            (r.weight for r in reasons), reverse=True
+        )
+        for reason in reasons:
+            own = [factors[n] for n in topic_of[reason.column]]
+            if own[0].form not in ("number", "category"):
+                continue  # no one date has a given month, weekday and distance from another
+            changed = person.assign(**{each.column: each.decode(profile) for each in own})
+            [after] = model.rule.margin(model.inputs(changed))
+            moved = scale * (before - after if before >= 0 else after - before)
+            assert moved > 0 and moved == pytest.approx(reason.weight)
+
+
+def test_a_refusal_is_measured_against_people_who_were_just_approved():
+    model = measured(replace(linear(), rule=Threshold(by_hand(income=2), 2.0)))
+    approved = loans()["income"][model.decisions(loans()).score >= 0.5]
+    [[reason]] = explained(model, ROWS[:1].assign(income=45_000))
+    usual = profiles(model)[0, 0, 0]
+    assert usual == pytest.approx(approved.nsmallest(150).median(), abs=600)
+    assert reason[:4] == (
+        "income",
+        f"income is 45,000, which is lower than the {usual:,.0f} of a typical person who "
+        "qualifies.",
+        "income",
+        45_000,
+    )
+    [[reason]] = explained(model, ROWS[:1].assign(income=90_000))
+    assert "90,000, which is higher than" in reason.text and "falls short" in reason.text
+
+
+def test_a_value_that_most_of_the_approved_have_is_not_blamed():
+    frame = loans().assign(hours=lambda rows: np.where(rows["hours"] > 50, 90, 0))
+    model = measured(replace(linear(), rule=Threshold(by_hand(income=2, hours=0.2), -1.0)), frame)
+    refused = frame[model.decisions(frame).score < 0.5]
+    assert {reason.column for own in explained(model, refused) for reason in own} == {"income"}
+
+
+@pytest.mark.parametrize("share", [0.002, 0.03, 0.5, 0.99])
+@pytest.mark.parametrize("prepare", [measured, lambda model: model], ids=["stored", "typical"])
+def test_every_refusal_has_a_reason_however_few_are_approved(share, prepare):
+    frame, scorer = loans(), linear().rule.scorer
+    cut = np.quantile(linear().rule.margin(linear().inputs(frame)), 1 - share)
+    model = prepare(replace(linear(), rule=Threshold(scorer, cut)))
+    assert all(explained(model, frame[model.decisions(frame).score < 0.5]))
+
+
+def test_a_refusal_that_no_one_column_would_change_names_one_that_it_needs():
+    class NeedsBoth(Rule):
+        def margin(self, inputs):
+            return np.where((inputs.matrix[:, 0] > 45_000) & (inputs.matrix[:, 2] > 42), 1.0, -1.0)
+
+    model = measured(replace(linear(), rule=NeedsBoth()))
+    [found] = explained(model, ROWS[:1].assign(income=20_000, hours=20))
+    assert [reason.column for reason in found] == ["hours"]
+
+
+def test_no_value_of_the_comparison_is_one_person_s():
+    frame = loans(400).assign(income=lambda rows: rows["income"] + 0.37)
+    frame = pd.concat([frame, *[frame.nlargest(1, "income").assign(job="judge")] * 300])
+    model = replace(linear(), rule=Threshold(by_hand(income=1), 1.0))
+    stored = measured(model, frame, frame.index.to_numpy()).comparison.profiles
+    assert not np.isin(stored[..., 0], frame["income"]).any() and stored[..., 0].max() < 60_000
+
+
+def test_a_card_s_reasons_are_the_points_lost_in_its_table():
+    model, person = card(), applicants(1, seed=3).assign(income=1000, job="astronaut")
+    rows = [row for row in points_table(model).rows if row.column == "income"]
+    [reason] = (each for each in explained(model, person)[0] if each.column == "income")
+    assert type(reason.weight) is int
+    assert reason.weight in [row.points - rows[0].points for row in rows]
+
+
+def test_the_pipeline_s_codes_and_words_are_used_and_months_of_one_field_are_one_reason():
+    frame = applicants(600, seed=2)
+    model = card(worded=True)
+    pairs = list(zip(model.decisions(frame).decision, explained(model, frame), strict=True))
+    said = {(r.code, r.column, r.text) for label, own in pairs for r in own if label == "bad"}
+    assert {each for each in said if each[0] in WORDINGS} == {
+        ("R'1", "income", "Earns"),
+        ("R'1", "debts", "Owes"),
+        ("R2", TOWN, "Address"),
+        *(each for each in said if each[2].startswith("debts is missing, which scores lower")),
+    }
+    assert all("falls short" in r.text for label, own in pairs for r in own if label == "good")
+    assert max(sum(r.code.startswith("late_") for r in own) for _, own in pairs) == 1
+    assert any(text.startswith("months clean is code -8, which scores lower") for *_, text in said)
+
+
+def test_numbered_columns_that_do_not_move_together_stay_apart():
+    model, inputs = unrounded()
+    assert [topic.columns for topic in card().comparison.topics] == [("late_1", "late_2")]
+    shuffled = np.random.default_rng(0).permuted(inputs.matrix, axis=0)
+    assert with_reasons(model, Inputs(shuffled)).comparison.topics == ()
+
+
+def test_a_lottery_is_explained_by_the_member_that_was_drawn():
     members = (by_hand(income=1), by_hand(hours=1))
-    model = replace(linear(), rule=Lottery(members, (0.5, 0.5)))
-    scores = model.predict(columns(ROWS))[1]
-    alone = [replace(model, rule=Threshold(member)) for member in members]
-    by_first = scores == alone[0].predict(columns(ROWS))[1]
+    model = measured(replace(linear(), rule=Lottery(members, (0.5, 0.5))))
+    first = replace(model, rule=Threshold(members[0]))
+    by_first = model.predict(ROWS)[1] == first.predict(ROWS)[1]
     assert 0 < by_first.sum() < len(ROWS)
-    first, second = map(explained, alone)
-    expected = zip(by_first, first, second, strict=True)
-    assert explained(model) == [a if is_first else b for is_first, a, b in expected]
-    batch = Batch(model.inputs(columns(ROWS)), [], [])
-    assert "draws" in Release("loans", 1, model, {}).explain(batch)["note"]
+    named = [[reason.column for reason in own] for own in explained(model)]
+    assert named == [["income" if is_first else "hours"] for is_first in by_first]
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_names_the_column_that_sank_a_row_whoever_else_is_in_the_batch(method):
     frame = ROWS.assign(income=15_000, debts=5.0)
     choices = models(method, loans(1000), may_read_group=method == "decoupled")
-    for model in (choices[0], choices[-1]):
+    for model in map(measured, (choices[0], choices[-1])):
         found = explained(model, frame)
-        assert np.mean([list(each)[:1] == ["income"] for each in found]) > 0.8
-        assert {column for each in found for column in each} <= set(model.columns)
+        heaviest = [next(r.column for r in own if r.column != "sex") for own in found]
+        assert heaviest.count("income") > 0.8 * len(frame)
+        assert {reason.column for own in found for reason in own} <= set(model.columns)
         assert explained(model, frame[7:8]) == found[7:8]
-        assert_is_the_definition(model)
 
 
 def test_a_model_that_reads_the_group_gives_the_group_as_a_reason():
     model = models("plugin", loans(1000), {"learner": "logistic", "read_group": True})[0]
-    prices = np.array([0.0, 0.3])  # the second group, Male, faces a higher threshold
-    model = replace(model, rule=replace(model.rule, prices=prices))
-    is_blamed = ["sex" in each for each in explained(model)]
-    assert is_blamed == (ROWS["sex"] == "Male").tolist()
+    prices = np.array([0.0, 0.7])  # the second group, Male, faces a higher threshold
+    model = measured(replace(model, rule=replace(model.rule, prices=prices)))
+    frame = ROWS.assign(income=30_000, debts=6.0)
+    blamed = [[r.value for r in own if r.column == "sex"] for own in explained(model, frame)]
+    assert blamed == [["Male"] if sex == "Male" else [] for sex in frame["sex"]]
 
 
 def test_no_rows_have_no_reasons():
     assert explained(linear(), ROWS[:0]) == []
 
 
-@pytest.mark.parametrize("learner", ["svm", "adaboost"])
-def test_networks_with_a_hidden_layer_get_the_weights_of_the_definition(learner):
-    assert_is_the_definition(models(frame=loans(400), params=default_learner(learner))[0])
-
-
-def test_three_estimated_groups_under_equalized_odds_get_the_weights_of_the_definition():
-    frame = loans(600, groups=("Female", "Male", "Other"))
-    model = priced(frame, 0.3, ["equalized_odds_difference<=0.05"])
-    assert model.rule.shares.given_label
-    assert_is_the_definition(model)
-
-
-def boosted(leaves, **options):
-    sample = encoded(loans())[2]
-    options |= {"objective": "binary", "num_leaves": leaves, "min_data_in_leaf": 5, "verbose": -1}
-    rows = lightgbm.Dataset(sample.features.matrix, sample.labels, categorical_feature=[3])
-    return Trees(lightgbm.train(options, rows, 20).model_to_string(), by_hand(income=0.3))
-
-
-def test_a_blend_of_trees_boosted_from_a_line_gets_the_weights_of_the_definition():
-    members = (Threshold(boosted(6), 0.2), Threshold(by_hand(debts=-1)))
-    assert_is_the_definition(replace(linear(), rule=Blend(members, (0.7, 0.3))))
-
-
-def test_a_rule_of_any_make_is_explained_through_its_margin():
-    small, too_large_for_masks = Threshold(boosted(6)), Threshold(boosted(100))
-
-    class Unknown(Rule):
-        def margin(self, inputs):
-            both = small.margin(inputs) * 0.7 + np.tanh(too_large_for_masks.margin(inputs))
-            return both + inputs.matrix[:, 2] / 50
-
-    assert_is_the_definition(replace(linear(), rule=Unknown()))
-
-
-@pytest.mark.parametrize(("direction", "sign"), [("increasing", 1), ("decreasing", -1)])
-@pytest.mark.parametrize("skew", [1, -1])
-def test_a_directed_number_on_the_good_side_of_the_mean_or_median_is_never_blamed(
-    direction, sign, skew
-):
-    training = loans()
-    training["hours"] = skew * np.random.default_rng(0).lognormal(size=len(training))
-    goodness = sign * training["hours"]
-
-    class OnlyTheBestPass(Rule):
-        def margin(self, inputs):
-            return np.where(sign * inputs.matrix[:, 2] > goodness.quantile(0.9), 1.0, -1.0)
-
-    free = replace(linear(), encoder=encoded(training)[1], rule=OnlyTheBestPass())
-    directed = replace(free, directions=(("hours", direction),))
-    before, after = (
-        np.array(["hours" in each for each in explained(model, training)])
-        for model in (free, directed)
-    )
-    is_good = goodness > min(goodness.mean(), goodness.median())
-    assert before[is_good].any() and not after[is_good].any()
-    assert after[
-        goodness < min(goodness.mean() - goodness.std() / 10, goodness.quantile(0.45))
-    ].all()
-
-
-def test_the_commonest_and_worst_value_of_a_directed_number_can_be_blamed():
-    training = loans().assign(hours=lambda frame: np.where(frame["hours"] > 46, 5.0, 0.1))
-    model = models(frame=training, params=default_learner("logistic"))[0]
-    weights = np.zeros_like(model.rule.scorer.weights[0])
-    weights[2] = 1
-    rule = Threshold(replace(model.rule.scorer, weights=(weights,)))
-    model = replace(model, rule=rule, directions=(("hours", "increasing"),))
-    found = explained(model, ROWS[:2].assign(hours=[0.1, 5.0]))
-    assert list(map(list, found)) == [["hours"], []]
-
-
-def test_a_network_too_wide_for_all_typical_values_gets_the_means_of_wider_slices():
-    # relu(x + 100) - 100 is x, so this is linear, and wider slices change nothing.
-    plain, units = by_hand(income=2, hours=-1), 30_000
-    layers = (plain.weights[0].repeat(units, axis=1), np.full((units, 1), 1 / units))
-    wide = Network(plain.design, layers, (np.full(units, 100.0), np.array([-100.0])))
-    found, expected = (
-        explained(replace(linear(), rule=Threshold(scorer)), ROWS[:4]) for scorer in (wide, plain)
-    )
-    assert any(found) and found == [pytest.approx(each) for each in expected]
+@pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).parents[1].glob("model/stored/*")), ids=lambda p: p.name
+)
+def test_every_stored_model_gives_each_refusal_a_reason(folder):
+    rows = json.loads((folder / "rows.json").read_text())
+    for path in folder.glob("*.zip"):
+        model = file.loads(path.read_bytes())
+        pairs = zip(model.decisions(rows).score, explained(model, rows), strict=True)
+        assert all(own for score, own in pairs if score < 0.5), path.name

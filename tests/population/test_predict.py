@@ -4,12 +4,13 @@ import pandas as pd
 import pytest
 
 from fairops.errors import InputError
-from fairops.model.reasons import reasons
+from fairops.model.reasons import explain
 from fairops.tables.deciding import decide_file
 from fairops.tables.writing import write_table
 from fairops.tracking.registry import resolve
-from tests.population.test_forms import FORMS, book
+from tests.model.cards import applicants, card
 from tests.support import LOAN_OPTIONS, run
+from tests.tables.test_forms import FORMS, book
 
 
 @pytest.fixture(scope="module")
@@ -54,10 +55,38 @@ def test_reasons_are_those_of_the_service(tuned, tmp_path):
     frame = book().head(30)
     frame.to_csv(tmp_path / "new.csv", index=False)
     assert predict(tmp_path / "new.csv", tmp_path / "out.csv", "--reasons").status == 0
-    written = pd.read_csv(tmp_path / "out.csv").filter(like="reason_")
-    expected = [list(found) for found in reasons(tuned, tuned.inputs(frame))]
-    assert [row.dropna().tolist() for _, row in written.iterrows()] == expected
-    assert any(expected)
+    out, found = pd.read_csv(tmp_path / "out.csv"), explain(tuned, frame, tuned.inputs(frame))
+    for part, pattern in (("code", r"reason_\d$"), ("text", r"reason_\d_text$")):
+        written = [row.dropna().tolist() for _, row in out.filter(regex=pattern).iterrows()]
+        assert written == [[getattr(reason, part) for reason in own] for own in found]
+    assert all(found)
+
+
+def test_a_card_gives_whole_points_and_tiers_and_a_refusal_has_no_tier(tmp_path):
+    model, frame = card(), applicants(200, seed=1).assign(points=1)
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    write_table(decide_file(model, tmp_path / "new.csv").table, tmp_path / "out.csv")
+    out, expected = pd.read_csv(tmp_path / "out.csv", dtype=str), model.decisions(frame)
+    assert out["points"].tolist() == list(map(str, expected.points))
+    assert out["tier"].fillna("None").tolist() == list(map(str, expected.tier))
+    with pytest.raises(InputError, match="its own 'points'"):
+        decide_file(model, tmp_path / "new.csv", ["points"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "change", "expected"),
+    [
+        (1000, {}, []),
+        (5, {"income": 9000}, []),
+        (1000, {"income": 9000}, ["decided favourably, against", "The values of 'income' are far"]),
+        (1000, {"job": "care"}, ["The values of 'job' are far"]),
+    ],
+)
+def test_a_file_that_is_far_from_training_gets_a_note(tmp_path, rows, change, expected):
+    applicants(rows, seed=1).assign(**change).to_csv(tmp_path / "new.csv", index=False)
+    notes = [note for note in decide_file(card(), tmp_path / "new.csv").notes if "tuned on" in note]
+    assert all(any(words in note for note in notes) for words in expected)
+    assert bool(notes) == bool(expected)
 
 
 @pytest.mark.parametrize("name", FORMS)
