@@ -262,7 +262,7 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
     def _plan(self, given: Arguments) -> tuple[str, list[Params], Params | None]:
         """The method, the settings to try, and the rule's setting if there is one fit to make."""
         learner, has_groups = self._learner(len(given.outcomes)), not given.sensitive.empty
-        grid = [{**self._defaults, **learner, **own} for own in self._own()]
+        grid: list[Params] = [{**self._defaults, **learner, **own} for own in self._own()]
         if self.limit is None or (self._method == "baseline" and not has_groups):
             require(
                 self._fixed_setting(grid[0]) is None,

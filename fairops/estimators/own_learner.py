@@ -56,7 +56,7 @@ class AsGiven:
     dtypes: Mapping[str, Any]
     positions: Mapping[str, int]  # in the matrix
     values: Mapping[str, Mapping[float, Any]]  # by code
-    special: Mapping[str, Mapping[float, float]]  # a number's special codes, by the next column's
+    special: Mapping[str, Mapping[int, float]]  # a number's special codes, by their levels
 
     @classmethod
     def fit(cls, given: GivenColumns, features: Features) -> AsGiven:

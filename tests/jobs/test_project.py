@@ -149,6 +149,14 @@ def test_a_failure_under_mlflow_run_is_tagged(project):
     assert (root.info.status, root.data.tags["outcome"]) == ("FAILED", "bad_input")
 
 
+def test_an_audit_of_tiers_under_mlflow_run_says_that_its_limit_is_not_shown(project):
+    loans(600).dropna().to_csv("scored.csv", index=False)
+    options = {"data": "scored.csv", "score": "income", "sensitive": "sex", "approve": "0.25,0.5"}
+    audited = mlflow_run("audit", limit="demographic_parity_ratio>=0.99", **options)
+    (root,) = all_runs()
+    assert root.data.tags["outcome"] == "not_shown", audited.stdout
+
+
 def test_parameters_become_options():
     pairs = ["--favourable", "-1", "--sensitive", '["a,b", 7]', "--drop", "[x]", "--name", ""]
     pairs += ["--pool_below", "0.1", "--intersect", "True", "--pipeline", "-odd.yaml"]
