@@ -30,7 +30,7 @@ from ..errors import InputError, did_you_mean
 from . import capacity, statistical, typed_files
 from .numerals import typed_text
 from .provenance import provenance, record
-from .records import FORMS, HEAD, Layout, decode, fold, from_text
+from .records import FORMS, HEAD, Layout, fold, from_text, lines_of
 from .workbooks import read_workbook
 
 UNNAMED = "Unnamed: "  # pandas' word too, so that a file it saved twice reads alike
@@ -173,8 +173,7 @@ def _read(file: Path, layout: Layout) -> pd.DataFrame:
     if suffix in (".json", ".jsonl", ".ndjson"):
         raise InputError(f"fairops reads {FORMS}, but not JSON.")
     capacity.require_shape(content.count(b"\n") - HEAD, 0)
-    # A StringIO would take four bytes for each character. Files joined end to end repeat their BOM.
-    text = io.TextIOWrapper(io.BytesIO(decode(content).replace("\ufeff", "").encode()), "utf-8")
+    text = lines_of(content)
     del content
     if suffix == ".arff":
         return _by_row(typed_files.read_arff(text))

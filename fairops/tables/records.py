@@ -77,7 +77,14 @@ def decode(content: bytes) -> str:
     return str(min(readings, key=lambda reading: reading.encoding == "cp1252"))
 
 
-def from_text(text: io.TextIOWrapper, layout: Layout) -> pd.DataFrame:
+def lines_of(content: bytes) -> Iterator[str]:
+    """The text's lines. Its pieces are let go as they are read, to leave room for the table."""
+    text = decode(content).replace("\ufeff", "")  # files joined end to end repeat their BOM
+    pieces = re.findall(r"(?s).{1,1000000}[^\n]*\n?", text)[::-1]
+    return chain.from_iterable(io.StringIO(pieces.pop(), None) for _ in range(len(pieces)))
+
+
+def from_text(text: Iterator[str], layout: Layout) -> pd.DataFrame:
     csv.field_size_limit(max(csv.field_size_limit(), 2**24))
     head = list(islice(text, HEAD))
     if line := next((number for number, each in enumerate(head, 1) if "\0" in each), 0):
@@ -93,8 +100,7 @@ def from_text(text: io.TextIOWrapper, layout: Layout) -> pd.DataFrame:
     if not found and (width < 2 or layout.header) and fit(" ")[0][0]:
         separator = " "
     start = fit(separator)[1]
-    text.seek(0)
-    lines = islice(text, start, None)
+    lines = chain(head[start:], text)
     header = list(layout.header) or _split(head[start] if head else "", separator)
     table = tabulate(_parts(lines, separator, start, header), layout, "Line")
     table.attrs["separator"] = separator

@@ -14,8 +14,8 @@ from ..errors import InputError
 from ..model import coerce, numerals
 from ..model.groups import is_non_answer
 from .capacity import MAX_ROWS
-from .kinds import guess_kind
 from .numerals import typed_text
+from .parsing import guess_kind
 from .provenance import record
 from .records import decode
 

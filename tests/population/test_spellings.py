@@ -1,6 +1,10 @@
+import json
 import re
 import shlex
 import textwrap
+from io import BytesIO
+from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -8,6 +12,7 @@ import pytest
 import yaml
 
 from fairops.errors import InputError
+from fairops.model import file
 from fairops.model.groups import Attribute
 from fairops.population.grouping import assign_groups
 from fairops.population.labels import LabelError, read_labels
@@ -127,3 +132,39 @@ def test_both_mends_for_a_label_s_twins_keep_every_favourable_row():
     recipe["derive"]["outcome"]["cases"]["good"] = [">50K"]
     with pytest.raises(InputError, match=r"`otherwise` would make '>50K\.' 'bad'"):
         prepared(frame, **recipe)
+
+
+def wide(text):
+    return "".join(chr(ord(letter) + 0xFEE0) for letter in text)
+
+
+def test_wide_letters_are_the_same_group_and_label():
+    frame = loans(400)
+    typed = frame.copy()
+    typed.loc[::3, ["sex", "repaid"]] = typed.loc[::3, ["sex", "repaid"]].map(wide)
+    dataset = prepared(typed)
+    assert group_sizes(dataset) == frame["sex"].value_counts().to_dict()
+    assert dataset.held_out.labels.sum() == (frame["repaid"] == "good").sum()
+
+
+@pytest.mark.parametrize("name", ["format-1/decoupled", "format-2/decoupled", "format-2/plugin"])
+def test_a_stored_model_still_tells_apart_the_spellings_that_it_stored(name):
+    """Some of its categories and groups are renamed to what is now another's spelling."""
+    renamed = {"clerk": wide("care"), "sales": ".50", "trade": "0.5", "male": wide("female")}
+
+    def respelt(text):
+        for old, new in renamed.items():
+            text = re.sub(f'"{old}"', f'"{new}"', text, flags=re.I)
+        return text
+
+    path = Path(__file__).parents[1] / "model" / "stored" / f"{name}.zip"
+    with ZipFile(path) as stored, ZipFile(content := BytesIO(), "w") as copy:
+        for member in stored.namelist():
+            part = stored.read(member)
+            copy.writestr(member, respelt(part.decode()) if member == "model.json" else part)
+    rows = json.loads(respelt((path.parent / "rows.json").read_text()))
+    assert set(renamed.values()) <= {*rows["job"], *rows["sex"]}
+    expected = json.loads((path.parent / "answers.json").read_text())[path.stem]["scores"]
+    model = file.loads(content.getvalue())
+    for opened in (model, file.loads(file.dumps(model))):
+        assert opened.predict(rows)[1] == pytest.approx(expected, abs=1e-8)
