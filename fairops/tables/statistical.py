@@ -67,10 +67,10 @@ def read_statistical(content: bytes, suffix: str) -> pd.DataFrame:
             cells = frame[name] = cells.astype(np.float32)
         if labels := about.variable_value_labels.get(name):
             frame[name], amounts[name] = _labelled(cells, labels)
-        for pattern, *clock in _DATES[program.split()[0]]:
+        for pattern, origin, unit, step in _DATES[program.split()[0]]:
             is_date = re.match(pattern, about.original_variable_types[name] or "")
             if is_date and cells.infer_objects().dtype.kind in "if":
-                frame[name] = _dates(cells.to_numpy(float), *clock)
+                frame[name] = _dates(cells.to_numpy(float), origin, unit, step)
     notes = (_note(frame[name]) for name, own in amounts.items() if own)
     record(frame, amounts=amounts, notes=tuple(filter(None, notes)))
     return frame
