@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
 from ..config.settings import Derived, Match, PopulationOptions
@@ -16,7 +17,10 @@ from ..tables.records import fold
 
 def band(name: str, match: Match) -> Band:
     # An empty key stands for a missing value, which "NA" or "?" in a list asks for.
-    return Band(name, tuple(coerce.key(v) or "" for v in match.values), match.min, match.max)
+    keys = tuple(coerce.key(value) or "" for value in match.values)
+    low = match.min if match.above is None else float(np.nextafter(match.above, np.inf))
+    high = match.max if match.below is None else float(np.nextafter(match.below, -np.inf))
+    return Band(name, keys, low, high)
 
 
 @dataclass(frozen=True)

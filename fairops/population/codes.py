@@ -109,9 +109,9 @@ def _not_far(values: Floats, people: Ints) -> tuple[int, int]:
         sides = [(slice(bottom), least - values[bottom - 1])] if bottom else []
         sides += [(slice(end, None), values[end] - most)] if top else []
         # Zero beside large amounts is an amount.
-        if all(gap > reach and people[s].max() >= fewest and values[s].all() for s, gap in sides):
-            if people[bottom:end].sum() >= MIN_PEOPLE:
-                return bottom, end
+        far = (gap > reach and people[s].max() >= fewest and values[s].all() for s, gap in sides)
+        if all(far) and people[bottom:end].sum() >= MIN_PEOPLE:
+            return bottom, end
     return 0, len(values)
 
 

@@ -198,6 +198,7 @@ class Dataset:
     copies: int = 0  # rows that seem to repeat another
     people: Ints | None = None  # as `Rows.people`, for every row of `table`
     unlike: tuple[str, ...] = ()  # columns in which the rows with no outcome differ from the rest
+    personal: tuple[str, ...] = ()  # features that are named for sex, age, origin and the like
 
     def __repr__(self) -> str:
         split = f"{len(self.sealed):,} sealed" if self.evidence == "sealed" else self.evidence

@@ -1,20 +1,43 @@
-"""What each column is for: a feature, another role, or nothing."""
+"""What each column is for: a feature, another role, or nothing.
+
+Only the development rows decide which columns can be features, and of what kind.
+"""
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
 
 from ..config.settings import Settings
 from ..errors import InputError
 from ..fairness.rates import Ints
-from . import columns
-from .columns import Finding
-from .dataset import Giveaway, Reading
+from ..model import coerce
+from ..model.encoder import MAX_CATEGORIES, MIN_ROWS
+from ..model.groups import Attribute, Band
+from ..model.schema import Kind, Typed
+from ..tables.cells import located
+from ..tables.content import FEW_VALUES, Content, Contents, numbered
+from ..tables.parsing import ColumnParser, guess_kind
+from ..tables.reading import UNNAMED
+from . import names
+from .attributes import ValueRules
+from .dataset import Giveaway, Identifier, Reading
+from .filters import require_no_gaps
+from .grouping import Division, count_people, divide_rows
 from .population import Population
 from .recodings import disclosure
 
 _MOST_PEOPLE = 50_000  # enough to know a recoding by
+_IDENTIFIER = "an identifier"
+_SPREADSHEET_DAYS = (36_526, 51_501)  # the years 2000 to 2040
+_LONG_NUMBER = 1e6
+_MIN_SHARE = 0.005
+_MAX_NUMBERS = 20  # a number with more values is reported by quarters
 
 
 @dataclass(frozen=True)
@@ -26,7 +49,7 @@ class Choice:
 
 def choose_features(
     population: Population,
-    names: Sequence[str],
+    candidates: Sequence[str],
     development: Ints,
     sample: Ints,
     attributes: Mapping[str, Ints],
@@ -38,9 +61,9 @@ def choose_features(
     """
     contents, units = population.contents, population.units
     codes = None if units.codes is None else units.codes[development]
-    findings = {n: columns.inspect(n, contents, development, codes, settings) for n in names}
+    findings = {n: _inspect(n, contents, development, codes, settings) for n in candidates}
     if units.column in findings and (units.is_identifier or not findings[units.column].kind):
-        findings[str(units.column)] = Finding(None, columns.IDENTIFIER)
+        findings[str(units.column)] = Finding(None, _IDENTIFIER)
 
     sample = sample[:_MOST_PEOPLE]
     own = {n: contents.exact(n, f.kind).take(sample) for n, f in findings.items() if f.kind}
@@ -68,11 +91,11 @@ def choose_features(
     return Choice(findings, giveaways, tuple(notes))
 
 
-def dropped(settings: Settings, names: Sequence[str]) -> dict[str, Reading]:
+def dropped(settings: Settings, columns: Sequence[str]) -> dict[str, Reading]:
     """The columns that the user leaves out."""
     found = [Reading(name, "left out", "dropped") for name in settings.drop]
     if settings.features:
-        others = (name for name in names if name not in settings.features)
+        others = (name for name in columns if name not in settings.features)
         found += [Reading(name, "left out", "not among the features") for name in others]
     return {reading.column: reading for reading in found}
 
@@ -97,3 +120,166 @@ def roles(settings: Settings) -> dict[str, Reading]:
     detail = source(settings.target, f"{settings.favourable!r} is favourable")
     found.append(Reading(settings.source_of(settings.target), "label", detail))
     return {reading.column: reading for reading in found}
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind | None  # None leaves the column out
+    reason: str = ""
+    identifier: Identifier | None = None
+
+
+def _inspect(
+    name: str, contents: Contents, development: Ints, people: Ints | None, settings: Settings
+) -> Finding:
+    """`people` numbers the person of each development row, if any repeats."""
+    categorical = (*settings.categorical, settings.within)
+    if name in categorical:
+        kind: Kind = "category"
+    elif len(development) == len(contents):
+        kind = contents.parser.kind(name)
+    else:
+        kind = guess_kind(contents.parser.table[name].iloc[development])
+    content = contents.exact(name, kind).take(development)
+    if not content.distinct:
+        return Finding(None, "it is empty")
+    if content.distinct == 1 and content.sizes.sum() == len(development):
+        return Finding(None, "it has one value")
+    if name in (*categorical, *settings.allow_feature):
+        return Finding(kind)
+    if reason := _is_no_feature(name, kind, content, people):
+        rows = int(content.sizes.sum())
+        is_code = reason == _IDENTIFIER or (kind == "category" and reason != "free text")
+        repeats = rows - content.distinct
+        if people is not None:  # only a value in several units is still in doubt
+            present = content.sizes > 0
+            repeats = int((count_people(content.codes, people, len(present))[present] - 1).sum())
+        is_sure = names.suggests(names.PERSON, name)
+        suspect = Identifier(name, repeats, is_sure) if is_code else None
+        return Finding(None, reason, suspect)
+    is_code = kind == "number" and content.is_code and names.suggests(names.IDENTIFIER, name)
+    return Finding("category" if is_code else kind)
+
+
+def _is_no_feature(name: str, kind: Kind, content: Content, people: Ints | None) -> str | None:
+    present = content.sizes > 0
+    holders = count_people(content.codes, people, len(present))[present]
+    values, is_varied = content.values[present], content.distinct > FEW_VALUES
+    numbers = np.asarray(pd.to_numeric(values, errors="coerce") if kind == "number" else [], float)
+    is_whole = kind == "number" and bool((numbers == numbers.round()).all())
+    is_named = names.suggests(names.IDENTIFIER, name)
+    if is_varied and (is_whole or kind == "category"):
+        is_personal = names.suggests(names.PERSON, name) or names.suggests(names.PART_OF_NAME, name)
+        if is_personal or (is_named and _is_too_varied(holders)):
+            return _IDENTIFIER
+        # Whole numbers drawn from so short a range would have repeated, were they measurements.
+        if is_whole and holders.max() == 1 and np.ptp(numbers) < len(numbers) ** 2 / 20:
+            return _IDENTIFIER
+    if name.startswith(UNNAMED):
+        return "it has no name"
+    if kind == "number" and _is_date(name, numbers, is_whole):
+        return "dates stored as numbers; if they are not, add --allow-feature"
+    if is_varied and is_whole and _is_sequence(name, numbers, holders):
+        return "a sequence number; if it is an amount, add --allow-feature"
+    if kind == "category" and is_varied and _is_too_varied(holders):
+        if np.mean([value.count(" ") for value in values[:1000]]) >= 3:
+            return "free text"
+        is_own = len(holders) > holders.sum() / 2
+        return _IDENTIFIER if is_own else f"its {len(holders):,} values are too rare"
+    return None
+
+
+def _is_sequence(name: str, numbers: np.ndarray, holders: Ints) -> bool:
+    """Whether whole numbers hardly repeat, and are either named as such or long and of one size.
+
+    A loan's number rises with time, so tomorrow's lie beyond all that a model has seen.
+    """
+    is_long = numbers.min() >= _LONG_NUMBER and numbers.max() < 10 * numbers.min()
+    is_round = (numbers % 10 == 0).mean() > 0.5
+    is_unique = len(holders) >= 0.95 * holders.sum()
+    return bool(is_unique and not is_round and (is_long or names.suggests(names.NUMBERED, name)))
+
+
+def _is_date(name: str, numbers: np.ndarray, is_whole: bool) -> bool:
+    """Whether the numbers count days or seconds, which would bring absolute time into a model."""
+    if names.suggests(names.DATE, name):
+        return bool(np.min(numbers) > 10_000)
+    first, last = _SPREADSHEET_DAYS
+    is_within = is_whole and first <= numbers.min() and numbers.max() <= last
+    # Amounts in this range tend to be round, and days do not.
+    return bool(is_within and len(numbers) > FEW_VALUES and (numbers % 5 == 0).mean() < 0.5)
+
+
+def _is_too_varied(holders: Ints) -> bool:
+    """Whether most values are one person's, or hardly any is common enough for a model to keep."""
+    people = holders.sum()
+    return bool(len(holders) > people / 2 or holders[holders >= MIN_ROWS].sum() < 0.05 * people)
+
+
+def describe(name: str, kind: Kind, typed: Typed, people: Ints | None) -> str:
+    """How a feature was read, quoting none of its values."""
+    detail: str = kind
+    if kind == "category":
+        holders = count_people(numbered(typed[name]), people)
+        rare = len(holders) - min(int((holders >= MIN_ROWS).sum()), MAX_CATEGORIES)
+        detail += f", {len(holders):,} values" + f" ({rare:,} rare, read as one)" * bool(rare)
+    elif kind == "date":
+        detail += ", as month, weekday and days between dates"
+    missing = pd.isna(typed[name]).mean()
+    share = f"{missing:.1%}" if missing >= 0.001 else "under 0.1%"
+    return detail + f", {share} missing" * bool(missing)
+
+
+def protected_by_name(table: pd.DataFrame) -> list[str]:
+    """The columns that are plainly named for sex, race, ethnicity, religion or disability.
+
+    A quantity, such as a district's share of some race, is a proxy and not a person's own.
+    """
+    named = (name for name in table if names.suggests(names.PROTECTED, name))
+    return [
+        name
+        for name in named
+        if table[name].nunique() <= _MAX_NUMBERS or guess_kind(table[name]) == "category"
+    ]
+
+
+def with_default_protected(settings: Settings, table: pd.DataFrame, notes: list[str]) -> Settings:
+    """The settings, with each `protected_by_name` that would otherwise be a feature."""
+    spoken_for = {*dropped(settings, list(table)), *roles(settings), *settings.allow_feature}
+    found = [n for n in protected_by_name(table) if n not in spoken_for and n != settings.within]
+    if found:
+        notes.append(
+            f"Protected by name, so reported and not read by the model: "
+            f"{', '.join(map(repr, found))}. To let it read one, add --allow-feature "
+            f"{shlex.quote(found[0])}."
+        )
+    return settings.model_copy(update={"protected": (*settings.protected, *found)})
+
+
+def divide_protected(
+    parser: ColumnParser, settings: Settings, people: Ints | None = None
+) -> list[Division]:
+    """Groups that are reported but not limited. No gate checks them, so rare ones are pooled."""
+    reported = (name for name in settings.protected if name not in settings.sensitive)
+    divisions: list[Division] = []
+    for rule in map(ValueRules.of(settings).group, reported):
+        cells = parser.table[rule.column]
+        is_varied = cells.nunique() > _MAX_NUMBERS
+        if not rule.bands and is_varied and rule.column not in settings.categorical:
+            rule = _by_quarters(parser, rule) if parser.kind(rule.column) == "number" else rule
+        require_no_gaps(parser, [rule])
+        table = parser.table_for([rule])
+        divisions += divide_rows(
+            table, [rule], pool_below=_MIN_SHARE, min_people=MIN_ROWS, people=people
+        )
+    return divisions
+
+
+def _by_quarters(parser: ColumnParser, rule: Attribute) -> Attribute:
+    with located(parser.table, " If it holds codes, name it with --categorical too."):
+        numbers = coerce.numbers(parser.plain(rule.column, "number").to_numpy(), rule.column)
+    # Rounded, so that no cut is one person's value.
+    cuts = sorted({float(f"{cut:.2g}") for cut in np.nanquantile(numbers, [0.25, 0.5, 0.75])})
+    bands = [Band(f"up to {cuts[0]:,.15g}", high=cuts[0])]
+    bands += [Band(f"over {low:,.15g} to {high:,.15g}", high=high) for low, high in pairwise(cuts)]
+    return replace(rule, bands=tuple(bands), otherwise=f"over {cuts[-1]:,.15g}")

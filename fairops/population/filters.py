@@ -1,4 +1,4 @@
-"""The rows that a pipeline keeps."""
+"""A pipeline's lists and ranges against a table: the rows they keep, and the values they miss."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..fairness.rates import Bools, Ints
 from ..model import coerce
 from ..model.encoder import MIN_ROWS
 from ..model.groups import Attribute
-from ..tables.cells import converted, located
+from ..tables.cells import converted, located, place
 from ..tables.parsing import ColumnParser
 from .attributes import band
 from .grouping import count_people, divide_rows
@@ -50,6 +50,36 @@ def unmatched_values(table: pd.DataFrame, settings: PopulationOptions) -> list[s
                 f"The pipeline lists {v!r} for {column!r}, and no row has it." for v in absent
             ]
     return notes
+
+
+def require_no_gaps(parser: ColumnParser, rules: Iterable[Attribute]) -> None:
+    """Refuse a number that lies between two ranges, unless `otherwise` can mean nothing else."""
+    for rule in rules:
+        ranges = [each for each in rule.bands if not each.values]
+        if len(ranges) < 2:
+            continue
+        lows = np.sort([-np.inf if each.low is None else each.low for each in ranges])
+        highs = np.sort([np.inf if each.high is None else each.high for each in ranges])
+        gaps = [
+            (end, start)
+            for end, start in zip(highs, lows[1:], strict=False)
+            if np.nextafter(end, np.inf) < start
+        ]
+        if rule.otherwise and len(gaps) == 1 and np.isinf([lows[0], highs[-1]]).all():
+            continue
+        cells = parser.table_for([rule])[rule.column]
+        with located(cells):
+            numbers = coerce.numbers(rule.merge(cells.to_numpy()), rule.column)
+            is_unheld = pd.isna(converted(cells, replace(rule, otherwise=None).keys))
+        for end, start in gaps:
+            if (inside := is_unheld & (end < numbers) & (numbers < start)).any():
+                raise InputError(
+                    f"The ranges of {rule.name!r} leave a gap between {end:.12g} and {start:.12g}, "
+                    f"and {rule.column!r} lies in it in {inside.sum():,} of {len(cells):,} rows, "
+                    f"first on {place(cells, int(inside.argmax())).lower()}. Make the ranges meet, "
+                    f"as {{below: {start:.12g}}} and {{min: {start:.12g}}} do, or give the gap a "
+                    "case of its own."
+                )
 
 
 def otherwise_notes(

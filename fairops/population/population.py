@@ -26,10 +26,10 @@ from ..tables.provenance import provenance
 from ..tables.reading import UNNAMED
 from ..tables.weights import read_weights
 from .attributes import ValueRules
-from .filters import otherwise_notes, passes_filters, unmatched_values
+from .filters import otherwise_notes, passes_filters, require_no_gaps, unmatched_values
 from .grouping import Division, as_groups, assign_groups, divide_rows, divide_strata
 from .labels import Labels, read_known_labels, read_labels
-from .lots import row_keys
+from .split import row_keys
 from .units import Units, find_units, named_units
 
 _MOST_DECISIONS = 10**12  # sums of counts stay exact in floating point
@@ -79,7 +79,7 @@ class Population:
 
     @cached_property
     def keys(self) -> Hashes:
-        """A number for each row that follows from its content, to draw lots with."""
+        """A number for each row that follows from its content, to seed random draws."""
         return row_keys(self.contents, self.units.column)
 
 
@@ -129,6 +129,8 @@ def read_population(
     outcomes = np.full(len(contents), NO_OUTCOME, np.int8) if labels is None else labels.outcomes
 
     sensitive = [] if schema else [_with_source(rules.group(n), parser) for n in options.sensitive]
+    stored = [rule for each in (schema.groupings if schema else ()) for rule in each.attributes]
+    require_no_gaps(parser, [*filter(None, [label]), *sensitive, *stored])
     used, references = _sources(parser, sensitive), rules.references(options)
     attributes = divide_rows(used, sensitive, repeats=counts)
     if schema:
@@ -136,19 +138,22 @@ def read_population(
     else:
         groups = as_groups(attributes, len(contents))
 
-    units = Units()
-    if options.person:
-        units = named_units(parser.table[options.person])
-    elif counts is None:
-        named = (*options.sensitive, *filter(None, [target, options.weight]))
+    units = named_units(parser.table[options.person]) if options.person else Units()
+    # A --person that differs in every row only numbers them, as it would a file of copies.
+    if units.codes is None and counts is None:
+        named = (*options.sensitive, *filter(None, [target, options.weight, options.person]))
         taken = {*has_roles, *map(options.source_of, named)}
-        units = find_units(
-            {name: contents[name] for name in parser.table if name not in taken},
+        others = [name for name in parser.table if name not in taken]
+        decisions = (contents[name] for name in has_roles if name in parser.table)
+        found = find_units(
+            {name: contents[name] for name in others},
             list(groups.codes.T),
-            outcomes,
+            [outcomes, *(each.codes for each in decisions if each.distinct == 2)],
             dropped=[*dropped, *(name for name in parser.table if name.startswith(UNNAMED))],
-            accepted=[*accepted, *filter(None, [options.within])],
+            accepted=others if options.person else [*accepted, *filter(None, [options.within])],
         )
+        column, said = units.column or found.column, (*units.notes, *found.notes)
+        units = replace(found, column=column, notes=said)
     notes += units.notes
 
     divisions, strata = attributes, None

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from ..config.settings import Settings
-from ..errors import InputError
+from ..errors import InputError, did_you_mean
 from ..fairness.counts import count
 from ..fairness.power import MOST_CROSS_FITTED_CONFIDENCE, choose_evidence
 from ..fairness.rates import Bools, Floats, Ints
@@ -19,17 +19,24 @@ from ..tables.content import Content, Contents, numbered
 from ..tables.digest import table_hash
 from ..tables.parsing import ColumnParser
 from ..tables.source import load_table
-from . import columns
+from . import names
 from .attributes import ValueRules
 from .codes import with_codes
 from .dataset import Coverage, Dataset, Reading, Rows
-from .features import Choice, choose_features, dropped, roles
+from .features import (
+    Choice,
+    Finding,
+    choose_features,
+    describe,
+    divide_protected,
+    dropped,
+    roles,
+    with_default_protected,
+)
 from .grouping import Division, as_groups
-from .incumbent import read_incumbent
-from .lots import lot
+from .labels import read_incumbent
 from .population import Population, read_population
-from .protected import divide_protected
-from .split import Split, one_row_each, split_rows
+from .split import Split, one_row_each, split_rows, uniform
 from .units import UNLIKELY
 
 _UNLIKE = 0.1  # the share of a column's rows that would have to move to make two sets alike
@@ -40,9 +47,12 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     whole = load_table(settings, table)
     contents = Contents(ColumnParser(whole, settings.decimal, settings.date_order))
     content_hash = table_hash(contents)
+    by_name: list[str] = []
+    settings = with_default_protected(settings, whole, by_name)
     labelled = (settings.target, *filter(None, [settings.incumbent]))
     grouped = (*settings.sensitive, *settings.protected, *filter(None, [settings.within]))
     ValueRules.of(settings).require_known(labelled, grouped)
+    _check_reasons(settings, whole)
     unwanted = dropped(settings, list(whole.columns))
     population = read_population(
         contents,
@@ -55,7 +65,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     )
     parser, labels, groups = population.parser, population.labels, population.groups
     assert labels and labels.unfavourable is not None and population.label
-    notes = list(population.notes)
+    notes = [*population.notes, *by_name]
     incumbent = read_incumbent(parser, settings, labels, notes)
     protected = as_groups(divide_protected(parser, settings, groups.units), len(population))
     split = _split(population, settings, notes)
@@ -128,8 +138,22 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
         strata=strata.coverage if strata else None,
         copies=population.units.copies,
         people=groups.units,
+        personal=tuple(name for name in typed if names.is_personal(name)),
         unlike=tuple(n for n, c in compared.items() if _is_unlike(c, population.is_labelled)),
     )
+
+
+def _check_reasons(settings: Settings, table: pd.DataFrame) -> None:
+    codes: dict[str, str] = {}
+    for code, wording in settings.reasons.items():
+        for name in wording.columns:
+            if name not in table:
+                raise InputError(
+                    f"The reason {code!r} names {name!r}, and the table has no such column."
+                    + did_you_mean(name, table.columns)
+                )
+            if codes.setdefault(name, code) != code:
+                raise InputError(f"{name!r} is under both the reasons {codes[name]!r} and {code!r}.")
 
 
 def _split(population: Population, settings: Settings, notes: list[str]) -> Split:
@@ -187,7 +211,7 @@ def _shuffled_units(among: Ints, population: Population) -> Ints:
     """One of these rows for each unit, in an order that says nothing of them."""
     units, keys = population.groups.units, population.keys
     each = among if units is None else among[one_row_each(numbered(units[among]), keys[among])]
-    return each[np.argsort(lot(keys[each], 0))]
+    return each[np.argsort(uniform(keys[each], 0))]
 
 
 def _is_unlike(content: Content, is_labelled: Bools) -> bool:
@@ -221,7 +245,7 @@ def _plain(parser: ColumnParser, column: Column) -> pd.Series:
 def _typed(cells: pd.Series, column: Column) -> np.ndarray:
     with located(cells, " If the column is a category, name it with --categorical."):
         if column.kind == "number":
-            return column.coerce(cells.to_numpy())
+            return column.coerce(cells)
         return converted(cells, column.coerce)
 
 
@@ -232,8 +256,8 @@ def _in_plain_spelling(table: pd.DataFrame, plain: dict[str, pd.Series]) -> pd.D
     return respelt
 
 
-def _reading(name: str, finding: columns.Finding, development: Rows) -> Reading:
+def _reading(name: str, finding: Finding, development: Rows) -> Reading:
     if finding.kind is None:
         return Reading(name, "left out", finding.reason)
-    detail = columns.describe(name, finding.kind, development.typed, development.people)
+    detail = describe(name, finding.kind, development.typed, development.people)
     return Reading(name, "feature", detail)

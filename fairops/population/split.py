@@ -1,4 +1,7 @@
-"""Which rows are sealed, and which fold holds out each of the others."""
+"""Which rows are sealed, and which fold holds out each of the others.
+
+Random draws follow from each row's content, so that sorting a file changes no split.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +14,12 @@ import pandas as pd
 from ..fairness.groups import Groups
 from ..fairness.power import default_share
 from ..fairness.rates import Bools, Floats, Ints
-from ..tables.content import Hashes
-from .lots import lot
+from ..tables.content import Contents, Hashes, combined, mix
+from ..tables.reading import UNNAMED
+from ..tables.records import fold
+
+_TIE_BREAKERS = 4  # columns that order equal keys one by one; the rest do so together
+_MOST_COLUMNS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +42,8 @@ def split_rows(
 ) -> Split:
     """Split by unit, stratified by group and outcome; with `moments`, seal the latest units.
 
-    Lots are drawn from the rows' `keys`, by default their positions. The seed moves the folds and
-    never the seal, so that running again cannot draw a luckier test.
+    The draws follow from the rows' `keys`, by default their positions. The seed moves the folds
+    and never the seal, so that running again cannot draw a luckier test.
     """
     keys = np.arange(len(outcomes), dtype=np.uint64) if keys is None else keys
     chosen = np.arange(len(outcomes)) if groups.units is None else one_row_each(groups.units, keys)
@@ -55,7 +62,7 @@ def split_rows(
         size = math.ceil(round(len(chosen) * (share or default_share(len(chosen))), 6))
         rest = np.lexsort(order)[size:]
 
-    dealt = rest[np.lexsort((lot(keys[rest], 4 + seed), strata[rest]))]
+    dealt = rest[np.lexsort((uniform(keys[rest], 4 + seed), strata[rest]))]
     fold_of = np.full(len(chosen), -1)
     fold_of[dealt] = np.arange(len(dealt)) % folds
     development = np.flatnonzero(fold_of[people] >= 0)
@@ -63,9 +70,9 @@ def split_rows(
 
 
 def one_row_each(people: Ints, keys: Hashes | None = None) -> Ints:
-    """The row that stands for each person, picked by lot."""
+    """The row that stands for each person, picked at random."""
     keys = np.arange(len(people), dtype=np.uint64) if keys is None else keys
-    shuffled = np.argsort(lot(keys, 1), kind="stable")
+    shuffled = np.argsort(uniform(keys, 1), kind="stable")
     return shuffled[np.unique(people[shuffled], return_index=True)[1]]
 
 
@@ -82,10 +89,46 @@ def _spread(strata: Ints, keys: Hashes) -> Floats:
 
     Any cut then takes its share of each stratum, and contains every smaller cut.
     """
-    order = np.lexsort((lot(keys, 2), strata))
+    order = np.lexsort((uniform(keys, 2), strata))
     sizes = np.bincount(strata)
     starts = np.cumsum(sizes) - sizes
     rank = np.empty(len(strata))
     rank[order] = np.arange(len(strata)) - np.repeat(starts, sizes)
-    offsets = lot(keys[order[starts]], 3)
+    offsets = uniform(keys[order[starts]], 3)
     return np.asarray((rank + offsets[strata]) / sizes[strata])
+
+
+def uniform(keys: Hashes, stream: int) -> Floats:
+    """A fixed pseudo-random number in [0, 1) for each key. Streams are independent."""
+    return np.asarray((mix(keys, stream) >> np.uint64(11)) / 2**53)
+
+
+def row_keys(contents: Contents, person: str | None = None) -> Hashes:
+    """A key for each row: its values in the most varied columns, and its turn among equals.
+
+    No two rows share a key, so draws are as good as independent whatever the rows hold. Few
+    columns enter it, so that editing a cell or removing another column leaves nearly every key
+    as it was.
+    """
+    enough = max(len(contents) // 2, 1)
+
+    def priority(name: str) -> tuple[bool, bool, int, str]:
+        # Rows are often numbered afresh, and a coarse count is steady under small edits.
+        variety = min(contents[name].distinct, enough).bit_length()
+        return name != person, contents[name].is_unique, -variety, fold(name)
+
+    names = sorted((n for n in contents.parser.table if not n.startswith(UNNAMED)), key=priority)
+    names, keys = names[:_MOST_COLUMNS], np.zeros(len(contents), np.uint64)
+    while names:
+        name = names.pop(0)
+        keys = mix(keys ^ contents[name].hashes)
+        if name == person or len(pd.unique(keys)) >= enough:
+            break
+    tied = np.flatnonzero(pd.Series(keys).duplicated(keep=False))
+    others = [contents[name].hashes[tied] for name in names]
+    if others[_TIE_BREAKERS:]:
+        others[_TIE_BREAKERS:] = [combined(others[_TIE_BREAKERS:])]
+    order = tied[np.lexsort([*reversed(others), keys[tied]])]
+    turns = np.zeros(len(keys), np.uint64)
+    turns[order] = np.arange(len(order)) - np.searchsorted(keys[order], keys[order])
+    return mix(keys + turns)

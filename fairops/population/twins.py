@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from difflib import SequenceMatcher
+from itertools import groupby
 
 _MOST_VALUES = 100  # the commonest so many are compared
 _SLIP_SHARE = 0.2  # a slip of the hand is at most this common, beside the right spelling
@@ -58,13 +58,11 @@ def merge_advice(column: str, twins: Sequence[tuple[str, str]]) -> str:
 
 
 def _is_slip(one: str, other: str) -> bool:
-    """Whether a letter was added, lost, changed or swapped, other than in a code such as "B2"."""
-    if abs(len(one) - len(other)) > 1 or len(other) < 4 or not (one + other).isalpha():
+    """Whether a letter was doubled or two were swapped. Other near words name other things."""
+    if len(other) < 4 or not (one + other).isalpha():
         return False
-    if one[0] != other[0] or (one[:-1] == other[:-1] and len(one) == len(other)):
-        return False
-    blocks = SequenceMatcher(None, one, other).get_matching_blocks()
-    return sum(block.size for block in blocks) >= max(len(one), len(other)) - 1
+    swapped = (one[:at] + one[at + 1] + one[at] + one[at + 2 :] for at in range(1, len(one) - 1))
+    return other in swapped or [c for c, _ in groupby(one)] == [c for c, _ in groupby(other)]
 
 
 def _are_synonyms(one: str, other: str) -> bool:

@@ -1,12 +1,13 @@
 """Which rows belong together as one sampling unit: a person's visits, a cluster, or copies.
 
 The rule: rows that share a value in one column, or in all of them, are a unit if they differ in
-group far less often than rows with neighbouring values do. A unit stays in one fold and widens the
-bounds, so a wrong guess costs width and never moves a rate.
+group (and copies in outcome) clearly less often than rows with neighbouring values do. A unit stays
+in one fold and widens the bounds, so a wrong guess costs width and never moves a rate.
 """
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -25,6 +26,8 @@ UNLIKELY = 1e-6  # a chance this small rules out coincidence, even among thousan
 _CROWDED = 20  # with more rows for each value, a code may well name a branch or a product
 _MANY_VALUES = 100  # more than an age or any other scale that a group is cut from
 _MOST_CLASSES = 8
+# Equal rows differ at most this often, beside neighbours. Different people's do so about as often.
+_AS_COPIES, _AS_PERSON = 2 / 3, 1 / 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +69,7 @@ def named_units(cells: pd.Series) -> Units:
 def find_units(
     columns: Mapping[str, Content],
     groups: Sequence[Ints],
-    outcomes: Ints,
+    outcomes: Sequence[Ints],
     *,
     dropped: Collection[str] = (),
     accepted: Collection[str] = (),
@@ -76,19 +79,19 @@ def find_units(
     Args:
         columns: Those that hold no label, decision, group or weight.
         groups: Each row's code in each grouping, negative if unknown.
-        outcomes: Each row's label or decision.
+        outcomes: Each row's label, and any decisions on it.
         dropped: Columns that can name people, but do not tell a row from its copy.
         accepted: Columns that name nobody.
     """
     compared = [c for name, c in columns.items() if name not in dropped and not c.is_unique]
-    originals = _originals([c for c in compared if c.distinct], [outcomes, *groups])
-    distinct = np.flatnonzero(originals == np.arange(len(outcomes)))
-    copies, notes = len(outcomes) - len(distinct), []
+    originals = _originals([c for c in compared if c.distinct], [*outcomes, *groups])
+    rows = len(originals)
+    distinct = np.flatnonzero(originals == np.arange(rows))
+    copies, notes = rows - len(distinct), []
     if copies:
         notes.append(
-            f"{copies:,} of {len(outcomes):,} rows seem to be copies of others. Every row enters "
-            "the rates, but a copy adds no evidence. If they are different people, name a column "
-            "that tells them apart with --person."
+            f"{copies:,} of {rows:,} rows seem to be copies of others. Every row enters the rates, "
+            "but a copy adds no evidence."
         )
     found = [
         (*rank, name)
@@ -97,15 +100,18 @@ def find_units(
         for rank in _as_people(name, content.take(distinct), [own[distinct] for own in groups])
     ]
     if not found:
-        return Units(_joined(np.full(len(outcomes), -1), originals), None, False, copies, (*notes,))
+        return Units(_joined(np.full(rows, -1), originals), None, False, copies, (*notes,))
     name = min(found)[-1]
     codes = _joined(_values(columns[name])[originals], originals)
     assert codes is not None
     notes.append(
-        f"Rows with the same {name!r} behave as one person's, so they stay together and widen the "
-        f"bounds: {codes.max() + 1:,} people in {len(codes):,} rows."
+        f"Rows with the same {name!r} seem to be one person's or one cluster's, so they stay "
+        f"together and widen the bounds: {codes.max() + 1:,} in {rows:,} rows. If it holds "
+        f"sampling weights, add --weight {shlex.quote(name)}; if it names nobody, add "
+        f"--allow-feature {shlex.quote(name)}."
     )
-    return Units(codes, name, _is_code(columns[name]), copies, tuple(notes))
+    is_identifier = _is_identifier(columns[name], outcomes[0])
+    return Units(codes, name, is_identifier, copies, tuple(notes))
 
 
 def _as_people(
@@ -127,7 +133,7 @@ def _as_people(
         # Where people were numbered group by group, neighbours share a group too.
         is_exact = content.is_code and distinct > _MANY_VALUES and not seen.equals.any()
         expected = seen.strangers if is_exact else seen.neighbours
-        if seen.is_under(0.25) and seen.is_beyond_chance(expected):
+        if seen.is_under(_AS_PERSON) and seen.is_beyond_chance(expected):
             yield True, round(float(seen.equals.mean()), 2), distinct - rows
 
 
@@ -139,12 +145,17 @@ def _values(content: Content) -> Ints:
     return np.where((content.is_known & ~is_filler)[content.codes], content.ranks, -1)
 
 
-def _is_code(content: Content) -> bool:
-    """Text, or whole numbers that lie too close together or are too long to be amounts."""
+def _is_identifier(content: Content, outcomes: Ints) -> bool:
+    """Text, or whole numbers that are too dense or long for amounts, or say nothing of outcomes."""
     if not content.is_code or content.sizes.sum() >= _CROWDED * content.distinct:
         return False
     numbers = content.values[content.sizes > 0]
-    return content.is_text or bool(np.ptp(numbers) < 5 * len(numbers) or np.median(numbers) >= 1e6)
+    if content.is_text or np.ptp(numbers) < 5 * len(numbers) or np.median(numbers) >= 1e6:
+        return True
+    favourable = np.bincount(content.codes, outcomes == 1, len(content.values))
+    shares = favourable[content.sizes > 0] / content.sizes[content.sizes > 0]
+    trend = np.corrcoef(np.arange(len(shares)), shares)[0, 1] if np.ptp(shares) else 0
+    return bool(abs(trend) * len(shares) ** 0.5 < 3 and (numbers % 10 == 0).mean() < 0.5)
 
 
 def _originals(columns: Sequence[Content], classes: Sequence[Ints]) -> Ints:
@@ -165,13 +176,17 @@ def _originals(columns: Sequence[Content], classes: Sequence[Ints]) -> Ints:
     _, first, equal, sizes = np.unique(
         patterns * (kinds.max() + 1) + kinds, True, True, return_counts=True
     )
-    is_copied = (whole.equals == 0).mean() >= 0.5 and all(
-        _agreement(patterns, own).is_under(0.5) for own in classes
+    is_copied = whole.is_beyond_chance(whole.neighbours) and all(
+        _agreement(patterns, own).is_under(_AS_COPIES) for own in classes
     )
+    # Where every row has equals by chance, a table that was repeated whole still shows.
     is_multiple = len(sizes) > FEW_VALUES and np.gcd.reduce(sizes) > 1
-    # Even in a table of chance repeats, so many people would not all agree.
-    chance = (1 - whole.neighbours.mean()) ** (sizes - 1.0) * len(whole.rows)
-    is_many: Bools = (sizes == np.bincount(patterns)[patterns[first]]) & (chance < UNLIKELY)
+    # So does one row that was repeated very often, since so many people would not all agree.
+    # Alike people agree more than strangers, so only half of them count.
+    shares = [(np.bincount(own - own.min()) / len(own))[own[first] - own.min()] for own in classes]
+    usual = np.max([share for share in shares if share.min() < 1] or [1.0], axis=0)
+    is_unanimous = sizes == np.bincount(patterns)[patterns[first]]
+    is_many: Bools = is_unanimous & (usual ** ((sizes - 1) / 2) * len(whole.rows) < UNLIKELY)
     return np.where((is_many | is_copied | is_multiple)[equal], first[equal], rows)
 
 

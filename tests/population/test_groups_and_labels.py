@@ -124,12 +124,12 @@ def test_the_users_labels_come_back(good, bad, favourable, back, tmp_path):
         np.testing.assert_array_equal(dataset.held_out.labels, truth[dataset.held_out.positions])
 
 
-def test_rows_with_no_label_are_counted_and_left_out():
+def test_rows_with_no_label_stay_in_the_table():
     frame = loans(200)
     frame.loc[:3, "repaid"] = [None, "?", "unknown", " "]
     dataset = prepared(frame)
-    assert dataset.total_rows == len(dataset.table) == 196
-    assert dataset.notes[0] == "Left out 4 of 200 rows, which have no label."
+    assert dataset.total_rows == len(dataset.table) == 200
+    assert (dataset.unlabelled_rows, len(dataset.development.labelled)) == (4, 196)
 
 
 @pytest.mark.parametrize(
@@ -179,3 +179,27 @@ def test_an_audit_may_find_that_nobody_was_selected():
     labels = read_labels(pd.DataFrame({"hired": ["no", "No"]}), "hired", "yes", need_both=False)
     assert labels.is_known.all()
     assert not labels.is_favourable.any()
+
+
+def banded(cases, otherwise=None):
+    frame = loans(300).assign(age=np.resize([20, 24, 24.5, 25, 60, 70], 300))
+    derive = {"band": {"column": "age", "cases": cases, "otherwise": otherwise}}
+    return group_sizes(prepared(frame, sensitive="band", derive=derive))
+
+
+@pytest.mark.parametrize("otherwise", ["old", None])
+def test_a_value_in_a_gap_between_ranges_stops_the_run(otherwise):
+    with pytest.raises(InputError, match=r"between 24 and 25.* 50 of 300 rows, first on row 3"):
+        banded({"young": {"max": 24}, "middle": {"min": 25, "max": 60}}, otherwise)
+
+
+def test_ranges_can_meet_and_otherwise_can_name_the_one_gap():
+    sizes = {"young": 150, "middle": 100, "old": 50}
+    assert banded({"young": {"below": 25}, "middle": {"min": 25, "max": 60}}, "old") == sizes
+    assert banded({"young": {"below": 25}, "old": {"above": 60}}, "middle") == sizes
+    assert banded({"young": {"max": 24.5}, "middle": {"min": 25, "max": 60}}, "old") == sizes
+
+
+def test_twins_are_spellings_and_not_near_words():
+    frame = with_groups(Asian=300, AIAN=20, Iran=200, Iraq=20, Female=100, Femlae=10)
+    assert prepared(frame).coverage[0].twins == (("sex", "Femlae", "Female"),)

@@ -28,10 +28,14 @@ def coarse(rows, values=4, seed=0):
 
 def assert_kept_together(dataset, who):
     sealed, development = who[dataset.sealed.positions], who[dataset.development.positions]
+    assert len(sealed) + len(development) == len(who)
     assert not set(sealed) & set(development)
     assert pd.Series(dataset.folds).groupby(development).nunique().max() == 1
-    vouching = who[dataset.held_out.positions]
-    assert len(vouching) == len(set(vouching))
+    assert pd.Series(dataset.people).groupby(who).nunique().max() == 1
+
+
+def units(dataset):
+    return dataset.total_rows if dataset.people is None else len(set(dataset.people))
 
 
 COPYINGS = {
@@ -45,21 +49,29 @@ COPYINGS = {
 
 
 @pytest.mark.parametrize("how", COPYINGS)
-def test_copies_are_left_out(how, tmp_path):
+def test_copies_stay_in_the_table_and_are_one_unit(how, tmp_path):
     frame = loans(600).assign(batch=0)
     copied = COPYINGS[how](frame).reset_index(drop=True)
     copied.to_csv(tmp_path / "t.csv")  # with pandas' index, which differs in every row
     dataset = prepared(data=tmp_path / "t.csv", drop="batch")
-    assert (dataset.total_rows, dataset.copies) == (600, len(copied) - 600)
-    assert sorted(dataset.table["income"]) == sorted(frame["income"])
-    assert "which are copies" in dataset.notes[0]
+    assert (dataset.total_rows, dataset.copies) == (len(copied), len(copied) - 600)
+    assert_kept_together(dataset, copied.groupby(list(frame)[:-1], dropna=False).ngroup().values)
+    assert "seem to be copies" in dataset.notes[0]
 
 
-def test_a_few_copies_among_precise_figures_are_left_out():
-    frame = loans(600).assign(
-        **dict(zip("xy", np.random.default_rng(1).random((2, 600)), strict=True))
-    )
-    assert prepared(pd.concat([frame, frame.head(2)])).total_rows == 600
+def test_one_row_that_was_copied_very_often_is_one_unit_among_chance_repeats():
+    frame = coarse(3000, 6)
+    odd = frame.head(1).assign(a=7)
+    assert units(prepared(pd.concat([frame, *[odd] * 200]))) == 3001
+
+
+def test_callbacks_by_first_name_are_no_copies():
+    rng = np.random.default_rng(0)
+    name = rng.integers(36, size=4870)
+    frame = pd.DataFrame({"first name": [f"n{n}" for n in name], "degree": rng.random(4870) < 0.7})
+    frame["sex"] = np.where(name < 18, "Female", "Male")
+    frame["repaid"] = np.where(rng.random(4870) < np.linspace(0.02, 0.15, 36)[name], "good", "bad")
+    assert prepared(frame).people is None
 
 
 @pytest.mark.parametrize(("rows", "values"), [(300, 2), (5000, 2), (5000, 4), (5000, 9)])
@@ -79,14 +91,10 @@ def test_adult_s_chance_repeats_all_count():
 
 
 @pytest.mark.parametrize("how", ["each twelve times", "unevenly", "a file added twice"])
-def test_copies_among_chance_repeats_leave_the_people_and_their_rates(how):
-    frame = coarse(1000, 6)
+def test_copies_among_chance_repeats_are_kept_together(how):
+    frame = coarse(1000, 6).assign(original=np.arange(1000))
     copied = COPYINGS.get(how, lambda f: pd.concat([f, f.head(300)]))(frame)
-    table = prepared(copied).table
-    assert len(table) == pytest.approx(1000, rel=0.15 if how == "unevenly" else 0.01)
-    assert (table.repaid == "good").mean() == pytest.approx(
-        (frame.repaid == "good").mean(), abs=0.02
-    )
+    assert_kept_together(prepared(copied.drop(columns="original")), copied.original.to_numpy())
 
 
 SPELLINGS = {
@@ -106,7 +114,7 @@ def test_a_person_is_known_under_a_meaningless_name(spelling, evidence):
     assert_kept_together(dataset, who)
     assert "v7" not in kinds(dataset)
     assert dataset.schema.person == "v7"
-    assert "400 people" in dataset.notes[0]
+    assert f"400 in {len(who):,} rows" in dataset.notes[0]
 
 
 def test_a_person_is_known_though_the_column_is_dropped_or_some_groups_are_mistyped():
@@ -134,12 +142,12 @@ def test_a_person_is_known_by_the_figures_that_stay_with_them():
 def test_a_filler_for_a_missing_id_is_not_one_person():
     frame, who = visits()
     dataset = prepared(frame.assign(v7=np.where(who < 80, 0, who)))
-    assert len(dataset.held_out) == 320 + (who < 80).sum()
+    assert units(dataset) == 320 + (who < 80).sum()
 
 
 def test_copies_under_different_names_count_once():
     frame = pd.concat([loans(600)] * 2).assign(who=np.arange(1200))
-    assert len(prepared(frame, person="who").held_out) == 600
+    assert units(prepared(frame, person="who")) == 600
 
 
 @pytest.mark.parametrize("name", ["DeptID", "branch_id"])
@@ -160,6 +168,12 @@ def test_neither_a_measurement_nor_a_first_name_that_goes_with_the_group_is_a_pe
     assert "first name" not in kinds(dataset)
 
 
+def test_an_age_that_the_group_was_cut_from_is_a_recoding_and_no_person():
+    age = np.random.default_rng(1).integers(18, 85, 2000)
+    dataset = prepared(loans(2000).assign(age=age, sex=np.where(age < 62, "young", "old")))
+    assert (dataset.people, detail(dataset, "age")) == (None, "a recoding of sex")
+
+
 def test_the_user_can_say_that_a_column_names_nobody():
     frame, who = visits()
     assert prepared(frame.assign(v7=who), allow_feature="v7").people is None
@@ -167,7 +181,7 @@ def test_the_user_can_say_that_a_column_names_nobody():
 
 def test_many_copies_of_a_few_people_are_a_few_people():
     frame = loans(12)
-    assert prepared(frame.loc[frame.index.repeat(40 + frame.index)]).total_rows == 12
+    assert units(prepared(frame.loc[frame.index.repeat(40 + frame.index)])) == 12
 
 
 def test_a_person_is_known_by_a_date_of_birth():

@@ -28,8 +28,8 @@ def test_a_recoding_of_the_group_is_no_feature(how):
 
 
 def test_a_few_columns_that_tell_the_group_between_them_are_no_features():
-    frame = FRAME.assign(**{race: (race == RACE) * 1 for race in ("white", "black", "hispanic")})
-    assert list(kinds(prepared(frame, sensitive="white", drop="sex"))) == list(FRAME)[:4]
+    frame = FRAME.assign(**{r[0]: (r == RACE) * 1 for r in ("white", "black", "hispanic")})
+    assert list(kinds(prepared(frame, sensitive="w", drop="sex"))) == list(FRAME)[:4]
 
 
 def test_a_part_or_a_source_of_a_protected_attribute_is_no_feature():

@@ -13,11 +13,11 @@ IS_GOOD = (FRAME.repaid == "good").to_numpy()
 APPROVED = (FRAME.income > 40_000).to_numpy()
 
 
-def test_cross_fitting_seals_nothing_and_one_row_vouches_for_each_person():
+def test_cross_fitting_seals_nothing_and_holds_out_every_row():
     who = np.arange(600) // 3
     dataset = prepared(FRAME.assign(who=who), person="who", evidence="cross-fitted")
     assert (len(dataset.sealed), len(dataset.development)) == (0, 600)
-    assert who[dataset.held_out.positions].tolist() == list(range(200))
+    assert who[dataset.held_out.positions].tolist() == who.tolist()
     assert np.bincount(dataset.folds).tolist() == [120] * 5
 
 
@@ -100,6 +100,8 @@ def test_a_yes_that_may_mean_either_is_not_read_backwards():
         ({"incumbent": "job", "cutoff": 3}, "takes a column of numbers"),
         ({"incumbent": "repaid"}, "is the target"),
         ({"cutoff": 3}, "--incumbent"),
+        ({"reasons": {"R1": {"columns": "debt", "text": "Debts"}}}, "Did you mean 'debts'"),
+        ({"reasons": {r: {"columns": "debts", "text": "Debts"} for r in "AB"}}, "under both"),
     ],
 )
 def test_bad_input(options, message):

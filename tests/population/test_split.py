@@ -48,15 +48,14 @@ def test_the_default_share(rows, sealed):
     assert len(split_rows(*population(rows), share=None, folds=5, seed=0).sealed) == sealed
 
 
-def test_a_person_is_on_one_side_of_every_split_and_is_tested_once():
+def test_a_person_is_on_one_side_of_every_split_with_all_their_rows():
     who = np.random.default_rng(0).permutation(1200) // 4
     spelt = [f"P{person}" if row % 2 else f" p{person}" for row, person in enumerate(who)]
     dataset = prepared(loans(1200).assign(who=spelt), person="who", evidence="sealed")
     sealed, development = who[dataset.sealed.positions], who[dataset.development.positions]
-    assert len(sealed) == len(set(sealed)) == 150
+    assert (len(sealed), len(set(sealed))) == (600, 150)
     assert not set(sealed) & set(development)
     assert pd.Series(dataset.folds).groupby(development).nunique().max() == 1
-    assert "450 more of their rows" in dataset.notes[0]
 
 
 def test_rows_with_no_person_are_not_one_person():
@@ -75,7 +74,7 @@ def test_the_latest_rows_are_sealed():
     assert arrival[both.sealed.positions].min() > arrival[both.development.positions].max()
 
 
-def test_ties_in_time_go_by_lot():
+def test_ties_in_time_are_broken_at_random():
     frame = loans(1000).assign(year=[2023] * 200 + [2024] * 800).sort_values(["repaid", "income"])
     dataset = prepared(frame, time="year", sealed_share=0.25)
     late, sealed = frame[frame.year == 2024], frame.iloc[dataset.sealed.positions]
