@@ -1,11 +1,12 @@
 # A row for each feature, measured on the development rows.
-# Columns: feature, label_auc, label_pinned_share, group_auc, missing_gap
+# Columns: feature, label_auc, leak_auc, label_pinned_share, group_auc, missing_gap, personal
+# leak_auc is label_auc, or that of the two or three features that a model of them all rests on.
 name: features
 expectations:
   - meta: {gate: leak}
-    description: No feature alone gives the label away.
+    description: No feature gives the label away, alone or with others.
     type: expect_column_values_to_be_between
-    kwargs: {column: label_auc, max_value: 0.95}
+    kwargs: {column: leak_auc, max_value: 0.95}
     severity: critical
 
   - meta: {gate: strong_feature}
@@ -30,4 +31,10 @@ expectations:
     description: Values are missing about as often in every group.
     type: expect_column_values_to_be_between
     kwargs: {column: missing_gap, max_value: 0.1}
+    severity: warning
+
+  - meta: {gate: personal_feature}
+    description: No feature is named for age, marital status or origin.
+    type: expect_column_values_to_be_between
+    kwargs: {column: personal, max_value: 0}
     severity: warning

@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-_STYLES = {"warning": "yellow", "stopped": "bold red"}
-_GROUPS_SHOWN = 12
+_STYLES = {"passed": "green", "warning": "yellow", "stopped": "bold red"}
+_SHOWN = 8  # groups, or names on a line, without --verbose
+_HEADINGS = {"feature": "Decides from", "protected": "Reported only", "left out": "Left out"}
 
 
 @commands.command()
@@ -32,40 +33,28 @@ def validate(settings: Settings, as_json: AsJson = False) -> None:
     dataset = prepare(settings)
     # Great Expectations takes seconds to load, which a bad file need not wait for.
     from ..gates.check import run_gates
-    from ..gates.validation import Validation
+    from ..jobs.validation import Validated
 
     gates = run_gates(dataset, settings)
     if as_json:
-        print_json(Validation(dataset, gates).to_json())
+        print_json(Validated(dataset, gates, settings).to_json())
     else:
-        print_checks(dataset, gates, out)
+        print_checks(dataset, gates, out, settings.verbose)
     gates.require_passed()
 
 
-def print_checks(dataset: Dataset, gates: GateReport, console: Console) -> None:
-    """How each column was read, the groups, the notes, the gates and the outlook."""
-    from ..gates.validation import Validation
-
-    split = f"{len(dataset.development):,} for development, {len(dataset.sealed):,} sealed"
-    if dataset.evidence == "cross-fitted":
-        split = "cross-fitted, so each trains some folds' models and tests another's"
-    console.print(f"{dataset.total_rows:,} rows: {split}", style="bold")
-    columns = _table("Column", "Role", "Read as")
-    for reading in dataset.readings:
-        style = "dim" if reading.role == "left out" else None
-        columns.add_row(_shown(reading.column), reading.role, _shown(reading.detail), style=style)
-    console.print(columns, "")
-
-    groups = _table("Group", "Rows", "Favourable")
-    for column in groups.columns[1:]:
-        column.justify = "right"
-    for grouping, sizes in Validation(dataset, gates).groups.items():
-        for size in sizes[:_GROUPS_SHOWN]:
-            share = f"{size['label_rate']:.1%}" if size["label_rate"] is not None else ""
-            groups.add_row(_shown(f"{grouping}: {size['group']}"), f"{size['rows']:,}", share)
-        if more := len(sizes[_GROUPS_SHOWN:]):
-            groups.add_row(_shown(f"{grouping}: {more:,} more"))
-    console.print(groups, "")
+def print_checks(
+    dataset: Dataset, gates: GateReport, console: Console, verbose: bool = False
+) -> None:
+    """About one screen: the columns, the groups, the notes, the gates and the outlook."""
+    rows = f"{dataset.total_rows:,} rows"
+    rows += f", {dataset.unlabelled_rows:,} with no outcome" * bool(dataset.unlabelled_rows)
+    use = "Each will be tested by a model that did not train on it."
+    if len(dataset.sealed):
+        use = f"{len(dataset.sealed):,} are set aside to test the model."
+    console.print(Text.assemble((f"{rows}. ", "bold"), use))
+    console.print(_every_column(dataset) if verbose else _columns_by_role(dataset), "")
+    console.print(_groups(dataset, None if verbose else _SHOWN), "")
     for note in dataset.notes:
         console.print(_shown(note))
 
@@ -74,14 +63,53 @@ def print_checks(dataset: Dataset, gates: GateReport, console: Console) -> None:
         f"{len(gates.gates) - len(flagged)} of {len(gates.gates)} gates passed", style="bold"
     )
     findings = Table.grid(padding=(0, 2))
-    for gate in flagged:
+    for gate in gates.gates if verbose else flagged:
         # A stop's message follows as the error, so it is not printed twice.
         finding = gate.name if gate.status == "stopped" else f"{gate.name}: {gate.full_message}"
         findings.add_row(Text(gate.status, _STYLES[gate.status]), _shown(finding))
-    if flagged:
+    if findings.rows:
         console.print(findings)
     for sentence in gates.outlook:
         console.print(sentence)
+
+
+def _every_column(dataset: Dataset) -> Table:
+    table = _table("Column", "Role", "Read as")
+    for reading in dataset.readings:
+        style = "dim" if reading.role == "left out" else None
+        table.add_row(_shown(reading.column), reading.role, _shown(reading.detail), style=style)
+    return table
+
+
+def _columns_by_role(dataset: Dataset) -> Table:
+    table = Table.grid(padding=(0, 2))
+    for role, heading in _HEADINGS.items():
+        readings = [reading for reading in dataset.readings if reading.role == role]
+        names = [f"{r.column} ({r.detail})" if role == "left out" else r.column for r in readings]
+        if len(names) > (most := _SHOWN * (3 if role == "feature" else 1)):
+            names[most:] = [f"and {len(names) - most:,} more (--verbose lists them)"]
+        if names:
+            table.add_row(heading, _shown(", ".join(names)))
+    if dataset.schema.strata:
+        strata = dataset.schema.strata
+        table.add_row(
+            "Limits hold",
+            _shown(f"within each {strata.name}, of which there are {len(strata.names)}"),
+        )
+    return table
+
+
+def _groups(dataset: Dataset, most: int | None) -> Table:
+    table = _table("Group", "Rows", "Favourable")
+    for column in table.columns[1:]:
+        column.justify = "right"
+    for grouping, sizes in dataset.group_sizes().items():
+        for size in sizes[:most]:
+            share = f"{size['label_rate']:.1%}" if size["label_rate"] is not None else ""
+            table.add_row(_shown(f"{grouping}: {size['group']}"), f"{size['rows']:,}", share)
+        if more := len(sizes) - len(sizes[:most]):
+            table.add_row(_shown(f"{grouping}: {more:,} more"))
+    return table
 
 
 def _table(*headings: str) -> Table:

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import json
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from ..config.settings import Settings
+from ..fairness.rates import NO_OUTCOME, Ints
 from ..model.encoder import MIN_ROWS
 from ..population.dataset import Dataset
-from .regrouping import rare_twins, regrouping, twin_advice
+from ..population.grouping import is_probability
+from ..population.twins import likely_twins, merge_advice
+from ..tables.capacity import MAX_GROUPS
+from .signals import MEASURABLE_ROWS
 from .suites import Rule
-from .summaries import ROWS
+from .summaries import ROWS, people_counts
 
 _SHOWN = 5
 
@@ -63,6 +70,7 @@ _WORDS = {
         "If it identifies people, add --person {column}.",
     ),
     "label_auc": ("alone predicts the label with an AUC of {:.3f}", "{leak}"),
+    "leak_auc": ("alone predicts the label with an AUC of {:.3f}", "{leak}"),
     "label_pinned_share": ("alone pins down {:.0%} of the rarer label's rows", "{leak}"),
     "group_auc": (
         "alone predicts the group with an AUC of {:.3f}",
@@ -74,6 +82,17 @@ _WORDS = {
         "A missing value then hints at the group, and the model knows less of one group.",
     ),
 }
+# Figures that are worked out from outcomes. Of under ten people, only the terminal may show them.
+_OF_OUTCOMES = {
+    "label_rate_gap": "has favourable label rates that lie far apart",
+    "needed_cell_rows": "has too few rows of a label that the limit needs",
+    "rarer_label_rows": "has too few rows of the rarer label",
+    **dict.fromkeys(
+        ("favourable_rows", "unfavourable_rows", "label_rate"), "has labels that fail the gate"
+    ),
+}
+_SCALE_VALUES = 12  # a sensitive number with more values wants ranges, not pooling
+_SHARES = (0.01, 0.02, 0.05, 0.1)  # a larger one would pool groups that deserve their own limit
 
 
 def explain(
@@ -87,29 +106,106 @@ def explain(
         return f"{rule.type}{about} fails{extent}. {rule.description}".strip(), ""
     rows = table.iloc[list(failed)]
     rows = rows.sort_values(column, ascending="max_value" not in rule.kwargs, kind="stable")
+    if rule.suite == "strata":
+        return _lacking_groups(rows, dataset, settings), ""
+    if column == "personal":
+        return _personal(list(rows["feature"])), ""
+    if column == "leak_auc" and (is_joint := rows["leak_auc"] > rows["label_auc"]).any():
+        if is_joint.all():
+            return _joint_leak(rule, rows), ""
+        rows = rows[~is_joint]
     reading, mend = _WORDS.get(str(column), (f"has {column} {{:.4g}}", ""))
-    shown = rows.head(_SHOWN).to_dict("records")
-    found = [f"{_subject(rule.suite, row)} {_read(reading, row[column])}" for row in shown]
+    shown, found, private = rows.head(_SHOWN).to_dict("records"), [], []
+    for row in shown:
+        subject, figure = _subject(rule.suite, row), _read(reading, row[column])
+        if column in _OF_OUTCOMES and _has_small_cell(row, dataset):
+            private.append(f"{subject[0].upper()}{subject[1:]} {figure}.")
+            figure = _OF_OUTCOMES[column]
+        found.append(f"{subject} {figure}")
     if len(rows) > _SHOWN:
         found.append(f"and {len(rows) - _SHOWN:,} more")
     sentence = "; ".join(found) + _bounds(rule, as_percent="%}" in reading)
     if column == "groups" or (column, rule.suite) == ("rows", "groups"):
-        mend = regrouping(rule, shown[0]["grouping"], dataset, settings)
+        mend = _regrouping(rule, shown[0]["grouping"], dataset, settings)
     elif column == "twins":
-        mend = twin_advice([twin for each in dataset.coverage for twin in each.twins])
+        mend = _twin_advice([twin for each in dataset.coverage for twin in each.twins])
     elif rule.suite in ("features", "identifiers"):
-        names = [shlex.quote(name) for name in rows.iloc[:, 0]]
-        leak = (
-            f"If it is known only after the outcome, add --drop {' --drop '.join(names)}. If "
-            f"it is known when deciding, add --allow-feature {' --allow-feature '.join(names)}."
-        )
-        mend = mend.format(column=names[0], leak=leak)
+        names = list(rows.iloc[:, 0])
+        mend = mend.format(column=shlex.quote(names[0]), leak=_leak_mend(names))
     tiny = [row["group"] for row in shown if "group" in row and row["rows"] < MIN_ROWS]
-    private = f"Groups of under {MIN_ROWS} rows: {', '.join(map(repr, tiny))}."
     if tiny:
-        private = f"{private} {twin_advice(rare_twins(dataset, tiny))}".strip()
+        private.append(f"Groups of under {MIN_ROWS} rows: {', '.join(map(repr, tiny))}.")
+        private.append(_twin_advice(_rare_twins(dataset, tiny)))
     message = f"{sentence[0].upper()}{sentence[1:]}. {mend or rule.description}"
-    return message.strip(), private if tiny else ""
+    return message.strip(), " ".join(private).strip()
+
+
+def _has_small_cell(row: dict, dataset: Dataset) -> bool:
+    """Whether a summary's row rests on the outcomes of under ten people, on either side."""
+    sides = [each.unweighted for each in people_counts(dataset) if each.rows]
+    cells = np.array([side.overall[None] for side in sides])
+    if "grouping" in row:
+        at = dataset.sealed.groups.groupings.index(row["grouping"])
+        cells = np.array([side.tables[at] for side in sides])
+        if "group" in row:
+            cells = cells[:, [dataset.schema.groupings[at].names.index(row["group"])]]
+    people = cells[:, :, :NO_OUTCOME].sum(axis=-1)
+    return bool(((people > 0) & (people < MIN_ROWS)).any())
+
+
+def _options(option: str, names: Sequence[str]) -> str:
+    return " ".join(f"{option} {shlex.quote(name)}" for name in names)
+
+
+def _leak_mend(names: Sequence[str]) -> str:
+    return (
+        f"If it is known only after the outcome, add {_options('--drop', names)}. If it is known "
+        f"when deciding, add {_options('--allow-feature', names)}."
+    )
+
+
+def _joint_leak(rule: Rule, rows: pd.DataFrame) -> str:
+    names, auc = list(rows["feature"]), rows["leak_auc"].max()
+    verb = "together predict" if len(names) > 1 else "with an allowed feature predicts"
+    return (
+        f"{' and '.join(map(repr, names))} {verb} the label with an AUC of {auc:.3f}"
+        f"{_bounds(rule, as_percent=False)}. If one is known only after the outcome, as payments "
+        f"to date are, --drop it. If all are known when deciding, add "
+        f"{_options('--allow-feature', names)}."
+    )
+
+
+def _personal(names: Sequence[str]) -> str:
+    return (
+        f"The model will read {', '.join(map(repr, names))}, which policy or law may not allow. To "
+        f"report one and not read it, add {_options('--protected', names[:1])}; to accept it, "
+        f"{_options('--allow-feature', names[:1])}."
+    )
+
+
+def _lacking_groups(rows: pd.DataFrame, dataset: Dataset, settings: Settings) -> str:
+    """It does not say whether people or a label are lacking, which could tell a few outcomes."""
+    found = [
+        f"the group {row['group']!r} of {row['grouping']!r} in the stratum {row['stratum']!r}"
+        for row in rows.head(_SHOWN).to_dict("records")
+    ]
+    found += [f"and {len(rows) - _SHOWN:,} more"] * (len(rows) > _SHOWN)
+    strata = dataset.development.truth + dataset.sealed.truth
+    sizes = strata.unweighted.cells[-1, 1:, 0].sum(axis=(1, 2))
+    is_lacking = np.isin(strata.strata, rows["stratum"])
+    # A pool mends them only if it also holds a stratum that has the groups.
+    mending = (
+        share
+        for share, codes in poolings(sizes, settings)
+        if 0 < codes.max() == codes[is_lacking].min() == codes[~is_lacking].max(initial=0)
+    )
+    share = next(mending, None)
+    pool = f"--pool-below {share:g}" if share else "--pool-below SHARE"
+    return (
+        f"No limit can be measured for {'; '.join(found)}: too few rows, or too few of a label "
+        f"that it needs. Pool the small strata and groups with {pool}, join two strata with "
+        "--merge, leave one out with `drop_rows` in a pipeline file, or add rows."
+    )
 
 
 def _read(reading: str, value: float) -> str:
@@ -134,3 +230,91 @@ def _bounds(rule: Rule, as_percent: bool) -> str:
     if low is None or high is None:
         return f" (the gate allows {high})" if low is None else f" (the gate asks for {low})"
     return f" (the gate allows {low} to {high})"
+
+
+def poolings(sizes: Ints, settings: Settings) -> Iterator[tuple[float, Ints]]:
+    """Each share worth suggesting for --pool-below, with the code that it gives each group."""
+    for share in _SHARES:
+        is_small = sizes < share * sizes.sum()
+        if share > (settings.pool_below or 0) and not is_small.all():
+            yield share, np.where(is_small, (~is_small).sum(), np.cumsum(~is_small) - 1)
+
+
+def _regrouping(rule: Rule, name: str, dataset: Dataset, settings: Settings) -> str:
+    position = dataset.sealed.groups.groupings.index(name)
+    grouping = dataset.schema.groupings[position]
+    development, sealed = people_counts(dataset)
+    sizes = (development + sealed).unweighted.tables[position].sum(axis=(1, 2))
+    if len(sizes) < 2:
+        if grouping.pooled:
+            return "Every group was pooled: lower --pool-below."
+        return "A limit compares groups. Check the column, or name another with --sensitive."
+    for at, attribute in enumerate(grouping.attributes):
+        if is_probability(dataset.table[attribute.column]):
+            return (
+                f"{attribute.column!r} seems to hold the probability of a group. A certificate by "
+                "such a proxy is not one by the real groups, whose gap can be much wider. Name a "
+                "column that records each person's own group."
+            )
+        values = {member[at] for member in grouping.members}
+        is_scale = len(values) > _SCALE_VALUES and attribute.column not in settings.categorical
+        if is_scale and all(re.fullmatch(r"-?[\d.,]+", value) for value in values):
+            return _ranges(dataset.table[attribute.column])
+
+    least = rule.kwargs.get("min_value") if rule.suite == "groups" else None
+    least = max(least, MIN_ROWS) if isinstance(least, int | float) else MEASURABLE_ROWS
+    slips = "Correct any misspelt value in the file. " * bool(sizes.min() < MIN_ROWS)
+    for share, codes in poolings(sizes, settings):
+        if codes.max() < MAX_GROUPS and np.bincount(codes, sizes).min() >= least:
+            return f"{slips}Pool the small groups with --pool-below {share:g}, or add rows."
+    if len(grouping.attributes) > 1:
+        return f"{slips}Leave out --intersect, or add rows."
+    if sizes.min() >= MIN_ROWS and len(sizes) <= MAX_GROUPS:
+        return (
+            "Add rows. To go on with these, though they can hardly certify a limit, put "
+            f"`gates: {{{rule.name}: {{min_value: {sizes.min()}}}}}` in a pipeline file."
+        )
+    (attribute,) = grouping.attributes
+    large = [n for n, rows in zip(grouping.names, sizes, strict=True) if rows >= least]
+    if attribute.bands or grouping.pooled or not 2 <= len(large) <= _SCALE_VALUES:
+        return f"{slips}Add rows, or make fewer, larger groups with `derive` in a pipeline file."
+    cases = ", ".join(f"{_yaml(group)}: [{_yaml(group)}]" for group in large)
+    return (
+        f"{slips}Add rows, or list the other groups in a pipeline file. The rest then count as "
+        f"unknown, and no limit covers them:{_derive(attribute.column, cases)}"
+    )
+
+
+def _twin_advice(twins: Sequence[tuple[str, str, str]]) -> str:
+    columns = dict.fromkeys(column for column, _, _ in twins)
+    return " ".join(merge_advice(c, [twin[1:] for twin in twins if twin[0] == c]) for c in columns)
+
+
+def _rare_twins(dataset: Dataset, tiny: Collection[str]) -> list[tuple[str, str, str]]:
+    """The likely twins of groups that are too small to be named anywhere but in the terminal."""
+    found = []
+    for grouping, counts in zip(dataset.schema.groupings, dataset.label_counts(), strict=True):
+        if len(grouping.attributes) == 1 and not grouping.attributes[0].bands:
+            sizes = dict(zip(grouping.names, counts.sum(axis=(0, 2)).tolist(), strict=True))
+            found += [(*grouping.columns, *pair) for pair in likely_twins(sizes) if pair[0] in tiny]
+    return [(column, rare, common) for column, rare, common in found]
+
+
+def _ranges(cells: pd.Series) -> str:
+    numbers = pd.to_numeric(cells.astype("str").str.replace(",", "."), errors="coerce").dropna()
+    # Rounded, so that the cut is not one person's value.
+    cut = f"{float(f'{numbers.median():.2g}') if len(numbers) else 0:.15g}"
+    cases = f"{cut} or more: {{min: {cut}}}, under {cut}: {{below: {cut}}}"
+    return (
+        f"{cells.name!r} is a number, so divide it into ranges in a pipeline file (or, if it "
+        f"holds codes, use --pool-below):{_derive(str(cells.name), cases)}"
+    )
+
+
+def _derive(column: str, cases: str) -> str:
+    name = _yaml(column)
+    return f"\n\n  derive:\n    {name}:\n      column: {name}\n      cases: {{{cases}}}"
+
+
+def _yaml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,11 +1,12 @@
-"""How much one feature alone says of the label or the group, on development rows."""
+"""How much the features say of the label or the group, on development rows."""
 
 from __future__ import annotations
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
-from ..fairness.rates import Floats, Ints, divide
+from ..fairness.rates import Bools, Floats, Ints, divide
 from ..model.encoder import Encoder
 from ..population.dataset import Dataset
 from ..population.split import one_row_each
@@ -13,6 +14,10 @@ from ..population.split import one_row_each
 MEASURABLE_ROWS = 30  # a smaller group or bin is too noisy to raise an alarm on
 _MAX_ROWS = 100_000
 _MAX_BINS = 64
+_MODEL_ROWS, _MODEL_FEATURES = 4_000, 50
+_RIDGE = 0.01  # weak, since a small difference of large amounts takes large weights
+_TOGETHER = 3  # a model that needs more features to be so good is just a good one
+_ADDED_AUC = 0.05  # with less from the others, it is the best of them that gives the label away
 
 
 def feature_signals(dataset: Dataset) -> pd.DataFrame:
@@ -26,10 +31,13 @@ def feature_signals(dataset: Dataset) -> pd.DataFrame:
     weights = np.ones(len(rows)) if given is None else given / given.mean()
     labels, known = np.where(rows.is_labelled, rows.outcomes.astype(np.intp), -1), rows.is_labelled
     groupings = [_measurable(codes) for codes in rows.groups.codes.T]
-    signals = []
+    signals, terms = [], dict[str, list[tuple[Ints, Floats | None]]]()
+    few = np.flatnonzero(known)[:: int(known.sum()) // _MODEL_ROWS + 1]
     for feature in Encoder.fit(dataset.schema.features, rows.typed).features:
         values = feature.encode(rows.typed)
         bins = values.astype(np.intp) if feature.levels else _bins(values)
+        amounts = None if feature.levels else values[few]
+        terms.setdefault(feature.column, []).append((bins[few], amounts))
         missing = pd.isna(rows.typed[feature.column])
         signals.append(
             {
@@ -40,7 +48,64 @@ def feature_signals(dataset: Dataset) -> pd.DataFrame:
                 "missing_gap": np.fmax.reduce([_gap(missing, g, weights) for g in groupings]),
             }
         )
-    return pd.DataFrame(signals).groupby("feature", sort=False, as_index=False).max()
+    table = pd.DataFrame(signals).groupby("feature", sort=False).max()
+    strongest = table["label_auc"].fillna(0).nlargest(_MODEL_FEATURES).index
+    names, auc = _together({n: terms[n] for n in strongest}, labels[few] == 1, folds[few] % 2 == 0)
+    table["leak_auc"] = table["label_auc"]
+    if names and auc >= table.loc[names, "label_auc"].max() + _ADDED_AUC:
+        table.loc[names, "leak_auc"] = auc
+    return table.reset_index()
+
+
+def _together(
+    terms: dict[str, list[tuple[Ints, Floats | None]]], labels: Bools, trains: Bools
+) -> tuple[list[str], float]:
+    """The few features that a logistic model of them all rests on, and their held-out AUC.
+
+    Each enters by its bins' log-odds. An amount also enters as it is and by its logarithm, so that
+    the model can take a difference or a ratio, as of the sum paid to the instalment.
+    """
+    if len(terms) < 2 or np.bincount(2 * trains + labels, minlength=4).min() < MEASURABLE_ROWS:
+        return [], np.nan
+    columns, owners = [np.ones(len(labels))], [-1]
+    for owner, own in enumerate(terms.values()):
+        for bins, amounts in own:
+            hits, sizes = (np.bincount(bins, each) for each in (labels & trains, trains))
+            forms = [logit((hits + 20 * labels[trains].mean()) / (sizes + 20))[bins]]
+            if amounts is not None and not np.isnan(amounts).all():
+                filled = np.where(np.isnan(amounts), np.nanmedian(amounts), amounts)
+                filled = filled.clip(-1e30, 1e30)
+                forms += [filled, np.arcsinh(filled)]
+            columns += [(form - form.mean()) / (form.std() or 1) for form in forms]
+            owners += [owner] * len(forms)
+    design, owner_of = np.column_stack(columns), np.array(owners)
+    weights = _logistic(design[trains], labels[trains])
+    parts = (design[:, owner_of == at] @ weights[owner_of == at] for at in range(len(terms)))
+    heaviest = np.argsort([-part.std() for part in parts])[:_TOGETHER].tolist()
+    aucs, held_out = {}, labels[~trains]
+    for size in range(2, len(heaviest) + 1):
+        some = design[:, np.isin(owner_of, [-1, *heaviest[:size]])]
+        scores = some[~trains] @ _logistic(some[trains], labels[trains])
+        aucs[size] = _area(scores, held_out, ~held_out)
+    size = min(size for size, auc in aucs.items() if auc >= max(aucs.values()) - 0.01)
+    return [list(terms)[at] for at in heaviest[:size]], aucs[size]
+
+
+def _logistic(design: Floats, labels: Bools) -> Floats:
+    """A few of Newton's steps, with a ridge. Importing a learner would take far longer."""
+    weights, ridge = np.zeros(design.shape[1]), _RIDGE * np.eye(design.shape[1])
+    for _ in range(8):
+        chances = expit(design @ weights)
+        curvature = design.T * (chances * (1 - chances)) @ design + ridge
+        weights += np.linalg.solve(curvature, design.T @ (labels - chances) - _RIDGE * weights)
+    return weights
+
+
+def _area(scores: Floats, hits: Floats | Bools, misses: Floats | Bools) -> float:
+    """The area under the ROC curve, where each score has these weights of the two classes."""
+    level = np.unique(scores.ravel(), return_inverse=True)[1]
+    inside, outside = (np.bincount(level, each.ravel()) for each in (hits, misses))
+    return float(inside @ (outside.cumsum() - outside / 2) / (inside.sum() * outside.sum()))
 
 
 def _measurable(codes: Ints) -> Ints:
@@ -76,9 +141,7 @@ def _auc(bins: Ints, classes: Ints, folds: Ints, weights: Floats) -> float:
     for hits in np.moveaxis(tally, 2, 0)[int(shape[2] == 2) :]:
         prior = hits.sum() / sizes.sum()
         scores = (hits.sum(axis=0) - hits + prior) / (sizes.sum(axis=0) - sizes + 1)
-        level = np.unique(scores.ravel(), return_inverse=True)[1]
-        inside, outside = (np.bincount(level, each.ravel()) for each in (hits, sizes - hits))
-        areas.append(inside @ (outside.cumsum() - outside / 2) / (inside.sum() * outside.sum()))
+        areas.append(_area(scores, hits, sizes - hits))
     return float(max(areas))
 
 

@@ -6,13 +6,14 @@ NaN means that a measure does not apply, and passes.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 
 from ..config.settings import Settings
 from ..fairness.counts import Counts
+from ..fairness.limits import Limit
 from ..fairness.rates import BASE, SELECTION, divide
 from ..population.dataset import Dataset
 from .signals import MEASURABLE_ROWS, feature_signals
@@ -43,15 +44,18 @@ def _groupings(dataset: Dataset, settings: Settings) -> pd.DataFrame:
     return pd.DataFrame(found)
 
 
+def _needed_labels(limits: Iterable[Limit]) -> list[int]:
+    """The outcomes that some limit's rates are taken among."""
+    among = (rate.among.outcome for limit in limits for rate in limit.rates)
+    return sorted({outcome for outcome in among if outcome is not None})
+
+
+def _by_group(settings: Settings) -> list[Limit]:
+    return [limit for limit in settings.limits if limit.form not in ("floor", "ceiling")]
+
+
 def _groups(dataset: Dataset, settings: Settings) -> pd.DataFrame:
-    needed = sorted(
-        {
-            y
-            for limit in settings.limits
-            for rate in limit.rates
-            if (y := rate.among.outcome) is not None
-        }
-    )
+    needed = _needed_labels(_by_group(settings))
     development, sealed = people_counts(dataset)
     everyone, found = development + sealed, []
     sides = (development, sealed) if dataset.evidence == "sealed" else (development,)
@@ -78,10 +82,32 @@ def _groups(dataset: Dataset, settings: Settings) -> pd.DataFrame:
     return pd.concat(found, ignore_index=True)
 
 
+def _strata(dataset: Dataset, settings: Settings) -> pd.DataFrame:
+    """`measurable_rows` are the fewest held-out people that a limit takes a rate among."""
+    development, sealed = (each.unweighted for each in people_counts(dataset))
+    tested = sealed if dataset.evidence == "sealed" else development
+    everyone, needed = (development + sealed).cells[-1], _needed_labels(_by_group(settings))
+    found = [
+        {
+            "stratum": stratum,
+            "grouping": grouping.name,
+            "group": group,
+            "rows": everyone[at, line].sum(),
+            "measurable_rows": min([cells.sum(), *cells[needed].sum(axis=1)]),
+        }
+        for at, stratum in enumerate(tested.strata if _by_group(settings) else (), 1)
+        for position, grouping in enumerate(dataset.schema.groupings)
+        for group, line in zip(grouping.names, tested.lines(position), strict=True)
+        for cells in [tested.cells[-1, at, line]]
+    ]
+    return pd.DataFrame(found, columns=["stratum", "grouping", "group", "rows", "measurable_rows"])
+
+
 def _features(dataset: Dataset, settings: Settings) -> pd.DataFrame:
     signals = feature_signals(dataset)
+    signals["personal"] = signals["feature"].isin(dataset.personal).astype(float)
     accepted = signals["feature"].isin(settings.allow_feature)
-    signals.loc[accepted, ["label_auc", "label_pinned_share"]] = np.nan
+    signals.loc[accepted, ["label_auc", "leak_auc", "label_pinned_share", "personal"]] = np.nan
     return signals
 
 
@@ -113,6 +139,7 @@ def _rows(dataset: Dataset, settings: Settings) -> pd.DataFrame:
 SUMMARIES: dict[str, Callable[[Dataset, Settings], pd.DataFrame]] = {
     "groupings": _groupings,
     "groups": _groups,
+    "strata": _strata,
     "table": _table,
     "identifiers": _identifiers,
     "features": _features,

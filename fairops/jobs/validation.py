@@ -1,17 +1,21 @@
-"""What `fairops.validate` returns."""
+"""What `validate` finds: how a table was read, and what the gates made of it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pandas as pd
 
 from ..config.settings import Settings
-from ..gates.validation import Validation
+from ..gates.results import GateReport
+from ..population.dataset import Dataset
 from ..report.notebook import framed
 from ..report.page import render
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Validated(Validation):
+class Validated:
     """A table as `tune` would read it. As the last line of a notebook's cell, it shows a page.
 
     Attributes:
@@ -24,7 +28,54 @@ class Validated(Validation):
         True
     """
 
+    dataset: Dataset
+    gates: GateReport
     settings: Settings
+
+    @property
+    def passed(self) -> bool:
+        """Whether `tune` would go on: no gate stopped it."""
+        return not self.gates.stops
+
+    @property
+    def groups(self) -> dict[str, list[dict[str, Any]]]:
+        """By grouping, each `group` with `rows`, `favourable_rows` and weighted `label_rate`."""
+        return self.dataset.group_sizes()
+
+    @property
+    def split(self) -> pd.DataFrame:
+        """The `part` of each `row` that is used: "sealed", or the fold that holds it out.
+
+        A row is a position in `dataset.table`. No store holds this, since it follows from the
+        table and the settings, and with a run's counts would tell each row's group and label.
+        """
+        dataset = self.dataset
+        rows = [*dataset.development.positions, *dataset.sealed.positions]
+        parts = [f"fold-{fold}" for fold in dataset.folds] + ["sealed"] * len(dataset.sealed)
+        return pd.DataFrame({"row": rows, "part": parts}).sort_values("row", ignore_index=True)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `fairops validate --json` prints."""
+        dataset = self.dataset
+        kinds = {column.name: column.kind for column in dataset.schema.features}
+        return {
+            "passed": self.passed,
+            "data_hash": dataset.hash,
+            "evidence": dataset.evidence,
+            "rows": {
+                "total": dataset.total_rows,
+                "unlabelled": dataset.unlabelled_rows,
+                "development": len(dataset.development),
+                "sealed": len(dataset.sealed),
+            },
+            "columns": [asdict(r) | {"kind": kinds.get(r.column)} for r in dataset.readings],
+            "groups": self.groups,
+            "coverage": [
+                asdict(each) | {"unknown_share": each.unknown_share} for each in dataset.coverage
+            ],
+            "notes": list(dataset.notes),
+            **self.gates.to_json(),
+        }
 
     def require_passed(self) -> None:
         """Raise `GateError`, as `tune` would, if a gate stopped."""

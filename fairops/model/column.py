@@ -70,7 +70,7 @@ class Column:
             days = values.astype("datetime64[D]").astype(np.int64).astype(np.float64)
             return self._without_codes(np.where(np.isnat(values), np.nan, days))
         if self.kind == "date":
-            return self._without_codes(np.array(coerce.each(self._day, values, self.name), float))
+            return self._without_codes(coerce.array_of(self._day, values, self.name))
         read = coerce.keys if self.kind == "category" else coerce.booleans
         return read(self.plain(values), self.name)
 
@@ -110,7 +110,7 @@ class Column:
     def _numbers(self, values: Values) -> NDArray[np.float64]:
         numbers = coerce.typed_numbers(values)
         if numbers is None:
-            numbers = np.array(coerce.each(self._number, values, self.name), np.float64)
+            numbers = coerce.array_of(self._number, values, self.name)
             return self._without_codes(numbers)
         numbers = self._without_codes(numbers)
         if self.ceiling is not None and (is_over := np.abs(numbers) > self.ceiling).any():

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import numerals, summaries
-from .coerce import each
+from .coerce import array_of
 from .column import Codes
 from .parts import stored_as
 from .schema import Column, Typed
@@ -104,9 +104,7 @@ class Feature:
 
     def encode(self, typed: Typed) -> NDArray[Any]:
         if self.form == "category":
-            keys = typed[self.column].tolist()
-            codes = {key: self._code(key) for key in set(keys)}
-            return np.fromiter(map(codes.__getitem__, keys), np.intp, len(keys))
+            return array_of(self._code, typed[self.column], self.column, np.intp)
         if self.form == "code":
             keys, rows = _code_keys(typed[self.column], self.codes)
             return np.array([self._codes.get(key, RARE) for key in keys], np.intp)[rows]
@@ -118,7 +116,7 @@ class Feature:
         if self.codes:
             return np.where(self.codes.holds(values), np.nan, values)
         if self.form == "order":
-            return np.array(each(self._place, values, self.column))
+            return array_of(self._place, values, self.column)
         if self.form == "weekday":
             return (values + 3) % 7  # 1970 began on a Thursday
         if self.form == "month":

@@ -105,10 +105,7 @@ class Attribute:
         if not self.merged:
             return values
         read_as = dict(self.merged)
-        return np.array(
-            coerce.each(lambda value: read_as.get(spelling(value), value), values, self.column),
-            dtype=object,
-        )
+        return coerce.array_of(lambda v: read_as.get(spelling(v), v), values, self.column, object)
 
     def _key(self, value: Any) -> str | None:
         spelt = spelling(value)
@@ -119,7 +116,7 @@ class Attribute:
         """Each row's value of the attribute, as a key; None where it is unknown."""
         plain = coerce.by_position if self.source is None else self.source.plain
         values = self.merge(plain(values))
-        keys = np.array(coerce.each(self._key, values, self.column), dtype=object)
+        keys = coerce.array_of(self._key, values, self.column, object)
         if not self.bands:
             return keys
         present = np.array([key is not None for key in keys], bool)

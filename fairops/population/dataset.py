@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from ..fairness.counts import Counts, count
 from ..fairness.groups import Groups
-from ..fairness.rates import NO_OUTCOME, Bools, Ints
+from ..fairness.rates import BASE, NO_OUTCOME, Bools, Ints
 from ..model.schema import Schema, Typed
 from ..tables.content import combined
 from .fingerprint import fingerprint
@@ -232,6 +232,24 @@ class Dataset:
         """A record by which `overlap` knows these people again, and no single one of them."""
         columns = [*(column.name for column in self.schema.features), *self.schema.group_columns]
         return fingerprint(self.table, columns, self.people, detailed)
+
+    def group_sizes(self) -> dict[str, list[dict[str, Any]]]:
+        """By grouping, each group's rows and label rate. Small cells are in it: never store it."""
+        truth = self.development.truth + self.sealed.truth
+        return {
+            grouping.name: [
+                {
+                    "group": name,
+                    "rows": int(rows.sum()),
+                    "favourable_rows": int(rows[1].sum()),
+                    "label_rate": float(BASE.of(weighted)) if rows[:NO_OUTCOME].any() else None,
+                }
+                for name, rows, weighted in zip(grouping.names, *tables, strict=True)
+            ]
+            for grouping, *tables in zip(
+                self.schema.groupings, truth.unweighted.tables, truth.tables, strict=True
+            )
+        }
 
     def label_counts(self) -> tuple[Ints, ...]:
         """For each grouping, rows by [side, group, outcome]; side 0 is development, 1 sealed.

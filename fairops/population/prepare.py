@@ -153,7 +153,9 @@ def _check_reasons(settings: Settings, table: pd.DataFrame) -> None:
                     + did_you_mean(name, table.columns)
                 )
             if codes.setdefault(name, code) != code:
-                raise InputError(f"{name!r} is under both the reasons {codes[name]!r} and {code!r}.")
+                raise InputError(
+                    f"{name!r} is under both the reasons {codes[name]!r} and {code!r}."
+                )
 
 
 def _split(population: Population, settings: Settings, notes: list[str]) -> Split:

@@ -83,18 +83,20 @@ def test_too_few_of_a_label_stops():
     assert "label_rows" in flagged(checked(frame), "stopped")
 
 
-def test_a_person_s_name_on_rows_of_several_groups_stops_until_the_user_decides():
+def test_a_second_column_of_people_stops_until_the_user_decides():
     frame = bland().assign(**{"Customer No": np.arange(2000) // 4})
+    assert not checked(frame).stops  # it is taken for the person
+    frame["Employee No"] = np.arange(2000) % 100
     message = flagged(checked(frame), "stopped")["repeated_people"]
     for option in ("person", "categorical", "drop"):
         assert f"--{option} 'Customer No'" in message
         assert not checked(frame, **{option: "Customer No"}).stops
 
 
-def test_a_few_people_with_many_rows_each_are_not_taken_for_a_recoding():
+def test_a_few_people_with_many_rows_each_are_a_few_people():
     holder = np.random.default_rng(0).permutation(2000) // 50
-    frame = bland().assign(holder=holder, sex=np.where(holder % 2, "F", "M"))
-    assert "--person holder" in flagged(checked(frame), "stopped")["repeated_people"]
+    frame = bland().assign(holder=holder, sex=np.where(holder % 3, "F", "M"))
+    assert "has 14 rows" in flagged(checked(frame), "stopped")["group_size"]
 
 
 def test_a_group_is_as_large_as_its_people():
@@ -160,6 +162,25 @@ def test_a_leak_stops_until_it_is_dropped_or_accepted(leak):
         assert {gate.status for gate in checked(frame, **{mend: "status"}).gates} == {"passed"}
 
 
+@pytest.mark.parametrize("paid", [np.multiply, lambda due, months: due + 20 * months])
+def test_a_leak_in_two_columns_stops_and_names_both(paid):
+    frame, rng = bland(), np.random.default_rng(1)
+    months = np.where(frame.repaid == "good", 5, rng.integers(1, 5, 2000))
+    frame["due"] = rng.lognormal(5, 1, 2000)
+    frame["paid"] = paid(frame.due, months)
+    message = flagged(checked(frame), "stopped")["leak"]
+    assert message.startswith("'due' and 'paid' together")
+    assert "'paid' with" in flagged(checked(frame, allow_feature="due"), "stopped")["leak"]
+    assert not checked(frame, drop="paid").stops
+    assert not checked(frame, allow_feature=["due", "paid"]).stops
+
+
+def test_a_model_that_is_good_from_many_columns_is_no_leak():
+    frame = pd.DataFrame(np.random.default_rng(1).normal(size=(2000, 10))).add_prefix("x")
+    frame = frame.assign(sex=bland().sex, repaid=np.where(frame.sum(axis=1) > 0, "good", "bad"))
+    assert not checked(frame).stops
+
+
 def chance(share, seed=1):
     return np.random.default_rng(seed).random(2000) < share
 
@@ -172,6 +193,7 @@ WARNINGS = {
     "proxy": lambda f: f.assign(title=np.where((f.sex == "F") & chance(0.7), "Ms", "Dr")),
     "strong_feature": lambda f: f.assign(x=f.x + 1.6 * (f.repaid == "good")),
     "partial_leak": lambda f: f.assign(sued=(f.repaid == "bad") & chance(0.3)),
+    "personal_feature": lambda f: f.assign(MaritalStatus=chance(0.5)),
     "duplicates": lambda f: pd.concat([f, f.head(300)]),
     "twin_groups": lambda f: f.assign(sex=f.sex.mask((f.sex == "F") & chance(0.3), "Female")),
     "suspected_people": lambda f: f.assign(who=[f"k{n // 3}" for n in range(2000)]),
@@ -214,6 +236,93 @@ def test_the_outlook_says_what_pooling_would_give():
     (sentence,) = checked(frame).outlook
     promised = re.search(r"it would take (about [\d,]*\d)", sentence)[1]
     assert promised in checked(frame, **advice_in(sentence)).outlook[0]
+
+
+def jobs(**sizes):
+    frame = bland(sum(sizes.values()))
+    return frame.assign(job=np.repeat(list(sizes), list(sizes.values())))
+
+
+def test_a_stratum_that_lacks_a_group_stops_with_advice_that_works():
+    frame = jobs(care=900, sales=900, mine=50, lab=70)
+    frame.loc[frame.job == "mine", "sex"] = "M"
+    stops = flagged(checked(frame, within="job"), "stopped")
+    assert list(stops) == ["stratum_groups"]
+    assert "'F' of 'sex' in the stratum 'mine'" in stops["stratum_groups"]
+    assert not checked(frame, within="job", **advice_in(stops["stratum_groups"])).stops
+    assert not checked(frame, within="job", limit="bad_rate<=0.2").stops
+
+
+def test_the_outlook_names_the_limit_group_stratum_and_tier_that_bind():
+    frame = jobs(care=1500, sales=400)
+    frame.loc[(frame.job == "sales") & (frame.index % 2 == 0), "sex"] = "M"
+    limits = ["demographic_parity_difference<=0.3", "demographic_parity_ratio>=0.8"]
+    (sentence,) = checked(frame, within="job", limit=limits, approve="0.2,0.6").outlook
+    assert f"'{limits[1]}' for the group 'F' of 'sex' in the stratum 'sales' at" in sentence
+    assert "tier 1." in sentence
+
+
+def test_unknown_outcomes_are_named_where_they_bind():
+    frame, limit = bland(), "equal_opportunity_difference<=0.05"
+    (sentence,) = checked(frame.assign(repaid=frame.repaid.mask(chance(0.04))), limit=limit).outlook
+    assert "rows with no outcome use up about" in sentence
+    refused = frame.assign(repaid=frame.repaid.mask(chance(0.4)))
+    assert "--unlabelled ignore" in flagged(checked(refused, limit=limit), "stopped")["outcomes"]
+    assert not checked(refused, limit=limit, unlabelled="ignore").stops
+    assert not checked(refused).stops
+
+
+def test_a_hopeless_table_is_promised_no_limit():
+    frame = bland(100).assign(repaid=["good"] * 15 + ["bad"] * 85)
+    (sentence,) = checked(frame, limit="demographic_parity_ratio>=0.8").outlook
+    assert "nothing useful" in sentence
+    assert "tightest" not in sentence
+
+
+@pytest.mark.parametrize(
+    ("limits", "approve", "culprits"),
+    [
+        # Of two equal groups, 20% and 60% are favourable.
+        (["precision>=0.79"], 0.5, []),
+        (["precision>=0.85", "demographic_parity_ratio>=0.1"], 0.5, [0]),
+        (["true_positive_rate>=0.74"], 0.3, []),
+        (["true_positive_rate>=0.8"], "0.3,0.6", [0]),
+        (["selection_rate_group_min>=0.5"], 0.4, [0]),
+        (["bad_rate<=0.1", "selection_rate_group_min>=0.22"], None, []),
+        (["bad_rate<=0.1", "selection_rate_group_min>=0.3"], None, [0, 1]),
+        (["true_positive_rate>=0.9", "bad_rate<=0.1", "equalized_odds_ratio>=0.8"], None, []),
+        (
+            ["true_positive_rate>=0.9", "bad_rate<=0.1", "demographic_parity_ratio>=0.8"],
+            None,
+            [0, 1, 2],
+        ),
+    ],
+)
+def test_limits_that_the_label_rates_rule_out_stop_before_training(limits, approve, culprits):
+    repaid = np.repeat(["good", "bad", "good", "bad"], [200, 800, 600, 400])
+    frame = bland().assign(sex=["F"] * 1000 + ["M"] * 1000, repaid=repaid)
+    message = flagged(checked(frame, limit=limits, approve=approve), "stopped").get("limits", "")
+    assert [at for at, limit in enumerate(limits) if limit in message] == culprits
+
+
+def test_what_is_stored_does_not_tell_the_outcomes_of_a_few():
+    def stored(few):
+        frame = bland(440).assign(sex=["F"] * 40 + ["M"] * 400)
+        frame["repaid"] = ["good"] * few + ["bad"] * (140 - few) + ["good"] * 300
+        return checked(frame, limit="equal_opportunity_difference<=0.1")
+
+    assert stored(2).to_json() == stored(7).to_json()
+    (gap,) = (gate for gate in stored(2).gates if gate.name == "label_rates")
+    assert "differ by 70.0%" in gap.full_message
+
+
+def test_validate_fits_one_screen_unless_it_is_verbose(tmp_path):
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(2000, 40))).add_prefix("v")
+    bland().join(noise).to_csv(tmp_path / "t.csv", index=False)
+    options = ["validate", "--data", tmp_path / "t.csv", *LOAN_OPTIONS]
+    brief, whole = run(*options).stdout, run(*options, "--verbose").stdout
+    assert len(brief.splitlines()) <= 20
+    assert ("v39" in brief, "cross-fitted" in brief, "v39" in whole) == (False, False, True)
 
 
 def test_a_tiny_group_is_named_to_the_user_and_stored_nowhere(store):
