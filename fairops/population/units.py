@@ -1,8 +1,9 @@
 """Which rows belong together as one sampling unit: a person's visits, a cluster, or copies.
 
 The rule: rows that share a value in one column, or in all of them, are a unit if they differ in
-group (and copies in outcome) clearly less often than rows with neighbouring values do. A unit stays
-in one fold and widens the bounds, so a wrong guess costs width and never moves a rate.
+group clearly less often than rows with neighbouring values do, and in outcome too unless the value
+can be a code. A unit stays in one fold and widens the bounds, so a wrong guess costs width and
+never moves a rate.
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ _MANY_VALUES = 100  # more than an age or any other scale that a group is cut fr
 _MOST_CLASSES = 8
 # Equal rows differ at most this often, beside neighbours. Different people's do so about as often.
 _AS_COPIES, _AS_PERSON = 2 / 3, 1 / 4
+_AS_AMOUNT = 1 / 30  # a survey's weight follows the group too, but not exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,11 +95,12 @@ def find_units(
             f"{copies:,} of {rows:,} rows seem to be copies of others. Every row enters the rates, "
             "but a copy adds no evidence."
         )
+    own_groups = [own[distinct] for own in groups]
     found = [
         (*rank, name)
         for name, content in columns.items()
         if name not in accepted and content.distinct > FEW_VALUES and content.sizes.max() > 1
-        for rank in _as_people(name, content.take(distinct), [own[distinct] for own in groups])
+        for rank in _as_people(name, content.take(distinct), own_groups, outcomes[0][distinct])
     ]
     if not found:
         return Units(_joined(np.full(rows, -1), originals), None, False, copies, (*notes,))
@@ -115,7 +118,7 @@ def find_units(
 
 
 def _as_people(
-    name: str, content: Content, groups: Sequence[Ints]
+    name: str, content: Content, groups: Sequence[Ints], outcomes: Ints
 ) -> Iterator[tuple[bool, float, int]]:
     """If the column's values name people, its rank among such columns; the surest is lowest."""
     values = _values(content)
@@ -128,12 +131,19 @@ def _as_people(
     )
     if is_named and content.is_code:
         yield False, 0.0, distinct - rows
+    if (
+        content.kind == "number"
+        and not content.is_code
+        and not _agreement(values, outcomes).is_under(_AS_COPIES)
+    ):
+        return
+    share = _AS_AMOUNT if _may_be_amount(content) else _AS_PERSON
     for group in groups:
         seen = _agreement(values, group)
         # Where people were numbered group by group, neighbours share a group too.
         is_exact = content.is_code and distinct > _MANY_VALUES and not seen.equals.any()
         expected = seen.strangers if is_exact else seen.neighbours
-        if seen.is_under(_AS_PERSON) and seen.is_beyond_chance(expected):
+        if seen.is_under(share) and seen.is_beyond_chance(expected):
             yield True, round(float(seen.equals.mean()), 2), distinct - rows
 
 
@@ -145,13 +155,23 @@ def _values(content: Content) -> Ints:
     return np.where((content.is_known & ~is_filler)[content.codes], content.ranks, -1)
 
 
+def _may_be_amount(content: Content) -> bool:
+    """Numbers that are neither as dense nor as long as those that are handed out to people."""
+    if content.kind != "number":
+        return False
+    numbers = content.values[content.sizes > 0]
+    return not content.is_code or bool(
+        np.ptp(numbers) >= 5 * len(numbers) and np.median(numbers) < 1e6
+    )
+
+
 def _is_identifier(content: Content, outcomes: Ints) -> bool:
     """Text, or whole numbers that are too dense or long for amounts, or say nothing of outcomes."""
     if not content.is_code or content.sizes.sum() >= _CROWDED * content.distinct:
         return False
-    numbers = content.values[content.sizes > 0]
-    if content.is_text or np.ptp(numbers) < 5 * len(numbers) or np.median(numbers) >= 1e6:
+    if not _may_be_amount(content):
         return True
+    numbers = content.values[content.sizes > 0]
     favourable = np.bincount(content.codes, outcomes == 1, len(content.values))
     shares = favourable[content.sizes > 0] / content.sizes[content.sizes > 0]
     trend = np.corrcoef(np.arange(len(shares)), shares)[0, 1] if np.ptp(shares) else 0

@@ -82,6 +82,17 @@ def test_people_who_are_alike_by_chance_all_count(rows, values):
     assert (dataset.total_rows, dataset.people) == (rows, None)
 
 
+@pytest.mark.parametrize("sensitive", ["sex", "race"])
+def test_adult_s_survey_weight_is_no_person(sensitive):
+    settings = load_settings("adult", {}).model_copy(update={"sensitive": (sensitive,)})
+    assert prepare(settings).people is None
+
+
+def test_a_fraction_that_only_goes_with_the_group_is_no_person():
+    frame, who = visits()
+    assert prepared(frame.assign(w=np.random.default_rng(1).random(400)[who])).people is None
+
+
 def test_adult_s_chance_repeats_all_count():
     adult = load_table(load_settings("adult", {})).drop(columns=["fnlwgt", "part"])
     assert adult.duplicated().mean() > 0.12
