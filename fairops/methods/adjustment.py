@@ -96,15 +96,17 @@ class HeldOutScores:
         With a `shift` for each rate, it is the rates plus that shift which must keep the aim.
         Strata share no inequality, so each is solved alone, at the shares that it has at `start`.
         """
-        passed = passes(self.margins(start), self.tiers(start))
+        tiers = self.tiers(start)
+        passed = passes(self.margins(start), tiers)
         if self.blocks is None:
-            return self._at_share(self._programmes[0].solve(aim, start, passed, shift))
+            point = np.append(start, tiers)
+            return self._at_share(self._programmes[0].solve(aim, point, passed, shift))
         weights = start.copy()
         shifts = np.zeros(len(aim.events)) if shift is None else shift
         for at, own in enumerate(np.split(shifts, len(self._programmes))):
             programme, part = self._programmes[at], aim.in_stratum(at)
             if len(rows := self._rows[at]) and not programme.settles(part, passed[:, rows], own):
-                weights[at] = programme.solve(part, start[at], passed[:, rows], own)
+                weights[at] = programme.solve(part, np.append(start[at], tiers), passed[:, rows], own)
         weights[-1] = np.average(weights[:-1], axis=0, weights=list(map(len, self._rows)))
         return self._at_share(weights)
 

@@ -20,6 +20,7 @@ _EXCESS_COST = 3.0  # of a broken inequality; above what any fair rule pays in a
 _STUCK = 0.01  # the excess beyond which other cut-offs are tried
 _USEFUL = 0.4  # of the unadjusted rule's benefit over a constant answer
 _ROUNDS = 3  # of adding the inequalities that a solution breaks
+_PRECISION = 0.05  # rows: finer than this, single precision only makes the solver wander
 _TINY = 1e-9
 
 
@@ -61,7 +62,8 @@ class Quotients(NamedTuple):
 class Programme:
     """Decisions are softened over a narrow band, which gives the rates a gradient.
 
-    A vector of `values` holds the benefit, the share approved, and then each cut-off's rates.
+    A point holds the family's weights and then the margin at which each better tier begins. Its
+    values are the benefit, the share above each cut-off, and then each cut-off's rates.
     """
 
     terms: Floats  # (1 + weights, rows)
@@ -69,9 +71,8 @@ class Programme:
     rates: Quotients
     allowed: tuple[Floats, Floats]
     objective: Objective
-    # Set for each solution: the rows below each better tier, the share to hold, and an offset.
-    below: tuple[int, ...] = ()
-    share: float | None = None
+    # Set for each solution: the shares to hold, if any, and what to add to the values.
+    shares: Floats | None = None
     offset: Floats = field(default_factory=lambda: np.zeros(1))
 
     @classmethod
@@ -93,37 +94,40 @@ class Programme:
 
     def settles(self, aim: Constraints, passed: Bools, shift: Floats) -> bool:
         """Whether these decisions, at each cut-off, leave nothing to mend."""
-        kept = (aim.excess(self._hard(passed)[2:] + shift) <= 0).all()
+        kept = (aim.excess(self._hard(passed)[self._rates] + shift) <= 0).all()
         return bool(kept and self.objective.needs_outcomes)
 
     def solve(self, aim: Constraints, start: Floats, passed: Bools, shift: Floats | None) -> Floats:
-        """From the weights `start`, which give the decisions `passed` at each cut-off.
+        """From the point `start`, which gives the decisions `passed` at each cut-off.
 
         With a `shift`, it is the real rates plus that shift which must keep the aim, as nearly as
         their distance from the softened ones at `start` tells.
         """
-        hard, rows = self._hard(passed), self.terms.shape[1]
-        own = replace(
-            self,
-            below=tuple(np.minimum((~passed[:-1]).sum(axis=1), rows - 1).tolist()),
-            share=None if self.objective.approve is None else float(hard[1]),
-        )
+        hard, first = self._hard(passed), self._rates.start
+        # The softened shares are held, since those of a small stratum may be 0 or 1.
+        soft = self._soft(start)[0]
+        own = replace(self, shares=None if self.objective.approve is None else soft[1:first])
         if shift is not None:
-            own = replace(own, offset=hard - own._soft(start)[0] + np.pad(shift, (2, 0)))
-        weights = own._descend(aim, start)
-        if own.share is None and own._excess(aim, weights) > _STUCK:
+            own = replace(own, offset=np.pad((hard - soft)[first:] + shift, (first, 0)))
+        point = own._descend(aim, start)
+        if own.shares is None and own._excess(aim, point).max(initial=0) > _STUCK:
             # A gap need not fall steadily as the cut-off moves, so a descent can stop short.
-            cut = max(own._cut_offs(weights), key=lambda each: own._merit(aim, each))
-            found = weights, own._descend(aim, cut) if cut is not weights else weights
-            weights = max(found, key=lambda each: own._merit(aim, each))
-        return weights
+            cut = max(own._cut_offs(point), key=lambda each: own._merit(aim, each))
+            found = point, own._descend(aim, cut) if cut is not point else point
+            point = max(found, key=lambda each: own._merit(aim, each))
+        return point[: len(self.terms) - 1]
 
-    def _excess(self, aim: Constraints, weights: Floats) -> float:
-        return float(aim.excess(self._soft(weights)[0][2:]).max(initial=0))
+    @property
+    def _rates(self) -> slice:
+        """Where the rates are among the values."""
+        return slice(2 + len(self.objective.tiers), None)
 
-    def _merit(self, aim: Constraints, weights: Floats) -> float:
-        values = self._soft(weights)[0]
-        return float(values[0] - _EXCESS_COST * aim.excess(values[2:]).max(initial=0))
+    def _excess(self, aim: Constraints, point: Floats) -> Floats:
+        return aim.excess(self._soft(point)[0][self._rates])
+
+    def _merit(self, aim: Constraints, point: Floats) -> float:
+        values = self._soft(point)[0]
+        return float(values[0] - _EXCESS_COST * aim.excess(values[self._rates]).max(initial=0))
 
     def _cut_offs(self, weights: Floats) -> list[Floats]:
         """The weights, then the same with other cut-offs that are far from one answer for all."""
@@ -139,7 +143,7 @@ class Programme:
         # Of all the pairs of groups, only those near the highest and the lowest rate can bind.
         active, weights = np.zeros(len(aim.high), bool), start
         for _ in range(_ROUNDS):
-            excess = aim.excess(self._soft(weights)[0][2:])
+            excess = self._excess(aim, weights)
             if active.any() and excess.max() <= max(excess[active].max(), 0) + 1e-4:
                 break
             active |= aim.tightest(excess)
@@ -147,8 +151,10 @@ class Programme:
         return weights
 
     def _solve(self, matrix: Floats, bound: Floats, start: Floats) -> Floats:
-        """A point is the weights in their units, then the excess that every inequality may have."""
-        unit, (limits, room) = self._unit, self.allowed
+        """The solver sees a point in its units, then the excess that every inequality may have."""
+        tiers, rates, size = len(self.objective.tiers), self._rates, len(self.terms) - 1
+        unit = np.append(self._unit, [STRETCH] * tiers)
+        limits, room = np.pad(self.allowed[0], ((0, 0), (0, tiers))), self.allowed[1]
         last: dict[bytes, tuple[Floats, Floats]] = {}
 
         def at(point: Floats) -> tuple[Floats, Floats]:
@@ -162,16 +168,17 @@ class Programme:
         constraints = [
             {
                 "type": "ineq",
-                "fun": lambda x: np.append(bound + x[-1] - matrix @ at(x)[0][2:], room + fixed @ x),
-                "jac": lambda x: np.vstack([excess - matrix @ at(x)[1][2:], fixed]),
+                "fun": lambda x: np.append(bound + x[-1] - matrix @ at(x)[0][rates], room + fixed @ x),
+                "jac": lambda x: np.vstack([excess - matrix @ at(x)[1][rates], fixed]),
             }
         ]
-        if self.share is not None:
-            share = {"fun": lambda x: at(x)[0][1] - self.share, "jac": lambda x: at(x)[1][1]}
-            constraints.append({"type": "eq", **share})
+        if self.shares is not None:
+            held = slice(1, rates.start)
+            shares = {"fun": lambda x: at(x)[0][held] - self.shares, "jac": lambda x: at(x)[1][held]}
+            constraints.append({"type": "eq", **shares})
         # Far out no row is near the band, so there is no way back. A blend has its own bounds.
-        reach = np.where(self._is_share, 1 / unit, 0.5)
-        reach[-1] = 1.5 + abs(start[-1]) / unit[-1]
+        reach = 1.5 + np.abs(start) / unit
+        reach[: size - 1] = np.where(self._is_share, 1 / self._unit, 0.5)[:-1]
         solved = minimize(
             lambda x: (_EXCESS_COST * x[-1] - at(x)[0][0], _EXCESS_COST * excess - at(x)[1][0]),
             np.append(start / unit, 0),
@@ -179,9 +186,10 @@ class Programme:
             method="SLSQP",
             bounds=[*zip(-reach, reach, strict=True), (0, 1)],
             constraints=constraints,
-            options={"maxiter": 40, "ftol": 2e-6 * max(1, 2_000 / self.terms.shape[1])},
+            options={"maxiter": 40, "ftol": max(_PRECISION / self.terms.shape[1], 1e-5)},
         )
-        return self._within(solved.x[:-1] * unit) if np.isfinite(solved.x).all() else start
+        point = solved.x[:-1] * unit if np.isfinite(solved.x).all() else start
+        return np.append(self._within(point[:size]), point[size:])
 
     def _within(self, weights: Floats) -> Floats:
         """The directions rest on the family's inequalities, so no tolerance may break them."""
@@ -212,32 +220,27 @@ class Programme:
 
     def _hard(self, passed: Bools) -> Floats:
         """The values of some decisions at each cut-off."""
-        none = self.terms[:0]
-        return self._values([(own.astype(np.float32), none) for own in passed])[0]
+        decisions = passed.astype(np.float32)
+        benefit, shares = self.totals @ decisions.T
+        rates = [self.rates.at(own, self.terms[:0])[0] for own in decisions]
+        return np.concatenate([[benefit.mean()], shares, *rates]).astype(float)
 
-    def _soft(self, weights: Floats) -> tuple[Floats, Floats]:
+    def _soft(self, point: Floats) -> tuple[Floats, Floats]:
         """The values, and their gradient, with softened decisions."""
-        band, basis, margins = self._band, self.terms[1:], self._margins(weights)
-        cuts = np.sort(margins)[list(self.below)] if self.below else ()
-        by_cut = []
-        for at, cut in enumerate([*cuts, np.float32(0)]):
+        size, band = len(self.terms) - 1, self._band
+        margins, cuts = self._margins(point[:size]), np.append(point[size:], 0).astype(np.float32)
+        values = np.zeros((len(cuts), 2 + len(self.rates.hits)))
+        slopes = np.zeros((*values.shape, len(point)))
+        for at, cut in enumerate(cuts):
             bend = np.tanh((margins - cut) / (2 * band))
-            slope = (1 - bend * bend) / (4 * band)
-            changes = basis * slope
-            if at < len(cuts):  # a tier's cut-off follows the weights, so that its share stays
-                changes -= changes.sum(axis=1, keepdims=True) * (slope / slope.sum())
-            by_cut.append(((bend + 1) / 2, changes))
-        values, slopes = self._values(by_cut)
-        return values + self.offset, slopes
+            decisions, changes = (bend + 1) / 2, self.terms[1:] * ((1 - bend * bend) / (4 * band))
+            values[at, :2], slopes[at, :2, :size] = self.totals @ decisions, self.totals @ changes.T
+            values[at, 2:], slopes[at, 2:, :size] = self.rates.at(decisions, changes)
+            if at < len(cuts) - 1:  # a tier's own margin acts as the last weight does
+                slopes[at, :, size + at] = slopes[at, :, size - 1]
 
-    def _values(self, by_cut: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
-        """From the decisions at each cut-off, and the changes in them."""
-        totals = [(self.totals @ own, self.totals @ changes.T) for own, changes in by_cut]
-        rates = [self.rates.at(*each) for each in by_cut]
+        def ordered(by_cut: Floats) -> Floats:
+            benefit = by_cut[:, :1].mean(axis=0)
+            return np.concatenate([benefit, by_cut[:, 1], *by_cut[:, 2:]])
 
-        def joined(side: int) -> Floats:
-            benefit = sum(each[side][:1] for each in totals) / len(totals)
-            parts = [benefit, totals[-1][side][1:], *(each[side] for each in rates)]
-            return np.concatenate(parts).astype(float)
-
-        return joined(0), joined(1)
+        return ordered(values) + self.offset, ordered(slopes)
