@@ -27,7 +27,7 @@ dependencies:
       - psutil>=7
       - pyarrow>=20
       - pydantic>=2.11
-      - pyreadstat>=1.3
+      - pyreadstat>=1.3.9
       - python-calamine>=0.12
       - pyyaml>=6
       - rich>=14

@@ -4,38 +4,31 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..fairness.constraints import Constraints
-from ..fairness.counts import Counts, count
+from ..fairness.counts import count
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
-from ..fairness.rates import NO_OUTCOME, Bools, Floats
+from ..fairness.rates import BASE, NO_OUTCOME, SELECTION, Tally
 from ..model.encoder import MIN_ROWS
 from .certificate import defined
+from .disclosure import disclose, disclose_measure, rests_on_few, step_of
 from .paired import UNDEFINED, Change, Paired, metric_change, objective_change
-
-# Figures of groups are rounded to this many people. Exact ones would give away, by subtraction
-# from a total or from another grouping, the few rows that are withheld or of unknown group.
-ROUNDING = 5
 
 
 class Movement(NamedTuple):
-    """One group under both rules, in rounded figures. None is under `MIN_ROWS` people.
-
-    Where so few move one way, the other way's figure is the net, which tells nothing of them.
-    """
+    """One group under both rules, as `disclose` lets it be shown."""
 
     grouping: str
     group: str
     rows: int
     old: float  # selection rate
     new: float
-    gain: int | None
-    lose: int | None
+    gain: int
+    lose: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +48,11 @@ class Comparison:
     def fairer(self) -> bool:
         """Whether every limit's gap is shown to be narrower under the new rule."""
         return bool(self.limits) and all(narrowing(*each)[0] > 0 for each in self.limits)
+
+    @property
+    def less_fair(self) -> bool:
+        """Whether any limit's gap is shown to be wider under the new rule."""
+        return any(narrowing(*each)[1] < 0 for each in self.limits)
 
     @property
     def worst_cost(self) -> float:
@@ -105,6 +103,7 @@ class Comparison:
             "rows": self.rows,
             "confidence": self.confidence,
             "fairer": self.fairer,
+            "less_fair": self.less_fair,
             "limits": [{"limit": str(limit), **figures(change)} for limit, change in self.limits],
             "objective": {"name": self.objective.name, **figures(self.objective_change)},
             "selection_rate": dict(zip((old, "model"), rates, strict=True)),
@@ -127,19 +126,33 @@ def compare(
     """
     level = 1 - (1 - confidence) / choices
     known = (rows.outcomes != NO_OUTCOME).sum() if objective.needs_outcomes else len(rows.old)
-    weights = rows.groups.weights
+    counts = count(rows.outcomes, rows.new, rows.groups)
 
     def gap_change(limit: Limit) -> Change:
-        is_withheld = rests_on_few(limit, count(rows.outcomes, rows.new, rows.groups))
-        return UNDEFINED if is_withheld else metric_change(rows, limit, level)
+        if rests_on_few(limit, counts):
+            return UNDEFINED
+        change = metric_change(rows, limit, level)
+        if not (step := step_of(limit, counts)):
+            return change
+        old = disclose_measure(limit, count(rows.outcomes, rows.old, rows.groups))
+        lower, upper = step * np.floor(change.lower / step), step * np.ceil(change.upper / step)
+        return Change(old, disclose_measure(limit, counts), float(lower), float(upper))
 
+    # With the old decision in the outcome's place, a table's corners are who gains and who loses.
+    moves = disclose(count(rows.old, rows.new, replace(rows.groups, strata=None, stratum_names=())))
     movements = [
-        _movement(grouping, name, rows.take(codes == code))
-        for grouping, names, codes in zip(
-            rows.groups.groupings, rows.groups.names, rows.groups.codes.T, strict=True
+        Movement(
+            grouping, name, int(plain.sum()), *_rates(cells), int(plain[0, 1]), int(plain[1, 0])
         )
-        for code, name in enumerate(names)
-        if (codes == code).sum() >= MIN_ROWS
+        for grouping, names, table, sizes in zip(
+            rows.groups.groupings,
+            rows.groups.names,
+            moves.tables,
+            moves.unweighted.tables,
+            strict=True,
+        )
+        for name, cells, plain in zip(names, table, sizes, strict=True)
+        if plain.any()
     ]
     return Comparison(
         rows=len(rows.old),
@@ -149,16 +162,10 @@ def compare(
             objective_change(rows, objective, level) if known >= MIN_ROWS else UNDEFINED
         ),
         limits=tuple((limit, gap_change(limit)) for limit in limits if limit.compares_groups),
-        selection_rates=(_mean(rows.old, weights), _mean(rows.new, weights)),
+        selection_rates=_rates(moves.overall),
         movements=tuple(movements),
         withheld=sum(map(len, rows.groups.names)) - len(movements),
     )
-
-
-def rests_on_few(limit: Limit, counts: Counts) -> bool:
-    """Whether a rate in the limit is of under ten people, whom its gap would then describe."""
-    _, sizes = Constraints.on([limit], counts).tally(counts.unweighted)
-    return bool((sizes < MIN_ROWS).any())
 
 
 def narrowing(limit: Limit, change: Change) -> tuple[float, float]:
@@ -166,27 +173,9 @@ def narrowing(limit: Limit, change: Change) -> tuple[float, float]:
     return (change.lower, change.upper) if limit.is_ratio else (-change.upper, -change.lower)
 
 
-def rounded_rows(rows: int) -> int:
-    return ROUNDING * round(rows / ROUNDING)
-
-
-def rounded_rate(favoured: Bools, weights: Floats | None) -> float:
-    """A share that is only as exact as a rounded count of people would make it."""
-    rows = rounded_rows(len(favoured))
-    return round(ROUNDING * round(_mean(favoured, weights) * rows / ROUNDING) / rows, 3)
-
-
-def _mean(favoured: Bools, weights: Floats | None) -> float:
-    return float(np.average(favoured, weights=weights)) if len(favoured) >= MIN_ROWS else math.nan
-
-
-def _movement(grouping: str, group: str, rows: Paired) -> Movement:
-    gain, lose = int((rows.new & ~rows.old).sum()), int((rows.old & ~rows.new).sum())
-    if (fewer := min(gain, lose)) < MIN_ROWS:
-        gain, lose = gain - fewer, lose - fewer
-    old, new = (rounded_rate(decisions, rows.groups.weights) for decisions in (rows.old, rows.new))
-    gained, lost = (rounded_rows(n) if n >= MIN_ROWS else None for n in (gain, lose))
-    return Movement(grouping, group, rounded_rows(len(rows.old)), old, new, gained, lost)
+def _rates(moves: Tally) -> tuple[float, float]:
+    """The share that the old rule favours, and the new."""
+    return round(float(BASE.of(moves)), 3), round(float(SELECTION.of(moves)), 3)
 
 
 def _up(bound: float) -> float:

@@ -26,9 +26,20 @@ _NODES = np.linspace(-4.5, 4.5, 19)  # normal deviates at which the exact limits
 
 @dataclass(frozen=True, eq=False)
 class CrossFitted(Assessment):
-    """`optimism` is how far each event's true rate is expected to lie above its measured one."""
+    """The served rule's true rates may lie above or below those measured on the folds.
 
-    optimism: Floats | None = None
+    Attributes:
+        optimism: For each event, by about how much they lie above, from having been chosen.
+        rounding: The same, as counted on these rows, from making the rule one table of points.
+    """
+
+    optimism: Floats | float = 0.0
+    rounding: Floats | float = 0.0
+
+    @property
+    def shift(self) -> Floats:
+        """What to aim by. The rates must be safe with their optimism and without, so it is half."""
+        return np.asarray(self.rounding + self.optimism / 2)
 
     @cached_property
     def risk(self) -> float:
@@ -62,10 +73,13 @@ class CrossFitted(Assessment):
     def _gaps(self) -> Floats:
         pairs = self._pairs
         high, low = true_rates(pairs.tally(self.counts, 1), pairs.tally(self.counts, -1))
+        moved, shift = (
+            np.array(own, np.float32).reshape(-1, 1) for own in (self.rounding, self.optimism)
+        )
+        high, low = high + moved, low + moved
         gaps = true_gaps(pairs, high, low)
-        if self.optimism is None or not self.optimism.any():
+        if not shift.any():
             return gaps
-        shift = self.optimism[:, None].astype(np.float32)
         # The estimate of optimism has noise of its own, which must not help a rule to pass.
         return np.maximum(gaps, true_gaps(pairs, high + shift, low + shift))
 

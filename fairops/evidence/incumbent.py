@@ -3,12 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .certificate import EvidenceKind
 from .comparison import Comparison
 
 _LIKE_RATES = 0.02  # approval rates further apart than this are pointed out
+
+
+class Alternative(NamedTuple):
+    """One certified model that the search weighed against the incumbent."""
+
+    candidate: str
+    comparison: Comparison
+    tolerance: float
+
+    @property
+    def is_comparable(self) -> bool:
+        return self.comparison.worst_cost <= self.tolerance
+
+    def to_json(self) -> dict[str, Any]:
+        figures = self.comparison.to_json("incumbent")
+        kept = {key: figures[key] for key in ("fairer", "less_fair", "limits", "objective")}
+        return {"candidate": self.candidate, "comparable": self.is_comparable, **kept}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,8 +36,11 @@ class IncumbentComparison:
         column: The column that held the incumbent's decisions or scores.
         comparison: The paired figures. Their `old` is the incumbent's, and `new` the model's.
         missing: Held-out rows with no incumbent value, which the comparison leaves out.
-        tolerance: How much worse an objective still counts as comparable, if that was given.
+        tolerance: How much worse an objective still counts as comparable.
         evidence: Under "cross-fitted", the bounds are approximate.
+        alternatives: Every model that was weighed, the fairest first.
+        drivers: The columns that most of the incumbent's widest gap in selection rates goes with,
+            each with its part of that gap.
 
     Example:
         >>> outcome = fairops.tune(loans, ..., incumbent="approved", tolerance=0.01)
@@ -30,49 +50,62 @@ class IncumbentComparison:
     column: str
     comparison: Comparison
     missing: int
-    tolerance: float | None
+    tolerance: float
     evidence: EvidenceKind
+    alternatives: tuple[Alternative, ...] = ()
+    drivers: tuple[tuple[str, float], ...] = ()
 
     def __repr__(self) -> str:
         return f"<IncumbentComparison: {self.conclusion}>"
 
     @property
-    def comparable(self) -> bool | None:
-        """Whether the objective is shown to be within the tolerance; None without one."""
-        return None if self.tolerance is None else self.comparison.worst_cost <= self.tolerance
+    def comparable(self) -> bool:
+        """Whether the objective is shown to be within the tolerance."""
+        return self.comparison.worst_cost <= self.tolerance
 
     @property
     def found(self) -> bool:
-        """Whether the model is shown to be fairer, and within the tolerance if there is one."""
-        return self.comparison.fairer and self.comparable is not False
+        """Whether the model is shown to be fairer, and within the tolerance."""
+        return self.comparison.fairer and self.comparable
+
+    @property
+    def less_fair(self) -> bool:
+        """Whether a gap is shown to be wider than the incumbent's."""
+        return self.comparison.less_fair
 
     @property
     def conclusion(self) -> str:
-        if not self.comparison.fairer:
-            return "No model was shown to be fairer than the incumbent."
-        if self.tolerance is None:
-            return "A model fairer than the incumbent was found."
-        name = self.comparison.objective.name.replace("_", " ")
-        within = f"within {self.comparison.amount(self.tolerance)} of its {name}"
-        if self.comparable:
+        paired, name = self.comparison, self.comparison.objective.name.replace("_", " ")
+        within = f"within {paired.amount(self.tolerance)} of its {name}"
+        within = within if self.tolerance else f"no worse in {name}"
+        if self.found:
             return f"A model fairer than the incumbent and {within} was found."
-        return f"This model is fairer than the incumbent, but was not shown to be {within}."
+        if paired.fairer:
+            return f"This model is fairer than the incumbent, but was not shown to be {within}."
+        fairer = [each.comparison for each in self.alternatives if each.comparison.fairer]
+        sentence = "No model was shown to be fairer than the incumbent."
+        if fairer:
+            nearest = min(fairer, key=lambda each: each.worst_cost)
+            sentence = (
+                f"No model was shown to be fairer than the incumbent and {within}. For the nearest "
+                f"fairer one, {nearest.cost_in_words()}."
+            )
+        return "This model is less fair than the incumbent. " * self.less_fair + sentence
 
     @property
     def grounds(self) -> str:
         paired = self.comparison
         about = "about " * (self.evidence == "cross-fitted")
-        return (
-            f"On {paired.rows:,} {self.evidence} rows, with {about}{100 * paired.confidence:g}% "
-            f"confidence, {paired.gaps_in_words()}, and {paired.cost_in_words()}."
-        )
+        shown = ", and ".join(filter(None, [paired.gaps_in_words(), paired.cost_in_words()]))
+        level = f"{about}{100 * paired.confidence:g}% confidence"
+        return f"On {paired.rows:,} held-out rows, with {level}, {shown}."
 
     @property
     def notes(self) -> list[str]:
         """What the conclusion does not cover."""
         old, new = self.comparison.selection_rates
         notes = {
-            f"Left out: {self.missing:,} {self.evidence} row{'s' * (self.missing != 1)} with no "
+            f"Left out: {self.missing:,} held-out row{'s' * (self.missing != 1)} with no "
             f"value in {self.column!r}.": self.missing,
             f"The approval rates differ: {old:.1%} for the incumbent, {new:.1%} for this model.": (
                 abs(new - old) > _LIKE_RATES
@@ -82,7 +115,8 @@ class IncumbentComparison:
                 self.evidence == "cross-fitted"
             ),
             "Give --tolerance to say how much worse still counts as comparable.": (
-                self.tolerance is None and self.found and self.comparison.worst_cost > 0
+                not (self.tolerance or self.found)
+                and any(a.comparison.fairer for a in self.alternatives)
             ),
         }
         return [note for note, applies in notes.items() if applies]
@@ -100,6 +134,8 @@ class IncumbentComparison:
             "explanation": self.in_words(),
             "notes": self.notes,
             "approximate": self.evidence == "cross-fitted",
+            "alternatives": [each.to_json() for each in self.alternatives],
+            "drivers": [{"column": column, "gap": gap} for column, gap in self.drivers],
             "rows_missing": self.missing,
             **self.comparison.to_json("incumbent"),
         }

@@ -2,20 +2,90 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
+from ..errors import InputError
+from ..evidence.renewal import Renewal
+from ..methods.goal import CARD
+from ..model.coerce import fold
+from ..model.model import Model
+from ..population.dataset import Dataset
+from ..population.new_rows import Request, decide
+from ..tables.content import Contents
+from ..tables.parsing import ColumnParser
 from ..tracking.checks import settings_of
 from ..tracking.store import open_store
-from ..tracking.versions import find
+from ..tracking.versions import Version, find
+from .tuned_rows import Tuned
 
 # These were about the old table, or about that one run.
 _NOT_INHERITED = {
     *("data", "download", "renew", "resume", "cluster", "jobs", "device", "time_budget"),
-    *("incumbent", "cutoff", "lower_is_better", "tolerance"),
+    *("incumbent", "cutoff", "lower_is_better", "tolerance", "methods", "trials"),
 }
 
 
 def inherited_settings(model: str) -> dict[str, Any]:
-    """The settings that a version was tuned with, as the keys of a pipeline file."""
-    settings = settings_of(find(open_store(), model))
-    return settings.model_dump(exclude=_NOT_INHERITED, exclude_defaults=True)
+    """A version's settings as a pipeline file's keys, with what its run settled for itself."""
+    version = find(open_store(), model)
+    former, objective = version.load(), version.own_certificate.objective
+    _require_renewable(version, former)
+    found = settings_of(version).model_dump(exclude=_NOT_INHERITED, exclude_defaults=True)
+    for way in ("increasing", "decreasing"):
+        found[way] = [column for column, own in former.directions if own == way]
+    found |= {"name": version.name, "directions": "given"}
+    if former.card:
+        found["learners"] = [CARD]
+    if objective.name != "expected_cost":
+        found["objective"] = objective.name
+    if objective.shares:
+        found["approve"] = [round(share, 4) for share in objective.shares]
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Former:
+    """The version that is being renewed, once the new table is known to suit it."""
+
+    version: Version
+    model: Model
+
+    @classmethod
+    def of(cls, model: str, dataset: Dataset) -> Former:
+        tuned = Tuned.of(find(open_store(), model))
+        version, old, new = tuned.version, tuned.model.schema, dataset.schema
+        _require_renewable(version, tuned.model)
+        if absent := [name for name in tuned.model.columns if name not in dataset.table]:
+            raise InputError(
+                f"{version} reads {', '.join(map(repr, absent))}, which this table lacks, so its "
+                "decisions cannot be kept. Add what is missing, or tune without --renew."
+            )
+        if fold(str(old.favourable)) != fold(str(new.favourable)):
+            raise InputError(
+                f"{version} favours {old.favourable!r}, and this run {new.favourable!r}. Tune "
+                "without --renew."
+            )
+        contents = Contents(ColumnParser(dataset.table))
+        if not tuned.are_new(Request(dataset.table), contents, dataset.people):
+            raise InputError(
+                f"Nothing shows that these are other people than {version} was tuned on, so they "
+                "cannot test a model that follows it. A column named with --person or --time in "
+                "both runs would show it. Otherwise, tune without --renew."
+            )
+        return cls(version, tuned.model)
+
+    def changes(self, model: Model, dataset: Dataset) -> Renewal:
+        """Both models decide every row of the new table."""
+        rows = (dataset.development, dataset.sealed)
+        table = dataset.table.iloc[[*rows[0].positions, *rows[1].positions]]
+        old, new = decide(self.model, table), decide(model, table)
+        return Renewal.between(
+            str(self.version), old, new, rows[0].groups.followed_by([rows[1].groups])
+        )
+
+
+def _require_renewable(version: Version, model: Model) -> None:
+    if model.rule.reads_group or model.rule.randomised:
+        how = "reads the group" if model.rule.reads_group else "is randomised"
+        raise InputError(f"{version} {how}, so no new score can follow it. Tune without --renew.")

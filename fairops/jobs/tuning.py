@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -21,7 +22,6 @@ from ..report.links import for_mlflow
 from ..report.run import render_no_model, render_run, render_stopped
 from ..selection.conclusion import conclude
 from ..selection.directions import declared_directions
-from ..selection.incumbent import compare_with_incumbent
 from ..selection.plan import Plan
 from ..selection.problem import Problem
 from ..tracking.looks import record_look, take_look
@@ -29,8 +29,10 @@ from ..tracking.registry import register
 from ..tracking.results import log_findings, log_front, log_gates, log_incumbent
 from ..tracking.run_log import RunLog
 from ..tracking.runs import tune_run
+from ..tracking.standing import as_json
 from .development import Development
 from .outcome import Outcome
+from .renewing import Former
 
 _CHECKED_ROWS = 1000  # that the registered model must decide as the tested one does
 
@@ -57,6 +59,7 @@ def tune(
     plan = Plan.of(settings)
     dataset = prepare(settings, table)
     declared_directions(settings, dataset.schema)  # a slip is refused before any run exists
+    former = Former.of(settings.renew, dataset) if settings.renew else None
     gates = run_gates(dataset, settings)
     watcher.checked(dataset, gates)
 
@@ -71,7 +74,7 @@ def tune(
             watcher.note(f"Report: {report}")
         gates.require_passed()
 
-        problem = Problem.of(dataset, settings, plan)
+        problem = Problem.of(dataset, settings, plan, former.model if former else None)
         development = Development(problem, plan, settings)
         try:
             shortlist = development.run(run, deadline, watcher.advanced)
@@ -82,11 +85,15 @@ def tune(
 
         look = take_look(run.client, run.id, settings, dataset)
         findings = conclude(problem, development.trials, shortlist, dataset, settings, look.number)
+        if former:
+            renewal = former.changes(findings.model, dataset)
+            findings = replace(findings, renewal=renewal)
+            run.attach({"renewal.json": as_json(renewal.to_json())})
         record_look(run.client, run.id, settings, findings)
         log_findings(run, findings, dataset)
         log_front(run, front_table(findings), front_figure(findings))
         development.log.conclude(findings)
-        incumbent = compare_with_incumbent(findings, settings)
+        incumbent = findings.incumbent
         if incumbent:
             log_incumbent(run, incumbent)
         page = render_run(run.id, settings, dataset, gates, findings, incumbent)
@@ -101,7 +108,7 @@ def tune(
             findings.model,
             findings.certificate,
             {name: rows[name].to_numpy() for name in findings.model.columns},
-            may_be_champion=not look.second_chance,
+            may_be_champion=not (look.second_chance or (incumbent and incumbent.less_fair)),
         )
     return Outcome(
         run_id=run.id,

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..fairness.constraints import Constraints
 from ..fairness.rates import Floats
 from ..learners.space import Params
 from .adjustment import HeldOutScores
 from .base import Choice
 from .families import Family
-from .goal import UNCONSTRAINED, Goal
+from .goal import FAIRER, UNCONSTRAINED, Goal
 from .sample import Sample
 from .sweep import named
 
@@ -38,6 +39,11 @@ def adjusted_choices(
     scores, share = scores.take(used), len(used) / len(fold)
     weights = unadjusted = scores.unadjusted()
     choices, previous = [Choice(UNADJUSTED, setting_of(scores, weights))], None
+
+    def choice(name: str, aim: Constraints) -> Choice:
+        by_fold = [setting_of(other, other.solve(aim, weights)) for other in others]
+        return Choice(name, setting_of(scores, weights), by_fold or None)
+
     for caution in sorted(set(cautions) - {UNCONSTRAINED}):
         counts = scores.counts(weights)
         aim = goal.aim_from(caution, counts, share)
@@ -46,6 +52,11 @@ def adjusted_choices(
         if repeats or (is_kept and goal.objective.needs_outcomes):
             continue
         previous, weights = aim, scores.solve(aim, weights)
-        by_fold = [setting_of(other, other.solve(aim, weights)) for other in others]
-        choices.append(Choice(named(caution), setting_of(scores, weights), by_fold or None))
+        choices.append(choice(named(caution), aim))
+    if goal.seeks_fairest and cautions and not goal.cross_fitted:
+        counts = scores.counts(weights)
+        aims = goal.fairer_aims(goal.aim_from(max(cautions), counts, share), counts)
+        for part, aim in zip(FAIRER, aims, strict=True):
+            weights = scores.solve(aim, weights)
+            choices.append(choice(f"{part:.0%} of the gap", aim))
     return choices if UNCONSTRAINED in cautions else choices[1:] or choices

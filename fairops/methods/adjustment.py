@@ -25,6 +25,21 @@ from .sample import Sample
 _APPROVAL = 0.1
 
 
+def cuts_at(margins: Floats, weights: Floats | None, shares: Sequence[float]) -> Floats:
+    """The margins above which these shares of the rows lie, as nearly as ties allow."""
+    if weights is None:
+        values, mass = np.unique(margins, return_counts=True)
+    else:
+        values, which = np.unique(margins, return_inverse=True)
+        mass = np.bincount(which, weights)
+    below = np.cumsum(mass)[:-1] / mass.sum()
+    if not len(below):
+        return np.zeros(len(shares))
+    # Between two scores, so that a cut-off is nobody's own.
+    at = np.array([np.abs(below - (1 - share)).argmin() for share in shares])
+    return np.asarray((values[at] + values[at + 1]) / 2)
+
+
 @dataclass(frozen=True, eq=False)
 class HeldOutScores:
     """A family's terms on held-out rows, each from the fold that did not train on it.
@@ -106,7 +121,9 @@ class HeldOutScores:
         for at, own in enumerate(np.split(shifts, len(self._programmes))):
             programme, part = self._programmes[at], aim.in_stratum(at)
             if len(rows := self._rows[at]) and not programme.settles(part, passed[:, rows], own):
-                weights[at] = programme.solve(part, np.append(start[at], tiers), passed[:, rows], own)
+                weights[at] = programme.solve(
+                    part, np.append(start[at], tiers), passed[:, rows], own
+                )
         weights[-1] = np.average(weights[:-1], axis=0, weights=list(map(len, self._rows)))
         return self._at_share(weights)
 
@@ -118,18 +135,7 @@ class HeldOutScores:
         return moved
 
     def _cuts(self, weights: Floats, shares: Sequence[float]) -> Floats:
-        """The margins above which these shares lie, as nearly as ties allow."""
-        if self.groups.weights is None:
-            values, mass = np.unique(self.margins(weights), return_counts=True)
-        else:
-            values, which = np.unique(self.margins(weights), return_inverse=True)
-            mass = np.bincount(which, self.groups.weights)
-        below = np.cumsum(mass)[:-1] / mass.sum()
-        if not len(below):
-            return np.zeros(len(shares))
-        # Between two scores, so that a cut-off is nobody's own.
-        at = np.array([np.abs(below - (1 - share)).argmin() for share in shares])
-        return np.asarray((values[at] + values[at + 1]) / 2)
+        return cuts_at(self.margins(weights), self.groups.weights, shares)
 
     @cached_property
     def _rows(self) -> list[Ints]:

@@ -12,7 +12,7 @@ from .sample import Sample
 
 class Baseline(Method[Scorer]):
     name = "baseline"
-    first_trials, trials = 3, 6
+    first_trials, trials = 4, 7
     mitigates = False
 
     def suggest(self, space: Space, goal: Goal) -> Params:

@@ -56,6 +56,7 @@ class Blends(Family):
 
     base: Rule
     others: tuple[Rule, ...] = ()
+    kind: Hashable = None  # families of different kinds are not averaged
 
     def terms(self, inputs: Inputs) -> Floats:
         base = self.base.margin(inputs)
@@ -75,7 +76,7 @@ class Blends(Family):
 
     @property
     def shape(self) -> Hashable:
-        return "blends", len(self.others)
+        return "blends", len(self.others), self.kind
 
 
 @dataclass(frozen=True, eq=False)

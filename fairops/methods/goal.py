@@ -10,7 +10,7 @@ import numpy as np
 
 from ..fairness.constraints import Constraints
 from ..fairness.counts import Counts, count
-from ..fairness.limits import Limit
+from ..fairness.limits import Limit, measure
 from ..fairness.objective import Objective
 from ..fairness.power import Supposed, standard_errors
 from ..fairness.rates import BASE, FAVOURED, Floats
@@ -26,6 +26,8 @@ UNCONSTRAINED = -math.inf
 SWEEP = (UNCONSTRAINED, -12, -8, -5, -2.5, -1, *np.arange(0, 4.1, 1 / 3).round(2), 4.5, 5, 6, 7.5)
 # Cross-fitted evidence sets the chosen rule's margin afterwards, so these only trace the front.
 SHORT_SWEEP = (UNCONSTRAINED, -8.0, -4.0, -1.5, 0.0, 1.0, 2.2, 3.5, 7.5)
+CARD = "scorecard"
+FAIRER = (0.75, 0.5, 0.25, 0.0)  # of the best rule's gap: the other points that a run offers
 _NO_LIMIT = Limit("demographic_parity_difference", 1)
 
 
@@ -35,7 +37,7 @@ class Goal:
     objective: Objective
     truth: Counts  # the development rows, counted as if every decision were right
     held_out_rows: int
-    learners: tuple[str, ...] = ("lightgbm", "logistic", "mlp")
+    learners: tuple[str, ...] = ("lightgbm", CARD, "logistic", "mlp")
     cautions: tuple[float, ...] = tuple(map(float, SWEEP))  # for methods that sweep cheaply
     may_read_group: bool = False
     seed: int = 0
@@ -44,6 +46,8 @@ class Goal:
     directed: bool = False  # whether any column has a direction
     approve_from: float | None = None  # the P(favourable) that the share to approve lies above
     strata: Strata | None = None
+    seeks_fairest: bool = False  # a system is in use, so a gap well inside the limits is wanted too
+    renews: bool = False  # the rows have the margins of an earlier model, to stay near
 
     def task(self, sample: Sample) -> Task:
         """Learning the label, with no regard to the limits."""
@@ -128,6 +132,12 @@ class Goal:
         rates, sizes = np.nan_to_num(pairs.rates(counts)), pairs.tally(counts)[1]
         pairs = pairs.allowing(pairs.allowed - pairs.doubt(counts))
         return _tightened(pairs, caution, rates, sizes * self.held_out_share / share)
+
+    def fairer_aims(self, aim: Constraints, counts: Counts) -> list[Constraints]:
+        """From `aim`, which a rule with these counts keeps, down to no gap between groups."""
+        gaps = np.array([limit.gap(measure(limit.metric, counts)) for limit in self.limits])
+        now = np.fmin(aim.allowed, gaps[aim.limit])
+        return [aim.allowing(np.where(aim.is_pair, share * now, aim.allowed)) for share in FAIRER]
 
     @cached_property
     def _supposed(self) -> Supposed:

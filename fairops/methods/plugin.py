@@ -17,41 +17,56 @@ from ..learners.features import Features
 from ..learners.space import Params, Space
 from ..learners.table import default_learner, fit_learner, suggest_learner
 from ..learners.trees import boost
-from ..model.rules import Priced, Rule, Shares, Threshold
+from ..model.rules import Blend, Priced, Rule, Shares, Threshold
 from ..model.scorers import Scorer
-from .anchors import MILD, STRONG, anchors
+from .anchors import MILD, STRONG, anchors, form_for, student
 from .base import Method
 from .families import Blends, Family, Prices
-from .goal import Goal
+from .goal import CARD, Goal
 from .sample import Sample
 
 _ANCHOR_PRICES = {"blend": MILD, "strong blend": STRONG}
+LEAN = "plugin_lean"  # in a renewal, the earlier model's part in the score
+LEANS = (0.75, 0.0, 0.5, 0.9)
 _MOST_TREES = 800  # of one grouping's estimate, which takes a tree for each group in every round
 
 
 class Plugin(Method[Blends | Prices]):
     name = "plugin"
-    first_trials, trials = 2, 8
+    first_trials, trials = 3, 9
     is_anchored = True
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         params = suggest_learner(space, _learners(goal))
+        if goal.renews:
+            params = {**params, LEAN: space.suggest_categorical(LEAN, list(LEANS))}
         return {**params, "plugin_group": space.suggest_categorical("plugin_group", _forms(goal))}
 
     def starts(self, goal: Goal) -> list[Params]:
         first, *others = _learners(goal)
         best, *forms = _forms(goal)
         pairs = [(first, best), *((name, best) for name in others), *((first, f) for f in forms)]
-        return [{**goal.default_learner(name), "plugin_group": form} for name, form in pairs]
+        found: list[Params] = [
+            {**goal.default_learner(name), "plugin_group": form} for name, form in pairs
+        ]
+        return [{**found[0], LEAN: lean} for lean in LEANS] if goal.renews else found
 
     def fit(self, sample: Sample, params: Params, goal: Goal) -> Blends | Prices:
-        scorer = fit_learner(goal.task(sample), params)
+        own = {name: value for name, value in params.items() if name != LEAN}
+        fit = partial(fit_learner, goal.task(sample), params)
+        # The trials of a renewal differ only in how far they lean.
+        scorer = sample.features.remember(repr(own), fit) if LEAN in params else fit()
         form = "read" if params.get("read_group") else params.get("plugin_group", "blend")
+        kind = form_for(params, goal)
+        if kind == CARD:  # only a blend of cards is a card, and its few bins need a strong pull
+            form = "strong blend"
         if form == "estimate" and form not in _forms(goal):
             raise TrialError("An estimate of the group cannot keep directions under this limit.")
         if form in _ANCHOR_PRICES:
-            others = anchors(sample, goal, _ANCHOR_PRICES[form], linear=False)
-            return Blends(Threshold(scorer, goal.log_odds_threshold), others)
+            base: Rule = Threshold(scorer, goal.log_odds_threshold)
+            if lean := params.get(LEAN, 0):
+                base = Blend((base, student(sample, goal, kind)), (1 - lean, lean))
+            return Blends(base, anchors(sample, goal, _ANCHOR_PRICES[form], kind), lean)
         events = goal.priced
         shares = Shares(events)
         if form == "estimate":
@@ -79,7 +94,11 @@ class Plugin(Method[Blends | Prices]):
 def _learners(goal: Goal) -> tuple[str, ...]:
     """Trees estimate the probabilities best on their own, but a mean gains from variety."""
     alone = "lightgbm" in goal.learners and not goal.cross_fitted
-    return ("lightgbm",) if alone else goal.learners
+    return (
+        tuple(name for name in goal.learners if name in ("lightgbm", CARD))
+        if alone
+        else goal.learners
+    )
 
 
 def _forms(goal: Goal) -> list[str]:

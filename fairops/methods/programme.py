@@ -168,13 +168,18 @@ class Programme:
         constraints = [
             {
                 "type": "ineq",
-                "fun": lambda x: np.append(bound + x[-1] - matrix @ at(x)[0][rates], room + fixed @ x),
+                "fun": lambda x: np.append(
+                    bound + x[-1] - matrix @ at(x)[0][rates], room + fixed @ x
+                ),
                 "jac": lambda x: np.vstack([excess - matrix @ at(x)[1][rates], fixed]),
             }
         ]
-        if self.shares is not None:
+        if (wanted := self.shares) is not None:
             held = slice(1, rates.start)
-            shares = {"fun": lambda x: at(x)[0][held] - self.shares, "jac": lambda x: at(x)[1][held]}
+            shares = {
+                "fun": lambda x: at(x)[0][held] - wanted,
+                "jac": lambda x: at(x)[1][held],
+            }
             constraints.append({"type": "eq", **shares})
         # Far out no row is near the band, so there is no way back. A blend has its own bounds.
         reach = 1.5 + np.abs(start) / unit

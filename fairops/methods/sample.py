@@ -20,13 +20,15 @@ class Sample:
     features: Features
     outcomes: Ints  # 1 is favourable, 0 is not, and NO_OUTCOME is unknown
     groups: Groups
+    former: Floats | None = None  # the margins of the model that is being renewed
     everyone: Sample | None = None  # these rows, and those beside them that have no outcome
 
     def __len__(self) -> int:
         return len(self.outcomes)
 
     def take(self, rows: Ints | Bools) -> Sample:
-        return Sample(self.features.take(rows), self.outcomes[rows], self.groups.take(rows))
+        former = None if self.former is None else self.former[rows]
+        return Sample(self.features.take(rows), self.outcomes[rows], self.groups.take(rows), former)
 
     def labelled(self) -> Sample:
         known = self.is_labelled

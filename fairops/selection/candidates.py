@@ -5,14 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..fairness.counts import Counts
 from ..methods.adjusted import TIERS
 from ..methods.base import Params
+from ..model.rules import Rule
 
 # A model that has lost more than this share of a gain has all but collapsed to one answer.
 KEPT_GAIN = 0.5
+# In a renewal, what a changed decision costs beside a wrong one. A few changes in a hundred then
+# weigh as much as a difference in accuracy that the rows can only just see.
+CHANGE_COST = 0.05
+
+
+class Served(NamedTuple):
+    """A rule as a model holds it, with `Model.tiers`."""
+
+    rule: Rule
+    tiers: tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,14 +47,17 @@ class Candidate:
     barred: str | None  # why it is not eligible
     fold_losses: Sequence[float] = ()
     resolution: float = 0.0  # a difference in loss that these rows cannot see
+    is_card: bool = False  # the whole rule is one table of points
+    changed: float = 0.0  # in a renewal, the share of decisions that are not the earlier model's
 
     def __repr__(self) -> str:
         return f"Candidate({self.title!r})"
 
     @property
     def merit(self) -> float:
-        """Lower is better. One that estimates the group must be visibly better to win."""
-        return self.loss + self.resolution * self.estimates_group
+        """Lower is better. One that is no card, or estimates the group, must be visibly better."""
+        plainness = self.resolution * (self.estimates_group + (not self.is_card))
+        return self.loss + plainness + CHANGE_COST * self.changed
 
     @property
     def tiers(self) -> tuple[float, ...]:

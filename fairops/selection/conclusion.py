@@ -13,14 +13,19 @@ from ..evidence.certificate import Certificate
 from ..evidence.outlook import Outlook
 from ..fairness.counts import Counts, count
 from ..fairness.groups import Groups
+from ..fairness.rates import Bools
 from ..learners.merging import merged
-from ..model.model import passes, scores_of
+from ..model.comparison import with_reasons
+from ..model.encoder import Matrix
+from ..model.model import Model, passes, scores_of
+from ..model.rules import Rule
 from ..model.scorers import sigmoid
 from ..population.dataset import Dataset
 from .candidates import Candidate, Trial, best_feasible, candidates_of, front
 from .cross_fitted import cross_fitted_shortlist
 from .findings import Certified, Findings, HeldOut
 from .fit_cache import FitCache
+from .incumbent import seek_fairer
 from .problem import Problem
 from .sealed import sealed_shortlist
 from .shortlist import Shortlist
@@ -44,14 +49,32 @@ def conclude(
     looks: int,
 ) -> Findings:
     goal, rows, free = problem.goal, dataset.held_out, shortlist.unconstrained
-    margins = cache(shortlist.scorer(problem, dataset))
-    calibrated, slope, intercept = shortlist.calibration(problem)
-    calibrated = merged(calibrated)
+    scored = cache(shortlist.scorer(problem, dataset))
 
     def counts(candidate: Candidate, groups: Groups = rows.groups) -> Counts:
-        return count(rows.outcomes, passes(margins(candidate), candidate.tiers), groups)
+        return count(rows.outcomes, passes(*scored(candidate)), groups)
 
-    chosen, verdict, assessments, rungs = shortlist.judge(problem, counts)
+    def decisions(candidate: Candidate) -> Bools:
+        return scored(candidate).margins >= 0
+
+    @cache
+    def calibration(is_card: bool) -> tuple[Rule, Matrix]:
+        """A scorecard takes its chances from a scorecard, and so needs no trees."""
+        ranker = (shortlist.plain_card if is_card else None) or free
+        rule, slope, intercept = shortlist.calibration(problem, ranker)
+        return merged(rule), sigmoid(slope * scored(ranker).margins + intercept)
+
+    def model(candidate: Candidate) -> Model:
+        rule, tiers = shortlist.rules[candidate]
+        found = problem.model(candidate.method, rule, calibration(candidate.is_card)[0], tiers)
+        everyone = problem.sample.everyone or problem.sample
+        return with_reasons(found, everyone.inputs, everyone.features.people, settings.reasons)
+
+    chosen, verdict, assessments, choices, rungs = shortlist.judge(problem, counts)
+    members, incumbent = list(assessments), None
+    if settings.incumbent:
+        chosen, incumbent = seek_fairer(members, decisions, choices, problem, dataset, settings)
+        members = members[: members.index(chosen) + 1]
     certificate = Certificate(
         verdict=verdict,
         evidence=assessments[chosen].evidence,
@@ -72,16 +95,13 @@ def conclude(
         unlike=dataset.unlike,
     )
     points = {
-        c: Certified(
-            c,
-            problem.model(c.method, shortlist.rules[c], calibrated, c.tiers),
-            replace(certificate, counts=test.counts, evidence=test.evidence),
-        )
+        c: Certified(c, model(c), replace(certificate, counts=test.counts, evidence=test.evidence))
         for c, test in assessments.items()
+        if c in members
     }
-    chances = sigmoid(slope * margins(free) + intercept)
+    (margins, tiers), chances = scored(chosen), calibration(chosen.is_card)[1]
     eligible = [c for c in candidates_of(trials) if c.barred is None]
-    eligible += [chosen] * (chosen not in candidates_of(trials))
+    eligible += [c for c in assessments if c not in candidates_of(trials)]
     measured = shortlist.measured[chosen]
     return Findings(
         trials=tuple(trials),
@@ -96,15 +116,17 @@ def conclude(
         protected_unconstrained=counts(free, rows.protected),
         held_out=HeldOut(
             rows,
-            margins(chosen) >= 0,
-            scores_of(margins(chosen).astype(float), chances, chosen.tiers),
+            decisions(chosen),
+            scores_of(margins.astype(float), chances, tiers),
             chances,
-            margins(free) >= 0,
+            decisions(free),
         ),
         certified=tuple(points.values()) if verdict == "certified" else (),
         fold_counts=measured.fold_counts,
         folds=[problem.model(chosen.method, rule, tiers=chosen.tiers) for rule in measured.rules],
         history=shortlist.histories[chosen],
+        card_cost=None if chosen.is_card else shortlist.card_cost,
+        incumbent=incumbent,
     )
 
 

@@ -14,22 +14,22 @@ from ..evidence.cross_fitted import CrossFitted
 from ..fairness.counts import Counts
 from ..fairness.rates import Floats
 from ..learners.calibration import platt
-from ..learners.merging import mean_of, merged
+from ..learners.merging import mean_of
 from ..methods.adjusted import WEIGHTS, setting_of
 from ..methods.adjustment import HeldOutScores
-from ..methods.anchors import STRONG, with_anchors
+from ..methods.anchors import STRONG, form_for, with_anchors
 from ..methods.base import Choice
 from ..methods.families import Family
 from ..methods.table import METHODS
 from ..population.dataset import Dataset
 from .averaging import Averaging
-from .candidates import Candidate, Trial, representative
+from .candidates import CHANGE_COST, Candidate, Served, Trial, representative
 from .cross_validation import Fold, Measured, measure_rules
 from .fit_cache import FitCache
 from .ladder import least_gain, usable
-from .margin import Contender, MarginSearch, Settled
+from .margin import Contender, MarginSearch
 from .problem import Problem
-from .shortlist import Judged, Shortlist
+from .shortlist import Judged, Scored, Shortlist
 from .trials import Fitted, candidate_of
 from .workers import Workers
 
@@ -37,6 +37,9 @@ _AVERAGED = 3  # trials, at most
 # In resolutions of the loss: how far a trial may be behind its method's best and be averaged with
 # it, and how far a method may be behind the best of all and contend.
 _NEAR_TRIAL, _NEAR_METHOD = 3.0, 2.0
+# These rows pick the trial and its cut-off, so a comparison divides its error among the trials: by
+# at least 5, for the points, and by at most 20, since good trials agree on most rows.
+FEWEST_CHOICES, MOST_CHOICES = 5, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,12 +81,22 @@ class Ensemble:
     def method(self) -> str:
         return self.fits[0].trial.method
 
-    def measure(self, weights: Floats, problem: Problem) -> tuple[Candidate, Measured]:
+    @property
+    def is_card(self) -> bool:
+        return self.fits[0].trial.candidates[0].is_card
+
+    def averaging(self, problem: Problem) -> Averaging:
+        return Averaging.of(self.families, problem.sample, problem.goal, self.is_card)
+
+    def measure(
+        self, weights: Floats, problem: Problem, note: str = ""
+    ) -> tuple[Candidate, Measured]:
         by_fold, goal = zip(*self.families, strict=True), problem.goal
         rules = [mean_of([f.rule_in(goal.strata, weights) for f in own]) for own in by_fold]
         best, *others = (fit.trial for fit in self.fits)
         numbers = " and ".join(str(trial.number) for trial in others)
         name = f"averaged with {numbers}" if others else "final"
+        name += note and f", {note}"
         choice = Choice(
             name, setting_of(HeldOutScores.of(self.families, problem.held_out, goal), weights)
         )
@@ -93,17 +106,18 @@ class Ensemble:
 
 @dataclass(frozen=True, eq=False)
 class CrossFittedShortlist(Shortlist):
-    """Its one rule was set on the folds' held-out scores, which are also its evidence."""
+    """Its rules were set on the folds' held-out scores, which are also their evidence."""
 
-    tests: Mapping[Candidate, CrossFitted]  # the chosen rule's is the last
+    tests: Mapping[Candidate, CrossFitted]  # the fairest first, and the chosen rule's last
+    choices: int
 
-    def scorer(self, problem: Problem, dataset: Dataset) -> Callable[[Candidate], Floats]:
+    def scorer(self, problem: Problem, dataset: Dataset) -> Callable[[Candidate], Scored]:
         from_folds = np.argsort(np.argsort(dataset.folds, kind="stable"))
-        return lambda candidate: np.concatenate(self.measured[candidate].margins)[from_folds]
+        return lambda c: Scored(np.concatenate(self.measured[c].margins)[from_folds], c.tiers)
 
     def judge(self, problem: Problem, counts: Callable[[Candidate], Counts]) -> Judged:
         *_, (chosen, test) = self.tests.items()
-        return Judged(chosen, test.verdict, self.tests)
+        return Judged(chosen, test.verdict, self.tests, self.choices)
 
 
 def cross_fitted_shortlist(
@@ -112,59 +126,96 @@ def cross_fitted_shortlist(
     eligible, _ = usable(trials)
     allowed = problem.goal.limits[0].allowed
     standings = {t: c for t in trials if (c := representative(t, allowed))}
-    baselines = _best_few(
-        {t: t.candidates[0] for t in trials if t.method == "baseline" and t.candidates}
-    )
     standings = standings or {t: c for t in trials for c in t.candidates if c in eligible}
-    free = Ensemble.of(list(cache.of(baselines, workers).values()), problem)
+    unlimited = {t: t.candidates[0] for t in trials if t.method == "baseline" and t.candidates}
+    best_unlimited = [trial for own in _best_few(unlimited) for trial in own]
+    baselines = _ensembles(best_unlimited, problem, cache, workers)
+    free = min(baselines, key=lambda own: min(fit.trial.candidates[0].loss for fit in own.fits))
 
     def contending(everyone: bool) -> list[Ensemble]:
-        alike: dict[tuple[str, Hashable], list[Fitted]] = defaultdict(list)
-        for fit in cache.of(_contending(standings, everyone), workers).values():
-            alike[fit.trial.method, fit.families[0].shape].append(fit)
-        found = [
-            Ensemble.of(own, problem) for (method, _), own in alike.items() if method != "baseline"
-        ]
-        return found + [free] * any(c.method == "baseline" for c in eligible)
+        others = [t for t in _contending(standings, everyone) if t.method != "baseline"]
+        allowed = (own for own in baselines if any(fit.trial in standings for fit in own.fits))
+        return [*_ensembles(others, problem, cache, workers), *allowed]
 
     ensembles = contending(everyone=False)
-    settled = _search(ensembles, problem, least_gain(eligible))
-    if not settled.is_acceptable:
+    search = _search(ensembles, problem, least_gain(eligible))
+    best, fairer, card = search.choose()
+    if not best.is_acceptable:
         # A method's own rules may end too soon, as where the training rows show no gap.
         # And a method that was too far behind to contend may now be the only one that is safe.
         ensembles = [_with_anchors(ensemble, problem) for ensemble in contending(everyone=True)]
-        settled = _search(ensembles, problem, least_gain(eligible))
-    if not settled.is_useful:
+        search = _search(ensembles, problem, least_gain(eligible))
+        best, fairer, card = search.choose()
+    if not best.is_useful:
         raise NoModelError(
             "No rule clearly beats a constant answer once its trials are averaged. Add features "
             "or rows, or fix the share of favourable decisions, as in --approve 0.8."
         )
-    winner = ensembles[settled.position]
-    chosen, measured = winner.measure(settled.weights, problem)
-    as_fitted = HeldOutScores.of(free.families, problem.held_out, problem.goal).unadjusted()
-    unconstrained, free_measured = free.measure(as_fitted, problem)
-    both = {chosen: measured, unconstrained: free_measured}
+    rules: dict[Candidate, Served] = {}
+    measured: dict[Candidate, Measured] = {}
+    histories, tests = {}, {}
+
+    def add(ensemble: Ensemble, weights: Floats, averaging: Averaging, note: str = "") -> Candidate:
+        candidate, own = ensemble.measure(weights, problem, note)
+        rules[candidate], measured[candidate] = averaging.serve(weights, candidate.tiers), own
+        histories[candidate] = ensemble.fits[0].histories[0]
+        return candidate
+
+    def as_fitted(ensemble: Ensemble) -> Candidate:
+        weights = HeldOutScores.of(ensemble.families, problem.held_out, problem.goal).unadjusted()
+        return add(ensemble, weights, ensemble.averaging(problem))
+
+    for step, point in reversed(list(enumerate([best, *fairer]))):
+        averaging, note = search.contenders[point.position].averaging, f"fairer {step}" * bool(step)
+        chosen = add(ensembles[point.position], point.weights, averaging, note)
+        tests[chosen] = replace(point.test, counts=chosen.counts)
+    cards = [own for own in baselines if own.is_card and any(c.is_card for c in tests)]
     return CrossFittedShortlist(
-        unconstrained,
-        {candidate: merged(mean_of(own.rules)) for candidate, own in both.items()},
-        both,
-        {chosen: winner.fits[0].histories[0]},
+        chosen if chosen.method == "baseline" else as_fitted(free),  # a baseline has no cost
+        as_fitted(cards[0]) if cards else None,
+        rules,
+        measured,
+        histories,
         _loss_optimism(chosen, [c for c in standings.values() if c.feasible]),
-        {chosen: replace(settled.test, counts=chosen.counts)},
+        problem.goal.objective.loss(card.test.counts) - chosen.loss if card else None,
+        tests,
+        min(max(len(trials), FEWEST_CHOICES), MOST_CHOICES),
     )
 
 
-def _best_few(standings: dict[Trial, Candidate]) -> list[Trial]:
-    ranked = sorted(standings, key=lambda t: (not standings[t].feasible, standings[t].merit))
-    best = standings[ranked[0]]
-    near = (t for t in ranked if standings[t].loss <= best.loss + _NEAR_TRIAL * best.resolution)
-    return list(near)[:_AVERAGED]
+def _ensembles(
+    trials: Sequence[Trial], problem: Problem, cache: FitCache, workers: Workers
+) -> list[Ensemble]:
+    alike: dict[Hashable, list[Fitted]] = defaultdict(list)
+    fits = cache.of(trials, workers)
+    for trial in trials:
+        fit = replace(fits[trial.method, trial.number], trial=trial)
+        alike[_kind(trial), fit.families[0].shape].append(fit)
+    return [Ensemble.of(own, problem) for own in alike.values()]
+
+
+def _kind(trial: Trial) -> Hashable:
+    """Scorecards are averaged only with each other, and so stay cards."""
+    return trial.method, trial.candidates[0].is_card
+
+
+def _best_few(standings: dict[Trial, Candidate]) -> list[list[Trial]]:
+    """For each kind of trial, those that are near its best, the best first."""
+    found = []
+    for kind in dict.fromkeys(map(_kind, standings)):
+        own = {trial: c for trial, c in standings.items() if _kind(trial) == kind}
+        ranked = sorted(own, key=lambda t: (not own[t].feasible, own[t].merit))
+        reach = own[ranked[0]].loss + _NEAR_TRIAL * own[ranked[0]].resolution
+        found.append([trial for trial in ranked if own[trial].loss <= reach][:_AVERAGED])
+    return found
 
 
 def _contending(standings: dict[Trial, Candidate], everyone: bool) -> list[Trial]:
-    """The best few trials of each method that is near the best of all, or of every method."""
-    methods = dict.fromkeys(trial.method for trial in standings)
-    few = [_best_few({t: c for t, c in standings.items() if t.method == m}) for m in methods]
+    """The best few trials of each method that is near the best of all, or of every method.
+
+    The best scorecards always contend, so that their cost is known.
+    """
+    few = _best_few(standings)
     leaders = [standings[own[0]] for own in few]
     # A baseline that keeps the limits by luck cannot be moved, so it sets no pace.
     pace = [c.loss for c in leaders if c.feasible and METHODS[c.method].mitigates]
@@ -173,27 +224,28 @@ def _contending(standings: dict[Trial, Candidate], everyone: bool) -> list[Trial
         for own, leader in zip(few, leaders, strict=True)
         if everyone
         or not pace
+        or leader.is_card
         or (leader.feasible and leader.loss <= min(pace) + _NEAR_METHOD * leader.resolution)
         for trial in own
     ]
 
 
-def _search(ensembles: Sequence[Ensemble], problem: Problem, floor: float) -> Settled:
+def _search(ensembles: Sequence[Ensemble], problem: Problem, floor: float) -> MarginSearch:
     goal, held_out = problem.goal, problem.held_out
 
     def contender(ensemble: Ensemble) -> Contender:
-        candidate = ensemble.fits[0].trial.candidates[0]
-        mitigates = METHODS[ensemble.method].mitigates
-        # Where the rows cannot tell, the plainer rule wins.
-        handicap = candidate.resolution * (mitigates + candidate.estimates_group)
+        trial, mitigates = ensemble.fits[0].trial, METHODS[ensemble.method].mitigates
+        own = representative(trial, goal.limits[0].allowed) or trial.candidates[0]
+        # Where the rows cannot tell, the plainer rule wins; in a renewal, the steadier.
+        handicap = own.resolution * ((mitigates and not goal.renews) + own.estimates_group)
+        handicap += CHANGE_COST * own.changed
         scores = HeldOutScores.of(ensemble.families, held_out, goal)
-        found = (np.array(c.setting[WEIGHTS]) for c in ensemble.fits[0].trial.candidates[1:])
+        found = (np.array(c.setting[WEIGHTS]) for c in trial.candidates[1:])
         # Added anchors come before the cut-off, which is the last weight.
         known = [np.insert(w, [-1] * (len(scores.terms) - 1 - w.shape[-1]), 0, -1) for w in found]
-        averaging = Averaging.of(ensemble.families, problem.sample.everyone or problem.sample, goal)
-        return Contender(scores, mitigates, handicap, averaging, known)
+        return Contender(scores, mitigates, handicap, ensemble.averaging(problem), known)
 
-    return MarginSearch(list(map(contender, ensembles)), goal, problem.confidence, floor).choose()
+    return MarginSearch(list(map(contender, ensembles)), goal, problem.confidence, floor)
 
 
 def _with_anchors(ensemble: Ensemble, problem: Problem) -> Ensemble:
@@ -202,7 +254,8 @@ def _with_anchors(ensemble: Ensemble, problem: Problem) -> Ensemble:
         return ensemble
 
     def extended(family: Family, fold: Fold) -> Family:
-        return with_anchors(family, fold.train, problem.goal, STRONG, method.is_linear)
+        form = form_for(ensemble.fits[0].trial.params, problem.goal, method.is_linear)
+        return with_anchors(family, fold.train, problem.goal, STRONG, form)
 
     families = [list(map(extended, own, problem.folds)) for own in ensemble.families]
     return replace(ensemble, families=families)

@@ -13,7 +13,7 @@ from ..fairness.counts import Counts, count
 from ..fairness.rates import Floats
 from ..learners.space import Params
 from ..methods.adjusted import TIERS, WEIGHTS, adjusted_choices
-from ..methods.anchors import MILD, with_anchors
+from ..methods.anchors import MILD, form_for, with_anchors
 from ..methods.base import Choice, Method
 from ..methods.families import Family
 from ..methods.goal import Goal
@@ -67,7 +67,9 @@ def cross_validate(
     training, held_out = zip(*folds, strict=True)
     fits, families = method.fit_folds(training, params, goal), []
     if method.adjusts(params, goal):
-        families = [_family(method, *each, goal) for each in zip(fits, training, strict=True)]
+        families = [
+            _family(method, *each, params, goal) for each in zip(fits, training, strict=True)
+        ]
         cautions = goal.cautions if method.mitigates else ()
         choices = adjusted_choices(families, held_out, goal, cautions)
     else:
@@ -76,23 +78,28 @@ def cross_validate(
     for choice in choices:
         settings = choice.settings(len(folds))
         rules = [
-            rule_of(method, *each, goal) for each in zip(fits, training, settings, strict=True)
+            rule_of(method, params, *each, goal)
+            for each in zip(fits, training, settings, strict=True)
         ]
         measured.append(measure_rules(params, choice, rules, folds))
     return CrossValidated(fits, families, measured)
 
 
-def rule_of(method: Method[Any], fit: Any, sample: Sample, setting: Params, goal: Goal) -> Rule:
+def rule_of(
+    method: Method[Any], params: Params, fit: Any, sample: Sample, setting: Params, goal: Goal
+) -> Rule:
     """The rule that a choice's setting makes of a fit of `sample`."""
     if WEIGHTS in setting:
-        return _family(method, fit, sample, goal).rule_in(goal.strata, np.array(setting[WEIGHTS]))
+        return _family(method, fit, sample, params, goal).rule_in(
+            goal.strata, np.array(setting[WEIGHTS])
+        )
     return method.rule(fit, setting, goal)
 
 
-def _family(method: Method[Any], fit: Any, sample: Sample, goal: Goal) -> Family:
+def _family(method: Method[Any], fit: Any, sample: Sample, params: Params, goal: Goal) -> Family:
     family = method.family(fit, sample, goal)
     if method.mitigates and not method.is_anchored and goal.is_beyond_training:
-        return with_anchors(family, sample, goal, MILD, method.is_linear)
+        return with_anchors(family, sample, goal, MILD, form_for(params, goal, method.is_linear))
     return family
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..evidence.certificate import Certificate
+from ..evidence.incumbent import IncumbentComparison
+from ..evidence.renewal import Renewal
 from ..fairness.counts import Counts
 from ..fairness.rates import Bools, Floats
 from ..model import file
@@ -48,10 +50,13 @@ class Findings:
     protected: Counts  # the model's, by `Dataset.held_out.protected`
     protected_unconstrained: Counts
     held_out: HeldOut
-    certified: tuple[Certified, ...]  # safest first; the last is `chosen`
+    certified: tuple[Certified, ...]  # fairest first; the last is `chosen`
     fold_counts: Sequence[Counts]  # of `chosen`
     folds: Sequence[Model]
     history: Mapping[str, Sequence[float]]  # by iteration, in its first fold
+    card_cost: float | None = None  # if `chosen` is no scorecard: the best card's loss less its own
+    incumbent: IncumbentComparison | None = None
+    renewal: Renewal | None = None
 
     def __repr__(self) -> str:
         return f"Findings({len(self.trials)} trials, chosen={self.chosen.title!r})"

@@ -23,8 +23,9 @@ class FitCache:
         self._fits[fitted.trial.method, fitted.trial.number] = fitted
         trials = [each.trial for each in self._fits.values()]
         kept = {c.key for c in front([c for c in candidates_of(trials) if c.barred is None])}
-        for method in {trial.method for trial in trials}:
-            own = sorted((t for t in trials if t.method == method), key=self._loss)
+        kinds = {t: (t.method, any(c.is_card for c in t.candidates)) for t in trials}
+        for method, is_card in set(kinds.values()):
+            own = sorted((t for t in trials if kinds[t] == (method, is_card)), key=self._loss)
             kept |= {(method, trial.number) for trial in own[:_KEPT]}
         self._fits = {key: each for key, each in self._fits.items() if key in kept}
 
@@ -40,4 +41,4 @@ class FitCache:
 
     def _loss(self, trial: Trial) -> float:
         standing = representative(trial, self._allowed)
-        return standing.loss if standing else min((c.loss for c in trial.candidates), default=1e9)
+        return standing.merit if standing else min((c.loss for c in trial.candidates), default=1e9)

@@ -11,6 +11,7 @@ from ..evidence.assessment import Assessment, Verdict, fixed_sequence
 from ..fairness.bounds import Evidence
 from ..fairness.counts import Counts
 from ..fairness.limits import Limit
+from ..methods.goal import FAIRER
 from .candidates import KEPT_GAIN, Candidate, Trial, best_feasible, candidates_of
 
 # After the first, each rung is the best candidate with at least this chance to pass.
@@ -28,10 +29,12 @@ class Ladder:
     rungs: tuple[Candidate, ...]  # safest first
     fallback: Candidate  # the likeliest to keep the limits; registered if the first rung fails
     unconstrained: Candidate
+    plain_card: Candidate | None = None  # the best scorecard with no limit, if a member is a card
 
     @property
     def members(self) -> list[Candidate]:
-        return list(dict.fromkeys((*self.rungs, self.fallback, self.unconstrained)))
+        members = (*self.rungs, self.fallback, self.unconstrained, self.plain_card)
+        return list(dict.fromkeys(filter(None, members)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +62,18 @@ def least_gain(eligible: Sequence[Candidate]) -> float:
     return KEPT_GAIN * best_feasible(eligible).gain
 
 
-def build_ladder(trials: Sequence[Trial]) -> Ladder:
+def plain_card(trials: Sequence[Trial]) -> Candidate | None:
+    cards = (c for c in candidates_of(trials) if c.method == "baseline" and c.is_card)
+    return min(cards, key=lambda c: c.loss, default=None)
+
+
+def build_ladder(trials: Sequence[Trial], seeks_fairest: bool = False) -> Ladder:
     eligible, unconstrained = usable(trials)
-    if unconstrained in eligible and unconstrained.log_chance >= math.log(_CERTAIN):
+    free = min((c for c in eligible if c.method == "baseline"), key=lambda c: c.merit, default=None)
+    is_renewal = any(c.changed for c in eligible)
+    if free and free.log_chance >= math.log(_CERTAIN) and not (seeks_fairest or is_renewal):
         # The limits do not bind, so there is nothing to mitigate.
-        return Ladder((unconstrained,), unconstrained, unconstrained)
+        return Ladder((free,), free, free, free if free.is_card else None)
 
     # A near-constant is the surest to pass, and would be certified whenever the rows are too few.
     hopeful = [c for c in eligible if c.feasible] or eligible
@@ -73,11 +83,18 @@ def build_ladder(trials: Sequence[Trial]) -> Ladder:
     safest = fallback.log_chance
     first = safest + max(_ADDED_RISK_SHARE * safest, -_MOST_ADDED_RISK) - _SAME_RISK
     floors = [first, *(floor for floor in map(math.log, _CHANCES) if floor < first)]
-    rungs = (
-        min((c for c in hopeful if c.log_chance >= floor), key=lambda c: (c.merit, c.gap))
-        for floor in floors
-    )
-    return Ladder(tuple(dict.fromkeys(rungs)), fallback, unconstrained)
+
+    def best(floor: float, widest: float = math.inf) -> Candidate | None:
+        within = (c for c in hopeful if c.log_chance >= floor and not c.gap > widest)
+        return min(within, key=lambda c: (c.merit, c.gap), default=None)
+
+    rungs = [rung for rung in map(best, floors) if rung]
+    if seeks_fairest:  # a gap of exactly 0 is out of reach, so the last share stands for the least
+        least = min(c.gap for c in hopeful if c.log_chance >= first)
+        fairer = (best(first, max(share * rungs[0].gap, least)) for share in reversed(FAIRER))
+        rungs = [*filter(None, fairer), *rungs]
+    card = plain_card(trials) if any(c.is_card for c in (*rungs, fallback)) else None
+    return Ladder(tuple(dict.fromkeys(rungs)), fallback, unconstrained, card)
 
 
 def climb(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -21,6 +22,9 @@ from .averaging import Averaging
 # Added in turn to the least caution that could be safe, in standard errors.
 _FURTHER = (0.04, 0.08, 0.14, 0.22, 0.32, 0.45, 0.6, 0.8, 1.1, 1.5, 2.2, 3.5)
 _RESAMPLES = 24
+_NEAR = 3.0  # resolutions of the loss; a contender that is further behind wins in no resample
+_SPARE_RISK = 0.2  # of the allowed risk: what all the fairer points together may add to it
+_FAIRER_BY = 0.1  # of the chosen rule's gap: the least step from one point to the next
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,10 @@ class Contender:
     handicap: float  # added to its loss when it is compared with others
     averaging: Averaging
     known: Sequence[Floats] = ()  # weights that its best trial found
+
+    @property
+    def is_card(self) -> bool:
+        return self.averaging.is_card
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +60,12 @@ class Settled:
         return not self.is_useful, not self.test.is_safe, *self.merit
 
 
+class Picked(NamedTuple):
+    best: Settled
+    fairer: list[Settled]  # ever fairer, and each certified too
+    card: Settled | None  # the best scorecard that is safe
+
+
 @dataclass(frozen=True, eq=False)
 class MarginSearch:
     """The rules that contend, each with its scores on the same held-out rows."""
@@ -60,11 +74,47 @@ class MarginSearch:
     goal: Goal
     confidence: float
     least_gain: float
+    is_resample: bool = False
 
-    def choose(self) -> Settled:
+    def choose(self) -> Picked:
         """The best rule that is safe, else the likeliest to keep the limits."""
-        first = self._best(None)
-        return self._best(self._optimism(first)) if first.test.is_safe else first
+        each = self._each(None)
+        best, optimism = self._best(each), None
+        if best.test.is_safe:
+            reach = best.merit[0] + _NEAR * self.goal.objective.resolution(best.test.counts)
+            near = [own for own in each if own.is_acceptable and own.merit[0] <= reach] or [best]
+            search = replace(self, contenders=[self.contenders[own.position] for own in near])
+            optimism = search._optimism(replace(best, position=near.index(best)))
+            each = self._each(optimism)
+            best = self._best(each)
+        fairer = self._fairer(best, each, optimism) if best.is_acceptable else []
+        return Picked(best, fairer, self._best_card(each))
+
+    def _fairer(self, best: Settled, each: list[Settled], optimism: Floats | None) -> list[Settled]:
+        """Rules with ever narrower gaps, so safe that the error level holds whichever is picked."""
+        goal, is_card = self.goal, self.contenders[best.position].is_card
+        movable = [own for own in each if self.contenders[own.position].mitigates]
+        gaps = [limit for limit in goal.limits if limit.compares_groups]
+        if not movable or not gaps:
+            return []
+
+        def gap(settled: Settled) -> float:
+            return worst_gap(gaps, settled.test.counts)
+
+        def remoteness(own: Settled) -> tuple[Any, ...]:
+            return own is not best, self.contenders[own.position].is_card != is_card, own.rank
+
+        last, spare = min(movable, key=remoteness), _SPARE_RISK * allowed_risk(self.confidence)
+        scores, found = self.contenders[last.position].scores, [best]
+        aim = goal.aim_from(self._least_caution(best.test.counts) + 1, best.test.counts)
+        for fairer in goal.fairer_aims(aim, best.test.counts):
+            weights = scores.solve(fairer, last.weights, last.test.shift)
+            last = self._try(last.position, weights, optimism)
+            is_step = gap(last) <= gap(found[-1]) - _FAIRER_BY * gap(best)
+            if last.is_acceptable and is_step and last.test.risk <= spare:
+                found.append(last)
+                spare -= last.test.risk
+        return found[1:]
 
     def _optimism(self, first: Settled) -> Floats:
         """Efron's bootstrap of the whole choice: each event's true rate less its measured one.
@@ -75,22 +125,33 @@ class MarginSearch:
         rng, total = np.random.default_rng(self.goal.seed), np.zeros(len(self._rates(first)))
         for _ in range(_RESAMPLES):
             resample = self._take(*self.contenders[0].scores.groups.resample(rng))
-            chosen = resample._best(None)
+            chosen = resample._best(resample._each(None))
             total += self._rates(chosen) - resample._rates(chosen)
             total -= self._rates(first) - resample._rates(first)
         return total / _RESAMPLES
 
     def _take(self, rows: Ints, groups: Groups) -> MarginSearch:
         taken = [replace(each, scores=each.scores.take(rows, groups)) for each in self.contenders]
-        return replace(self, contenders=taken)
+        return replace(self, contenders=taken, is_resample=True)
 
     def _rates(self, settled: Settled) -> Floats:
         counts = self.contenders[settled.position].scores.counts(settled.weights)
         return np.nan_to_num(self.goal.constraints.rates(counts))
 
-    def _best(self, optimism: Floats | None) -> Settled:
-        each = (self._settle(position, optimism) for position in range(len(self.contenders)))
-        return min(each, key=lambda settled: settled.rank)
+    def _each(self, optimism: Floats | None) -> list[Settled]:
+        return [self._settle(position, optimism) for position in range(len(self.contenders))]
+
+    def _best(self, each: list[Settled]) -> Settled:
+        """A scorecard wins unless another rule is better by a standard error."""
+        best, objective = min(each, key=lambda own: own.rank), self.goal.objective
+        if (card := self._best_card(each)) is None:
+            return best
+        behind = objective.loss(card.test.counts) - objective.loss(best.test.counts)
+        return card if behind <= objective.resolution(best.test.counts) else best
+
+    def _best_card(self, each: list[Settled]) -> Settled | None:
+        cards = (own for own in each if own.is_acceptable and self.contenders[own.position].is_card)
+        return min(cards, key=lambda own: own.rank, default=None)
 
     def _settle(self, position: int, optimism: Floats | None) -> Settled:
         """The least cautious weights that are safe, else those with the least risk."""
@@ -110,18 +171,18 @@ class MarginSearch:
             if tried[-1].test.is_safe and (step or self.goal.objective.needs_outcomes):
                 break
             aim = self.goal.aim_from(least + further, tried[-1].test.counts)
-            # The rates must be safe with their shift and without, so the aim is between the two.
-            shift = tried[-1].test.optimism if step else None
-            weights = scores.solve(aim, weights, None if shift is None else shift / 2)
+            weights = scores.solve(aim, weights, tried[-1].test.shift if step else None)
             tried.append(self._try(position, weights, optimism))
         return tried
 
     def _try(self, position: int, weights: Floats, optimism: Floats | None) -> Settled:
         goal, contender = self.goal, self.contenders[position]
         counts = contender.scores.counts(weights)
-        shift = contender.averaging.shift(weights, contender.scores.tiers(weights))
-        shift = shift + (0 if optimism is None else optimism)
-        test = CrossFitted(goal.limits, counts, self.confidence, shift)
+        tiers = contender.scores.tiers(weights)
+        shift = contender.averaging.shift(weights, tiers) + (0 if optimism is None else optimism)
+        is_rounded = contender.is_card and not self.is_resample  # that card is what is certified
+        rounding = contender.averaging.rounding(weights, tiers) if is_rounded else 0 * shift
+        test = CrossFitted(goal.limits, counts, self.confidence, shift, rounding)
         loss = goal.objective.loss(counts) + contender.handicap
         merit = (loss, 0.0) if test.is_safe else (test.risk, worst_gap(goal.limits, counts))
         return Settled(position, weights, test, self._is_useful(counts), merit)

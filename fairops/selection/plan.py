@@ -9,10 +9,12 @@ from ..config.settings import Settings
 from ..errors import InputError, did_you_mean
 from ..learners.devices import check_device
 from ..learners.table import LEARNERS
-from ..methods.goal import Goal
+from ..methods.goal import CARD, Goal
+from ..methods.plugin import LEANS
 from ..methods.table import METHODS
 from .candidates import Trial, representative
 
+_BLENDS = ("baseline", "plugin")  # only these give one table of points, or lean on an old model
 _REACH = 2.0  # resolutions of the loss: about what tuning gains on a method's first settings
 _UNTIL_THE_BUDGET_ENDS = 50  # times the default count
 
@@ -25,10 +27,21 @@ class Plan:
     device: str
     first_trials: dict[str, int]  # after which only the methods near the front go on
 
+    @property
+    def tries_cards(self) -> bool:
+        """A study's first trials take the learners in their order."""
+        return CARD in self.learners[: max(self.trials.values())]
+
     @classmethod
     def of(cls, settings: Settings) -> Plan:
-        methods = _known("method", settings.methods or list(METHODS), METHODS)
         learners = _known("learner", settings.learners or Goal.learners, LEARNERS)
+        learners = tuple(sorted(learners, key=lambda name: (name != "lightgbm", name != CARD)))
+        usual = _BLENDS if learners == (CARD,) or settings.renew else tuple(METHODS)
+        methods = _known("method", settings.methods or usual, METHODS)
+        if learners == (CARD,) and not set(methods) & set(_BLENDS):
+            raise InputError(
+                f"Only the methods {' and '.join(_BLENDS)} give a scorecard. Add one to --methods."
+            )
         if methods == ("decoupled",) and not settings.allow_sensitive_at_predict:
             raise InputError(
                 "'decoupled' reads the group when it decides, so alone it can give no eligible "
@@ -42,6 +55,8 @@ class Plan:
         first = trials
         if not settings.trials and len(methods) > 1:
             first = {name: METHODS[name].first_trials for name in methods}
+        if settings.renew and not (settings.trials or settings.time_budget):
+            first = trials = {name: len(LEANS) if name == "plugin" else 1 for name in methods}
         # A cluster's workers look for a GPU themselves.
         device = settings.device if settings.cluster else check_device(settings.device)
         return cls(methods, learners, unasked | trials, device, unasked | first)

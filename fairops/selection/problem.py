@@ -14,7 +14,9 @@ from ..fairness.limits import worst_gap
 from ..fairness.objective import Objective
 from ..fairness.rates import Floats
 from ..learners.features import Features
+from ..learners.scorecard import bins_like
 from ..learners.table import fit_learner
+from ..methods.cards import fair_bins, tilt, with_bins
 from ..methods.goal import SHORT_SWEEP, Goal
 from ..methods.sample import Sample
 from ..model.encoder import Encoder
@@ -48,12 +50,15 @@ class Problem:
     allow_randomised: bool
 
     @classmethod
-    def of(cls, dataset: Dataset, settings: Settings, plan: Plan) -> Problem:
+    def of(
+        cls, dataset: Dataset, settings: Settings, plan: Plan, former: Model | None = None
+    ) -> Problem:
+        """`former` is the model that is being renewed."""
         schema, rows = dataset.schema, dataset.development
         encoder = Encoder.fit(schema.features, rows.typed, rows.people)
         features = Features(encoder.encode(rows.typed), encoder.levels, people=rows.people)
         features = replace(features, given_design=features.design, encoder=encoder)
-        everyone = Sample(features, rows.outcomes, rows.groups)
+        everyone = Sample(features, rows.outcomes, rows.groups, _margins(former, dataset))
         with threadpool_limits(1):
             directions = find_directions(
                 settings, schema, encoder, everyone.labelled(), dataset.folds[rows.is_labelled]
@@ -62,9 +67,11 @@ class Problem:
             everyone = replace(everyone, features=features)
             sample = everyone.labelled()
             goal = replace(_goal(sample, dataset, settings, plan), strata=_strata(schema, encoder))
+            training = [everyone.take(dataset.folds != k).labelled() for k in range(settings.folds)]
+            if plan.tries_cards:
+                sample, *training = _with_bins([sample, *training], goal, encoder, former)
         folds = tuple(
-            Fold(everyone.take(dataset.folds != k).labelled(), everyone.take(dataset.folds == k))
-            for k in range(settings.folds)
+            Fold(own, everyone.take(dataset.folds == k)) for k, own in enumerate(training)
         )
         return cls(
             schema,
@@ -86,6 +93,22 @@ class Problem:
         self, method: str, rule: Rule, calibrated: Rule | None = None, tiers: tuple[float, ...] = ()
     ) -> Model:
         return Model(method, self.schema, self.encoder, rule, calibrated, self.directions, tiers)
+
+
+def _margins(model: Model | None, dataset: Dataset) -> Floats | None:
+    if model is None:
+        return None
+    rows = dataset.table.iloc[dataset.development.positions]
+    return model.rule.margin(model.inputs({name: rows[name].to_numpy() for name in model.columns}))
+
+
+def _with_bins(
+    samples: list[Sample], goal: Goal, encoder: Encoder, former: Model | None
+) -> list[Sample]:
+    if former and former.card:
+        return [with_bins(sample, bins_like(former, encoder)) for sample in samples]
+    below = tilt(samples[0], goal)
+    return [with_bins(sample, fair_bins(sample, goal, below)) for sample in samples]
 
 
 def _strata(schema: Schema, encoder: Encoder) -> Strata | None:
@@ -116,6 +139,8 @@ def _goal(sample: Sample, dataset: Dataset, settings: Settings, plan: Plan) -> G
         seed=settings.seed,
         device=plan.device,
         directed=bool(sample.features.directed),
+        seeks_fairest=settings.incumbent is not None,
+        renews=sample.former is not None,
     )
     if dataset.evidence == "cross-fitted":
         goal = replace(goal, cross_fitted=True, cautions=SHORT_SWEEP)

@@ -8,16 +8,15 @@ from dataclasses import dataclass, replace
 
 from ..evidence.assessment import Assessment
 from ..fairness.counts import Counts
-from ..fairness.rates import Floats
 from ..methods.base import Choice
-from ..model.rules import Inputs, Rule
+from ..model.rules import Inputs
 from ..population.dataset import Dataset
-from .candidates import Candidate, Trial
+from .candidates import Candidate, Served, Trial, candidates_of
 from .cross_validation import measure_rules
 from .fit_cache import FitCache
 from .ladder import Ladder, build_ladder, climb
 from .problem import Problem
-from .shortlist import Judged, Shortlist
+from .shortlist import Judged, Scored, Shortlist
 from .trials import refit_sound
 from .workers import Workers
 
@@ -28,22 +27,22 @@ class SealedShortlist(Shortlist):
 
     ladder: Ladder
 
-    def scorer(self, problem: Problem, dataset: Dataset) -> Callable[[Candidate], Floats]:
+    def scorer(self, problem: Problem, dataset: Dataset) -> Callable[[Candidate], Scored]:
         inputs = Inputs(problem.encoder.encode(dataset.sealed.typed), dataset.sealed.groups.codes)
-        return lambda candidate: self.rules[candidate].margin(inputs)
+        return lambda c: Scored(self.rules[c].rule.margin(inputs), self.rules[c].tiers)
 
     def judge(self, problem: Problem, counts: Callable[[Candidate], Counts]) -> Judged:
         limits, confidence = problem.goal.limits, problem.confidence
         rungs, chosen, verdict = climb(self.ladder, counts, limits, confidence)
         members = [rung.candidate for rung in rungs if rung.passed] or [chosen]
         tests = {each: Assessment(limits, counts(each), confidence) for each in members}
-        return Judged(chosen, verdict, tests, rungs)
+        return Judged(chosen, verdict, tests, len(rungs) + 1, rungs)
 
 
 def sealed_shortlist(
     problem: Problem, trials: Sequence[Trial], cache: FitCache, workers: Workers
 ) -> Shortlist:
-    ladder, rules = _fit_ladder(trials, workers)
+    ladder, rules = _fit_ladder(trials, workers, problem.goal.seeks_fairest)
     keys = {member.key for member in ladder.members}
     fits = cache.of((t for t in trials if (t.method, t.number) in keys), workers)
     measured = {
@@ -53,14 +52,20 @@ def sealed_shortlist(
         for c in ladder.members
     }
     histories = {c: fits[c.key].histories[0] for c in measured}
-    return SealedShortlist(ladder.unconstrained, rules, measured, histories, 0.0, ladder)
+    first = ladder.rungs[0]
+    cards = (c for c in candidates_of(trials) if c.is_card and c.barred is None)
+    card_cost = min((c.loss - first.loss for c in cards if c.gap <= first.gap), default=None)
+    free = ladder.unconstrained, ladder.plain_card
+    return SealedShortlist(*free, rules, measured, histories, 0.0, card_cost, ladder)
 
 
-def _fit_ladder(trials: Sequence[Trial], workers: Workers) -> tuple[Ladder, dict[Candidate, Rule]]:
+def _fit_ladder(
+    trials: Sequence[Trial], workers: Workers, seeks_fairest: bool
+) -> tuple[Ladder, dict[Candidate, Served]]:
     """The ladder and its rules. It is built again without a candidate whose refit fails."""
-    rules: dict[Candidate, Rule] = {}
+    rules: dict[Candidate, Served] = {}
     while True:
-        ladder, by_trial = build_ladder(trials), defaultdict(list)
+        ladder, by_trial = build_ladder(trials, seeks_fairest), defaultdict(list)
         for candidate in ladder.members:
             if candidate not in rules:
                 by_trial[candidate.key].append(candidate)

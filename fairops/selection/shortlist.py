@@ -15,10 +15,15 @@ from ..fairness.rates import Floats
 from ..learners.calibration import platt
 from ..model.rules import Blend, Rule
 from ..population.dataset import Dataset
-from .candidates import Candidate
+from .candidates import Candidate, Served
 from .cross_validation import Measured
 from .ladder import Rung
 from .problem import Problem
+
+
+class Scored(NamedTuple):
+    margins: Floats
+    tiers: tuple[float, ...]
 
 
 class Judged(NamedTuple):
@@ -26,31 +31,34 @@ class Judged(NamedTuple):
 
     chosen: Candidate
     verdict: Verdict
-    assessments: Mapping[Candidate, Assessment]  # of `chosen` and each other that is certified
+    assessments: Mapping[Candidate, Assessment]  # the fairest certified one first, `chosen` last
+    choices: int  # among how many rules, in effect, these same rows chose
     rungs: tuple[Rung, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Shortlist(ABC):
     unconstrained: Candidate
-    rules: Mapping[Candidate, Rule]  # of its members, as they would be served
+    plain_card: Candidate | None  # the best scorecard with no limit, which gives a card its chances
+    rules: Mapping[Candidate, Served]  # of its members, as they would be served
     measured: Mapping[Candidate, Measured]  # the same, out of fold
     histories: Mapping[Candidate, Mapping[str, Sequence[float]]]
     loss_optimism: float  # by how much the choice among trials flatters the held-out loss
+    card_cost: float | None  # the best scorecard's loss, less the choice's
 
     @abstractmethod
-    def scorer(self, problem: Problem, dataset: Dataset) -> Callable[[Candidate], Floats]:
+    def scorer(self, problem: Problem, dataset: Dataset) -> Callable[[Candidate], Scored]:
         """A member's margin on each of `dataset.held_out`, from a rule not trained on that row."""
 
     @abstractmethod
     def judge(self, problem: Problem, counts: Callable[[Candidate], Counts]) -> Judged:
         """Test the members, given their counts on the held-out rows."""
 
-    def calibration(self, problem: Problem) -> tuple[Rule, float, float]:
-        """The unconstrained rule scaled to log-odds, and the slope and intercept that do so."""
+    def calibration(self, problem: Problem, free: Candidate) -> tuple[Rule, float, float]:
+        """An unconstrained rule scaled to log-odds, and the slope and intercept that do so."""
         known = np.concatenate([rows.is_labelled for rows in problem.held_out])
-        margins = np.concatenate(self.measured[self.unconstrained].margins)[known]
+        margins = np.concatenate(self.measured[free].margins)[known]
         labels = np.concatenate([rows.labels for rows in problem.held_out])[known]
         weights = np.concatenate([rows.row_weights for rows in problem.held_out])[known]
         slope, intercept = platt(margins, labels, weights)
-        return Blend((self.rules[self.unconstrained],), (slope,), -intercept), slope, intercept
+        return Blend((self.rules[free].rule,), (slope,), -intercept), slope, intercept

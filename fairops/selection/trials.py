@@ -13,15 +13,16 @@ from ..fairness.counts import Counts, count
 from ..fairness.limits import measure, worst_gap
 from ..fairness.power import log_chance, log_chance_of_keeping
 from ..fairness.rates import divide
-from ..learners.merging import merged
+from ..learners.merging import in_points, merged
 from ..learners.space import Params
 from ..methods.adjusted import TIERS
 from ..methods.families import Family
+from ..methods.goal import CARD
 from ..methods.sample import Sample
 from ..methods.table import METHODS
 from ..model import file
 from ..model.rules import Rule
-from .candidates import KEPT_GAIN, Candidate, Trial, best_feasible
+from .candidates import KEPT_GAIN, Candidate, Served, Trial, best_feasible
 from .cross_validation import Measured, cross_validate, rule_of
 from .problem import Problem
 
@@ -77,7 +78,9 @@ def _fit_trial(problem: Problem, name: str, number: int, params: Params, logged:
 def candidate_of(problem: Problem, method: str, number: int, measured: Measured) -> Candidate:
     goal, counts, rule = problem.goal, measured.counts, measured.rules[0]
     objective, (hits, sizes) = goal.objective, goal.constraints.tally(counts)
+    is_card = measured.params.get("learner") == CARD and in_points(rule) is not None
     bars = {
+        "it is no scorecard": goal.learners == (CARD,) and not is_card,
         "its method was not asked for": method not in problem.methods,
         "it reads the group": rule.reads_group and not goal.may_read_group,
         "it is randomised": rule.randomised and not problem.allow_randomised,
@@ -106,10 +109,18 @@ def candidate_of(problem: Problem, method: str, number: int, measured: Measured)
         barred=next((reason for reason, applies in bars.items() if applies), None),
         fold_losses=[objective.loss(own) for own in measured.fold_counts],
         resolution=objective.resolution(counts),
+        is_card=is_card,
+        changed=_changed(problem, measured) if goal.renews else 0.0,
     )
 
 
-def refit_sound(problem: Problem, candidates: Sequence[Candidate]) -> list[Rule | None]:
+def _changed(problem: Problem, measured: Measured) -> float:
+    sides = zip(measured.margins, problem.held_out, strict=True)
+    changed = [(own >= 0) != (rows.former >= 0) for own, rows in sides if rows.former is not None]
+    return round(float(np.concatenate(changed).mean()), 3)
+
+
+def refit_sound(problem: Problem, candidates: Sequence[Candidate]) -> list[Served | None]:
     """The rules of one trial's candidates; None for one whose refit failed or collapsed."""
     first, objective = candidates[0], problem.goal.objective
     rules = refit(problem, first.method, first.params, [c.setting for c in candidates])
@@ -121,8 +132,13 @@ def refit_sound(problem: Problem, candidates: Sequence[Candidate]) -> list[Rule 
         counts = count(rows.outcomes, rule.margin(rows.inputs) >= 0, rows.groups)
         return objective.gain(counts) >= KEPT_GAIN * candidate.gain
 
+    def served(candidate: Candidate, rule: Rule) -> Served:
+        inputs = (problem.sample.everyone or problem.sample).inputs
+        rounded = in_points(rule, candidate.tiers, inputs) if candidate.is_card else None
+        return Served(*rounded or (merged(rule), candidate.tiers))
+
     return [
-        merged(rule) if candidate.barred or keeps_gain(candidate, rule) else None
+        served(candidate, rule) if candidate.barred or keeps_gain(candidate, rule) else None
         for candidate, rule in zip(candidates, rules, strict=True)
     ]
 
@@ -142,6 +158,6 @@ def refit(problem: Problem, name: str, params: Params, settings: Sequence[Params
     method, sample, goal = METHODS[name], problem.sample, problem.goal
     try:
         fit = method.fit(sample, params, goal)
-        return [rule_of(method, fit, sample, setting, goal) for setting in settings]
+        return [rule_of(method, params, fit, sample, setting, goal) for setting in settings]
     except Exception:  # another candidate takes its place, where an error would cost the search
         return []
