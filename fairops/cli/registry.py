@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,6 +44,7 @@ def models(
     as_json: AsJson = False,
 ) -> None:
     """List the registered versions, with their aliases, verdicts and checks."""
+    gc.set_threshold(2_000_000)  # it is nearly all imports, and leaves no garbage worth finding
     from ..tracking.store import open_store
     from ..tracking.versions import our_models, registered_model
 

@@ -16,7 +16,7 @@ def ui(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 5000,
 ) -> None:
     """Open MLflow's UI on the same store, for this machine only."""
-    from ..tracking.ui import remote_links, serve
+    from ..tracking.views import remote_links, serve
 
     def announce(links: dict[str, str]) -> None:
         _print(links)

@@ -118,7 +118,7 @@ def register_point(model: str, point: int) -> Version:
                 f"{gone[0]}. Restore it with {gone[1]}, and choose again."
             )
         require_may_register(client, name)
-        folder = model_folder(own.content, own.stored_certificate, sibling.extra_files())
+        folder = model_folder(own.content, own.stored_certificate)
         load_back(folder)
         loaded = loads(own.content)
         number = add_version(client, run_id, name, folder, loaded, own.certificate, point=point)

@@ -81,12 +81,10 @@ def register(
     check_rows: Mapping[str, Values],
     *,
     may_be_champion: bool,
-    files: Mapping[str, bytes] | None = None,
 ) -> Version:
     """Check the run's model as MLflow loads it, and only then log it and make it a version.
 
-    Called again for the same run, it finishes what was left undone. `check_rows` are not stored,
-    and `files` are, beside the model.
+    Called again for the same run, it finishes what was left undone. `check_rows` are not stored.
     """
     from .looks import keep_with_model
 
@@ -99,8 +97,8 @@ def register(
         )
     number = made.get(digest(content))
     if number is None:
-        folder = model_folder(content, certificate.to_json(), files or {})
-        require_same_answers(load_back(folder), model, check_rows)
+        folder = model_folder(content, certificate.to_json())
+        _require_same_answers(load_back(folder), model, check_rows)
         number = add_version(client, run_id, name, folder, model, certificate, may_be_champion)
     keep_with_model(client, run_id, name)
     return _warned_if_violated(set_aliases(client, name, number))
@@ -118,10 +116,8 @@ def versions_of_run(client: MlflowClient, run_id: str, name: str) -> dict[str | 
     return numbers
 
 
-def model_folder(
-    content: bytes, certificate: Mapping[str, Any], files: Mapping[str, bytes]
-) -> dict[str, bytes]:
-    return pyfunc_files(content) | bound_files(content, certificate, **files)
+def model_folder(content: bytes, certificate: Mapping[str, Any]) -> dict[str, bytes]:
+    return pyfunc_files(content) | bound_files(content, certificate)
 
 
 def load_back(folder: Mapping[str, bytes]) -> pyfunc.PyFuncModel:
@@ -130,7 +126,7 @@ def load_back(folder: Mapping[str, bytes]) -> pyfunc.PyFuncModel:
         return pyfunc.load_model(path, suppress_warnings=True)
 
 
-def require_same_answers(
+def _require_same_answers(
     loaded: pyfunc.PyFuncModel, model: Model, rows: Mapping[str, Values]
 ) -> None:
     decisions, scores = model.predict(rows)
@@ -208,7 +204,7 @@ def _violations_of(run: RunLog, content: bytes, certificate: Certificate) -> dic
             if (check := other.deciding_check) and check.verdict == "violated":
                 has_limits = set(other.own_certificate.limits) <= set(certificate.limits)
                 if has_limits and other.content == content:
-                    files[check.file_name] = other.file(check.file_name) or b""
+                    files[check.file_name] = other.file(check.file_name)
     return files
 
 

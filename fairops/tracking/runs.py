@@ -42,7 +42,7 @@ from .store import artifact_root, database, open_store
 _LONGEST_NAME = 250  # of a run
 
 
-def experiment_for(client: MlflowClient, name: str) -> str:
+def _experiment_for(client: MlflowClient, name: str) -> str:
     """The id of the experiment that MLflow's variables name, else of the one called `name`."""
     if number := os.environ.get("MLFLOW_EXPERIMENT_ID"):
         return number
@@ -104,7 +104,7 @@ def launched() -> Iterator[dict[str, str]]:
                 client.set_tag(run_id, key, closing[key])
 
 
-def launcher_run(client: MlflowClient) -> Run | None:
+def _launcher_run(client: MlflowClient) -> Run | None:
     """The run that `mlflow run` made for this process, unless an earlier command has used it."""
     run = client.get_run(run_id) if (run_id := os.environ.get("MLFLOW_RUN_ID")) else None
     return run if run and KIND_TAG not in run.data.tags else None
@@ -115,8 +115,10 @@ def _running(
     client: MlflowClient, kind: str, experiment: str, earlier: Run | None = None
 ) -> Iterator[tuple[RunLog, Mapping[str, str]]]:
     """Gives the run, with the parameters that it has already, and ends it."""
-    launcher, owner = launcher_run(client), {PROCESS_TAG: this_process()}
-    found = earlier or launcher or client.create_run(experiment_for(client, experiment), tags=owner)
+    launcher, owner = _launcher_run(client), {PROCESS_TAG: this_process()}
+    found = (
+        earlier or launcher or client.create_run(_experiment_for(client, experiment), tags=owner)
+    )
     run = RunLog(client, found.info.run_id, found.info.experiment_id)
     # After a resume under `mlflow run` there are two, and the launcher's tells what happened too.
     own = dict.fromkeys([run.id, *([launcher.info.run_id] if launcher else [])])

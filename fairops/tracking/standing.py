@@ -52,9 +52,9 @@ def as_json(document: Any) -> bytes:
     return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False).encode()
 
 
-def bound_files(content: bytes, certificate: Mapping[str, Any], **extra: bytes) -> dict[str, bytes]:
+def bound_files(content: bytes, certificate: Mapping[str, Any]) -> dict[str, bytes]:
     """The model file `content` and its certificate, with the digests that bind the two."""
-    files = {FILE_NAME: content, CERTIFICATE_FILE: as_json(certificate), **extra}
+    files = {FILE_NAME: content, CERTIFICATE_FILE: as_json(certificate)}
     return files | {DIGESTS_FILE: as_json({name: digest(each) for name, each in files.items()})}
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -83,17 +82,10 @@ class Version:
     def load(self) -> Model:
         return loads(self.content)
 
-    def file(self, name: str) -> bytes | None:
+    def file(self, name: str) -> bytes:
         """One that lies beside the model file."""
         with self._reading():
-            return self._folder.read(name) if name in self._folder.names else None
-
-    def extra_files(self) -> dict[str, bytes]:
-        """Those that `register` was given, which are about the run rather than the model."""
-        with self._reading():
-            listed = json.loads(self._folder.read(DIGESTS_FILE))
-            extra = listed.keys() - {FILE_NAME, CERTIFICATE_FILE}
-            return {name: self._folder.read(name) for name in extra}
+            return self._folder.read(name)
 
     @property
     def stored_certificate(self) -> dict[str, Any]:
@@ -177,7 +169,8 @@ class Version:
                 # The description stays below this line, whatever the user added to it.
                 rest = _CHECK_LINE.sub("", entry.description or "").strip()
                 words = f"Now {now.verdict}. Last check: {tags['last_check']}.\n\n{rest}"
-                self.client.update_model_version(self.name, str(self.version), words)
+                if words != entry.description:
+                    self.client.update_model_version(self.name, str(self.version), words)
             for key, value in tags.items() - now.tags.items():
                 self.set_tag(key, value)
             return replace(self, tags={**now.tags, **tags})

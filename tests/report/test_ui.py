@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 import socket
@@ -66,6 +67,16 @@ def assert_views_show_real_runs(links, tuned):
         assert any("demographic_parity_difference" in c for c in view["selectedColumns"])
         for kind, _, name in (column.partition(".") for column in view["selectedColumns"]):
             assert any(name.strip("`") in getattr(each.data, kind) for each in found), name
+
+
+def test_an_mlflow_whose_server_differs_is_met_with_its_own_command(store, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mlflow.server.fastapi_app", None)
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    before = signal.getsignal(signal.SIGTERM)
+    ran = run("ui", "--port", 0)
+    signal.signal(signal.SIGTERM, before)
+
+    assert ran.status == 1 and f"mlflow ui --backend-store-uri sqlite:///{store}" in ran.stderr
 
 
 def test_a_port_in_use_is_explained(store):

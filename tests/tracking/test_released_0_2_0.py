@@ -90,7 +90,7 @@ def test_its_studies_open_but_its_unfinished_run_is_not_resumed():
     goal = Problem.of(prepare(settings), settings, Plan.of(settings)).goal
     with open_studies(Path.cwd()) as storage:
         studies = [Study(storage, *n.split("/"), goal) for n in optuna.get_all_study_names(storage)]
-    rows = [trial.candidates[0].counts.rows for study in studies for trial in study.finished]
+    rows = [t.candidates[0].counts.rows for study in studies for t in study.finished.values()]
     assert len(rows) >= 7 and set(rows) == {1000, 2000}
 
     ran = run(*CUT_SHORT, "--resume")
