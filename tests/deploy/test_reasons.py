@@ -130,7 +130,7 @@ def test_no_value_of_the_comparison_is_one_person_s():
 
 
 def test_a_card_s_reasons_are_the_points_lost_in_its_table():
-    model, person = card(), applicants(1, seed=3).assign(income=1000, job="astronaut")
+    model, person = card(), applicants(1, seed=3).assign(income=1000, **{"months clean": -8})
     rows = [row for row in points_table(model).rows if row.column == "income"]
     [reason] = (each for each in explained(model, person)[0] if each.column == "income")
     assert type(reason.weight) is int

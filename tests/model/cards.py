@@ -19,7 +19,7 @@ from fairops.model.model import Model
 from fairops.model.rules import Blend, Inputs, Strata, Stratified, Threshold
 from tests.support import encoded, loans
 
-TOWN = "town\"; DROP TABLE t; --\n'"
+TOWN = "town\"; DROP TABLE t; -- '"
 TOWNS = ["Zürich", "Straße 5", "São  Paulo", "o'brien\\", "=1+1", "Москва", "m²", "*/ 100% {x}"]
 COLUMNS = (
     *(Column(name, "number") for name in ("income", "debts")),

@@ -45,7 +45,7 @@ def test_every_method_and_every_part_has_a_stored_model():
 def test_a_stored_certificate_and_a_study_s_candidate_open(folder):
     stored = read(folder / "certificate.json")
     opened = Certificate.from_json(stored).to_json()
-    assert opened["limits"] == [pytest.approx(limit) for limit in stored["limits"]]
+    assert opened["limits"] == [{"parts": []} | limit for limit in stored["limits"]]
     assert (opened["verdict"], opened["counts"]) == (stored["verdict"], stored["counts"])
     candidate = read(folder / "candidate.json")
     assert candidate.items() <= Candidate.from_json(candidate).to_json().items()
