@@ -29,7 +29,7 @@ PENALTY = 4.0  # the ridge on each step of a staircase, and on each group of cat
 
 _SLICES = 40
 _MOST_ROWS = 100_000
-_ROUNDS = 3  # each linearises the loss about the last one's fit
+_ROUNDS = 2  # each linearises the loss about the last one's fit
 _WORTH = 2.0  # the least chi-squared of a cut: Akaike's price for a parameter
 # The best division of m categories that tell nothing has a chi-squared of about 2m / pi.
 _BY_CHANCE = 2 / math.pi
@@ -55,9 +55,8 @@ def choose_bins(
         return fine
     places = fine.of(features.matrix)
     starts = np.arange(len(labels) + 1) * len(places)
-    indicators = sparse.csr_array(
-        (np.ones(places.size), places.T.ravel(), starts), shape=(len(labels), fine.size)
-    )
+    ones = np.ones(places.size), places.T.ravel(), starts
+    by_bin = sparse.csc_array(ones, shape=(fine.size, len(labels))).tocsr()
     bins, effects = Bins(()), dict[tuple[int, ...], Floats]()
     scores = np.full(len(labels), math.log((weights @ labels + 1) / (weights @ ~labels + 1)))
     for done in range(1, _ROUNDS + 1):
@@ -73,7 +72,7 @@ def choose_bins(
             else:
                 cuts.append(steps(column, int(np.median(own - span.start))))
         targets = slope + curvature * scores
-        taken = _forward(fine, cuts, indicators, curvature, targets, features.directions, keep)
+        taken = _forward(fine, cuts, places, by_bin, curvature, targets, features.directions, keep)
         columns = zip(fine.columns, cuts, taken, strict=True)
         bins = Bins(tuple(_coarse(*column) for column in columns if column[2]))
         if done < _ROUNDS:
@@ -259,14 +258,15 @@ def _divisions(slopes: Floats, curvatures: Floats) -> Floats:
 def _forward(
     fine: Bins,
     cuts: Sequence[Floats],
-    indicators: sparse.csr_array,
+    places: Ints,
+    by_bin: sparse.csr_array,
     curvature: Floats,
     targets: Floats,
     directions: Sequence[int],
     keep: Collection[int],
 ) -> list[list[int]]:
     """For each column, which of its `cuts` orthogonal least squares takes on the quadratic loss."""
-    inputs = sparse.csc_array(sparse.block_diag([sparse.csc_array(own) for own in cuts]))
+    by_input = sparse.block_diag([sparse.coo_array(own.T) for own in cuts], format="csr")
     owner = np.repeat(np.arange(len(cuts)), [own.shape[1] for own in cuts])
     signs, is_cut = np.zeros(len(owner)), np.ones(len(owner), bool)
     for number, column in enumerate(fine.columns):
@@ -276,7 +276,6 @@ def _forward(
     entry = np.array([_WORTH if c.ranges else _BY_CHANCE * (c.size - 2) for c in fine.columns])
     owed = np.array([not set(keep).isdisjoint(column.positions) for column in fine.columns])
 
-    by_bin, by_input = indicators.T.tocsr(), inputs.T.tocsr()
     sizes, total = by_input @ (by_bin @ curvature), curvature.sum()
     # The rows of a Cholesky factor, the intercept's first, and what they leave of each input.
     factor = [sizes / math.sqrt(total)]
@@ -295,11 +294,11 @@ def _forward(
             gains[~is_open | (~is_in[owner] & (is_in.sum() >= MOST_COLUMNS))] = 0
             if gains[best := int(gains.argmax())] < _WORTH:
                 return [np.flatnonzero(is_taken[owner == n]).tolist() for n in range(len(cuts))]
-        rows = indicators @ inputs[:, [best]].toarray()[:, 0]
+        number = owner[best]
+        step = cuts[number][:, best - np.searchsorted(owner, number)]
+        rows = curvature * step.take(places[number] - fine.spans[number].start)
         earlier, length = np.array(factor), math.sqrt(spread[best])
-        factor.append(
-            (by_input @ (by_bin @ (curvature * rows)) - earlier[:, best] @ earlier) / length
-        )
+        factor.append((by_input @ (by_bin @ rows) - earlier[:, best] @ earlier) / length)
         pull = pull - factor[-1] * pull[best] / length
         spread = (spread - factor[-1] ** 2).clip(PENALTY / 2)
         is_taken[best] = True
