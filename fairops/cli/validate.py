@@ -33,10 +33,11 @@ def validate(settings: Settings, as_json: AsJson = False) -> None:
     dataset = prepare(settings)
     # Great Expectations takes seconds to load, which a bad file need not wait for.
     from ..gates.check import run_gates
-    from ..jobs.validation import Validated
 
     gates = run_gates(dataset, settings)
     if as_json:
+        from ..jobs.validation import Validated
+
         print_json(Validated(dataset, gates, settings).to_json())
     else:
         print_checks(dataset, gates, out, settings.verbose)

@@ -204,6 +204,7 @@ def _can_hold(limits: Sequence[Limit], truth: Counts, share: float | None) -> bo
     places = np.arange(mass.size).reshape(mass.shape)
     # Each row is `factors @ x[where] <= bound`, as the places, the factors and the bound.
     rows: list[tuple[Any, Any, float]] = []
+    parts: list[tuple[int, int, Any, Any]]
     parts = [(s, 0, s, truth.lines(g)) for s in range(len(mass)) for g in range(len(truth.sizes))]
     parts += [(0, 0, np.arange(1, len(mass)), 0)] * bool(truth.strata)
     for (*whole, strata, lines), outcome in product(parts, range(3)):

@@ -13,7 +13,6 @@ from ..fairness.groups import Groups
 from ..fairness.rates import BASE, NO_OUTCOME, Bools, Ints
 from ..model.schema import Schema, Typed
 from ..tables.content import combined
-from .fingerprint import fingerprint
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -227,11 +226,6 @@ class Dataset:
         """What a verdict on these rows does not cover. They are among the notes too."""
         own = self.strata.stratum_caveats if self.strata else ()
         return (*(sentence for each in self.coverage for sentence in each.caveats), *own)
-
-    def fingerprint(self, detailed: bool = False) -> str:
-        """A record by which `overlap` knows these people again, and no single one of them."""
-        columns = [*(column.name for column in self.schema.features), *self.schema.group_columns]
-        return fingerprint(self.table, columns, self.people, detailed)
 
     def group_sizes(self) -> dict[str, list[dict[str, Any]]]:
         """By grouping, each group's rows and label rate. Small cells are in it: never store it."""
