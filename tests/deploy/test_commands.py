@@ -5,15 +5,18 @@ import os
 import signal
 import socket
 import sys
+import tarfile
 import time
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import psutil
 import pytest
 
+from fairops.deploy.runtime.release import Release
 from tests.deploy.making import linear, records, registered
-from tests.deploy.serving import free_port, serving, started
+from tests.deploy.serving import ask, free_port, routes_of, serving, started
 from tests.support import columns, loans, run
 
 ROWS = loans(20, seed=8)
@@ -66,6 +69,23 @@ def test_each_move_serves_its_version_and_a_bento_keeps_its_own(store):
     command = [sys.executable, "-m", "bentoml", "serve", second["bento"]]
     with started(command, env=os.environ | {"FAIROPS_ALLOW_ANONYMOUS": "true"}) as running:
         assert answer(running) == expected[2]
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_an_earlier_release_s_champion_is_packaged_and_answers_as_it_did(
+    store, monkeypatch, release
+):
+    with tarfile.open(Path(__file__).parents[1] / f"tracking/stored/{release}.tar.xz") as archive:
+        archive.extractall(store)
+    packaged = Release.open(Path(run("package", "loans", "--json").json["path"], "src"))
+    app, rows = routes_of(packaged, store, monkeypatch), records(pd.read_csv("loans.csv")[:300])
+    for route in ("/predict", "/explain"):
+        answers = pd.DataFrame(ask(app, route, json={"rows": rows}).json()["predictions"])
+        then = pd.read_csv("decided.csv")[["decision", "score"]][:300]
+        pd.testing.assert_frame_equal(answers[list(then)], then, rtol=1e-12)
+    assert ask(app, "/fairness").json()["rows"] == 300
+    assert ask(app, "/model").json()["verdict"] == "certified"
+    assert "/predict" in ask(app, "/docs.json").json()["paths"]
 
 
 def test_packaging_again_mends_a_damaged_bento(store):
