@@ -11,13 +11,16 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import CellError
+from ..errors import CellError, InputError
 from .coerce import MISSING, is_plain_number, key
 from .file import loads
 from .model import Model
 from .schema import columns_of
 
 EXACT = "exact"  # the parameter that says that no CSV reader has guessed at the cells
+# The signature's last column, which no caller sends. `spark_udf` adds it when it names the columns
+# by their order, as it does without a word if one was forgotten.
+UNNAMED = "(leave out)"
 
 
 class Pyfunc:
@@ -33,6 +36,11 @@ class Pyfunc:
         Returns:
             The columns of `Model.decisions`, with the index of `rows`.
         """
+        if UNNAMED in rows:
+            raise InputError(
+                f"Pass the columns by name, and none called {UNNAMED!r}. "
+                "For spark_udf, write udf(struct(*frame.columns))."
+            )
         table = columns_of(rows, self._model.columns)
         for column, is_doubtful, why in () if params and params.get(EXACT) else self._doubts:
             for position, cell in enumerate(table[column]):

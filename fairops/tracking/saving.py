@@ -15,7 +15,7 @@ from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 from ..model.file import FILE_NAME, loads
 from ..model.model import Model
-from ..model.pyfunc import EXACT
+from ..model.pyfunc import EXACT, UNNAMED
 from ..output import vendoring
 from .artifacts import write_files
 
@@ -39,11 +39,12 @@ def fold_folders(contents: Sequence[bytes]) -> dict[str, dict[str, bytes]]:
 def pyfunc_files(content: bytes, like: Model | None = None) -> dict[str, bytes]:
     """The model file `content` as a folder that MLflow loads without fairops."""
     model, code = like or loads(content), vendoring.code(vendoring.TO_DECIDE)
+    columns = (*dict.fromkeys(model.columns + model.schema.group_columns), UNNAMED)
     answers = model.decisions({name: [] for name in model.columns})._asdict()
     types = _ANSWER_TYPES | {"decision": _LABEL_TYPES[type(model.schema.favourable)]}
     outputs = tuple((name, types[name]) for name in answers)
     return {
-        MANIFEST_FILE: _manifest(code.package, tuple(dict.fromkeys(model.columns)), outputs),
+        MANIFEST_FILE: _manifest(code.package, columns, outputs),
         FILE_NAME: content,
         f"{code.package}.zip": code.zipped,
         **_environment(*vendoring.requirements(content, ("mlflow", "pandas"))),
@@ -54,10 +55,10 @@ def pyfunc_files(content: bytes, like: Model | None = None) -> dict[str, bytes]:
 def _manifest(
     package: str, columns: tuple[str, ...], outputs: tuple[tuple[str, str], ...]
 ) -> bytes:
-    # MLflow's casts truncate numbers, so the types are open and the model checks them. No column
-    # is optional, since `spark_udf` would fill one that was forgotten with nulls.
+    # MLflow quotes the rows when it refuses them, and its casts truncate numbers. So every column
+    # is optional and of any type here, and the model does the checking.
     signature = ModelSignature(
-        inputs=Schema([ColSpec(AnyType(), name) for name in columns]),
+        inputs=Schema([ColSpec(AnyType(), name, required=False) for name in columns]),
         outputs=Schema([ColSpec(kind, name, name not in _NULLABLE) for name, kind in outputs]),
         params=ParamSchema([ParamSpec(EXACT, "boolean", False)]),
     )

@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from packaging.version import Version
 
 from fairops.deploy.runtime.release import Release
 from fairops.errors import CellError, InputError
@@ -176,7 +177,8 @@ def test_awkward_rows_get_the_same_answers_or_a_refusal_by_every_route(trap, tmp
         return json.loads(Path(out).read_text())
 
     csv, listed = Path(file).read_text(), {"dataframe_records": records(rows)}
-    by_column = json.dumps({"inputs": rows.to_dict("list")})
+    # MLflow takes lists that are all of text for one row, which the model refuses.
+    by_column = json.dumps({"inputs": rows.astype({"hours": int}).to_dict("list")})
     routes = {
         "file": lambda: decide_file(model, Path(file)).table,
         "/predict": lambda: ask(app, "/predict", json={"rows": records(rows)}).json(),
@@ -192,6 +194,10 @@ def test_awkward_rows_get_the_same_answers_or_a_refusal_by_every_route(trap, tmp
     expected = pd.DataFrame(model.decisions(rows)._asdict()).drop(columns="probability")
     assert set(expected["tier"].fillna(0)) == {0, 1, 2}
     for name, route in routes.items():
+        if name.endswith(" csv") and Version(mlflow.__version__) < Version("3.19"):
+            with pytest.raises(mlflow.MlflowException, match="Failed to parse input"):
+                route()  # it reads no CSV for a signature of open types
+            continue
         if trap and name.endswith("csv"):
             with pytest.raises((ValueError, mlflow.MlflowException)) as refused:
                 route()
@@ -213,18 +219,21 @@ def test_typed_rows_that_a_csv_reader_could_have_made_are_taken_on_the_caller_s_
     )
 
 
-def test_mlflow_gets_one_shape_whoever_calls_and_requires_every_column(store):
+def test_mlflow_gets_one_shape_whoever_calls_and_must_name_every_column(store):
     import mlflow
 
     from fairops.tracking.saving import save_pyfunc
 
     save_pyfunc(dumps(linear()), store / "model")
     loaded, rows = mlflow.pyfunc.load_model(store / "model", suppress_warnings=True), loans(100)
-    # `spark_udf` counts its arguments against these, and fills any other column with nulls.
-    inputs = loaded.metadata.get_input_schema()
-    assert inputs.required_input_names() == inputs.input_names() == list(linear().columns)
-    with pytest.raises(mlflow.MlflowException, match=r"missing inputs \['job'\]"):
+    with pytest.raises(ValueError, match=r"^The rows lack the column 'job'\.$"):
         loaded.predict(rows.drop(columns="job"))
+    # `spark_udf` gives unnamed arguments the signature's names, and fills the rest with nulls.
+    names = loaded.metadata.get_input_schema().input_names()
+    for passed in (rows.iloc[:, :3], rows.drop(columns="job"), rows):
+        by_order = dict(zip(names, (passed[name] for name in passed), strict=False))
+        with pytest.raises(ValueError, match=r"udf\(struct"):
+            loaded.predict(pd.DataFrame(by_order, columns=names))
 
     def labels(frame):  # MLflow wraps it as a pyfunc, so that ours is called under `evaluate`
         return loaded.predict(frame)["decision"].to_numpy()
