@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..evidence.assessment import Verdict
 from ..evidence.certificate import defined, evidence_to_json
-from ..evidence.comparison import Comparison, narrowing
+from ..evidence.comparison import Comparison
 from ..evidence.disclosure import disclose, disclose_evidence, disclose_rates
 from ..evidence.sequential import Retest
 from ..fairness.bounds import Evidence
@@ -38,14 +38,9 @@ class Against(NamedTuple):
     def title(self) -> str:
         return f"{self.model}/{self.version}"
 
-    @property
-    def is_less_fair(self) -> bool:
-        """Whether the checked version is shown to have the wider gap, under some limit."""
-        return any(narrowing(*each)[1] < 0 for each in self.comparison.limits)
-
     def in_words(self) -> str:
         paired, change = self.comparison, self.comparison.objective_change
-        fairness = "less fair" if self.is_less_fair else "not clearly fairer or less fair"
+        fairness = "less fair" if paired.less_fair else "not clearly fairer or less fair"
         found = [f"this version is {'fairer' if paired.fairer else fairness}"] * bool(paired.limits)
         quality = "not clearly different" if defined(change.estimate) is not None else "unknown"
         if change.lower > 0 or change.upper < 0:

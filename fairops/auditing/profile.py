@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..fairness.groups import Groups
-from ..fairness.rates import Bools, Floats, divide
+from ..fairness.rates import NO_OUTCOME, Bools, Floats, Ints, divide
 from ..model.encoder import MIN_ROWS, RARE, Encoder, Feature, Matrix
 from ..model.schema import Typed
 from ..population.dataset import Dataset
@@ -25,6 +25,7 @@ PROFILE_FILE = "profile.json"
 FORMAT_VERSION = 1
 FEWEST_ROWS = 3 * MIN_ROWS  # in a group that is profiled
 _MOST_CATEGORIES = 20
+_AMOUNTS = ("number", "days_after")
 # Luck makes some rare values seem common in training, so like rows have more of the rare ones:
 # up to 13 points more, when every value has about ten rows.
 _RARE_SLACK = 0.15
@@ -93,17 +94,21 @@ class Profile:
 def profile_of(dataset: Dataset, encoder: Encoder) -> bytes:
     """The content of a run's `PROFILE_FILE`."""
     rows = dataset.held_out
-    people = observe(encoder, rows.typed, rows.labels, rows.is_labelled, rows.groups)
+    people = observe(encoder, rows.typed, rows.outcomes, rows.groups)
     known = of_dataset(dataset, detailed=True)
     return make_profile(people, encoder, dataset.schema.target, known).dumps()
 
 
 def observe(
-    encoder: Encoder, typed: Typed, labels: Bools, labelled: Bools, groups: Groups
+    encoder: Encoder, typed: Typed, outcomes: Ints, groups: Groups, encoded: Matrix | None = None
 ) -> Observed:
-    # A missing value stays missing here, though the model may fill it in.
-    unfilled = Encoder(tuple(replace(feature, fill=None) for feature in encoder.features))
-    return Observed(unfilled.encode(typed), np.where(labelled, labels, np.nan), groups)
+    """Given the `encoded` rows, `typed` needs no column of categories."""
+    matrix = np.array(encoder.encode(typed) if encoded is None else encoded, order="F")
+    for position, feature in enumerate(encoder.features):
+        # A missing value stays missing here, though the model may fill it in.
+        if feature.fill is not None and feature.form in _AMOUNTS:
+            matrix[:, position] = replace(feature, fill=None).encode(typed)
+    return Observed(matrix, np.where(outcomes == NO_OUTCOME, np.nan, outcomes), groups)
 
 
 def make_profile(
@@ -153,12 +158,13 @@ def measure(
     """Each share in one group, or in everyone, and Kish's count of the rows behind it."""
     if grouping is not None:
         own = people.groups.codes[:, grouping] == group
-        people = Observed(people.matrix[own], people.labels[own], people.groups.take(own))
-    people = people._replace(matrix=np.asfortranarray(people.matrix))
-    weights = people.groups.weights
-    weights = np.ones(len(people.labels)) if weights is None else weights
+        matrix = people.matrix.T.compress(own, axis=1).T  # each column stays in one piece
+        people = Observed(matrix, people.labels[own], people.groups.take(own))
     tallies = (share.tally(people) for share in shares)
-    sums = [(weights @ hit, weights @ among, weights**2 @ among) for hit, among in tallies]
+    if (weights := people.groups.weights) is None:
+        sums = [tuple(map(np.count_nonzero, (hit, among, among))) for hit, among in tallies]
+    else:
+        sums = [(weights @ hit, weights @ among, weights**2 @ among) for hit, among in tallies]
     hits, totals, squares = np.reshape(sums, (-1, 3)).T
     return divide(hits, totals), np.nan_to_num(divide(totals**2, squares))
 
@@ -172,7 +178,7 @@ def _shares(position: int, feature: Feature) -> Iterator[Share]:
         for code, key in enumerate(feature.categories[:_MOST_CATEGORIES], RARE + 1):
             yield share("is", code, "with no value" if key is None else f"with {key!r}")
         yield replace(share("is", RARE, "with a rare or new value"), slack=_RARE_SLACK)
-    elif feature.form in ("number", "days_after"):
+    elif feature.form in _AMOUNTS:
         unit = f" days after {feature.origin}" if feature.origin else ""
         means = sorted({float(f"{value:.9g}") for value, _ in feature.typical})
         for cut in (_round_between(*pair) for pair in pairwise(means)):

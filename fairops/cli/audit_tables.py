@@ -15,7 +15,7 @@ from ..report.wording import UNDEFINED, decimal, printable
 from .comparison import table
 
 COLOURS = {"good": "green", "open": "yellow", "bad": "red"}
-_MOST_GROUPS, _MOST_PARTS = 12, 6
+_MOST_GROUPS, _MOST_PARTS = 12, 4
 
 
 def print_audit(audit: Audit, console: Console) -> None:
@@ -45,20 +45,25 @@ def print_audit(audit: Audit, console: Console) -> None:
 
 
 def print_parts(lines: dict[Limit, list[words.PartLine]], console: Console) -> None:
-    """Each limit in the strata and tiers where it fares worst."""
-    for limit, own in lines.items():
-        gaps = [limit.gap(line.part.bound) for line in own]
-        worst = np.argsort(gaps, kind="stable")[::-1][: max(_MOST_PARTS // len(lines), 2)]
-        side = "at least" if limit.higher_is_better else "at most"
-        shown = table(f"worst {len(worst)} of {len(own)}" if own[len(worst) :] else "where")
-        for heading in ("measured", side):
-            shown.add_column(heading, justify="right")
-        shown.add_column(f"for {limit}", overflow="fold")
-        for label, part, _, rates in (own[at] for at in sorted(worst)):
-            figures = decimal(part.estimate, limit), decimal(part.bound, limit)
-            shown.add_row(printable(label), *figures, printable(rates))
-        console.print()
-        console.print(shown)
+    """The limit that fares worst, in the strata and tiers where it does."""
+    if not lines:
+        return
+    used = {
+        limit: [
+            np.nan_to_num(limit.gap(line.part.bound) / limit.allowed, nan=np.inf) for line in own
+        ]
+        for limit, own in lines.items()
+    }
+    limit = max(used, key=lambda each: max(used[each]))
+    own, worst = lines[limit], sorted(np.argsort(used[limit])[-_MOST_PARTS:])
+    first = f"worst {len(worst)} of {len(own)}" if len(worst) < len(own) else "where"
+    shown = table(first, "measured", "at least" if limit.higher_is_better else "at most")
+    shown.add_column(f"for {limit}", overflow="fold")
+    for label, part, _, rates in (own[at] for at in worst):
+        figures = decimal(part.estimate, limit), decimal(part.bound, limit)
+        shown.add_row(printable(label), *figures, printable(rates))
+    console.print()
+    console.print(shown)
 
 
 def heading(rate: Rate) -> str:

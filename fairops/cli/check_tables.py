@@ -32,9 +32,9 @@ def print_check(result: Check, console: Console) -> None:
         say(f"Drift in {drift.column}: {drift.in_words()}.")
     if more := [drift.column for drift in found.drift[_MOST_DRIFT:]]:
         say(f"Also drifted: {some(more, 5)}.")
-    say(*["No column is shown to have drifted."] * (not found.drift), *found.notes)
-    if found.against:
-        say(found.against.in_words())
+    rest = [] if found.drift else ["No column is shown to have drifted."]
+    if rest := [*rest, *found.notes, *([found.against.in_words()] if found.against else [])]:
+        say(*rest)
     tone, headline = words.headline(found.verdict, result.standing)
     sentences = printable(f" {found.retest.in_words()} {result.standing_in_words}")
     console.print(Text.assemble("\n", (f"{headline}.", f"bold {COLOURS[tone]}"), sentences))

@@ -40,10 +40,10 @@ def print_comparison(comparison: Comparison, old: str, console: Console) -> None
     console.print(changes)
     console.print()
 
-    title = "Who gains and loses a favourable decision, to the nearest five people"
+    title = "Who gains and loses a favourable decision"
     groups = table("selection rate", "people", old, "model", "gain", "lose", title=title)
     for each in comparison.movements:
-        moved = ("under 10" if n is None else f"{n:,}" for n in (each.gain, each.lose))
+        moved = f"{each.gain:,}", f"{each.lose:,}"
         rates = figure(each.old), figure(each.new)
         groups.add_row(
             printable(f"{each.grouping} = {each.group}"), f"{each.rows:,}", *rates, *moved

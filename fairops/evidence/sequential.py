@@ -128,11 +128,11 @@ class Retest:
                 "each column in its usual unit."
             ).format(*self._selection_rates)
             return
-        if self._assessment.is_safe:
+        if not self.are_new:
             yield (
-                "They keep it, but nothing shows that they are other people than it was tuned on. "
-                "That takes many rows that its columns tell apart, or new values in the --person "
-                "or --time column that it was tuned with."
+                "They can only refute it, since nothing shows that they are other people than it "
+                "was tuned on. That takes many rows that its columns tell apart, or new values in "
+                "a --person or --time column that it was tuned with."
             )
         growths = []
         for evidence in (each for each in self.evidence if not each.shown):

@@ -98,7 +98,7 @@ def run_check(
         )
     counts = count(rows.outcomes, rows.by_cut, rows.groups)
     compared = _against(tuned, Tuned.of(rival), request, rows) if rival else None
-    people = observe(tuned.model.encoder, rows.typed, rows.labels, rows.labelled, rows.groups)
+    people = observe(tuned.model.encoder, rows.numbers, rows.outcomes, rows.groups, rows.matrix)
     drift = tuple(find_drift(tuned.profile, people))
 
     params = {"model": str(version), "file": source, "against": rival and str(rival)}
@@ -204,7 +204,7 @@ def _against(tuned: Tuned, rival: Tuned, request: Request, rows: NewRows) -> Aga
     are_new = rival.are_new(request, Contents(ColumnParser(table)), rows.groups.units)
     certificate = ours.own_certificate
     comparison = compare(
-        Paired(decide(rival.model, table)[-1], rows.decisions, rows.outcomes, rows.groups),
+        Paired(decide(rival.model, table)[1][-1], rows.decisions, rows.outcomes, rows.groups),
         certificate.limits,
         certificate.objective,
         certificate.confidence,
@@ -244,11 +244,11 @@ def _next_step(version: Version, found: CheckFindings, file: str) -> NextStep:
         advice = "Tune again on recent rows with outcomes, or check another version on these."
         return NextStep(advice, f"fairops models {shlex.quote(version.name)}")
     if found.verdict != "certified" or version.verdict != "certified":
-        return NextStep("This check settles nothing. Mend what it lacks, and check again.")
+        return NextStep("Check again with more rows, or with what these lack.")
     if CHAMPION in version.aliases:
         return NextStep("Keep it in use, and check again when there are new rows.")
     advice = "It can be made the champion"
-    if found.against and found.against.is_less_fair:
+    if found.against and found.against.comparison.less_fair:
         advice += f", though {found.against.title} is fairer"
     return NextStep(f"{advice}.", f"fairops promote {shlex.quote(str(version))}")
 

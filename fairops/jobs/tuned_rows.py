@@ -13,8 +13,7 @@ from ..errors import InputError
 from ..fairness.rates import Ints
 from ..model.model import Model
 from ..population.fingerprint import fingerprint, overlap
-from ..population.new_rows import NewRows, Request, read_new_rows
-from ..tables.cells import located
+from ..population.new_rows import NewRows, Request, numbers_of, read_new_rows
 from ..tables.content import Contents
 from ..tables.digest import table_hash
 from ..tables.parsing import ColumnParser
@@ -50,10 +49,8 @@ class Tuned:
             InputError: Some of them are shown to be the same people.
         """
         if self.profile.people:
-            with located(table := contents.parser.table):
-                found = overlap(
-                    self.profile.people, contents, units, self.model.schema.coerce(table)
-                )
+            numbers = numbers_of(self.model.schema, contents.parser.table)
+            found = overlap(self.profile.people, contents, units, numbers)
             some = f"about {found.share_of_these:.0%} of " * (found.share_of_these < 0.9)
             is_new, shared = found.is_new, f"{some}these rows" * bool(found.people)
         else:
@@ -69,7 +66,8 @@ class Tuned:
 
 def fingerprint_of(rows: NewRows, model: Model, settings: Settings, detailed: bool = False) -> str:
     named = rows.person, settings.time if settings.time in rows.table else None
-    return fingerprint(rows.contents, model.columns, rows.groups.units, *named, detailed=detailed)
+    kinds = dict.fromkeys(model.columns) | {each.name: each.kind for each in model.schema.features}
+    return fingerprint(rows.contents, kinds, rows.groups.units, *named, detailed=detailed)
 
 
 def _profile_again(version: Version, model: Model, settings: Settings) -> Profile:
@@ -78,7 +76,7 @@ def _profile_again(version: Version, model: Model, settings: Settings) -> Profil
         if settings.data and _is_its_table(version, settings, table := load_table(settings)):
             request = Request(table, decimal=settings.decimal, date_order=settings.date_order)
             rows = read_new_rows(model, settings, request)
-            people = observe(model.encoder, rows.typed, rows.labels, rows.labelled, rows.groups)
+            people = observe(model.encoder, rows.numbers, rows.outcomes, rows.groups, rows.matrix)
             known = fingerprint_of(rows, model, settings, detailed=True)
             return make_profile(people, model.encoder, model.schema.target, known)
     certificate = version.own_certificate

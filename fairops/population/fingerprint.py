@@ -25,7 +25,7 @@ import pandas as pd
 
 from ..fairness.rates import Floats, Ints
 from ..model.encoder import MIN_ROWS
-from ..model.schema import Typed
+from ..model.schema import Kind, Typed
 from ..tables.content import Content, Contents, Hashes, combined, mix
 from ..tables.parsing import ColumnParser
 from ..tables.records import fold
@@ -83,12 +83,14 @@ def of_dataset(dataset: Dataset, detailed: bool = False) -> str:
     columns = [*(column.name for column in schema.features), *schema.group_columns]
     time = next((each.column for each in dataset.readings if each.role == "time"), None)
     contents = Contents(ColumnParser(dataset.table))
-    return fingerprint(contents, columns, dataset.people, schema.person, time, detailed=detailed)
+    return fingerprint(
+        contents, dict.fromkeys(columns), dataset.people, schema.person, time, detailed=detailed
+    )
 
 
 def fingerprint(
     contents: Contents,
-    columns: Sequence[str],
+    columns: Mapping[str, Kind | None],
     people: Ints | None = None,
     person: str | None = None,
     time: str | None = None,
@@ -99,17 +101,18 @@ def fingerprint(
 
     Args:
         contents: The table.
-        columns: Those that a later table can be expected to have.
+        columns: Those that a later table can be expected to have, each with its kind if known.
         people: Each row's unit, of which one row is recorded.
         person: The column that names people.
         time: The column that dates the rows.
         detailed: Whether the record may be too long for a tag.
     """
-    names = sorted(set(columns), key=lambda name: (-contents[name].distinct, fold(name)))
+    read = {n: contents.exact(n, kind) if kind else contents[n] for n, kind in columns.items()}
+    names = sorted(read, key=lambda name: (-read[name].distinct, fold(name)))
     names, rows = names[:_MOST_COLUMNS], np.arange(len(contents))
     if people is not None:
-        rows = one_row_each(people, combined(contents[name].hashes for name in names))
-    hashes = {name: contents[name].hashes[rows] for name in names}
+        rows = one_row_each(people, combined(read[name].hashes for name in names))
+    hashes = {name: read[name].hashes[rows] for name in names}
     size, counts = max(_COUNTS, len(rows) // _PEOPLE_PER_COUNT * detailed), []
 
     def add_sketch(keys: Hashes) -> list[float]:
@@ -124,15 +127,15 @@ def fingerprint(
     head: dict[str, Any] = {
         "rows": len(contents),
         "people": len(rows),
-        "columns": [[_short(fold(n)), contents[n].kind, *_tally(contents[n])] for n in names],
+        "columns": [[_short(fold(n)), read[n].kind, *_tally(read[n])] for n in names],
         "sketches": [
             [list(map(names.index, chosen)), *add_sketch(combined(hashes[n] for n in chosen))]
             for chosen in _views(hashes, _SKETCHES - bool(person))
         ],
     }
-    if person and len(codes := _codes(contents[person])):
+    if person and len(codes := _codes(named := _alone(contents, person)[person])):
         sketches = [add_sketch(codes) for _ in range(_SKETCHES - len(counts))]
-        head["person"] = [_short(fold(person)), contents[person].kind, sketches]
+        head["person"] = [_short(fold(person)), named.kind, sketches]
     if time and len(moments := _moments(contents[time])) >= MIN_ROWS:
         # The mean of the latest ten is no one's own time. Written so, it is exact if they tie.
         until = moments.max() - (moments.max() - np.sort(moments)[-MIN_ROWS:]).mean()
@@ -170,7 +173,8 @@ def overlap(
         if short in own:
             yield bool((_moments(contents.read(own[short], kind)) > until).sum() == len(contents))
         short, kind, sketches = head.get("person", [None] * 3)
-        if short in own and (named := contents.exact(own[short], kind)).kind == kind:
+        name = own.get(short)
+        if name and (named := _alone(contents, name).exact(name, kind)).kind == kind:
             codes, first = _codes(named), len(head["sketches"])
             found = [match(first + at, codes, *each) for at, each in enumerate(sketches)]
             returning, at_most = _shared(found, sketches[0][0], len(codes))
@@ -193,6 +197,11 @@ def unpack(record: str) -> tuple[dict[str, Any], Ints]:
     return json.loads(text), np.frombuffer(counts, np.int8).reshape(
         _SKETCHES, len(counts) // _SKETCHES
     )
+
+
+def _alone(contents: Contents, name: str) -> Contents:
+    """An identifier needs no decimal mark from the other columns, which takes long to find."""
+    return Contents(ColumnParser(contents.parser.table[[name]]))
 
 
 def _codes(content: Content) -> Hashes:

@@ -17,13 +17,13 @@ from ..errors import InputError
 from ..fairness.groups import Groups
 from ..fairness.rates import NO_OUTCOME, Bools, Ints
 from ..model import coerce
-from ..model.encoder import MIN_ROWS
+from ..model.encoder import MIN_ROWS, Matrix
 from ..model.groups import UNKNOWN, UNSEEN
 from ..model.model import Model
 from ..model.rules import Inputs
 from ..model.schema import Schema, Typed
 from ..tables.cells import located, place
-from ..tables.content import Contents
+from ..tables.content import Contents, combined
 from ..tables.dates import Order
 from ..tables.deciding import read_for
 from ..tables.numerals import Mark
@@ -53,7 +53,8 @@ class NewRows:
 
     contents: Contents
     person: str | None  # the column that names people
-    typed: Typed
+    numbers: Typed  # the model's columns that are not categories
+    matrix: Matrix  # all its features, encoded
     by_cut: Bools  # as `Model.passes` gives them
     outcomes: Ints
     groups: Groups
@@ -72,23 +73,20 @@ class NewRows:
         return np.asarray(self.by_cut[-1])
 
     @property
-    def labels(self) -> Bools:
-        return np.asarray(self.outcomes == 1)
-
-    @property
     def labelled(self) -> Bools:
         return np.asarray(self.outcomes != NO_OUTCOME)
 
     @cached_property
     def hash(self) -> str:
         """Of all that a check reads, whatever the file's form and the order of its rows."""
-        parts = [*self.typed.values(), self.labels, self.labelled, *self.groups.codes.T]
+        parts = [*self.matrix.T, self.outcomes, *self.groups.codes.T]
         parts += [] if self.groups.weights is None else [self.groups.weights]
-        rows = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(parts))), index=False)
+        # There are two zeros, and many NaNs.
+        rows = combined(np.nan_to_num(part + 0.0, nan=np.inf).view(np.uint64) for part in parts)
         # Other units, or passing over the blanks, make another test of the same rows.
         reading = "" if self.groups.units is None else str(self.groups.units.max())
         reading += "" if self.groups.worst_case or self.labelled.all() else "ignore"
-        return sha256(np.sort(rows.to_numpy()).tobytes() + reading.encode()).hexdigest()
+        return sha256(np.sort(rows).tobytes() + reading.encode()).hexdigest()
 
 
 def read_new_rows(model: Model, settings: Settings, request: Request) -> NewRows:
@@ -136,21 +134,24 @@ def read_new_rows(model: Model, settings: Settings, request: Request) -> NewRows
     notes += population.notes
     _require_rows(len(table) if groups.units is None else int(groups.units.max()) + 1, *notes)
     notes += _coverage(table, schema, groups)
-    with located(table):
-        typed = schema.coerce(table)
-    decided = typed, decide(model, table), population.outcomes, groups
+    matrix, by_cut = decide(model, table)
+    decided = numbers_of(schema, table), matrix, by_cut, population.outcomes, groups
     return NewRows(population.contents, person, *decided, tuple(notes))
 
 
-def decide(model: Model, table: pd.DataFrame) -> Bools:
-    """`Model.passes`, for each row of a table that `read_for` gave."""
+def decide(model: Model, table: pd.DataFrame) -> tuple[Matrix, Bools]:
+    """The encoded features and `Model.passes`, for a table that `read_for` gave."""
+    with located(table):
+        inputs = model.inputs({name: table[name] for name in model.columns})
+    batches = (slice(start, start + _BATCH) for start in range(0, len(table), _BATCH))
+    passes = [model.passes(Inputs(inputs.matrix[own], inputs.groups[own])) for own in batches]
+    return inputs.matrix, np.hstack(passes)
 
-    def inputs(batch: pd.DataFrame) -> Inputs:
-        with located(batch):
-            return model.inputs({name: batch[name].to_numpy() for name in model.columns})
 
-    batches = (table.iloc[start : start + _BATCH] for start in range(0, len(table), _BATCH))
-    return np.hstack([model.passes(inputs(batch)) for batch in batches])
+def numbers_of(schema: Schema, table: pd.DataFrame) -> Typed:
+    """The features of such a table that are not categories, as the model reads them."""
+    with located(table):
+        return {c.name: c.coerce(table[c.name]) for c in schema.features if c.kind != "category"}
 
 
 def _require_rows(people: int, *notes: str) -> None:

@@ -15,8 +15,8 @@ from ..fairness.limits import Limit
 from .artifacts import Folder
 from .client import if_permitted
 from .figures import metrics
-from .resuming import SETTINGS_FILE
 from .run_log import RunLog
+from .runs import SETTINGS_FILE
 from .standing import Check, as_json
 from .versions import Version, versions
 

@@ -35,7 +35,7 @@ def observed(frame, weights=None):
     codes = (frame[["sex"]] == "Male").to_numpy(int)
     groups = Groups(codes, ("sex",), (("Female", "Male"),), weights=weights)
     labels = (frame.repaid == "good").to_numpy()
-    return observe(ENCODER, typed(frame), labels, np.ones_like(labels), groups)
+    return observe(ENCODER, typed(frame), labels.astype(int), groups)
 
 
 PROFILE = Profile.loads(make_profile(observed(TUNED), ENCODER, "repaid").dumps())

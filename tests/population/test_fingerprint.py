@@ -111,7 +111,7 @@ def test_people_who_repeat_count_once():
 def test_a_wide_table_s_record_fits_a_tag_and_is_the_same_each_time():
     frame = pd.DataFrame(np.random.default_rng(0).integers(3, size=(5000, 40))).add_prefix("x" * 80)
     first, second = (
-        sketches.fingerprint(contents(as_table(f)), list(f)) for f in (frame, frame[::-1])
+        sketches.fingerprint(contents(as_table(f)), dict.fromkeys(f)) for f in (frame, frame[::-1])
     )
     assert len(first) <= 4000
     assert first == second
@@ -125,7 +125,7 @@ def test_someone_who_knows_a_row_cannot_tell_whether_it_was_there(monkeypatch):
     def area(noise):
         monkeypatch.setattr(sketches, "_NOISE", noise)
         head, counts = sketches.unpack(
-            sketches.fingerprint(contents(everyone.head(200)), list(frame)[:4])
+            sketches.fingerprint(contents(everyone.head(200)), dict.fromkeys(list(frame)[:4]))
         )
         read = contents(everyone)
         names = {sketches._short(name): name for name in frame}
