@@ -73,8 +73,9 @@ def _tuned(tmp_path_factory, _empty_database):
             "person": "staff_id",
         }
         fairops.tune(staff(1000, 2), name="staff", **SEARCH | derived)
-        parts = {"within": "team", "approve": [0.25, 0.5], "limit": TIERS_LIMITS}
-        fairops.tune(teams(3000, 3), name="tiers", **SEARCH | parts)
+        parts = {"within": "team", "approve": [0.25, 0.5], "limit": TIERS_LIMITS, "time": "month"}
+        dated = teams(3000, 3).assign(month=np.arange(3000) // 250)
+        fairops.tune(dated, name="tiers", **SEARCH | parts)
     return folder, first
 
 

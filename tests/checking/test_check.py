@@ -94,7 +94,7 @@ def test_a_column_that_the_model_reads_is_never_taken_for_a_person(registry):
 
 
 def test_rows_that_cannot_be_told_from_its_own_can_refute_but_not_certify(registry):
-    for rows in (teams(3000, 3).iloc[1:], teams(8000, 10)):
+    for rows in (teams(3000, 3).iloc[1:], teams(8000, 10), teams(8000, 10).assign(month=11)):
         found = fairops.check("tiers/1", rows)
         assert all(evidence.shown for evidence in found.findings.evidence)
         assert found.verdict == "inconclusive"
@@ -102,6 +102,8 @@ def test_rows_that_cannot_be_told_from_its_own_can_refute_but_not_certify(regist
     report = next(Path("reports").glob("tiers-*")).read_text()
     assert "<title>tiers/1: inconclusive at its latest check</title>" in report
     assert "is now certified" not in report
+
+    assert fairops.check("tiers/1", teams(8000, 12).assign(month=12)).verdict == "certified"
 
     rows = teams(8000, 11)
     rows.loc[(rows["sex"] == "Female") & (rows["team"] == "night"), "grade"] //= 2
@@ -111,7 +113,7 @@ def test_rows_that_cannot_be_told_from_its_own_can_refute_but_not_certify(regist
 
 
 def test_strata_and_tiers_come_from_the_model_and_a_new_stratum_is_not_covered(registry):
-    frame = teams(8000, 10)
+    frame = teams(8000, 10).assign(month=12)
     frame.loc[:499, "team"] = "weekend"
     _, found = command("tiers/1", frame, "--out", "check.html")
 
@@ -125,8 +127,9 @@ def test_strata_and_tiers_come_from_the_model_and_a_new_stratum_is_not_covered(r
             (tier <= part["tier"])[frame["team"] == part["stratum"]].groupby(frame["sex"]).mean()
         )
         assert part["estimate"] == pytest.approx(rates.max() - rates.min())
+    assert "does not cover a team that training never saw" in found["explanation"]
     ran = run("check", "tiers/1", "new.csv")
-    assert len(ran.stdout.splitlines()) <= 35
+    assert len(ran.stdout.splitlines()) <= 32
     for text in (said(ran), text_of(Path("check.html").read_text())):
         assert "Not covered: 500 of 8,000 rows" in text
         assert "training never saw ('weekend')" in text
@@ -134,16 +137,16 @@ def test_strata_and_tiers_come_from_the_model_and_a_new_stratum_is_not_covered(r
 
 
 def test_unknown_outcomes_follow_the_option_and_ignoring_them_changes_no_verdict(registry):
-    frame = teams(8000, 10)
+    frame = teams(8000, 10).assign(month=12)
     favoured = np.array(version("tiers/1").load().predict(frame)[0]) == "good"
     is_woman = frame["sex"] == "Female"
-    frame["repaid"] = frame["repaid"].where(favoured | ~is_woman)
+    frame["repaid"] = frame["repaid"].where(favoured | ~is_woman | (frame.index % 10 == 0))
     _, open_ended = command("tiers/1", frame)
     _, ignored = command("tiers/1", frame, "--unlabelled", "ignore")
 
-    assert not open_ended["limits"][1]["shown"]
+    assert (open_ended["verdict"], ignored["verdict"]) == ("inconclusive", "certified")
     assert "--unlabelled ignore" in open_ended["explanation"]
-    assert ignored["limits"][1]["bound"] < open_ended["limits"][1]["bound"]
+    assert "cannot change its verdict" in ignored["notes"][-1]
     assert not any(check.is_decisive for check in version("tiers/1").checks)
 
 
