@@ -268,7 +268,9 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
                 self._fixed_setting(grid[0]) is None,
                 "These options say how strictly to keep a limit, and limit is None",
             )
-            return "baseline", self._changed([learner or default_learner(self._unmitigated)]), {}
+            learner = learner or default_learner(self._unmitigated)
+            (params,) = self._changed([{**grid[0], **learner}])
+            return "baseline", [{name: params[name] for name in learner}], {}
         require(has_groups, f"{type(self).__name__} needs each row's group: pass {GROUPS}=")
         grid = self._changed(grid)
         return self._method, grid, self._fixed_setting(grid[0])

@@ -15,6 +15,7 @@ from ..fairness.rates import BASE
 from ..learners.space import Params
 from ..learners.table import LEARNERS, default_learner
 from ..methods import adversarial, covariance, decoupled, reductions
+from ..methods.goal import CARD
 from ..population.dataset import Dataset
 from ..selection.candidates import Candidate
 from . import fitting
@@ -37,7 +38,7 @@ class _WithLearner(Classifier):
         if isinstance(params["learner"], str):
             return {"learners": params["learner"]}
         # A direction would replace the user's model by trees that imitate it.
-        return {"learners": None, "directions": self.directions or "given"}
+        return {"learners": "lightgbm,logistic", "directions": self.directions or "given"}
 
     def _needs(self, objective: Objective) -> tuple[bool, bool]:
         """Whether the method gives its learner sample weights, and asks it for probabilities."""
@@ -115,7 +116,8 @@ class PluginClassifier(_WithLearner):
     _method = "plugin"
 
     def _own(self) -> list[Params]:
-        forms = ["read"] if self.read_group else ["blend", "estimate"]
+        forms = ["blend"] if self.learner == CARD else ["blend", "estimate"]
+        forms = ["read"] if self.read_group else forms
         return [{"plugin_group": form} for form in forms]
 
     def _tune_options(self, params: Params) -> dict[str, Any]:

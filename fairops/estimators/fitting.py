@@ -12,7 +12,9 @@ from ..errors import NoModelError, TrialError
 from ..evidence.certificate import Certificate
 from ..fairness.counts import count
 from ..fairness.metrics import joint_loss, summarise
+from ..learners.merging import in_points
 from ..learners.space import Params
+from ..methods.goal import CARD
 from ..methods.table import METHODS
 from ..model.model import Model
 from ..population.dataset import Dataset
@@ -57,6 +59,8 @@ def _fitted_once(problem: Problem, params: Params, setting: Params) -> Chosen:
     except TrialError as error:
         raise NoModelError(f"The fit cannot be used. {error}") from None
     rule = method.rule(fit, setting, goal)
+    if goal.learners == (CARD,) and (card := in_points(rule, inputs=sample.inputs)):
+        rule = card[0]
     counts = count(sample.labels, rule.margin(sample.inputs) >= 0, sample.groups)
     # One answer for everyone keeps every limit, so a constraint that is too strict ends there.
     if method.mitigates and not goal.objective.beats_constant(counts):

@@ -177,6 +177,16 @@ def test_rows_with_no_outcome_count_when_they_are_declared():
     assert fitted.score(X, y) == np.mean((fitted.predict(X) == y)[y.notna()])
 
 
+@pytest.mark.parametrize("limit", ["demographic_parity_difference<=0.15", None])
+def test_a_scorecard_decides_by_whole_points(limit):
+    estimator = made("plugin", limit=limit, directions="given").set_params(learner="scorecard")
+    found = estimator.fit(X, Y, sensitive_features=SEX).decisions(NEW)
+    points = found.groupby("decision")["points"]
+    assert found["points"].dtype.kind == "i" and points.max()["bad"] < points.min()["good"]
+    assert estimator.score(NEW, NEW["repaid"]) > 0.7
+    assert gap(estimator) < 0.17 if limit else gap(estimator) > 0.3
+
+
 def test_with_no_limit_it_is_the_learner_alone():
     fitted = made("reductions", limit=None).fit(X.assign(sex=SEX), Y, sensitive_features=SEX)
     assert fitted.certificate_ is None and fitted.model_.columns == tuple(X)
@@ -415,6 +425,7 @@ def test_a_limit_out_of_reach_is_a_warning():
         ({"reference": "Men"}, {}, "no group of 'sex'"),
         ({"data_options": {"trials": 2}}, {}, "Unknown data option"),
         ({}, {"sample_weight": -np.ones(len(X))}, "0 or more"),
+        ({"learner": "scorecard"}, {}, "baseline and plugin give a scorecard"),
         ({"learner": "forest"}, {}, "Unknown learner"),
         ({"settings": {"logistic_penalti": 1}}, {}, "Did you mean 'logistic_penalty'"),
         ({}, {"sensitive_features": None}, "needs each row's group"),
