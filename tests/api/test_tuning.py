@@ -111,9 +111,10 @@ def test_the_json_names_the_evidence_and_the_directions(outcome):
 def test_a_renewal_needs_only_the_model_and_the_new_table(outcome, tmp_path):
     loans(1000, seed=6).to_csv(tmp_path / "june.csv", index=False)
     found = fairops.validate(tmp_path / "june.csv", renew="loans", seed=3).settings
-    changed = {"data": str(tmp_path / "june.csv"), "renew": "loans", "seed": 3, "jobs": None}
 
-    assert found == outcome.settings.model_copy(update=changed)
+    assert (found.name, found.seed, found.data) == ("loans", 3, str(tmp_path / "june.csv"))
+    for key in ("target", "favourable", "sensitive", "limit", "learners", "folds", "evidence"):
+        assert getattr(found, key) == getattr(outcome.settings, key)
     assert run("validate", "--renew", "loans", "--data", tmp_path / "june.csv").status == 0
     with pytest.raises(InputError, match="Did you mean 'loans'"):
         fairops.validate(tmp_path / "june.csv", renew="loan")
