@@ -194,7 +194,7 @@ def test_awkward_rows_get_the_same_answers_or_a_refusal_by_every_route(trap, tmp
     expected = pd.DataFrame(model.decisions(rows)._asdict()).drop(columns="probability")
     assert set(expected["tier"].fillna(0)) == {0, 1, 2}
     for name, route in routes.items():
-        if name.endswith(" csv") and Version(mlflow.__version__) < Version("3.19"):
+        if name == "serve csv" and Version(mlflow.__version__) < Version("3.19"):
             with pytest.raises(mlflow.MlflowException, match="Failed to parse input"):
                 route()  # it reads no CSV for a signature of open types
             continue
