@@ -46,7 +46,7 @@ class Audit:
     @cached_property
     def counts(self) -> Counts:
         """Of the groupings that limits apply to."""
-        return self.rows.count()
+        return self.rows.count() if self.limited[1:] else self.limited[0].counts
 
     @property
     def has_outcomes(self) -> bool:

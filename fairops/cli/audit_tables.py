@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
 from ..auditing.figures import SMALL, Breakdown, Figure, GroupFigures
 from ..auditing.result import Audit
 from ..fairness.limits import Limit
 from ..fairness.rates import SELECTION, Rate
 from ..report import audit_wording as words
-from ..report.wording import UNDEFINED, decimal, printable
+from ..report.wording import decimal, percent, printable
 from .comparison import table
 
 COLOURS = {"good": "green", "open": "yellow", "bad": "red"}
@@ -19,14 +20,16 @@ _MOST_GROUPS, _MOST_PARTS = 12, 4
 
 
 def print_audit(audit: Audit, console: Console) -> None:
-    def say(*sentences: str, style: str | None = None) -> None:
-        console.print(printable(" ".join(sentences)), style=style)
+    def say(*sentences: str) -> None:
+        console.print(printable(" ".join(sentences)))
 
     say(*words.rows_in_words(audit))
     say()
     most = max(_MOST_GROUPS // len(audit.limited) // (1 + bool(audit.by_part)), 3)
     console.print(_groups(audit, most))
     remarks = [f"Brackets hold {100 * audit.request.confidence:g}% intervals."]
+    if audit.has_outcomes:  # their columns leave no room for intervals
+        remarks = [] if audit.request.within else ["A ratio under 0.8 is below four fifths."]
     if any(group.small for each in audit.limited for group in each.groups):
         remarks.append(f"* Under {SMALL} people.")
     if any(len(each.groups) > most for each in audit.limited):
@@ -39,7 +42,8 @@ def print_audit(audit: Audit, console: Console) -> None:
     print_parts({e.limit: words.part_lines(e, audit.counts, names) for e in audit.by_part}, console)
     tone, headline = words.headline(audit)
     say()
-    say(f"{headline}.", *words.findings(audit), style=f"bold {COLOURS[tone]}")
+    findings = printable(" ".join(words.findings(audit)))
+    console.print(Text.assemble((f"{headline}. ", f"bold {COLOURS[tone]}"), findings))
     if uncovered := list(words.not_covered(audit)):
         say(*uncovered)
 
@@ -58,7 +62,7 @@ def print_parts(lines: dict[Limit, list[words.PartLine]], console: Console) -> N
     own, worst = lines[limit], sorted(np.argsort(used[limit])[-_MOST_PARTS:])
     first = f"worst {len(worst)} of {len(own)}" if len(worst) < len(own) else "where"
     shown = table(first, "measured", "at least" if limit.higher_is_better else "at most")
-    shown.add_column(f"for {limit}", overflow="fold")
+    shown.add_column(str(limit), overflow="fold")
     for label, part, _, rates in (own[at] for at in worst):
         figures = decimal(part.estimate, limit), decimal(part.bound, limit)
         shown.add_row(printable(label), *figures, printable(rates))
@@ -68,13 +72,14 @@ def print_parts(lines: dict[Limit, list[words.PartLine]], console: Console) -> N
 
 def heading(rate: Rate) -> str:
     title = "bad rate" if rate.name == "bad_rate" else rate.title.removesuffix(" rate")
-    return ("selected" if rate == SELECTION else title).replace(" ", "\n") + " %"
+    return ("selected" if rate == SELECTION else title).replace(" ", "\n")
 
 
 def _groups(audit: Audit, most: int) -> Table:
     rates, within = words.rates_shown(audit.limits, audit.has_outcomes), audit.request.within
-    is_wide = len(rates) > 1
-    ratio = f"ratio within {printable(within)}" if within else "impact ratio"
+    is_wide = audit.has_outcomes
+    show = percent if is_wide else words.rate
+    ratio = f"ratio within {printable(within)}" if within else "impact\nratio"
     shown = table("group", "rows", *map(heading, rates), ratio)
     shown.add_column("" if within or is_wide else "four fifths")
     for breakdown in audit.limited:
@@ -85,8 +90,8 @@ def _groups(audit: Audit, most: int) -> Table:
             shown.add_row(
                 printable(words.name(breakdown, group)) + " *" * group.small,
                 f"{group.rows:,}",
-                *(per_cent(group.rates[rate.name].estimate, 1 if is_wide else 2) for rate in rates),
-                "reference" if group is reference else _ratio(figure),
+                *(show(group.rates[rate.name].estimate) for rate in rates),
+                "reference" if group is reference else _ratio(figure, with_interval=not is_wide),
                 flag.replace("below, unsure", "below?") if is_wide else flag,
             )
     return shown
@@ -103,11 +108,7 @@ def _ends(breakdown: Breakdown, most: int) -> list[GroupFigures]:
     return [g for g in groups if len(groups) <= most or any(g is each for each in kept)]
 
 
-def per_cent(rate: float, places: int = 1) -> str:
-    return f"{100 * rate:.{places}f}" if rate >= 0 else UNDEFINED
-
-
-def _ratio(ratio: Figure) -> str:
-    if not ratio.estimate >= 0:
-        return UNDEFINED
+def _ratio(ratio: Figure, with_interval: bool) -> str:
+    if not (with_interval and ratio.estimate >= 0):
+        return words.ratio(ratio.estimate)
     return f"{words.ratio(ratio.estimate)} ({words.ratio_span(ratio)})"

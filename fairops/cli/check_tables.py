@@ -10,8 +10,8 @@ from ..auditing.check import CheckFindings
 from ..jobs.checking import Check
 from ..report import check as words
 from ..report.audit_wording import rates_shown
-from ..report.wording import decimal, group_name, printable, some
-from .audit_tables import COLOURS, heading, per_cent, print_parts
+from ..report.wording import decimal, group_name, percent, printable, some
+from .audit_tables import COLOURS, heading, print_parts
 from .comparison import table
 
 _MOST_GROUPS, _MOST_DRIFT = 6, 3
@@ -65,5 +65,5 @@ def _groups(found: CheckFindings) -> Table:
     shown = table(first, "rows", *map(heading, rates))
     for each in (group for group in groups if group not in hidden):
         name = printable(group_name(each.grouping, each.group))
-        shown.add_row(name, f"{each.rows:,}", *(per_cent(each.rates[r.name]) for r in rates))
+        shown.add_row(name, f"{each.rows:,}", *(percent(each.rates[r.name]) for r in rates))
     return shown

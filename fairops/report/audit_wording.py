@@ -104,21 +104,21 @@ def _tiers(last: int | None) -> str:
     return "tier 1" if last == 1 else f"tiers 1 to {last}"
 
 
-def sides(gap: Gap, names: Names) -> str:
-    """Such as "35.0% for women and 100.0% for others (only 2 rows)"."""
+def sides(gap: Gap, names: Names, form: str) -> list[str]:
+    """Each `rate` and `group` in a format, with a mark where it rests on a few people."""
     found = []
     for side in gap.sides:
         whose = "everyone" if gap.grouping is None else names[gap.grouping][side.group]
         few = f" (only {counted(side.rows, 'row')})" if side.rows else " (too few rows)"
-        found.append(f"{percent(side.value)} for {whose}{few * (side.rows < SMALL)}")
-    return " and ".join(found)
+        found.append(form.format(rate=percent(side.value), group=whose) + few * (side.rows < SMALL))
+    return found
 
 
 def rates_in_words(metric: str, counts: Counts, names: Names, within: str | None) -> str:
     """The rates that set a metric's figure."""
     gap = widest(metric, counts)
-    place = where(gap, within)
-    return f"The {gap.rate.title} is {sides(gap, names)}{f' {place}' * bool(place)}."
+    rates, place = listed(sides(gap, names, "{rate} for {group}")), where(gap, within)
+    return f"The {gap.rate.title} is {rates}{f' {place}' * bool(place)}."
 
 
 def part_lines(evidence: Evidence, counts: Counts, names: Names) -> list[PartLine]:
@@ -128,7 +128,8 @@ def part_lines(evidence: Evidence, counts: Counts, names: Names) -> list[PartLin
         is_outside = math.isfinite(part.estimate) and not limit.admits(part.estimate)
         tone = "good" if limit.admits(part.bound) else "bad" if is_outside else "open"
         title = f"{gap.rate.title}: " * (len(limit.rates) > 1)
-        lines.append(PartLine(label, part, tone, title + sides(gap, names)))
+        rates = ", ".join(sides(gap, names, "{group} {rate}"))
+        lines.append(PartLine(label, part, tone, title + rates))
     return lines
 
 
@@ -342,4 +343,4 @@ def _limit_finding(audit: Audit, evidence: Evidence) -> str:
         return f"These rows show, {level}, that '{limit}' {kept}: {figures}. {rates}"
     if audit.doubts:
         return f"'{limit}' is in doubt, for the reason below. As the rows were counted, {figures}."
-    return f"The bound of '{limit}' is inside it: {figures}. {rates}"
+    return f"On its own, '{limit}' would pass: {figures}. {rates}"

@@ -100,7 +100,7 @@ def test_the_flag_starts_just_under_four_fifths_and_small_groups_are_marked():
     lines = {line.split()[0]: line.strip() for line in audit(frame).stdout.splitlines() if line}
     assert lines["under"].endswith("below, unsure")
     assert lines["far"].endswith("below")
-    assert lines["few"].split()[:4] == ["few", "*", "3", "33.33"]
+    assert lines["few"].split()[:4] == ["few", "*", "3", "33.33%"]
 
 
 def test_every_row_is_accounted_for():

@@ -66,7 +66,7 @@ def test_a_limit_that_the_totals_keep_is_broken_within_each_job():
     assert SCRIPT not in page
     for text in (said(ran), text_of(page, "summary")):
         assert f"15.0% for women and 35.0% for men where job is {SCRIPT}" in text
-    assert "50.0% for women and 80.0% for men" in text_of(page, "parts")
+    assert "women 50.0%, men 80.0%" in text_of(page, "parts")
     assert "1 group clearly below" in said(audit(HIRES, "--within", "job"))
 
 

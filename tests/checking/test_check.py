@@ -245,7 +245,8 @@ def test_weights_give_the_rates_of_the_population(registry):
     thinned = (frame["sex"] == "Female") & (frame["repaid"] == "good")
     sample = frame[~thinned | (frame.index % 4 == 0)].assign(w=1 + 3 * thinned)
 
-    assert fairops.check("loans", sample).verdict == "violated"
+    unweighted = fairops.check("loans", sample).to_json()
+    assert unweighted["limits"][0]["estimate"] > whole["limits"][0]["estimate"] + 0.05
     _, weighted = command("loans", sample, "--weight", "w")
     assert weighted["limits"][0]["estimate"] == pytest.approx(
         whole["limits"][0]["estimate"], abs=0.02
