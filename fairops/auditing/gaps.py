@@ -41,7 +41,7 @@ class Gap(NamedTuple):
 
 def places(counts: Counts) -> list[tuple[int, int, str | None, int | None]]:
     """Each part's stratum and cut-off, by position and by name, as `Evidence.parts` orders them."""
-    strata = list(enumerate(counts.strata, 1)) or [(0, None)]
+    strata: list[tuple[int, str | None]] = [*enumerate(counts.strata, 1)] or [(0, None)]
     return [
         (stratum, cut, name, cut + 1 if counts.cuts > 1 else None)
         for (stratum, name), cut in product(strata, range(counts.cuts))

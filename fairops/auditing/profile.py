@@ -10,7 +10,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -161,6 +161,7 @@ def measure(
         matrix = people.matrix.T.compress(own, axis=1).T  # each column stays in one piece
         people = Observed(matrix, people.labels[own], people.groups.take(own))
     tallies = (share.tally(people) for share in shares)
+    sums: list[tuple[Any, ...]]
     if (weights := people.groups.weights) is None:
         sums = [tuple(map(np.count_nonzero, (hit, among, among))) for hit, among in tallies]
     else:

@@ -53,11 +53,13 @@ class Decided:
         if groups.strata is not None:
             offset = (groups.strata.astype(np.int64) + 1) * partition.size
             slots.append(np.where(known & (offset > 0), slots[0] + offset, -1))
-        if groups.units is None:
-            found = sum(np.bincount(own + 1, groups.repeats, size + 1)[1:] for own in slots)
-        else:
-            found = sum(count_people(own, groups.units, size) for own in slots)
-        return np.reshape(found, (-1, partition.size)).astype(np.int64)
+        found = [
+            np.bincount(own + 1, groups.repeats, size + 1)[1:]
+            if groups.units is None
+            else count_people(own, groups.units, size)
+            for own in slots
+        ]
+        return np.asarray(np.sum(found, axis=0), np.int64).reshape(-1, partition.size)
 
     def count(self, partitions: Sequence[Partition] | None = None) -> Counts:
         """Of the decided rows, by the limited groups or else by `partitions`."""

@@ -109,11 +109,13 @@ def fingerprint(
     """
     read = {n: contents.exact(n, kind) if kind else contents[n] for n, kind in columns.items()}
     names = sorted(read, key=lambda name: (-read[name].distinct, fold(name)))
-    names, rows = names[:_MOST_COLUMNS], np.arange(len(contents))
+    names = names[:_MOST_COLUMNS]
+    rows: Ints = np.arange(len(contents))
     if people is not None:
         rows = one_row_each(people, combined(read[name].hashes for name in names))
     hashes = {name: read[name].hashes[rows] for name in names}
-    size, counts = max(_COUNTS, len(rows) // _PEOPLE_PER_COUNT * detailed), []
+    size = max(_COUNTS, len(rows) // _PEOPLE_PER_COUNT * detailed)
+    counts: list[Floats] = []
 
     def add_sketch(keys: Hashes) -> list[float]:
         keys, sizes = np.unique(keys, return_counts=True)
@@ -250,8 +252,8 @@ def _shared(matches: Sequence[_Match], earlier: int, these: int) -> tuple[int, f
     options = np.linspace(0, min(earlier, these), 201)
     found, expected, variance, doubt = 0.0, np.zeros(len(options)), 0.0, 0.0
     for stored, own, once, twice in matches:
-        found += stored @ own
-        variance += (stored @ stored) * (own @ own) / len(stored)
+        found += float(stored @ own)
+        variance += float(stored @ stored) * float(own @ own) / len(stored)
         # By Good and Turing, a stranger equals a unique row with a chance of 2 * twice / earlier.
         by_chance = 1 - np.exp(-2 * twice / once * (these - options) / earlier)
         expected += once * (options / earlier + (1 - options / earlier) * by_chance)

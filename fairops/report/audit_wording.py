@@ -124,7 +124,7 @@ def rates_in_words(metric: str, counts: Counts, names: Names, within: str | None
 def part_lines(evidence: Evidence, counts: Counts, names: Names) -> list[PartLine]:
     lines, limit = [], evidence.limit
     for part, gap in zip(evidence.parts, gaps(limit.metric, counts), strict=True):
-        label = ", ".join(filter(None, [part.stratum, part.tier and _tiers(part.tier)]))
+        label = ", ".join(filter(None, [part.stratum, _tiers(part.tier) if part.tier else ""]))
         is_outside = math.isfinite(part.estimate) and not limit.admits(part.estimate)
         tone = "good" if limit.admits(part.bound) else "bad" if is_outside else "open"
         title = f"{gap.rate.title}: " * (len(limit.rates) > 1)
