@@ -8,6 +8,7 @@ one at a time, for all trees at once. The sums equal LightGBM's to the last bit.
 from __future__ import annotations
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -69,15 +70,12 @@ class Splits:
 
     def case(self, values: Floats) -> NDArray[np.intp]:
         if self._code_goes_left is None:
-            return np.searchsorted(self.cases, _zeroed(values))
+            return self.cases.searchsorted(values)
         last = len(self._code_goes_left) - 1
         return np.where((values > -1) & (values < last), values, last).astype(np.intp)
 
-    def ruled_out(self, values: Floats) -> Masks:
-        """For each value and each of `trees`, the leaves that the value cannot reach."""
-        return self.ruled_out_in(self.case(values))
-
     def ruled_out_in(self, cases: NDArray[np.intp]) -> Masks:
+        """For each case and each of `trees`, the leaves that it cannot reach."""
         if self._code_goes_left is None:
             values = self.cases[cases, None]
             goes_left = np.where(np.isnan(values), self._nan_goes_left, values <= self._thresholds)
@@ -117,6 +115,7 @@ class Forest:
         return tables
 
     def score(self, matrix: Floats) -> Floats:
+        matrix = np.where(np.abs(matrix) <= _ZERO, 0.0, matrix)
         cases = [splits.case(matrix[:, position]) for position, splits in self.splits.items()]
         scores, trees = np.empty(len(matrix)), np.arange(len(self.leaves))
         step = max(_BLOCK // len(trees), 1)
@@ -142,10 +141,12 @@ class Forests:
 
     def score(self, matrix: Floats) -> Floats | None:
         """By row and output; None where LightGBM would be faster."""
-        if len(matrix) * self._trees < _WALKS_PER_FEATURE * matrix.shape[1]:
+        # Importing LightGBM, and with it scikit-learn, takes longer than any parsing.
+        is_at_hand = "lightgbm" in sys.modules
+        if is_at_hand and len(matrix) * self._trees < _WALKS_PER_FEATURE * matrix.shape[1]:
             return None
         self._batches += 1
-        if self._batches > _BATCHES_TO_KEEP:
+        if self._batches > _BATCHES_TO_KEEP or not is_at_hand:
             forests = self.by_output
         else:  # a search holds many models and scores each a few times, so it keeps no tables
             forests = parse(self._text) if len(matrix) >= _ROWS_TO_PARSE else ()
@@ -206,7 +207,3 @@ def _splits(number: int, tree: dict[str, str]) -> Iterator[tuple[int, _Split]]:
 
 def _integers(tree: dict[str, str], key: str) -> list[int]:
     return list(map(int, tree.get(key, "").split()))
-
-
-def _zeroed(values: Floats) -> Floats:
-    return np.where(np.abs(values) <= _ZERO, 0.0, values)

@@ -214,6 +214,3 @@ def _spelt(factor: Factor, column: Column, value: Any) -> str:
     if _is_amount(factor, value):
         return spelt_amount(factor.features[0], column, value)
     return f"code {spelt(value)}"
-
-
-reasons = explain
