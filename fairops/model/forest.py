@@ -10,9 +10,10 @@ from __future__ import annotations
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,8 +116,7 @@ class Forest:
         return tables
 
     def score(self, matrix: Floats) -> Floats:
-        matrix = np.where(np.abs(matrix) <= _ZERO, 0.0, matrix)
-        cases = [splits.case(matrix[:, position]) for position, splits in self.splits.items()]
+        cases = self._cases(matrix)
         scores, trees = np.empty(len(matrix)), np.arange(len(self.leaves))
         step = max(_BLOCK // len(trees), 1)
         for start in range(0, len(matrix), step):
@@ -127,6 +127,41 @@ class Forest:
             # A running sum adds in LightGBM's order, where `sum` would add in pairs.
             scores[rows] = self.value(leaf, trees).cumsum(axis=1)[:, -1]
         return scores
+
+    def changes(self, matrix: Floats, others: Floats, parts: Sequence[Sequence[int]]) -> Floats:
+        """By part and row, how the score moves if the part's features are taken from `others`.
+
+        The parts share no feature. Only the trees in which a row then leaves its leaf are read.
+        """
+        tables = dict(zip(self.splits, self._tables, strict=True))
+        own, given = (
+            dict(zip(tables, self._cases(each), strict=True)) for each in (matrix, others)
+        )
+        rest = tables.keys() - {position for part in parts for position in part}
+        changes, trees = np.zeros((len(parts), len(matrix))), len(self.leaves)
+
+        def reach(cases: dict[int, Any], positions: Iterable[int], rows: slice) -> Masks:
+            masks = [tables[p].take(cases[p][rows], axis=0) for p in positions if p in tables]
+            return reduce(np.bitwise_and, masks or [np.tile(self.leaves, (len(matrix[rows]), 1))])
+
+        step = max(_BLOCK // trees, 1)
+        for start in range(0, len(matrix), step):
+            rows = slice(start, start + step)
+            masks = [reach(own, part, rows) for part in parts]
+            *before, leaf = accumulate(masks, np.bitwise_and, initial=reach(own, rest, rows))
+            after = [*accumulate(masks[:0:-1], np.bitwise_and, initial=~(leaf & 0))][::-1]
+            values = self.value(leaf, np.arange(trees))
+            for change, part, first, last in zip(changes, parts, before, after, strict=True):
+                new = reach(given, part, rows)
+                left = np.flatnonzero((leaf & new) == 0)
+                row = left // trees
+                found = self.value((first & last & new).take(left), left - row * trees)
+                change[rows] = np.bincount(row, found - values.take(left), len(leaf))
+        return changes
+
+    def _cases(self, matrix: Floats) -> list[NDArray[np.intp]]:
+        matrix = np.where(np.abs(matrix) <= _ZERO, 0.0, matrix)
+        return [splits.case(matrix[:, position]) for position, splits in self.splits.items()]
 
 
 class Forests:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -32,8 +32,9 @@ from .comparison import (
 from .encoder import Matrix, spelt
 from .model import Model
 from .points_table import spelt_amount, subject_of
-from .rules import Inputs, Lottery
+from .rules import Inputs
 from .schema import Table, columns_of
+from .scorers import Scorer, Trees
 
 MAX_REASONS = 4
 _NEGLIGIBLE = 1e-9
@@ -41,6 +42,7 @@ _TRIED = 4096  # altered rows at a time, which bounds the memory
 _OTHERS = ("a typical person who qualifies", "a typical person who falls short")
 
 Value = str | int | float | bool | None
+_Change = Callable[[Trees], Matrix | None]  # of each row's score, if known without scoring it
 
 
 class Reason(NamedTuple):
@@ -75,15 +77,12 @@ def explain(
     if not found or not factors:
         return found
     trial = _Trial(model, inputs, checkpoint)
-    everyone = np.arange(len(inputs))
-    alone = np.array([trial.moved(everyone, factor.positions) for factor in factors])
-    places = [[p for each in own for p in factors[each].positions] for own in topics.values()]
-    weights = np.array(
-        [
-            alone[own[0]] if len(own) == 1 else trial.moved(everyone, positions)
-            for own, positions in zip(topics.values(), places, strict=True)
-        ]
-    )
+    alone = trial.moves([factor.positions for factor in factors])
+    members = list(topics.values())
+    places = [[p for each in own for p in factors[each].positions] for own in members]
+    weights = alone[[own[0] for own in members]]
+    if joint := [number for number, own in enumerate(members) if len(own) > 1]:
+        weights[joint] = trial.moves([places[number] for number in joint])
     # Where no column counts alone, as when a tree needs two, each counts after those before it.
     if len(stuck := np.flatnonzero(weights.max(axis=0) <= _NEGLIGIBLE)):
         path = [trial.moved(stuck, so_far) for so_far in accumulate(places)]
@@ -129,9 +128,27 @@ class _Trial:
         self.profiles = profiles(model).reshape(-1, self.rows.shape[1])
         self.profile_of = self.favoured + (2 * strata.of(inputs) if strata else 0)
 
-    def moved(self, rows: NDArray[np.intp], positions: Sequence[int]) -> Matrix:
+    def moves(self, parts: Sequence[Sequence[int]]) -> Matrix:
+        """By part and row, as `moved`. The parts share no position."""
+
+        @cache
+        def changes(trees: Trees) -> Matrix | None:
+            forests = trees.forests.by_output
+            if len(forests) != 1 or not forests[0].is_narrow:
+                return None
+            return forests[0].changes(self.rows, self.profiles[self.profile_of], parts)
+
+        def change(number: int, trees: Trees) -> Matrix | None:
+            return None if (found := changes(trees)) is None else found[number]
+
+        everyone = np.arange(len(self.rows))
+        return np.array([self.moved(everyone, p, partial(change, n)) for n, p in enumerate(parts)])
+
+    def moved(
+        self, rows: NDArray[np.intp], positions: Sequence[int], change: _Change = lambda trees: None
+    ) -> Matrix:
         """How far each margin moves towards the other decision, given the comparison's values."""
-        rule, moves = self._model.rule, np.zeros(len(rows))
+        moves = np.zeros(len(rows))
         given = self.profiles[np.ix_(self.profile_of[rows], positions)]
         changed = np.flatnonzero((self.rows[np.ix_(rows, positions)] != given).any(axis=1))
         for start in range(0, len(changed), _TRIED):
@@ -139,11 +156,33 @@ class _Trial:
             some = changed[start : start + _TRIED]
             altered = self.rows[rows[some]]
             altered[:, positions] = given[some]
-            inputs = narrowed(self._model, altered)
-            if isinstance(rule, Lottery):  # drawing again would pass chance off as a column's doing
-                inputs.drawn[rule.ignored] = self._inputs.draws(rule.ignored)[rows[some]]
-            moves[some] = rule.margin(inputs) - self._margins[rows[some]]
+            inputs = _Altered(narrowed(self._model, altered), self._inputs, rows[some], change)
+            moves[some] = self._model.rule.margin(inputs) - self._margins[rows[some]]
         return np.where(self.favoured[rows], -moves, moves)
+
+
+class _Altered(Inputs):
+    """Some `rows` of the `source`, with other values in a few columns."""
+
+    def __init__(
+        self, new: Inputs, source: Inputs, rows: NDArray[np.intp], change: _Change
+    ) -> None:
+        super().__init__(new.matrix, new.groups)
+        self._source, self._rows, self._change = source, rows, change
+
+    def draws(self, ignored: tuple[int, ...] = ()) -> Matrix:
+        # Drawing a lottery again would pass chance off as a column's doing.
+        return self._source.draws(ignored)[self._rows]
+
+    def raw(self, scorer: Scorer, label: int | None = None) -> Matrix:
+        if label is not None or not isinstance(scorer, Trees):
+            return super().raw(scorer, label)
+        if (change := self._change(scorer)) is None:
+            return super().raw(scorer, label)
+        raw = self._source.raw(scorer)[self._rows] + change[self._rows, None]
+        if scorer.start:
+            raw += super().raw(scorer.start) - self._source.raw(scorer.start)[self._rows]
+        return raw
 
 
 class _Words:

@@ -31,7 +31,7 @@ class Inputs:
         self.groups = np.empty((len(matrix), 0), np.int16) if groups is None else groups
         self._outputs: WeakKeyDictionary[Scorer, dict[int | None, Matrix]] = WeakKeyDictionary()
         self.totals: WeakKeyDictionary[Points, NDArray[np.int64]] = WeakKeyDictionary()
-        self.drawn: dict[tuple[int, ...], Matrix] = {}
+        self._draws: dict[tuple[int, ...], Matrix] = {}
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -51,9 +51,9 @@ class Inputs:
 
     def draws(self, ignored: tuple[int, ...] = ()) -> Matrix:
         """A number in [0, 1) for each row, from a hash of its features but the `ignored`."""
-        if ignored not in self.drawn:
-            self.drawn[ignored] = _hashed(np.delete(self.matrix, ignored, axis=1))
-        return self.drawn[ignored]
+        if ignored not in self._draws:
+            self._draws[ignored] = _hashed(np.delete(self.matrix, ignored, axis=1))
+        return self._draws[ignored]
 
 
 def _hashed(matrix: Matrix) -> Matrix:

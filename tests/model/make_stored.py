@@ -28,6 +28,8 @@ MODELS = {
     "plugin-estimate": {"settings": {"plugin_group": "estimate"}, **SEALED},
     "reductions": SEALED,
     "reductions-randomised": {"allow_randomised": True, "among": lambda c: c.randomised, **SEALED},
+    "plugin-scorecard": {"learners": "scorecard", "approve": "0.2,0.4,0.6", "within": "owner"},
+    "plugin-strata": {"learners": "logistic", "within": "owner"},
 }
 
 
@@ -40,6 +42,7 @@ def people():
         opened=opened.strftime("%Y-%m-%d"),
         applied=(opened + pd.to_timedelta(rng.integers(400, size=3000), "D")).strftime("%Y-%m-%d"),
         share=[f"{value},5 %" for value in rng.integers(100, size=3000)],
+        clean=np.where(frame["income"] > 52_000, -7, rng.integers(60, size=3000)),
         age=rng.integers(18, 80, 3000),
     )
 
@@ -56,15 +59,19 @@ def main():
         "derive": {"age band": bands},
         "limit": "demographic_parity_difference<=0.2",
         "missing": "hours=999",
+        "code": "clean=-7",
+        "reasons": {"R1": {"columns": ["income", "debts"], "text": "Debts against income"}},
         "folds": 2,
     }
     documents = {"rows": rows, "answers": {}}
     for name, options in MODELS.items():
         findings = selected(frame, methods=name.partition("-")[0], **shared | options)
         (folder / f"{name}.zip").write_bytes(file.dumps(findings.model))
-        decisions, *numbers = findings.model.decisions(rows)
+        decisions, *numbers = decided = findings.model.decisions(rows)
         scores, probabilities = (each.round(9).tolist() for each in numbers)
         answers = {"decisions": decisions, "scores": scores, "probabilities": probabilities}
+        if findings.model.card:
+            answers |= {"tier": decided.tier, "points": decided.points.tolist()}
         documents["answers"][name] = answers
         if name == "covariance":
             documents["certificate"] = findings.certificate.to_json()

@@ -68,3 +68,12 @@ def test_masks_take_over_for_a_large_batch_and_for_batches_that_keep_coming():
     assert np.array_equal(forests.score(matrix)[:, 0], expected)
     answers = [forests.score(matrix[:100]) for _ in range(6)]
     assert answers[0] is None and np.array_equal(answers[-1][:, 0], expected[:100])
+
+
+@pytest.mark.parametrize("parts", [[[0], [1], [2], [3]], [[3, 0], [2]], [[1]]], ids=str)
+def test_changes_are_those_of_scoring_the_altered_rows(parts):
+    booster, (matrix, others) = train(), (table(300, seed)[0] for seed in (1, 2))
+    [forest], before = parse(booster.model_to_string()), booster.predict(matrix, raw_score=True)
+    for part, change in zip(parts, forest.changes(matrix, others, parts), strict=True):
+        altered = np.where(np.isin(range(matrix.shape[1]), part), others, matrix)
+        assert change == pytest.approx(booster.predict(altered, raw_score=True) - before, abs=1e-12)

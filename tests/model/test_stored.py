@@ -26,7 +26,9 @@ def read(path):
 def test_a_stored_model_decides_as_it_did(path):
     expected = read(path.parent / "answers.json")[path.stem]
     model = file.loads(path.read_bytes())
-    decisions, scores, probabilities = model.decisions(read(path.parent / "rows.json"))
+    decisions, scores, probabilities = decided = model.decisions(read(path.parent / "rows.json"))
+    assert decided.tier == expected.get("tier")
+    assert (model.card and decided.points.tolist()) == expected.get("points")
     none = [float("nan")] * len(scores)
     assert probabilities == pytest.approx(
         expected.get("probabilities", none), abs=1e-8, nan_ok=True
@@ -38,7 +40,8 @@ def test_a_stored_model_decides_as_it_did(path):
 def test_every_method_and_every_part_has_a_stored_model():
     assert METHODS.keys() <= {path.stem for path in PRESENT.glob("*.zip")}
     indexes = (zipfile.Path(path, "model.json") for path in PRESENT.glob("*.zip"))
-    assert {part["type"] for index in indexes for part in read(index)["parts"]} == set(BY_NAME)
+    stored = {part["type"] for index in indexes for part in read(index)["parts"]}
+    assert stored == BY_NAME.keys() - {"former_column", "former_attribute"}  # of re-saved models
 
 
 @pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda path: path.name)
