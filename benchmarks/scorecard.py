@@ -41,7 +41,7 @@ Scores = Callable[[pd.DataFrame], Any]
 DECIDE = """
 import time, timeit, pandas, fairops
 model, rows = fairops.load("timed/1", allow_uncertified=True), pandas.read_parquet("batch.parquet")
-print(min(timeit.repeat(lambda: model.decisions(rows), timer=time.process_time, number=1, repeat=3)))
+print(min(timeit.repeat(lambda: model.decisions(rows), timer=time.process_time, number=1)))
 """
 
 
