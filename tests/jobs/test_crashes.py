@@ -65,7 +65,7 @@ def start(jobs):
     "moment",
     [
         ("fairops.search.study:Study", "tell", "6"),
-        ("fairops.selection.conclusion", "climb", "1"),
+        ("fairops.selection.sealed", "climb", "1"),
         ("mlflow:MlflowClient", "set_registered_model_alias", "1"),
     ],
     ids=["trials", "certification", "registration"],
