@@ -24,6 +24,7 @@ dependencies:
       - packaging>=24
       - pandas==3.1.2
       - pooch>=1.8
+      - prometheus-client>=0.10
       - psutil>=7
       - pyarrow>=20
       - pydantic>=2.11
@@ -35,8 +36,8 @@ dependencies:
       - scipy==1.17.1
       - sqlalchemy>=2
       - sqlglot>=27
+      - starlette>=0.40
       - threadpoolctl>=3.6
       - typer==0.31.1
       - uv>=0.9
-      - uvicorn==0.58.0
       - xlsxwriter>=3.2

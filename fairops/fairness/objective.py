@@ -23,7 +23,8 @@ class Objective:
     cost_ratio: float = 1.0  # wrong refusals that one wrong favourable decision is worth
     approve: float | None = None  # the share of favourable decisions, if the user fixes it
     tiers: tuple[float, ...] = ()  # the smaller shares that the better tiers take, cumulatively
-    has_floor: bool = False  # a limit holds a rate itself up or down, and not only its gaps
+    # A limit holds a rate itself up or down, or the rows with an outcome are a selected few.
+    constant_is_no_rival: bool = False
 
     @classmethod
     def choose(cls, name: str, cost_ratio: float | None, favourable_share: float) -> Objective:
@@ -105,8 +106,8 @@ class Objective:
 
     @property
     def versus_lottery(self) -> bool:
-        """Whether the share approved is not free, so that a constant answer is no rival."""
-        return self.approve is not None or self.has_floor or not self.needs_outcomes
+        """Whether a rule must beat a lottery that approves as many, and not a constant answer."""
+        return self.approve is not None or self.constant_is_no_rival or not self.needs_outcomes
 
     def _cost(self, counts: Counts) -> float:
         shares = _shares(counts)

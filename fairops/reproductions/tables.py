@@ -17,6 +17,7 @@ from ..fairness.groups import Groups
 from ..model.encoder import MIN_ROWS
 from ..model.schema import Column
 from ..population.dataset import Dataset, Rows
+from ..population.features import protected_by_name
 from ..population.prepare import prepare
 from ..tables.source import load_table
 from .options import Options
@@ -115,8 +116,10 @@ def read(name: str, source: Source, options: Options) -> tuple[Dataset, Settings
         raise UnavailableError(f"Cannot download it, or the file has changed. {mend}") from None
     if options.quick and len(frame) > QUICK_ROWS:
         frame = frame.sample(QUICK_ROWS, random_state=0)
-    # The papers count every row as a person, so none may be left out as a copy of another.
-    settings = settings.model_copy(update={"person": _ROW})
+    # The papers count every row as a person, read race and sex, and take every number as it is.
+    read = (*settings.allow_feature, *protected_by_name(frame))
+    codes = ("pdays=none",) * ("pdays" in frame)
+    settings = settings.model_copy(update={"person": _ROW, "allow_feature": read, "code": codes})
     return prepare(settings, frame.assign(**{_ROW: np.arange(len(frame))})), settings
 
 

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from ..fairness.counts import count, tabulate
-from ..fairness.rates import Floats, Ints, divide
+from ..fairness.rates import Bools, Floats, Ints, divide
 from ..learners.merging import in_points, mean_of, merged
 from ..methods.adjustment import cuts_at
 from ..methods.cards import on_one_card

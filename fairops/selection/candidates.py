@@ -56,7 +56,7 @@ class Candidate:
     @property
     def merit(self) -> float:
         """Lower is better. One that is no card, or estimates the group, must be visibly better."""
-        plainness = self.resolution * (self.estimates_group + (not self.is_card))
+        plainness = self.resolution * (self.estimates_group - self.is_card)
         return self.loss + plainness + CHANGE_COST * self.changed
 
     @property

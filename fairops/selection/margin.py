@@ -144,13 +144,13 @@ class MarginSearch:
     def _best(self, each: list[Settled]) -> Settled:
         """A scorecard wins unless another rule is better by a standard error."""
         best, objective = min(each, key=lambda own: own.rank), self.goal.objective
-        if (card := self._best_card(each)) is None:
+        if (card := self._best_card(each)) is None or not card.is_useful:
             return best
         behind = objective.loss(card.test.counts) - objective.loss(best.test.counts)
         return card if behind <= objective.resolution(best.test.counts) else best
 
     def _best_card(self, each: list[Settled]) -> Settled | None:
-        cards = (own for own in each if own.is_acceptable and self.contenders[own.position].is_card)
+        cards = (own for own in each if own.test.is_safe and self.contenders[own.position].is_card)
         return min(cards, key=lambda own: own.rank, default=None)
 
     def _settle(self, position: int, optimism: Floats | None) -> Settled:

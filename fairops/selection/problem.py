@@ -99,7 +99,7 @@ def _margins(model: Model | None, dataset: Dataset) -> Floats | None:
     if model is None:
         return None
     rows = dataset.table.iloc[dataset.development.positions]
-    return model.rule.margin(model.inputs({name: rows[name].to_numpy() for name in model.columns}))
+    return model.rule.margin(model.inputs(rows))
 
 
 def _with_bins(
@@ -131,7 +131,12 @@ def _goal(sample: Sample, dataset: Dataset, settings: Settings, plan: Plan) -> G
     has_floor = not all(limit.compares_groups for limit in settings.limits)
     goal = Goal(
         limits=settings.limits,
-        objective=replace(objective, approve=approve, tiers=shares[:-1], has_floor=has_floor),
+        objective=replace(
+            objective,
+            approve=approve,
+            tiers=shares[:-1],
+            constant_is_no_rival=has_floor or bool(dataset.unlike),
+        ),
         truth=dataset.development.truth,
         held_out_rows=len(dataset.held_out),
         learners=plan.learners,

@@ -6,11 +6,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ..evidence.assessment import Assessment
 from ..fairness.counts import Counts
+from ..methods.adjusted import WEIGHTS
 from ..methods.base import Choice
 from ..model.rules import Inputs
 from ..population.dataset import Dataset
+from .averaging import Averaging
 from .candidates import Candidate, Served, Trial, candidates_of
 from .cross_validation import measure_rules
 from .fit_cache import FitCache
@@ -42,7 +46,7 @@ class SealedShortlist(Shortlist):
 def sealed_shortlist(
     problem: Problem, trials: Sequence[Trial], cache: FitCache, workers: Workers
 ) -> Shortlist:
-    ladder, rules = _fit_ladder(trials, workers, problem.goal.seeks_fairest)
+    ladder, rules = _fit_ladder(problem, trials, cache, workers)
     keys = {member.key for member in ladder.members}
     fits = cache.of((t for t in trials if (t.method, t.number) in keys), workers)
     measured = {
@@ -60,14 +64,20 @@ def sealed_shortlist(
 
 
 def _fit_ladder(
-    trials: Sequence[Trial], workers: Workers, seeks_fairest: bool
+    problem: Problem, trials: Sequence[Trial], cache: FitCache, workers: Workers
 ) -> tuple[Ladder, dict[Candidate, Served]]:
     """The ladder and its rules. It is built again without a candidate whose refit fails."""
     rules: dict[Candidate, Served] = {}
     while True:
-        ladder, by_trial = build_ladder(trials, seeks_fairest), defaultdict(list)
-        for candidate in ladder.members:
-            if candidate not in rules:
+        ladder, by_trial = build_ladder(trials, problem.goal.seeks_fairest), defaultdict(list)
+        for candidate in (each for each in ladder.members if each not in rules):
+            if candidate.is_card and WEIGHTS in candidate.setting:
+                # A refit would choose other bins, to which the weights do not carry over.
+                own = (t for t in trials if (t.method, t.number) == candidate.key)
+                families = [cache.of(own, workers)[candidate.key].families]
+                mean = Averaging.of(families, problem.sample, problem.goal, is_card=True)
+                rules[candidate] = mean.serve(np.array(candidate.setting[WEIGHTS]), candidate.tiers)
+            else:
                 by_trial[candidate.key].append(candidate)
         if not by_trial:
             return ladder, rules

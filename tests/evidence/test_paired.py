@@ -14,7 +14,7 @@ from fairops.fairness.counts import count
 from fairops.fairness.groups import Groups
 from fairops.fairness.limits import Limit, measure
 from fairops.fairness.objective import Objective
-from fairops.selection.incumbent import MOST_CHOICES
+from fairops.selection.cross_fitted import MOST_CHOICES
 
 PARITY = Limit.parse("demographic_parity_difference<=0.05")
 RATIO = Limit.parse("demographic_parity_ratio>=0.8")
@@ -45,7 +45,7 @@ def samples(people, size, weighted):
         groups = taken.groups
         weights = 1 / odds[rows] if weighted else None
         groups = Groups(groups.codes, groups.groupings, groups.names, groups.references, weights)
-        yield Paired(taken.old, taken.new, taken.labels, groups)
+        yield Paired(taken.old, taken.new, taken.outcomes, groups)
 
 
 def misses(changes, truth):
@@ -68,7 +68,7 @@ CASES = {
 def test_bounds_on_the_gap_keep_their_error(limit, size, weighted, shape):
     people = population(**shape)
     old, new = (
-        measure(limit.metric, count(people.labels, d, people.groups))
+        measure(limit.metric, count(people.outcomes, d, people.groups))
         for d in (people.old, people.new)
     )
     changes = [metric_change(rows, limit, 0.95) for rows in samples(people, size, weighted)]
@@ -88,7 +88,7 @@ def test_bounds_on_the_gap_keep_their_error(limit, size, weighted, shape):
 def test_bounds_on_the_objective_keep_their_error(objective, size, weighted, shape):
     people = population(**shape)
     old, new = (
-        objective.value(count(people.labels, d, people.groups)) for d in (people.old, people.new)
+        objective.value(count(people.outcomes, d, people.groups)) for d in (people.old, people.new)
     )
     changes = [objective_change(r, objective, 0.95) for r in samples(people, size, weighted)]
     assert np.isfinite(changes).all()
@@ -102,11 +102,11 @@ def test_on_many_rows_the_bounds_are_the_textbook_paired_ones():
     error = np.sqrt(sum(moved[group == g].var() / (group == g).sum() for g in (0, 1)))
     gap = metric_change(rows, PARITY, 0.95)
     assert gap.new == pytest.approx(
-        oracle.demographic_parity_difference(rows.labels, rows.new, sensitive_features=group)
+        oracle.demographic_parity_difference(rows.outcomes, rows.new, sensitive_features=group)
     )
     assert gap.upper - gap.estimate == pytest.approx(norm.ppf(0.975) * error, rel=0.02)
 
-    better = (rows.new == rows.labels).astype(float) - (rows.old == rows.labels)
+    better = (rows.new == rows.outcomes).astype(float) - (rows.old == rows.outcomes)
     reach = norm.ppf(0.95) * better.std() / np.sqrt(len(better))
     accuracy = objective_change(rows, Objective(), 0.95)
     assert accuracy.estimate == pytest.approx(better.mean())
@@ -154,14 +154,12 @@ def test_figures_of_groups_are_rounded_and_tell_nothing_of_a_few():
 
     found = shown(a=(100, 62, 21, 217), b=(200, 3, 53, 144), tiny=(1, 2, 0, 3))
     assert found["groups_withheld"] == 1
-    assert found["groups"]["race"] == {
-        "a": {"rows": 400, "selection_rate": {"old": 0.3, "model": 0.4}, "gain": 60, "lose": 20},
-        "b": {"rows": 400, "selection_rate": {"old": 0.637, "model": 0.512}}
-        | {"gain": None, "lose": 50},
-    }
-    # The same rates, with nine gainers in place of three.
-    other = shown(a=(100, 62, 21, 217), b=(194, 9, 59, 138), tiny=(1, 2, 0, 3))
-    assert other["groups"] == found["groups"]
+    a, b = found["groups"]["race"].values()
+    assert [a["gain"], a["lose"], b["lose"]] == pytest.approx([62, 21, 53], abs=9)
+    assert not 0 < b["gain"] < 10
+    # The same decisions by the old rule, with one gainer in place of three.
+    other = shown(a=(100, 62, 21, 217), b=(200, 1, 53, 146), tiny=(1, 2, 0, 3))
+    assert other["groups"]["race"]["b"] == b
 
 
 @pytest.mark.parametrize(
@@ -169,9 +167,9 @@ def test_figures_of_groups_are_rounded_and_tell_nothing_of_a_few():
     [
         (0.9, 0.05, True, "A model fairer than the incumbent and within 5 points of its accuracy"),
         (0.9, 0.001, False, "is fairer than the incumbent, but was not shown to be within 0.1"),
-        (0.9, None, True, "A model fairer than the incumbent was found."),
+        (0.9, 0.0, False, "but was not shown to be no worse in accuracy"),
         (-0.08, 0.05, False, "difference may be up to"),
-        (-1, None, False, "difference is at least 0.1"),
+        (-1, 0.0, False, "This model is less fair"),
     ],
 )
 def test_the_conclusion_needs_both_a_narrower_gap_and_the_tolerance(mend, tolerance, found, words):

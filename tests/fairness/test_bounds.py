@@ -76,8 +76,17 @@ def test_a_certificate_is_valid_json_when_nobody_is_selected():
     counts = selections((0, 40), (0, 60))
     groups = ("sex",), (("f", "m"),)
     made = Certificate(
-        "inconclusive", (RATIO,), 0.95, Objective(), *groups, counts, counts, 400, 1, ""
+        "inconclusive",
+        bound_limits([RATIO], counts, 0.95),
+        0.95,
+        Objective(),
+        *groups,
+        counts,
+        counts,
+        400,
+        1,
+        "",
     )
     stored = json.loads(json.dumps(made.to_json(), allow_nan=False))
-    assert stored["limits"] == [{"limit": str(RATIO), "estimate": None, "bound": None}]
+    assert [(each["estimate"], each["bound"]) for each in stored["limits"]] == [(None, None)]
     assert Certificate.from_json(stored).to_json() == stored

@@ -5,7 +5,6 @@ import pytest
 from scipy.stats import norm
 
 from fairops.evidence.cross_fitted import CrossFitted
-from fairops.fairness.constraints import Constraints
 from fairops.fairness.counts import Counts
 from fairops.fairness.limits import Limit, measure
 
@@ -13,10 +12,10 @@ DIFFERENCE = Limit("demographic_parity_difference", 0.05)
 RATIO = Limit("demographic_parity_ratio", 0.8)
 
 
-def judged(limit, hits, sizes, references=(), optimism=None):
+def judged(limit, hits, sizes, references=(), optimism=0.0):
     table = np.array([[[n - h, 0], [0, h]] for h, n in zip(hits, sizes, strict=True)])
     counts = Counts.of(table.sum(axis=0), (table,), references)
-    return CrossFitted([limit], Constraints.on([limit], counts), counts, 0.95, optimism)
+    return CrossFitted([limit], counts, 0.95, optimism)
 
 
 @pytest.mark.parametrize("hits", [2000, 2060, 2120, 2200])
@@ -43,7 +42,7 @@ def test_a_small_group_with_no_refusals_is_not_taken_for_certain():
 
 def test_a_group_with_no_rows_is_never_safe():
     test = judged(DIFFERENCE, (500, 0), (1000, 0))
-    assert (test.risk, test.verdict) == (1, "inconclusive") and np.isnan(test.bounds[0])
+    assert (test.risk, test.verdict) == (1, "inconclusive") and np.isnan(test.evidence[0].bound)
 
 
 def test_a_reference_is_compared_one_way():

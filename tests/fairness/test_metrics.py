@@ -1,15 +1,25 @@
 import math
+from dataclasses import replace
 
 import fairlearn.metrics
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import precision_score
 
 from fairops.fairness.constraints import Constraints
 from fairops.fairness.counts import Counts, count
 from fairops.fairness.groups import Groups
-from fairops.fairness.limits import METRICS, Limit, measure, worst_gap
+from fairops.fairness.limits import (
+    GAPS,
+    METRICS,
+    Limit,
+    higher_is_better,
+    measure,
+    measure_parts,
+    worst_gap,
+)
 from fairops.fairness.metrics import summarise
 from fairops.fairness.objective import Objective
 from fairops.fairness.rates import divide
@@ -28,7 +38,39 @@ def drawn(seed, group_count, rows=400):
     return labels, decisions, groups
 
 
+ORACLES = {
+    "selection_rate": fairlearn.metrics.selection_rate,
+    "true_positive_rate": fairlearn.metrics.true_positive_rate,
+    "false_positive_rate": fairlearn.metrics.false_positive_rate,
+    "false_negative_rate": fairlearn.metrics.false_negative_rate,
+    "precision": precision_score,
+    "bad_rate": lambda labels, decisions: 1 - precision_score(labels, decisions),
+}
+
+
 @pytest.mark.parametrize("metric", METRICS)
+def test_metrics_agree_with_fairlearn_in_every_stratum_and_tier(metric):
+    labels, decisions, groups = drawn(0, 3, rows=900)
+    strata, by_cut = np.arange(900) % 2, np.array([decisions & (np.arange(900) % 5 > 1), decisions])
+    groups, (rates, form) = (
+        replace(groups, strata=strata, stratum_names=("a", "b")),
+        METRICS[metric],
+    )
+    expected = []
+    for own in by_cut:
+        frame = fairlearn.metrics.MetricFrame(
+            metrics={rate.name: ORACLES[rate.name] for rate in rates},
+            y_true=labels * 1,
+            y_pred=own * 1,
+            sensitive_features=groups.codes[:, 0],
+            control_features=strata,
+        )
+        found = frame.overall if form in ("floor", "ceiling") else getattr(frame, form)()
+        expected.append(found.min(axis=1) if higher_is_better(metric) else found.max(axis=1))
+    assert measure_parts(metric, count(labels, by_cut, groups)) == pytest.approx(np.array(expected))
+
+
+@pytest.mark.parametrize("metric", GAPS)
 @pytest.mark.parametrize("group_count", [2, 3, 5])
 def test_metrics_agree_with_fairlearn(metric, group_count):
     labels, decisions, groups = drawn(group_count, group_count)
@@ -44,6 +86,8 @@ def test_figures_match_a_hand_count():
             "accuracy": 0.75,
             "balanced_accuracy": (41 / 52 + 34 / 48) / 2,
             "selection_rate": 0.45,
+            "precision": 34 / 45,
+            "bad_rate": 11 / 45,
             "demographic_parity_difference": 0.25,
             "demographic_parity_ratio": 0.5,
             "equal_opportunity_difference": 0.25,
@@ -56,7 +100,9 @@ def test_figures_match_a_hand_count():
     )
 
 
-@given(st.integers(0, 10_000), st.integers(2, 5), st.sampled_from(METRICS), st.floats(0.05, 0.95))
+@given(
+    st.integers(0, 10_000), st.integers(2, 5), st.sampled_from(list(METRICS)), st.floats(0.05, 0.95)
+)
 def test_the_inequalities_hold_exactly_when_the_limit_does(seed, group_count, metric, value):
     counts, limit = count(*drawn(seed, group_count)), Limit(metric, value + 1e-7)
     pairs = Constraints.of([limit], [group_count])

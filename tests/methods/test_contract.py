@@ -13,6 +13,7 @@ from fairops.errors import CellError, TrialError
 from fairops.fairness.groups import Groups
 from fairops.fairness.limits import measure, worst_gap
 from fairops.fairness.objective import Objective
+from fairops.fairness.rates import SELECTION
 from fairops.learners.base import Task
 from fairops.learners.table import LEARNERS, fit_learner
 from fairops.methods.sample import Features, Sample
@@ -156,7 +157,7 @@ def test_two_groupings_with_unknown_rows(name):
     sample = replace(sample, groups=Groups(codes, ("sex", "age"), (("f", "m"), ("old", "young"))))
     goal = goal_for(sample, "demographic_parity_difference<=0.08", cautions=(0.0, 2.5))
     free = strictest("baseline", sample, goal)[0]
-    assert min(np.ptp(rates(table, None)) for table in free.tables) > 0.15
+    assert min(np.ptp(SELECTION.of(table)) for table in free.tables) > 0.15
     assert worst_gap(goal.limits, strictest(name, sample, goal)[0]) <= 0.08
 
 
@@ -168,7 +169,7 @@ def test_costly_wrong_favours_make_favours_rarer(name):
         goal = goal_for(
             sample, "demographic_parity_difference<=0.15", objective=objective, cautions=(0.0,)
         )
-        favoured.append(rates(candidates(name, sample, goal)[0][0].overall, None))
+        favoured.append(SELECTION.of(candidates(name, sample, goal)[0][0].overall))
     assert favoured[0] > 0.65 and favoured[1] < 0.35
 
 

@@ -6,6 +6,7 @@ from fairops.methods.goal import Goal
 from fairops.methods.table import METHODS
 from fairops.population.prepare import prepare
 from fairops.selection.in_process import select
+from fairops.selection.plan import Plan
 
 LOANS = {"target": "repaid", "favourable": "good", "sensitive": "sex"}
 SMALL = {"lightgbm_trees": 40, "lightgbm_leaves": 6, "lightgbm_rate": 0.15, "svm_features": 64}
@@ -25,7 +26,7 @@ def selected(frame, trials=1, settings=None, among=None, **options):
         Objective(),
         dataset.development.truth,
         len(frame),
-        settings.learners,
+        Plan.of(settings).learners,
         may_read_group=settings.allow_sensitive_at_predict,
         cross_fitted=dataset.evidence == "cross-fitted",
     )

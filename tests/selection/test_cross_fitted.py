@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
+from fairops.errors import InputError
 from fairops.evidence.certificate import Certificate
 from fairops.evidence.outlook import Outlook
+from fairops.fairness.rates import SELECTION
 from fairops.learners.logistic import constant
 from fairops.methods.baseline import Baseline
 from fairops.methods.covariance import Covariance
@@ -109,11 +111,13 @@ def test_the_certificate_says_which_evidence_it_is_and_opens_whole(averaged):
     assert Certificate.from_json(stored).to_json() == stored
 
 
-def test_a_persons_rows_vouch_once():
+def test_a_persons_rows_all_count_but_add_no_evidence():
     frame = loans(1500).assign(who=range(1500))
     twice = pd.concat([frame, frame.assign(income=frame["income"] + 10)], ignore_index=True)
     findings = selected(twice, person="who", limit=LIMIT)
-    assert (findings.certificate.counts.rows, findings.chosen.counts.rows) == (1500, 1500)
+    counts = findings.certificate.counts
+    assert (counts.rows, counts.effective_rows) == (3000, 1500)
+    assert counts.binomial(0, SELECTION)[1].sum() < 1600
 
 
 @pytest.mark.parametrize("evidence", ["cross-fitted", "sealed"])
@@ -140,12 +144,19 @@ def test_two_equal_groups_need_about_two_thousand_rows_and_the_tightest_limit_is
         (3000, {}, "cross-fitted"),
         (3000, {"sealed_share": 0.4}, "sealed"),
         (3000, {"time": "hours"}, "sealed"),
-        (24_000, {}, "cross-fitted"),
-        (24_000, {"limit": LIMIT}, "sealed"),
+        (3000, {"confidence": 0.999999}, "sealed"),
+        (24_000, {"limit": LIMIT}, "cross-fitted"),
+        (130_000, {"limit": "demographic_parity_difference<=0.02"}, "cross-fitted"),
+        (130_000, {}, "sealed"),
     ],
 )
 def test_auto_seals_where_that_costs_little(rows, options, expected):
-    assert prepared(NEW.head(rows), **options)[0].evidence == expected
+    assert prepared(loans(rows), **options)[0].evidence == expected
+
+
+def test_a_confidence_that_cross_fitting_cannot_give_is_refused():
+    with pytest.raises(InputError, match="--evidence sealed"):
+        prepared(loans(), evidence="cross-fitted", confidence=0.999999)
 
 
 def test_folds_that_disagree_cannot_certify_a_mean_that_breaks_the_limit(monkeypatch):
@@ -168,12 +179,11 @@ def test_a_stored_certificate_gives_no_rate_of_a_few_people():
     frame = loans()
     few = frame.index[(frame["sex"] == "Female") & (frame["repaid"] == "bad")][:60]
     frame.loc[few, "sex"], frame.loc[few[:4], "repaid"] = "Other", "good"
-    made = selected(
-        frame, limit="demographic_parity_difference<=0.6", directions="given"
-    ).certificate
+    limit = "demographic_parity_difference<=0.6"
+    made = selected(frame, limit=limit, directions="given").certificate
     assert made.counts.tables[0][2, 1].sum() == 4
     stored = made.to_json()
-    assert {group["true_positive_rate"] for group in stored["groups"]["sex"].values()} == {None}
-    assert not np.array(stored["counts"]["model"]["tables"])[:, :, :2].any()
+    assert stored["groups"]["sex"]["Other"]["true_positive_rate"] is None
+    assert not np.array(stored["counts"]["model"]["tables"])[0, 2, 1].any()
     assert Certificate.from_json(stored).to_json() == stored
     assert stored["limits"][0]["estimate"] == made.evidence[0].estimate

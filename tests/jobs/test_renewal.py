@@ -1,0 +1,76 @@
+"""`tune --renew`, through the real store."""
+
+import numpy as np
+import pytest
+from mlflow import MlflowClient
+
+import fairops
+from fairops.errors import InputError
+from fairops.model import file
+from tests.support import LOAN_OPTIONS, loans, run
+
+NEW = loans(20_000, seed=99)
+OPTIONS = {
+    "target": "repaid",
+    "favourable": "good",
+    "sensitive": "sex",
+    "limit": "demographic_parity_difference<=0.15",
+    "methods": "plugin",
+    "trials": 1,
+    "folds": 3,
+    "jobs": 1,
+}
+
+
+def changed(one, other):
+    return np.mean(np.array(one.predict(NEW)[0]) != other.predict(NEW)[0])
+
+
+def accuracy(model, people):
+    return np.mean(model.predict(people)[0] == people["repaid"])
+
+
+@pytest.mark.parametrize("learner", ["lightgbm", "scorecard"])
+def test_a_renewal_changes_few_decisions_and_does_not_grow(store, learner):
+    reasons = {"R1": {"columns": ["debts"], "text": "Debts"}}
+    old = fairops.tune(loans(2500), name="loans", learners=learner, reasons=reasons, **OPTIONS)
+    second = fairops.tune(loans(2500, 1), renew="loans/1", jobs=1)
+    third = fairops.tune(loans(2500, 2), renew="loans/2", jobs=1)
+    fresh = fairops.tune(loans(2500, 1), name="fresh", learners=learner, **OPTIONS)
+    assert (second.verdict, second.version) == ("certified", 2)
+    assert second.settings.limit == old.settings.limit and second.settings.reasons
+    assert third.model.directions == old.model.directions
+    assert changed(old.model, second.model) < 0.7 * changed(old.model, fresh.model)
+    assert accuracy(second.model, NEW) > accuracy(fresh.model, NEW) - 0.01
+    assert len(file.dumps(third.model)) < 1.2 * len(file.dumps(second.model))
+    assert bool(third.model.card) == (learner == "scorecard")
+    said = second.to_json()["renewal"]
+    assert said["changed"] == pytest.approx(changed(old.model, second.model), abs=0.012)
+    assert set(said["groups"]["sex"]) == {"Female", "Male"}
+
+
+def test_a_renewal_follows_a_real_shift_and_a_bad_table_writes_nothing(store):
+    def shifted(frame):
+        """What debts told is now in another column."""
+        return frame.assign(
+            debts=frame["debts"].sample(frac=1, random_state=0).values, hours=frame["debts"] * 8
+        )
+
+    fairops.tune(loans(2500), name="loans", learners="logistic", directions="given", **OPTIONS)
+    client = MlflowClient()
+
+    def runs():
+        return len(client.search_runs([e.experiment_id for e in client.search_experiments()]))
+
+    before = runs()
+    with pytest.raises(InputError, match="was tuned on"):
+        fairops.tune(loans(2500), renew="loans/1")
+    loans(2500, 1).drop(columns="debts").to_csv("thin.csv", index=False)
+    refused = run("tune", "--renew", "loans/1", "--data", "thin.csv", *LOAN_OPTIONS)
+    assert refused.status == 2 and "'debts'" in refused.stderr
+    assert runs() == before
+
+    frame, new = shifted(loans(2500, 1)), shifted(NEW)
+    renewed = fairops.tune(frame, renew="loans/1", jobs=1)
+    fresh = fairops.tune(frame, name="fresh", learners="logistic", directions="given", **OPTIONS)
+    assert accuracy(renewed.model, new) > accuracy(fresh.model, new) - 0.005
