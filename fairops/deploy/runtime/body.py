@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from operator import itemgetter
 from typing import Any, NoReturn
 
 from pydantic_core import from_json
@@ -44,7 +45,8 @@ def read(body: bytes, required: Sequence[str], optional: Sequence[str], max_rows
             checked = row.keys()
             strays = [name for name in row if name not in known]
             _check_columns(number, row, required, optional, strays)
-    return {name: [row.get(name) for row in rows] for name in known}
+    table = {name: [row.get(name) for row in rows] for name in optional}
+    return table | {name: list(map(itemgetter(name), rows)) for name in required}
 
 
 def _quick_rows(body: bytes) -> list[Any] | None:
