@@ -1,9 +1,9 @@
-"""The closing summary of `tune`."""
+"""The closing summary of `tune`: one screen, and the details under `--verbose`."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich import box
 from rich.console import Console
@@ -11,159 +11,180 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ..fairness.counts import Counts
-from ..fairness.limits import measure
+from ..evidence.disclosure import step_of
+from ..fairness.rates import BAD, PRECISION, SELECTION, Rate
+from ..gates.results import GateReport
 from ..jobs.outcome import Outcome
-from ..report import coverage, wording
-from ..report.changes import Changes
-from ..report.directions import directions
+from ..population.dataset import Dataset
+from ..report import summary, wording
+from ..report.front import front_table
+from ..report.gauges import worst_first
+from ..report.groups import Figures
+from ..report.mechanism import directions
 from ..report.remedies import NO_REMEDY, remedies
 from ..report.scores import Quality
 from ..report.wording import decimal, printable
-from ..selection.candidates import Candidate
-from .comparison import print_incumbent
+from .comparison import print_comparison
 
-_FRONT_ROWS = 6  # besides the rungs that decided the verdict
 _COLOURS = {"certified": "green", "inconclusive": "yellow", "violated": "red"}
+_FEW = 3  # groups, strata or tiers; of more, the first screen has the extremes
+_FRONT_ROWS = 8
+
+
+def print_warnings(dataset: Dataset, gates: GateReport, console: Console) -> None:
+    """Before training: how the table was taken, and whatever may call for another command."""
+    left_out = [reading.column for reading in dataset.readings if reading.role == "left out"]
+    features = wording.counted(len(dataset.schema.features), "column")
+    told = [f"{dataset.total_rows:,} rows, with {features} for the model to read."]
+    told += [f"Left out: {wording.some(left_out, 6)} (--verbose says why)."] * bool(left_out)
+    # The summary tells what the verdict does not cover.
+    told += [note for note in dataset.notes if note not in dataset.caveats]
+    console.print(printable(" ".join(told)))
+    for gate in gates.gates:
+        if gate.status == "warning":
+            message = " ".join(gate.full_message.split())
+            console.print(Text.assemble((f"Warning ({gate.name}): ", "yellow"), printable(message)))
+    if not gates.stops:
+        console.print(printable(" ".join(gates.outlook)))
 
 
 def print_summary(outcome: Outcome, console: Console) -> None:
-    certificate, settings = outcome.findings.certificate, outcome.settings
-    changes = Changes.of(outcome.findings)
+    findings, settings, dataset = outcome.findings, outcome.settings, outcome.dataset
+    figures = Figures(findings)
+    model = f"{settings.name}/{outcome.version}"
+
+    def say(remarks: Iterable[object]) -> None:
+        for remark in remarks:
+            console.print(printable(str(remark)))
+
     console.print()
-    if not changes.limit_withheld:
-        console.print(_front(outcome))
-    console.print(_beside_unconstrained(outcome, changes))
-    headline = (f"{wording.headline(certificate)}. ", f"bold {_COLOURS[outcome.verdict]}")
-    console.print(Text.assemble(headline, printable(certificate.in_words())))
-    for remark in coverage.caveats(settings, outcome.dataset, certificate, changes):
-        console.print(printable(str(remark)))
-    console.print()
-    if outcome.incumbent:
-        print_incumbent(outcome.incumbent, console)
-    for sentence in _facts(outcome):
-        console.print(printable(sentence))
-    console.print(f"\nReport: {outcome.report}\n\nNext:", soft_wrap=True)
+    if settings.verbose:
+        _print_details(outcome, console)
+    console.print(_table(figures, settings.verbose))
+    if any(step_of(limit, figures.model.counts) for limit in figures.certificate.limits):
+        console.print("Figures are rounded, so that none describes under ten people.", style="dim")
+    headline = f"{wording.headline(figures.certificate)}. ", f"bold {_COLOURS[outcome.verdict]}"
+    console.print(Text.assemble("\n", headline, printable(figures.certificate.in_words())))
+    say([summary.price(figures)])
+    if incumbent := findings.incumbent:
+        say([incumbent.conclusion, *summary.gains_and_losses(figures)])
+    if findings.renewal:
+        say([findings.renewal.in_words()])
+    say(summary.not_covered(dataset, figures))
+    say(summary.unlimited_groups(figures))
+    say(summary.use_of_group(findings.model, dataset))
+    if settings.verbose:
+        say([*summary.widened(figures), *summary.details(settings, findings)])
+    say(summary.plainer(findings))
+
+    aliases = f" ({', '.join(outcome.aliases)})" if outcome.aliases else ""
+    console.print(f"\nRegistered as {model}{aliases}.")
+    if outcome.verdict == "certified" and outcome.second_chance:
+        say(["An earlier run on these people failed this limit, so it is not made champion."])
+    if is_held_back := bool(incumbent and incumbent.less_fair):
+        say(["It is less fair than the system in use, so it is not made champion."])
+    console.print(f"Report: {outcome.report}\nNext:", soft_wrap=True)
     if outcome.verdict == "certified":
-        for command in _next_commands(outcome):
+        found = summary.next_commands(
+            model, findings, is_held_back or "champion" in outcome.aliases
+        )
+        for command in list(found)[: None if settings.verbose else _FEW]:
             console.print(f"  {command}", soft_wrap=True)
-    else:
-        for step in _next_steps(outcome):
-            console.print(Padding(printable(step), (0, 0, 0, 2), expand=False))
+        return
+    found_remedies = remedies(settings, findings, model)[: None if settings.verbose else _FEW]
+    for step in (*(f"{n}. {remedy}" for n, remedy in enumerate(found_remedies, 1)), NO_REMEDY):
+        console.print(Padding(printable(step), (0, 0, 0, 2), expand=False))
 
 
-def _table(title: str, first: str, *others: str) -> Table:
-    table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
+def _grid(first: str, *others: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column(first, overflow="fold")
     for heading in others:
-        table.add_column(heading.replace("_", "\n"), justify="right", overflow="fold")
+        table.add_column(heading, justify="right", overflow="fold")
     return table
 
 
-def _figures(outcome: Outcome, counts: Counts) -> list[str]:
-    certificate = outcome.findings.certificate
-    limited = (decimal(measure(limit.metric, counts), limit) for limit in certificate.limits)
-    return [decimal(certificate.objective.value(counts)), *limited]
-
-
-def _front(outcome: Outcome) -> Table:
-    findings = outcome.findings
-    certificate, front = findings.certificate, findings.front
-    marks: dict[Candidate, str] = {
-        rung.candidate: "passed" if rung.passed else "failed" if rung.evidence else "not reached"
-        for rung in findings.ladder
-    }
-    marks[findings.chosen] = "chosen"
-    spread = [*front[:: math.ceil(len(front) / _FRONT_ROWS) or 1], *front[-1:]]
-    table = _table(
-        f"From the front of {len(findings.trials)} trials, out of fold",
-        "candidate",
-        certificate.objective.name,
-        *(limit.metric for limit in certificate.limits),
-        "ladder" if findings.ladder else "",
+def _table(figures: Figures, is_whole: bool) -> Table:
+    """Each limit with the rates that it is about, and then everyone's figures."""
+    certificate, sides = figures.certificate, [figures.model, *figures.rivals[:1]]
+    headings = [side.heading.lower() for side in sides]
+    table = _grid(
+        f"On {certificate.counts.rows:,} held-out rows", headings[0], "at worst", *headings[1:]
     )
-    deciding = [c for c, mark in marks.items() if mark in ("chosen", "failed")]
-    shown = dict.fromkeys([*spread, *(rung.candidate for rung in findings.ladder[:1]), *deciding])
-    for candidate in sorted(shown, key=lambda c: c.gap):
-        cells = candidate.title, *_figures(outcome, candidate.counts), marks.get(candidate, "")
-        table.add_row(*cells, style="bold" if candidate is findings.chosen else None)
+
+    def add(name: str, values: Iterable[float], bound: str = "") -> None:
+        own, *others = ("" if math.isnan(value) else decimal(value) for value in values)
+        table.add_row(printable(name), own, bound, *others[: len(sides) - 1])
+
+    told: set[tuple[Rate, int, int]] = set()
+    for position, limit in enumerate(certificate.limits):
+        ranked = worst_first(limit, figures.gauges(position))
+        shown = ranked[: None if is_whole else _FEW if len(certificate.limits) == 1 else 1]
+        for gauge in shown:
+            if gauge.place and gauge is ranked[0]:
+                table.add_row(str(limit), style="bold")
+            cells = [decimal(value, limit) for value in (gauge.estimate, gauge.bound)]
+            if gauge.place:
+                cells = ["too few", ""] if math.isnan(gauge.bound) else cells
+                table.add_row(printable(f"  {gauge.place}"), *cells)
+            else:
+                cells += [decimal(side.measure(limit), limit) for side in sides[1:]]
+                cells = [wording.WITHHELD] if figures.withholds(limit) else cells
+                table.add_row(str(limit), *cells, style="bold")
+            if gauge is ranked[0] and limit.form not in ("floor", "ceiling"):
+                places = [(rate, gauge.stratum, gauge.cut) for rate in limit.rates]
+                for name, values in _groups(
+                    figures, [p for p in places if p not in told], is_whole
+                ):
+                    add("  " * (1 + bool(gauge.place)) + name, values)
+                told |= set(places)
+        if more := len(ranked) - len(shown):
+            table.add_row(f"  and {more:,} more")
+    if figures.objective.needs_outcomes:
+        add(wording.objective_title(figures.objective), map(figures.value, sides))
+    for rate in (SELECTION, PRECISION, BAD):
+        add(rate.title, (side.rate(rate) for side in sides))
     return table
 
 
-def _beside_unconstrained(outcome: Outcome, changes: Changes) -> Table:
-    certificate = outcome.findings.certificate
-    objective, quality = certificate.objective, Quality.of(outcome.findings.held_out)
-    title = f"On the {certificate.counts.rows:,} {certificate.rows_name}"
-    table = _table(title, "", "chosen", "bound", "unconstrained")
-
-    def add(name: str, chosen: float, unconstrained: float) -> None:
-        table.add_row(printable(name), decimal(chosen), "", decimal(unconstrained))
-
-    baseline = objective.value(certificate.unconstrained)
-    add(wording.objective_title(objective), certificate.objective_value, baseline)
-    add("AUC of the score", quality.score_auc, quality.probability_auc)
-    for evidence in certificate.evidence:
-        limit, shift = evidence.limit, changes.shifts[evidence.limit.metric]
-        figures = (decimal(v, limit) for v in (evidence.estimate, evidence.bound, shift.before))
-        table.add_row(str(limit), *([wording.WITHHELD] * 3 if shift.withheld else figures))
-    for comparison in changes.limited:
-        selection = comparison.panels[0]
-        table.add_row(printable(f"selection rate by {comparison.grouping}"))
-        for change in selection.changes:
-            name = f"  {change.group}{' (reference)' * change.is_reference}"
-            add(name, change.after.estimate, change.before.estimate)
-        if selection.withheld:
-            table.add_row(f"  {wording.counted(selection.withheld, 'group')} withheld")
-    return table
+def _groups(
+    figures: Figures, places: Iterable[tuple[Rate, int, int]], is_whole: bool
+) -> Iterator[tuple[str, tuple[float, float]]]:
+    for panel in (panel for place in places for panel in figures.panels(*place)):
+        is_all = is_whole or len(panel.lines) <= _FEW
+        marks = ["", ""] if is_all else [f" (lowest of {len(panel.lines)})", " (highest)"]
+        for at, line in enumerate(panel.lines if is_all else panel.extremes):
+            mark = " (reference)" if line.is_reference else marks[min(at, 1)]
+            yield f"{panel.rate.title}, {line.group}{mark}", (line.model[0], line.rival[0])
 
 
-def _facts(outcome: Outcome) -> Iterator[str]:
-    findings, settings, model = outcome.findings, outcome.settings, outcome.model
-    certificate = findings.certificate
-    objective = certificate.objective
-    yield f"Chosen: {findings.chosen.title}. It reads {', '.join(model.columns)}."
-    yield f"Directions: {', '.join(map(str, directions(model, settings))) or 'none'}."
-    yield from map(str, coverage.use_of_group(model, outcome.dataset))
+def _print_details(outcome: Outcome, console: Console) -> None:
+    findings, model = outcome.findings, outcome.model
+    objective, limits = findings.certificate.objective, findings.certificate.limits
+    front = front_table(findings)
+    names = [objective.name, *dict.fromkeys(limit.metric for limit in limits)]
+    table = _grid(
+        f"From the front of {len(findings.trials)} trials, out of fold",
+        *(name.replace("_", "\n") for name in names),
+        "",
+    )
+    every = math.ceil(len(front) / _FRONT_ROWS)
+    for at, row in enumerate(front.to_dict("records")):
+        mark = "chosen" if row["chosen"] else "certified" * row["certified"]
+        if row["chosen"] or at % every == 0 or at == len(front) - 1:
+            table.add_row(row["candidate"], *(decimal(row[name]) for name in names), mark)
+    console.print(table, "")
+    if findings.incumbent:
+        print_comparison(findings.incumbent.comparison, "in use", console)
+        console.print(printable(" ".join([findings.incumbent.grounds, *findings.incumbent.notes])))
+    told = [
+        f"Chosen: {findings.chosen.title}. It reads {', '.join(model.columns)}.",
+        f"Directions: {', '.join(map(str, directions(model, outcome.settings))) or 'none'}.",
+        f"The score has an AUC of {decimal(Quality.of(findings.held_out).score_auc)}.",
+        f"The evidence is {findings.certificate.evidence_kind}.",
+    ]
     if other := findings.without_estimate:
-        value, *gaps = _figures(outcome, other.counts)
-        yield (
-            f"The best candidate with no such estimate is {other.title}: out of fold, "
-            f"{wording.objective_title(objective)} {value} at {', '.join(gaps)}. "
-            f"Leave `{findings.chosen.method}` out of --methods to rule it out."
-        )
-    if objective.approve:
-        yield str(coverage.approval(certificate))
-    if settings.objective == "auto" and objective.name == "balanced_accuracy":
-        yield "The objective is balanced accuracy, since under 20% of rows have the rarer label."
+        told.append(f"The best that does not estimate the group is {other.title}.")
     if failed := sum(trial.failure is not None for trial in findings.trials):
-        yield f"Trials without a result: {failed}. The report gives the reasons."
-    aliases = f" ({', '.join(outcome.aliases)})" if outcome.aliases else ""
-    yield f"Registered as {settings.name}/{outcome.version}{aliases}."
-    if outcome.verdict == "certified":
-        yield "The certificate covers the decision, not the score or another cut-off."
-        if others := len(findings.certified[1:]):
-            yield f"Also certified: {wording.counted(others, 'safer model')}, which `points` lists."
-        if outcome.second_chance:
-            yield "An earlier look failed the same limit, so only `promote` can make it champion."
-
-
-def _next_commands(outcome: Outcome) -> Iterator[str]:
-    model = outcome.settings.name
-    if "champion" not in outcome.aliases:
-        model += f"/{outcome.version}"
-        yield f"fairops promote {model}"
-    if len(outcome.findings.certified) > 1:
-        yield f"fairops points {outcome.settings.name}/{outcome.version}"
-    yield f"fairops predict {model} FILE --out decisions.csv"
-    yield f"fairops serve {model}"
-    yield f"fairops check {model} NEW_FILE"
-    yield "fairops ui"
-
-
-def _next_steps(outcome: Outcome) -> Iterator[str]:
-    model = f"{outcome.settings.name}/{outcome.version}"
-    found = remedies(outcome.settings, outcome.findings, model)
-    yield from (f"{number}. {remedy}" for number, remedy in enumerate(found, 1))
-    yield NO_REMEDY
-    if outcome.verdict == "inconclusive":
-        yield f"{model} may well break its limit, so using it takes --allow-uncertified."
+        told.append(f"Trials without a result: {failed}. The report gives the reasons.")
+    console.print(*map(printable, told), "", sep="\n")

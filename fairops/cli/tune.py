@@ -30,12 +30,15 @@ def tune(settings: Settings, as_json: AsJson = False) -> None:
         from ..jobs import tuning
         from ..jobs.progress import Progress
         from ..output.progress import progress_bar
-        from .summary import print_summary
+        from .summary import print_summary, print_warnings
         from .validate import print_checks
 
         class Display(Progress):
             def checked(self, dataset: Dataset, gates: GateReport) -> None:
-                print_checks(dataset, gates, self.console)
+                if settings.verbose:
+                    print_checks(dataset, gates, err, verbose=True)
+                else:
+                    print_warnings(dataset, gates, err)
 
         with progress_bar(err) as show:
             display = Display(err, show, settings.time_budget, started)

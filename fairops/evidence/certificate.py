@@ -11,9 +11,9 @@ from ..fairness.bounds import Evidence, Part, bound_limits
 from ..fairness.counts import Counts
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
-from ..fairness.rates import BAD, PRECISION, RATES
+from ..fairness.rates import BAD, PRECISION, RATES, SELECTION
 from .assessment import Verdict
-from .disclosure import disclose_evidence, disclose_for, is_exact, overall_of
+from .disclosure import disclose_evidence, disclose_for, disclose_rates, disclose_value, is_exact
 from .outlook import Outlook
 from .wording import quoted, unlike_sentence, verdict_sentence
 
@@ -45,6 +45,8 @@ class Certificate:
     explanation: str | None = None  # the words that it was stored with
     is_disclosed: bool = False  # so its figures have been rounded or withheld, if any had to be
     is_rounded: bool = False  # some did have to be
+    groups: dict[str, Any] | None = None  # once disclosed: each group's rows and rates
+    values: tuple[float, float] | None = None  # likewise: the objective's, here and with no limit
 
     def __repr__(self) -> str:
         limits = ", ".join(map(str, self.limits))
@@ -59,24 +61,45 @@ class Certificate:
         """With its figures as they may be stored or shown."""
         if self.is_disclosed:
             return self
-        by_outcome = any(limit.needs_outcomes for limit in self.limits)
         return replace(
             self,
             evidence=tuple(disclose_evidence(each, self.counts) for each in self.evidence),
             counts=disclose_for(self.limits, self.counts),
             unconstrained=disclose_for(self.limits, self.unconstrained),
             explanation=self.in_words(),
-            is_disclosed=True,
-            is_rounded=not (
-                is_exact(self.counts, by_outcome=by_outcome) and is_exact(overall_of(self.counts))
+            groups=self._groups(),
+            values=(
+                disclose_value(self.objective, self.counts) + self._optimism,
+                disclose_value(self.objective, self.unconstrained),
             ),
+            is_disclosed=True,
+            is_rounded=not is_exact(self.counts),
         )
+
+    def _groups(self) -> dict[str, Any]:
+        rates = (*RATES.values(), PRECISION, BAD)
+        shown = {rate: disclose_rates(self.counts, rate) for rate in rates}
+        return {
+            grouping: {
+                name: {"rows": int(shown[SELECTION].unweighted.tables[at][group].sum())}
+                | {rate.name: defined(rate.of(shown[rate].tables[at][group])) for rate in rates}
+                for group, name in enumerate(self.names[at])
+            }
+            for at, grouping in enumerate(self.groupings)
+        }
 
     @property
     def objective_value(self) -> float:
         """The figure to report for the model."""
-        sign = -1 if self.objective.higher_is_better else 1
-        return self.objective.value(self.counts) + sign * self.loss_optimism
+        return self.values[0] if self.values else self.objective.value(self.counts) + self._optimism
+
+    @property
+    def unconstrained_value(self) -> float:
+        return self.values[1] if self.values else self.objective.value(self.unconstrained)
+
+    @property
+    def _optimism(self) -> float:
+        return self.loss_optimism * (-1 if self.objective.higher_is_better else 1)
 
     @property
     def rows_name(self) -> str:
@@ -100,15 +123,15 @@ class Certificate:
             self.counts,
             self.groupings,
             within=self.within,
-            rows=self.rows_name,
+            rows="held-out rows",
             level=f"{about}{100 * self.confidence:g}% confidence",
             people="new people",
         )
         if self.verdict == "inconclusive" and all(evidence.shown for evidence in self.evidence):
             why = (
-                "Each bound is inside on its own, but together they leave too much risk."
+                "Each limit seems kept on its own, but together they leave too much risk."
                 if about
-                else "Its own bound is inside, but the first candidate to be tested failed, and a "
+                else "It seems to keep it, but the first model to be tested failed, and a "
                 "second chance would double the risk of a false certificate."
             )
             opening = f"This model is not certified for {quoted(self.evidence)}. {why}"
@@ -135,7 +158,6 @@ class Certificate:
                 entry["shown"] = exact.shown
             return stored
         counts, unconstrained = self.counts, self.unconstrained
-        rates = (*RATES.values(), PRECISION, BAD)
         return {
             "format": FORMAT_VERSION,
             "verdict": self.verdict,
@@ -145,7 +167,7 @@ class Certificate:
             "objective": {
                 "name": self.objective.name,
                 "value": defined(self.objective_value),
-                "unconstrained": defined(self.objective.value(self.unconstrained)),
+                "unconstrained": defined(self.unconstrained_value),
                 "cost_ratio": self.objective.cost_ratio,
                 "approve": self.objective.approve,
                 "tiers": list(self.objective.tiers),
@@ -165,20 +187,7 @@ class Certificate:
             "outlook": self.outlook and self.outlook.to_json(),
             "looks": self.looks,
             "data_hash": self.data_hash,
-            "groups": {
-                grouping: {
-                    name: {"rows": int(people.sum())}
-                    | {rate.name: defined(rate.of(cells)) for rate in rates}
-                    for name, cells, people in zip(names, table, sizes, strict=True)
-                }
-                for grouping, names, table, sizes in zip(
-                    self.groupings,
-                    self.names,
-                    counts.tables,
-                    counts.unweighted.tables,
-                    strict=True,
-                )
-            },
+            "groups": self.groups,
             "counts": {
                 "groupings": list(self.groupings),
                 "names": [list(names) for names in self.names],
@@ -226,6 +235,8 @@ class Certificate:
             explanation=stored["explanation"],
             is_disclosed=True,
             is_rounded=stored.get("rounded", False),
+            groups=stored["groups"],
+            values=(_or_nan(objective["value"]), _or_nan(objective["unconstrained"])),
         )
 
 
@@ -242,13 +253,16 @@ def evidence_to_json(evidence: Evidence) -> dict[str, Any]:
 
 def _evidence_from_json(stored: dict[str, Any]) -> Evidence:
     def figures(of: dict[str, Any]) -> tuple[float, float]:
-        estimate, bound = (math.nan if of[k] is None else of[k] for k in ("estimate", "bound"))
-        return estimate, bound
+        return _or_nan(of["estimate"]), _or_nan(of["bound"])
 
     parts = tuple(Part(p["stratum"], p["tier"], *figures(p)) for p in stored.get("parts", ()))
     return Evidence(
         Limit.parse(stored["limit"]), *figures(stored), stored.get("refuted", False), parts
     )
+
+
+def _or_nan(value: float | None) -> float:
+    return math.nan if value is None else value
 
 
 def defined(value: Any) -> float | None:

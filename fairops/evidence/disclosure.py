@@ -20,10 +20,13 @@ from ..fairness.bounds import Evidence, Part
 from ..fairness.constraints import Constraints
 from ..fairness.counts import Clustering, Counts
 from ..fairness.limits import Limit, measure
+from ..fairness.objective import Objective
 from ..fairness.rates import NO_OUTCOME, Bools, Floats, Ints, Rate, Tally, divide
 from ..model.encoder import MIN_ROWS
 
-_BLUR = 3  # a figure of a table that is not exact moves in steps of at least so many people
+# A figure of a table that is not exact moves in steps of at least so many people: where some group
+# is small, and where only the number of a large group who got one decision is.
+_BLUR, _SLIGHT_BLUR = 3, 2
 
 
 def disclose(counts: Counts, *, by_outcome: bool = True) -> Counts:
@@ -58,15 +61,25 @@ def disclose_for(limits: Iterable[Limit], counts: Counts) -> Counts:
 
 def is_exact(counts: Counts, *, by_outcome: bool = True) -> bool:
     """Whether the counts, or those of decisions alone, may be given as they are."""
-    counts = counts if by_outcome else _without_outcomes(counts)
-    rows = _with_rests(_bands(counts.unweighted.cells), counts)
-    return not (_is_few(rows).any() or _is_few(_people(counts)).any() or _overlap(rows, counts))
+    return not _blur_in(counts, by_outcome)
 
 
 def disclose_rates(counts: Counts, rate: Rate) -> Counts:
     """The counts to read one rate of each group from. Under ten people in it leave it undefined."""
     shown = disclose(counts, by_outcome=rate.needs_outcomes)
-    hidden = _is_few(_sizes(counts, (slice(None),) * 3, rate.masks()[1]))[..., None, None]
+    hit, among = rate.masks()
+    people = _sizes(counts, (slice(None),) * 3, among)
+    if _blur_in(counts, rate.needs_outcomes) == _SLIGHT_BLUR:
+        # Tens would misstate a small group's rate by more than its margin of error.
+        steps = _round_step(divide(_SLIGHT_BLUR, people))
+        shares = np.nan_to_num(np.round(rate.of(counts.cells) / steps) * steps)
+        shares = shares.clip(max=1)[..., None, None]
+        miss = among & ~hit
+        cells = shares * hit / hit.sum() + (1 - shares) * miss / miss.sum()
+        cells *= rate.tally(shown.cells)[1][..., None, None]
+        cells[:, 0, 0] = shown.cells[:, 0, 0]
+        shown = replace(shown, cells=cells, plain=shown.unweighted.cells, squares=cells)
+    hidden = _is_few(people)[..., None, None]
     return replace(shown, **{name: own * ~hidden for name, own in _tallies(shown).items()})
 
 
@@ -80,7 +93,7 @@ def disclose_evidence(evidence: Evidence, counts: Counts) -> Evidence:
         return evidence
 
     def blurred(of: Evidence | Part, step: float) -> dict[str, Any]:
-        estimate = _beside(limit, of.estimate, _to_step(of.estimate, step))
+        estimate = _blurred(limit, of.estimate, step)
         # The margin hardly moves with one person. A bound rounded apart would be a second reading.
         margin = np.ceil(1000 * (abs(of.bound - of.estimate) + step / 2)) / 1000
         bound = limit.gap(np.minimum(limit.gap(estimate) + margin, 1))
@@ -99,8 +112,14 @@ def disclose_evidence(evidence: Evidence, counts: Counts) -> Evidence:
 
 def disclose_measure(limit: Limit, counts: Counts) -> float:
     """The limit's metric as it may be given, from exact counts."""
-    exact = measure(limit.metric, counts)
-    return _beside(limit, exact, _to_step(exact, step_of(limit, counts)))
+    return _blurred(limit, measure(limit.metric, counts), step_of(limit, counts))
+
+
+def disclose_value(objective: Objective, counts: Counts) -> float:
+    """The objective's value as it may be given, from exact counts."""
+    loss = objective.loss(counts)
+    loss = loss if is_exact(overall_of(counts)) else blur(loss, counts.rows)
+    return 1 - loss if objective.higher_is_better else loss
 
 
 def step_of(limit: Limit, counts: Counts) -> float:
@@ -118,31 +137,44 @@ def blur(value: float, people: float) -> float:
     return _to_step(value, float(_round_step(divide(_BLUR, people))))
 
 
+def _blur_in(counts: Counts, by_outcome: bool) -> int:
+    counts = counts if by_outcome else _without_outcomes(counts)
+    rows = _with_rests(_bands(counts.unweighted.cells), counts)
+    if _is_few(_people(counts)).any() or _overlap(rows, counts):
+        return _BLUR
+    return _SLIGHT_BLUR * bool(_is_few(rows).any())
+
+
 def _steps(limit: Limit, counts: Counts) -> Floats:
     """By [cut-off, stratum]."""
     steps = np.zeros((counts.cuts, len(counts.strata) or 1))
     read = _everyone(counts) if limit.form in ("floor", "ceiling") else counts
-    exact = is_exact(read, by_outcome=limit.needs_outcomes)
-    if exact and not counts.clustering:
+    blurred = _blur_in(read, limit.needs_outcomes)
+    if not blurred and not counts.clustering:
         return steps
     pairs = Constraints.on([limit], counts)
     people, rates = _sizes(counts, pairs.place, pairs.masks()[1]), pairs.rates(counts)
     for own in pairs.peers:
         events, at = np.union1d(own.high, own.low), (own.cut, own.stratum)
         scale = np.nan_to_num(rates[events]).max() if limit.is_ratio else 1
-        step = 0 if exact else _round_step(divide(_BLUR, people[events].min() * scale))
+        step = _round_step(divide(blurred, people[events].min() * scale)) if blurred else 0
         steps[at] = np.maximum(steps[at], np.nan if _is_few(people[events]).any() else step)
     return steps
 
 
 def _round_step(least: Floats) -> Floats:
-    """The next of 0.001, 0.002, 0.005, 0.01 and so on, up to 0.5."""
-    steps = np.outer([0.001, 0.01, 0.1], [1, 2, 5]).ravel()
+    """The next of 0.001, 0.002 and so on to 0.01, 0.02 and so on, up to 0.5."""
+    steps = np.outer([0.001, 0.01, 0.1], np.arange(1, 10)).ravel()[:-4]
     return np.asarray(steps[np.minimum(np.searchsorted(steps, least), len(steps) - 1)])
 
 
 def _to_step(value: float, step: float) -> float:
     return round(float(np.round(value / step) * step), 6) if step else value
+
+
+def _blurred(limit: Limit, exact: float, step: float) -> float:
+    gap = np.minimum(_to_step(limit.gap(exact), step), 1)
+    return _beside(limit, exact, round(limit.gap(float(gap)), 6)) if step else exact
 
 
 def _beside(limit: Limit, exact: float, rounded: float) -> float:

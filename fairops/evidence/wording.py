@@ -34,7 +34,7 @@ def verdict_sentence(
     if verdict == "violated":
         broken = " and ".join(_at_its_worst(each, within) for each in evidence if each.refuted)
         return f"{subject} show, with {level}, that this model breaks {broken}."
-    sentence = f"{subject} can neither show nor refute that this model keeps {limits}."
+    sentence = f"{subject} do not settle whether this model keeps {limits}."
     binding = [_at_its_worst(each, within) for each in evidence if not each.shown]
     if binding and (places or len(binding) < len(evidence)):
         sentence += f" What falls short is {' and '.join(binding)}."

@@ -14,7 +14,7 @@ from ..evidence.incumbent import IncumbentComparison
 from ..gates.results import GateReport
 from ..model.model import Model
 from ..population.dataset import Dataset
-from ..report.front_table import front_table
+from ..report.front import front_figure, front_table
 from ..report.notebook import framed
 from ..selection.findings import Findings
 from ..tracking.points import certified_points, register_point
@@ -81,8 +81,6 @@ class Outcome:
         Example:
             >>> outcome.plot_front().savefig("front.png")
         """
-        from ..report.front_figure import front_figure
-
         return front_figure(self.findings)
 
     def points(self) -> pd.DataFrame:
@@ -90,8 +88,8 @@ class Outcome:
 
         Returns:
             A row for each `point`: its `candidate`, its objective and each limit's measure and
-            bound on the held-out rows, and its `version` if it is registered. A cross-fitted run
-            has one row, and an uncertified run none.
+            bound on the held-out rows, and its `version` if it is registered. An uncertified
+            run has none.
 
         Example:
             >>> outcome.points()
@@ -155,8 +153,10 @@ class Outcome:
             "directions": dict(self.model.directions),
             "estimates_group": self.model.rule.estimates_group,
             "chosen": self.findings.chosen.title,
+            "chosen_learner": self.findings.chosen.params.get("learner"),
             "ladder": [rung.candidate.title for rung in self.findings.ladder],
             "incumbent": self.incumbent and self.incumbent.to_json(),
+            "renewal": self.findings.renewal and self.findings.renewal.to_json(),
             "report": str(self.report),
         }
 

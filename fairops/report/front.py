@@ -1,169 +1,173 @@
-"""Where everything goes in the Pareto plot. The template draws it."""
+"""What the search found: the front as a table and as a figure, and what each method came to."""
 
 from __future__ import annotations
 
+import math
+import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from io import BytesIO
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from ..selection.candidates import Candidate, candidates_of, front
+from ..evidence.disclosure import disclose_measure, disclose_value, rests_on_few
+from ..fairness.limits import Limit
+from ..fairness.objective import Objective
+from ..output.palette import INK, METHOD_COLOURS, method_colour
+from ..output.redaction import redact
+from ..selection.candidates import Candidate, Trial, best_feasible, candidates_of, front
 from ..selection.findings import Findings
 from . import wording
-from .axis import Axis
 
-# Positions across are percentages of the width, and those down are pixels.
-_TOP = 26
-_CELL = 0.5, 4  # specks that lie closer would only add bytes
-_CROWD = 4  # rungs; fewer need no plot of their own
-_LABEL_ROOM = 3  # across, between two rungs' numbers
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MARKERS = dict(zip(METHOD_COLOURS, "s^DPvo", strict=True))
+# A library's own error may name a file of the machine that ran it.
+_FOLDERS = re.compile(r"(?<![\w/])(?:[A-Za-z]:)?(?:[/\\][^/\\\s'\"]+)+[/\\]")
 
 
-class Mark(NamedTuple):
-    x: float
-    y: float
+class Attempt(NamedTuple):
+    """What one method came to."""
+
     method: str
-    eligible: bool
+    trials: int
+    best: Candidate | None
+    failures: list[tuple[str, int]]  # each reason, with its number of trials
 
 
-class Step(NamedTuple):
-    """A rung of the ladder. `number` is left out where it would cover another."""
-
-    x: float
-    y: float
-    number: int | None
-
-
-@dataclass(frozen=True)
-class Plot:
-    x: Axis
-    y: Axis
-    x_title: str
-    y_title: str
-    as_percent: bool
-    allowed: float
-    is_ratio: bool  # then the x axis is labelled with 1 - gap
-    methods: tuple[str, ...]
-    marks: tuple[Mark, ...]  # each method's own front
-    specks: tuple[Mark, ...]  # the other candidates, whose shapes would make one blot
-    front: tuple[Mark, ...]
-    ladder: tuple[Step, ...]
-    chosen: Mark | None
-    unconstrained: Mark | None
-    certified: bool
-    reach: float | None  # across, to the chosen model's bound, if it is not certified
-    outside: int  # candidates off the axes, or with an undefined gap
-
-
-def overview(findings: Findings) -> Plot:
-    """Every method, on axes that a few collapsed candidates cannot stretch."""
-    candidates = own_fronts(_measured(candidates_of(findings.trials)))
-    key = _measured([*findings.front, *_key_candidates(findings), findings.unconstrained])
-    allowed = findings.certificate.limits[0].allowed
-    gaps = [c.gap for c in key] + [allowed, _reach(findings) or 0]
-    losses = [c.loss for c in key] or [findings.chosen.loss]
-    for method in {c.method for c in candidates}:
-        own = [c for c in candidates if c.method == method]
-        gaps.append(float(np.quantile([c.gap for c in own], 0.9, method="lower")))
-        losses += np.quantile([c.loss for c in own], [0, 0.8], method="lower").tolist()
-    return _plot(findings, (0, 1.08 * max(gaps)), losses, bottom=330, numbered=False)
-
-
-def close_up(findings: Findings) -> Plot | None:
-    """The ladder, whose rungs crowd together in the overview. None if they are few."""
-    rungs = _measured(_key_candidates(findings))
-    if len(findings.ladder) < _CROWD or not rungs:
-        return None
-    gaps = [c.gap for c in rungs] + [findings.certificate.limits[0].allowed]
-    margin = max(0.08 * float(np.ptp(gaps)), 1e-3)
-    span = (max(min(gaps) - margin, 0), max(gaps) + margin)
-    return _plot(findings, span, [c.loss for c in rungs], bottom=210, numbered=True)
-
-
-def _reach(findings: Findings) -> float | None:
-    """An uncertified model's worst bound, on the plot's scale. Its point alone would flatter it."""
-    certificate = findings.certificate
-    used = np.max([e.limit.gap(e.bound) / e.limit.allowed for e in certificate.evidence])
-    if certificate.verdict == "certified" or np.isnan(used):
-        return None
-    return float(used * certificate.limits[0].allowed)
-
-
-def _key_candidates(findings: Findings) -> list[Candidate]:
-    return [*(rung.candidate for rung in findings.ladder), findings.chosen]
-
-
-def _measured(candidates: Sequence[Candidate]) -> list[Candidate]:
-    return [c for c in candidates if np.isfinite(c.gap) and np.isfinite(c.loss)]
-
-
-def own_fronts(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Each method's front: of its eligible candidates, or of all if it has none."""
+def attempts(trials: Sequence[Trial]) -> list[Attempt]:
     found = []
-    for method in dict.fromkeys(c.method for c in candidates):
-        own = [c for c in candidates if c.method == method]
-        found += front([c for c in own if c.barred is None] or own)
+    for method in dict.fromkeys(trial.method for trial in trials):
+        own = [trial for trial in trials if trial.method == method]
+        candidates = candidates_of(own)
+        reasons = Counter(without_secrets(trial.failure) for trial in own if trial.failure)
+        best = best_feasible(candidates) if candidates else None
+        found.append(Attempt(method, len(own), best, reasons.most_common()))
     return found
 
 
-def _plot(
-    findings: Findings,
-    span: tuple[float, float],
-    losses: Sequence[float],
-    bottom: int,
-    numbered: bool,
-) -> Plot:
-    objective, limits = findings.certificate.objective, findings.certificate.limits
+def without_secrets(failure: str) -> str:
+    return _FOLDERS.sub("", redact(failure))
 
-    def value(loss: float) -> float:
-        return 1 - loss if objective.higher_is_better else loss
 
-    values = [value(loss) for loss in losses]
-    margin = max((0.25 if numbered else 0.1) * float(np.ptp(values)), 1e-3)
-    x = Axis(*span, steps=8)
-    # Twice the margin above leaves room for the chosen model's label.
-    y = Axis(max(min(values) - margin, 0), max(values) + 2 * margin, bottom, _TOP)
-    everyone = [*candidates_of(findings.trials), *findings.front, findings.chosen]
-    methods = tuple(dict.fromkeys(c.method for c in everyone))
+def measured(
+    candidate: Candidate, objective: Objective, limits: Sequence[Limit]
+) -> dict[str, float]:
+    """Its objective and each limit's metric, out of fold, as they may be shown."""
+    found = {objective.name: disclose_value(objective, candidate.counts)}
+    return found | {limit.metric: disclose_measure(limit, candidate.counts) for limit in limits}
 
-    def marks(candidates: Sequence[Candidate]) -> list[Mark]:
-        return [
-            Mark(x(c.gap), y(value(c.loss)), c.method, c.barred is None)
-            for c in candidates
-            if x.holds(c.gap) and y.holds(value(c.loss))
-        ]
 
-    candidates = candidates_of(findings.trials)
-    inside = marks(candidates)
-    best = own_fronts([c for c in candidates if c.barred is None] if numbered else candidates)
-    ladder: list[Step] = []
-    for number, rung in enumerate(findings.ladder, 1):
-        for mark in marks([rung.candidate]):
-            clear = all(abs(mark.x - s.x) >= _LABEL_ROOM for s in ladder if s.number)
-            ladder.append(Step(mark.x, mark.y, number if numbered and clear else None))
+def front_table(findings: Findings) -> pd.DataFrame:
+    """A row for each candidate on the front, fairest first, and for any chosen or certified one.
 
-    reach = None if numbered else _reach(findings)
-    measure = wording.metric_title(limits[0].metric)
+    The objective and each limited metric are out of fold, under their own names. `bound/METRIC`
+    is the certificate's bound, and is NaN for a candidate that has no certificate of its own.
+    """
+    certificate = findings.certificate
+    objective, limits = certificate.objective, certificate.limits
+    certified = {point.candidate: point.certificate for point in findings.certified}
+    tested = certified | {findings.chosen: certificate}
+
+    def row(candidate: Candidate) -> dict[str, Any]:
+        evidence = tested[candidate].disclosed.evidence if candidate in tested else ()
+        bounds = {each.limit.metric: each.bound for each in evidence}
+        return {
+            "candidate": candidate.title,
+            "method": candidate.method,
+            **measured(candidate, objective, limits),
+            "chosen": candidate is findings.chosen,
+            "certified": candidate in certified,
+            **{f"bound/{limit.metric}": bounds.get(limit.metric, math.nan) for limit in limits},
+            "on_front": candidate in findings.front,
+            "estimates_group": candidate.estimates_group,
+            "reads_group": candidate.reads_group,
+        }
+
+    candidates = dict.fromkeys([*findings.front, *tested])
+    ordered = sorted(candidates, key=lambda c: (c.gap if c.gap >= 0 else math.inf, c.loss))
+    return pd.DataFrame([row(candidate) for candidate in ordered])
+
+
+def front_figure(findings: Findings) -> Figure:
+    """Each method's best candidates in its own colour, with the front, the limit and the choice.
+
+    The figure is not known to pyplot, so it needs no display and no closing.
+    """
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import FuncFormatter
+
+    certificate = findings.certificate
+    objective, limits = certificate.objective, certificate.limits
+    first, figure = limits[0], Figure(figsize=(8, 4.6), dpi=110, layout="constrained")
+    axes, seen = figure.subplots(), [(first.value, math.nan)]
+
+    def place(candidate: Candidate) -> tuple[float, float]:
+        found = measured(candidate, objective, limits)
+        used = np.max([limit.gap(found[limit.metric]) / limit.allowed for limit in limits])
+        return first.gap(float(used) * first.allowed), found[objective.name]
+
+    def draw(candidates: Sequence[Candidate], framed: bool = True, **style: Any) -> list[Any]:
+        places = list(map(place, candidates))
+        if places:
+            axes.plot(*zip(*places, strict=True), **{"linestyle": "none", **style})
+        # A few collapsed candidates must not stretch the axes.
+        seen.extend(places if framed else sorted(places, key=lambda p: first.gap(p[0]))[1:-1])
+        return places
+
+    everyone = candidates_of(findings.trials)
+    for method in dict.fromkeys(candidate.method for candidate in everyone):
+        own = [candidate for candidate in everyone if candidate.method == method]
+        eligible = [candidate for candidate in own if candidate.barred is None]
+        draw(
+            front(eligible or own),
+            framed=False,
+            marker=_MARKERS.get(method, "X"),
+            markersize=5,
+            color=method_colour(method),
+            fillstyle="full" if eligible else "none",
+            label=method + " (not eligible)" * (not eligible),
+        )
+    draw(findings.front, linestyle="-", color=INK, linewidth=1.2, label="best found")
+    ring: dict[str, Any] = {"color": INK, "fillstyle": "none", "markersize": 11}
+    points = [point.candidate for point in findings.certified]
+    for number, at in enumerate(draw(points, marker="o", label="certified", **ring), 1):
+        axes.annotate(str(number), at, (0, 10), textcoords="offset points", ha="center", fontsize=8)
+    if objective.needs_outcomes:
+        draw([findings.unconstrained], marker="s", label="no limit", **ring)
+    star = {"fillstyle": "full", "label": "this model"}
+    if certificate.verdict != "certified":
+        star = {"fillstyle": "none", "label": "this model,\nnot certified"}
+    draw([findings.chosen], marker="*", markersize=15, color=INK, **star)
+    axes.axvline(first.value, color=INK, linestyle="--", linewidth=1, label="limit")
+
+    for values, bound, is_reversed in zip(
+        np.transpose(seen), (axes.set_xlim, axes.set_ylim), (first.higher_is_better, 0), strict=True
+    ):
+        if (known := values[np.isfinite(values)]).size:
+            margin = max(0.08 * np.ptp(known), 0.002)
+            bound(sorted([known.min() - margin, known.max() + margin], reverse=bool(is_reversed)))
+    unit = "points" if first.form == "difference" else "%"
+    across = wording.metric_title(first.metric)
     if len(limits) > 1:
-        measure = f"The tightest limit, on the scale of {measure.lower()}"
-    better = "higher" if objective.higher_is_better else "lower"
-    return Plot(
-        x=x,
-        y=y,
-        x_title=f"{measure} (further left is fairer)",
-        y_title=f"{wording.objective_title(objective).capitalize()} ({better} is better)",
-        as_percent=objective.higher_is_better,
-        allowed=limits[0].allowed,
-        is_ratio=limits[0].is_ratio,
-        methods=methods,
-        marks=tuple(sorted(marks(best), key=lambda mark: mark.eligible)),
-        specks=tuple({(m.x // _CELL[0], m.y // _CELL[1]): m for m in inside}.values()),
-        front=tuple(marks(findings.front)),
-        ladder=tuple(ladder),
-        chosen=next(iter(marks([findings.chosen])), None),
-        unconstrained=next(iter(marks([findings.unconstrained])), None),
-        certified=findings.certificate.verdict == "certified",
-        reach=None if reach is None else x(min(reach, x.high)),
-        outside=len(candidates) - len(inside),
-    )
+        across = f"The tightest limit, on the scale of {across.lower()}"
+    if any(rests_on_few(limit, findings.chosen.counts) for limit in limits):
+        axes.set_title("Withheld: a limited rate is of fewer than ten people")
+    up = wording.objective_title(objective).capitalize()
+    axes.set_xlabel(f"{across} ({unit}); further left is safer")
+    axes.set_ylabel(f"{up} (%)" if objective.higher_is_better else f"{up}; lower is better")
+    for axis in (axes.xaxis, axes.yaxis)[: 1 + objective.higher_is_better]:
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(100 * value, 4):g}"))
+    axes.grid(color="#e4e7eb")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
+def front_picture(findings: Findings) -> bytes:
+    """The figure as a PNG file."""
+    front_figure(findings).savefig(image := BytesIO(), format="png", dpi=150)
+    return image.getvalue()

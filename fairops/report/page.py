@@ -12,10 +12,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from .. import __version__
+from ..fairness import rates
 from ..model.encoder import MIN_ROWS
-from ..output.palette import method_colour
 from . import wording
 from .axis import Axis
+from .gauges import axis_for, gauges, worst_of
+
+_RATES = ("SELECTION", "TRUE_POSITIVE", "FALSE_POSITIVE", "PRECISION", "BAD")
 
 
 def _with_code(message: str) -> Markup:
@@ -35,6 +38,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "percent": wording.percent,
         "decimal": wording.decimal,
+        "amount": wording.amount,
         "signed": wording.signed,
         "counted": wording.counted,
         "listed": wording.listed,
@@ -45,7 +49,10 @@ def _environment() -> Environment:
     environment.tests["known"] = math.isfinite
     environment.globals |= {
         "wording": wording,
-        "method_colour": method_colour,
+        "axis_for": axis_for,
+        "gauges_of": gauges,
+        "worst_of": worst_of,
+        **{name: getattr(rates, name) for name in _RATES},
         "Axis": Axis,
         "MIN_ROWS": MIN_ROWS,
         "version": __version__,

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from ..config.settings import Settings
 from ..evidence.certificate import Certificate
 from ..selection.findings import Findings
-from .directions import directions
+from .mechanism import directions
 from .wording import Remark, some
 
-NO_REMEDY = "Another seed is no remedy, and every rerun adds to the risk of a false certificate."
+NO_REMEDY = "Every rerun, even with another seed, adds to the risk of a false certificate."
 _POOL_SHARES = (0.01, 0.02, 0.05, 0.1)
 
 
@@ -28,8 +28,8 @@ def remedies(settings: Settings, findings: Findings, version: str) -> list[Remar
         found.append(
             Remark(
                 "Test it on more people,",
-                f"above all of the smallest group. `fairops check {version} FILE` tests this same "
-                "model on new rows, and can certify it.",
+                f"above all of the smallest group. `fairops check {shlex.quote(version)} new.csv` "
+                "tests this same model on new rows, and can certify it.",
             )
         )
     if settings.methods and set(settings.methods) == {"baseline"}:
@@ -92,7 +92,7 @@ def _thinner_margin(settings: Settings, certificate: Certificate) -> Iterator[Re
         yield Remark(
             "Pool the smallest groups:",
             "`--pool-below` tests them as one, and covers none of them alone. `fairops validate` "
-            "says what that would change, and takes no look.",
+            "says what that would change, without training.",
         )
 
 

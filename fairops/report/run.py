@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
+from base64 import b64encode
 from collections.abc import Sequence
 from typing import Any
 
 from ..config.settings import Settings
 from ..errors import NoModelError
-from ..evidence.incumbent import IncumbentComparison
 from ..gates.results import GateReport
+from ..model.points_table import points_table
 from ..population.dataset import Dataset
-from ..selection.candidates import Candidate, Trial
+from ..selection.candidates import Trial
 from ..selection.findings import Findings
-from . import card, coverage, front, wording
-from .alternatives import alternatives, without_secrets
-from .changes import Changes
-from .directions import directions, profiles, undirected
-from .drivers import find_drivers
+from . import front, mechanism, record, summary, wording
+from .groups import Figures
 from .page import render
 from .remedies import NO_REMEDY, remedies
 from .scores import Quality
@@ -28,51 +26,48 @@ def render_run(
     dataset: Dataset,
     gates: GateReport,
     findings: Findings,
-    incumbent: IncumbentComparison | None = None,
+    _: object = None,
+    *,
+    version: int | None = None,
+    picture: bytes = b"",
 ) -> str:
-    certificate, model = findings.certificate, findings.model
-    changes = Changes.of(findings)
-    drivers = find_drivers(model, dataset.development)
-    directed = directions(model, settings)
-
-    def measures(candidate: Candidate) -> str:
-        if changes.limit_withheld:
-            return wording.WITHHELD
-        return wording.measures(certificate.limits, candidate.counts)
-
+    """`version` is the model's number in the registry, and `picture` is `front_picture`'s."""
+    figures, model = Figures(findings), findings.model
+    name = f"{settings.name}/{version}" if version else f"{settings.name}@challenger"
+    picture = picture or front.front_picture(findings)
+    certificate, table = figures.certificate, points_table(model)
+    terms = [] if table else mechanism.coefficients(model)
     return render(
         "run.html",
         **_common(run_id, settings, dataset, gates),
+        name=name,
         findings=findings,
-        incumbent=incumbent,
+        figures=figures,
         certificate=certificate,
-        certified=certificate.verdict == "certified",
         objective=certificate.objective,
         references=wording.references_of(
             certificate.groupings, certificate.names, certificate.counts
         ),
-        caveats=list(coverage.caveats(settings, dataset, certificate, changes)),
-        # The version is registered after its report is written, so it has no number yet.
-        remedies=remedies(settings, findings, f"{settings.name}/VERSION"),
+        summary=summary,
+        front=front,
+        remedies=remedies(settings, findings, name),
         NO_REMEDY=NO_REMEDY,
-        approval=coverage.approval(certificate),
-        use_of_group=list(coverage.use_of_group(model, dataset)),
-        overview=front.overview(findings),
-        close_up=front.close_up(findings),
-        measures=measures,
-        changes=changes,
-        drivers=drivers,
-        directions=directed,
-        undirected=undirected(model),
-        profiles=profiles(directed, [d.column for d in drivers.ranked], findings.held_out),
+        points=table,
+        terms=terms,
+        drivers=[] if table else mechanism.find_drivers(model, dataset.development),
+        directions=mechanism.directions(model, settings),
+        undirected=mechanism.undirected(model),
         quality=Quality.of(findings.held_out),
-        alternatives=alternatives(findings.trials),
-        params={name: card.setting_text(value) for name, value in findings.chosen.params.items()},
+        picture=b64encode(picture).decode(),
+        attempts=front.attempts(findings.trials),
+        params={key: record.setting_text(value) for key, value in findings.chosen.params.items()},
     )
 
 
 def render_stopped(run_id: str, settings: Settings, dataset: Dataset, gates: GateReport) -> str:
-    return render("stopped.html", **_common(run_id, settings, dataset, gates))
+    return render(
+        "no_model.html", **_common(run_id, settings, dataset, gates), reason=None, attempts=[]
+    )
 
 
 def render_no_model(
@@ -86,8 +81,8 @@ def render_no_model(
     return render(
         "no_model.html",
         **_common(run_id, settings, dataset, gates),
-        reason=without_secrets(str(error)),
-        alternatives=alternatives(trials),
+        reason=front.without_secrets(str(error)),
+        attempts=front.attempts(trials),
     )
 
 
@@ -98,6 +93,6 @@ def _common(run_id: str, settings: Settings, dataset: Dataset, gates: GateReport
         "dataset": dataset,
         "gates": gates,
         "source": wording.file_name(settings.data or ""),
-        "shown_settings": card.shown_settings(settings),
-        "versions": card.versions(),
+        "shown_settings": record.shown_settings(settings),
+        "versions": record.versions(),
     }

@@ -11,9 +11,8 @@ from urllib.parse import urlsplit
 
 from ..evidence.certificate import Certificate
 from ..fairness.counts import Counts
-from ..fairness.limits import METRICS, Limit, measure
+from ..fairness.limits import METRICS, Limit
 from ..fairness.objective import Objective
-from ..fairness.rates import SELECTION
 
 References = Mapping[str, str | None]  # each grouping's reference group, by name, if it has one
 
@@ -35,7 +34,6 @@ _AMONG = {
     (0,): ", among people whose true outcome was not favourable",
     (1, 0): ", among people with the same true outcome",
 }
-_SAME_SHARE = 0.03  # a baseline this near to --approve differs only by the limit
 
 
 class Remark(NamedTuple):
@@ -61,6 +59,14 @@ def decimal(value: float, limit: Limit | float | None = None) -> str:
     while mark is not None and 1e-12 < abs(value - mark) <= 0.5 * 10**-places:
         places += 1
     return f"{value:.{places}f}"
+
+
+def amount(value: float, limit: Limit) -> str:
+    """A limit's metric in the unit of the limit's own sentence: points, or per cent."""
+    if math.isnan(value):
+        return UNDEFINED
+    places = len(decimal(value, limit).partition(".")[2]) - 2
+    return f"{100 * value:.{places}f}{' points' if limit.form == 'difference' else '%'}"
 
 
 def points(first: float, second: float) -> float:
@@ -109,8 +115,8 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+def listed(items: list[str], last: str = "and") -> str:
+    return f" {last} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def some(items: Sequence[str], most: int) -> str:
@@ -139,42 +145,8 @@ def verdict(certificate: Certificate) -> str:
     return certificate.in_words().replace(formulas, plain)
 
 
-def price(certificate: Certificate) -> str:
-    """What fairness cost, as a sentence."""
-    objective, title = certificate.objective, objective_title(certificate.objective)
-    model, baseline = certificate.objective_value, objective.value(certificate.unconstrained)
-    cause = "Fairness" if certificate.verdict == "certified" else "Aiming at the limit"
-    approve = objective.approve
-    if approve and abs(SELECTION.of(certificate.unconstrained.overall) - approve) > _SAME_SHARE:
-        cause += f" and approving {100 * approve:.3g}% together"
-    if objective.higher_is_better:
-        lost = points(baseline, model)
-        effect = f"cost {lost:.1f} points of {title}" if lost > 0 else f"cost no {title}"
-    else:
-        added = round(model, 3) - round(baseline, 3)  # as printed
-        effect = f"added {decimal(added) if added > 0 else 'nothing'} to the {title}"
-    return (
-        f"{cause} {effect}: {objective_figure(model, objective)} for this model, against "
-        f"{objective_figure(baseline, objective)} for a baseline with no limit."
-    )
-
-
-def measures(limits: Sequence[Limit], counts: Counts) -> str:
-    """Each limit's metric."""
-    return ", ".join(decimal(measure(limit.metric, counts), limit) for limit in limits)
-
-
-def measures_title(limits: Sequence[Limit]) -> str:
-    return ", ".join("ratio" if limit.is_ratio else "gap" for limit in limits)
-
-
 def metric_title(metric: str) -> str:
     return metric.replace("_", " ").capitalize()
-
-
-def limit_title(limit: Limit) -> str:
-    side = "least" if limit.higher_is_better else "most"
-    return f"{metric_title(limit.metric)} of at {side} {limit.value:g}"
 
 
 def metric_meaning(metric: str, references: References | None = None) -> str:
@@ -199,7 +171,7 @@ def limit_meaning(limit: Limit, references: References | None = None) -> str:
         return f"No group's {_demand(limit, None)}."
     by = "By {}, no" if len(references) > 1 else "No"
     demands = (f"{by.format(g)} group's {_demand(limit, name)}." for g, name in references.items())
-    return f"{' '.join(demands)} A group may be above its reference by any amount."
+    return f"{' '.join(demands)} A group may be better off than its reference by any amount."
 
 
 def _demand(limit: Limit, reference: str | None) -> str:

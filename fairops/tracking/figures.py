@@ -10,7 +10,14 @@ from collections.abc import Mapping, Sequence
 from mlflow.entities import Metric
 
 from ..evidence.certificate import Certificate
-from ..evidence.disclosure import disclose, disclose_measure, disclose_rates, is_exact, overall_of
+from ..evidence.disclosure import (
+    disclose,
+    disclose_measure,
+    disclose_rates,
+    disclose_value,
+    is_exact,
+    overall_of,
+)
 from ..fairness.counts import Counts
 from ..fairness.groups import Groups
 from ..fairness.limits import METRICS, Limit
@@ -23,8 +30,8 @@ HEADLINE = "certificate/"  # the UI lists metrics by name, and this comes before
 
 def figures(counts: Counts, objective: Objective, limits: Sequence[Limit]) -> dict[str, float]:
     """Every figure that is not one group's own and may be stored, from exact counts."""
-    shown = disclose(counts, by_outcome=False)
-    found = summarise(shown) | {objective.name: objective.value(shown)}
+    found = summarise(disclose(counts, by_outcome=False))
+    found[objective.name] = disclose_value(objective, counts)
     for limit in limits:
         found[limit.metric] = disclose_measure(limit, counts)
     return _defined(found)
@@ -74,7 +81,7 @@ def headline(certificate: Certificate) -> dict[str, float]:
     objective = certificate.objective
     found = {
         objective.name: certificate.objective_value,
-        f"{objective.name}_unconstrained": objective.value(certificate.unconstrained),
+        f"{objective.name}_unconstrained": certificate.unconstrained_value,
     }
     for evidence in certificate.evidence:
         metric = evidence.limit.metric

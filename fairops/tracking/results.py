@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from io import BytesIO
 from typing import TYPE_CHECKING
 from warnings import catch_warnings
 
@@ -20,7 +19,6 @@ from .views import front_link, run_link
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
 _FRONT_TABLE = "front.json"
 
@@ -67,14 +65,13 @@ def log_findings(run: RunLog, findings: Findings, dataset: Dataset) -> None:
     log_points(run, findings.certified)
 
 
-def log_front(run: RunLog, table: pd.DataFrame, figure: Figure) -> None:
+def log_front(run: RunLog, table: pd.DataFrame, picture: bytes) -> None:
     """As files of the run, which any MLflow server shows, with no saved view."""
     # A second `log_table`, from a resumed run, would add its rows to the first.
     if _FRONT_TABLE not in Folder.of_run(run.client, run.id).names:
         with catch_warnings(action="ignore", category=DeprecationWarning):  # its use of pandas
             run.client.log_table(run.id, table, _FRONT_TABLE)
-    figure.savefig(image := BytesIO(), format="png", dpi=130)
-    run.attach({"front.png": image.getvalue()})
+    run.attach({"front.png": picture})
 
 
 def log_incumbent(run: RunLog, comparison: IncumbentComparison) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from mlflow.entities import Metric
 
-from ..evidence.disclosure import disclose, disclose_measure, overall_of
+from ..evidence.disclosure import disclose_measure, disclose_value
 from ..fairness.counts import Counts
 from ..output.palette import method_colour
 from ..selection.candidates import Candidate, Trial, best_feasible, candidates_of
@@ -26,7 +26,7 @@ from .saving import fold_folders
 from .views import ROLE_TAG, WORST_GAP, save_views
 
 _COLOUR_TAG = "mlflow.runColor"
-_CHOSEN_COLOUR = "#ff0033"  # that no method has
+_MARKED = {"chosen": "#ff0033", "certified": "#000000"}  # colours that no method has
 _TINT = 0.62  # the share of white in the colour of a trial, so that the front stands out
 
 
@@ -91,17 +91,21 @@ class TrialLog:
         parent, chosen = self._start(self._run, "front", "front", {}), findings.chosen
         marks = {
             "chosen": [chosen],
+            "certified": [point.candidate for point in findings.certified],
             "front": findings.front,
             "ladder": [rung.candidate for rung in findings.ladder],
-            "certified": [point.candidate for point in findings.certified],
         }
         for candidate in dict.fromkeys(c for marked in marks.values() for c in marked):
             own = {mark: True for mark, marked in marks.items() if candidate in marked}
             role, colour = next(iter(own)), method_colour(candidate.method)
-            colour = {"chosen": _CHOSEN_COLOUR, "front": colour}.get(role, _tint(colour))
+            colour = (_MARKED | {"front": colour}).get(role, _tint(colour))
             tags: dict[str, Any] = {ROLE_TAG: role, "method": candidate.method, _COLOUR_TAG: colour}
             tags |= own | _candidate_tags(candidate)
-            run = self._start(parent, "candidate", f"{role}: {candidate.title}", tags)
+            name = f"{role}: {candidate.title}"
+            if candidate in marks["certified"]:  # the number that `fairops choose` takes
+                tags["point"] = marks["certified"].index(candidate) + 1
+                name = f"{role}, point {tags['point']}: {candidate.title}"
+            run = self._start(parent, "candidate", name, tags)
             if candidate is chosen:
                 values = self._metrics(chosen) + self._fold_metrics(findings.fold_counts)
                 run.log(values, chosen.params)
@@ -149,7 +153,7 @@ class TrialLog:
         found = {limit.metric: disclose_measure(limit, counts) for limit in goal.limits}
         used = np.max([limit.gap(found[limit.metric]) / limit.allowed for limit in goal.limits])
         found[WORST_GAP] = float(used) * goal.limits[0].allowed
-        found[goal.objective.name] = goal.objective.value(disclose(overall_of(counts)))
+        found[goal.objective.name] = disclose_value(goal.objective, counts)
         return {key: round(value, 4) for key, value in found.items() if not np.isnan(value)}
 
     def _metrics(self, candidate: Candidate) -> list[Metric]:

@@ -1,16 +1,26 @@
-"""Markers are planted in a table, and must not be found in anything that a run stores."""
+"""Markers and small cells are planted in a table, and must not be found in what a run stores."""
 
+import json
 import re
+import sqlite3
 import struct
+from contextlib import closing
+from dataclasses import replace
 
 import lightgbm
 import numpy as np
+import pytest
 
 import fairops
+from fairops.fairness.counts import Counts
+from fairops.fairness.limits import measure
+from fairops.fairness.rates import RATES
 from fairops.model import file
 from fairops.model.encoder import MIN_ROWS
 from fairops.model.parts import BY_KIND
 from fairops.model.scorers import Trees
+from fairops.selection.candidates import candidates_of
+from tests.evidence.test_disclosure import readings
 from tests.jobs.runs import QUICK
 from tests.jobs.test_project import unpacked
 from tests.support import loans, run
@@ -85,3 +95,85 @@ def test_no_person_can_be_found_in_the_store_or_the_bento(store):
     # The split is not stored, and whoever has the table gets it again.
     split = fairops.validate(frame, **QUICK | options).split
     assert split["part"].tolist() == [f"fold-{fold}" for fold in dataset.folds]
+
+
+def stored_texts(store):
+    """Every file's text, and every cell of every database."""
+    for path in filter(lambda path: path.is_file(), store.rglob("*")):
+        if not (content := path.read_bytes()).startswith(b"SQLite format"):
+            yield from (each.decode(errors="ignore") for each in unpacked(content))
+            continue
+        with closing(sqlite3.connect(path)) as database:
+            for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
+                rows = database.execute(f'SELECT * FROM "{table}"')
+                yield from (str(cell) for row in rows for cell in row)
+
+
+def tables_in(text):
+    decoder = json.JSONDecoder()
+    for found in re.finditer(r'\{\s*"overall"', text):
+        yield Counts.from_json(decoder.raw_decode(text, found.start())[0])
+
+
+def with_one_of_unknown_group(frame, rng):
+    frame.loc[rng.integers(len(frame)), "sex"] = "Prefer not to say"
+    return {"limit": "equal_opportunity_difference<=0.2", "evidence": "cross-fitted"}
+
+
+def with_a_few_in_no_stratum_and_a_thin_tier(frame, rng):
+    frame["site"] = rng.choice(["north", "south"], len(frame)).astype(object)
+    frame.loc[rng.choice(len(frame), 3, replace=False), "site"] = None
+    return {"within": "site", "approve": "0.5,0.505", "evidence": "cross-fitted"}
+
+
+def with_three_deserving_in_a_group(frame, rng):
+    deserving = frame.index[(frame["sex"] == "Other") & (frame["repaid"] == "good")]
+    frame.loc[rng.permutation(deserving)[3:], "repaid"] = "bad"
+    return {"limit": "demographic_parity_difference<=0.3", "approve": 0.3}
+
+
+@pytest.mark.parametrize(
+    ("seed", "plant"),
+    [
+        (0, with_one_of_unknown_group),
+        (1, with_a_few_in_no_stratum_and_a_thin_tier),
+        (2, with_three_deserving_in_a_group),
+    ],
+)
+def test_no_small_cell_can_be_read_or_subtracted_from_what_a_run_stores(store, seed, plant):
+    frame = loans(1500, seed, ("Female", "Male", "Other")[: 2 + (seed == 2)])
+    options = {
+        "methods": "covariance",
+        "name": "m",
+        **plant(frame, np.random.default_rng(9 + seed)),
+    }
+    findings = fairops.tune(frame, **QUICK | options).findings
+    exact = [c.counts for c in (*candidates_of(findings.trials), findings.certificate)]
+    texts = list(stored_texts(store))
+    limit = findings.certificate.limits[0]
+
+    def small(counts):
+        if not limit.needs_outcomes and seed != 2:
+            cells = counts.cells.sum(axis=3, keepdims=True) * [[0], [0], [1]]
+            counts = replace(counts, cells=cells)
+        found = readings(counts)
+        return found[(found > 0) & (found < MIN_ROWS)].tolist()
+
+    tables = [table for text in texts for table in tables_in(text)]
+    assert all(map(small, exact[:-1])) and len(tables) > len(exact)
+    assert [cell for table in tables for cell in small(table)] == []
+
+    # A figure at full precision is a fraction, which gives its own counts back.
+    numbers = np.array([float(n) for t in texts for n in re.findall(r"\b0\.\d{7,}", t)])
+
+    def is_stored(value):
+        return round(value, 6) != value and bool((abs(numbers - value) < 1e-9).any())
+
+    if seed == 2:
+        rate = RATES["true_positive_rate"]
+        assert not any(is_stored(float(rate.of(counts.tables[0])[2])) for counts in exact)
+        assert is_stored(findings.certificate.evidence[0].estimate)  # parity tells nothing of them
+    else:
+        assert not any(is_stored(measure(limit.metric, counts)) for counts in exact)
+        rates = (limit.rates[0].of(counts.tables[0]).tolist() for counts in exact)
+        assert not any(all(map(is_stored, own)) for own in rates)

@@ -9,7 +9,8 @@ import numpy as np
 from rich.console import Console
 
 from fairops.cli.summary import print_summary
-from fairops.fairness.counts import Counts, count
+from fairops.evidence.assessment import Assessment
+from fairops.fairness.counts import count
 from fairops.fairness.groups import Groups
 from fairops.report.run import render_run
 from fairops.selection.findings import HeldOut
@@ -23,7 +24,7 @@ RARE = "Atlantis"
 def applicants():
     frame = loans(4000, groups=("Female & Black", SCRIPT)).rename(columns={"hours": IMAGE})
     frame["origin"] = np.where(frame.index % 3, "=1+1", "{{ 6 * 7 }}")
-    frame.loc[:8, ["origin", "job"]] = RARE
+    frame.loc[:8, "job"] = RARE
     return frame
 
 
@@ -46,61 +47,68 @@ def changed(outcome, *, settings=None, findings=None, dataset=None, **certificat
 
 
 def report_of(outcome):
-    return render_run(
-        outcome.run_id, outcome.settings, outcome.dataset, outcome.gates, outcome.findings
-    )
+    run = outcome.run_id, outcome.settings, outcome.dataset, outcome.gates
+    return render_run(*run, outcome.findings, version=outcome.version, picture=b"-")
 
 
-def rendered(outcome, **changes):
-    return report_of(changed(outcome, **changes))
+def terminal_of(outcome, width=80):
+    console = Console(file=StringIO(), width=width, markup=False)
+    print_summary(outcome, console)
+    return console.file.getvalue()
 
 
 def summary_of(outcome):
-    console = Console(file=StringIO(), width=200, markup=False)
-    print_summary(outcome, console)
-    return " ".join(console.file.getvalue().split())
+    return " ".join(terminal_of(outcome, 200).split())
 
 
-def counts(*groups):
-    """Each group as (true positives, favourable rows, false positives, unfavourable rows)."""
-    table = np.array([[[n - fp, fp], [p - tp, tp]] for tp, p, fp, n in groups])
-    return Counts.of(table.sum(axis=0), (table,))
+def both(outcome):
+    """The first screen of the report, and the terminal's."""
+    return text_of(report_of(outcome), "summary"), summary_of(outcome)
 
 
-def regrouped(outcome, groups, kept=None, **changes):
-    """As if the tested people were those `kept`, in these `groups`, and no column protected."""
-    held = outcome.findings.held_out
-    kept = np.ones(len(held.rows), bool) if kept is None else kept
-    nobody = Groups(np.empty((len(held.rows), 0), int), (), ())
-    rows = replace(held.rows, groups=groups, protected=nobody).take(kept)
-    held = HeldOut(**{k: rows if k == "rows" else v[kept] for k, v in vars(held).items()})
-    schema = outcome.dataset.schema
-    grouping = replace(schema.groupings[0], name=groups.groupings[0], names=groups.names[0])
+def decided(outcome, *sizes, before=None, in_use=None, **changes):
+    """As if each group had (true positives, favourable rows, false positives, other rows).
+
+    `before` and `in_use` have each group's true and false positives with no limit, and under the
+    incumbent.
+    """
+    spans = np.ravel([(p, n) for _, p, _, n in sizes])
+    cell = np.repeat(np.arange(len(spans)), spans)
+    rank = np.arange(len(cell)) - (np.cumsum(spans) - spans)[cell]
+
+    def favoured(positives):
+        return rank < np.ravel(positives)[cell]
+
+    own = [(tp, fp) for tp, _, fp, _ in sizes]
+    groups = Groups(cell[:, None] // 2, ("sex",), (("Female", "Male", *"CDEFG")[: len(sizes)],))
+    rows = outcome.findings.held_out.rows.take(np.zeros(len(cell), int))
+    rows = replace(rows, outcomes=1 - cell % 2, incumbent=in_use and 1 * favoured(in_use))
+    scores = favoured(own) / 2 + 0.25
+    held = HeldOut(rows, favoured(own), scores, scores, favoured(before or own))
+    return regrouped(changed(outcome, findings={"held_out": held}), groups, **changes)
+
+
+def regrouped(outcome, groups, limits=None, passes=None, protected=None, **changes):
+    """As if the tested people were in these groups, with the verdict that they then give."""
+    held, certificate = outcome.findings.held_out, outcome.findings.certificate
+    protected = protected or Groups(np.empty((len(held.rows), 0), int), (), ())
+    rows = replace(held.rows, groups=groups, protected=protected)
+    counts = count(rows.outcomes, held.decisions if passes is None else passes, groups)
+    test = Assessment(limits or certificate.limits, counts, certificate.confidence)
+    found = {"held_out": replace(held, rows=rows), **changes.pop("findings", {})}
+    if test.verdict != "certified":
+        found |= {"ladder": (), "certified": ()}
     return changed(
         outcome,
-        findings={"held_out": held, **changes.pop("findings", {})},
-        dataset={"schema": replace(schema, groupings=(grouping,)), **changes.pop("dataset", {})},
+        findings=found,
         groupings=groups.groupings,
         names=groups.names,
-        counts=count(rows.labels, held.decisions, rows.groups),
-        unconstrained=count(rows.labels, held.unconstrained_decisions, rows.groups),
-        **changes,
+        counts=counts,
+        unconstrained=count(rows.outcomes, held.unconstrained_decisions, groups),
+        **{"verdict": test.verdict, "evidence": test.evidence} | changes,
     )
-
-
-def uncertified(outcome, verdict="inconclusive", **changes):
-    """As if the first rung had failed."""
-    first = outcome.findings.ladder[0]
-    failed = replace(first, evidence=tuple(replace(e, bound=0.5) for e in first.evidence))
-    found = {"ladder": (failed,), "certified": (), **changes.pop("findings", {})}
-    return changed(outcome, verdict=verdict, findings=found, **changes)
 
 
 def cross_fitted(outcome):
     """As if every row had vouched for an average of trials."""
-    average = replace(outcome.findings.chosen, method="average")
-    return changed(
-        outcome,
-        evidence_kind="cross-fitted",
-        findings={"ladder": (), "chosen": average, "certified": ()},
-    )
+    return changed(outcome, evidence_kind="cross-fitted", findings={"ladder": ()})

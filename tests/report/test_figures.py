@@ -1,4 +1,4 @@
-"""Rounding, AUC and calibration, directions, and the front as a table and a figure."""
+"""Rounding, AUC and calibration, how a model decides, and the front as a table and a figure."""
 
 from dataclasses import replace
 
@@ -7,14 +7,23 @@ import pytest
 from scipy.stats import mannwhitneyu
 from sklearn.calibration import calibration_curve
 
+from fairops.fairness.limits import Limit
+from fairops.learners.merging import in_points
+from fairops.learners.scorecard import choose_bins
+from fairops.methods.sample import Features
+from fairops.model.card import Card
+from fairops.model.design import Design
+from fairops.model.points_table import points_table
+from fairops.model.rules import Blend, Inputs, Threshold
+from fairops.model.scorers import Network
 from fairops.output.palette import METHOD_COLOURS
 from fairops.report import wording
-from fairops.report.directions import Directed, profiles
-from fairops.report.front_figure import front_figure
-from fairops.report.front_table import front_table
+from fairops.report.axis import Axis
+from fairops.report.front import front_figure, front_table
+from fairops.report.mechanism import coefficients, find_drivers
 from fairops.report.scores import calibration
 
-from .reading import changed, counts, cross_fitted, rendered, report_of, summary_of, text_of
+from .reading import changed, report_of, summary_of, text_of
 
 
 @pytest.mark.parametrize(
@@ -24,12 +33,21 @@ def test_rounding_never_carries_a_figure_onto_its_limit(value, text):
     assert wording.decimal(value, 0.8) == text
 
 
-def test_a_gap_is_the_difference_of_the_rates_as_printed(tuned):
-    before = counts((7000, 10_000, 0, 10_000), (7000, 10_000, 0, 10_000))
-    after = counts((7846, 10_000, 0, 10_000), (7244, 10_000, 0, 10_000))
-    text = text_of(rendered(tuned, unconstrained=before, counts=after))
+def test_a_figure_has_the_unit_of_its_limits_sentence():
+    difference, ratio = Limit("precision_difference", 0.05), Limit("precision_ratio", 0.8)
 
-    assert "78.5%" in text and "72.4%" in text and "differs by 6.1 points" in text
+    assert [wording.amount(0.0456, difference), wording.amount(0.7998, ratio)] == [
+        "4.6 points",
+        "79.98%",
+    ]
+
+
+@pytest.mark.parametrize("largest", [0, 0.003, 0.049, 0.26, 0.71, 1])
+def test_an_axis_holds_its_values_under_distinct_labels(largest):
+    axis = Axis.from_zero([largest, np.nan])
+
+    assert axis.holds(largest)
+    assert len({axis.label(tick) for tick in axis.ticks}) == len(axis.ticks) >= 3
 
 
 @pytest.mark.parametrize(
@@ -52,58 +70,86 @@ def test_calibration_agrees_with_scikit_learn_and_knows_its_own_noise():
     labels = rng.random(3000) < chances**2
     observed, predicted = calibration_curve(labels, chances, n_bins=10, strategy="quantile")
 
-    assert np.mean([each.error for each in draws]) == pytest.approx(draws[0].noise, rel=0.08)
-    assert calibration(labels, chances, None).error == pytest.approx(
-        np.abs(observed - predicted).mean()
-    )
+    assert np.mean([error for error, _ in draws]) == pytest.approx(draws[0][1], rel=0.08)
+    assert calibration(labels, chances, None)[0] == pytest.approx(abs(observed - predicted).mean())
 
 
 def test_calibration_follows_the_weights_and_not_the_files_order():
     labels = np.arange(4000) < 2000
-    found = calibration(labels, np.full(4000, 0.1), np.where(labels, 1.0, 9.0))
 
-    assert found.error < 0.02
+    assert calibration(labels, np.full(4000, 0.1), np.where(labels, 1.0, 9.0))[0] < 0.02
 
 
-def test_auc_and_calibration_stand_beside_the_baselines(tuned):
+def test_the_auc_is_that_of_the_held_out_scores(tuned):
     held = tuned.findings.held_out
     labels = held.rows.labels
-    held = replace(
-        held, probabilities=held.scores, unconstrained_probabilities=np.where(labels, 0.9, 0.1)
-    )
-    outcome = changed(tuned, findings={"held_out": held})
     wins = mannwhitneyu(held.scores[labels], held.scores[~labels]).statistic
     auc = wins / labels.sum() / (~labels).sum()
-    text = text_of(report_of(outcome), "score")
 
-    assert f"This model's score {auc:.3f}" in text and "baseline's probability 1.000 0.0" in text
-    assert "covers the decision only" in text
-    assert f"AUC of the score {auc:.3f} 1.000" in summary_of(outcome)
+    assert f"who is not. Its AUC is {auc:.3f}" in text_of(tuned.report.read_text())
+    assert f"AUC of {auc:.3f}" in summary_of(changed(tuned, settings={"verbose": True}))
 
 
 def test_directions_are_told_with_their_source(tuned):
     model = replace(tuned.model, directions=(("income", "increasing"), ("debts", "decreasing")))
-    outcome = changed(tuned, findings={"model": model}, settings={"decreasing": ("debts",)})
-    page, both = report_of(outcome), "income increasing (inferred), debts decreasing (declared)"
-    held = tuned.findings.held_out
-    band = (held.rows.typed["income"] >= 40_000) & (held.rows.typed["income"] < 45_000)
+    settings = {"decreasing": ("debts",), "verbose": True}
+    outcome = changed(tuned, findings={"model": model}, settings=settings)
 
-    assert both in text_of(page, "card") and both in summary_of(outcome)
-    assert "debts never raises the score declared" in text_of(page, "decides")
-    assert f"40,000 to 45,000 {held.decisions[band].mean():.0%}" in text_of(page, "decides")
+    assert "income increasing (inferred), debts decreasing (declared)" in summary_of(outcome)
+    assert "only ever hurts: debts (declared)." in text_of(report_of(outcome), "decides")
 
 
-@pytest.mark.parametrize(
-    ("others", "titles"),
-    [([987654.32] * 5, []), ([1] * 200, ["under 1", "1 or more"]), ([np.nan] * 200, [])],
-)
-def test_a_band_of_a_column_holds_many_people_between_round_numbers(tuned, others, titles):
-    held = tuned.findings.held_out
-    values = np.concatenate([np.zeros(len(held.rows) - len(others)), others])
-    held = replace(held, rows=replace(held.rows, typed={"x": values}))
-    found = profiles([Directed("x", "increasing", True)], ["x"], held)
+def test_a_linear_models_coefficients_add_up_to_its_margin(tuned):
+    rows, rng, encoder = tuned.dataset.development, np.random.default_rng(0), tuned.model.encoder
+    matrix = encoder.encode(rows.typed)
 
-    assert [band.title for profile in found for band in profile.bands] == titles
+    def member(part):
+        design = Design.fit(matrix[part], encoder.levels)
+        weights, bias = rng.normal(size=(design.width, 1)), rng.normal(size=1)
+        return Threshold(Network(design, (weights,), (bias,)), 0.3)
+
+    rule = Blend((member(slice(900)), member(slice(900, None))), (0.7, 0.5), -0.2)
+    first, *terms = coefficients(replace(tuned.model, rule=rule))
+    total = np.full(len(rows), first.coefficient)
+    named = [term.bin.removeprefix("is ") for term in terms if term.column == "job"]
+    for column, when, coefficient in terms:
+        values = np.asarray(rows.typed[column])
+        if when == "for each unit":
+            total += coefficient * np.nan_to_num(values)
+        elif when == "missing":
+            total += coefficient * np.isnan(values)
+        elif when == "any other":
+            total += coefficient * ~np.isin(values, named)
+        else:
+            total += coefficient * (values == when.removeprefix("is "))
+
+    assert total == pytest.approx(rule.margin(Inputs(matrix, rows.groups.codes)))
+
+
+def test_a_scorecards_report_has_its_points(tuned):
+    encoder, rows = tuned.model.encoder, tuned.dataset.development
+    features = Features(encoder.encode(rows.typed), encoder.levels, encoder=encoder)
+    bins = choose_bins(features, rows.labels, None)
+    rule, _ = in_points(Threshold(Card(bins, np.linspace(-1, 1, bins.size), 0.2)))
+    model = replace(tuned.model, rule=rule)
+    text = text_of(report_of(changed(tuned, findings={"model": model})), "decides")
+    first, *others = points_table(model).rows
+
+    assert f"Start with {first.points}," in text and "600 or more is approved" in text
+    assert all(f"{row.bin} {wording.signed(row.points, 0)} " in text for row in others) and others
+
+
+def test_only_a_column_that_the_model_uses_drives_it(tuned):
+    class ByIncome:
+        reads_group = False
+
+        def margin(self, inputs):
+            return inputs.matrix[:, 0] - np.median(inputs.matrix[:, 0])
+
+    first, *others = find_drivers(replace(tuned.model, rule=ByIncome()), tuned.dataset.development)
+
+    assert (first.column, first.changed) == ("income", pytest.approx(0.5, abs=0.04))
+    assert {driver.changed for driver in others} == {0}
 
 
 def test_the_fronts_table_marks_the_chosen_and_the_certified(tuned):
@@ -118,7 +164,6 @@ def test_the_fronts_table_marks_the_chosen_and_the_certified(tuned):
         rung.candidate.title for rung in findings.ladder if rung.passed
     }
     assert len(on_front) == len(findings.front) and on_front["accuracy"].is_monotonic_increasing
-    assert front_table(cross_fitted(tuned).findings).query("chosen")["method"].item() == "average"
 
 
 def test_the_fronts_figure_colours_methods_and_stars_the_chosen_model(tuned):
@@ -126,5 +171,6 @@ def test_the_fronts_figure_colours_methods_and_stars_the_chosen_model(tuned):
     chosen = tuned.findings.chosen
 
     assert lines["plugin"].get_color() == METHOD_COLOURS["plugin"]
-    assert lines["chosen"].get_xydata()[0] == pytest.approx([chosen.gap, 1 - chosen.loss])
+    assert lines["this model"].get_xydata()[0] == pytest.approx([chosen.gap, 1 - chosen.loss])
     assert lines["limit"].get_xdata()[0] == 0.15
+    assert len(lines["certified"].get_xdata()) == len(tuned.findings.certified)

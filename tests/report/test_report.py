@@ -1,3 +1,5 @@
+"""The figures of a run's report and of its summary in the terminal."""
+
 import re
 from dataclasses import replace
 
@@ -7,135 +9,180 @@ from scipy.stats import binomtest
 
 import fairops
 from fairops.errors import GateError
+from fairops.fairness.groups import Groups
 from fairops.fairness.limits import Limit
 from fairops.fairness.objective import Objective
-from fairops.report import front
-from fairops.report.axis import Axis
-from fairops.report.drivers import find_drivers
 from fairops.selection.candidates import Trial
 from tests.support import loans
 
-from .reading import RARE, SCRIPT, applicants, counts, rendered, text_of
+from .reading import (
+    RARE,
+    SCRIPT,
+    applicants,
+    both,
+    changed,
+    decided,
+    regrouped,
+    report_of,
+    summary_of,
+    terminal_of,
+    text_of,
+)
 
 FIRST, SECOND = SCRIPT, "Female & Black"
+EVEN = (400, 500, 100, 500), (400, 500, 100, 500)
 
 
 def test_the_figures_are_those_of_the_sealed_rows_counted_by_hand(tuned):
     sealed = applicants().iloc[tuned.dataset.sealed.positions]
-    decided = np.array(tuned.model.predict({c: sealed[c].to_numpy() for c in sealed})[0])
-    page = tuned.report.read_text()
+    given = np.array(tuned.model.predict({c: sealed[c].to_numpy() for c in sealed})[0])
+    page, terminal = tuned.report.read_text(), summary_of(tuned)
 
     summary = text_of(page, "summary")
-    assert summary.startswith(f"Certified The {len(sealed):,} sealed rows show, with 95%")
-    assert f"{(decided == sealed['repaid']).mean():.1%} for this model" in summary
-    shares = [(decided[sealed["sex"] == name] == "good").mean() for name in (FIRST, SECOND)]
-    assert f"This model: {np.ptp(shares):.3f}" in summary
+    assert summary.startswith(f"Certified The {len(sealed):,} held-out rows show, with 95%")
+    assert f"Accuracy {(given == sealed['repaid']).mean():.1%}" in summary
+    bad_rate = (sealed["repaid"][given == "good"] == "bad").mean()
+    assert f"Bad rate {bad_rate:.1%}" in summary and f"precision {1 - bad_rate:.3f}" in terminal
+    shares = [(given[sealed["sex"] == name] == "good").mean() for name in (FIRST, SECOND)]
+    assert f"This model: {100 * np.ptp(shares):.1f} points" in summary
+    assert f"selection rate, {SECOND} {shares[1]:.3f}" in terminal
     for column, name in [("sex", FIRST), ("sex", SECOND), ("origin", "=1+1")]:
-        favoured = decided[sealed[column] == name] == "good"
+        favoured = given[sealed[column] == name] == "good"
         low, high = binomtest(favoured.sum(), len(favoured)).proportion_ci()
         after = f"{favoured.mean():.1%} {100 * low:.1f}\N{EN DASH}{100 * high:.1f}"
-        row = rf"{re.escape(name)} {len(favoured):,} \S+ \S+ {re.escape(after)}"
+        row = rf"{re.escape(name)} {len(favoured):,} \S+ {re.escape(after)}"
         assert re.search(row, text_of(page, "groups"))
 
 
-def test_it_says_so_when_a_limit_is_met_by_levelling_down(tuned):
-    before = counts((500, 600, 100, 400), (250, 400, 50, 600))
-    after = counts((290, 600, 10, 400), (250, 400, 50, 600))
-    summary = text_of(rendered(tuned, unconstrained=before, counts=after), "summary")
+def test_the_commands_name_the_version(tuned):
+    for text in (text_of(tuned.report.read_text(), "next"), summary_of(tuned)):
+        assert "fairops predict loans/1 new.csv --out decisions.csv" in text
 
-    assert "Who gains: no group" in summary
-    assert f"Who loses: favourable decisions fall for {FIRST} (60.0% to 30.0%)." in summary
-    assert "Fairness cost 6.0 points of accuracy: 74.0% for this model, against 80.0%" in summary
+
+def test_the_terminal_fits_one_screen_and_verbose_has_the_rest(tuned):
+    codes = np.arange(len(tuned.findings.held_out.rows))[:, None] % 18
+    many = regrouped(tuned, Groups(codes, ("race",), (tuple(f"race {n}" for n in range(18)),)))
+    verbose = summary_of(changed(many, settings={"verbose": True}))
+
+    assert max(len(terminal_of(each).splitlines()) for each in (tuned, many)) <= 32
+    assert "(lowest of 18)" in summary_of(many) and "From the front" not in summary_of(many)
+    assert verbose.count("selection rate, race") == 18 and "From the front" in verbose
+
+
+def test_the_terminal_shows_the_rates_that_the_limit_is_about(tuned):
+    limits = (Limit("false_negative_rate_difference", 0.2),)
+    terminal = summary_of(decided(tuned, (400, 500, 50, 500), (450, 500, 90, 500), limits=limits))
+
+    assert "false negative rate, Female 0.200" in terminal
+    assert "false negative rate, Male 0.100" in terminal and "selection rate, " not in terminal
+
+
+def test_levelling_down_is_told_with_the_verdict(tuned):
+    sizes, before = [(290, 600, 10, 400), (250, 400, 50, 600)], [(500, 100), (300, 60)]
+    for text in both(decided(tuned, *sizes, before=before)):
+        assert "Fairness cost 8.0 points of accuracy: 74.0%, against 82.0%" in text
+        assert "Approvals fall from 48.0% to 30.0%, and every group loses." in text
+
+
+def test_gains_and_losses_are_against_the_system_in_use(tuned):
+    outcome = decided(tuned, *EVEN, before=[(200, 50), (480, 200)], in_use=[(490, 260), (300, 50)])
+    summary = text_of(report_of(outcome), "summary")
+
+    assert "in use, approvals rise for Male (35.0% to 50.0%), and fall for Female (75.0%" in summary
+    assert "Its accuracy is 80.0%, against 74.0% for the system in use." in summary
+
+
+def test_a_chosen_baseline_has_one_accuracy_and_no_cost(tuned):
+    found = {"chosen": replace(tuned.findings.chosen, method="baseline")}
+    outcome = decided(tuned, *EVEN, before=[(450, 90)] * 2, findings=found, loss_optimism=0.006)
+    for text in both(outcome):
+        assert "fairness cost nothing. Its accuracy is 79.4%" in text
+        assert re.findall(r"[Aa]ccuracy ([\d.% ]+) ", text) in (["79.4%"], ["0.794"])
+
+
+def test_the_most_approvals_are_not_set_against_a_model_with_no_limit(tuned):
+    for text in both(decided(tuned, *EVEN, objective=Objective("selection_rate"))):
+        assert "It approves 50.0%, with a bad rate of 20.0%." in text
+        assert "no limit" not in text.lower()
 
 
 def test_it_says_so_when_a_limit_is_met_by_widening_another_gap(tuned):
-    before = counts((480, 600, 40, 400), (320, 400, 60, 600))
-    after = counts((420, 600, 30, 400), (380, 400, 70, 600))
-    page = rendered(tuned, unconstrained=before, counts=after)
+    sizes = (7846, 10_000, 1000, 10_000), (7244, 10_000, 1600, 10_000)
+    page = report_of(decided(tuned, *sizes, before=[(7000, 1000), (7000, 1600)]))
 
-    assert f"rise for {SECOND} (38.0% to 45.0%)" in text_of(page, "summary")
-    assert "true positive rate differs by 25.0 points, up from 0.0." in text_of(page, "summary")
-    assert f"highest for {SECOND} and lowest for {FIRST}." in text_of(page, "summary")
-    assert "lowest true positive rate 0.000 0.250 wider" in text_of(page, "groups")
+    # The gap is the difference of the rates as they are printed.
+    assert "78.5%" in text_of(page, "groups") and "72.4%" in text_of(page, "groups")
+    assert "true positive rate by sex differs by 6.1 points, up from 0.0." in text_of(page)
 
 
 def test_a_ratio_that_worsens_is_told_though_every_difference_narrows(tuned):
-    before = counts((300, 500, 0, 500), (200, 500, 0, 500))
-    after = counts((60, 500, 0, 500), (20, 500, 0, 500))
-    summary = text_of(rendered(tuned, unconstrained=before, counts=after), "summary")
+    outcome = decided(tuned, (60, 500, 0, 500), (20, 500, 0, 500), before=[(300, 0), (200, 0)])
 
-    assert "the demographic parity ratio (0.667 to 0.333)" in summary
+    assert "has a ratio of 33%, down from 67%" in text_of(report_of(outcome), "summary")
+
+
+def test_a_protected_column_gets_one_line(tuned):
+    outcome = decided(tuned, *EVEN)
+    held = outcome.findings.held_out
+    codes = (np.arange(2000) % 4 < np.where(held.decisions, 1, 2)).astype(int)
+    race = Groups(codes[:, None], ("race",), (("White", "Black"),))
+    for text in both(regrouped(outcome, held.rows.groups, protected=race)):
+        assert "By race, which has no limit, Black is approved at 0.56 times the rate of" in text
+
+
+def test_strata_and_tiers_get_one_picture_and_the_worst_is_named(tuned):
+    outcome = decided(tuned, *EVEN)
+    held, position = outcome.findings.held_out, np.arange(2000)
+    groups = replace(held.rows.groups, strata=position % 2, stratum_names=("care", "sales"))
+    is_best = (position % 4 < 2) & ((position % 2 == 0) | (position >= 1000))
+    passes = np.array([held.decisions & is_best, held.decisions])
+    outcome = regrouped(outcome, groups, passes=passes, within="job")
+    page = report_of(outcome)
+
+    assert page.count('class="forest"') == 1
+    assert "sales, tier 1 Female 0.0%, Male 25.0% 25.0" in text_of(page, "parts")
+    assert "care, tier 2 Female 50.0%, Male 50.0% 0.0" in text_of(page, "parts")
+    for text in both(outcome):
+        assert "where job is sales, at the cut-off of tier 1" in text and "violated" in text
 
 
 def test_what_is_undefined_stays_so(tuned):
-    nobody = counts((0, 90, 0, 500), (0, 300, 0, 200))
-    page = rendered(
-        tuned,
-        verdict="inconclusive",
-        limits=(Limit.parse("equalized_odds_ratio>=0.8"),),
-        objective=Objective("expected_cost", 2),
-        counts=nobody,
-        unconstrained=nobody,
-    )
+    limits, objective = (Limit.parse("equalized_odds_ratio>=0.8"),), Objective("expected_cost", 2)
+    outcome = decided(tuned, (0, 90, 0, 500), (0, 300, 0, 200), limits=limits, objective=objective)
+    page = report_of(outcome)
 
     assert "is undefined on these rows" in text_of(page, "summary")
-    assert not re.search(r"\bnan\b", page, re.IGNORECASE)
+    assert not re.search(r"\bnan\b", page + summary_of(outcome), re.IGNORECASE)
+
+
+def test_a_rate_of_a_few_people_is_printed_nowhere(tuned):
+    limits = (Limit("equal_opportunity_difference", 0.15),)
+    outcome = decided(tuned, (3, 7, 100, 500), (400, 500, 100, 500), limits=limits)
+    page = report_of(outcome)
+
+    assert "The figures are withheld" in text_of(page, "summary") and 'class="gauge"' not in page
+    assert "Not shown: 1 group with fewer than 10 such people" in text_of(page, "groups")
+    assert "Female 507 20.3% 20.3%" in text_of(page, "groups")
+    assert not re.search(r"42\.9|37\.1|0\.429|0\.371", text_of(page) + summary_of(outcome))
 
 
 def test_it_holds_no_rare_value_path_or_password(tuned):
     failure = "Cannot open /home/ann/secret/fit.bin at postgresql://ann:hunter2@db/x"
     failed = Trial("adversarial", 0, {}, (), 1.0, failure)
-    page = rendered(
-        tuned,
-        settings={
-            "cluster": "tcp://ann:hunter2@scheduler",
-            "expectations": "/home/ann/suites",
-            "merge": (f"origin={RARE}=>=1+1",),
-            "drop_rows": {"origin": {"values": [RARE]}},
-        },
-        findings={"trials": (*tuned.findings.trials, failed)},
-    )
+    settings = {
+        "cluster": "tcp://ann:hunter2@scheduler",
+        "expectations": "/home/ann/suites",
+        "merge": (f"origin={RARE}=>=1+1",),
+        "drop_rows": {"origin": {"values": [RARE]}},
+    }
+    trials = (*tuned.findings.trials, failed)
+    page = report_of(changed(tuned, settings=settings, findings={"trials": trials}))
 
-    assert "adversarial, 1 trial: Cannot open fit.bin" in text_of(page)
+    assert "adversarial, 1 trial failed: Cannot open fit.bin" in text_of(page)
     assert "Source loans.csv" in text_of(page)
     assert "Drop rows by origin" in text_of(page)
     for private in (RARE, "hunter2", "/home/ann", str(tuned.report.parents[1])):
         assert private.lower() not in page.lower()
-
-
-def test_the_plot_puts_the_chosen_model_where_its_figures_say(tuned):
-    plot, chosen = front.overview(tuned.findings), tuned.findings.chosen
-    across = (plot.chosen.x - plot.x.start) / (plot.x.end - plot.x.start)
-    up = (plot.chosen.y - plot.y.start) / (plot.y.end - plot.y.start)
-    accuracy = np.trace(chosen.counts.overall) / chosen.counts.rows
-
-    assert across * plot.x.high == pytest.approx(chosen.gap, abs=1e-3)
-    assert plot.y.low + up * (plot.y.high - plot.y.low) == pytest.approx(accuracy, abs=1e-3)
-    assert plot.allowed == 0.15
-    assert plot.x(0.15) < plot.unconstrained.x
-    assert len(plot.ladder) == len(tuned.findings.ladder)
-
-
-def test_only_a_column_that_the_model_uses_drives_it(tuned):
-    class ByIncome:
-        reads_group = False
-
-        def margin(self, inputs):
-            return inputs.matrix[:, 0] - np.median(inputs.matrix[:, 0])
-
-    model = replace(tuned.model, rule=ByIncome())
-    first, *others = find_drivers(model, tuned.dataset.development).ranked
-
-    assert (first.column, first.changed) == ("income", pytest.approx(0.5, abs=0.04))
-    assert {driver.changed for driver in others} == {0}
-
-
-@pytest.mark.parametrize("largest", [0, 0.003, 0.049, 0.26, 0.71, 1])
-def test_an_axis_holds_its_values_under_distinct_labels(largest):
-    axis = Axis.from_zero([largest, np.nan])
-
-    assert axis.holds(largest)
-    assert len({axis.label(tick) for tick in axis.ticks}) == len(axis.ticks) >= 3
 
 
 def test_a_stopped_run_says_what_to_mend_and_names_no_tiny_group(store):

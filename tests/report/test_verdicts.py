@@ -8,37 +8,46 @@ import pytest
 
 from fairops.errors import NoModelError
 from fairops.evidence.outlook import Outlook
+from fairops.fairness.bounds import bound_limits
+from fairops.fairness.counts import Counts
 from fairops.fairness.groups import Groups
-from fairops.fairness.limits import Limit
+from fairops.fairness.limits import METRICS, Limit
 from fairops.fairness.objective import Objective
 from fairops.population.dataset import Coverage, Giveaway
-from fairops.report.front import overview
+from fairops.report.gauges import gauges
 from fairops.report.remedies import remedies
 from fairops.report.run import render_no_model, render_stopped
 from fairops.selection.candidates import Trial
 
 from .reading import (
+    both,
     changed,
-    counts,
     cross_fitted,
+    decided,
     regrouped,
     report_of,
     summary_of,
     text_of,
-    uncertified,
 )
 
 ASSURANCE = re.compile(
     r"limits? (still )?(holds?|(is|are|was|were) (kept|met))\b|\b(keeps?|kept|meets|met|within) "
-    r"(its |the |every |')(limit|\w+_)|(?<!not )(?<!is )\bcertified\b|Bound inside the limit",
+    r"(its |the |every |')(limit|\w+_)|(?<!not )(?<!is )\bcertified\b|(?-i:Kept)",
     re.IGNORECASE,
 )
+JARGON = re.compile(r"cross-fitted|sealed|caution|\blook \d|\brung|ladder|refute|\bbounds?\b")
 DOUBTS = {
-    "inside its limit": ("inconclusive", counts((800, 1000, 0, 1000), (790, 1000, 0, 1000))),
-    "too few": ("inconclusive", counts((40, 50, 0, 50), (32, 50, 0, 50))),
-    "outside": ("inconclusive", counts((40, 50, 0, 50), (22, 50, 0, 50))),
-    "broken": ("violated", counts((40, 50, 0, 50), (5, 50, 0, 50))),
+    "inside its limit": ("inconclusive", (800, 1000, 0, 1000), (790, 1000, 0, 1000)),
+    "too few": ("inconclusive", (40, 50, 0, 50), (32, 50, 0, 50)),
+    "outside": ("inconclusive", (40, 50, 0, 50), (22, 50, 0, 50)),
+    "broken": ("violated", (80, 100, 0, 100), (10, 100, 0, 100)),
 }
+
+
+def doubted(tuned, doubt, **changes):
+    verdict, *sizes = DOUBTS[doubt]
+    found = {"ladder": (), "certified": (), **changes.pop("findings", {})}
+    return decided(tuned, *sizes, verdict=verdict, findings=found, **changes)
 
 
 def assurances(text):
@@ -56,28 +65,33 @@ def test_a_certified_report_and_summary_do_assure(tuned):
 @pytest.mark.parametrize("evidence", [lambda outcome: outcome, cross_fitted], ids=["sealed", "all"])
 @pytest.mark.parametrize("doubt", DOUBTS)
 def test_no_uncertified_report_or_summary_says_that_a_limit_holds(tuned, doubt, evidence):
-    verdict, found = DOUBTS[doubt]
-    outcome = evidence(uncertified(tuned, verdict, counts=found, looks=3))
+    verdict, outcome = DOUBTS[doubt][0], evidence(doubted(tuned, doubt, looks=3))
     page, terminal = report_of(outcome), summary_of(outcome)
 
     assert "proxy" in [gate.name for gate in tuned.gates.gates if gate.status == "warning"]
     assert assurances(text_of(page)) == assurances(terminal) == []
     assert text_of(page, "summary").startswith(f"Not certified: {verdict}")
     assert f"Not certified: {verdict}." in terminal
-    assert "look 3" in text_of(page, "summary") and "look 3" in terminal
-    assert 'class="zone"' not in page and 'class="star"' not in page
-    assert "status good" not in page.partition('id="gates"')[0]
+    assert all("tested 3 runs" in text and not JARGON.search(text) for text in both(outcome))
+    assert 'class="zone"' not in page and "status good" not in page and "Reviewed" not in page
     first_step = terminal.partition("Next: 1. ")[2].partition(".")[0]
     assert "promote" not in terminal and "<code>" not in text_of(page)
     assert f"What to do next {first_step}" in text_of(page) and first_step
 
 
-def test_an_uncertified_models_point_reaches_past_the_limit_to_its_bound(tuned):
-    findings = uncertified(tuned, "violated", counts=DOUBTS["broken"][1]).findings
-    plot = overview(findings)
-
-    assert plot.chosen.x < plot.x(0.15) < plot.reach <= 100
-    assert plot.reach == pytest.approx(plot.x(findings.certificate.evidence[0].bound), abs=0.11)
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_gauges_interval_lies_past_the_limit_just_when_it_is_refuted(metric):
+    rng, refuted = np.random.default_rng(0), set()
+    for value in np.linspace(0.02, 0.98, 25):
+        limit = Limit(metric, value)
+        tables = rng.integers(10, 200, (3, 2, 2))
+        counts = Counts.of(tables.sum(axis=0), [tables])
+        (evidence,) = bound_limits([limit], counts, 0.95)
+        (gauge,) = gauges(evidence, counts, 0.95)
+        assert limit.gap(gauge.best) <= limit.gap(gauge.estimate) <= limit.gap(gauge.bound)
+        assert limit.admits(gauge.best) != evidence.refuted or abs(gauge.best - value) < 0.001
+        refuted.add(evidence.refuted)
+    assert refuted == {True, False}
 
 
 def test_a_run_with_no_model_says_why_and_what_was_tried(tuned):
@@ -89,18 +103,19 @@ def test_a_run_with_no_model_says_why_and_what_was_tried(tuned):
     text = text_of(render_no_model(*run, [replace(first, candidates=barred), failed], error))
 
     assert "Not certified: no model" in text and "No candidate may be used." in text
-    assert "Not eligible, because" in text and "1 trial: Cannot open fit.bin" in text
+    assert "Not eligible, because" in text and "1 trial failed: Cannot open fit.bin" in text
     assert "/home/ann" not in text
     assert assurances(text) == assurances(text_of(render_stopped(*run))) == []
 
 
-def test_both_say_which_evidence_was_used(tuned):
-    for told in (lambda outcome: text_of(report_of(outcome), "summary"), summary_of):
-        assert "The evidence is sealed rows" in told(tuned)
-        assert "approximate" not in told(tuned)
-        assert "approximate, and checked by simulation" in told(cross_fitted(tuned))
-        assert "sealed" not in told(cross_fitted(tuned))
-    assert "ladder" not in text_of(report_of(cross_fitted(tuned)))
+def test_only_the_appendix_needs_the_words_for_the_evidence(tuned):
+    for outcome in (tuned, cross_fitted(tuned)):
+        is_sealed = outcome is tuned
+        appendix = text_of(report_of(outcome), "appendix")
+        assert ("The evidence is sealed rows" in appendix) == is_sealed
+        assert ("approximate, and checked by simulation" in appendix) != is_sealed
+        for text in both(outcome):
+            assert not JARGON.search(text) and ("with about 95%" in text) != is_sealed
 
 
 SHORT = Outlook(4000, 9000, ("demographic_parity_difference<=0.2",))
@@ -128,11 +143,8 @@ ENOUGH = replace(SHORT, rows_needed=1000)
     ],
 )
 def test_only_a_remedy_that_can_work_is_offered(tuned, doubt, outlook, settings, offered):
-    verdict, found = DOUBTS[doubt]
     model = replace(tuned.model, directions=(("income", "increasing"),))
-    outcome = uncertified(
-        tuned, verdict, counts=found, outlook=outlook, settings=settings, findings={"model": model}
-    )
+    outcome = doubted(tuned, doubt, outlook=outlook, settings=settings, findings={"model": model})
     given = remedies(outcome.settings, outcome.findings, "loans/1")
 
     assert len(given) == len(offered)
@@ -142,27 +154,26 @@ def test_only_a_remedy_that_can_work_is_offered(tuned, doubt, outlook, settings,
 def test_a_lone_score_that_breaks_the_limit_is_explained_as_a_cut_off(tuned):
     schema = replace(tuned.model.schema, features=tuned.model.schema.features[:1])
     model = replace(tuned.model, schema=schema, directions=(("income", "increasing"),))
-    outcome = uncertified(tuned, "violated", counts=DOUBTS["broken"][1], findings={"model": model})
+    outcome = doubted(tuned, "broken", findings={"model": model})
 
     assert "With income alone, held to its direction, a rule is a single" in summary_of(outcome)
 
 
 @pytest.mark.parametrize(("small_groups", "helps"), [(1, False), (3, True)])
 def test_pooling_is_offered_only_where_it_makes_a_larger_group(tuned, small_groups, helps):
-    found = counts(*[(400, 500, 0, 500)] * 2, *[(16, 20, 0, 20)] * small_groups)
-    findings = uncertified(tuned, counts=found, outlook=SHORT).findings
+    sizes = *[(400, 500, 0, 500)] * 2, *[(16, 20, 0, 20)] * small_groups
+    findings = decided(tuned, *sizes, verdict="inconclusive", outlook=SHORT).findings
 
     assert ("--pool-below" in str(remedies(tuned.settings, findings, "loans/1"))) == helps
 
 
-def test_with_two_limits_the_ladder_names_the_one_that_failed(tuned):
-    limits = Limit("demographic_parity_difference", 0.15), Limit("equal_opportunity_ratio", 0.9)
+def test_with_two_limits_the_search_names_the_one_that_failed(tuned):
     first = tuned.findings.ladder[0]
-    passed = first.evidence[0]
-    rung = replace(first, evidence=(passed, replace(passed, limit=limits[1], bound=0.89996)))
-    outcome = uncertified(tuned, limits=limits, findings={"ladder": (rung,)})
+    failed = replace(first.evidence[0], limit=Limit("equal_opportunity_ratio", 0.9), bound=0.8999)
+    rung = replace(first, evidence=(first.evidence[0], failed))
+    text = text_of(report_of(changed(tuned, findings={"ladder": (rung,)})))
 
-    assert "0.89996 Failed Equal opportunity ratio of at least 0.9" in text_of(report_of(outcome))
+    assert "none passed, and the next failed on equal opportunity ratio." in text
 
 
 def test_a_limit_against_a_coded_reference_is_worded_as_one_sided(tuned):
@@ -173,7 +184,7 @@ def test_a_limit_against_a_coded_reference_is_worded_as_one_sided(tuned):
     assert "may fall more than 15 percentage points below that of sex = 1." in summary
     assert "exceed another" not in summary
     assert "rise for sex = 1 (" in summary or "rise for sex = 2 (" in summary
-    assert "only groups that fall below sex = 1" in summary_of(outcome)
+    assert "only groups worse off than sex = 1" in summary_of(outcome)
 
 
 def test_what_the_verdict_does_not_cover_stands_beside_it(tuned):
@@ -193,16 +204,13 @@ def test_what_the_verdict_does_not_cover_stands_beside_it(tuned):
     )
     groups = Groups(codes, ("race",), (("White", "Other", "the pool"),))
     outcome = regrouped(tuned, groups, dataset={"coverage": (coverage,)})
-    page = report_of(outcome)
-    box = text_of(page.partition('class="verdict')[2].partition("</div>")[0])
 
-    for text in (box, summary_of(outcome)):
-        assert "not its members: Aleut, Sami and 1 more group, with 60 of the people" in text
-        assert f"unknown for 100 of the people tested ({100 / len(codes):.1%})" in text
-        assert f"Of them, {held.decisions[:100].mean():.1%} get" in text and "'Declined'" in text
-        assert "by a proxy is not one by the real groups" in text
-    for text in (text_of(page, "summary"), text_of(page, "card"), summary_of(outcome)):
-        assert "gives some people's race away: job for 45.0% of people." in text
+    for text in both(outcome):
+        assert "not its members: Aleut, Sami and 1 more group." in text
+        assert f"100 of the people tested, of whom {held.decisions[:100].mean():.1%} are" in text
+        assert "'Declined'" in text and "The real groups' gap can be much wider" in text
+        assert "gives race away: job for 45% of people." in text
+        assert "does not read sex or origin," in text
 
 
 def test_a_model_that_was_allowed_a_copy_of_the_group_is_not_called_blind(tuned):
@@ -210,7 +218,7 @@ def test_a_model_that_was_allowed_a_copy_of_the_group_is_not_called_blind(tuned)
     outcome = changed(tuned, dataset={"coverage": (coverage,)})
 
     for text in (text_of(report_of(outcome)), summary_of(outcome)):
-        assert "reads the group under another name: job." in text and "reads no" not in text
+        assert "reads the group under another name: job." in text and "does not read" not in text
 
 
 def test_under_weights_rates_are_weighted_and_people_are_counted(tuned):
@@ -221,17 +229,15 @@ def test_under_weights_rates_are_weighted_and_people_are_counted(tuned):
     rate = np.average(held.decisions[own], weights=weights[own])
     page = report_of(outcome)
 
-    assert re.search(rf"Female & Black {own.sum():,} \S+ \S+ {rate:.1%}", text_of(page, "groups"))
-    assert "weighted by w" in text_of(page, "summary")
+    assert re.search(rf"Female & Black {own.sum():,} \S+ {rate:.1%}", text_of(page, "groups"))
+    assert "weighted by w" in text_of(page, "groups")
 
 
 def test_the_share_asked_for_is_told_beside_the_share_given(tuned):
-    outcome = changed(tuned, objective=Objective(approve=0.3))
-    share = tuned.findings.held_out.decisions.mean()
+    text = text_of(report_of(changed(tuned, objective=Objective(approve=0.3))))
 
-    for text in (text_of(report_of(outcome), "summary"), summary_of(outcome)):
-        assert f"In all, {share:.1%} get a favourable decision" in text and "aims at 30%" in text
-    assert "Fairness and approving 30% together" in text_of(report_of(outcome))
+    assert f"Approved {tuned.findings.held_out.decisions.mean():.1%}" in text
+    assert "aims to approve 30%" in text and "Fairness and approving 30% together" in text
 
 
 def test_a_groups_name_cannot_steer_the_terminal(tuned):

@@ -1,11 +1,16 @@
+import re
+
 import numpy as np
 
 from fairops.config.settings import Settings
 from fairops.fairness.counts import count
 from fairops.fairness.groups import Groups
+from fairops.fairness.limits import Limit
 from fairops.fairness.objective import Objective
-from fairops.tracking.figures import figures, rows_of_ten_people
-from fairops.tracking.resuming import fingerprint
+from fairops.tracking.figures import figures, fold_figures, group_figures
+from fairops.tracking.runs import fingerprint
+
+LIMITS = (Limit("demographic_parity_difference", 0.1),)
 
 
 def counts_of(*sizes):
@@ -15,27 +20,33 @@ def counts_of(*sizes):
     return count(cells % 2 == 1, np.arange(len(cells)) % 3 == 0, groups), groups
 
 
-def keys(sizes, *siblings, fewest=10):
+def keys(*sizes):
     counts, groups = counts_of(*sizes)
-    others = [counts_of(*each)[0] for each in siblings]
-    return set(figures(counts, groups, Objective(), others, fewest))
+    return set(figures(counts, Objective(), LIMITS) | group_figures(counts, groups))
 
 
-def test_a_rate_of_fewer_than_ten_is_withheld_with_all_that_would_give_it_away():
-    ample = keys([(50, 50), (10, 10)])
-    assert {"true_positive_rate/g/b", "equal_opportunity_difference"} <= ample
+def test_a_rate_of_fewer_than_ten_is_withheld_with_the_gaps_that_are_read_from_it():
+    assert {"true_positive_rate/g/b", "equal_opportunity_difference"} <= keys((50, 50), (30, 30))
 
-    few_favourable = keys([(50, 50), (30, 9)])
-    assert not [key for key in few_favourable if "positive" in key or key.startswith("equal")]
+    few_favourable = keys((50, 50), (30, 9))
+    assert not [
+        key for key in few_favourable if key.startswith(("true_positive_rate/g/b", "equal"))
+    ]
     assert {"selection_rate/g/b", "demographic_parity_ratio"} <= few_favourable
-    assert keys([(50, 50), (5, 4)]) == {"accuracy", "balanced_accuracy", "selection_rate"}
-    assert keys([(50, 50), (10, 10)], [(50, 50), (30, 9)]) == few_favourable
+    assert not [key for key in keys((50, 50), (5, 4)) if re.search("/b|parity|equal", key)]
 
 
-def test_the_floor_counts_people():
-    people = np.repeat(np.arange(100), [12] * 5 + [2] * 95)
-    assert rows_of_ten_people(people) == 5 * 12 + 4 * 2 + 1
-    assert "selection_rate/g/b" not in keys([(200, 200), (30, 30)], fewest=69)
+def test_what_one_fold_cannot_give_exactly_no_fold_gives():
+    def keys_of_folds(second):
+        (first, groups), (other, _) = counts_of((50, 50), (30, 30)), counts_of((50, 50), second)
+        one, two = map(set, fold_figures([first, other], groups, Objective(), LIMITS))
+        assert one == two
+        return one
+
+    assert "true_positive_rate/g/a" in keys_of_folds((30, 30))
+    assert not [key for key in keys_of_folds((30, 9)) if re.search("positive|equal", key)]
+    assert "selection_rate/g/a" in keys_of_folds((30, 9))
+    assert keys_of_folds((5, 4)) == {"accuracy"}
 
 
 def test_a_setting_added_later_changes_no_fingerprint_while_it_has_its_default():

@@ -31,7 +31,9 @@ def test_the_chosen_run_has_the_chosen_candidate_s_metrics_and_fold_models(tuned
     (chosen,) = all_runs("tags.chosen = 'true'")
     client, dataset, found = open_store(), tuned.dataset, chosen.data.metrics
     candidate = tuned.findings.chosen
-    assert [found["accuracy"], found[GAP]] == pytest.approx([1 - candidate.loss, candidate.gap])
+    assert [found["accuracy"], found[GAP]] == pytest.approx(
+        [1 - candidate.loss, candidate.gap], abs=5e-5
+    )
 
     decided = []
     for output in chosen.outputs.model_outputs:
@@ -45,7 +47,9 @@ def test_the_chosen_run_has_the_chosen_candidate_s_metrics_and_fold_models(tuned
         )
         decided.append(rows.assign(good=model.predict(rows)["decision"] == "good"))
     assert len(decided) == 3
-    assert np.ptp(pd.concat(decided).groupby("sex")["good"].mean()) == pytest.approx(found[GAP])
+    assert np.ptp(pd.concat(decided).groupby("sex")["good"].mean()) == pytest.approx(
+        found[GAP], abs=5e-5
+    )
 
 
 def test_the_chart_has_the_whole_front_and_nothing_in_it_beats_a_point_of_the_front(tuned):
@@ -56,10 +60,15 @@ def test_the_chart_has_the_whole_front_and_nothing_in_it_beats_a_point_of_the_fr
 
     rivals = [(dot.data.metrics["accuracy"], dot.data.metrics[GAP]) for dot in dots]
     eligible = [c for trial in tuned.findings.trials for c in trial.candidates if not c.barred]
-    rivals += [(1 - candidate.loss, candidate.gap) for candidate in eligible]
+    rivals += [(round(1 - candidate.loss, 4), round(candidate.gap, 4)) for candidate in eligible]
     for dot in front:
         lead = (np.array(rivals) - (dot.data.metrics["accuracy"], dot.data.metrics[GAP])) * (1, -1)
         assert not ((lead > -1e-12).all(axis=1) & (lead > 1e-12).any(axis=1)).any()
+
+    points = {int(dot.data.tags["point"]): dot for dot in dots if "certified" in dot.data.tags}
+    for number, point in enumerate(tuned.findings.certified, 1):
+        assert f"point {number}: {point.candidate.title}" in points.pop(number).info.run_name
+    assert not points and all(round(value, 4) == value for dot in rivals for value in dot)
 
     colours = [(dot.data.tags, dot.data.tags["mlflow.runColor"]) for dot in dots]
     for tags, colour in colours:
@@ -101,10 +110,11 @@ def test_the_registered_model_is_a_logged_model_that_mlflow_can_evaluate(tuned):
     assert logged.artifact_location == open_store().get_model_version("loans", 1).source
 
     sealed = loans().iloc[tuned.dataset.sealed.positions]
+    decided = mlflow.pyfunc.load_model("models:/loans@champion").predict(sealed)["decision"]
     with mlflow.start_run(experiment_id=experiment()):
         evaluated = mlflow.models.evaluate(
-            "models:/loans@champion",
-            sealed,
+            data=sealed.assign(decision=decided.to_numpy()),
+            predictions="decision",
             targets="repaid",
             model_type="classifier",
         )

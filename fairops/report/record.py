@@ -1,4 +1,4 @@
-"""The model card's record of settings and versions."""
+"""The report's record of settings and versions."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ from .wording import counted
 # Listed, so that a new setting that holds a path, an address or a row's value stays out.
 _ALWAYS = (
     *("target", "favourable", "sensitive", "limit", "confidence", "objective", "evidence"),
-    *("directions", "folds", "seed"),
+    *("unlabelled", "directions", "folds", "seed"),
 )
 _IF_SET = (
     *("intersect", "protected", "pool_below", "drop", "categorical", "allow_feature", "person"),
     *("time", "sealed_share", "cost_ratio", "allow_sensitive_at_predict", "allow_randomised"),
     *("approve", "reference", "weight", "increasing", "decreasing", "free", "incumbent"),
     *("lower_is_better", "features", "methods", "learners", "trials", "time_budget"),
+    *("within", "renew"),
 )
 _LIBRARIES = ("numpy", "scipy", "lightgbm", "torch", "optuna", "great-expectations", "mlflow")
 
@@ -35,6 +36,7 @@ def shown_settings(settings: Settings) -> dict[str, str]:
         "keep_rows": [f"by {column}" for column in settings.keep_rows],
         "drop_rows": [f"by {column}" for column in settings.drop_rows],
         "missing": _given(settings.missing, "code"),
+        "code": _given(settings.code, "code"),
         "merge": _given(settings.merge, "spelling"),
         "keep_group": _given(settings.keep_group, "group"),
         "gates": [f"{gate} changed" for gate in settings.gates],

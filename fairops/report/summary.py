@@ -1,0 +1,256 @@
+"""What stands beside a run's verdict, on the report's first page and in the terminal alike."""
+
+from __future__ import annotations
+
+import math
+import shlex
+from collections.abc import Iterator, Sequence
+
+from ..config.settings import Settings
+from ..fairness.rates import BAD, RATES, SELECTION
+from ..model.encoder import MIN_ROWS
+from ..model.model import Model
+from ..population.dataset import Coverage, Dataset
+from ..selection.findings import Findings
+from .groups import NOTABLE, Figures, Line, Panel, Side
+from .wording import (
+    Remark,
+    counted,
+    decimal,
+    group_name,
+    listed,
+    objective_figure,
+    objective_title,
+    percent,
+    points,
+    some,
+)
+
+_NAMED = 3
+_NEARLY_ALL = 0.9  # a column that tells the group of this share of people is the group
+_SAME_SHARE = 0.03  # a baseline this near to --approve differs only by the limit
+_STEADY = 30  # people; a smaller group's rate is too noisy to be called the lowest
+
+
+def price(figures: Figures) -> str:
+    """What the model costs in the objective and in approvals."""
+    model, objective, rival = figures.model, figures.objective, figures.rival
+    title, approved = objective_title(objective), percent(model.rate(SELECTION))
+    if not objective.needs_outcomes:
+        told = f"It approves {approved}, with a bad rate of {percent(model.rate(BAD))}"
+        if not rival:
+            return f"{told}."
+        theirs = (percent(rival.rate(rate)) for rate in (SELECTION, BAD))
+        return f"{told}, against {' and '.join(theirs)} for {rival.name}."
+    own = objective_figure(figures.value(model), objective)
+    if not rival:
+        needless = "It was trained with no limit, so fairness cost nothing. "
+        is_certified = figures.certificate.verdict == "certified"
+        return f"{needless * is_certified}Its {title} is {own}, and it approves {approved}."
+    against = f"{own}, against {objective_figure(figures.value(rival), objective)} for {rival.name}"
+    if rival is figures.incumbent:
+        return f"Its {title} is {against}. {_approvals(figures, rival)}"
+    cause = "Fairness" if figures.certificate.verdict == "certified" else "Aiming at the limit"
+    if objective.approve and abs(rival.rate(SELECTION) - objective.approve) > _SAME_SHARE:
+        cause += f" and approving {100 * objective.approve:.3g}% together"
+    if objective.higher_is_better:
+        lost = points(figures.value(rival), figures.value(model))
+        effect = f"cost {lost:.1f} points of {title}" if lost > 0 else f"cost no {title}"
+    else:
+        added = round(figures.value(model), 3) - round(figures.value(rival), 3)  # as printed
+        effect = f"added {decimal(added) if added > 0 else 'nothing'} to the {title}"
+    return f"{cause} {effect}: {against}. {_approvals(figures, rival)}"
+
+
+def _approvals(figures: Figures, rival: Side) -> str:
+    old, new = rival.rate(SELECTION), figures.model.rate(SELECTION)
+    if abs(change := points(new, old)) < NOTABLE:
+        return f"Approvals stay at about {new:.0%}."
+    panels = figures.panels(SELECTION)
+    all_lose = all(panel.lines and len(panel.moved(-1)) == len(panel.lines) for panel in panels)
+    moved = f"Approvals {'rise' if change > 0 else 'fall'} from {percent(old)} to {percent(new)}"
+    return f"{moved}{', and every group loses' * all_lose}."
+
+
+def gains_and_losses(figures: Figures) -> Iterator[Remark]:
+    if not (rival := figures.rival):
+        return
+    panels = figures.panels(SELECTION)
+    for panel in (panel for panel in panels if panel.lines):
+        by = f", by {panel.grouping}" * (len(panels) > 1)
+        shown = " of those that can be shown" * bool(panel.withheld)
+        gains, losses = panel.moved(1), panel.moved(-1)
+        moves = [
+            f"{verb} for {_moves(lines) if lines else f'no group{shown}'}"
+            for verb, lines in (("rise", gains), ("fall", losses))
+        ]
+        told = ", and ".join(moves) if gains or losses else f"barely move for any group{shown}"
+        yield Remark(f"Against {rival.name}{by},", f"approvals {told}.")
+
+
+def _moves(lines: Sequence[Line]) -> str:
+    told = [
+        f"{c.group} ({percent(c.rival.estimate)} to {percent(c.model.estimate)})" for c in lines
+    ]
+    return some(told, 2)
+
+
+def widened(figures: Figures) -> Iterator[Remark]:
+    """The gaps that no limit holds, and that are wider than the rival's."""
+    limits, counts = figures.certificate.limits, figures.model.counts
+    is_one_sided = any(reference is not None for reference in counts.references)
+    held = {(rate, each.form) for each in limits for rate in each.rates if not is_one_sided}
+    found = []
+    for rate in RATES.values() if figures.rival else ():
+        for panel in figures.panels(rate):
+            both = [line for line in panel.lines if line.people >= _STEADY]
+            pairs = [(c.rival.estimate, c.model.estimate) for c in both]
+            pairs = [pair for pair in pairs if not math.isnan(pair[0])]
+            if len(pairs) < 2:
+                continue
+            old, new = ((min(side), max(side)) for side in zip(*pairs, strict=True))
+            what = f"the {rate.title} by {panel.grouping}"
+            before, after = (points(high, low) for low, high in (old, new))
+            if after - before >= NOTABLE and (rate, "difference") not in held:
+                found.append(f"{what} differs by {after:.1f} points, up from {before:.1f}")
+            elif rate is SELECTION and (rate, "ratio") not in held and old[1] and new[1]:
+                before, after = (low / high for low, high in (old, new))
+                if points(before, after) >= NOTABLE:
+                    found.append(f"{what} has a ratio of {after:.0%}, down from {before:.0%}")
+    if found:
+        yield Remark("Not limited, and less equal:", f"{some(found, _NAMED)}.")
+
+
+def unlimited_groups(figures: Figures) -> Iterator[Remark]:
+    """One line for each protected column."""
+    for panel in figures.protected(SELECTION):
+        steady = Panel("", SELECTION, tuple(c for c in panel.lines if c.people >= _STEADY), 0)
+        if len(steady.lines) > 1 and (high := steady.extremes[1]).model.estimate:
+            low = steady.extremes[0]
+            ratio = low.model.estimate / high.model.estimate
+            yield Remark(
+                f"By {panel.grouping}, which has no limit,",
+                f"{low.group} is approved at {ratio:.2f} times the rate of {high.group}.",
+            )
+
+
+def not_covered(dataset: Dataset, figures: Figures) -> Iterator[Remark]:
+    """What the verdict's own sentence leaves to be said."""
+    certificate = figures.certificate
+    for position, coverage in enumerate(dataset.coverage):
+        by = coverage.grouping
+        if coverage.is_proxy:
+            yield Remark(
+                f"By {by}, the groups are estimates.", "The real groups' gap can be much wider."
+            )
+        if (reference := certificate.counts.reference(position)) is not None:
+            name = group_name(by, certificate.names[position][reference])
+            yield Remark(
+                f"By {by}, the limit is one-sided:",
+                f"it concerns only groups worse off than {name}.",
+            )
+        yield from _pooled(coverage, "group")
+        if coverage.unknown_rows:
+            people, rate = figures.unknown(position)
+            who = f"{people:,} of the people tested, of whom {percent(rate)} are approved"
+            spelt = some([repr(spelling) for spelling in coverage.unknown_spellings], _NAMED)
+            yield Remark(
+                f"By {by}, the group is unknown",
+                f"for {who if people else f'under {MIN_ROWS} of the people tested'}"
+                f"{f' (taken as unknown: {spelt})' * bool(spelt)}. No limit covers them.",
+            )
+    if strata := dataset.strata:
+        yield from _pooled(strata, "value")
+        blank = "is blank, or " * bool(strata.unknown_rows)
+        yield Remark(f"Where {strata.grouping} {blank}is new to the model,", "no limit applies.")
+    if certificate.looks > 1:
+        yield Remark(
+            f"These people have now tested {certificate.looks} runs.",
+            "The confidence is that of one: each adds to the chance of a false certificate.",
+        )
+
+
+def _pooled(coverage: Coverage, noun: str) -> Iterator[Remark]:
+    if coverage.pool:
+        named = [group_name(coverage.grouping, name) for name in coverage.pooled[:_NAMED]]
+        unnamed = coverage.pooled_groups - len(named)
+        named += [counted(unnamed, f"more {noun}" if named else noun)] * (unnamed > 0)
+        yield Remark(
+            f"By {coverage.grouping}, the limit covers a pool, and not its members:",
+            f"{listed(named)}.",
+        )
+
+
+def use_of_group(model: Model, dataset: Dataset) -> Iterator[Remark]:
+    """Never more blind than is true: leaving out the sensitive column does not hide the group."""
+    rule, read = model.rule, set(model.columns)
+    telling = {
+        coverage.grouping: [each for each in coverage.giveaways if each.column in read]
+        for coverage in dataset.coverage
+    }
+    copies = [each.column for own in telling.values() for each in own if each.share >= _NEARLY_ALL]
+    roles = ("sensitive", "protected")
+    unread = [r.column for r in dataset.readings if r.role in roles and r.column not in read]
+    blind = f"The model does not read {listed(unread, 'or')},"
+    if rule.reads_group:
+        yield Remark("The model reads each person's group", "when it decides.")
+    elif copies or not unread:
+        under = f"under another name: {listed(copies)}." if copies else "when it decides."
+        yield Remark("The model reads the group", under)
+    elif rule.estimates_group:
+        yield Remark(blind, "but it estimates the group from other columns, and adjusts for it.")
+    else:
+        yield Remark(blind, "though other columns can stand in for a group.")
+    if personal := [column for column in dataset.personal if column in read]:
+        yield Remark(f"It reads {listed(personal)},", "which a law or a policy may protect.")
+    for grouping, own in telling.items():
+        if own and not (rule.reads_group or copies):
+            told = [f"{each.column} for {each.share:.0%} of people" for each in own]
+            yield Remark(f"It does read what gives {grouping} away:", f"{some(told, _NAMED)}.")
+    if rule.randomised:
+        yield Remark(
+            "The model is randomised:",
+            "a repeatable draw picks which of several classifiers decides for each person.",
+        )
+
+
+def details(settings: Settings, findings: Findings) -> Iterator[Remark]:
+    """What is worth knowing of the model, and asks for no action."""
+    objective = findings.certificate.objective
+    if objective.approve:
+        aims = listed([f"{100 * share:.3g}%" for share in objective.shares])
+        yield Remark(
+            f"It aims to approve {aims}{', tier by tier' * bool(objective.tiers)}.",
+            "The share is not certified, and moves if the applicants change.",
+        )
+    if settings.objective == "auto" and objective.name == "balanced_accuracy":
+        yield Remark(
+            "Balanced accuracy is the mean of the accuracies on the two outcomes.",
+            "It is used since under 20% of rows have the rarer one.",
+        )
+
+
+def plainer(findings: Findings) -> Iterator[Remark]:
+    """What a points table would have cost, if the model is not one."""
+    if (cost := findings.card_cost) is not None and not math.isnan(cost):
+        objective = findings.certificate.objective
+        amount = f"{100 * cost:.1f} points of" if objective.higher_is_better else f"{cost:.3f} in"
+        told = f"about {amount}" if cost > 0.0005 else "next to nothing in"
+        yield Remark(
+            f"A points table would cost {told} {objective_title(objective)}:",
+            "add `--learners scorecard`.",
+        )
+
+
+def next_commands(version: str, findings: Findings, is_champion: bool = True) -> Iterator[str]:
+    """For a certified model, as they can be pasted."""
+    model = shlex.quote(version)
+    if not is_champion:
+        yield f"fairops promote {model}"
+    yield f"fairops predict {model} new.csv --out decisions.csv"
+    if findings.model.card:
+        yield f"fairops export {model} --format table --out points.csv"
+    if len(findings.certified) > 1:
+        yield f"fairops points {model}"
+    yield f"fairops check {model} new.csv"
+    yield f"fairops serve {model}"
