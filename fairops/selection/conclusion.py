@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..config.settings import Settings
@@ -125,9 +126,18 @@ def conclude(
         fold_counts=measured.fold_counts,
         folds=[problem.model(chosen.method, rule, tiers=chosen.tiers) for rule in measured.rules],
         history=shortlist.histories[chosen],
-        card_cost=None if chosen.is_card else shortlist.card_cost,
+        card_cost=_card_cost(chosen, eligible),
         incumbent=incumbent,
     )
+
+
+def _card_cost(chosen: Candidate, eligible: Sequence[Candidate]) -> float | None:
+    """Read off the scorecards' own front, at the chosen rule's gap."""
+    cards = front([c for c in eligible if c.is_card])
+    if chosen.is_card or not any(c.feasible for c in cards):
+        return None
+    gaps, losses = zip(*((c.gap, c.loss) for c in cards), strict=True)
+    return float(np.interp(chosen.gap, gaps, losses)) - chosen.loss
 
 
 def _without_estimate(chosen: Candidate, eligible: Sequence[Candidate]) -> Candidate | None:

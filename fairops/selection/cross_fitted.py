@@ -139,13 +139,13 @@ def cross_fitted_shortlist(
 
     ensembles = contending(everyone=False)
     search = _search(ensembles, problem, least_gain(eligible))
-    best, fairer, card = search.choose()
+    best, *fairer = search.choose()
     if not best.is_acceptable:
         # A method's own rules may end too soon, as where the training rows show no gap.
         # And a method that was too far behind to contend may now be the only one that is safe.
         ensembles = [_with_anchors(ensemble, problem) for ensemble in contending(everyone=True)]
         search = _search(ensembles, problem, least_gain(eligible))
-        best, fairer, card = search.choose()
+        best, *fairer = search.choose()
     if not best.is_useful:
         raise NoModelError(
             "No rule clearly beats a constant answer once its trials are averaged. Add features "
@@ -177,7 +177,6 @@ def cross_fitted_shortlist(
         measured,
         histories,
         _loss_optimism(chosen, [c for c in standings.values() if c.feasible]),
-        problem.goal.objective.loss(card.test.counts) - chosen.loss if card else None,
         tests,
         min(max(len(trials), FEWEST_CHOICES), MOST_CHOICES),
     )
@@ -211,10 +210,7 @@ def _best_few(standings: dict[Trial, Candidate]) -> list[list[Trial]]:
 
 
 def _contending(standings: dict[Trial, Candidate], everyone: bool) -> list[Trial]:
-    """The best few trials of each method that is near the best of all, or of every method.
-
-    The best scorecards always contend, so that their cost is known.
-    """
+    """The best few trials of each method that is near the best of all, or of every method."""
     few = _best_few(standings)
     leaders = [standings[own[0]] for own in few]
     # A baseline that keeps the limits by luck cannot be moved, so it sets no pace.
@@ -224,8 +220,10 @@ def _contending(standings: dict[Trial, Candidate], everyone: bool) -> list[Trial
         for own, leader in zip(few, leaders, strict=True)
         if everyone
         or not pace
-        or leader.is_card
-        or (leader.feasible and leader.loss <= min(pace) + _NEAR_METHOD * leader.resolution)
+        or (
+            leader.feasible
+            and leader.loss <= min(pace) + (_NEAR_METHOD + leader.is_card) * leader.resolution
+        )
         for trial in own
     ]
 

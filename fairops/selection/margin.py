@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -60,12 +60,6 @@ class Settled:
         return not self.is_useful, not self.test.is_safe, *self.merit
 
 
-class Picked(NamedTuple):
-    best: Settled
-    fairer: list[Settled]  # ever fairer, and each certified too
-    card: Settled | None  # the best scorecard that is safe
-
-
 @dataclass(frozen=True, eq=False)
 class MarginSearch:
     """The rules that contend, each with its scores on the same held-out rows."""
@@ -76,8 +70,8 @@ class MarginSearch:
     least_gain: float
     is_resample: bool = False
 
-    def choose(self) -> Picked:
-        """The best rule that is safe, else the likeliest to keep the limits."""
+    def choose(self) -> list[Settled]:
+        """The best safe rule and then ever fairer ones; else the likeliest to keep the limits."""
         each = self._each(None)
         best, optimism = self._best(each), None
         if best.test.is_safe:
@@ -87,8 +81,7 @@ class MarginSearch:
             optimism = search._optimism(replace(best, position=near.index(best)))
             each = self._each(optimism)
             best = self._best(each)
-        fairer = self._fairer(best, each, optimism) if best.is_acceptable else []
-        return Picked(best, fairer, self._best_card(each))
+        return [best, *self._fairer(best, each, optimism)] if best.is_acceptable else [best]
 
     def _fairer(self, best: Settled, each: list[Settled], optimism: Floats | None) -> list[Settled]:
         """Rules with ever narrower gaps, so safe that the error level holds whichever is picked."""
@@ -144,14 +137,10 @@ class MarginSearch:
     def _best(self, each: list[Settled]) -> Settled:
         """A scorecard wins unless another rule is better by a standard error."""
         best, objective = min(each, key=lambda own: own.rank), self.goal.objective
-        if (card := self._best_card(each)) is None or not card.is_useful:
-            return best
+        cards = [own for own in each if own.is_acceptable and self.contenders[own.position].is_card]
+        card = min(cards, key=lambda own: own.rank, default=best)
         behind = objective.loss(card.test.counts) - objective.loss(best.test.counts)
         return card if behind <= objective.resolution(best.test.counts) else best
-
-    def _best_card(self, each: list[Settled]) -> Settled | None:
-        cards = (own for own in each if own.test.is_safe and self.contenders[own.position].is_card)
-        return min(cards, key=lambda own: own.rank, default=None)
 
     def _settle(self, position: int, optimism: Floats | None) -> Settled:
         """The least cautious weights that are safe, else those with the least risk."""

@@ -15,7 +15,7 @@ from ..methods.base import Choice
 from ..model.rules import Inputs
 from ..population.dataset import Dataset
 from .averaging import Averaging
-from .candidates import Candidate, Served, Trial, candidates_of
+from .candidates import Candidate, Served, Trial
 from .cross_validation import measure_rules
 from .fit_cache import FitCache
 from .ladder import Ladder, build_ladder, climb
@@ -56,11 +56,8 @@ def sealed_shortlist(
         for c in ladder.members
     }
     histories = {c: fits[c.key].histories[0] for c in measured}
-    first = ladder.rungs[0]
-    cards = (c for c in candidates_of(trials) if c.is_card and c.barred is None)
-    card_cost = min((c.loss - first.loss for c in cards if c.gap <= first.gap), default=None)
     free = ladder.unconstrained, ladder.plain_card
-    return SealedShortlist(*free, rules, measured, histories, 0.0, card_cost, ladder)
+    return SealedShortlist(*free, rules, measured, histories, 0.0, ladder)
 
 
 def _fit_ladder(

@@ -44,7 +44,6 @@ class Shortlist(ABC):
     measured: Mapping[Candidate, Measured]  # the same, out of fold
     histories: Mapping[Candidate, Mapping[str, Sequence[float]]]
     loss_optimism: float  # by how much the choice among trials flatters the held-out loss
-    card_cost: float | None  # the best scorecard's loss, less the choice's
 
     @abstractmethod
     def scorer(self, problem: Problem, dataset: Dataset) -> Callable[[Candidate], Scored]:

@@ -27,7 +27,7 @@ def changed(one, other):
 
 
 def accuracy(model, people):
-    return np.mean(model.predict(people)[0] == people["repaid"])
+    return np.mean(np.array(model.predict(people)[0]) == people["repaid"])
 
 
 @pytest.mark.parametrize("learner", ["lightgbm", "scorecard"])
