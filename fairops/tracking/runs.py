@@ -1,10 +1,12 @@
-"""The MLflow run of one command: how it starts and ends."""
+"""The MLflow run of one command: how it starts, is resumed and ends."""
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from hashlib import sha256
 from typing import Any
 
 from mlflow import MlflowClient
@@ -13,7 +15,9 @@ from mlflow.entities import Run
 from .. import __version__
 from ..config.settings import Settings
 from ..errors import InputError
+from ..output.redaction import redact
 from ..population.dataset import Dataset
+from .artifacts import Folder
 from .client import ignoring
 from .family import (
     KIND_TAG,
@@ -22,23 +26,22 @@ from .family import (
     end,
     end_the_dead,
     ending_on_error,
+    is_alive,
+    search,
     this_process,
 )
 from .figures import metrics
 from .registry import require_may_register
-from .resuming import (
-    FINGERPRINT_TAG,
-    SEARCH_FORMAT,
-    SEARCH_TAG,
-    SETTINGS_FILE,
-    fingerprint,
-    run_to_resume,
-    stored_settings,
-)
 from .run_log import RunLog
 from .standing import as_json
 from .store import artifact_root, database, open_store
 
+SETTINGS_FILE = "settings.json"
+_FINGERPRINT_TAG = "fairops.fingerprint"
+# Raise it in a release that fits other trials, or on other folds, for the same settings.
+_SEARCH_TAG, _SEARCH_FORMAT = "fairops.search_format", "3"
+# These change no result. The data counts by its hash, wherever the file now lies.
+_INCIDENTAL = {"data", "expectations", "jobs", "cluster", "resume", "require_certified"}
 _LONGEST_NAME = 250  # of a run
 
 
@@ -67,7 +70,7 @@ def tune_run(settings: Settings, dataset: Dataset) -> Iterator[tuple[RunLog, boo
     client = open_store(create=True)
     end_the_dead(client)
     require_may_register(client, settings.name)
-    earlier = run_to_resume(client, settings, dataset.hash) if settings.resume else None
+    earlier = _run_to_resume(client, settings, dataset.hash) if settings.resume else None
     with _running(client, "tune", settings.name, earlier) as (run, logged):
         groups, limits = ", ".join(settings.sensitive), ", ".join(settings.limit)
         name = f"{settings.name} [{run.short_id}] by {groups}, {limits}"
@@ -133,7 +136,7 @@ def _running(
 def _log_inputs(
     run: RunLog, settings: Settings, dataset: Dataset, logged: Mapping[str, str]
 ) -> None:
-    stored = stored_settings(settings)
+    stored = _stored_settings(settings)
     run.attach({SETTINGS_FILE: as_json(stored)})
     run.log(
         metrics({"rows/total": dataset.total_rows, "rows/sealed": len(dataset.sealed)}),
@@ -145,10 +148,72 @@ def _log_inputs(
             "evidence": dataset.evidence,
             "data_hash": dataset.hash,
             "fairops.version": __version__,
-            SEARCH_TAG: SEARCH_FORMAT,
-            FINGERPRINT_TAG: fingerprint(settings, dataset.hash),
+            _SEARCH_TAG: _SEARCH_FORMAT,
+            _FINGERPRINT_TAG: fingerprint(settings, dataset.hash),
         },
     )
+
+
+def _stored_settings(settings: Settings) -> dict[str, Any]:
+    stored = {k: v for k, v in settings.model_dump(mode="json").items() if v not in (None, [], {})}
+    return _redacted(stored)
+
+
+def fingerprint(settings: Settings, data_hash: str) -> str:
+    """Defaults are left out, so that a setting added later changes no fingerprint."""
+    given = settings.model_dump(exclude_defaults=True)
+    own = {key: v for key, v in _essential(_stored_settings(settings)).items() if key in given}
+    return sha256(json.dumps([data_hash, own]).encode()).hexdigest()
+
+
+def _run_to_resume(client: MlflowClient, settings: Settings, data_hash: str) -> Run | None:
+    """The newest unfinished run that matches, else the model's newest run; None if it has none."""
+    runs = search(client, f"tags.`{_FINGERPRINT_TAG}` != ''")
+    runs = [run for run in runs if run.data.tags.get("model") == settings.name]
+    wanted = fingerprint(settings, data_hash)
+    matching = [run for run in runs if run.data.tags[_FINGERPRINT_TAG] == wanted]
+    run = next(iter([r for r in matching if r.info.status != "FINISHED"] or runs), None)
+    if run is None:
+        return None
+    if run.data.tags.get(_SEARCH_TAG) != _SEARCH_FORMAT:
+        raise InputError(
+            f"Cannot resume run {run.info.run_id}: fairops {run.data.tags.get('fairops.version')} "
+            "began it, and this release searches differently, so it cannot reach the same model. "
+            "Leave out --resume to start a new run. What that run stored stays as it is."
+        )
+    if run not in matching:
+        raise InputError(
+            f"Cannot resume run {run.info.run_id}: {_changes(client, run, settings, data_hash)}. "
+            "Put that back, or leave out --resume to start a new run."
+        )
+    # A notebook's own run stays open if the store failed while it was being ended.
+    is_own = run.data.tags[PROCESS_TAG] == this_process()
+    if run.info.status == "RUNNING" and not is_own and is_alive(run):
+        raise InputError(f"Run {run.info.run_id} is still going. Let it finish, or stop it first.")
+    return run
+
+
+def _redacted(stored: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: redact(v) if isinstance(v, str) else _redacted(v) if isinstance(v, dict) else v
+        for key, v in stored.items()
+    }
+
+
+def _essential(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in sorted(stored.items()) if key not in _INCIDENTAL}
+
+
+def _changes(client: MlflowClient, run: Run, settings: Settings, data_hash: str) -> str:
+    stored = json.loads(Folder.of_run(client, run.info.run_id).read(SETTINGS_FILE))
+    before, now = _essential(stored), _essential(_stored_settings(settings))
+    changes = ["the data has changed"] * (run.data.tags["data_hash"] != data_hash)
+    changes += [
+        f"{key} was {json.dumps(before.get(key))} and is now {json.dumps(now.get(key))}"
+        for key in before | now
+        if before.get(key) != now.get(key)
+    ]
+    return ", and ".join(changes)
 
 
 def _unlogged(params: Mapping[str, Any], logged: Mapping[str, str]) -> dict[str, Any]:
