@@ -15,7 +15,7 @@ commands = typer.Typer()
 
 @commands.command()
 def points(model: Newest, as_json: AsJson = False) -> None:
-    """List the models that a version's run certified, fairest first."""
+    """List the models that a version's run certified, with each limit's worst figures."""
     from ..tracking.points import points_of
     from ..tracking.store import open_store
     from ..tracking.versions import CHALLENGER, find

@@ -125,13 +125,14 @@ def print_models(models: Sequence[RegisteredModel], *, with_history: bool) -> No
 def print_beside(sides: dict[str, Json]) -> None:
     columns = [_figures(side) for side in sides.values()]
     table = _table("", *sides)
+    table.columns[0].no_wrap = True  # or a limit would be cut in the middle of a word
     for label in dict.fromkeys(label for column in reversed(columns) for label in column):
         table.add_row(label, *(column.get(label, "") for column in columns))
     out.print(table, "")
 
 
 def print_points(version: Version, points: Sequence[Json]) -> None:
-    out.print(f"The run of {version} certified these, the fairest first:", soft_wrap=True)
+    out.print(f"The run of {version} certified these, and chose the last:", soft_wrap=True)
     limits = [entry["limit"] for entry in points[0]["limits"]]
     table = _table("point", points[0]["objective"]["name"], *limits, "version")
     for point in points:

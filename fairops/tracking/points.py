@@ -41,7 +41,7 @@ class Point:
     """A model that its run certified.
 
     Attributes:
-        number: Its place among them, from 1, fairest first.
+        number: Its place among them, from 1. The one that the run chose is last.
         candidate: Its name in the report and the MLflow UI.
         certificate: Its own, with its objective and bounds on the held-out rows.
         version: Its version in the registry, or None if it has not been registered.
@@ -79,7 +79,7 @@ def certified_points(model: str) -> list[Point]:
             challenger.
 
     Returns:
-        The points, fairest first. An uncertified run has none.
+        The points, most cautious first. An uncertified run has none.
 
     Example:
         >>> [point.certificate.objective_value for point in certified_points("loans")]

@@ -36,10 +36,10 @@ Links = dict[str, str]
 VERDICTS, FRONT, TRIALS = "fairops-runs", "fairops-front", "fairops-trials"
 VIEW_TAG = "mlflow.sharedViewState."
 WORKFLOW = "workflowType=machine_learning"  # without it in a link, MLflow opens on its GenAI view
-ROLE_TAG = "role"  # chosen, front, ladder or trial. The first in that order is drawn on top.
+ROLE_TAG = "role"  # certified, chosen, front, ladder or trial: the order of the list
 WORST_GAP = "worst_gap"
 _WITH_VERDICTS = f"tags.`{KIND_TAG}` = 'tune'"
-_HOW_TO_READ = "Red is chosen, pale is off the front"  # the UI cuts a longer heading
+_HOW_TO_READ = "Red is chosen, black is certified"  # the UI cuts a longer heading
 _HOST = "127.0.0.1"
 _NO_RUN = {"Runs": f"#/experiments?{WORKFLOW}"}
 # MLflow's assistant runs commands and calls language models, and has no switch. And the page asks
@@ -64,7 +64,9 @@ def front_link(run: RunLog) -> str:
 def save_views(run: RunLog, certificate: Certificate) -> None:
     """Give a `tune` that has its verdict a view of its own, and make it the latest."""
     client, experiment, tune = run.client, run.experiment, f"tags.tune = '{run.short_id}'"
-    front = _chart(f"{tune} and tags.eligible = 'true'", certificate, ["front", "certified"])
+    front = _chart(
+        f"{tune} and tags.eligible = 'true'", certificate, ["front", "certified", "point"]
+    )
     trials = _chart(f"{tune} and tags.`{KIND_TAG}` = 'trial'", certificate, ["eligible"])
     _save(client, experiment, f"{FRONT}-{run.short_id}", f"Front of {run.short_id}", front)
     _save(client, experiment, FRONT, "Latest front", front)
