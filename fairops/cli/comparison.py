@@ -7,20 +7,11 @@ from typing import TYPE_CHECKING
 from rich import box
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
 from .terminal import figure
 
 if TYPE_CHECKING:
     from ..evidence.comparison import Comparison
-    from ..evidence.incumbent import IncumbentComparison
-
-
-def print_incumbent(incumbent: IncumbentComparison, console: Console) -> None:
-    print_comparison(incumbent.comparison, "incumbent", console)
-    opening = (incumbent.conclusion, f"bold {'green' if incumbent.found else 'yellow'}")
-    console.print(Text.assemble(opening, " ", " ".join([incumbent.grounds, *incumbent.notes])))
-    console.print()
 
 
 def print_comparison(comparison: Comparison, old: str, console: Console) -> None:

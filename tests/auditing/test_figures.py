@@ -196,7 +196,7 @@ def test_names_stay_text_in_the_terminal():
         (["--sensitive", "one"], "nothing to compare"),
         (["--sensitive", "id"], "has 600 groups"),
         (["--confidence", "95"], "write 95% as 0.95"),
-        (["--pool-below", "2"], "write 2% as 0.02"),
+        (["--pool-below", "2"], "--pool-below must be less than 0.5, not 2"),
         (["--score", "id"], "either a column of decisions"),
         (["--cutoff", "3"], "Name its column with --score"),
         (["--count", "one"], "--count takes a column of numbers"),

@@ -1,5 +1,6 @@
 """`tune --incumbent`, against a count by hand of the same rows."""
 
+from dataclasses import replace
 from io import StringIO
 
 import pytest
@@ -46,7 +47,8 @@ def test_the_conclusion_holds_on_other_people(challenged):
 
 def test_the_summary_and_the_report_give_the_conclusion(challenged):
     console = Console(file=StringIO(), width=300)
-    print_summary(challenged, console)
+    verbose = challenged.settings.model_copy(update={"verbose": True})
+    print_summary(replace(challenged, settings=verbose), console)
     for shown in (console.file.getvalue(), challenged.report.read_text()):
         assert "A model fairer than the incumbent and within 10 points" in shown
         assert "Who gains and loses a favourable decision" in shown
