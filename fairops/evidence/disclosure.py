@@ -101,7 +101,7 @@ def disclose_evidence(evidence: Evidence, counts: Counts) -> Evidence:
 
     parts = tuple(
         part._replace(**blurred(part, step))
-        for part, step in zip(evidence.parts, steps.T.ravel(), strict=False)
+        for part, step in zip(evidence.parts, steps.T.ravel().tolist(), strict=False)
     )
     if not parts:
         return replace(evidence, **blurred(evidence, steps.item()))
@@ -299,7 +299,8 @@ def _rounded(counts: Counts) -> Counts:
     found = np.concatenate(lines, axis=2)
     found = np.concatenate([found.sum(axis=1, keepdims=True), found[:, :-1]], axis=1)
 
-    exact, tallies = _bands(counts.unweighted.cells), {}
+    exact = _bands(counts.unweighted.cells)
+    tallies: dict[str, Any] = {}
     for name, own in _tallies(counts).items():
         bands = found if own is counts.unweighted.cells else _weighted(_bands(own), exact, found)
         favoured = bands[:-1].cumsum(axis=0)

@@ -15,6 +15,7 @@ import pandas as pd
 from ..evidence.disclosure import disclose_measure, disclose_value, rests_on_few
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
+from ..fairness.rates import Floats
 from ..output.palette import INK, METHOD_COLOURS, method_colour
 from ..output.redaction import redact
 from ..selection.candidates import Candidate, Trial, best_feasible, candidates_of, front
@@ -138,18 +139,14 @@ def front_figure(findings: Findings) -> Figure:
         axes.annotate(str(number), at, (0, 10), textcoords="offset points", ha="center", fontsize=8)
     if objective.needs_outcomes:
         draw([findings.unconstrained], marker="s", label="no limit", **ring)
-    star = {"fillstyle": "full", "label": "this model"}
+    star: dict[str, Any] = {"fillstyle": "full", "label": "this model"}
     if certificate.verdict != "certified":
         star = {"fillstyle": "none", "label": "this model,\nnot certified"}
     draw([findings.chosen], marker="*", markersize=15, color=INK, **star)
     axes.axvline(first.value, color=INK, linestyle="--", linewidth=1, label="limit")
 
-    for values, bound, is_reversed in zip(
-        np.transpose(seen), (axes.set_xlim, axes.set_ylim), (first.higher_is_better, 0), strict=True
-    ):
-        if (known := values[np.isfinite(values)]).size:
-            margin = max(0.08 * np.ptp(known), 0.002)
-            bound(sorted([known.min() - margin, known.max() + margin], reverse=bool(is_reversed)))
+    across_range, up_range = map(_range, np.transpose(seen))
+    axes.set(xlim=across_range[:: -1 if first.higher_is_better else 1], ylim=up_range)
     unit = "points" if first.form == "difference" else "%"
     across = wording.metric_title(first.metric)
     if len(limits) > 1:
@@ -165,6 +162,12 @@ def front_figure(findings: Findings) -> Figure:
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right center", frameon=False)
     return figure
+
+
+def _range(values: Floats) -> tuple[float, float]:
+    known = values[np.isfinite(values)].tolist() or [0, 1]
+    margin = max(0.08 * (max(known) - min(known)), 0.002)
+    return min(known) - margin, max(known) + margin
 
 
 def front_picture(findings: Findings) -> bytes:

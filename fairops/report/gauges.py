@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..evidence.wording import part_name
-from ..fairness.bounds import Evidence, clopper_pearson, gap_upper
+from ..fairness.bounds import Evidence, Part, clopper_pearson, gap_upper
 from ..fairness.constraints import Constraints
 from ..fairness.counts import Counts
 from ..fairness.limits import Limit, measure_parts
@@ -59,15 +59,13 @@ def gauges(
         if limits[own.limit] == limit:
             gaps[own.cut, own.stratum] = max(gaps[own.cut, own.stratum], least[own.rows].max())
     # Only the distance from the estimate is used, since it hardly moves with one person.
-    exact, found = measure_parts(limit.metric, counts), []
-    for part, (stratum, cut) in zip(shown.parts or [shown], np.ndindex(gaps.T.shape), strict=True):
-        margin = round(limit.gap(exact[cut, stratum]) - gaps[cut, stratum], 3)
+    exact, found = measure_parts(limit.metric, counts).tolist(), []
+    parts = shown.parts or (Part(None, None, shown.estimate, shown.bound),)
+    for part, (stratum, cut) in zip(parts, np.ndindex(gaps.T.shape), strict=True):
+        margin = round(limit.gap(exact[cut][stratum]) - float(gaps[cut, stratum]), 3)
         least_gap = np.maximum(limit.gap(part.estimate) - margin, 0) * (gaps[cut, stratum] > 0)
-        best = limit.gap(float(least_gap))
-        place = "" if isinstance(part, Evidence) else part_name(part, within)
-        found.append(
-            Gauge(part.estimate, part.bound, best, place, stratum + bool(counts.strata), cut)
-        )
+        where = part_name(part, within), stratum + bool(counts.strata), cut
+        found.append(Gauge(part.estimate, part.bound, limit.gap(float(least_gap)), *where))
     return found
 
 

@@ -239,9 +239,10 @@ class Figures:
 
         ours, people = shares(model, cut)
         theirs = shares(rival, -1)[0] if rival else [Share(*[math.nan] * 3)] * len(names)
+        reference = model.reference(at)
         lines = [
-            Line(wording.group_name(grouping, name), *found, group == model.reference(at))
-            for group, (name, *found) in enumerate(zip(names, people, ours, theirs, strict=True))
+            Line(wording.group_name(grouping, name), people[n], ours[n], theirs[n], n == reference)
+            for n, name in enumerate(names)
         ]
         shown = tuple(line for line in lines if not math.isnan(line.model.estimate))
         return Panel(grouping, rate, shown, len(names) - len(shown))

@@ -74,7 +74,7 @@ def coefficients(model: Model) -> list[Term]:
             return []
         design, own = network.design, weight * network.weights[0].ravel()
         slopes = own[: len(design.centre)] / design.spread
-        constant += weight * network.biases[0].item() - slopes @ design.centre
+        constant += weight * network.biases[0].item() - float(slopes @ design.centre)
         kinds = {_PER_UNIT: design.plain, _PER_LOG: design.logged, _MISSING: design.flagged}
         terms = [(int(position), kind) for kind, found in kinds.items() for position in found]
         for (position, kind), slope, centre in zip(terms, slopes, design.centre, strict=True):

@@ -39,7 +39,7 @@ def figures(counts: Counts, objective: Objective, limits: Sequence[Limit]) -> di
 
 def group_figures(counts: Counts, groups: Groups) -> dict[str, float]:
     """Each group's rates that may be stored, from exact counts."""
-    found = {}
+    found: dict[str, float] = {}
     for rate in RATES.values():
         tables = disclose_rates(counts, rate).tables
         for grouping, names, table in zip(

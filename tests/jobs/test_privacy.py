@@ -19,7 +19,7 @@ from fairops.model import file
 from fairops.model.encoder import MIN_ROWS
 from fairops.model.parts import BY_KIND
 from fairops.model.scorers import Trees
-from fairops.selection.candidates import candidates_of
+from fairops.selection.candidates import Candidate, candidates_of
 from tests.evidence.test_disclosure import readings
 from tests.jobs.runs import QUICK
 from tests.jobs.test_project import unpacked
@@ -162,6 +162,15 @@ def test_no_small_cell_can_be_read_or_subtracted_from_what_a_run_stores(store, s
     tables = [table for text in texts for table in tables_in(text)]
     assert all(map(small, exact[:-1])) and len(tables) > len(exact)
     assert [cell for table in tables for cell in small(table)] == []
+
+    # A resumed run chooses from the stored figures, so an unbroken one must have used the same.
+    results = [json.loads(text) for text in texts if text.startswith('{"candidates"')]
+    recalled = [Candidate.from_json(each) for result in results for each in result["candidates"]]
+    stored, used = (
+        sorted((c.title, c.loss, c.gain, c.gap, c.log_chance) for c in own)
+        for own in (recalled, candidates_of(findings.trials))
+    )
+    assert stored == used
 
     # A figure at full precision is a fraction, which gives its own counts back.
     numbers = np.array([float(n) for t in texts for n in re.findall(r"\b0\.\d{7,}", t)])
