@@ -50,7 +50,7 @@ def export(
         export_sql(version, out, dialect, table, keep or ())
         err.print(f"{version} as a query for {dialect} over {table}: {out}", soft_wrap=True)
         if not keep:
-            err.print("SQL promises no order of rows. Add --keep COL to have each row's key.")
+            err.print("The query gives no key to match its rows by. Add one with --keep COL.")
     else:
         export_table(version, out)
         err.print(f"{version} as a table of points: {out}", soft_wrap=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..errors import InputError
 from ..model.column import Column
@@ -26,7 +27,7 @@ from .reading import read_source, read_table, require_named
 
 _Unknowns = dict[tuple[str, str], list[np.ndarray]]  # rows, by column and treatment
 
-_BATCH = 50_000  # bounds the memory of a wide design
+_BATCH = 20_000  # bounds the memory of a wide design
 _SAMPLE = 10_000  # rows, evenly spaced, whose columns are compared with training's
 # Shifts, as shares of the rows, that are worth a note once chance is allowed for.
 _FAR_RATE, _FAR_COLUMN = 0.1, 0.2
@@ -59,6 +60,7 @@ def read_for(
     named = (*model.columns, *needed, *optional)
     table = read_source(source, named)
     require_named(table, (*model.columns, *needed))
+    pa.default_memory_pool().release_unused()  # the reader's buffers, which NumPy cannot reuse
     schema = model.schema
     rules = [rule for grouping in schema.groupings for rule in grouping.attributes]
     ranges = (rule for rule in (*rules, schema.label) if rule and rule.reads_numbers)
@@ -85,6 +87,7 @@ def decide_file(
     # Reading respells some cells, such as 12,0, so those to be copied get a pass of their own.
     kept = _as_written(path, model.columns, keep) if keep else None
     table = read_for(model, path, decimal=decimal, date_order=date_order)
+    pa.default_memory_pool().release_unused()
     answers, unknown, sample = [], _Unknowns(), []
     for start in range(0, max(len(table), 1), _BATCH):
         batch = table.iloc[start : start + _BATCH]

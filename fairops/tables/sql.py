@@ -56,7 +56,11 @@ def query_for(
     if clash := {each.casefold() for each in keep} & answers.keys():
         raise InputError(f"The output has its own {min(clash)!r}. Rename that column to keep it.")
     kept = {each: query.add("kept", _cell(each)) for each in keep}
-    select = query.select(kept | answers, exp.table_(name, *places[::-1], quoted=True, alias="t"))
+    source = exp.table_(name, *places[::-1], quoted=True, alias="t")
+    # With no key, only its place says whose a row is, and DuckDB's threads would shuffle them.
+    place = exp.Window(this=exp.RowNumber(), over="OVER")
+    order = [query.add("row", place)] if not keep and dialect in _MATERIALISING else []
+    select = query.select(kept | answers, source, order)
     try:
         text = select.sql(
             dialect, pretty=True, max_text_width=400, unsupported_level=ErrorLevel.RAISE
@@ -94,10 +98,11 @@ class _Query:
         self._values[name := f"{kind}_{len(self._values)}"] = step, value
         return exp.column(name)
 
-    def select(self, answers: dict[str, Sql], source: Sql) -> Sql:
+    def select(self, answers: dict[str, Sql], source: Sql, order: list[Sql]) -> Sql:
         last = max(step for step, _ in self._values.values())
         select = exp.select(*(exp.alias_(v, name, quoted=True) for name, v in answers.items()))
-        wanted, steps = list(answers.values()), []
+        select = select.order_by(*order) if order else select
+        wanted, steps = [*answers.values(), *order], []
         for step in range(last, -1, -1):
             names = {each.name for value in wanted for each in value.find_all(exp.Column)}
             own = {

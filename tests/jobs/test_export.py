@@ -54,7 +54,7 @@ def selected(database, query, frame):
     table = pd.DataFrame(
         found.fetchall(), columns=[each[0] for each in found.description], dtype=object
     )
-    return table.sort_values("id").drop(columns="id").to_dict("list")
+    return (table.sort_values("id").drop(columns="id") if "id" in table else table).to_dict("list")
 
 
 def predicted(model, frame):
@@ -114,7 +114,7 @@ def test_the_query_gives_predict_s_decision_points_tier_and_reasons(database, wi
     model = card(within, worded=within)
     frame, query = (
         awkward(model),
-        query_for(model, model.card, database[0], "applicants", ["id"], []),
+        query_for(model, model.card, database[0], "applicants", ["id"] * within, []),
     )
     assert len(model.card.bins.columns) >= 10
     assert selected(database, query, frame) == predicted(model, frame)
