@@ -10,6 +10,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -48,8 +49,8 @@ def choose_bins(
     """
     weights = np.ones(len(labels)) if weights is None else weights
     if len(labels) > _MOST_ROWS:
-        rows = np.random.default_rng(0).permutation(len(labels))[:_MOST_ROWS]
-        features, labels, weights = features.take(rows), labels[rows], weights[rows]
+        some = np.random.default_rng(0).permutation(len(labels))[:_MOST_ROWS]
+        features, labels, weights = features.take(some), labels[some], weights[some]
     fine = Bins(tuple(column for column in _fine_columns(features) if column.size > 1))
     if not fine.columns:
         return fine
@@ -68,11 +69,12 @@ def choose_bins(
             if column.amount is None:
                 partial = slope + curvature * effects.get(column.positions, 0.0)
                 sums = (np.bincount(own - span.start, v, column.size) for v in (partial, curvature))
-                cuts.append(_divisions(*sums))
+                cuts.append(_divisions(*map(np.asarray, sums)))
             else:
                 cuts.append(steps(column, int(np.median(own - span.start))))
-        targets = slope + curvature * scores
-        taken = _forward(fine, cuts, places, by_bin, curvature, targets, features.directions, keep)
+        held = np.array([column.positions in effects for column in fine.columns])
+        rows = _Quadratic(places, by_bin, curvature, slope + curvature * scores)
+        taken = _forward(fine, cuts, rows, features.directions, keep, held)
         columns = zip(fine.columns, cuts, taken, strict=True)
         bins = Bins(tuple(_coarse(*column) for column in columns if column[2]))
         if done < _ROUNDS:
@@ -255,17 +257,29 @@ def _divisions(slopes: Floats, curvatures: Floats) -> Floats:
     return (ranks[:, None] >= cuts).astype(float)
 
 
+class _Quadratic(NamedTuple):
+    """The rows' fine bins, and their loss to the second order."""
+
+    places: Ints  # by column and row
+    by_bin: sparse.csr_array  # the same, as indicators
+    curvature: Floats
+    targets: Floats  # the working responses, times the curvature
+
+
 def _forward(
     fine: Bins,
     cuts: Sequence[Floats],
-    places: Ints,
-    by_bin: sparse.csr_array,
-    curvature: Floats,
-    targets: Floats,
+    loss: _Quadratic,
     directions: Sequence[int],
     keep: Collection[int],
+    held: Bools,
 ) -> list[list[int]]:
-    """For each column, which of its `cuts` orthogonal least squares takes on the quadratic loss."""
+    """For each column, which of its `cuts` orthogonal least squares takes.
+
+    The columns of the last fit are `held` a place. The curvature lies where they cancel out, so
+    each alone looks weak, and weaker columns would crowd them out.
+    """
+    places, by_bin, curvature, targets = loss
     by_input = sparse.block_diag([sparse.coo_array(own.T) for own in cuts], format="csr")
     owner = np.repeat(np.arange(len(cuts)), [own.shape[1] for own in cuts])
     signs, is_cut = np.zeros(len(owner)), np.ones(len(owner), bool)
@@ -291,7 +305,8 @@ def _forward(
         if (is_owed := owed & ~is_in).any():
             best = int(np.where(is_owed[owner], gains, -np.inf).argmax())
         else:
-            gains[~is_open | (~is_in[owner] & (is_in.sum() >= MOST_COLUMNS))] = 0
+            placed = is_in | held
+            gains[~is_open | (~placed[owner] & (placed.sum() >= MOST_COLUMNS))] = 0
             if gains[best := int(gains.argmax())] < _WORTH:
                 return [np.flatnonzero(is_taken[owner == n]).tolist() for n in range(len(cuts))]
         number = owner[best]

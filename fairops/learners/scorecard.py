@@ -45,4 +45,4 @@ def regress(features: Features, targets: Floats, weights: Floats | None) -> Card
 
 
 def _card(bins: Bins, coefficients: Floats) -> Card:
-    return Card(bins, values_of(bins, coefficients), float(coefficients[-1]))
+    return Card(bins, np.asarray(values_of(bins, coefficients), float), float(coefficients[-1]))

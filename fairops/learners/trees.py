@@ -127,7 +127,7 @@ def _leaf_people(booster: Any, features: Features, people: Ints, rows: list[Ints
     if not shared.any() or min(own.min() for own in rows) > most:
         return rows
     leaves = booster.predict(features.matrix[shared], pred_leaf=True, num_threads=1)
-    sizes = []
+    sizes: list[Ints] = []
     for own, leaf in zip(rows, leaves.reshape(shared.sum(), -1).T, strict=True):
         doubtful = own[leaf] <= most
         pairs = np.sort(leaf[doubtful].astype(np.int64) * len(own_rows) + people[shared][doubtful])

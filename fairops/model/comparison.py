@@ -172,7 +172,7 @@ def with_reasons(
 
 def _series(model: Model, rows: Matrix, taken: set[str]) -> Iterator[Topic]:
     """Numbers whose names differ only in their digits, and that move together, are one reason."""
-    alike = defaultdict(dict[str, Matrix])
+    alike: dict[str, dict[str, NDArray[np.intp]]] = defaultdict(dict)
     for feature, values in zip(model.encoder.features, rows.T, strict=False):
         if feature.form == "number" and feature.column not in taken:
             ranks = np.searchsorted(np.sort(values), values)
@@ -243,7 +243,7 @@ def _settle(
         steps = np.append(order[_at(shares[order], _LEVELS)], order[-1])
         moves = heights[steps] > height(profile[None])
         moves[:-1] &= shares.max() <= 0.5  # a value that most have goes only as a last resort
-        ladder[np.ix_(moves, factor.positions)] = values[steps[moves]]
+        ladder[np.flatnonzero(moves)[:, None], factor.positions] = values[steps[moves]]
     heights = height(ladder)
     profile[:] = ladder[(heights > 0).argmax() if (heights > 0).any() else heights.argmax()]
 

@@ -155,7 +155,7 @@ class Forest:
                 new = reach(given, part, rows)
                 left = np.flatnonzero((leaf & new) == 0)
                 row = left // trees
-                found = self.value((first & last & new).take(left), left - row * trees)
+                found = self.value(np.asarray(first & last & new).take(left), left - row * trees)
                 change[rows] = np.bincount(row, found - values.take(left), len(leaf))
         return changes
 

@@ -98,7 +98,7 @@ def explain(
         for number in np.unique(numbers):
             topic, own = list(topics.items())[number]
             rows = np.flatnonzero((numbers == number) & (weights[number] > _NEGLIGIBLE))
-            leading = np.array(own)[alone[np.ix_(own, rows)].argmax(axis=0)]
+            leading = np.array(own)[alone[own][:, rows].argmax(axis=0)]
             each = zip(rows.tolist(), leading.tolist(), weights[number, rows].tolist(), strict=True)
             for row, leader, weight in each:
                 found[row].append(words.reason(topic, factors[leader], row, weight))
@@ -149,8 +149,8 @@ class _Trial:
     ) -> Matrix:
         """How far each margin moves towards the other decision, given the comparison's values."""
         moves = np.zeros(len(rows))
-        given = self.profiles[np.ix_(self.profile_of[rows], positions)]
-        changed = np.flatnonzero((self.rows[np.ix_(rows, positions)] != given).any(axis=1))
+        given = self.profiles[self.profile_of[rows, None], positions]
+        changed = np.flatnonzero((self.rows[rows[:, None], positions] != given).any(axis=1))
         for start in range(0, len(changed), _TRIED):
             self._checkpoint()
             some = changed[start : start + _TRIED]
@@ -215,7 +215,7 @@ class _Words:
             pairs = zip(typed[feature.column].tolist(), cells, strict=True)
             return [key and " ".join(str(cell).split()) for key, cell in pairs]
         values = replace(feature, fill=None, codes=None).encode(typed)
-        return np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload,no-any-return]
+        return np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
 
     def _say(
         self, topic: Topic, factor: Factor, profile: int, value: Any

@@ -48,15 +48,16 @@ def query_for(
     if dialect not in DIALECTS:
         hint = did_you_mean(dialect, DIALECTS)
         raise InputError(f"Unknown dialect {dialect!r}.{hint} Choose from: {', '.join(DIALECTS)}.")
-    *places, name = parts = table.split(".")
-    if not all(parts) or len(places) > 2:
+    parts = table.split(".")
+    if not all(parts) or len(parts) > 3:
         raise InputError(f"--table takes NAME, SCHEMA.NAME or DATABASE.SCHEMA.NAME, not {table!r}.")
     query = _Query(model, card, dialect)
     answers = query.answers()
     if clash := {each.casefold() for each in keep} & answers.keys():
         raise InputError(f"The output has its own {min(clash)!r}. Rename that column to keep it.")
     kept = {each: query.add("kept", _cell(each)) for each in keep}
-    source = exp.table_(name, *places[::-1], quoted=True, alias="t")
+    database, schema, name = [None, None, *parts][-3:]
+    source = exp.table_(str(name), schema, database, quoted=True, alias="t")
     # With no key, only its place says whose a row is, and DuckDB's threads would shuffle them.
     place = exp.Window(this=exp.RowNumber(), over="OVER")
     order = [query.add("row", place)] if not keep and dialect in _MATERIALISING else []
@@ -226,7 +227,7 @@ class _Query:
         cell = _cell(column.name)
         if column.kind == "date":
             ends = (exp.cast(each, "date") for each in (cell, exp.convert("1970-01-01")))
-            value = exp.DateDiff(this=next(ends), expression=next(ends), unit=exp.var("DAY"))
+            value: Sql = exp.DateDiff(this=next(ends), expression=next(ends), unit=exp.var("DAY"))
         elif self.dialect == "sqlite":  # where a blank or "NA" can stay text, and casts to 0
             has_digit = exp.Glob(this=cell.copy(), expression=exp.convert("*[0-9]*"))
             value = _case([(has_digit, exp.cast(cell, "double")), (None, None)])

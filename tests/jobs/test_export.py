@@ -112,9 +112,10 @@ def awkward(model, rows=500):
 @pytest.mark.parametrize("within", [False, True])
 def test_the_query_gives_predict_s_decision_points_tier_and_reasons(database, within):
     model = card(within, worded=within)
+    keep = ["id"] if within or database[0] == "postgres" else []  # whose tables have no order
     frame, query = (
         awkward(model),
-        query_for(model, model.card, database[0], "applicants", ["id"] * within, []),
+        query_for(model, model.card, database[0], "applicants", keep, []),
     )
     assert len(model.card.bins.columns) >= 10
     assert selected(database, query, frame) == predicted(model, frame)

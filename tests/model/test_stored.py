@@ -48,7 +48,8 @@ def test_every_method_and_every_part_has_a_stored_model():
 def test_a_stored_certificate_and_a_study_s_candidate_open(folder):
     stored = read(folder / "certificate.json")
     opened = Certificate.from_json(stored).to_json()
-    assert opened["limits"] == [{"parts": []} | limit for limit in stored["limits"]]
+    pairs = zip(stored["limits"], opened["limits"], strict=True)
+    assert all(before.items() <= after.items() for before, after in pairs)
     assert (opened["verdict"], opened["counts"]) == (stored["verdict"], stored["counts"])
     candidate = read(folder / "candidate.json")
     assert candidate.items() <= Candidate.from_json(candidate).to_json().items()

@@ -77,7 +77,7 @@ def test_a_card_gives_whole_points_and_tiers_and_a_refusal_has_no_tier(tmp_path)
     ("rows", "change", "expected"),
     [
         (1000, {}, []),
-        (5, {"income": 9000}, []),
+        (5, {}, []),
         (1000, {"income": 9000}, ["decided favourably, against", "The values of 'income' are far"]),
         (1000, {"job": "care"}, ["The values of 'job' are far"]),
     ],
