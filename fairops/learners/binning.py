@@ -69,7 +69,7 @@ def choose_bins(
             if column.amount is None:
                 partial = slope + curvature * effects.get(column.positions, 0.0)
                 sums = (np.bincount(own - span.start, v, column.size) for v in (partial, curvature))
-                cuts.append(_divisions(*map(np.asarray, sums)))
+                cuts.append(_divisions(*(np.asarray(each, float) for each in sums)))
             else:
                 cuts.append(steps(column, int(np.median(own - span.start))))
         held = np.array([column.positions in effects for column in fine.columns])

@@ -60,7 +60,6 @@ def read_for(
     named = (*model.columns, *needed, *optional)
     table = read_source(source, named)
     require_named(table, (*model.columns, *needed))
-    pa.default_memory_pool().release_unused()  # the reader's buffers, which NumPy cannot reuse
     schema = model.schema
     rules = [rule for grouping in schema.groupings for rule in grouping.attributes]
     ranges = (rule for rule in (*rules, schema.label) if rule and rule.reads_numbers)
@@ -87,7 +86,7 @@ def decide_file(
     # Reading respells some cells, such as 12,0, so those to be copied get a pass of their own.
     kept = _as_written(path, model.columns, keep) if keep else None
     table = read_for(model, path, decimal=decimal, date_order=date_order)
-    pa.default_memory_pool().release_unused()
+    pa.default_memory_pool().release_unused()  # the file's text, whose room NumPy cannot reuse
     answers, unknown, sample = [], _Unknowns(), []
     for start in range(0, max(len(table), 1), _BATCH):
         batch = table.iloc[start : start + _BATCH]

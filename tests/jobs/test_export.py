@@ -13,7 +13,9 @@ import pandas as pd
 import pytest
 import sqlglot
 
+from fairops.model.card import Bins
 from fairops.model.reasons import explain
+from fairops.model.rules import Points
 from fairops.tables.sql import DIALECTS, query_for
 from tests.deploy.making import registered
 from tests.jobs.test_team import INITDB, postgresql
@@ -172,3 +174,10 @@ def test_export_obeys_the_registry_and_names_the_version_and_its_limits(store, m
     assert all(cell.data_type != "f" for row in sheet.rows for cell in row)
     for text in (query, table.to_csv()):
         assert all(words in text for words in ("loans/1", "inconclusive", "parity_difference<=0.1"))
+
+
+def test_a_card_with_no_columns_gives_every_row_its_base_points(database):
+    flat = Points(Bins(()), np.zeros((1, 0), int), np.array([610]), 600)
+    model, frame = replace(card(), rule=flat, comparison=None), applicants(3)
+    query = query_for(model, flat, database[0], "applicants", [], [])
+    assert selected(database, query, frame) == predicted(model, frame)

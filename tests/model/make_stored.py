@@ -4,12 +4,15 @@ Run it once for each new format. The files of a released format never change.
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from fairops.model import file
+from fairops.model.card import Card
+from fairops.model.rules import Threshold
 from tests.selection.selecting import selected
 from tests.support import loans
 
@@ -47,6 +50,17 @@ def people():
     )
 
 
+def store(model, path, rows):
+    """Write the model, and give its answers."""
+    path.write_bytes(file.dumps(model))
+    decisions, *numbers = decided = model.decisions(rows)
+    scores, probabilities = (each.round(9).tolist() for each in numbers)
+    answers = {"decisions": decisions, "scores": scores, "probabilities": probabilities}
+    if model.card:
+        answers |= {"tier": decided.tier, "points": decided.points.tolist()}
+    return answers
+
+
 def main():
     folder = STORED / f"format-{file.FORMAT_VERSION}"
     folder.mkdir(parents=True)
@@ -66,13 +80,11 @@ def main():
     documents = {"rows": rows, "answers": {}}
     for name, options in MODELS.items():
         findings = selected(frame, methods=name.partition("-")[0], **shared | options)
-        (folder / f"{name}.zip").write_bytes(file.dumps(findings.model))
-        decisions, *numbers = decided = findings.model.decisions(rows)
-        scores, probabilities = (each.round(9).tolist() for each in numbers)
-        answers = {"decisions": decisions, "scores": scores, "probabilities": probabilities}
-        if findings.model.card:
-            answers |= {"tier": decided.tier, "points": decided.points.tolist()}
-        documents["answers"][name] = answers
+        documents["answers"][name] = store(findings.model, folder / f"{name}.zip", rows)
+        if card := findings.model.card:  # and unrounded, as a card is in a blend with trees
+            rule = Threshold(Card(card.bins, card.points[0] / 30, (card.base[0] - 600) / 30))
+            model = replace(findings.model, rule=rule, tiers=(), comparison=None)
+            documents["answers"]["unrounded"] = store(model, folder / "unrounded.zip", rows)
         if name == "covariance":
             documents["certificate"] = findings.certificate.to_json()
             documents["candidate"] = findings.chosen.to_json()
