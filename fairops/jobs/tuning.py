@@ -16,8 +16,7 @@ from ..gates.results import GateReport
 from ..output.atomic import atomic_write
 from ..population.dataset import Dataset
 from ..population.prepare import prepare
-from ..report.front_figure import front_figure
-from ..report.front_table import front_table
+from ..report.front import front_picture, front_table
 from ..report.links import for_mlflow
 from ..report.run import render_no_model, render_run, render_stopped
 from ..selection.conclusion import conclude
@@ -91,13 +90,12 @@ def tune(
             run.attach({"renewal.json": as_json(renewal.to_json())})
         record_look(run.client, run.id, settings, findings)
         log_findings(run, findings, dataset)
-        log_front(run, front_table(findings), front_figure(findings))
+        picture = front_picture(findings)
+        log_front(run, front_table(findings), picture)
         development.log.conclude(findings)
         incumbent = findings.incumbent
         if incumbent:
             log_incumbent(run, incumbent)
-        page = render_run(run.id, settings, dataset, gates, findings, incumbent)
-        report = _publish(run, settings, page)
         run.attach({PROFILE_FILE: profile_of(dataset, findings.model.encoder)})
 
         rows = dataset.table.iloc[dataset.development.positions[:_CHECKED_ROWS]]
@@ -110,6 +108,10 @@ def tune(
             {name: rows[name].to_numpy() for name in findings.model.columns},
             may_be_champion=not (look.second_chance or (incumbent and incumbent.less_fair)),
         )
+        page = render_run(
+            run.id, settings, dataset, gates, findings, version=version.version, picture=picture
+        )
+        report = _publish(run, settings, page)
     return Outcome(
         run_id=run.id,
         settings=settings,

@@ -26,15 +26,13 @@ def render_run(
     dataset: Dataset,
     gates: GateReport,
     findings: Findings,
-    _: object = None,
     *,
-    version: int | None = None,
-    picture: bytes = b"",
+    version: int,
+    picture: bytes,
 ) -> str:
     """`version` is the model's number in the registry, and `picture` is `front_picture`'s."""
     figures, model = Figures(findings), findings.model
-    name = f"{settings.name}/{version}" if version else f"{settings.name}@challenger"
-    picture = picture or front.front_picture(findings)
+    name = f"{settings.name}/{version}"
     certificate, table = figures.certificate, points_table(model)
     terms = [] if table else mechanism.coefficients(model)
     return render(
