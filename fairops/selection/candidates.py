@@ -109,7 +109,7 @@ def front(candidates: Sequence[Candidate]) -> list[Candidate]:
     """Those that no other beats on both the objective and the gap, smallest gap first."""
     kept: list[Candidate] = []
     for candidate in sorted((c for c in candidates if c.gap >= 0), key=lambda c: (c.gap, c.loss)):
-        if not kept or candidate.loss < kept[-1].loss:
+        if not kept or candidate.loss < kept[-1].loss - 1e-12:  # or it is only rounding
             kept.append(candidate)
     return kept
 

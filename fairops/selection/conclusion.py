@@ -13,7 +13,6 @@ from ..config.settings import Settings
 from ..evidence.certificate import Certificate
 from ..evidence.outlook import Outlook
 from ..fairness.counts import Counts, count
-from ..fairness.groups import Groups
 from ..fairness.rates import Bools
 from ..learners.merging import merged
 from ..model.comparison import with_reasons
@@ -52,8 +51,8 @@ def conclude(
     goal, rows, free = problem.goal, dataset.held_out, shortlist.unconstrained
     scored = cache(shortlist.scorer(problem, dataset))
 
-    def counts(candidate: Candidate, groups: Groups = rows.groups) -> Counts:
-        return count(rows.outcomes, passes(*scored(candidate)), groups)
+    def counts(candidate: Candidate) -> Counts:
+        return count(rows.outcomes, passes(*scored(candidate)), rows.groups)
 
     def decisions(candidate: Candidate) -> Bools:
         return scored(candidate).margins >= 0
@@ -113,8 +112,6 @@ def conclude(
         without_estimate=_without_estimate(chosen, eligible),
         model=points[chosen].model,
         certificate=points[chosen].certificate,
-        protected=counts(chosen, rows.protected),
-        protected_unconstrained=counts(free, rows.protected),
         held_out=HeldOut(
             rows,
             decisions(chosen),

@@ -47,8 +47,6 @@ class Findings:
     without_estimate: Candidate | None  # if `chosen` estimates the group: the best that does not
     model: Model
     certificate: Certificate
-    protected: Counts  # the model's, by `Dataset.held_out.protected`
-    protected_unconstrained: Counts
     held_out: HeldOut
     certified: tuple[Certified, ...]  # fairest first; the last is `chosen`
     fold_counts: Sequence[Counts]  # of `chosen`
