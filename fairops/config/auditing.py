@@ -42,7 +42,7 @@ class AuditOptions(PopulationOptions):
     limit: Texts = judging(
         (), "EXPR", "Such as 'demographic_parity_ratio>=0.8'. Without one there is no verdict."
     )
-    confidence: float = judging(0.95, "LEVEL", "Of intervals and bounds.")
+    confidence: float = judging(0.95, "LEVEL", "The confidence of intervals and bounds.")
 
 
 class AuditPages(Record):

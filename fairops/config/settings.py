@@ -38,8 +38,8 @@ DateOrder = Literal["dmy", "mdy"]
 DECIMAL_HELP = "'point' or 'comma', where the table leaves open what 1.234 means."
 DATE_ORDER_HELP = "'dmy' or 'mdy', where the table leaves open what 01/02/2024 means."
 UNLABELLED_HELP = (
-    "For rates that need outcomes: 'worst-case' bounds over the rows that have none, and 'ignore' "
-    "speaks only of the rest."
+    "For rates that need outcomes: 'worst-case' assumes the worst of the blank ones, and 'ignore' "
+    "leaves those rows out."
 )
 
 
@@ -143,7 +143,7 @@ class PopulationOptions(Record):
         None, "COL", "Sampling weights. Rates are those of the weighted population."
     )
     person: Text | None = table(
-        None, "COL", "Whose row it is. A person's rows stay in one fold, and widen the bounds."
+        None, "COL", "The column of people or clusters, if they have several rows."
     )
 
     sensitive: Texts = groups(..., "COL", "The limits hold for this column's groups.", min_length=1)
@@ -152,12 +152,12 @@ class PopulationOptions(Record):
     reference: Texts = groups(
         (),
         "COL=VALUE",
-        "Compare the column's other groups with this one, and let them be above it.",
+        "Limit only how much worse off than this group the others are.",
     )
     merge: Texts = groups((), "COL=A=>B", "Read the group or label A as B.")
     keep_group: Texts = groups((), "COL=VALUE", "A real group that is spelt like a non-answer.")
     pool_below: float | None = groups(
-        None, "SHARE", "Pool the groups under this share of the rows into one.", gt=0, lt=0.5
+        None, "SHARE", "Pool the groups, or strata, under this share of the rows.", gt=0, lt=0.5
     )
     unlabelled: Unlabelled = judging("worst-case", "HOW", UNLABELLED_HELP)
 
@@ -183,7 +183,7 @@ class Settings(PopulationOptions):
     drop: Texts = table((), "COL", "Leave a column out.")
     categorical: Texts = table((), "COL", "Read a column of codes as categories.")
     code: Texts = table(
-        (), "COL=VALUE", "In a column of numbers, a category and no amount. COL=none finds none."
+        (), "COL=VALUE", "Read this number as a code, not an amount. COL=none guesses no codes."
     )
     allow_feature: Texts = table(
         (), "COL", "Accept a feature that was stopped, left out, or protected for its name."
@@ -200,12 +200,15 @@ class Settings(PopulationOptions):
         "Such as 'demographic_parity_ratio>=0.8' or 'bad_rate<=0.05', in quotes. All must hold.",
         min_length=1,
     )
-    confidence: float = judging(0.95, "LEVEL", "Of the certificate.", gt=0.5, lt=1)
+    confidence: float = judging(0.95, "LEVEL", "The certificate's confidence.", gt=0.5, lt=1)
     evidence: Literal["auto", "sealed", "cross-fitted"] = judging(
-        "auto", "KIND", "Which rows test the model: 'sealed', 'cross-fitted', or by their number."
+        "auto",
+        "KIND",
+        "'sealed' sets test rows aside, 'cross-fitted' holds out each row in turn, and 'auto' "
+        "seals only large tables.",
     )
     sealed_share: float | None = judging(
-        None, "SHARE", "The rows to seal. Default: 5,000, but from 0.25 to 0.5 of all.", gt=0, lt=1
+        None, "SHARE", "The share to seal. Default: 5,000 rows, within 0.25 to 0.5.", gt=0, lt=1
     )
     time: Text | None = judging(None, "COL", "Seal the latest rows by this column.")
     require_certified: bool = judging(
@@ -243,12 +246,12 @@ class Settings(PopulationOptions):
     allow_randomised: bool = model(False, "", "Let a randomised model win.")
 
     incumbent: Text | None = in_use(
-        None, "COL", "The decisions or scores of the system in use, to compare with. No feature."
+        None, "COL", "The decisions or scores of the system in use. A fairer model is sought."
     )
     cutoff: float | None = in_use(None, "X", "If those are scores: favourable from this one up.")
     lower_is_better: bool = in_use(False, "", "The cut-off and below is favourable.")
     tolerance: float | None = in_use(
-        None, "X", "How much worse than the incumbent's an objective is still comparable.", ge=0
+        None, "X", "How much of the incumbent's objective may be given up. Default: 0.", ge=0
     )
 
     methods: Texts | None = search(
@@ -261,11 +264,13 @@ class Settings(PopulationOptions):
         "A,B",
         "'scorecard' alone gives a points table. Default: lightgbm, logistic, mlp and scorecard.",
     )
-    trials: int | None = search(None, "N", "For each method. Default: its own count.", ge=1)
+    trials: int | None = search(
+        None, "N", "For each method. Default: more for the promising ones.", ge=1
+    )
     time_budget: float | None = search(
         None, "SECONDS", "Search for this many seconds. Such a run may not repeat exactly.", gt=0
     )
-    folds: int = search(5, "N", "Of the cross-validation.", ge=2, le=20)
+    folds: int = search(5, "N", "Folds of the cross-validation.", ge=2, le=20)
     seed: int = search(0, "N", "Moves the folds and trials, never the sealed rows.", ge=0, lt=2**31)
     jobs: int | None = search(None, "N", "Fits at once. Default: all cores.", ge=1)
     device: str = search("auto", "DEVICE", "For the networks: 'auto', 'cpu' or 'cuda'.")

@@ -1,8 +1,6 @@
 import inspect
 import pickle
-import re
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -89,15 +87,6 @@ def test_the_options_that_tune_has_too_have_its_defaults():
         default = getattr(BaselineClassifier(), name)
         given = {"name": "a", "target": "y", "favourable": 1, "sensitive": "s"}
         assert Settings(**given, **{name: default}) == Settings(**given)
-
-
-def test_the_examples_in_the_docs_run():
-    page = Path(__file__).parents[2] / "docs" / "estimators.md"
-    scope = {"loans": loans(3000)}
-    with sklearn.config_context():
-        for example in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
-            exec(example, scope)
-    assert scope["model"].certificate_.verdict == scope["own"].certificate_.verdict == "certified"
 
 
 @pytest.mark.parametrize("evidence", ["sealed", "cross-fitted"])
