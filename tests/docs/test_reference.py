@@ -51,9 +51,8 @@ def test_the_options_are_the_commands_own():
 
 
 def test_every_metric_gate_method_and_learner_is_named():
-    assert {re.sub("_(difference|ratio)$", "", name) for name in METRICS} <= names_in(
-        page("limits")
-    )
+    stems = {re.sub("_(difference|ratio)$", "", name) for name in METRICS}
+    assert stems <= names_in(page("limits"))
     rules = load_rules(Settings(name="a", target="y", favourable=1, sensitive="s"))
     assert {rule.name for rule in rules} <= names_in(page("tables"))
     assert {*METHODS, *LEARNERS} <= names_in(page("methods"))
