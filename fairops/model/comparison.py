@@ -104,7 +104,7 @@ def factors_of(model: Model) -> list[Factor]:
         )
     places: list[list[int]] = []
     for position, feature in enumerate(features):
-        if feature.form in ("code", "order"):
+        if feature.form in ("code", "digits", "order"):
             places[-1].append(position)
         else:
             places.append([position])
@@ -112,7 +112,7 @@ def factors_of(model: Model) -> list[Factor]:
         places = [own for own in places if strata.position not in own]
     if model.card:
         read = {position for column in model.card.bins.columns for position in column.positions}
-        places = [own for own in places if own[0] in read]
+        places = [own for own in places if read.intersection(own)]
     return [Factor(tuple(features[position] for position in own), own) for own in places]
 
 

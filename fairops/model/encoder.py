@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
@@ -27,6 +28,7 @@ AMOUNT = "an amount"  # the first category of the form "code"
 
 Matrix = NDArray[np.float64]
 _TYPICAL_VALUES = 20
+_DIGITS = re.compile(r"[0-9]+(\.00?)?")
 _LARGEST = 1e30  # leaves room to square in float64, and fits in float32
 
 
@@ -37,10 +39,13 @@ class Feature:
 
     A number with special codes makes two. Its "number" is missing where a code stands. Its "code"
     is a category: `AMOUNT`, and then each code, or blank, that ten people share.
+
+    So does a long list of categories. Its second is their "digits" as a number if they are
+    numbered, and else their "order" in the alphabet.
     """
 
     column: str
-    form: Literal["number", "code", "category", "order", "month", "weekday", "days_after"]
+    form: Literal["number", "code", "category", "digits", "order", "month", "weekday", "days_after"]
     categories: tuple[str | None, ...] = ()  # commonest first; the first has code 1
     origin: str | None = None  # the date column that `days_after` counts from
     typical: tuple[
@@ -115,6 +120,8 @@ class Feature:
         values = typed[self.column]
         if self.codes:
             return np.where(self.codes.holds(values), np.nan, values)
+        if self.form == "digits":
+            return array_of(_digits, values, self.column)
         if self.form == "order":
             return array_of(self._place, values, self.column)
         if self.form == "weekday":
@@ -141,7 +148,10 @@ class Encoder:
                 features.append(Feature(name, "category", common))
                 if len(common) > MANY_CATEGORIES:
                     # Long lists of codes, such as postcodes and occupations, put like beside like.
-                    features.append(Feature(name, "order", common))
+                    is_numbered = not np.isnan([_digits(key) for key in common if key]).any()
+                    features.append(
+                        Feature(name, "digits") if is_numbered else Feature(name, "order", common)
+                    )
             elif column.kind == "date":
                 # Tomorrow's dates lie outside any range seen, so no absolute time is a feature.
                 features += [Feature(name, "month"), Feature(name, "weekday")]
@@ -209,6 +219,10 @@ def _fitted(
     if count_people(np.isnan(values), people) >= MIN_PEOPLE:
         return feature
     return replace(feature, fill=feature.median)
+
+
+def _digits(key: str | None) -> float:
+    return float(key) if key and _DIGITS.fullmatch(key) else np.nan
 
 
 def _sortable(key: str) -> str:

@@ -61,12 +61,16 @@ def points_table(model: Model) -> PointsTable | None:
 def subject_of(feature: Feature) -> str:
     if feature.origin:
         return f"days from {feature.origin} to {feature.column}"
+    if feature.form == "digits":
+        return f"{feature.column}, by range of codes"
     return f"{feature.form} of {feature.column}" if feature.form in _NAMES else feature.column
 
 
 def spelt_amount(feature: Feature, column: Column, value: float) -> str:
     if feature.form in _NAMES:
         return _NAMES[feature.form][int(value)]
+    if feature.form == "digits":
+        return f"{value:.0f}"
     if column.kind == "boolean":
         return "yes" if value >= 0.5 else "no"
     unit = column.unit or ""
@@ -109,7 +113,8 @@ def _bins(model: Model, column: Binning) -> Iterator[str]:
             words[lacking if own == BY_AMOUNT else own] += names
     if None not in last.categories:
         rare = column.by_code[RARE] if column.by_code else BY_AMOUNT
-        words[lacking if rare == BY_AMOUNT else rare].append("missing")
+        others = ["any other"] * (first.form == "digits")
+        words[lacking if rare == BY_AMOUNT else rare] += [*others, "missing"]
     yield from map("; ".join, words)
 
 

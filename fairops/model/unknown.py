@@ -34,7 +34,11 @@ def unknown_values(model: Model, table: Table, inputs: Inputs) -> list[Unknown]:
         name, flags = feature.column, {}
         if feature.levels:
             flags[UNSEEN_CODE if feature.form == "code" else UNSEEN] = encoded == RARE
-        elif feature.fill is not None and feature.form != "order" and feature.fill in encoded:
+        elif (
+            feature.fill is not None
+            and columns[name].kind != "category"
+            and feature.fill in encoded
+        ):
             is_blank = np.isnan(columns[name].coerce(columns_of(table, [name])[name]))
             flags[IMPUTED] = is_blank & (feature.codes is None)
         if feature.usual:

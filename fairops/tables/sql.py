@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import math
+import string
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -164,7 +165,10 @@ class _Query:
         factors = factors_of(self.model)
         topics, found = topics_of(self.model, factors), []
         for number, (topic, members) in enumerate(topics.items()):
-            parts = {factors[each].column: lost[factors[each].positions[0]] for each in members}
+            parts = {
+                factor.column: exp.paren(_sum(lost[p] for p in factor.positions if p in lost))
+                for factor in (factors[each] for each in members)
+            }
             weight = _sum(parts.values())
             heaviest = [(part.eq(_greatest(parts.values())), name) for name, part in parts.items()]
             # No two ranks are equal, and of equal weights the earlier reason comes first.
@@ -194,8 +198,10 @@ class _Query:
     def _branches(self, binning: Binning) -> Branches:
         feature = self.model.encoder.features[binning.positions[0]]
         column = self._source(feature.column)
-        if feature.form not in ("number", "category", "days_after"):
+        if feature.form not in ("number", "category", "digits", "days_after"):
             raise InputError(f"SQL cannot give the {feature.form} of {column.name!r}.")
+        if feature.form == "digits":
+            return self._by_digits(binning, column)
         if column.kind in ("category", "boolean"):
             return self._by_text(binning, feature, column)
         value, origin = self._amount(column), {}
@@ -219,8 +225,24 @@ class _Query:
                 branches.append((value < _number(codes.low), bin_of(-_HUGE)))
             if codes.high is not None:
                 branches.append((value > _number(codes.high), bin_of(_HUGE)))
-        branches += [(value < _number(cut), n) for n, cut in enumerate(binning.cuts)]
-        return [*branches, (None, len(binning.cuts))]
+        return branches + _ranges(value, binning)
+
+    def _by_digits(self, binning: Binning, column: Column) -> Branches:
+        blanks = sorted({s for k in map(coerce.key, column.missing) if k for s in _spellings(k)})
+        text = self._tidied(column, [], [string.digits])
+        rest = reduce(
+            lambda own, digit: exp.func("REPLACE", own, exp.convert(digit), exp.convert("")),
+            string.digits,
+            text,
+        )
+        rest = self.add("rest", rest)
+        is_whole = rest.eq("") | (rest.eq(".") & (text.like("%.0") | text.like("%.00")))
+        number = _case(
+            [(is_whole & ~text.isin("", *blanks), exp.cast(text, "double")), (None, None)]
+        )
+        value = self.add("number", number)
+        [other] = self._bin(binning, {column.name: column.coerce([None])})
+        return [(value.is_(exp.null()), other), *_ranges(value, binning)]
 
     def _amount(self, column: Column) -> Sql:
         """A number, or a date as days since 1970; NULL if it is missing."""
@@ -288,6 +310,11 @@ class _Query:
         return self.add("key", exp.Lower(this=text))
 
 
+def _ranges(value: Sql, binning: Binning) -> Branches:
+    below = [(value < _number(cut), n) for n, cut in enumerate(binning.cuts)]
+    return [*below, (None, len(binning.cuts))]
+
+
 @cache
 def _other_forms() -> dict[str, str]:
     """Each character that `coerce.key` reads as other text, but for those of plain ASCII."""
@@ -305,7 +332,8 @@ def _spellings(key: str) -> set[str]:
         return {key}
     plain = spelt(number)
     ends = ("0", "00") if "." in plain else (".0", ".00")
-    return {key, plain, f"0{plain}", f"00{plain}", *(plain + end for end in ends)}
+    forms = {plain, *(plain + end for end in ends)}
+    return {key, f"0{plain}", f"00{plain}", *forms, *(form.removeprefix("0") for form in forms)}
 
 
 def _cell(name: str) -> Sql:

@@ -13,13 +13,20 @@ import pandas as pd
 import pytest
 import sqlglot
 
+from fairops.learners.base import Task
+from fairops.learners.merging import in_points
+from fairops.learners.table import fit_learner
 from fairops.model.card import Bins
+from fairops.model.column import Column
+from fairops.model.comparison import with_reasons
+from fairops.model.model import Model
+from fairops.model.points_table import points_table
 from fairops.model.reasons import explain
-from fairops.model.rules import Points
+from fairops.model.rules import Inputs, Points, Threshold
 from fairops.tables.sql import DIALECTS, query_for
 from tests.deploy.making import registered
 from tests.jobs.test_team import INITDB, postgresql
-from tests.model.cards import COLUMNS, TOWN, TOWNS, applicants, card
+from tests.model.cards import COLUMNS, TOWN, TOWNS, applicants, card, training
 from tests.support import run
 
 TYPES = {"number": "DOUBLE PRECISION", "category": "TEXT", "boolean": "BOOLEAN", "date": "DATE"}
@@ -42,14 +49,14 @@ def database(request):
             yield request.param, connection
 
 
-def selected(database, query, frame):
+def selected(database, query, frame, read=COLUMNS):
     dialect, connection = database
-    names = {'"' + c.name.replace('"', '""') + '"': TYPES[c.kind] for c in COLUMNS}
+    names = {'"' + c.name.replace('"', '""') + '"': TYPES[c.kind] for c in read}
     columns = ", ".join(f"{name} {kind}" for name, kind in names.items())
     connection.execute("DROP TABLE IF EXISTS applicants")
     connection.execute(f"CREATE TABLE applicants (id INTEGER, {columns})")
     marks = ", ".join(["%s" if dialect == "postgres" else "?"] * (1 + len(names)))
-    rows = list(frame[[column.name for column in COLUMNS]].astype(object).itertuples(name=None))
+    rows = list(frame[[column.name for column in read]].astype(object).itertuples(name=None))
     writer = connection.cursor() if dialect == "postgres" else connection
     writer.executemany(f"INSERT INTO applicants VALUES ({marks})", rows)
     found = connection.execute(query)
@@ -121,6 +128,34 @@ def test_the_query_gives_predict_s_decision_points_tier_and_reasons(database, wi
     )
     assert len(model.card.bins.columns) >= 10
     assert selected(database, query, frame) == predicted(model, frame)
+
+
+def test_a_long_list_of_numbered_codes_is_cut_into_ranges_that_the_query_keeps(database):
+    rng, columns = (
+        np.random.default_rng(0),
+        (COLUMNS[0], Column("job", "category", missing=("9999",))),
+    )
+    jobs = np.where(
+        rng.random(3000) < 0.5, rng.integers(60, size=3000) * 150, rng.integers(9000, size=3000)
+    )
+    merit = 3 * (jobs < 3000) - 1.5 + 3 * (jobs % 900 == 0) + rng.logistic(size=3000)
+    frame = applicants().assign(job=[f"{job:04}" for job in jobs])
+    schema, features, labels = training(
+        frame.assign(repaid=np.where(merit > 0, "good", "bad")), columns=columns
+    )
+    rule, _ = in_points(Threshold(fit_learner(Task(features, labels), {"learner": "scorecard"})))
+    model = with_reasons(Model("baseline", schema, features.encoder, rule), Inputs(features.matrix))
+    ranges = [row.bin for row in points_table(model).rows if row.column == "job, by range of codes"]
+    assert any(words.startswith("3000 ") for words in ranges) and "any other" in str(ranges)
+
+    odd = "17|0017|17.0| 17 |\uff11\uff17|2999|3000|8001.00|9999|900|17.5|0017.0|-17|1.7.0|x17|.0|.||N/A"
+    odd = [*odd.split("|"), "9" * 30, None]
+    new = applicants(len(odd), seed=3).assign(job=np.array(odd, object))
+    query = query_for(model, model.card, database[0], "applicants", ["id"], [])
+    expected = predicted(model, new)
+    del expected["tier"]
+    assert selected(database, query, new, columns) == expected
+    assert expected["decision"][0] == "good" and expected["decision"][7] == "bad"  # both unseen
 
 
 def test_text_in_sqlite_s_numbers_is_read_and_a_column_that_is_absent_is_an_error():

@@ -65,12 +65,12 @@ def applicants(rows=3000, seed=0):
     )
 
 
-def training(frame=None, people=None):
+def training(frame=None, people=None, columns=COLUMNS):
     """The schema, the features with their bins, and the labels."""
     frame = applicants() if frame is None else frame
-    schema = replace(encoded(frame)[0], features=COLUMNS)
+    schema = replace(encoded(frame)[0], features=columns)
     typed, labels = schema.coerce(frame), (frame["repaid"] == "good").to_numpy()
-    encoder = Encoder.fit(COLUMNS, typed, people)
+    encoder = Encoder.fit(columns, typed, people)
     signs = tuple(DIRECTIONS.get(f.column, 0) * (f.form == "number") for f in encoder.features)
     features = Features(
         encoder.encode(typed), encoder.levels, people=people, directions=signs, encoder=encoder

@@ -223,6 +223,6 @@ def _categories(model: Model) -> dict[str, list[str]]:
             listed = (value for band in attribute.bands for value in band.values)
             own = listed if attribute.bands else (member[place] for member in grouping.members)
             known.setdefault(attribute.column, set()).update(own)
-    features = (feature for feature in model.encoder.features if feature.form != "code")
+    features = (each for each in model.encoder.features if each.form not in ("code", "digits"))
     known |= {feature.column: set(feature.categories) for feature in features}
     return {column: sorted(filter(None, values)) for column, values in known.items()}
