@@ -19,7 +19,7 @@ from ..report.notebook import framed
 from ..selection.findings import Findings
 from ..tracking.points import certified_points, register_point
 from ..tracking.registry import resolve
-from ..tracking.versions import Version
+from ..tracking.standing import Version
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

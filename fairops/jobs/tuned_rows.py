@@ -20,7 +20,7 @@ from ..tables.parsing import ColumnParser
 from ..tables.reading import read_source
 from ..tables.source import load_table
 from ..tracking.checks import run_file, settings_of
-from ..tracking.versions import Version
+from ..tracking.standing import Version
 
 
 @dataclass(frozen=True, eq=False)

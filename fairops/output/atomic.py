@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,3 +23,11 @@ def atomic_write(path: Path) -> Iterator[Path]:
             draft.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def write_each(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write each of these files whole, making the folder if need be."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        with atomic_write(folder / name) as draft:
+            draft.write_bytes(content)

@@ -1,27 +1,49 @@
-"""A folder of artifacts, wherever the store keeps it."""
+"""A folder of artifacts, wherever the store keeps it, and the digests that bind a model's."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
+import yaml
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts, list_artifacts
 
+from ..errors import FairopsError
+from ..model.file import FILE_NAME
+from ..output.atomic import write_each
+from .client import ignoring
 from .store import present_location
+
+MANIFEST_FILE, CERTIFICATE_FILE, DIGESTS_FILE = "MLmodel", "certificate.json", "digests.json"
+
+
+class MismatchError(ValueError):
+    """A file is not the one that was stored with the model. Its argument is the file's name."""
 
 
 @dataclass(frozen=True)
 class Folder:
+    """That of a logged model, or with `run_id` one of a run's."""
+
     client: MlflowClient
     location: str
+    run_id: str | None = field(default=None, compare=False)
+    path: str = field(default="", compare=False)  # among the run's artifacts
 
     @classmethod
     def of_run(cls, client: MlflowClient, run_id: str, path: str = "") -> Folder:
-        return cls(client, f"{client.get_run(run_id).info.artifact_uri}/{path}".rstrip("/"))
+        location = f"{client.get_run(run_id).info.artifact_uri}/{path}".rstrip("/")
+        return cls(client, location, run_id, path)
 
     @cached_property
     def names(self) -> set[str]:
@@ -36,16 +58,33 @@ class Folder:
             return Path(path).read_bytes()
 
     def write(self, files: Mapping[str, bytes]) -> None:
-        # The public calls write by the id of a run or logged model, and a version outlasts both.
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
-        with TemporaryDirectory() as folder:
-            write_files(Path(folder), files)
-            get_artifact_repository(self._address, self.client.tracking_uri).log_artifacts(folder)
+        # MLflow writes by the id of a run or logged model, and remembers where that was. A folder
+        # on this machine outlasts the id, and may since have been moved.
+        address = urlsplit(self._address)
+        if address.scheme == "file" or len(address.scheme) < 2:  # none, or a drive's letter
+            path = address.path if address.scheme == "file" else self._address
+            return write_each(Path(url2pathname(path)), files)
+        with staged(files) as draft, ignoring("RESOURCE_DOES_NOT_EXIST"):
+            if self.run_id:
+                return self.client.log_artifacts(self.run_id, draft, self.path or None)
+            if model_id := yaml.safe_load(self.read(MANIFEST_FILE)).get("model_id"):
+                return self.client.log_model_artifacts(model_id, draft)
+        raise FairopsError(
+            f"Cannot keep {', '.join(files)} with this version, since the logged model behind it "
+            "has been deleted in MLflow. Tune again, and use the new version."
+        )
 
     @cached_property
     def _address(self) -> str:
         return present_location(self.location).rstrip("/")
+
+
+@contextmanager
+def staged(files: Mapping[str, bytes]) -> Iterator[str]:
+    """A temporary folder that holds these files."""
+    with TemporaryDirectory() as folder:
+        write_files(Path(folder), files)
+        yield folder
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -53,3 +92,27 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
         parent.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_bytes(content)
+
+
+def digest(content: bytes) -> str:
+    return sha256(content).hexdigest()
+
+
+def as_json(document: Any) -> bytes:
+    return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False).encode()
+
+
+def bound_files(content: bytes, certificate: Mapping[str, Any]) -> dict[str, bytes]:
+    """The model file `content` and its certificate, with the digests that bind the two."""
+    files = {FILE_NAME: content, CERTIFICATE_FILE: as_json(certificate)}
+    return files | {DIGESTS_FILE: as_json({name: digest(each) for name, each in files.items()})}
+
+
+def read_bound(folder: Folder) -> tuple[bytes, dict[str, Any]]:
+    """The model file and its certificate, if they are the pair that was stored."""
+    digests = json.loads(folder.read(DIGESTS_FILE))
+    files = {name: folder.read(name) for name in (FILE_NAME, CERTIFICATE_FILE)}
+    for name, content in files.items():
+        if digest(content) != digests[name]:
+            raise MismatchError(name)
+    return files[FILE_NAME], json.loads(files[CERTIFICATE_FILE])

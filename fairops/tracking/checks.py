@@ -12,13 +12,13 @@ from mlflow.exceptions import MlflowException
 from ..config.settings import Settings
 from ..errors import FairopsError
 from ..fairness.limits import Limit
-from .artifacts import Folder
+from .artifacts import Folder, as_json
 from .client import if_permitted
 from .figures import metrics
 from .run_log import RunLog
 from .runs import SETTINGS_FILE
-from .standing import Check, as_json
-from .versions import Version, versions
+from .standing import Check, Version
+from .versions import registered_model
 
 REPORT_FILE = "report.html"
 
@@ -41,7 +41,7 @@ def settings_of(version: Version) -> Settings:
 
 def checks_of_others(version: Version) -> Iterator[Check]:
     """Those of the other versions under its name."""
-    for other in versions(version.client, version.name):
+    for other in registered_model(version.client, version.name).versions:
         if other.version != version.version:
             with suppress(FairopsError):  # one whose files are lost can no longer be used
                 yield from other.checks

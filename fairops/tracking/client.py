@@ -111,3 +111,11 @@ def every(search: Callable[..., Any], **query: Any) -> list[Any]:
         page = search(**query, page_token=page.token)
         entries += page
     return entries
+
+
+def upsert(write: Callable[..., Any], *arguments: str) -> None:
+    """MLflow looks, then inserts. The loser of two first writes fails, and then finds the row."""
+    try:
+        write(*arguments)
+    except MlflowException:
+        write(*arguments)

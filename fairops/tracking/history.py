@@ -17,7 +17,8 @@ from ..errors import NoModelError
 from .client import HIDDEN, if_permitted, ignoring
 
 if TYPE_CHECKING:
-    from .versions import RegisteredModel, Version
+    from .standing import Version
+    from .versions import RegisteredModel
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 Action = Literal["register", "promote", "rollback"]

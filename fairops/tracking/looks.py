@@ -27,6 +27,7 @@ from ..tables.content import Contents
 from ..tables.parsing import ColumnParser
 from .client import HIDDEN, every
 from .family import search
+from .standing import implies
 
 _LOOK_TAG = f"{HIDDEN}look"  # on the run; elsewhere with ".RUN_ID" added
 _LOOKED_TAG, _FAILED_TAG = "fairops.looked", "fairops.failed"  # as 0.1.0 wrote them on its runs
@@ -51,12 +52,8 @@ class _Record:
         return json.dumps(asdict(self))
 
     def failed_as_much(self, groups: list[str], limits: tuple[Limit, ...]) -> bool:
-        # To show a tighter limit is to show the one that failed.
-        return (self.groups is None or bool(set(self.groups) & set(groups))) and any(
-            now.metric == before.metric and now.allowed <= before.allowed
-            for before in map(Limit.parse, self.failed)
-            for now in limits
-        )
+        is_same = self.groups is None or bool(set(self.groups) & set(groups))
+        return is_same and any(implies(limits, Limit.parse(text)) for text in self.failed)
 
 
 def has_looked(client: MlflowClient, run_id: str) -> bool:

@@ -15,7 +15,7 @@ from mlflow.exceptions import MlflowException
 from ..errors import FairopsError, InputError, NoModelError
 from ..evidence.certificate import Certificate
 from ..model.file import dumps, loads
-from .artifacts import Folder
+from .artifacts import Folder, MismatchError, as_json, bound_files, digest, read_bound
 from .family import if_deleted
 from .registry import (
     add_version,
@@ -26,9 +26,9 @@ from .registry import (
     versions_of_run,
 )
 from .run_log import RunLog
-from .standing import MismatchError, as_json, bound_files, digest, read_bound
+from .standing import UNVERIFIED, Version
 from .store import open_store
-from .versions import CHALLENGER, UNVERIFIED, Version, find
+from .versions import CHALLENGER, find
 
 if TYPE_CHECKING:
     from ..selection.findings import Certified

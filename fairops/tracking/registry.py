@@ -6,8 +6,6 @@ import json
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,15 +18,14 @@ from ..errors import FairopsError, InputError
 from ..model.coerce import Values
 from ..model.file import FILE_NAME, dumps
 from ..model.model import Model
-from .artifacts import Folder, write_files
+from .artifacts import CERTIFICATE_FILE, Folder, bound_files, digest, read_bound, staged
 from .client import HIDDEN, every, if_permitted, ignoring
-from .family import KIND_TAG
 from .history import CHALLENGER, CHAMPION, set_champion
 from .run_log import RunLog
 from .saving import pyfunc_files
-from .standing import CERTIFICATE_FILE, bound_files, digest, read_bound
+from .standing import DIGEST_TAG, Version, violations_of
 from .store import open_store
-from .versions import DIGEST_TAG, Version, find, registered_model, with_model
+from .versions import find, registered_model
 
 # `predict` imports this file, so what only a run needs is imported where it is used.
 if TYPE_CHECKING:
@@ -121,8 +118,7 @@ def model_folder(content: bytes, certificate: Mapping[str, Any]) -> dict[str, by
 
 
 def load_back(folder: Mapping[str, bytes]) -> pyfunc.PyFuncModel:
-    with TemporaryDirectory() as path:
-        write_files(Path(path), folder)
+    with staged(folder) as path:
         return pyfunc.load_model(path, suppress_warnings=True)
 
 
@@ -155,10 +151,13 @@ def add_version(
     run = RunLog(client, run_id, client.get_run(run_id).info.experiment_id)
     tags = _tags(model, certificate) | {DIGEST_TAG: digest(folder[FILE_NAME])}
     logged = _logged_before(run, folder)
+    refuted = violations_of(client, run_id, folder[FILE_NAME], certificate)
     if logged is None:
         about = {key: tags[key] for key in ("verdict", "method", "limits")} | {"tune": run.short_id}
-        files = {**folder, **_violations_of(run, folder[FILE_NAME], certificate)}
+        files = {**folder, **refuted}
         (logged,) = run.log_models({f"point-{point}" if point else _MODEL_NAME: files}, about)
+    elif refuted:
+        Folder(client, logged.artifact_location).write(refuted)
     if not logged.metrics:
         _log_figures(run, logged, certificate, point)
     with ignoring("RESOURCE_ALREADY_EXISTS"):
@@ -196,18 +195,6 @@ def _logged_before(run: RunLog, folder: Mapping[str, bytes]) -> LoggedModel | No
     return None
 
 
-def _violations_of(run: RunLog, content: bytes, certificate: Certificate) -> dict[str, bytes]:
-    """The checks that refuted this very model: to tune it again on the same rows undoes none."""
-    files = {}
-    for other in with_model(run.client, content, run.id):
-        with suppress(FairopsError):
-            if (check := other.deciding_check) and check.verdict == "violated":
-                has_limits = set(other.own_certificate.limits) <= set(certificate.limits)
-                if has_limits and other.content == content:
-                    files[check.file_name] = other.file(check.file_name)
-    return files
-
-
 def _log_figures(
     run: RunLog, logged: LoggedModel, certificate: Certificate, point: int | None
 ) -> None:
@@ -215,14 +202,10 @@ def _log_figures(
     from .figures import headline, metrics
 
     values = metrics(headline(certificate), model_id=logged.model_id)
-    if point is None:
-        run.log(values)
-        return
-    tags = {KIND_TAG: "point", "mlflow.parentRunId": run.id}
-    name = f"point {point} [{run.short_id}]"
-    own = run.client.create_run(run.experiment, tags=tags, run_name=name).info.run_id
-    run.client.log_batch(own, values)
-    run.client.set_terminated(own)
+    own = run.child("point", f"point {point} [{run.short_id}]") if point else run
+    own.log(values)
+    if point:
+        own.end()
 
 
 def set_aliases(client: MlflowClient, name: str, number: int) -> Version:

@@ -10,11 +10,10 @@ from ..fairness.limits import Limit
 from ..gates.results import GateReport
 from ..population.dataset import Dataset
 from ..selection.findings import Findings
-from .artifacts import Folder
+from .artifacts import CERTIFICATE_FILE, Folder, as_json
 from .figures import figures, group_figures, headline, metrics
 from .points import log_points
 from .run_log import RunLog
-from .standing import CERTIFICATE_FILE, as_json
 from .views import front_link, run_link
 
 if TYPE_CHECKING:

@@ -5,15 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from time import time
 from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput, Metric, Param, RunTag
 
-from .artifacts import write_files
-from .saving import MANIFEST_FILE
+from .artifacts import MANIFEST_FILE, staged
+from .family import KIND_TAG
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,18 @@ class RunLog:
     def short_id(self) -> str:
         """What tells one `tune` from another, in the names of runs, views and reports."""
         return self.id[:8]
+
+    def child(
+        self, kind: str, name: str, tags: Mapping[str, Any] | None = None, seconds_ago: float = 0
+    ) -> RunLog:
+        """Start a run under this one."""
+        own = as_texts({**(tags or {}), KIND_TAG: kind, "mlflow.parentRunId": self.id})
+        started = int(1000 * (time() - seconds_ago))
+        made = self.client.create_run(self.experiment, started, own, name)
+        return RunLog(self.client, made.info.run_id, self.experiment)
+
+    def end(self, status: str = "FINISHED") -> None:
+        self.client.set_terminated(self.id, status)
 
     def log(
         self,
@@ -41,8 +52,7 @@ class RunLog:
         )
 
     def attach(self, files: Mapping[str, bytes]) -> None:
-        with TemporaryDirectory() as folder:
-            write_files(Path(folder), files)
+        with staged(files) as folder:
             self.client.log_artifacts(self.id, folder)
 
     def log_models(
@@ -59,8 +69,7 @@ class RunLog:
             )
             origin = f"model_id: {model.model_id}\nrun_id: '{self.id}'\n".encode()
             manifest = {MANIFEST_FILE: files[MANIFEST_FILE] + origin}
-            with TemporaryDirectory() as folder:
-                write_files(Path(folder), {**files, **manifest})
+            with staged({**files, **manifest}) as folder:
                 self.client.log_model_artifacts(model.model_id, folder)
             models.append(self.client.finalize_logged_model(model.model_id, "READY"))
         if models:

@@ -17,7 +17,7 @@ from ..config.settings import Settings
 from ..errors import InputError
 from ..output.redaction import redact
 from ..population.dataset import Dataset
-from .artifacts import Folder
+from .artifacts import Folder, as_json
 from .client import ignoring
 from .family import (
     KIND_TAG,
@@ -33,7 +33,6 @@ from .family import (
 from .figures import metrics
 from .registry import require_may_register
 from .run_log import RunLog
-from .standing import as_json
 from .store import artifact_root, database, open_store
 
 SETTINGS_FILE = "settings.json"

@@ -17,9 +17,8 @@ from ..model.file import FILE_NAME, loads
 from ..model.model import Model
 from ..model.pyfunc import EXACT, UNNAMED
 from ..output import vendoring
-from .artifacts import write_files
+from .artifacts import MANIFEST_FILE, write_files
 
-MANIFEST_FILE = "MLmodel"
 _LABEL_TYPES = {str: "string", bool: "boolean", int: "long", float: "double"}
 # A refusal has no tier, and `spark_udf` cannot return a null for a long.
 _ANSWER_TYPES = {"score": "double", "probability": "double", "tier": "double", "points": "long"}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from time import time
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from ..selection.trials import Fitted
 from .client import if_permitted
 from .family import KIND_TAG, ROOT_TAG, descendants
 from .figures import figures, fold_figures, group_figures, history_metrics, metrics
-from .run_log import RunLog, as_texts
+from .run_log import RunLog
 from .saving import fold_folders
 from .views import ROLE_TAG, WORST_GAP, save_views
 
@@ -51,7 +50,7 @@ class TrialLog:
             elif (trial := known.get((tags["method"], tags["trial"]))) is None:
                 self._discard(child)
             elif found.info.status != _status(trial):
-                self._client.set_terminated(child.id, _status(trial))
+                child.end(_status(trial))
 
     @contextmanager
     def logging(self, fitted: Fitted) -> Iterator[None]:
@@ -72,7 +71,7 @@ class TrialLog:
         else:
             self._log_fit(run, fitted)
         yield
-        self._client.set_terminated(run.id, _status(trial))
+        run.end(_status(trial))
 
     def conclude(self, findings: Findings) -> None:
         is_method = f"AND tags.`{KIND_TAG}` = 'method'"
@@ -81,7 +80,7 @@ class TrialLog:
             if own := [c for c in candidates_of(findings.trials) if c.method == method]:
                 best = best_feasible(own)
                 run.log(self._metrics(best), tags={"candidate": best.title})
-            self._client.set_terminated(run.id, "FINISHED" if own else "FAILED")
+            run.end("FINISHED" if own else "FAILED")
         if not self._has_front:
             self._log_front(findings)
         save_views(self._run, findings.certificate)
@@ -112,25 +111,19 @@ class TrialLog:
                 run.log_models(fold_folders(findings.fold_models), self._about(chosen))
             else:
                 run.log(metrics(self._place(candidate)))
-            self._client.set_terminated(run.id)
-        self._client.set_terminated(parent.id)
+            run.end()
+        parent.end()
 
     def _start(
         self, parent: RunLog, kind: str, name: str, tags: Mapping[str, Any], seconds_ago: float = 0
     ) -> RunLog:
         tune = self._run.short_id
-        family = {KIND_TAG: kind, ROOT_TAG: self._run.id, "mlflow.parentRunId": parent.id}
-        made = self._client.create_run(
-            parent.experiment,
-            int(1000 * (time() - seconds_ago)),
-            as_texts({**tags, **family, "tune": tune}),
-            f"{name[:230]} [{tune}]",
-        )
-        return RunLog(self._client, made.info.run_id, parent.experiment)
+        own = {**tags, ROOT_TAG: self._run.id, "tune": tune}
+        return parent.child(kind, f"{name[:230]} [{tune}]", own, seconds_ago)
 
     def _discard(self, run: RunLog) -> None:
         """It was cut off while it was being logged, and is about to be logged again."""
-        self._client.set_terminated(run.id, "KILLED")
+        run.end("KILLED")
         with if_permitted():
             self._client.delete_run(run.id)
 

@@ -1,5 +1,6 @@
 """What MLflow's own buttons do to the registry, on SQLite and through a tracking server."""
 
+import subprocess
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -11,6 +12,7 @@ from fairops.tracking.run_log import RunLog
 from fairops.tracking.store import open_store
 from fairops.tracking.versions import find
 from tests.deploy.making import certificate_of, linear, registered
+from tests.jobs.runs import FAIROPS
 from tests.support import run
 from tests.tracking.stores import aliases, checked
 
@@ -103,6 +105,33 @@ def test_a_violation_shows_on_the_original_and_on_every_copy(client, name, throu
         assert entry.tags["verdict"] == find(client, str(version)).verdict == "violated"
         assert entry.description.startswith("Now violated.")
         assert entry.description.count("Last check") == 1
+
+
+def test_a_violation_reaches_the_same_model_that_was_tuned_before_the_check(client, name):
+    first, twin, other = (registered(linear(n), f"{name}-{at}") for at, n in enumerate((7, 7, 8)))
+    tighter, looser = (registered(linear(7), name, limits=[f"{GAP}<={x}"]) for x in (0.001, 0.9))
+    checked(checked(first, "certified"), "violated", decisive=False)
+    assert not find(client, str(twin)).checks
+
+    checked(first, "violated")
+    assert find(client, str(twin)).verdict == tags_of(client, twin)["verdict"] == "violated"
+    assert [find(client, str(v)).verdict for v in (other, looser)] == ["certified"] * 2
+    assert find(client, str(tighter)).verdict == "violated"
+
+
+def test_a_deleted_logged_model_takes_a_waiver_or_says_why_not(client, name):
+    version = registered(linear(9), name, verdict="inconclusive")
+    experiment = client.get_run(version.run_id).info.experiment_id
+    (logged,) = client.search_logged_models([experiment], f"source_run_id = '{version.run_id}'")
+    client.delete_logged_model(logged.model_id)
+
+    promote = ["promote", str(version), "--allow-uncertified"]
+    if client.is_remote:  # in another process, since MLflow's client remembers where a model was
+        ran = subprocess.run([*FAIROPS, *promote], capture_output=True, text=True)
+        assert ran.returncode == 1 and "deleted in MLflow" in ran.stderr
+    else:
+        assert run(*promote).status == 0
+    assert find(client, str(version)).is_usable != client.is_remote
 
 
 @pytest.mark.parametrize("what", ["run", "experiment"])

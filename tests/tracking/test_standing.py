@@ -137,7 +137,7 @@ def test_only_a_check_that_certifies_makes_an_inconclusive_version_usable():
 
 def test_a_violated_check_stops_a_promotion_but_no_service(caplog):
     first = registered()
-    registered()
+    registered(linear(1))
     checked(first, "violated")
 
     assert resolve("loans").verdict == "violated" and "not certified" in caplog.text
