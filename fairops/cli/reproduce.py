@@ -14,7 +14,7 @@ from .failures import interruptible
 from .terminal import AsJson, err, out, print_json
 
 if TYPE_CHECKING:
-    from ..reproductions.outcome import Reproduction
+    from ..reproductions.run import Reproduction
 
 commands = typer.Typer()
 
@@ -65,7 +65,7 @@ def reproduce(
     with interruptible("run the same command again"), redirect_stdout(sys.stderr):
         from ..output.progress import progress_bar
         from ..reproductions import run
-        from ..reproductions.options import Options
+        from ..reproductions.base import Options
 
         files = {name: file for name, file in (("compas", compas), ("infor", infor)) if file}
         names = tuple(name.casefold() for name in only or ())
@@ -86,7 +86,7 @@ def reproduce(
 def _summarise(found: Reproduction, console: Console) -> None:
     from rich.table import Table
 
-    from ..reproductions.outcome import QUICK_WARNING
+    from ..reproductions.run import QUICK_WARNING
 
     table = Table("Claim", "Mark", "Cases that agree", box=None, pad_edge=False)
     for claim in found.claims:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from ..methods.base import Params
 from .claims import Claim
-from .options import Options
-from .results import ModelResult, Results, Tested
+from .results import Models, Results, Tested
 from .tables import OuterFold, Source, Table
 
 if TYPE_CHECKING:
@@ -17,6 +17,24 @@ if TYPE_CHECKING:
 
 # Fits some models on one fold, and gives them by name. It depends on nothing but its arguments.
 Fitting = Callable[[OuterFold, Params], Mapping[str, Tested]]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a reproduction can be told. None stands for the experiment's own default."""
+
+    quick: bool = False
+    folds: int | None = None
+    inner_folds: int | None = None
+    epochs: int | None = None
+    exact_kernel: bool = False
+    blind: bool = False  # the group is no input to the coupled and decoupled models
+    seed: int = 0
+    only: tuple[str, ...] = ()  # data sets
+    files: Mapping[str, str] = field(default_factory=dict)  # local copies, by data set
+
+    def choose(self, given: int | None, full: int, quick: int) -> int:
+        return given or (quick if self.quick else full)
 
 
 class Experiment(ABC):
@@ -41,5 +59,5 @@ class Experiment(ABC):
     def claims(self, results: Results) -> list[Claim]: ...
 
     @abstractmethod
-    def figures(self, table: Table, models: Mapping[str, ModelResult]) -> Mapping[str, Figure]:
+    def figures(self, table: Table, models: Models) -> Mapping[str, Figure]:
         """One data set's figures, by the stems of their files."""

@@ -14,7 +14,7 @@ from typing import Any
 
 from .. import __version__
 from ..methods.base import Params
-from ..output.atomic import atomic_write
+from ..output.atomic import write_each
 from ..search.schedule import open_workers
 from .base import Fitting
 from .tables import Table
@@ -41,12 +41,6 @@ def digest(document: Any) -> str:
     return sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(path) as draft:
-        draft.write_bytes(content)
-
-
 def recall(jobs: Sequence[FoldJob], folder: Path) -> dict[FoldJob, Finished]:
     finished = {}
     for job in jobs:
@@ -71,7 +65,7 @@ def run_jobs(
             workers.submit(job, _perform, job)
         while answer := workers.next():
             job, result = answer
-            write_whole(folder / f"{job.key}.json", json.dumps(result).encode())
+            write_each(folder, {f"{job.key}.json": json.dumps(result).encode()})
             finished[job] = result
             advanced(len(finished))
     return finished

@@ -18,9 +18,9 @@ from ..methods.decoupled import Decoupled
 from ..methods.table import METHODS
 from ..model.rules import Threshold
 from ..selection.cross_validation import Measured, cross_validate_grid
+from .base import Options
 from .encoding import ODDS, Encoded, as_in_thesis
 from .learners import ExactSVM, with_learner
-from .options import Options
 from .results import Tested
 from .tables import OuterFold, Table
 

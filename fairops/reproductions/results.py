@@ -54,7 +54,8 @@ class ModelResult:
         }
 
 
-Results = Mapping[str, Mapping[str, ModelResult]]  # by data set, then by model
+Models = Mapping[str, ModelResult]  # by name
+Results = Mapping[str, Models]  # by data set
 
 
 def figures(counts: Counts) -> dict[str, float]:

@@ -4,26 +4,72 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import InputError, did_you_mean
 from ..gates.check import run_gates
 from ..gates.results import GateReport
-from ..tracking.reproductions import log_model, log_reproduction, reproduction_run
-from .base import Experiment
-from .journal import Finished, FoldJob, digest, recall, run_jobs, write_whole
-from .options import Options
-from .outcome import QUICK_WARNING, Reproduction
-from .panels import png
+from ..output.atomic import write_each
+from ..tracking.family import ROOT_TAG
+from ..tracking.figures import history_metrics, metrics
+from ..tracking.run_log import RunLog
+from ..tracking.runs import command_run
+from .base import Experiment, Options
+from .claims import Claim
+from .drawing import png
+from .journal import Finished, FoldJob, digest, recall, run_jobs
 from .reductions import ReductionsExperiment
-from .results import ModelResult, Results, Tested, figures
+from .results import ModelResult, Results, Tested
 from .tables import Table, UnavailableError, read, whole
 from .thesis import Thesis
 from .transfer import Transfer
 
 EXPERIMENTS = {kind.name: kind for kind in (Thesis, Transfer, ReductionsExperiment)}
 _OPTIONAL = ("inner_folds", "epochs", "exact_kernel", "blind")
+_LONGEST_NOTE = 5000  # that every MLflow store takes
+QUICK_WARNING = "A quick run uses few rows and short fits. It checks the machinery, not the claims."
+
+
+@dataclass(frozen=True, eq=False)
+class Reproduction:
+    experiment: str
+    run_id: str
+    folder: Path
+    settings: Mapping[str, Any]
+    results: Results
+    claims: Sequence[Claim]
+    shortcuts: Mapping[str, Sequence[str]]  # by data set, as are the next two
+    gates: Mapping[str, Mapping[str, str]]  # the status of each that did not pass
+    skipped: Mapping[str, str]
+    jobs: Mapping[str, int]  # how many were fitted now, and how many resumed
+    seconds: float  # of CPU in all its jobs, resumed ones too
+
+    def to_json(self) -> dict[str, Any]:
+        results = {
+            title: {name: result.to_json() for name, result in models.items()}
+            for title, models in self.results.items()
+        }
+        claims = [claim.to_json() for claim in self.claims]
+        return vars(self) | {"folder": str(self.folder), "results": results, "claims": claims}
+
+    def to_markdown(self, images: Sequence[str]) -> str:
+        rows = [("Claim", "Cases, and when one agrees", "Mark", "Agree", "Median (range)")]
+        rows += [("---",) * 5] + [
+            (c.statement, c.rule, c.mark, c.tally, c.numbers) for c in self.claims
+        ]
+        notes = [f"- {title}: {' '.join(own)}" for title, own in self.shortcuts.items() if own]
+        notes += [f"- {title} was skipped." for title in self.skipped]
+        parts = [
+            f"# {self.experiment}",
+            QUICK_WARNING * self.settings["quick"],
+            "\n".join(f"| {' | '.join(row)} |" for row in rows),
+            "Rates and ratios are in percentage points.",
+            "\n".join(notes),
+            *(f"![{Path(name).stem}]({name})" for name in images),
+        ]
+        return "\n\n".join(filter(None, parts)) + "\n"
 
 
 class Listener(NamedTuple):
@@ -53,7 +99,7 @@ def reproduce(
     settings = {"quick": options.quick, "folds": experiment.folds, "seed": options.seed}
     settings |= {key: value for key in experiment.takes if (value := getattr(options, key))}
 
-    with reproduction_run(label, {"experiment": name, **settings}) as run:
+    with command_run("reproduce", "reproduction", label, {"experiment": name, **settings}) as run:
         resumed = recall(jobs, journal)
         if resumed:
             listener.note(f"Resuming: {len(resumed)} of {len(jobs)} jobs were finished before.")
@@ -84,14 +130,10 @@ def reproduce(
             seconds=sum(job["seconds"] for job in finished.values()),
         )
         files = _files(experiment, tables, gates, found)
-        for file, content in files.items():
-            write_whole(folder / file, content)
-        for title, models in results.items():
-            for model, result in models.items():
-                folds = [figures(fold.counts) | dict(fold.chosen) for fold in result.folds]
-                histories = [fold.history for fold in result.folds]
-                log_model(run, title, model, result.pooled, folds, histories)
-        log_reproduction(run, files, found.to_markdown([]))
+        write_each(folder, files)
+        _log_models(run, results)
+        run.attach(files)
+        run.log(tags={"mlflow.note.content": found.to_markdown([])[:_LONGEST_NOTE]})
     return found
 
 
@@ -121,7 +163,7 @@ def _load(
         if options.only and name not in options.only:
             continue
         try:
-            dataset, settings = read(name, source, options)
+            dataset, settings = read(name, source, options.files.get(name), options.quick)
         except UnavailableError as error:
             skipped[source.title] = str(error)
             listener.note(f"{source.title} is skipped. {error}")
@@ -169,3 +211,15 @@ def _files(
         **{name: json.dumps(own, allow_nan=False).encode() for name, own in documents.items()},
         **images,
     }
+
+
+def _log_models(run: RunLog, results: Results) -> None:
+    """A child run for each, under the keys that a trial has: a fold is a step."""
+    for title, models in results.items():
+        for model, result in models.items():
+            values = metrics(result.pooled) + history_metrics([f.history for f in result.folds])
+            for number, own in result.by_fold.iterrows():
+                values += metrics(own, "fold/", number)
+            child = run.child("model", f"{title}: {model}", {ROOT_TAG: run.id})
+            child.log(values, {"data": title, "model": model})
+            child.end()

@@ -12,7 +12,6 @@ from sklearn.model_selection import StratifiedKFold
 from ..config.pipeline import load_settings
 from ..config.settings import Settings
 from ..errors import InputError
-from ..fairness.counts import Counts, count
 from ..fairness.groups import Groups
 from ..model.encoder import MIN_ROWS
 from ..model.schema import Column
@@ -20,7 +19,6 @@ from ..population.dataset import Dataset, Rows
 from ..population.features import protected_by_name
 from ..population.prepare import prepare
 from ..tables.source import load_table
-from .options import Options
 
 QUICK_ROWS = 1500
 _ROW = "row in the table"
@@ -64,15 +62,11 @@ class Table:
     rows: Rows
 
     @property
-    def truth(self) -> Counts:
-        return count(self.rows.labels, self.rows.labels, self.rows.groups)
-
-    @property
     def ratio_in_words(self) -> str:
         return "Ratios are ({}) ÷ ({})".format(*self.rows.groups.names[0])
 
     def require_rows_for(self, folds: int) -> None:
-        cells = self.truth.tables[0][:, :2].sum(axis=-1)
+        cells = self.rows.truth.tables[0][:, :2].sum(axis=-1)
         if cells[cells > 0].min() < folds or cells.sum(axis=1).min() < MIN_ROWS:
             raise InputError(
                 f"{self.title} has too few rows. Each group needs {MIN_ROWS}, and each of its "
@@ -97,15 +91,16 @@ class OuterFold:
     seed: int
 
 
-def read(name: str, source: Source, options: Options) -> tuple[Dataset, Settings]:
+def read(
+    name: str, source: Source, file: str | None = None, quick: bool = False
+) -> tuple[Dataset, Settings]:
     """The data set as `tune` would prepare it, which is how the gates take it."""
-    file = options.files.get(name)
     mend = f"Give a copy with --{name} FILE."
     # Not as overrides, which can only add to what a pipeline drops and protects.
     usual = load_settings(name, {"data": file}, has_table=True).model_dump()
     unsealed = {"evidence": "cross-fitted", "time": None, "sealed_share": None}
     settings = Settings.model_validate({**usual, **unsealed, "protected": [], **source.changes})
-    if settings.data is None and (options.quick or settings.download is None):
+    if settings.data is None and (quick or settings.download is None):
         cause = "--quick downloads nothing." if settings.download else "It is not public."
         raise UnavailableError(f"{cause} {mend}")
     try:
@@ -114,7 +109,7 @@ def read(name: str, source: Source, options: Options) -> tuple[Dataset, Settings
         if settings.data is not None:
             raise
         raise UnavailableError(f"Cannot download it, or the file has changed. {mend}") from None
-    if options.quick and len(frame) > QUICK_ROWS:
+    if quick and len(frame) > QUICK_ROWS:
         frame = frame.sample(QUICK_ROWS, random_state=0)
     # The papers count every row as a person, read race and sex, and take every number as it is.
     read = (*settings.allow_feature, *protected_by_name(frame))

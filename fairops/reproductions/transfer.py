@@ -13,11 +13,11 @@ from ..methods.base import Params
 from ..methods.decoupled import Decoupled
 from .base import Experiment, Fitting
 from .claims import Case, Claim, against, change
+from .drawing import BLUE, GREEN, ORANGE, legend, sheet
 from .encoding import as_in_thesis
 from .learners import with_learner
 from .models import LEARNER_TITLES, each_learner, learner_shortcuts
-from .panels import BLUE, GREEN, ORANGE, legend, sheet
-from .results import ModelResult, Results, Tested
+from .results import ModelResult, Models, Results, Tested
 from .tables import THESIS, OuterFold, Table
 
 _KNEE, _LAST = 0.35, 0.5  # the first is the step nearest to a third
@@ -87,7 +87,7 @@ class Transfer(Experiment):
         )
         return [*helps, level, majority]
 
-    def figures(self, table: Table, models: Mapping[str, ModelResult]) -> Mapping[str, Figure]:
+    def figures(self, table: Table, models: Models) -> Mapping[str, Figure]:
         heading = f"Transfer on {table.title}. {table.ratio_in_words}"
         figure, grid = sheet(heading, 2, 3, (11, 6), sharex=True)
         for axes, (key, words) in zip(grid.flat, _SHOWN.items(), strict=True):

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from fairops.fairness.counts import Counts
-from fairops.reproductions import grid, reductions_claims, results, thesis_claims
+from fairops.reproductions import reductions, results
+from fairops.reproductions.base import Options
 from fairops.reproductions.claims import Case, Claim, change
 from fairops.reproductions.models import ADVERSARIAL, LEARNER_TITLES, NINE, TUNED
-from fairops.reproductions.options import Options
+from fairops.reproductions.thesis import Thesis
 from fairops.reproductions.transfer import Transfer
 
 EVEN = ((100, 700), (100, 700))
@@ -74,14 +75,14 @@ def test_the_thesis_s_claims_hold_on_what_it_describes_and_not_on_the_reverse():
     told |= {"covariance at c = 0": result(((100, 690), (100, 690))), TUNED: better}
     told |= {ADVERSARIAL: result(((0, 0), (100, 700)))}
     perfect = dict.fromkeys(NINE, result(((0, 1000), (0, 1000))))
-    found = marks(thesis_claims.claims({"Loans": told, "Nursery": perfect}))
+    found = marks(Thesis(Options()).claims({"Loans": told, "Nursery": perfect}))
     assert found.pop("Decoupling does not improve parity reliably") == "not held"
     assert set(found.values()) == {"held"}
 
     worse = result(((100, 400), (300, 800)))
     reverse = {name: worse if "decoupled" in name else uneven for name in told}
     reverse |= {"covariance at c = 0": worse, ADVERSARIAL: better, TUNED: worse}
-    found = marks(thesis_claims.claims({"Loans": reverse, "Nursery": told}))
+    found = marks(Thesis(Options()).claims({"Loans": reverse, "Nursery": told}))
     assert found.pop("Decoupling does not improve parity reliably") == "held"
     assert found.pop("Tuning cures the adversarial model") == "not tested"
     assert set(found.values()) == {"not held"}
@@ -105,18 +106,18 @@ def test_the_claims_on_transfer(minority, majority, mark):
 def test_the_second_paper_s_claims(as_told):
     def model(learner, notion, epsilon):
         sign, tight = (1 if as_told else -1), epsilon == 0.01
-        right = 700 + sign * 40 * (notion is grid.EQUALIZED_ODDS)
-        right += sign * {grid.NETWORK: -20, grid.WIDE: 20}.get(learner, 0)
-        right += 5 if tight and (learner == grid.NETWORK) == as_told else 0  # a reversal
+        right = 700 + sign * 40 * (notion is reductions.EQUALIZED_ODDS)
+        right += sign * {reductions.NETWORK: -20, reductions.WIDE: 20}.get(learner, 0)
+        right += 5 if tight and (learner == reductions.NETWORK) == as_told else 0  # a reversal
         apart = 0 if as_told else 100
         favoured = ((100, right), (100 + apart, right + apart))
         return result(favoured, gaps=[0.1] * (9 if as_told else 10) + [0])
 
     models = {
-        grid.model_name(learner, notion.title, epsilon): model(learner, notion, epsilon)
-        for learner in grid.LEARNERS
-        for notion in grid.NOTIONS
+        reductions.model_name(learner, notion.title, epsilon): model(learner, notion, epsilon)
+        for learner in reductions.LEARNERS
+        for notion in reductions.NOTIONS
         for epsilon in (0.01, 0.1)
     }
-    found = marks(reductions_claims.claims(models))
+    found = marks(reductions.ReductionsExperiment(Options()).claims({"Adult": models}))
     assert set(found.values()) == {"held" if as_told else "not held"}, found

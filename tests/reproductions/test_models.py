@@ -6,16 +6,16 @@ from sklearn.svm import SVC
 from fairops.learners.logistic import Logistic
 from fairops.methods.baseline import Baseline
 from fairops.reproductions import models
+from fairops.reproductions.base import Options
 from fairops.reproductions.encoding import as_in_thesis
 from fairops.reproductions.learners import with_learner
-from fairops.reproductions.options import Options
 from fairops.reproductions.tables import THESIS, read, whole
 
 
 @pytest.fixture(scope="module")
 def fold():
     source = THESIS["credit"]
-    return whole(read("credit", source, Options())[0], source).fold(0, 4, seed=0)
+    return whole(read("credit", source)[0], source).fold(0, 4, seed=0)
 
 
 def test_the_exact_kernel_is_scikit_learn_s(fold):

@@ -7,13 +7,12 @@ from fairops.fairness.groups import Groups
 from fairops.model.schema import Column
 from fairops.population.dataset import Rows
 from fairops.reproductions.encoding import as_in_thesis
-from fairops.reproductions.options import Options
 from fairops.reproductions.tables import THESIS, OuterFold, read, whole
 
 
 @cache
 def table(name):
-    return whole(read(name, THESIS[name], Options())[0], THESIS[name])
+    return whole(read(name, THESIS[name])[0], THESIS[name])
 
 
 # The thesis's tables 5.2, 5.3, 5.5, 5.6 and 5.8, by [A, Y].
