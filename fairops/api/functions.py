@@ -172,10 +172,10 @@ def check(model: str, data: Data, **options: Any) -> Check:
     frame, path = frame_or_path(data)
     given = checked(CheckOptions, options)
     from ..jobs.checking import run_check
-    from ..population.new_rows import Request
+    from ..population.new_rows import CheckRequest
 
     rows = Path(path or "") if frame is None else frame
-    request = Request(rows, **given.model_dump(exclude={"against", "out"}))
+    request = CheckRequest(rows, **given.model_dump(exclude={"against", "out"}))
     return run_check(model, request, against=given.against, out=given.out)
 
 

@@ -15,7 +15,7 @@ from .terminal import AsJson, err, out, print_json
 
 if TYPE_CHECKING:
     from ..deploy.bento import Bento
-    from ..tracking.versions import Version
+    from ..tracking.standing import Version
 
 commands = typer.Typer()
 
@@ -80,10 +80,5 @@ def _resolve(model: str, allow_uncertified: bool) -> tuple[Version, Callable[...
     from ..tracking.registry import resolve
 
     version = resolve(model, allow_uncertified=allow_uncertified)
-    certificate = version.certificate().to_json()
-    if (check := version.deciding_check) and check.verdict != certificate["verdict"]:
-        # A service must not call certified what a later check has refuted.
-        explanation = f"The latest check on new rows found this model {check.in_words()}."
-        certificate |= {"verdict": check.verdict, "explanation": explanation}
-    parts = (version.name, version.version, version.content, certificate)
+    parts = (version.name, version.version, version.content, version.certificate_to_serve())
     return version, partial(bento.package, *parts)

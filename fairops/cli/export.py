@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..errors import InputError
+from .registry import AllowUncertified, Reference
 from .terminal import err
 
 commands = typer.Typer()
@@ -15,7 +16,7 @@ commands = typer.Typer()
 
 @commands.command()
 def export(
-    model: Annotated[str, typer.Argument(help="NAME (its champion), NAME@ALIAS or NAME/VERSION.")],
+    model: Reference,
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="The query, or a table that ends in .csv or .xlsx.")
     ],
@@ -33,9 +34,7 @@ def export(
         list[str] | None,
         typer.Option(metavar="COL", help="Have the query give this column too. Repeatable."),
     ] = None,
-    allow_uncertified: Annotated[
-        bool, typer.Option("--allow-uncertified", help="Use a version that is not certified.")
-    ] = False,
+    allow_uncertified: AllowUncertified = False,
 ) -> None:
     """Write a scorecard as one SQL query, or as a table of points."""
     from ..jobs.exporting import export_sql, export_table

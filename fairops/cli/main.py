@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import audit, check, deploy, export, points, predict, registry, reproduce, tune, ui, validate
+from . import audit, check, deploy, export, predict, registry, reproduce, tune, ui, validate
 from .failures import explained
 
 app = typer.Typer(
@@ -22,19 +22,7 @@ app = typer.Typer(
     # Typer's tracebacks can print local variables, which hold people's rows.
     pretty_exceptions_enable=False,
 )
-for module in (
-    tune,
-    validate,
-    predict,
-    export,
-    registry,
-    points,
-    check,
-    deploy,
-    audit,
-    reproduce,
-    ui,
-):
+for module in (tune, validate, predict, export, registry, check, deploy, audit, reproduce, ui):
     app.add_typer(module.commands)
 
 

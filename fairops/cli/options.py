@@ -10,9 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from ..config.options import Option, Record, options_of
-from ..config.settings import DATE_ORDER_HELP, DECIMAL_HELP, Settings
-
-__all__ = ["DATE_ORDER_HELP", "DECIMAL_HELP", "with_options", "with_settings"]
+from ..config.settings import Settings
 
 Command = Callable[..., None]
 

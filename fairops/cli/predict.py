@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from .options import DATE_ORDER_HELP, DECIMAL_HELP
+from ..config.settings import DATE_ORDER_HELP, DECIMAL_HELP
 from .terminal import AsJson, err, print_json
 
 commands = typer.Typer()

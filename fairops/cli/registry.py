@@ -1,4 +1,4 @@
-"""`fairops models`, `promote` and `rollback`."""
+"""`fairops models`, `promote`, `rollback`, `points` and `choose`."""
 
 from __future__ import annotations
 
@@ -16,12 +16,14 @@ from .registry_tables import (
     listing,
     print_beside,
     print_models,
+    print_points,
 )
 from .terminal import AsJson, out, print_json
 
 if TYPE_CHECKING:
     from ..tracking.history import Action
-    from ..tracking.versions import RegisteredModel, Version
+    from ..tracking.standing import Version
+    from ..tracking.versions import RegisteredModel
 
 commands = typer.Typer()
 
@@ -64,8 +66,9 @@ def promote(
     model: Newest, allow_uncertified: AllowUncertified = False, as_json: AsJson = False
 ) -> None:
     """Make a version the champion, and show it beside the one that it replaces."""
+    from ..tracking.history import CHALLENGER
     from ..tracking.store import open_store
-    from ..tracking.versions import CHALLENGER, find, registered_model
+    from ..tracking.versions import find, registered_model
 
     target = find(client := open_store(), model, default_alias=CHALLENGER)
     _move(registered_model(client, target.name), target, "promote", allow_uncertified, as_json)
@@ -121,3 +124,41 @@ def _move(
     already = f"{target} is the champion already."
     lines = [*(changes_in_words(changes) if changes else ()), *cautions]
     out.print("\n".join([*lines, closing if is_move else already]), soft_wrap=True)
+
+
+@commands.command()
+def points(model: Newest, as_json: AsJson = False) -> None:
+    """List the models that a version's run certified, with each limit's worst figures."""
+    from ..tracking.history import CHALLENGER
+    from ..tracking.points import points_of
+    from ..tracking.store import open_store
+    from ..tracking.versions import find
+
+    version = find(open_store(), model, default_alias=CHALLENGER)
+    found = [point.to_json() for point in points_of(version)]
+    if as_json:
+        print_json({"model": version.name, "run_id": version.run_id, "points": found})
+    elif found:
+        print_points(version, found)
+    else:
+        out.print(f"The run of {version} certified no model.", soft_wrap=True)
+
+
+@commands.command()
+def choose(
+    model: Newest,
+    point: Annotated[int, typer.Argument(help="Its number in `fairops points`.")],
+    as_json: AsJson = False,
+) -> None:
+    """Register another certified point of a version's run, with its own certificate."""
+    from ..tracking.points import register_point
+
+    version = register_point(model, point)
+    shown = details(version)
+    if as_json:
+        print_json({"model": version.name, "point": point, "aliases": [*version.aliases], **shown})
+        return
+    print_beside({f"point {point}": shown})
+    next_step = f" To make it champion: fairops promote {version}"
+    closing = "" if "champion" in version.aliases else next_step
+    out.print(f"Point {point} is registered as {version}.{closing}", soft_wrap=True)

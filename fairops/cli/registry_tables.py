@@ -11,7 +11,8 @@ from ..errors import FairopsError
 from .terminal import figure, out
 
 if TYPE_CHECKING:
-    from ..tracking.versions import RegisteredModel, Version
+    from ..tracking.standing import Version
+    from ..tracking.versions import RegisteredModel
 
 Json = dict[str, Any]
 

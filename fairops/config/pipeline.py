@@ -187,4 +187,6 @@ def _explain(problem: Mapping[str, Any], path: Path | None, flags: Container[str
     wanted = wanted.replace("a valid dictionary", "lines of `key: value`").replace("valid ", "")
     given = problem["input"]
     shown = f"a {type(given).__name__}" if isinstance(given, list | dict) else repr(given)
-    return f"{place} must {wanted.strip()}, not {shown}."
+    is_percentage = kind == "less_than" and problem["ctx"]["lt"] <= 1 <= float(given) < 100
+    hint = f" Write {float(given):g}% as {float(given) / 100:g}." if is_percentage else ""
+    return f"{place} must {wanted.strip()}, not {shown}.{hint}"

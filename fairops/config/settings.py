@@ -165,7 +165,7 @@ class PopulationOptions(Record):
         """The table's column behind a label or a group, which may be derived."""
         return self.derive[name].column if name in self.derive else name
 
-    @field_validator("sensitive")
+    @field_validator("sensitive", "protected", check_fields=False)
     @classmethod
     def _each_group_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(names))
@@ -313,11 +313,6 @@ class Settings(PopulationOptions):
     def _split_at_commas(cls, texts: tuple[str, ...] | None) -> tuple[str, ...] | None:
         names = (name.strip() for text in texts or () for name in text.split(","))
         return tuple(dict.fromkeys(filter(None, names))) or None
-
-    @field_validator("protected")
-    @classmethod
-    def _once_each(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(names))
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -39,9 +39,9 @@ for _tag, _pattern in {
 
 
 def read_mapping(path: Path) -> dict[Any, Any]:
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for settings.")
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for settings.")
         content = yaml.load(path.read_bytes(), _Loader)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
@@ -51,6 +51,8 @@ def read_mapping(path: Path) -> dict[Any, Any]:
             f"{path}{line} is not valid YAML: {error.problem}. Indent with spaces, and put quotes "
             "around a value that starts with a sign such as > or holds ': '."
         ) from None
+    except (ValueError, LookupError, AttributeError):  # from a tag that does not fit, as `!!int a`
+        raise InputError(f"{path} has a value that does not fit its `!!` tag.") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{path} is not YAML text. Save it as UTF-8.") from None
     if not isinstance(content, dict):

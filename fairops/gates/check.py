@@ -17,13 +17,13 @@ from ..tables.capacity import MAX_GROUPS
 from .engine import evaluate, for_rows
 from .findings import explain, poolings
 from .results import Gate, GateReport, Status
-from .suites import Rule, load_rules
+from .suites import GateRule, load_rules
 from .summaries import ROWS, SUMMARIES
 
 _BETWEEN = "expect_column_values_to_be_between"
 # No suite can loosen these: a limit needs two groups, and a model stores its groups' names.
 _FLOORS = tuple(
-    Rule(f"{name}_floor", suite, _BETWEEN, kwargs, "critical", "", "fairops")
+    GateRule(f"{name}_floor", suite, _BETWEEN, kwargs, "critical", "", "fairops")
     for name, suite, kwargs in (
         ("group_count", "groupings", {"column": "groups", "min_value": 2, "max_value": MAX_GROUPS}),
         ("group_size", "groups", {"column": "rows", "min_value": MIN_ROWS}),
@@ -83,7 +83,7 @@ def run_gates(dataset: Dataset, settings: Settings) -> GateReport:
     return GateReport(tuple(gates), _outlook(found, dataset, settings))
 
 
-def _topic(rule: Rule) -> str:
+def _topic(rule: GateRule) -> str:
     """Gates on one topic fail for one cause: a group is too small, or a feature leaks."""
     column = str(rule.kwargs.get("column"))
     if rule.suite == ROWS:

@@ -19,7 +19,7 @@ from ..errors import CellError, did_you_mean
 from ..model import coerce
 from ..tables.cells import folded
 from ..tables.parsing import ColumnParser, as_text
-from .suites import Rule
+from .suites import GateRule
 from .summaries import ROWS
 
 _ON_TEXT = ("regex", "length", "like_pattern", "strftime", "parseable", "json")
@@ -32,7 +32,7 @@ class Result:
     failed: Sequence[int] = ()  # positions in the table, if the expectation is about each row
 
 
-def evaluate(checks: Sequence[tuple[Rule, pd.DataFrame | None]]) -> dict[str, Result]:
+def evaluate(checks: Sequence[tuple[GateRule, pd.DataFrame | None]]) -> dict[str, Result]:
     """Each rule's result on its table, by name. A rule that has no table is only checked."""
     expectations = [_expectation(rule) for rule, _ in checks]
     context = gx.get_context(mode="ephemeral")
@@ -56,7 +56,7 @@ def evaluate(checks: Sequence[tuple[Rule, pd.DataFrame | None]]) -> dict[str, Re
     return results
 
 
-def _expectation(rule: Rule) -> Any:
+def _expectation(rule: GateRule) -> Any:
     known = list_registered_expectation_implementations()
     if rule.type not in known:
         raise rule.broken(f"there is no expectation {rule.type!r}.{did_you_mean(rule.type, known)}")
@@ -72,14 +72,14 @@ def _expectation(rule: Rule) -> Any:
         raise rule.broken(" ".join(str(error).split())) from None
 
 
-def _require_column(rule: Rule, table: pd.DataFrame) -> None:
+def _require_column(rule: GateRule, table: pd.DataFrame) -> None:
     column = rule.kwargs.get("column")
     if column is not None and column not in table and rule.type != "expect_column_to_exist":
         hint = did_you_mean(str(column), table.columns)
         raise rule.broken(f"the table {rule.suite!r} has no column {column!r}.{hint}")
 
 
-def _result(rule: Rule, outcome: Any) -> Result:
+def _result(rule: GateRule, outcome: Any) -> Result:
     # The information is flat if all went well, and by metric if one failed.
     about = outcome.exception_info or {}
     for each in (about, *about.values()):
@@ -103,7 +103,9 @@ def _quiet() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def for_rows(rule: Rule, rows: pd.DataFrame, settings: Settings) -> tuple[Rule, pd.DataFrame]:
+def for_rows(
+    rule: GateRule, rows: pd.DataFrame, settings: Settings
+) -> tuple[GateRule, pd.DataFrame]:
     """The rule and the rows, with the columns that it names and its own values in one type."""
     given = (rule.kwargs.get(key) for key in _NAMING_COLUMNS)
     listed = [name for each in given for name in (each if isinstance(each, list) else [each])]

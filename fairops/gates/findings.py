@@ -18,7 +18,7 @@ from ..population.grouping import is_probability
 from ..population.twins import likely_twins, merge_advice
 from ..tables.capacity import MAX_GROUPS
 from .signals import MEASURABLE_ROWS
-from .suites import Rule
+from .suites import GateRule
 from .summaries import ROWS, people_counts
 
 _SHOWN = 5
@@ -96,7 +96,7 @@ _SHARES = (0.01, 0.02, 0.05, 0.1)  # a larger one would pool groups that deserve
 
 
 def explain(
-    rule: Rule, table: pd.DataFrame, failed: Sequence[int], dataset: Dataset, settings: Settings
+    rule: GateRule, table: pd.DataFrame, failed: Sequence[int], dataset: Dataset, settings: Settings
 ) -> tuple[str, str]:
     """The message that may be stored, and the names that only the terminal may show."""
     column = rule.kwargs.get("column")
@@ -164,7 +164,7 @@ def _leak_mend(names: Sequence[str]) -> str:
     )
 
 
-def _joint_leak(rule: Rule, rows: pd.DataFrame) -> str:
+def _joint_leak(rule: GateRule, rows: pd.DataFrame) -> str:
     names, auc = list(rows["feature"]), rows["leak_auc"].max()
     verb = "together predict" if len(names) > 1 else "with an allowed feature predicts"
     return (
@@ -220,7 +220,7 @@ def _subject(suite: str, row: dict) -> str:
     return "the table" if suite == "table" else repr(next(iter(row.values())))
 
 
-def _bounds(rule: Rule, as_percent: bool) -> str:
+def _bounds(rule: GateRule, as_percent: bool) -> str:
     low, high = (
         f"{100 * bound:g}%" if as_percent and isinstance(bound, int | float) else bound
         for bound in (rule.kwargs.get("min_value"), rule.kwargs.get("max_value"))
@@ -240,7 +240,7 @@ def poolings(sizes: Ints, settings: Settings) -> Iterator[tuple[float, Ints]]:
             yield share, np.where(is_small, (~is_small).sum(), np.cumsum(~is_small) - 1)
 
 
-def _regrouping(rule: Rule, name: str, dataset: Dataset, settings: Settings) -> str:
+def _regrouping(rule: GateRule, name: str, dataset: Dataset, settings: Settings) -> str:
     position = dataset.sealed.groups.groupings.index(name)
     grouping = dataset.schema.groupings[position]
     development, sealed = people_counts(dataset)

@@ -20,7 +20,7 @@ _REFUSED = ("row_condition", "condition_parser")
 
 
 @dataclass(frozen=True)
-class Rule:
+class GateRule:
     """One gate: an expectation on one of the summary tables."""
 
     name: str
@@ -35,7 +35,7 @@ class Rule:
         return InputError(f"The gate {self.name!r} in {self.origin} is broken: {problem}")
 
 
-def load_rules(settings: Settings) -> list[Rule]:
+def load_rules(settings: Settings) -> list[GateRule]:
     folders = [bundled.folder("expectations"), Path("expectations")]
     if settings.expectations:
         folders.append(Path(settings.expectations))
@@ -54,7 +54,7 @@ def load_rules(settings: Settings) -> list[Rule]:
     return list(rules.values())
 
 
-def _read_folder(folder: Path) -> Iterator[Rule]:
+def _read_folder(folder: Path) -> Iterator[GateRule]:
     paths = [path for path in folder.glob("[!.]*") if path.suffix in (".yaml", ".yml", ".json")]
     seen = set()
     for path in sorted(paths):
@@ -74,10 +74,10 @@ def _read_folder(folder: Path) -> Iterator[Rule]:
             yield rule
 
 
-def _rule(entry: Any, path: Path, number: int) -> Rule:
+def _rule(entry: Any, path: Path, number: int) -> GateRule:
     match entry:
         case {"type": str(kind), "kwargs": dict(kwargs)} if isinstance(entry.get("meta", {}), dict):
-            rule = Rule(
+            rule = GateRule(
                 name=str(entry.get("meta", {}).get("gate", f"{path.stem}_{number}")),
                 suite=path.stem,
                 type=kind,
@@ -95,10 +95,10 @@ def _rule(entry: Any, path: Path, number: int) -> Rule:
     return rule
 
 
-def _retuned(name: str, changes: dict[str, Any], rules: Mapping[str, Rule]) -> Rule:
+def _retuned(name: str, changes: dict[str, Any], rules: Mapping[str, GateRule]) -> GateRule:
     origin = "the pipeline"
     if "type" in changes:
-        rule = Rule(name, ROWS, "", {}, "critical", "", origin)
+        rule = GateRule(name, ROWS, "", {}, "critical", "", origin)
     elif name in rules:
         rule = rules[name]
     else:

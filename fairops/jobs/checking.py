@@ -18,17 +18,18 @@ from ..fairness.counts import count
 from ..model import coerce
 from ..output.atomic import atomic_write
 from ..population.fingerprint import overlap
-from ..population.new_rows import NewRows, Request, decide, read_new_rows
+from ..population.new_rows import CheckRequest, NewRows, decide, read_new_rows
 from ..report.check import NextStep, Standing, render_check, with_checks
 from ..report.notebook import framed
 from ..tables.content import Contents
 from ..tables.deciding import read_for
 from ..tables.parsing import ColumnParser
 from ..tracking.checks import REPORT_FILE, checks_of_others, log_check, replace_report, run_file
+from ..tracking.history import CHAMPION
 from ..tracking.runs import command_run
-from ..tracking.standing import Check as Recorded
+from ..tracking.standing import CheckRecord, Version
 from ..tracking.store import open_store
-from ..tracking.versions import CHAMPION, Version, find
+from ..tracking.versions import find
 from .tuned_rows import Tuned, fingerprint_of
 
 _UNFINISHED = "unfinished"
@@ -78,7 +79,7 @@ class Check:
 
 
 def run_check(
-    model: str, request: Request, *, against: str | None = None, out: Path | None = None
+    model: str, request: CheckRequest, *, against: str | None = None, out: Path | None = None
 ) -> Check:
     """All input is checked first, so that a mistake in it spends none of the version's error."""
     source = request.rows.name if isinstance(request.rows, Path) else ""
@@ -149,7 +150,7 @@ def _take_place(
     }
     own = [c for c in version.record_check(run_id, claim | seen).checks if c.run_id != run_id]
 
-    def may_have_had_them(check: Recorded) -> bool:
+    def may_have_had_them(check: CheckRecord) -> bool:
         if check.document["rows_hash"] == seen["rows_hash"]:
             return True
         found = overlap(check.document["people"], rows.contents, rows.groups.units)
@@ -186,7 +187,7 @@ def _why_it_cannot_count(tuned: Tuned, retest: Retest, place: _Place) -> str | N
     return None
 
 
-def _against(tuned: Tuned, rival: Tuned, request: Request, rows: NewRows) -> Against:
+def _against(tuned: Tuned, rival: Tuned, request: CheckRequest, rows: NewRows) -> Against:
     """By the checked version's groups, limits and labels. Each reads the rows by its own rules."""
     ours, theirs = tuned.version, rival.version
     if ours == theirs:

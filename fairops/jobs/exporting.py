@@ -13,7 +13,7 @@ from ..model.points_table import PointsTable, points_table
 from ..output.atomic import atomic_write
 from ..tables.sql import query_for
 from ..tables.writing import write_table
-from ..tracking.registry import Version
+from ..tracking.standing import Version
 
 
 def export_sql(version: Version, out: Path, dialect: str, table: str, keep: Sequence[str]) -> None:

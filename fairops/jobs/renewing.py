@@ -11,12 +11,13 @@ from ..methods.goal import CARD
 from ..model.coerce import fold
 from ..model.model import Model
 from ..population.dataset import Dataset
-from ..population.new_rows import Request, decide
+from ..population.new_rows import CheckRequest, decide
 from ..tables.content import Contents
 from ..tables.parsing import ColumnParser
 from ..tracking.checks import settings_of
+from ..tracking.standing import Version
 from ..tracking.store import open_store
-from ..tracking.versions import Version, find
+from ..tracking.versions import find
 from .tuned_rows import Tuned
 
 # These were about the old table, or about that one run.
@@ -67,7 +68,7 @@ class Former:
                 "without --renew."
             )
         contents = Contents(ColumnParser(dataset.table))
-        if not tuned.are_new(Request(dataset.table), contents, dataset.people):
+        if not tuned.are_new(CheckRequest(dataset.table), contents, dataset.people):
             raise InputError(
                 f"Nothing shows that these are other people than {version} was tuned on, so they "
                 "cannot test a model that follows it. A column named with --person or --time in "

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..fairness.rates import Ints
 from ..model.model import Model
 from ..population.fingerprint import fingerprint, overlap
-from ..population.new_rows import NewRows, Request, numbers_of, read_new_rows
+from ..population.new_rows import CheckRequest, NewRows, numbers_of, read_new_rows
 from ..tables.content import Contents
 from ..tables.digest import table_hash
 from ..tables.parsing import ColumnParser
@@ -37,7 +37,7 @@ class Tuned:
         profile = Profile.loads(stored) if stored else _profile_again(version, model, settings)
         return cls(version, model, settings, profile)
 
-    def are_new(self, request: Request, contents: Contents, units: Ints | None) -> bool:
+    def are_new(self, request: CheckRequest, contents: Contents, units: Ints | None) -> bool:
         """Whether the request's rows are shown to be other people than it was tuned on.
 
         Args:
@@ -74,7 +74,7 @@ def _profile_again(version: Version, model: Model, settings: Settings) -> Profil
     """0.1.0 stored none, but its table may still lie where the settings say."""
     with suppress(InputError):
         if settings.data and _is_its_table(version, settings, table := load_table(settings)):
-            request = Request(table, decimal=settings.decimal, date_order=settings.date_order)
+            request = CheckRequest(table, decimal=settings.decimal, date_order=settings.date_order)
             rows = read_new_rows(model, settings, request)
             people = observe(model.encoder, rows.numbers, rows.outcomes, rows.groups, rows.matrix)
             known = fingerprint_of(rows, model, settings, detailed=True)

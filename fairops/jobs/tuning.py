@@ -23,12 +23,12 @@ from ..selection.conclusion import conclude
 from ..selection.directions import declared_directions
 from ..selection.plan import Plan
 from ..selection.problem import Problem
+from ..tracking.artifacts import as_json
 from ..tracking.looks import record_look, take_look
 from ..tracking.registry import register
 from ..tracking.results import log_findings, log_front, log_gates, log_incumbent
 from ..tracking.run_log import RunLog
 from ..tracking.runs import tune_run
-from ..tracking.standing import as_json
 from .development import Development
 from .outcome import Outcome
 from .renewing import Former

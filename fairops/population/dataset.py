@@ -13,6 +13,7 @@ from ..fairness.groups import Groups
 from ..fairness.rates import BASE, NO_OUTCOME, Bools, Ints
 from ..model.schema import Schema, Typed
 from ..tables.content import combined
+from .names import is_personal
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -197,7 +198,6 @@ class Dataset:
     copies: int = 0  # rows that seem to repeat another
     people: Ints | None = None  # as `Rows.people`, for every row of `table`
     unlike: tuple[str, ...] = ()  # columns in which the rows with no outcome differ from the rest
-    personal: tuple[str, ...] = ()  # features that are named for sex, age, origin and the like
 
     def __repr__(self) -> str:
         split = f"{len(self.sealed):,} sealed" if self.evidence == "sealed" else self.evidence
@@ -220,6 +220,11 @@ class Dataset:
     def held_out(self) -> Rows:
         """The rows that the verdict rests on."""
         return self.sealed if len(self.sealed) else self.development
+
+    @property
+    def personal(self) -> tuple[str, ...]:
+        """The features that are named for sex, age, origin and the like."""
+        return tuple(column.name for column in self.schema.features if is_personal(column.name))
 
     @property
     def caveats(self) -> tuple[str, ...]:

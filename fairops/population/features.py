@@ -41,7 +41,7 @@ _MAX_NUMBERS = 20  # a number with more values is reported by quarters
 
 
 @dataclass(frozen=True)
-class Choice:
+class FeatureChoice:
     findings: Mapping[str, Finding]  # for each column that has no other role
     giveaways: Mapping[str, tuple[Giveaway, ...]]  # by attribute
     notes: tuple[str, ...]
@@ -54,7 +54,7 @@ def choose_features(
     sample: Ints,
     attributes: Mapping[str, Ints],
     settings: Settings,
-) -> Choice:
+) -> FeatureChoice:
     """Judge these columns by the development rows, of which `sample` has one for each unit.
 
     `attributes` holds every row's code for each sensitive or protected attribute.
@@ -88,7 +88,7 @@ def choose_features(
         attribute: tuple(Giveaway(name, share) for name, share in told.items() if name in own)
         for attribute, told in shares.items()
     }
-    return Choice(findings, giveaways, tuple(notes))
+    return FeatureChoice(findings, giveaways, tuple(notes))
 
 
 def dropped(settings: Settings, columns: Sequence[str]) -> dict[str, Reading]:

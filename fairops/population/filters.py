@@ -104,9 +104,8 @@ def otherwise_notes(
                     f"the case {cases[bare(name)]!r} lists it in another spelling. Add it to the "
                     "case that it belongs to."
                 )
-        shown = [repr(n) for n in sorted(taken, key=lambda n: -taken[n]) if taken[n] >= MIN_ROWS][
-            :12
-        ]
+        commonest = sorted(taken, key=lambda name: -taken[name])[:12]
+        shown = [repr(name) for name in commonest if taken[name] >= MIN_ROWS]
         if more := len(taken) - len(shown):
             shown.append(f"{more:,} {'rarer ' * bool(shown)}value{'s' * (more > 1)}")
         if shown:

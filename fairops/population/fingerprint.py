@@ -196,9 +196,10 @@ def overlap(
 def unpack(record: str) -> tuple[dict[str, Any], Ints]:
     """All that a record holds: its description, and the counts of each sketch."""
     text, counts = (zlib.decompress(base64.b64decode(part)) for part in record.split("."))
-    return json.loads(text), np.frombuffer(counts, np.int8).reshape(
-        _SKETCHES, len(counts) // _SKETCHES
-    )
+    head = json.loads(text)
+    # A person column that names nobody leaves its sketch out.
+    sketches = len(head["sketches"]) + len(head.get("person", [[]])[-1]) or _SKETCHES
+    return head, np.frombuffer(counts, np.int8).reshape(sketches, len(counts) // sketches)
 
 
 def _alone(contents: Contents, name: str) -> Contents:

@@ -42,9 +42,7 @@ class Division:
     codes: Ints  # UNKNOWN where a row does not say
     pooled: tuple[tuple[str, int], ...]  # the name and rows of each group in the pool
     unknown: tuple[tuple[str, str, int], ...]  # each column and spelling taken as unknown, and rows
-    twins: tuple[
-        tuple[str, str, str], ...
-    ]  # a column, a spelling, and the one it likely stands for
+    twins: tuple[tuple[str, str, str], ...]  # a column, a spelling, and the one it may stand for
     coverage: Coverage
 
 
@@ -144,7 +142,7 @@ def count_people(codes: Ints, people: Ints | None, size: int = 0) -> Ints:
     known = codes >= 0
     if people is None:
         return np.bincount(codes[known], minlength=size)
-    width = int(people.max()) + 1
+    width = int(people.max(initial=0)) + 1
     pairs = pd.unique(codes[known].astype(np.int64) * width + people[known])
     return np.bincount(pairs // width, minlength=size)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -66,9 +67,7 @@ def read_labels(
     rule = Attribute(target, target) if isinstance(target, str) else target
     cells, wanted = table[rule.column], coerce.key(favourable)
     with located(table):
-        codes, keys = by_value(
-            cells, rule.keys if rule.bands else lambda v: coerce.keys(rule.merge(v), rule.column)
-        )
+        codes, keys = by_value(cells, partial(_keys, rule))
     names = rule.names if rule.bands else name_values(cells, codes, keys.tolist(), rule)
     rows = pd.Series(np.bincount(codes, minlength=len(keys))).groupby(keys).sum()
     if len(rows) > 2:  # beside two labels, "unknown" or a dash is not a third
@@ -114,8 +113,7 @@ def read_known_labels(parser: ColumnParser, rule: Attribute, schema: Schema) -> 
     """Read a yes-or-no column whose two values a model has fixed."""
     table = parser.table_for([rule])
     with located(table):
-        read = rule.keys if rule.bands else lambda v: coerce.keys(rule.merge(v), rule.column)
-        keys = pd.Series(converted(table[rule.column], read), dtype=object)
+        keys = pd.Series(converted(table[rule.column], partial(_keys, rule)), dtype=object)
     favourable, unfavourable = coerce.key(schema.favourable), coerce.key(schema.unfavourable)
     is_known = keys.isin([favourable, unfavourable]).to_numpy()
     strange = ~is_known & ~(keys.isna() | keys.isin(coerce.UNSAID)).to_numpy()
@@ -128,6 +126,11 @@ def read_known_labels(parser: ColumnParser, rule: Attribute, schema: Schema) -> 
             "it blank if the outcome is not known yet."
         )
     return Labels((keys == favourable).to_numpy(), is_known, schema.favourable, schema.unfavourable)
+
+
+def _keys(rule: Attribute, values: coerce.Values) -> np.ndarray:
+    """Unlike a group's keys, these keep "unknown", which can be one of two labels."""
+    return rule.keys(values) if rule.bands else coerce.keys(rule.merge(values), rule.column)
 
 
 def _typed(spelt: list[str], may_be_numbers: bool) -> list[Label]:

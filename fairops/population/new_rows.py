@@ -36,7 +36,7 @@ _BATCH = 50_000  # bounds the memory of a wide design
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class CheckRequest:
     """The rows, and the options of `fairops check` that say how to read them."""
 
     rows: Path | pd.DataFrame
@@ -89,7 +89,7 @@ class NewRows:
         return sha256(np.sort(rows).tobytes() + reading.encode()).hexdigest()
 
 
-def read_new_rows(model: Model, settings: Settings, request: Request) -> NewRows:
+def read_new_rows(model: Model, settings: Settings, request: CheckRequest) -> NewRows:
     """`settings` are those of the run that tuned the model."""
     schema, target = model.schema, settings.source_of(settings.target)
     person = request.person or schema.person or settings.person
@@ -174,7 +174,7 @@ def _coverage(table: pd.DataFrame, schema: Schema, groups: Groups) -> Iterator[s
             )
         for rows, how in ((unseen, "is one that the model does not know"), (unknown, "is unknown")):
             if rows.any():
-                yield (f"The group by {grouping.name} {how} in {_some(rows)}. They enter no limit.")
+                yield f"The group by {grouping.name} {how} in {_some(rows)}. They enter no limit."
         if grouping.pooled:
             yield f"By {grouping.name}, a limit covers {grouping.names[-1]!r}, not its members."
     if schema.strata and groups.strata is not None and (outside := groups.strata < 0).any():

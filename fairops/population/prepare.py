@@ -19,12 +19,11 @@ from ..tables.content import Content, Contents, numbered
 from ..tables.digest import table_hash
 from ..tables.parsing import ColumnParser
 from ..tables.source import load_table
-from . import names
 from .attributes import ValueRules
 from .codes import with_codes
 from .dataset import Coverage, Dataset, Reading, Rows
 from .features import (
-    Choice,
+    FeatureChoice,
     Finding,
     choose_features,
     describe,
@@ -138,7 +137,6 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
         strata=strata.coverage if strata else None,
         copies=population.units.copies,
         people=groups.units,
-        personal=tuple(name for name in typed if names.is_personal(name)),
         unlike=tuple(n for n, c in compared.items() if _is_unlike(c, population.is_labelled)),
     )
 
@@ -231,7 +229,7 @@ def _is_unlike(content: Content, is_labelled: Bools) -> bool:
     return bool(chance < UNLIKELY and np.abs(np.diff(table / table.sum(0))).sum() / 2 > _UNLIKE)
 
 
-def _coverage(division: Division, choice: Choice) -> Coverage:
+def _coverage(division: Division, choice: FeatureChoice) -> Coverage:
     rules = division.grouping.attributes
     found = sorted((g for r in rules for g in choice.giveaways[r.name]), key=lambda g: -g.share)
     return replace(division.coverage, giveaways=tuple(found))

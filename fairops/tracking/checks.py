@@ -17,7 +17,7 @@ from .client import if_permitted
 from .figures import metrics
 from .run_log import RunLog
 from .runs import SETTINGS_FILE
-from .standing import Check, Version
+from .standing import CheckRecord, Version
 from .versions import registered_model
 
 REPORT_FILE = "report.html"
@@ -39,7 +39,7 @@ def settings_of(version: Version) -> Settings:
     return Settings.model_validate(json.loads(content) | {"download": None})
 
 
-def checks_of_others(version: Version) -> Iterator[Check]:
+def checks_of_others(version: Version) -> Iterator[CheckRecord]:
     """Those of the other versions under its name."""
     for other in registered_model(version.client, version.name).versions:
         if other.version != version.version:

@@ -15,9 +15,8 @@ from mlflow.exceptions import MlflowException
 from ..errors import FairopsError
 from .client import if_permitted
 
-KIND_TAG = (
-    "fairops.kind"  # tune, method, trial, front, candidate or point; check; reproduce or model
-)
+# One of tune, method, trial, front, candidate and point; check; or reproduce and model.
+KIND_TAG = "fairops.kind"
 ROOT_TAG = "fairops.run"  # on every run under a `tune`: that run
 PROCESS_TAG = "fairops.process"
 OUTCOME_TAG = "outcome"
@@ -41,7 +40,7 @@ def this_process() -> str:
 
 
 def is_alive(run: Run) -> bool | None:
-    """Whether the run's process still exists; None if it is on another machine."""
+    """Whether the run's process still exists; None if that cannot be seen from here."""
     host, pid, started = json.loads(run.data.tags[PROCESS_TAG])
     if host != socket.gethostname():
         return None
@@ -51,6 +50,8 @@ def is_alive(run: Run) -> bool | None:
         return bool(abs(process.create_time() - started) < 2 and process.status() != "zombie")
     except psutil.NoSuchProcess:
         return False
+    except psutil.AccessDenied:
+        return None
 
 
 def end(client: MlflowClient, run_id: str, status: str, outcome: str) -> None:

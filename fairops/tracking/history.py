@@ -54,7 +54,10 @@ def moves_in(tag_sets: Iterable[Mapping[str, str]]) -> list[Move]:
 
 
 def user() -> str:
-    return os.environ.get("MLFLOW_TRACKING_USERNAME") or getpass.getuser()
+    try:
+        return os.environ.get("MLFLOW_TRACKING_USERNAME") or getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have a number and no name
+        return "unknown"
 
 
 def set_champion(model: RegisteredModel, target: Version, action: Action) -> None:

@@ -17,6 +17,7 @@ from ..evidence.certificate import Certificate
 from ..model.file import dumps, loads
 from .artifacts import Folder, MismatchError, as_json, bound_files, digest, read_bound
 from .family import if_deleted
+from .history import CHALLENGER
 from .registry import (
     add_version,
     load_back,
@@ -28,7 +29,7 @@ from .registry import (
 from .run_log import RunLog
 from .standing import UNVERIFIED, Version
 from .store import open_store
-from .versions import CHALLENGER, find
+from .versions import find
 
 if TYPE_CHECKING:
     from ..selection.findings import Certified

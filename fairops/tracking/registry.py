@@ -31,8 +31,6 @@ from .versions import find, registered_model
 if TYPE_CHECKING:
     from ..evidence.certificate import Certificate
 
-__all__ = ["Version", "register", "resolve"]
-
 _CLAIM_TAG = f"{HIDDEN}awaits_champion"
 _LINKS_TAG = "mlflow.modelVersions"  # by which the UI goes from a logged model to its versions
 _MODEL_NAME = "model"  # so that `runs:/RUN/model` loads it

@@ -47,7 +47,7 @@ _CHECK_LINE = re.compile(r"\ANow \w+\. Last check: .*")
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckRecord:
     """One `fairops check` of a model on new rows."""
 
     run_id: str
@@ -120,7 +120,7 @@ class Version:
         return self._parsed(self.stored_certificate)
 
     @cached_property
-    def checks(self) -> tuple[Check, ...]:
+    def checks(self) -> tuple[CheckRecord, ...]:
         """Oldest first. A violation stands for good: no check after it is decisive."""
         checks = []
         with self._reading():
@@ -131,21 +131,36 @@ class Version:
             for record in sorted(map(self._record, names), key=lambda record: record["at"]):
                 document, verdict = record["check"], record["check"]["verdict"]
                 is_decisive = verdict in possible and bool(document.get("decisive", True))
-                checks.append(Check(record["run_id"], record["at"], verdict, document, is_decisive))
+                checks.append(
+                    CheckRecord(record["run_id"], record["at"], verdict, document, is_decisive)
+                )
                 if is_decisive and verdict == "violated":
                     possible = set()
         return tuple(checks)
 
     @property
-    def deciding_check(self) -> Check | None:
+    def deciding_check(self) -> CheckRecord | None:
         """The first that showed a limit broken, or else the latest that showed them all kept."""
         return next((check for check in reversed(self.checks) if check.is_decisive), None)
 
     def certificate(self) -> Certificate:
         """The one that stands: the deciding check's if it gave one, else the version's own."""
-        if (check := self.deciding_check) and check.document.get("certificate"):
-            return self._parsed(check.document["certificate"])
-        return self.own_certificate
+        return self._parsed(self._standing_certificate)
+
+    def certificate_to_serve(self) -> dict[str, Any]:
+        """Its JSON, with no small cell and with the verdict that the version has now."""
+        stored = self._standing_certificate
+        # Formats 1 and 2 hold exact counts.
+        served = replace(self._parsed(stored), is_disclosed=stored["format"] > 2).to_json()
+        if (check := self.deciding_check) and check.verdict != served["verdict"]:
+            explanation = f"The latest check on new rows found this model {check.in_words()}."
+            served |= {"verdict": check.verdict, "explanation": explanation}
+        return served
+
+    @property
+    def _standing_certificate(self) -> dict[str, Any]:
+        check = self.deciding_check
+        return (check and check.document.get("certificate")) or self.stored_certificate
 
     @property
     def verdict(self) -> str:
@@ -330,7 +345,7 @@ class Version:
         except (MlflowException, OSError) as error:
             raise FairopsError(
                 f"Cannot fetch the files of {self}, from run {self.run_id}. "
-                "Check that they still exist and can be reached."
+                "CheckRecord that they still exist and can be reached."
             ) from error
         except (LookupError, ValueError) as error:
             raise FairopsError(f"Cannot read the certificate of {self}: {error}") from error

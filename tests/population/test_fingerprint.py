@@ -142,3 +142,9 @@ def test_someone_who_knows_a_row_cannot_tell_whether_it_was_there(monkeypatch):
     # 0.5-GDP allows an AUC of 0.64.
     assert area(sketches._NOISE) < 0.7
     assert area(0.01) > 0.9
+
+
+def test_a_person_column_that_names_nobody_hides_no_one():
+    record = of_dataset(prepared(TUNED.assign(customer=None), person="customer"))
+    found = overlap(record, as_table(TUNED.iloc[5:]))
+    assert is_largely_same(found) and not found.is_new

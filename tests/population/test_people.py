@@ -200,3 +200,8 @@ def test_a_person_is_known_by_a_date_of_birth():
     born = pd.Timestamp("1960-01-01") + pd.to_timedelta(17 * who, "D")
     dataset = prepared(frame.assign(v7=born, x=np.random.default_rng(3).random(len(who))))
     assert_kept_together(dataset, who)
+
+
+def test_repeated_people_whose_group_is_never_known_are_no_crash():
+    dataset = prepared(loans(300).assign(sex=None, who=np.arange(300) // 2), person="who")
+    assert dataset.coverage[0].unknown_rows == 300

@@ -28,7 +28,7 @@ def table(name):
 )
 def test_groups_by_label_are_the_thesis_s(name, first, counts):
     assert table(name).rows.groups.names[0][0] == first
-    assert table(name).truth.tables[0].sum(axis=-1).tolist() == counts
+    assert table(name).rows.truth.tables[0].sum(axis=-1).tolist() == counts
 
 
 @pytest.mark.parametrize(

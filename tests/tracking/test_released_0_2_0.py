@@ -9,17 +9,20 @@ import pandas as pd
 import pytest
 
 from fairops.config.pipeline import load_settings
+from fairops.evidence.certificate import Certificate
+from fairops.model.file import FILE_NAME
 from fairops.population.prepare import prepare
 from fairops.search.storage import open_studies
 from fairops.search.study import Study
 from fairops.selection.plan import Plan
 from fairops.selection.problem import Problem
+from fairops.tracking.artifacts import bound_files
 from fairops.tracking.registry import resolve
 from fairops.tracking.store import open_store
 from tests.jobs.runs import QUICK
 from tests.support import loans, run
 from tests.tracking.make_stored import CUT_SHORT, PASSED, TUNE
-from tests.tracking.stores import aliases
+from tests.tracking.stores import aliases, folder_of
 
 
 @pytest.fixture(autouse=True)
@@ -99,3 +102,18 @@ def test_its_studies_open_but_its_unfinished_run_is_not_resumed():
 
 def test_its_looks_count():
     assert run(*TUNE, "--limit", PASSED, "--json").json["looks"] == 4
+
+
+def test_its_certificate_is_served_without_its_small_cells():
+    folder, stored = folder_of(resolve("loans/3")), resolve("loans/3").stored_certificate
+    stored["counts"]["model"]["overall"][1][1] += 1  # one person, whose group is unknown
+    for name, content in bound_files((folder / FILE_NAME).read_bytes(), stored).items():
+        (folder / name).write_bytes(content)
+
+    def in_no_group(certificate):
+        counts = Certificate.from_json(certificate).counts
+        return int(counts.overall.sum() - counts.tables[0].sum())
+
+    served = resolve("loans/3").certificate_to_serve()
+    assert in_no_group(stored) == 1 and in_no_group(served) % 10 == 0
+    assert served["rounded"] and served["verdict"] == "certified"

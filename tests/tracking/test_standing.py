@@ -180,3 +180,12 @@ def test_to_tune_the_same_model_again_undoes_no_violation(caplog):
     assert again.aliases == ("challenger",) and "again/1 is not certified" in caplog.text
     assert registered(linear(1)).verdict == "certified"
     assert registered(limits=["demographic_parity_difference<=0.9"]).verdict == "certified"
+
+
+def test_a_user_with_no_name_can_make_a_champion(monkeypatch):
+    def nameless():
+        raise KeyError("getpwuid(): uid not found")
+
+    monkeypatch.setattr("getpass.getuser", nameless)
+    monkeypatch.delenv("MLFLOW_TRACKING_USERNAME", raising=False)
+    assert "champion" in registered().aliases
