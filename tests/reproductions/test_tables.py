@@ -28,7 +28,8 @@ def table(name):
 )
 def test_groups_by_label_are_the_thesis_s(name, first, counts):
     assert table(name).rows.groups.names[0][0] == first
-    assert table(name).rows.truth.tables[0].sum(axis=-1).tolist() == counts
+    by_outcome = table(name).rows.truth.tables[0].sum(axis=-1)
+    assert by_outcome.tolist() == [[*group, 0] for group in counts]  # none lacks an outcome
 
 
 @pytest.mark.parametrize(
