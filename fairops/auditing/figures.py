@@ -13,10 +13,6 @@ from ..fairness.bounds import Interval, clopper_pearson, ratio_lower
 from ..fairness.counts import Counts
 from ..fairness.limits import METRICS, Limit, measure
 from ..fairness.rates import (
-    BAD,
-    FALSE_NEGATIVE,
-    PRECISION,
-    RATES,
     SELECTION,
     Bools,
     Ints,
@@ -29,7 +25,7 @@ from .gaps import places
 from .tally import Decided, Partition
 
 FOUR_FIFTHS = Limit("demographic_parity_ratio", 0.8)
-SHOWN = (*RATES.values(), FALSE_NEGATIVE, PRECISION, BAD)
+SHOWN = tuple(dict.fromkeys(rate for metric in METRICS.values() for rate in metric.rates))
 SMALL = 30  # with fewer people, one of them moves a rate by over three points
 RARE_SHARE = 0.02  # the share under which US hiring rules let a group go uncompared
 
