@@ -159,10 +159,10 @@ def array_of(
 def _by_value(
     convert: Callable[[Any], T], values: Values, column: str
 ) -> tuple[list[T], NDArray[np.intp] | None]:
-    distinct, codes = _distinct(values)
+    found, codes = distinct(values)
     results: list[T] = []
     try:
-        for value in distinct:
+        for value in found:
             results.append(convert(value))
     except ValueError as error:
         position = len(results) if codes is None else int(np.argmax(codes == len(results)))
@@ -170,7 +170,7 @@ def _by_value(
     return results, codes
 
 
-def _distinct(values: Any) -> tuple[list[Any], NDArray[np.intp] | None]:
+def distinct(values: Any) -> tuple[list[Any], NDArray[np.intp] | None]:
     """The values in order of appearance and each row's place among them, or the rows and None."""
     if hasattr(values, "factorize"):
         codes, found = values.factorize(use_na_sentinel=False)
@@ -223,10 +223,6 @@ def keys(values: Values, column: str) -> NDArray[np.object_]:
 def numbers(values: Values, column: str) -> NDArray[np.float64]:
     typed = typed_numbers(by_position(values))
     return array_of(number, values, column) if typed is None else typed
-
-
-def booleans(values: Values, column: str) -> NDArray[np.float64]:
-    return array_of(boolean, values, column)
 
 
 def days(values: Values, column: str) -> NDArray[np.float64]:

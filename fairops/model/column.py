@@ -71,8 +71,9 @@ class Column:
             return self._without_codes(np.where(np.isnat(values), np.nan, days))
         if self.kind == "date":
             return self._without_codes(coerce.array_of(self._day, values, self.name))
-        read = coerce.keys if self.kind == "category" else coerce.booleans
-        return read(self.plain(values), self.name)
+        if self.kind == "boolean":
+            return coerce.array_of(coerce.boolean, self.plain(values), self.name)
+        return coerce.keys(self.plain(values), self.name)
 
     def plain(self, values: Values) -> Values:
         """The column as the rules for groups and labels take it: numbers read, codes blanked."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -171,10 +171,13 @@ class Encoder:
     def levels(self) -> tuple[int, ...]:
         return tuple(feature.levels for feature in self.features)
 
-    def encode(self, typed: Typed) -> Matrix:
-        matrix = np.empty((len(typed[self.features[0].column]), len(self.features)))
+    def encode(self, typed: Typed, places: Mapping[str, NDArray[np.intp]] | None = None) -> Matrix:
+        """A column that is in `places` has its distinct values in `typed`, and there each row's."""
+        places, first = places or {}, self.features[0].column
+        shape = len(places.get(first, typed[first])), len(self.features)
+        matrix = np.empty(shape, order="F" if places else "C")  # scorers read a column at a time
         for position, feature in enumerate(self.features):
-            matrix[:, position] = feature.encode(typed)
+            matrix[:, position] = feature.encode(typed)[places.get(feature.column, ...)]
         return matrix.clip(-_LARGEST, _LARGEST, out=matrix)
 
 

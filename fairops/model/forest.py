@@ -1,8 +1,8 @@
-"""LightGBM's trees as bit masks, after QuickScorer (Lucchese et al., 2015).
+"""LightGBM's trees for many rows at once, with sets of rows held as bits.
 
-A mask has a bit for each leaf of one tree. A split rules out the leaves on the side that a value
-does not take, and the one leaf that no feature rules out is the row's. So features can be handled
-one at a time, for all trees at once. The sums equal LightGBM's to the last bit.
+Each distinct test is put to all rows once. The rows that reach a node are those of its parent
+that pass, or fail, the parent's test, so one machine word takes 64 rows through a split. The sums
+equal LightGBM's to the last bit.
 """
 
 from __future__ import annotations
@@ -10,197 +10,163 @@ from __future__ import annotations
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, reduce
-from itertools import accumulate
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import count, zip_longest
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Masks = NDArray[np.unsignedinteger[Any]]
+Sets = NDArray[np.uint8]  # the last axis has a bit for each row
+Tree = dict[str, str]  # its lines, by key
+Test = tuple[int, bool, tuple[float, ...]]  # the feature, whether a category, and what goes left
 
-_MAX_LEAVES = 64
+_MAX_LEAVES = 256
 # LightGBM's `decision_type` flags, and the size under which it reads a value as 0.
 _CATEGORICAL, _MISSING_GOES_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 _ZERO = float(np.float32(1e-35))
+_MISSING = -np.inf  # stands for NaN among the cuts, and sorts first
 
-_TABLE_BYTES = 2**26
-_MASK_BYTES = 256  # of one tree's masks for all features; past this, walking the tree is faster
-_BLOCK = 2**16  # masks at a time, which stay in the processor's cache
-_WALKS_PER_FEATURE = 60  # NumPy's calls for a feature cost as much as so many walks of a tree
-_ROWS_TO_PARSE = 4000  # parsing a tree takes as long as walking it for about half as many
-_BATCHES_TO_KEEP = 4
-
-
-class _Split(NamedTuple):
-    tree: int
-    left: int  # the leaves on that side, as a mask
-    right: int
-    flags: int
-    threshold: float
-    codes: int  # for a category, a bit for each code that goes left
-
-
-class Splits:
-    """All the splits on one feature. `trees` are those that have any."""
-
-    def __init__(self, splits: list[_Split], mask: np.dtype[Any]) -> None:
-        trees, left, right, flags, thresholds, codes = zip(*splits, strict=True)
-        self.trees, self._starts = np.unique(trees, return_index=True)
-        self._left, self._right = np.array(left, mask), np.array(right, mask)
-        self._thresholds, kinds = np.array(thresholds), np.array(flags)
-        self._nan_goes_left = np.where(
-            kinds & _NAN_IS_MISSING, (kinds & _MISSING_GOES_LEFT) > 0, self._thresholds >= 0
-        )
-        self._code_goes_left = None
-        if flags[0] & _CATEGORICAL:
-            size = max(codes).bit_length() // 8 + 1  # so the last code goes right everywhere
-            packed = np.frombuffer(b"".join(c.to_bytes(size, "little") for c in codes), np.uint8)
-            bits = np.unpackbits(packed.reshape(-1, size), axis=1, bitorder="little")
-            self._code_goes_left = np.ascontiguousarray(bits.T, dtype=bool)
-
-    @cached_property
-    def cases(self) -> Floats:
-        """A value for each way in which the splits can fall; `case` gives each value's."""
-        if self._code_goes_left is not None:
-            return np.arange(len(self._code_goes_left), dtype=np.float64)
-        return np.append(np.unique(np.append(self._thresholds, np.inf)), np.nan)
-
-    def case(self, values: Floats) -> NDArray[np.intp]:
-        if self._code_goes_left is None:
-            return self.cases.searchsorted(values)
-        last = len(self._code_goes_left) - 1
-        return np.where((values > -1) & (values < last), values, last).astype(np.intp)
-
-    def ruled_out_in(self, cases: NDArray[np.intp]) -> Masks:
-        """For each case and each of `trees`, the leaves that it cannot reach."""
-        if self._code_goes_left is None:
-            values = self.cases[cases, None]
-            goes_left = np.where(np.isnan(values), self._nan_goes_left, values <= self._thresholds)
-        else:
-            goes_left = self._code_goes_left[cases]
-        sides = np.where(goes_left, self._right, self._left)
-        return np.bitwise_or.reduceat(sides, self._starts, axis=1)
-
-
-@dataclass(frozen=True, eq=False)
-class Forest:
-    """The trees of one output."""
-
-    values: Floats  # by tree and leaf
-    leaves: Masks  # all of each tree's
-    splits: dict[int, Splits]  # by the feature's position
-
-    def value(self, leaf: Masks, trees: NDArray[np.intp]) -> Floats:
-        """The values of masks that hold one leaf each, in these trees along the last axis."""
-        return self.values.take(np.bitwise_count(leaf - 1) + trees * self.values.shape[1])
-
-    @cached_property
-    def is_narrow(self) -> bool:
-        """Whether `score` beats LightGBM, within a bound on its tables' memory."""
-        cases = sum(len(splits.cases) for splits in self.splits.values())
-        has_few_features = len(self.splits) * self.leaves.itemsize <= _MASK_BYTES
-        return has_few_features and cases * self.leaves.nbytes <= _TABLE_BYTES
-
-    @cached_property
-    def _tables(self) -> list[Masks]:
-        """For each feature, the leaves that stay in reach, by case and tree."""
-        tables = []
-        for splits in self.splits.values():
-            table = np.tile(self.leaves, (len(splits.cases), 1))
-            table[:, splits.trees] &= ~splits.ruled_out_in(np.arange(len(table)))
-            tables.append(table)
-        return tables
-
-    def score(self, matrix: Floats) -> Floats:
-        cases = self._cases(matrix)
-        scores, trees = np.empty(len(matrix)), np.arange(len(self.leaves))
-        step = max(_BLOCK // len(trees), 1)
-        for start in range(0, len(matrix), step):
-            rows = slice(start, start + step)
-            leaf = np.tile(self.leaves, (len(scores[rows]), 1))
-            for table, case in zip(self._tables, cases, strict=True):
-                leaf &= table.take(case[rows], axis=0)
-            # A running sum adds in LightGBM's order, where `sum` would add in pairs.
-            scores[rows] = self.value(leaf, trees).cumsum(axis=1)[:, -1]
-        return scores
-
-    def changes(self, matrix: Floats, others: Floats, parts: Sequence[Sequence[int]]) -> Floats:
-        """By part and row, how the score moves if the part's features are taken from `others`.
-
-        The parts share no feature. Only the trees in which a row then leaves its leaf are read.
-        """
-        tables = dict(zip(self.splits, self._tables, strict=True))
-        own, given = (
-            dict(zip(tables, self._cases(each), strict=True)) for each in (matrix, others)
-        )
-        rest = tables.keys() - {position for part in parts for position in part}
-        changes, trees = np.zeros((len(parts), len(matrix))), len(self.leaves)
-
-        def reach(cases: dict[int, Any], positions: Iterable[int], rows: slice) -> Masks:
-            masks = [tables[p].take(cases[p][rows], axis=0) for p in positions if p in tables]
-            return reduce(np.bitwise_and, masks or [np.tile(self.leaves, (len(matrix[rows]), 1))])
-
-        step = max(_BLOCK // trees, 1)
-        for start in range(0, len(matrix), step):
-            rows = slice(start, start + step)
-            masks = [reach(own, part, rows) for part in parts]
-            *before, leaf = accumulate(masks, np.bitwise_and, initial=reach(own, rest, rows))
-            after = [*accumulate(masks[:0:-1], np.bitwise_and, initial=~(leaf & 0))][::-1]
-            values = self.value(leaf, np.arange(trees))
-            for change, part, first, last in zip(changes, parts, before, after, strict=True):
-                new = reach(given, part, rows)
-                left = np.flatnonzero((leaf & new) == 0)
-                row = left // trees
-                found = self.value(np.asarray(first & last & new).take(left), left - row * trees)
-                change[rows] = np.bincount(row, found - values.take(left), len(leaf))
-        return changes
-
-    def _cases(self, matrix: Floats) -> list[NDArray[np.intp]]:
-        matrix = np.where(np.abs(matrix) <= _ZERO, 0.0, matrix)
-        return [splits.case(matrix[:, position]) for position, splits in self.splits.items()]
+_ROWS = 16_384  # at a time
+_BYTES = 2**16  # of one set from each of the trees that are handled together
+_FEW_ROWS = 32  # for fewer, NumPy's calls cost more than LightGBM's walk
+_ROWS_TO_PARSE = 2_000  # parsing a tree takes as long as walking it for about so many
+_BATCHES_TO_IMPORT = 4
 
 
 class Forests:
-    """A LightGBM model's forests, parsed only once that pays."""
+    """A LightGBM model, scored by LightGBM or by `Forest`, whichever will be sooner."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._trees, self._batches = text, text.count("\nTree="), 0
+        self._text, self._rows, self._small_batches = text, 0, 0
+
+    def score(self, matrix: Floats) -> Floats:
+        """By row and output."""
+        is_small = len(matrix) < _FEW_ROWS
+        self._rows += len(matrix)
+        self._small_batches += is_small
+        # Importing LightGBM, and with it scikit-learn, pays only if small batches keep coming.
+        is_at_hand = "lightgbm" in sys.modules or self._small_batches > _BATCHES_TO_IMPORT
+        if (is_at_hand and (is_small or self._rows < _ROWS_TO_PARSE)) or not self._parsed:
+            scores = self._booster.predict(matrix, raw_score=True, num_threads=1)
+            return np.reshape(scores, (len(matrix), -1))
+        return np.column_stack([forest.score(matrix) for forest in self._parsed])
 
     @cached_property
-    def by_output(self) -> tuple[Forest, ...]:
+    def _parsed(self) -> tuple[Forest, ...]:
         return parse(self._text)
 
-    def score(self, matrix: Floats) -> Floats | None:
-        """By row and output; None where LightGBM would be faster."""
-        # Importing LightGBM, and with it scikit-learn, takes longer than any parsing.
-        is_at_hand = "lightgbm" in sys.modules
-        if is_at_hand and len(matrix) * self._trees < _WALKS_PER_FEATURE * matrix.shape[1]:
-            return None
-        self._batches += 1
-        if self._batches > _BATCHES_TO_KEEP or not is_at_hand:
-            forests = self.by_output
-        else:  # a search holds many models and scores each a few times, so it keeps no tables
-            forests = parse(self._text) if len(matrix) >= _ROWS_TO_PARSE else ()
-        if not forests or not all(forest.is_narrow for forest in forests):
-            return None
-        return np.column_stack([forest.score(matrix) for forest in forests])
+    @cached_property
+    def _booster(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self._text)
+
+
+class Forest:
+    """The trees of one output."""
+
+    def __init__(self, trees: Sequence[Tree]) -> None:
+        self._values = [np.array(tree["leaf_value"].split(), float) for tree in trees]
+        self._sizes = np.array(list(map(len, self._values)))
+        width = 2 ** int(self._sizes.max() - 1).bit_length()
+        numbers: dict[Test, int] = defaultdict(count().__next__)
+        tests = np.zeros((len(trees), width), np.intp)
+        # A tree's sets are nobody, everybody, and then each split's left and right. Its splits and
+        # its leaves, which LightGBM numbers from -1 down, each take one of them.
+        sources = np.zeros((len(trees), 2 * width), np.intp)
+        for tree, own, source in zip(trees, tests, sources, strict=True):
+            left, right = _integers(tree, "left_child"), _integers(tree, "right_child")
+            own[: len(left)] = [numbers[test] for test in _tests(tree)]
+            source[left], source[right] = np.arange(2, 2 * len(left) + 2).reshape(-1, 2).T
+            source[0] = 1
+        self._splits, self._leaves = sources[:, :width].T, sources[:, : -width - 1 : -1].T
+
+        # A test passes the union of a few basic sets: a code, a missing value, or up to a cut.
+        marks = defaultdict(set)
+        for position, is_category, passed in numbers:
+            marks[position, is_category].update(passed)
+        self._marks = {key: np.sort(list(own)) for key, own in marks.items()}
+        basic = ((p, mark) for (p, _), own in self._marks.items() for mark in own.tolist())
+        places = {key: place for place, key in enumerate(basic)}
+        longest_first = sorted(numbers, key=lambda test: -len(test[2]))
+        members = ([places[p, mark] for mark in passed] for p, _, passed in longest_first)
+        self._members = [
+            np.array([place for place in nth if place is not None]) for nth in zip_longest(*members)
+        ]
+        self._tests = np.argsort([numbers[test] for test in longest_first] or [0])[tests.T]
+
+    def score(self, matrix: Floats) -> Floats:
+        scores = np.zeros(len(matrix))
+        for start in range(0, len(matrix), _ROWS):
+            block, total = matrix[start : start + _ROWS], scores[start : start + _ROWS]
+            passing = self._passing(block)
+            step = _BYTES // passing.shape[1]
+            for first in range(0, len(self._values), step):
+                trees = slice(first, first + step)
+                leaves = self._leaf_numbers(passing, trees)[:, : len(block)]
+                for values, leaf in zip(self._values[trees], leaves, strict=True):
+                    total += values.take(leaf)
+        return scores
+
+    def _passing(self, matrix: Floats) -> Sets:
+        """For each test, the rows that go left."""
+        sets = []
+        for (position, is_category), marks in self._marks.items():
+            values = matrix[:, position]
+            if is_category:
+                passed = np.trunc(values) == marks[:, None]
+            else:
+                values = np.where(np.abs(values) <= _ZERO, 0.0, values)
+                ranks = marks.searchsorted(values).astype(np.min_scalar_type(len(marks)))
+                passed = ranks <= np.arange(len(marks), dtype=ranks.dtype)[:, None]
+                if marks[0] == _MISSING:
+                    passed[0] = np.isnan(values)
+            sets.append(np.packbits(passed, axis=1))
+        if not sets:
+            return np.zeros((1, -(-len(matrix) // 8)), np.uint8)
+        basic = np.concatenate(sets)
+        passing = basic.take(self._members[0], axis=0)
+        for places in self._members[1:]:
+            passing[: len(places)] |= basic.take(places, axis=0)
+        return passing
+
+    def _leaf_numbers(self, passing: Sets, trees: slice) -> NDArray[np.uint8]:
+        """By tree and row."""
+        sizes = self._sizes[trees]
+        most, own = int(sizes.max()), np.arange(len(sizes))
+        sets = np.empty((2 * most, len(sizes), passing.shape[1]), np.uint8)
+        sets[0], sets[1] = 0, 255
+        flat = sets.reshape(-1, passing.shape[1])
+        sources = self._splits[: most - 1, trees] * len(sizes) + own
+        for split, (left, right) in enumerate(zip(sets[2::2], sets[3::2], strict=True)):
+            reached = flat.take(sources[split], axis=0)
+            np.bitwise_and(reached, passing.take(self._tests[split, trees], axis=0), out=left)
+            np.bitwise_xor(reached, left, out=right)
+        leaves = flat.take(self._leaves[:most, trees] * len(sizes) + own, axis=0)
+        numbers = np.zeros((len(sizes), 8 * passing.shape[1]), np.uint8)
+        # A bit of the number is set for the rows in the upper half of the leaves. The halves fold.
+        for bit in reversed(range((most - 1).bit_length())):
+            leaves, upper = leaves[: 2**bit], leaves[2**bit :]
+            numbers += numbers
+            numbers |= np.unpackbits(np.bitwise_or.reduce(upper), axis=1)
+            leaves[: len(upper)] |= upper
+        return numbers
 
 
 def parse(text: str) -> tuple[Forest, ...]:
-    """A forest for each output of a LightGBM model; none if masks cannot hold its trees."""
+    """A forest for each output of a LightGBM model; none if it has trees of another kind."""
     head, *blocks = text.partition("\nend of trees")[0].split("\nTree=")
     trees = [dict(re.findall(r"(?m)^(\w+)=(.*)", block)) for block in blocks]
     if not trees or "\naverage_output" in head or not all(map(_is_plain, trees)):
         return ()
     outputs = int(re.findall(r"num_tree_per_iteration=(\d+)", head)[0])
-    return tuple(_forest(trees[output::outputs]) for output in range(outputs))
+    return tuple(Forest(trees[output::outputs]) for output in range(outputs))
 
 
-def _is_plain(tree: dict[str, str]) -> bool:
+def _is_plain(tree: Tree) -> bool:
     return (
         int(tree["num_leaves"]) <= _MAX_LEAVES
         and tree.get("is_linear", "0") == "0"
@@ -208,37 +174,26 @@ def _is_plain(tree: dict[str, str]) -> bool:
     )
 
 
-def _forest(trees: list[dict[str, str]]) -> Forest:
-    sizes = [int(tree["num_leaves"]) for tree in trees]
-    mask = np.min_scalar_type(2 ** max(sizes) - 1)
-    values = np.zeros((len(trees), max(sizes)))
-    by_feature = defaultdict(list)
-    for number, tree in enumerate(trees):
-        values[number, : sizes[number]] = list(map(float, tree["leaf_value"].split()))
-        for position, split in _splits(number, tree):
-            by_feature[position].append(split)
-    leaves = np.array([2**size - 1 for size in sizes], mask)
-    return Forest(values, leaves, {p: Splits(own, mask) for p, own in by_feature.items()})
-
-
-def _splits(number: int, tree: dict[str, str]) -> Iterator[tuple[int, _Split]]:
-    left, right = _integers(tree, "left_child"), _integers(tree, "right_child")
+def _tests(tree: Tree) -> Iterator[Test]:
     bounds, words = _integers(tree, "cat_boundaries"), _integers(tree, "cat_threshold")
-
-    def under(node: int) -> int:
-        return 1 << ~node if node < 0 else under(left[node]) | under(right[node])
-
     thresholds = map(float, tree.get("threshold", "").split())
     kinds = _integers(tree, "decision_type")
-    nodes = zip(_integers(tree, "split_feature"), left, right, kinds, thresholds, strict=True)
-    for position, left_child, right_child, flags, threshold in nodes:
-        codes = 0
+    positions = _integers(tree, "split_feature")
+    for position, flags, cut in zip(positions, kinds, thresholds, strict=True):
         if flags & _CATEGORICAL:  # the threshold then numbers a set of codes, in 32-bit words
-            own = words[bounds[int(threshold)] : bounds[int(threshold) + 1]]
-            codes = sum(word << 32 * place for place, word in enumerate(own))
-        sides = under(left_child), under(right_child)
-        yield position, _Split(number, *sides, flags, threshold, codes)
+            yield position, True, _codes(tuple(words[bounds[int(cut)] : bounds[int(cut) + 1]]))
+        elif flags & _MISSING_GOES_LEFT if flags & _NAN_IS_MISSING else cut >= 0:
+            yield position, False, (cut, _MISSING)
+        else:
+            yield position, False, (cut,)
 
 
-def _integers(tree: dict[str, str], key: str) -> list[int]:
+@lru_cache(4096)
+def _codes(words: tuple[int, ...]) -> tuple[float, ...]:
+    """Those whose bits are set; or else a fraction, which no code equals."""
+    bits = sum(word << 32 * place for place, word in enumerate(words))
+    return tuple(code for code in range(bits.bit_length()) if bits >> code & 1) or (0.5,)
+
+
+def _integers(tree: Tree, key: str) -> list[int]:
     return list(map(int, tree.get(key, "").split()))

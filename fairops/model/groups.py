@@ -157,9 +157,9 @@ class Grouping:
         """Each row's position in `names`, or UNKNOWN or UNSEEN."""
         keys = [attribute.keys(table[attribute.column]) for attribute in self.attributes]
         other = len(self.members) if self.pooled else UNSEEN
-        rows = zip(*keys, strict=True)
-        codes = [UNKNOWN if None in row else self._codes.get(row, other) for row in rows]
-        return np.array(codes, dtype=np.int16)
+        rows = list(zip(*(own.tolist() for own in keys), strict=True))
+        codes = {row: UNKNOWN if None in row else self._codes.get(row, other) for row in set(rows)}
+        return np.fromiter(map(codes.__getitem__, rows), np.int16, len(rows))
 
     def assign_known(self, table: Mapping[str, Values]) -> NDArray[np.int16]:
         """As `assign`, for a model that decides by group and so cannot serve an unseen one."""

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .coerce import Values
+from .coerce import Values, distinct
 from .comparison import Comparison
 from .encoder import Encoder, Matrix
 from .parts import stored_as
@@ -86,7 +86,12 @@ class Model:
     def inputs(self, table: Mapping[str, Values]) -> Inputs:
         """Check and encode columns of raw values, matched by name."""
         table = columns_of(table, self.columns)
-        matrix = self.encoder.encode(self.schema.coerce(table))
+        cells, places = dict(table), {}
+        for name in (column.name for column in self.schema.features if column.kind == "category"):
+            cells[name], codes = distinct(table[name])
+            if codes is not None:
+                places[name] = codes
+        matrix = self.encoder.encode(self.schema.coerce(cells), places)
         if not self.rule.reads_group:
             return Inputs(matrix)
         codes = [grouping.assign_known(table) for grouping in self.schema.groupings]

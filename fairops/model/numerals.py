@@ -18,6 +18,7 @@ _SYMBOLS = {"usd": "$", "eur": "€", "gbp": "£", "chf": "CHF"}
 _SIGNS = str.maketrans("\u2212\u2013\u2019", "--'")
 # One letter is likelier part of a code, as in 3A, and 4th or 9am is no amount.
 _UNIT = re.compile(r"(?<=\d) ?(%|(?!(?:st|nd|rd|th|am|pm)$)[a-z]{2,}(?:/[a-z]+)?)\.?$")
+_SIMPLE = re.compile(r"\d{1,15}(\.\d\d?)?", re.ASCII)
 _ABBREVIATIONS = {"sec": SECOND, "min": "minute", "hr": "hour", "wk": "week"}
 _ABBREVIATIONS |= {"mo": "month", "mth": "month", "yr": "year"}
 _DURATIONS = (  # as pandas and Python print them, and ISO 8601
@@ -56,6 +57,8 @@ class Numeral(NamedTuple):
 
 def parse(text: str) -> Numeral | None:
     """The number that a cell spells, if it spells one."""
+    if match := _SIMPLE.fullmatch(text):  # the commonest case, in a tenth of the time
+        return Numeral(dict.fromkeys(("point",) if match[1] else _SPELLINGS, float(text)), "")
     bare = " ".join(normalize("NFKC", text).split()).lower().translate(_SIGNS)
     unit = ""
     if match := _CURRENCY.search(bare):

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -34,15 +34,13 @@ from .model import Model
 from .points_table import spelt_amount, subject_of
 from .rules import Inputs
 from .schema import Table, columns_of
-from .scorers import Scorer, Trees
 
 MAX_REASONS = 4
 _NEGLIGIBLE = 1e-9
-_TRIED = 4096  # altered rows at a time, which bounds the memory
+_CELLS = 2**19  # of altered rows at a time, which bounds the memory
 _OTHERS = ("a typical person who qualifies", "a typical person who falls short")
 
 Value = str | int | float | bool | None
-_Change = Callable[[Trees], Matrix | None]  # of each row's score, if known without scoring it
 
 
 class Reason(NamedTuple):
@@ -85,8 +83,7 @@ def explain(
         weights[joint] = trial.moves([places[number] for number in joint])
     # Where no column counts alone, as when a tree needs two, each counts after those before it.
     if len(stuck := np.flatnonzero(weights.max(axis=0) <= _NEGLIGIBLE)):
-        path = [trial.moved(stuck, so_far) for so_far in accumulate(places)]
-        weights[:, stuck] = np.diff(path, axis=0, prepend=0)
+        weights[:, stuck] = np.diff(trial.moves([*accumulate(places)], stuck), axis=0, prepend=0)
     if model.card:
         alone, weights = (
             (each * POINTS_PER_LOG_ODDS).round().astype(int) for each in (alone, weights)
@@ -128,61 +125,38 @@ class _Trial:
         self.profiles = profiles(model).reshape(-1, self.rows.shape[1])
         self.profile_of = self.favoured + (2 * strata.of(inputs) if strata else 0)
 
-    def moves(self, parts: Sequence[Sequence[int]]) -> Matrix:
-        """By part and row, as `moved`. The parts share no position."""
+    def moves(self, parts: Sequence[list[int]], rows: NDArray[np.intp] | None = None) -> Matrix:
+        """By part and row, how far the margin moves towards the other decision.
 
-        @cache
-        def changes(trees: Trees) -> Matrix | None:
-            forests = trees.forests.by_output
-            if len(forests) != 1 or not forests[0].is_narrow:
-                return None
-            return forests[0].changes(self.rows, self.profiles[self.profile_of], parts)
-
-        def change(number: int, trees: Trees) -> Matrix | None:
-            return None if (found := changes(trees)) is None else found[number]
-
-        everyone = np.arange(len(self.rows))
-        return np.array([self.moved(everyone, p, partial(change, n)) for n, p in enumerate(parts)])
-
-    def moved(
-        self, rows: NDArray[np.intp], positions: Sequence[int], change: _Change = lambda trees: None
-    ) -> Matrix:
-        """How far each margin moves towards the other decision, given the comparison's values."""
-        moves = np.zeros(len(rows))
-        given = self.profiles[self.profile_of[rows, None], positions]
-        changed = np.flatnonzero((self.rows[rows[:, None], positions] != given).any(axis=1))
-        for start in range(0, len(changed), _TRIED):
+        The row takes the comparison's values in the part's positions.
+        """
+        rows = np.arange(len(self.rows)) if rows is None else rows
+        own, given = self.rows[rows], self.profiles[self.profile_of[rows]]
+        differs = (own != given) & ~(np.isnan(own) & np.isnan(given))
+        is_taken = np.zeros((len(parts), own.shape[1]), bool)
+        for taken, positions in zip(is_taken, parts, strict=True):
+            taken[positions] = True
+        pairs = np.argwhere([differs[:, positions].any(axis=1) for positions in parts])
+        moves, step = np.zeros((len(parts), len(rows))), max(_CELLS // own.shape[1], 1)
+        for start in range(0, len(pairs), step):
             self._checkpoint()
-            some = changed[start : start + _TRIED]
-            altered = self.rows[rows[some]]
-            altered[:, positions] = given[some]
-            inputs = _Altered(narrowed(self._model, altered), self._inputs, rows[some], change)
-            moves[some] = self._model.rule.margin(inputs) - self._margins[rows[some]]
+            part, row = pairs[start : start + step].T
+            altered = narrowed(self._model, np.where(is_taken[part], given[row], own[row]))
+            margins = self._model.rule.margin(_Altered(altered, self._inputs, rows[row]))
+            moves[part, row] = margins - self._margins[rows[row]]
         return np.where(self.favoured[rows], -moves, moves)
 
 
 class _Altered(Inputs):
     """Some `rows` of the `source`, with other values in a few columns."""
 
-    def __init__(
-        self, new: Inputs, source: Inputs, rows: NDArray[np.intp], change: _Change
-    ) -> None:
+    def __init__(self, new: Inputs, source: Inputs, rows: NDArray[np.intp]) -> None:
         super().__init__(new.matrix, new.groups)
-        self._source, self._rows, self._change = source, rows, change
+        self._source, self._rows = source, rows
 
     def draws(self, ignored: tuple[int, ...] = ()) -> Matrix:
         # Drawing a lottery again would pass chance off as a column's doing.
         return self._source.draws(ignored)[self._rows]
-
-    def raw(self, scorer: Scorer, label: int | None = None) -> Matrix:
-        if label is not None or not isinstance(scorer, Trees):
-            return super().raw(scorer, label)
-        if (change := self._change(scorer)) is None:
-            return super().raw(scorer, label)
-        raw = self._source.raw(scorer)[self._rows] + change[self._rows, None]
-        if scorer.start:
-            raw += super().raw(scorer.start) - self._source.raw(scorer.start)[self._rows]
-        return raw
 
 
 class _Words:
@@ -212,6 +186,7 @@ class _Words:
         names = filter(None, (feature.column, feature.origin))
         typed = {name: self._columns[name].coerce(self._table[name]) for name in names}
         if feature.levels:
+            cells = cells.to_numpy() if hasattr(cells, "to_numpy") else cells
             pairs = zip(typed[feature.column].tolist(), cells, strict=True)
             return [key and " ".join(str(cell).split()) for key, cell in pairs]
         values = replace(feature, fill=None, codes=None).encode(typed)

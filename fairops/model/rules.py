@@ -117,14 +117,8 @@ class Lottery(Rule):
         return np.asarray(margins[drawn, np.arange(len(drawn))])
 
 
-@stored_as("blend", "members weights threshold")
-@dataclass(frozen=True, eq=False)
-class Blend(Rule):
-    """A weighted sum of other rules' margins. With no weight below 0 it keeps their directions."""
-
+class _OfRules(Rule):
     members: tuple[Rule, ...]
-    weights: tuple[float, ...]
-    threshold: float = 0.0
 
     @property
     def reads_group(self) -> bool:  # type: ignore[override]
@@ -133,6 +127,16 @@ class Blend(Rule):
     @property
     def estimates_group(self) -> bool:  # type: ignore[override]
         return any(member.estimates_group for member in self.members)
+
+
+@stored_as("blend", "members weights threshold")
+@dataclass(frozen=True, eq=False)
+class Blend(_OfRules):
+    """A weighted sum of other rules' margins. With no weight below 0 it keeps their directions."""
+
+    members: tuple[Rule, ...]
+    weights: tuple[float, ...]
+    threshold: float = 0.0
 
     def margin(self, inputs: Inputs) -> Matrix:
         total = np.zeros(len(inputs))
@@ -155,21 +159,13 @@ class Strata:
 
 @stored_as("stratified", "strata members weights thresholds")
 @dataclass(frozen=True, eq=False)
-class Stratified(Rule):
+class Stratified(_OfRules):
     """A blend whose weights and threshold depend on the row's stratum."""
 
     strata: Strata
     members: tuple[Rule, ...]
     weights: Matrix  # (members, strata + 1)
     thresholds: Matrix
-
-    @property
-    def reads_group(self) -> bool:  # type: ignore[override]
-        return any(member.reads_group for member in self.members)
-
-    @property
-    def estimates_group(self) -> bool:  # type: ignore[override]
-        return any(member.estimates_group for member in self.members)
 
     def margin(self, inputs: Inputs) -> Matrix:
         strata = self.strata.of(inputs)

@@ -73,23 +73,14 @@ class Trees:
     start: Network | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Trees, (self.text, self.start)  # without the booster, which repeats the text
+        return Trees, (self.text, self.start)  # without what was parsed from the text
 
     @cached_property
-    def _booster(self) -> Any:
-        import lightgbm
-
-        return lightgbm.Booster(model_str=self.text)
-
-    @cached_property
-    def forests(self) -> Forests:
+    def _forests(self) -> Forests:
         return Forests(self.text)
 
     def raw(self, matrix: Matrix) -> Matrix:
-        scores = self.forests.score(matrix)
-        if scores is None:
-            scores = self._booster.predict(matrix, raw_score=True, num_threads=1)
-            scores = scores.reshape(len(matrix), -1)
+        scores = self._forests.score(matrix)
         return np.asarray(scores if self.start is None else scores + self.start.raw(matrix))
 
 

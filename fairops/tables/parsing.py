@@ -223,14 +223,15 @@ def _guess(cells: pd.Series) -> Kind:
     if cells.dtype.kind in "iuf" and not 19e6 < cells.min() <= cells.max() < 21e6:
         return "number"
     text = pa.array(as_text(cells).array).drop_null()
-    distinct = pc.unique(text)
+    found = pc.value_counts(text)
+    distinct = found.field(0)
     plain = plain_numbers(distinct)
     is_other = np.isnan(plain)
     # The usual column of numbers needs no look at each value.
     may_be_dates = (np.abs(plain - 20e6) < 1e6).any()
     if not (is_other.all() or may_be_dates or _tally(distinct.filter(is_other))):
         return "category" if _are_padded(distinct, plain) else "number"
-    counts = _tally(text)
+    counts = _tally(text, found)
     if not counts:
         return "category"
     values = counts.keys()
@@ -239,9 +240,7 @@ def _guess(cells: pd.Series) -> Kind:
         has_both = len({coerce.BOOLEANS[value] for value in values}) == 2
         return "boolean" if has_both and not are_codes else "category"
     numbers = _numbers(counts)
-    days = {value for value in values if dates.parse(value)}
-    # 20241231 is a date only if no other number is beside it.
-    if _rows(counts, days) > counts.total() / 2 and (days - numbers or numbers <= days):
+    if _are_dates(counts, numbers):
         return "date"
     if not _are_amounts(counts, numbers):
         return "category"
@@ -259,13 +258,20 @@ def _are_padded(text: pa.Array, plain: Floats) -> bool:
     return bool(pc.any(is_padded).as_py() and pc.all(pc.ascii_is_decimal(text)).as_py())
 
 
-def _rows(counts: Counter[str], values: set[str]) -> int:
-    return sum(counts[value] for value in values)
+def _are_dates(counts: Counter[str], numbers: set[str]) -> bool:
+    """Whether most rows are. 20241231 is a date only if no other number is beside it."""
+    days, room = set(), counts.total() / 2
+    for value, rows in counts.most_common():
+        if dates.parse(value):
+            days.add(value)
+        elif (room := room - rows) <= 0:
+            return False
+    return bool(days - numbers or numbers <= days)
 
 
-def _tally(text: pa.Array) -> Counter[str]:
+def _tally(text: pa.Array, found: pa.StructArray | None = None) -> Counter[str]:
     """How many rows have each value, in lower case and without the missing ones."""
-    found = pc.value_counts(text)
+    found = pc.value_counts(text) if found is None else found
     if len(found) > _SAMPLE:
         text = text.filter(pc.not_equal(text, ""))
         found = pc.value_counts(text[:: len(text) // _SAMPLE])
@@ -288,7 +294,7 @@ def _numbers(counts: Counter[str]) -> set[str]:
 
 
 def _are_amounts(counts: Counter[str], numbers: set[str]) -> bool:
-    words, rows = counts.keys() - numbers, _rows(counts, numbers)
+    words, rows = counts.keys() - numbers, sum(counts[value] for value in numbers)
     if len(numbers) <= _FEW_NUMBERS:
         return rows > counts.total() / 2 and all(counts[word] < MIN_ROWS for word in words)
     if sum(bool(_CODE.fullmatch(word)) for word in words) >= _SOME_CODES:

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import lightgbm
 import numpy as np
 import pytest
@@ -27,7 +30,7 @@ def train(**options):
 @pytest.mark.parametrize(
     "options",
     [
-        *({"num_leaves": leaves} for leaves in (2, 8, 9, 33, 64)),
+        *({"num_leaves": leaves} for leaves in (2, 8, 9, 33, 200)),
         {"objective": "multiclass", "num_class": 3},
         {"min_gain_to_split": 1e9},  # one tree of one leaf
     ],
@@ -36,14 +39,15 @@ def train(**options):
 def test_scores_equal_lightgbm_s_to_the_last_bit(options):
     booster, rng = train(**options), np.random.default_rng(1)
     forests = parse(booster.model_to_string())
-    matrix = table(5000, 1)[0]
+    matrix, splits = table(17_001, 1)[0], booster.trees_to_dataframe().dropna(subset="threshold")
     zero = float(np.float32(1e-35))
     for position in range(4):
-        edges = [e for f in forests if position in f.splits for e in f.splits[position].cases]
+        own = splits["threshold"][splits["split_feature"] == f"Column_{position}"]
+        edges = [*range(100), -0.5, 3.5] if position == 3 else own.astype(float).tolist()
         awkward = [np.nan, 0, -0.0, zero, -zero, -1, 1e6, *edges, *np.nextafter(edges, 9)]
         awkward = [value for value in awkward if not abs(value) > 1e6]
-        matrix[rng.integers(5000, size=1500), position] = rng.choice(awkward, 1500)
-    expected = booster.predict(matrix, raw_score=True).reshape(5000, -1)
+        matrix[rng.integers(len(matrix), size=5000), position] = rng.choice(awkward, 5000)
+    expected = booster.predict(matrix, raw_score=True).reshape(len(matrix), -1)
     assert np.array_equal(np.column_stack([forest.score(matrix) for forest in forests]), expected)
     assert forests[0].score(matrix[7:8]) == expected[7, 0]
 
@@ -51,29 +55,30 @@ def test_scores_equal_lightgbm_s_to_the_last_bit(options):
 @pytest.mark.parametrize(
     "options",
     [
-        {"num_leaves": 65},
+        {"num_leaves": 257, "min_data_in_leaf": 1},
         {"zero_as_missing": True},
         {"linear_tree": True},
         {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.5},
     ],
     ids=str,
 )
-def test_trees_that_masks_cannot_hold_are_left_to_lightgbm(options):
-    assert parse(train(**options).model_to_string()) == ()
+def test_trees_of_other_kinds_are_left_to_lightgbm(options):
+    booster, matrix = train(**options), table(3000, 2)[0]
+    assert parse(text := booster.model_to_string()) == ()
+    assert np.array_equal(
+        Forests(text).score(matrix)[:, 0], booster.predict(matrix, raw_score=True)
+    )
 
 
-def test_masks_take_over_for_a_large_batch_and_for_batches_that_keep_coming():
-    booster, matrix = train(), table(4000, 2)[0]
-    forests, expected = Forests(booster.model_to_string()), booster.predict(matrix, raw_score=True)
-    assert np.array_equal(forests.score(matrix)[:, 0], expected)
-    answers = [forests.score(matrix[:100]) for _ in range(6)]
-    assert answers[0] is None and np.array_equal(answers[-1][:, 0], expected[:100])
-
-
-@pytest.mark.parametrize("parts", [[[0], [1], [2], [3]], [[3, 0], [2]], [[1]]], ids=str)
-def test_changes_are_those_of_scoring_the_altered_rows(parts):
-    booster, (matrix, others) = train(), (table(300, seed)[0] for seed in (1, 2))
-    [forest], before = parse(booster.model_to_string()), booster.predict(matrix, raw_score=True)
-    for part, change in zip(parts, forest.changes(matrix, others, parts), strict=True):
-        altered = np.where(np.isin(range(matrix.shape[1]), part), others, matrix)
-        assert change == pytest.approx(booster.predict(altered, raw_score=True) - before, abs=1e-12)
+def test_lightgbm_is_imported_only_once_small_batches_keep_coming():
+    script = """
+import sys, numpy
+from fairops.model.forest import Forests
+forests = Forests(sys.stdin.read())
+for rows in (1, 1, 5000, 1, 1, 1):
+    print(forests.score(numpy.ones((rows, 4)))[0, 0], "lightgbm" in sys.modules)
+"""
+    booster = train()
+    text, [score] = booster.model_to_string(), booster.predict(np.ones((1, 4)), raw_score=True)
+    printed = subprocess.check_output([sys.executable, "-c", script], input=text, text=True)
+    assert printed.splitlines() == [f"{score} False"] * 5 + [f"{score} True"]

@@ -91,7 +91,7 @@ class Release:
         return "weighting" in self.certificate["counts"]["model"]
 
     def warm_up(self) -> None:
-        """Decide a few times, which loads whatever the model needs and builds its trees' tables."""
+        """Decide a few times, which loads whatever the model needs and parses its trees."""
         model = self.model
         groups = np.zeros((1, len(model.schema.groupings)), np.int16)
         try:
