@@ -18,10 +18,12 @@ def test_rare_and_unseen_categories_are_one_and_are_not_stored():
     assert "spy" not in repr(encoder)
 
 
-def test_many_codes_also_enter_by_their_order():
-    _, encode = fitted(Column("code", "category"), [*range(10, 610, 10)] * 10)
-    order = encode([20, 25, 90, 100, 9999])[:, 1]
-    np.testing.assert_array_equal(order, [1, 2, 8, 9, 60])
+@pytest.mark.parametrize(
+    ("spelling", "places"), [("{}", [20, 25, 100, 999]), ("c{:03}", [1, 2, 9, 60])]
+)
+def test_many_codes_also_enter_by_their_number_or_else_their_order(spelling, places):
+    _, encode = fitted(Column("code", "category"), [*map(spelling.format, range(10, 610, 10))] * 10)
+    assert encode([*map(spelling.format, (20, 25, 100, 999))])[:, 1].tolist() == places
 
 
 def test_a_date_is_its_month_and_weekday():
