@@ -25,7 +25,11 @@ def print_audit(audit: Audit, console: Console) -> None:
 
     say(*words.rows_in_words(audit))
     say()
-    most = max(_MOST_GROUPS // len(audit.limited) // (1 + bool(audit.by_part)), 3)
+    sizes, room = (
+        [len(each.groups) for each in audit.limited],
+        _MOST_GROUPS - 4 * bool(audit.by_part),
+    )
+    most = next((n for n in range(room, 3, -1) if np.minimum(sizes, n).sum() <= room), 3)
     console.print(_groups(audit, most))
     remarks = [f"Brackets hold {100 * audit.request.confidence:g}% intervals."]
     if audit.has_outcomes:  # their columns leave no room for intervals
@@ -38,8 +42,7 @@ def print_audit(audit: Audit, console: Console) -> None:
     for each in audit.breakdowns:
         if not each.membership.limited:
             say(f"By {each.name}:", words.finding(each, audit.request.within))
-    names = words.names_of(audit.rows.groups)
-    print_parts({e.limit: words.part_lines(e, audit.counts, names) for e in audit.by_part}, console)
+    print_parts(words.audit_lines(audit), console)
     tone, headline = words.headline(audit)
     say()
     findings = printable(" ".join(words.findings(audit)))
@@ -61,9 +64,9 @@ def print_parts(lines: dict[Limit, list[words.PartLine]], console: Console) -> N
     limit = max(used, key=lambda each: max(used[each]))
     own, worst = lines[limit], sorted(np.argsort(used[limit])[-_MOST_PARTS:])
     first = f"worst {len(worst)} of {len(own)}" if len(worst) < len(own) else "where"
-    shown = table(first, "measured", "at least" if limit.higher_is_better else "at most")
+    shown = table(first, "measured", "at worst")
     shown.add_column(str(limit), overflow="fold")
-    for label, part, _, rates in (own[at] for at in worst):
+    for label, part, rates in (own[at] for at in worst):
         figures = decimal(part.estimate, limit), decimal(part.bound, limit)
         shown.add_row(printable(label), *figures, printable(rates))
     console.print()

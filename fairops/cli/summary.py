@@ -91,8 +91,8 @@ def print_summary(outcome: Outcome, console: Console) -> None:
         for command in list(found)[: None if settings.verbose else _FEW]:
             console.print(f"  {command}", soft_wrap=True)
         return
-    found_remedies = remedies(settings, findings, model)[: None if settings.verbose else _FEW]
-    for step in (*(f"{n}. {remedy}" for n, remedy in enumerate(found_remedies, 1)), NO_REMEDY):
+    ways = remedies(settings, outcome.gates, findings, model)[: None if settings.verbose else _FEW]
+    for step in (*(f"{n}. {remedy}" for n, remedy in enumerate(ways, 1)), NO_REMEDY):
         console.print(Padding(printable(step), (0, 0, 0, 2), expand=False))
 
 
@@ -128,7 +128,7 @@ def _table(figures: Figures, is_whole: bool) -> Table:
                 cells = ["too few", ""] if math.isnan(gauge.bound) else cells
                 table.add_row(printable(f"  {gauge.place}"), *cells)
             else:
-                cells += [decimal(side.measure(limit), limit) for side in sides[1:]]
+                cells += [decimal(s.measure(limit), limit) for s in sides[1:] if s.has(limit)]
                 cells = [wording.WITHHELD] if figures.withholds(limit) else cells
                 table.add_row(str(limit), *cells, style="bold")
             if gauge is ranked[0] and limit.form not in ("floor", "ceiling"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +42,6 @@ class PartLine(NamedTuple):
 
     label: str
     part: Part
-    tone: str
     rates: str
 
 
@@ -121,16 +120,24 @@ def rates_in_words(metric: str, counts: Counts, names: Names, within: str | None
     return f"The {gap.rate.title} is {rates}{f' {place}' * bool(place)}."
 
 
-def part_lines(evidence: Evidence, counts: Counts, names: Names) -> list[PartLine]:
+def part_lines(evidence: Evidence, view: Callable[[Rate], Counts], names: Names) -> list[PartLine]:
+    """`view` gives the counts to read a rate from, since disclosed ones suit one rate only."""
     lines, limit = [], evidence.limit
-    for part, gap in zip(evidence.parts, gaps(limit.metric, counts), strict=True):
+    metrics = [f"{r.name}_{limit.form}" for r in limit.rates] if limit.rates[1:] else [limit.metric]
+    by_rate = [gaps(m, view(rate)) for m, rate in zip(metrics, limit.rates, strict=True)]
+    for part, *found in zip(evidence.parts, *by_rate, strict=True):
+        gap = max(found, key=lambda each: each.width)
         label = ", ".join(filter(None, [part.stratum, _tiers(part.tier) if part.tier else ""]))
-        is_outside = math.isfinite(part.estimate) and not limit.admits(part.estimate)
-        tone = "good" if limit.admits(part.bound) else "bad" if is_outside else "open"
         title = f"{gap.rate.title}: " * (len(limit.rates) > 1)
         rates = ", ".join(sides(gap, names, "{group} {rate}"))
-        lines.append(PartLine(label, part, tone, title + rates))
+        lines.append(PartLine(label, part, title + rates))
     return lines
+
+
+def audit_lines(audit: Audit) -> dict[Limit, list[PartLine]]:
+    """Each limit in every stratum and tier; empty if there are neither."""
+    names = names_of(audit.rows.groups)
+    return {each.limit: part_lines(each, lambda _: audit.counts, names) for each in audit.by_part}
 
 
 def rates_shown(limits: Sequence[Limit], has_outcomes: bool) -> list[Rate]:
@@ -142,10 +149,10 @@ def rates_shown(limits: Sequence[Limit], has_outcomes: bool) -> list[Rate]:
 
 def precision_in_words(counts: Counts) -> Iterator[str]:
     if math.isfinite(precision := float(PRECISION.of(counts.overall))):
-        whom = " with an outcome" * bool(counts.overall[NO_OUTCOME, 1])
+        whom = " whose outcome is known" * bool(counts.overall[NO_OUTCOME, 1])
         yield (
-            f"Of the favoured{whom}, {percent(precision)} turned out well (the precision), so the "
-            f"bad rate is {percent(float(BAD.of(counts.overall)))}."
+            f"Of the favoured{whom}, {percent(precision)} had the favourable outcome (the "
+            f"precision), so the bad rate is {percent(float(BAD.of(counts.overall)))}."
         )
 
 
@@ -325,7 +332,7 @@ def _limit_finding(audit: Audit, evidence: Evidence) -> str:
     rates = rates_in_words(limit.metric, counts, names_of(audit.rows.groups), within)
     places = [f"within each {within}"] * bool(within) + ["in every tier"] * (counts.cuts > 1)
     kept = " ".join(["is kept", " and ".join(places)]).strip()
-    measured = f"the measure is {decimal(evidence.estimate, limit)}{' at worst' * bool(places)}"
+    measured = f"the {'worst ' * bool(places)}measure is {decimal(evidence.estimate, limit)}"
     if named := [group for group in references(audit.limited).values() if group]:
         measured = f"against {listed(named)}, {measured}"
     side, bound = "least" if limit.higher_is_better else "most", decimal(evidence.bound, limit)

@@ -25,6 +25,7 @@ from ..fairness.limits import Limit
 from ..fairness.objective import Objective
 from ..fairness.rates import (
     FALSE_POSITIVE,
+    NO_OUTCOME,
     PRECISION,
     SELECTION,
     TRUE_POSITIVE,
@@ -34,7 +35,7 @@ from ..fairness.rates import (
 )
 from ..population.dataset import Rows
 from ..selection.findings import Findings
-from . import wording
+from . import audit_wording, wording
 from .axis import Axis
 from .gauges import Gauge, gauges
 
@@ -95,16 +96,20 @@ class Side:
     counts: Counts
     rows: Rows
     decisions: Bools
+    chose_outcomes: bool = False  # who has an outcome follows its decisions, so none can judge it
+
+    def has(self, measure: Rate | Limit | Objective) -> bool:
+        return not (self.chose_outcomes and measure.needs_outcomes)
 
     @cached_property
     def overall(self) -> Counts:
         return disclose(overall_of(self.counts))
 
     def rate(self, rate: Rate) -> float:
-        return float(rate.of(self.overall.overall))
+        return float(rate.of(self.overall.overall)) if self.has(rate) else math.nan
 
     def measure(self, limit: Limit) -> float:
-        return disclose_measure(limit, self.counts)
+        return disclose_measure(limit, self.counts) if self.has(limit) else math.nan
 
     @cached_property
     def with_protected(self) -> Counts:
@@ -135,7 +140,9 @@ class Figures:
             decided = rows.take(rows.incumbent >= 0)
             favoured = np.asarray(decided.incumbent == 1)
             counts = count(decided.outcomes, favoured, decided.groups)
-            self.incumbent = Side("the system in use", "In use", counts, decided, favoured)
+            refused, approved = 1 - divide(counts.overall[NO_OUTCOME], counts.overall.sum(axis=0))
+            own = counts, decided, favoured, bool(refused < approved / 2)
+            self.incumbent = Side("the system in use", "In use", *own)
         # With no limit, the most approvals are everyone's; and a baseline is no rival of its own.
         if exact.objective.needs_outcomes and findings.chosen.method != "baseline":
             free = exact.unconstrained, rows, held.unconstrained_decisions
@@ -146,12 +153,9 @@ class Figures:
 
     def value(self, side: Side) -> float:
         """Of the objective."""
-        is_own = side is self.model
-        return (
-            self.certificate.objective_value
-            if is_own
-            else disclose_value(self.objective, side.counts)
-        )
+        if side is self.model:
+            return self.certificate.objective_value
+        return disclose_value(self.objective, side.counts) if side.has(self.objective) else math.nan
 
     @property
     def limited_rates(self) -> list[Rate]:
@@ -174,6 +178,14 @@ class Figures:
             self._exact.within,
         )
 
+    def part_lines(self, position: int) -> list[audit_wording.PartLine]:
+        """The rates behind those gauges."""
+        return audit_wording.part_lines(
+            self.certificate.evidence[position],
+            lambda rate: self._view(self.model.counts, rate)[0],
+            audit_wording.names_of(self.certificate),
+        )
+
     def withholds(self, limit: Limit) -> bool:
         return rests_on_few(limit, self.model.counts)
 
@@ -185,7 +197,7 @@ class Figures:
 
     def panels(self, rate: Rate, stratum: int = 0, cut: int = -1) -> list[Panel]:
         """For each limited grouping."""
-        rival = self.rival.counts if self.rival else None
+        rival = self.rival.counts if self.rival and self.rival.has(rate) else None
         if rival and cut not in (-1, self.model.counts.cuts - 1):
             rival = None  # it has no tiers to compare
         groups = self.model.rows.groups
@@ -196,7 +208,9 @@ class Figures:
 
     def protected(self, rate: Rate) -> list[Panel]:
         groups, first = self.model.rows.protected, len(self.model.counts.sizes)
-        rival = self.rival.with_protected if self.rival and groups.groupings else None
+        rival = None
+        if self.rival and self.rival.has(rate) and groups.groupings:
+            rival = self.rival.with_protected
         return [
             self._panel(name, groups.names[at], first + at, rate, self.model.with_protected, rival)
             for at, name in enumerate(groups.groupings)

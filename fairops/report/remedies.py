@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ..config.settings import Settings
 from ..evidence.certificate import Certificate
+from ..gates.results import GateReport
 from ..selection.findings import Findings
 from .mechanism import directions
 from .wording import Remark, some
@@ -15,7 +16,9 @@ NO_REMEDY = "Every rerun, even with another seed, adds to the risk of a false ce
 _POOL_SHARES = (0.01, 0.02, 0.05, 0.1)
 
 
-def remedies(settings: Settings, findings: Findings, version: str) -> list[Remark]:
+def remedies(
+    settings: Settings, gates: GateReport, findings: Findings, version: str
+) -> list[Remark]:
     """`version` names the model as a command would."""
     certificate, outlook = findings.certificate, findings.certificate.outlook
     if certificate.verdict == "certified":
@@ -49,11 +52,11 @@ def remedies(settings: Settings, findings: Findings, version: str) -> list[Remar
             )
         )
     else:
-        found += _freer_search(settings, findings)
+        found += _freer_search(settings, gates, findings)
     return [*found, _looser_limit(certificate, lacks_rows)]
 
 
-def _freer_search(settings: Settings, findings: Findings) -> Iterator[Remark]:
+def _freer_search(settings: Settings, gates: GateReport, findings: Findings) -> Iterator[Remark]:
     """For a model that lies too near its limit, or past it, whatever the number of rows."""
     directed, columns = directions(findings.model, settings), findings.model.columns
     if directed and len(columns) == 1:
@@ -61,6 +64,12 @@ def _freer_search(settings: Settings, findings: Findings) -> Iterator[Remark]:
             "Add columns.",
             f"With {columns[0]} alone, held to its direction, a rule is a single cut-off. No "
             "cut-off that clearly beats one answer for everyone lay far enough inside the limit.",
+        )
+    elif directed and any(g.name == "proxy" and g.status == "warning" for g in gates.gates):
+        yield Remark(
+            "Leave out the proxy.",
+            "The data's warning names it for `--drop`. A rule that is held to its directions may "
+            "be unable to offset it.",
         )
     if findings.certificate.objective.approve is not None:
         yield Remark(

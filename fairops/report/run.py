@@ -48,7 +48,7 @@ def render_run(
         ),
         summary=summary,
         front=front,
-        remedies=remedies(settings, findings, name),
+        remedies=remedies(settings, gates, findings, name),
         NO_REMEDY=NO_REMEDY,
         points=table,
         terms=terms,

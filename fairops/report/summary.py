@@ -36,6 +36,11 @@ def price(figures: Figures) -> str:
     """What the model costs in the objective and in approvals."""
     model, objective, rival = figures.model, figures.objective, figures.rival
     title, approved = objective_title(objective), percent(model.rate(SELECTION))
+    if rival and rival.chose_outcomes:
+        return (
+            f"Outcomes are known mostly for those whom {rival.name} approved, so they cannot show "
+            f"which of the two decides better. {_approvals(figures, rival)}"
+        )
     if not objective.needs_outcomes:
         told = f"It approves {approved}, with a bad rate of {percent(model.rate(BAD))}"
         if not rival:

@@ -9,9 +9,14 @@ from scipy.stats import binomtest
 
 import fairops
 from fairops.errors import GateError
+from fairops.evidence.comparison import compare
+from fairops.evidence.incumbent import IncumbentComparison
+from fairops.evidence.paired import Paired
+from fairops.evidence.renewal import Renewal
 from fairops.fairness.groups import Groups
 from fairops.fairness.limits import Limit
 from fairops.fairness.objective import Objective
+from fairops.fairness.rates import NO_OUTCOME
 from fairops.selection.candidates import Trial
 from tests.support import loans
 
@@ -92,6 +97,60 @@ def test_gains_and_losses_are_against_the_system_in_use(tuned):
     assert "Its accuracy is 80.0%, against 74.0% for the system in use." in summary
 
 
+def test_a_system_in_use_is_not_judged_by_outcomes_that_only_its_approvals_have(tuned):
+    outcome = decided(tuned, *EVEN, in_use=[(490, 260), (300, 50)])
+    held = outcome.findings.held_out
+    known = np.where(held.rows.incumbent == 1, held.rows.outcomes, NO_OUTCOME)
+    held = replace(held, rows=replace(held.rows, outcomes=known))
+    outcome = regrouped(changed(outcome, findings={"held_out": held}), held.rows.groups)
+    page, terminal = both(outcome)
+
+    assert all("cannot show which of the two decides better" in text for text in (page, terminal))
+    assert "fall for Female (75.0% to 50.0%)" in page and "less equal" not in page
+    assert re.search(r"Accuracy \S+ unknown", page) and re.search(r"accuracy \S+ sel", terminal)
+
+
+def test_a_less_fair_model_is_called_so_and_its_promotion_is_left_to_the_user(tuned):
+    sizes = (1600, 2000, 400, 2000), (1800, 2000, 600, 2000)
+    outcome = decided(tuned, *sizes, in_use=[(1600, 400)] * 2)
+    held, limits = outcome.findings.held_out, outcome.findings.certificate.limits
+    paired = Paired(held.rows.incumbent == 1, held.decisions, held.rows.outcomes, held.rows.groups)
+    found = IncumbentComparison("old", compare(paired, limits, Objective(), 0.95), 0, 0, "sealed")
+    outcome = replace(changed(outcome, findings={"incumbent": found}), aliases=("challenger",))
+
+    for text in both(outcome):
+        assert "This model is less fair than the incumbent." in text
+        assert "it is not made champion" in text
+    assert "fairops promote" not in summary_of(outcome)
+
+
+def test_a_renewal_says_how_many_decisions_it_changes(tuned):
+    held = decided(tuned, *EVEN).findings.held_out
+    old = held.decisions ^ (np.arange(2000) % np.repeat([50, 20], 1000) == 0)
+    renewal = Renewal.between("loans/1", old[None], held.decisions[None], held.rows.groups)
+    for text in both(changed(tuned, findings={"renewal": renewal})):
+        assert "changes 3.5% of the decisions, from 2.0% where sex is Female to 5.0% where" in text
+
+
+@pytest.mark.parametrize(
+    ("cost", "told"), [(0.012, "about 1.2 points of accuracy"), (-0.001, "next to nothing in")]
+)
+def test_the_cost_of_a_points_table_is_told(tuned, cost, told):
+    outcome = changed(tuned, findings={"card_cost": cost})
+    for text in (text_of(report_of(outcome), "decides"), summary_of(outcome)):
+        assert f"A points table would cost {told}" in text and "--learners scorecard" in text
+
+
+def test_each_stratum_shows_the_rate_that_sets_its_gap_though_a_cell_is_small(tuned):
+    outcome = decided(tuned, (490, 500, 200, 500), (490, 500, 100, 500))
+    rows = outcome.findings.held_out.rows
+    groups = replace(rows.groups, strata=np.arange(2000) % 2, stratum_names=("care", "sales"))
+    limits = (Limit("equalized_odds_difference", 0.1),)
+    page = report_of(regrouped(outcome, groups, limits, within="job"))
+
+    assert "false positive rate: Male 20.0%, Female 40.0%" in text_of(page, "parts")
+
+
 def test_a_chosen_baseline_has_one_accuracy_and_no_cost(tuned):
     found = {"chosen": replace(tuned.findings.chosen, method="baseline")}
     outcome = decided(tuned, *EVEN, before=[(450, 90)] * 2, findings=found, loss_optimism=0.006)
@@ -140,8 +199,8 @@ def test_strata_and_tiers_get_one_picture_and_the_worst_is_named(tuned):
     page = report_of(outcome)
 
     assert page.count('class="forest"') == 1
-    assert "sales, tier 1 Female 0.0%, Male 25.0% 25.0" in text_of(page, "parts")
-    assert "care, tier 2 Female 50.0%, Male 50.0% 0.0" in text_of(page, "parts")
+    assert "sales, tier 1 broken Female 0.0%, Male 25.0% 25.0" in text_of(page, "parts")
+    assert "care, tiers 1 to 2 Female 50.0%, Male 50.0% 0.0" in text_of(page, "parts")
     for text in both(outcome):
         assert "where job is sales, at the cut-off of tier 1" in text and "violated" in text
 

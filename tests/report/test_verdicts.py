@@ -126,8 +126,8 @@ ENOUGH = replace(SHORT, rows_needed=1000)
     ("doubt", "outlook", "settings", "offered"),
     [
         ("too few", SHORT, {}, ["fairops check", "more rows", "<=0.2"]),
-        ("too few", ENOUGH, {}, ["fairops check", "--free income", "policy"]),
-        ("too few", ENOUGH, {"increasing": ("income",)}, ["fairops check", "policy"]),
+        ("too few", ENOUGH, {}, ["fairops check", "proxy", "--free income", "policy"]),
+        ("too few", ENOUGH, {"increasing": ("income",)}, ["fairops check", "proxy", "policy"]),
         (
             "outside",
             replace(SHORT, cross_fitting_helps=True),
@@ -145,7 +145,7 @@ ENOUGH = replace(SHORT, rows_needed=1000)
 def test_only_a_remedy_that_can_work_is_offered(tuned, doubt, outlook, settings, offered):
     model = replace(tuned.model, directions=(("income", "increasing"),))
     outcome = doubted(tuned, doubt, outlook=outlook, settings=settings, findings={"model": model})
-    given = remedies(outcome.settings, outcome.findings, "loans/1")
+    given = remedies(outcome.settings, outcome.gates, outcome.findings, "loans/1")
 
     assert len(given) == len(offered)
     assert all(words in str(remedy) for words, remedy in zip(offered, given, strict=True))
@@ -164,7 +164,9 @@ def test_pooling_is_offered_only_where_it_makes_a_larger_group(tuned, small_grou
     sizes = *[(400, 500, 0, 500)] * 2, *[(16, 20, 0, 20)] * small_groups
     findings = decided(tuned, *sizes, verdict="inconclusive", outlook=SHORT).findings
 
-    assert ("--pool-below" in str(remedies(tuned.settings, findings, "loans/1"))) == helps
+    assert (
+        "--pool-below" in str(remedies(tuned.settings, tuned.gates, findings, "loans/1"))
+    ) == helps
 
 
 def test_with_two_limits_the_search_names_the_one_that_failed(tuned):
