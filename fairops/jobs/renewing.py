@@ -80,7 +80,7 @@ class Former:
         """Both models decide every row of the new table."""
         rows = (dataset.development, dataset.sealed)
         table = dataset.table.iloc[[*rows[0].positions, *rows[1].positions]]
-        old, new = decide(self.model, table), decide(model, table)
+        old, new = decide(self.model, table)[1], decide(model, table)[1]
         return Renewal.between(
             str(self.version), old, new, rows[0].groups.followed_by([rows[1].groups])
         )
