@@ -40,7 +40,7 @@ def print_audit(audit: Audit, console: Console) -> None:
         remarks.append("Only the highest and the lowest groups are shown.")
     say(*remarks, "--out writes every figure.")
     for each in audit.breakdowns:
-        if not each.membership.limited:
+        if audit.verdict and not each.membership.limited:  # or else the findings name them
             say(f"By {each.name}:", words.finding(each, audit.request.within))
     print_parts(words.audit_lines(audit), console)
     tone, headline = words.headline(audit)

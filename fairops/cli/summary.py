@@ -67,7 +67,7 @@ def print_summary(outcome: Outcome, console: Console) -> None:
     console.print(Text.assemble("\n", headline, printable(figures.certificate.in_words())))
     say([summary.price(figures)])
     if incumbent := findings.incumbent:
-        say([incumbent.conclusion, *summary.gains_and_losses(figures)])
+        say([summary.conclusion(incumbent, figures), *summary.gains_and_losses(figures)])
     if findings.renewal:
         say([findings.renewal.in_words()])
     say(summary.not_covered(dataset, figures))

@@ -11,6 +11,7 @@ from markupsafe import escape
 
 from ..auditing.check import CheckFindings
 from ..fairness.limits import Limit
+from ..fairness.rates import SELECTION
 from . import audit_wording, wording
 from .page import render
 
@@ -40,14 +41,17 @@ def headline(found: str, standing: str) -> tuple[str, str]:
 
 
 def figures_in_words(found: CheckFindings) -> Iterator[str]:
-    """The objective, the precision and the bad rate, where outcomes give them."""
+    """The share approved; and the objective, the precision and the bad rate, if outcomes allow."""
     tuned, value = found.retest.tuned, found.retest.objective_value
-    if math.isfinite(value):
+    both = found.by_rate[SELECTION.name], tuned.counts
+    now, was = (wording.percent(float(SELECTION.of(counts.overall))) for counts in both)
+    yield f"It approves {now}, against {was} when it was tuned."
+    if math.isfinite(value) and tuned.objective.needs_outcomes:
         now, was = (
             wording.objective_figure(v, tuned.objective) for v in (value, tuned.objective_value)
         )
         title = wording.objective_title(tuned.objective).capitalize()
-        yield f"{title} is {now}, against {was} when it was tuned."
+        yield f"{title} is {now}, against {was} then."
     yield from audit_wording.precision_in_words(found.by_rate["precision"])
 
 

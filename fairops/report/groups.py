@@ -158,6 +158,10 @@ class Figures:
         return disclose_value(self.objective, side.counts) if side.has(self.objective) else math.nan
 
     @property
+    def compares_objective(self) -> bool:
+        return bool(self.rival and self.rival.has(self.objective))
+
+    @property
     def limited_rates(self) -> list[Rate]:
         """The rates that a limit holds in each group, and always the selection rate."""
         limits = (each for each in self.certificate.limits if each.form not in ("floor", "ceiling"))

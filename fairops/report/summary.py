@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from ..config.settings import Settings
+from ..evidence.incumbent import IncumbentComparison
 from ..fairness.rates import BAD, RATES, SELECTION
 from ..model.encoder import MIN_ROWS
 from ..model.model import Model
@@ -75,6 +76,14 @@ def _approvals(figures: Figures, rival: Side) -> str:
     all_lose = all(panel.lines and len(panel.moved(-1)) == len(panel.lines) for panel in panels)
     moved = f"Approvals {'rise' if change > 0 else 'fall'} from {percent(old)} to {percent(new)}"
     return f"{moved}{', and every group loses' * all_lose}."
+
+
+def conclusion(incumbent: IncumbentComparison, figures: Figures) -> str:
+    """Of the search for a fairer model. It claims nothing from outcomes that cannot be compared."""
+    if figures.compares_objective:
+        return incumbent.conclusion
+    found = "fairer" if incumbent.comparison.fairer else "not shown to be fairer"
+    return f"This model is {'less fair' if incumbent.less_fair else found} than the system in use."
 
 
 def gains_and_losses(figures: Figures) -> Iterator[Remark]:

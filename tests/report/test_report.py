@@ -97,14 +97,23 @@ def test_gains_and_losses_are_against_the_system_in_use(tuned):
     assert "Its accuracy is 80.0%, against 74.0% for the system in use." in summary
 
 
+def compared(outcome):
+    held, limits = outcome.findings.held_out, outcome.findings.certificate.limits
+    paired = Paired(held.rows.incumbent == 1, held.decisions, held.rows.outcomes, held.rows.groups)
+    found = IncumbentComparison("old", compare(paired, limits, Objective(), 0.95), 0, 0, "sealed")
+    return changed(outcome, findings={"incumbent": found})
+
+
 def test_a_system_in_use_is_not_judged_by_outcomes_that_only_its_approvals_have(tuned):
     outcome = decided(tuned, *EVEN, in_use=[(490, 260), (300, 50)])
     held = outcome.findings.held_out
     known = np.where(held.rows.incumbent == 1, held.rows.outcomes, NO_OUTCOME)
     held = replace(held, rows=replace(held.rows, outcomes=known))
-    outcome = regrouped(changed(outcome, findings={"held_out": held}), held.rows.groups)
+    outcome = compared(regrouped(changed(outcome, findings={"held_out": held}), held.rows.groups))
     page, terminal = both(outcome)
 
+    assert "This model is fairer than the system in use." in terminal
+    assert "ccuracy" not in text_of(report_of(outcome), "incumbent")
     assert all("cannot show which of the two decides better" in text for text in (page, terminal))
     assert "fall for Female (75.0% to 50.0%)" in page and "less equal" not in page
     assert re.search(r"Accuracy \S+ unknown", page) and re.search(r"accuracy \S+ sel", terminal)
@@ -113,10 +122,7 @@ def test_a_system_in_use_is_not_judged_by_outcomes_that_only_its_approvals_have(
 def test_a_less_fair_model_is_called_so_and_its_promotion_is_left_to_the_user(tuned):
     sizes = (1600, 2000, 400, 2000), (1800, 2000, 600, 2000)
     outcome = decided(tuned, *sizes, in_use=[(1600, 400)] * 2)
-    held, limits = outcome.findings.held_out, outcome.findings.certificate.limits
-    paired = Paired(held.rows.incumbent == 1, held.decisions, held.rows.outcomes, held.rows.groups)
-    found = IncumbentComparison("old", compare(paired, limits, Objective(), 0.95), 0, 0, "sealed")
-    outcome = replace(changed(outcome, findings={"incumbent": found}), aliases=("challenger",))
+    outcome = replace(compared(outcome), aliases=("challenger",))
 
     for text in both(outcome):
         assert "This model is less fair than the incumbent." in text
