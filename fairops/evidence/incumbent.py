@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -80,6 +81,11 @@ class IncumbentComparison:
         within = within if self.tolerance else f"no worse in {name}"
         if self.found:
             return f"A model fairer than the incumbent and {within} was found."
+        if paired.fairer and math.isnan(paired.worst_cost):
+            return (
+                f"This model is fairer than the incumbent, but their {name} cannot be compared: "
+                "too few of those whom only one of them favours have an outcome."
+            )
         if paired.fairer:
             return f"This model is fairer than the incumbent, but was not shown to be {within}."
         fairer = [each.comparison for each in self.alternatives if each.comparison.fairer]
@@ -116,7 +122,9 @@ class IncumbentComparison:
             ),
             "Give --tolerance to say how much worse still counts as comparable.": (
                 not (self.tolerance or self.found)
-                and any(a.comparison.fairer for a in self.alternatives)
+                and any(
+                    a.comparison.fairer and a.comparison.worst_cost > 0 for a in self.alternatives
+                )
             ),
         }
         return [note for note, applies in notes.items() if applies]

@@ -33,6 +33,7 @@ from ..fairness.rates import (
 # Rows of disagreement added to each rate, either way. Without them, two rules that happen to agree
 # on all of a small group would seem to agree on everyone.
 _PSEUDO_ROWS = 2
+_AS_OFTEN = 0.9
 _RIVALS = 16  # the widest pairs of groups that may stand for a rule's gap; any subset is valid
 
 
@@ -108,6 +109,8 @@ def metric_change(rows: Paired, limit: Limit, confidence: float) -> Change:
 def objective_change(rows: Paired, objective: Objective, confidence: float) -> Change:
     """The change in the objective, which only the rows where the rules disagree can move."""
     if objective.needs_outcomes:
+        if _outcomes_take_sides(rows):
+            return UNDEFINED
         rows = rows.take(rows.outcomes != NO_OUTCOME)
     else:  # the share approved is the accuracy on people who all deserve it
         rows = replace(rows, outcomes=np.ones(len(rows.old), np.int8))
@@ -153,6 +156,17 @@ def objective_change(rows: Paired, objective: Objective, confidence: float) -> C
         return float(np.sqrt(signed @ correlation @ signed))
 
     return Change(old, new, new - old - reach(-1), new - old + reach(1))
+
+
+def _outcomes_take_sides(rows: Paired) -> bool:
+    """Whether those whom only one rule favours clearly have an outcome less often than the other's.
+
+    A lender knows the outcomes of its own approvals alone, and they cannot judge a rival's.
+    """
+    sides = np.array([rows.new & ~rows.old, rows.old & ~rows.new])
+    known = (sides & (rows.outcomes != NO_OUTCOME)).sum(axis=1)
+    shares = clopper_pearson(known, sides.sum(axis=1), 0.05)
+    return bool(shares.upper.min() < _AS_OFTEN * shares.lower.max() or shares.estimate.min() == 0)
 
 
 def _distinct(rows: Paired) -> tuple[Paired, Tally, Any]:

@@ -110,10 +110,11 @@ class Programme:
         if shift is not None:
             own = replace(own, offset=np.pad((hard - soft)[first:] + shift, (first, 0)))
         point = own._descend(aim, start)
-        if own.shares is None and own._excess(aim, point).max(initial=0) > _STUCK:
-            # A gap need not fall steadily as the cut-off moves, so a descent can stop short.
-            cut = max(own._cut_offs(point), key=lambda each: own._merit(aim, each))
-            found = point, own._descend(aim, cut) if cut is not point else point
+        if own._excess(aim, point).max(initial=0) > _STUCK:
+            # A gap need not fall steadily as a weight moves, so a descent can stop short.
+            others = [*own._corners(point), *(own._cut_offs(point) if own.shares is None else ())]
+            other = max([point, *others], key=lambda each: own._merit(aim, each))
+            found = point, own._descend(aim, other) if other is not point else point
             point = max(found, key=lambda each: own._merit(aim, each))
         return point[: len(self.terms) - 1]
 
@@ -130,14 +131,26 @@ class Programme:
         return float(values[0] - _EXCESS_COST * aim.excess(values[self._rates]).max(initial=0))
 
     def _cut_offs(self, weights: Floats) -> list[Floats]:
-        """The weights, then the same with other cut-offs that are far from one answer for all."""
+        """The weights with other cut-offs that are far from one answer for all."""
         margins, benefit, least = self._margins(weights), self.totals[0], -np.inf
         if not self.objective.versus_lottery:
             constant = max(float(benefit.sum()), 0)
             least = constant + _USEFUL * (benefit @ (self.terms[0] >= 0) - constant)
         cuts = np.quantile(margins, np.linspace(0.05, 0.95, 13))
         useful = (cut for cut in cuts if benefit @ (margins >= cut) >= least)
-        return [weights, *(np.append(weights[:-1], weights[-1] + cut) for cut in useful)]
+        return [np.append(weights[:-1], weights[-1] + cut) for cut in useful]
+
+    def _corners(self, point: Floats) -> list[Floats]:
+        """Each member of a blend on its own, with as many rows above each cut-off as at `point`."""
+        size, corners = len(self.terms) - 1, []
+        below = 1 - self._soft(point)[0][1 : self._rates.start]
+        for weights in np.eye(size)[self._is_share]:
+            margins, mass = self._margins(weights), self.totals[1].astype(float)
+            *tiers, weights[-1] = np.quantile(
+                margins, below.clip(0, 1), weights=mass, method="inverted_cdf"
+            )
+            corners.append(np.append(weights, np.subtract(tiers, weights[-1])))
+        return corners
 
     def _descend(self, aim: Constraints, start: Floats) -> Floats:
         # Of all the pairs of groups, only those near the highest and the lowest rate can bind.

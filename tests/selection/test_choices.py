@@ -106,3 +106,13 @@ def test_a_model_with_a_wider_gap_is_called_less_fair():
     options = {"limit": "demographic_parity_difference<=0.7", "incumbent": "old"}
     found = selected(frame, methods="baseline", **options).incumbent
     assert found.less_fair and found.conclusion.startswith("This model is less fair")
+
+
+def test_outcomes_of_the_incumbent_s_approvals_alone_cannot_show_that_a_model_is_as_accurate():
+    frame = with_incumbent(8000, 0)
+    options = {"limit": LIMIT, "incumbent": "old", "tolerance": 0.2, "directions": "given"}
+    approved_only = frame.assign(repaid=frame["repaid"].where(frame["old"] == "good"))
+    found = selected(approved_only, **options).incumbent
+    assert not found.found and "cannot be compared" in found.conclusion
+    by_lot = frame.assign(repaid=frame["repaid"].where(frame.index % 3 == 0))
+    assert selected(by_lot, **options).incumbent.found

@@ -149,3 +149,17 @@ def test_a_fixed_share_is_the_served_rules_and_not_only_the_folds():
     options = {"limit": "demographic_parity_difference<=0.3", "directions": "given"}
     found = selected(frame, settings=noisy, learners="lightgbm", approve=0.1, **options)
     assert favoured(found, new).mean() == pytest.approx(0.1, abs=0.015)
+
+
+def test_a_gap_that_closes_only_far_from_the_fit_is_reached_at_a_fixed_share():
+    """The one strong column is a proxy with a direction, so a small step away changes nothing."""
+    rng = np.random.default_rng(0)
+    ill, is_woman = rng.normal(size=9000), rng.random(9000) < 0.35
+    frame = pd.DataFrame({f"sign_{n}": rng.poisson(np.exp(1 + 0.4 * ill)) for n in "abc"}).assign(
+        visits=rng.poisson(np.exp(1.9 + 0.5 * ill - 0.9 * is_woman)),
+        sex=np.where(is_woman, "Female", "Male"),
+        repaid=np.where(1.7 * ill + rng.logistic(size=9000) > 2.2, "good", "bad"),
+    )
+    limit = "false_negative_rate_difference<=0.1"
+    found = selected(frame, learners="scorecard", approve=0.2, limit=limit)
+    assert found.certificate.verdict == "certified"
