@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -169,6 +169,8 @@ def cross_fitted_shortlist(
         averaging, note = search.contenders[point.position].averaging, f"fairer {step}" * bool(step)
         chosen = add(ensembles[point.position], point.weights, averaging, note)
         tests[chosen] = replace(point.test, counts=chosen.counts)
+    chosen = _best_point(list(tests), problem.goal.renews)
+    tests = dict(islice(tests.items(), list(tests).index(chosen) + 1))
     cards = [own for own in baselines if own.is_card and any(c.is_card for c in tests)]
     return CrossFittedShortlist(
         chosen if chosen.method == "baseline" else as_fitted(free),  # a baseline has no cost
@@ -180,6 +182,14 @@ def cross_fitted_shortlist(
         tests,
         min(max(len(trials), FEWEST_CHOICES), MOST_CHOICES),
     )
+
+
+def _best_point(points: Sequence[Candidate], renews: bool) -> Candidate:
+    """The fairest that is as good as the last; in a renewal, the steadiest that may be as good."""
+    last = points[-1]
+    alike = (c for c in points if (c.method, c.is_card) == (last.method, last.is_card))
+    good = (c for c in alike if c.loss <= last.loss + renews * last.resolution)
+    return min(good, key=lambda c: c.changed)
 
 
 def _ensembles(

@@ -148,7 +148,8 @@ def test_a_long_list_of_numbered_codes_is_cut_into_ranges_that_the_query_keeps(d
     ranges = [row.bin for row in points_table(model).rows if row.column == "job, by range of codes"]
     assert any(words.startswith("3000 ") for words in ranges) and "any other" in str(ranges)
 
-    odd = "17|0017|17.0| 17 |\uff11\uff17|2999|3000|8001.00|9999|900|17.5|0017.0|-17|1.7.0|x17|.0|.||N/A"
+    odd = "17|0017|17.0| 17 |\uff11\uff17|2999|3000|8001.00|9999|900|17.5|0017.0|-17|1.7.0|x17"
+    odd += "|.0|.||N/A"
     odd = [*odd.split("|"), "9" * 30, None]
     new = applicants(len(odd), seed=3).assign(job=np.array(odd, object))
     query = query_for(model, model.card, database[0], "applicants", ["id"], [])

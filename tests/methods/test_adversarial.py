@@ -66,6 +66,6 @@ def test_the_thesis_setting_gives_a_linear_predictor():
 
 
 def test_a_collapse_fails_the_trial_with_its_reason():
-    noise = replace(SAMPLE, labels=np.random.default_rng(0).random(len(SAMPLE)) < 0.03)
+    noise = replace(SAMPLE, outcomes=1 * (np.random.default_rng(0).random(len(SAMPLE)) < 0.03))
     with pytest.raises(TrialError, match="collapsed"):
         rule_of("adversarial", noise, {}, goal_for(noise))

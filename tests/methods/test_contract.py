@@ -42,7 +42,7 @@ def candidates(name, sample, goal):
     # A setting reaches the refit through the study's storage.
     stored = [json.loads(json.dumps(m.choice.setting, allow_nan=False)) for m in measured]
     return [
-        (m.counts, rule_of(method, fit, sample, s, goal))
+        (m.counts, rule_of(method, params, fit, sample, s, goal))
         for m, s in zip(measured, stored, strict=True)
     ]
 

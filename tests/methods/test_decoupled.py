@@ -73,7 +73,7 @@ def test_theta_is_a_share_of_the_other_groups_rows(to_largest, expected):
 
 def test_experts_learn_opposite_rules_and_an_unknown_group_gets_the_shared_model():
     sample = encoded(loans(2000))[2]
-    sample = replace(sample, labels=sample.labels ^ (sample.groups.codes[:, 0] == 0))
+    sample = replace(sample, outcomes=sample.outcomes ^ (sample.groups.codes[:, 0] == 0))
     goal, params = goal_for(sample), {"learner": "logistic", "decoupled_theta": 0}
     rule, shared = (rule_of(name, sample, params, goal) for name in ("decoupled", "baseline"))
     accuracies = [goal.objective.value(counts_of(each, sample)) for each in (rule, shared)]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from examples.make_tables import discharges
 from fairops.model import file
 from tests.selection.selecting import favoured, selected, selection_rates
 from tests.support import loans
@@ -153,13 +154,8 @@ def test_a_fixed_share_is_the_served_rules_and_not_only_the_folds():
 
 def test_a_gap_that_closes_only_far_from_the_fit_is_reached_at_a_fixed_share():
     """The one strong column is a proxy with a direction, so a small step away changes nothing."""
-    rng = np.random.default_rng(0)
-    ill, is_woman = rng.normal(size=9000), rng.random(9000) < 0.35
-    frame = pd.DataFrame({f"sign_{n}": rng.poisson(np.exp(1 + 0.4 * ill)) for n in "abc"}).assign(
-        visits=rng.poisson(np.exp(1.9 + 0.5 * ill - 0.9 * is_woman)),
-        sex=np.where(is_woman, "Female", "Male"),
-        repaid=np.where(1.7 * ill + rng.logistic(size=9000) > 2.2, "good", "bad"),
-    )
-    limit = "false_negative_rate_difference<=0.1"
-    found = selected(frame, learners="scorecard", approve=0.2, limit=limit)
+    frame = discharges(np.random.default_rng(6), 6000, 0)
+    roles = {"target": "readmitted", "favourable": "yes", "sensitive": "insurance"}
+    options = {"person": "patient", "approve": 0.2, "learners": "scorecard", "folds": 5}
+    found = selected(frame, limit="false_negative_rate_difference<=0.1", **roles, **options)
     assert found.certificate.verdict == "certified"
