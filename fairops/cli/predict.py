@@ -42,7 +42,7 @@ def predict(
 
     A model with tiers adds each row's tier, and a scorecard its points.
     """
-    from ..tables.deciding import decide_file
+    from ..tables.deciding import DecidedFile
     from ..tables.writing import check_destination, write_table
 
     file, out = file.expanduser(), out.expanduser()
@@ -50,11 +50,11 @@ def predict(
     from ..tracking.registry import resolve
 
     version = resolve(model, allow_uncertified=allow_uncertified)
-    decided = decide_file(
+    decided = DecidedFile(
         version.load(), file, keep or (), decimal, date_order, with_reasons=reasons
     )
-    write_table(decided.table, out)
-    rows, favoured = len(decided.table), int((decided.table["score"] >= 0.5).sum())
+    write_table(decided, out)
+    rows, favoured = decided.rows, decided.favoured
     for note in decided.notes:
         err.print(note, markup=False, soft_wrap=True)
     err.print(f"{version} decided {rows:,} rows, {favoured:,} favourably: {out}", soft_wrap=True)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ..errors import InputError
 from ..model.column import Column
@@ -25,9 +23,7 @@ from .parsing import ColumnParser
 from .provenance import provenance
 from .reading import read_source, read_table, require_named
 
-_Unknowns = dict[tuple[str, str], list[np.ndarray]]  # rows, by column and treatment
-
-_BATCH = 20_000  # bounds the memory of a wide design
+_BATCH = 16_384  # rows at a time, and half as many with reasons, which bounds the memory
 _SAMPLE = 10_000  # rows, evenly spaced, whose columns are compared with training's
 # Shifts, as shares of the rows, that are worth a note once chance is allowed for.
 _FAR_RATE, _FAR_COLUMN = 0.1, 0.2
@@ -36,12 +32,6 @@ _REASONS = {
     for part, suffix in (("code", ""), ("text", "_text"))
     for place in range(MAX_REASONS)
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Decided:
-    table: pd.DataFrame  # the kept columns as they were written, then the answers
-    notes: tuple[str, ...]  # on skipped lines, unknown values, and how the file is unlike training
 
 
 def read_for(
@@ -69,45 +59,65 @@ def read_for(
     return ColumnParser(table, decimal, date_order).table_as(wanted)
 
 
-def decide_file(
-    model: Model,
-    path: Path,
-    keep: Sequence[str] = (),
-    decimal: Mark | None = None,
-    date_order: Order | None = None,
-    *,
-    with_reasons: bool = False,
-) -> Decided:
-    """A row of answers for each row of the file, in its order."""
-    keep = list(dict.fromkeys(keep))
-    own = [*Decisions._fields, *["tier"] * bool(model.tiers), *["points"] * bool(model.card)]
-    if clash := {*own, *(_REASONS if with_reasons else ())}.intersection(keep):
-        raise InputError(f"The output has its own {min(clash)!r}. Rename that column to keep it.")
-    # Reading respells some cells, such as 12,0, so those to be copied get a pass of their own.
-    kept = _as_written(path, model.columns, keep) if keep else None
-    table = read_for(model, path, decimal=decimal, date_order=date_order)
-    pa.default_memory_pool().release_unused()  # the file's text, whose room NumPy cannot reuse
-    answers, unknown, sample = [], _Unknowns(), []
-    for start in range(0, max(len(table), 1), _BATCH):
-        batch = table.iloc[start : start + _BATCH]
-        values = {name: batch[name] for name in model.columns}
-        with located(batch):
-            inputs = model.inputs(values)
-        answer = pd.DataFrame(model.answer(inputs)._asdict(), batch.index)
-        if model.tiers:
-            answer["tier"] = answer["tier"].astype("Int64")
-        sample.append(inputs.matrix[:: len(table) // _SAMPLE + 1].copy())
-        if with_reasons:
-            found = explain(model, values, inputs)
-            for name, (part, rank) in _REASONS.items():
+class DecidedFile:
+    """A row of answers for each row of a file, in its order, worked out a block at a time.
+
+    A block has the kept columns as they were written, and then the answers.
+
+    Attributes:
+        favoured: How many rows are decided favourably, once all blocks have been taken.
+        notes: Likewise, sentences on skipped lines, unknown values, and shifts from training.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        path: Path,
+        keep: Sequence[str] = (),
+        decimal: Mark | None = None,
+        date_order: Order | None = None,
+        *,
+        with_reasons: bool = False,
+    ) -> None:
+        keep, self._reasons = list(dict.fromkeys(keep)), _REASONS if with_reasons else {}
+        own = [*Decisions._fields, *["tier"] * bool(model.tiers), *["points"] * bool(model.card)]
+        if clash := {*own, *self._reasons}.intersection(keep):
+            raise InputError(
+                f"The output has its own {min(clash)!r}. Rename that column to keep it."
+            )
+        # Reading respells some cells, such as 12,0, so those to be copied get a pass of their own.
+        self._kept = _as_written(path, model.columns, keep) if keep else None
+        self._model, self._table = model, read_for(model, path, (), (), decimal, date_order)
+        self.rows, self.favoured, self.notes = len(self._table), 0, list[str]()
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        model, table, favoured, sample = self._model, self._table, 0, []
+        unknown: dict[tuple[str, str], list[int]] = {}  # the first such row, and how many
+        step = _BATCH // 2 if self._reasons else _BATCH
+        for start in range(0, max(self.rows, 1), step):
+            batch = table.iloc[start : start + step]
+            with located(batch):
+                inputs = model.inputs(batch)
+            answer = pd.DataFrame(model.answer(inputs)._asdict(), batch.index)
+            if model.tiers:
+                answer["tier"] = answer["tier"].astype("Int64")
+            found = explain(model, batch, inputs) if self._reasons else []
+            for name, (part, rank) in self._reasons.items():
                 cells = [getattr(own[rank], part) if rank < len(own) else None for own in found]
                 answer[name] = pd.array(cells, dtype="str")
-        answers.append(answer)
-        for column, positions, treatment in unknown_values(model, values, inputs):
-            unknown.setdefault((column, treatment), []).append(start + positions)
-    decided = pd.concat([kept, pd.concat(answers)], axis="columns")
-    shifts = _shifts(model, decided["score"].to_numpy() >= 0.5, np.concatenate(sample))
-    return Decided(decided, (*provenance(table).notes, *_notes(table, unknown), *shifts))
+            favoured += int((answer["score"] >= 0.5).sum())
+            sample.append(inputs.matrix[:: self.rows // _SAMPLE + 1].copy())
+            for column, rows, treatment in unknown_values(model, batch, inputs):
+                unknown.setdefault((column, treatment), [start + rows[0], 0])[1] += len(rows)
+            kept = None if self._kept is None else self._kept.iloc[start : start + step]
+            yield pd.concat([kept, answer], axis="columns")
+        notes = (
+            f"In {rows:,} of {self.rows:,} rows, first on {place(table, first).lower()}, "
+            f"{column!r} is {treatment}."
+            for (column, treatment), (first, rows) in unknown.items()
+        )
+        shifts = _shifts(model, favoured, self.rows, np.concatenate(sample)) if self.rows else ()
+        self.favoured, self.notes = favoured, [*provenance(table).notes, *notes, *shifts]
 
 
 def _as_written(path: Path, columns: Sequence[str], keep: list[str]) -> pd.DataFrame:
@@ -116,23 +126,12 @@ def _as_written(path: Path, columns: Sequence[str], keep: list[str]) -> pd.DataF
     return table[keep]
 
 
-def _notes(table: pd.DataFrame, unknown: _Unknowns) -> Iterator[str]:
-    for (column, treatment), batches in unknown.items():
-        rows = np.concatenate(batches)
-        yield (
-            f"In {len(rows):,} of {len(table):,} rows, first on {place(table, rows[0]).lower()}, "
-            f"{column!r} is {treatment}."
-        )
-
-
-def _shifts(model: Model, favoured: np.ndarray, sample: Matrix) -> Iterator[str]:
+def _shifts(model: Model, favoured: int, rows: int, sample: Matrix) -> Iterator[str]:
     """Where the file is far from the rows that the model was tuned on."""
-    if not len(favoured):
-        return
     before = model.comparison.approved if model.comparison else None
-    if before is not None and abs(favoured.mean() - before) > _FAR_RATE + _chance(len(favoured)):
+    if before is not None and abs(favoured / rows - before) > _FAR_RATE + _chance(rows):
         yield (
-            f"{favoured.mean():.0%} of these rows are decided favourably, against {before:.0%} of "
+            f"{favoured / rows:.0%} of these rows are decided favourably, against {before:.0%} of "
             "those that the model was tuned on. Its certificate holds for people like those."
         )
     distances = {

@@ -94,7 +94,8 @@ class ColumnParser:
             if _mark_of(column) and text.marks and _mark_of(column) not in text.marks
         }
         with located(table):
-            for column, text in texts.items():
+            for column in list(texts):
+                text = texts.pop(column)  # so that its room serves the next
                 given, fitted = self._given(column.kind), _mark_of(column)
                 is_doubtful = column.kind in contrary and fitted not in text.marks
                 if fitted and not given and is_doubtful and text.ambiguous:

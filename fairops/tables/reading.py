@@ -181,6 +181,7 @@ def _read(file: Path, layout: Layout) -> pd.DataFrame:
     if suffix == ".arff":
         return _by_row(typed_files.read_arff(text))
     table = from_text(text, layout)
+    pa.default_memory_pool().release_unused()  # the text's room, which NumPy cannot reuse
     if table.attrs["separator"] != "," and not layout.verbatim:
         # Codes and labels saved with a decimal comma are not read as numbers later: 1,0 is 1.
         for position, (_, cells) in enumerate(table.items()):

@@ -78,10 +78,11 @@ def decode(content: bytes) -> str:
 
 
 def lines_of(content: bytes) -> Iterator[str]:
-    """The text's lines. Its pieces are let go as they are read, to leave room for the table."""
+    """The text's lines. Arrow holds them in pieces, so the table can take each one's room."""
     text = decode(content).replace("\ufeff", "")  # files joined end to end repeat their BOM
-    pieces = re.findall(r"(?s).{1,1000000}[^\n]*\n?", text)[::-1]
-    return chain.from_iterable(io.StringIO(pieces.pop(), None) for _ in range(len(pieces)))
+    pieces = [pa.array([each[0]]) for each in re.finditer(r"(?s).{1,1000000}[^\n]*\n?", text)]
+    texts = (pieces.pop(0)[0].as_py() for _ in range(len(pieces)))
+    return chain.from_iterable(io.StringIO(each, None) for each in texts)
 
 
 def from_text(text: Iterator[str], layout: Layout) -> pd.DataFrame:
@@ -139,8 +140,11 @@ def _parts(
 
 
 def _chunk_rows(width: int) -> int:
-    """Arrow compiles a pattern anew for each chunk, so even a wide table's must have many rows."""
-    return max(200_000 // (width or 1), 1_000)
+    """Arrow compiles a pattern anew for each chunk, so even a wide table's must have many rows.
+
+    Just under a power of two, they fill the blocks that its allocator hands out.
+    """
+    return int(2 ** max(100_000 // (width or 1), 1_000).bit_length() - 16)
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import bz2
+import gzip
+import lzma
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ..errors import InputError
 from ..output.atomic import atomic_write
 
-_PACKED = (".gz", ".bz2", ".xz", ".zip")
+_PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _EXCEL_ROWS = 1_048_575
 
@@ -29,17 +36,27 @@ def check_destination(path: Path, source: Path) -> None:
         raise InputError(f"{path} is the input, and would be lost. Give --out another name.")
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write in the form that the suffix names."""
-    form = _form(path)
+def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
+    """Write a table, or one or more blocks of its rows, in the form that the suffix names."""
+    form, rest = _form(path), iter([table] if isinstance(table, pd.DataFrame) else table)
+    blocks = chain([first := next(rest)], rest)
     with atomic_write(path) as draft:
         if form == ".parquet":
-            pd.DataFrame(table).to_parquet(draft, index=False)  # without its `attrs`
+            with pq.ParquetWriter(draft, _in_arrow(first).schema) as file:
+                for block in blocks:
+                    file.write_table(_in_arrow(block))
         elif form == ".xlsx":
-            _write_workbook(table, draft)
+            _write_workbook(first.columns, blocks, draft)
         else:
-            header = _inert(table.columns.to_series()).tolist()
-            table.apply(_inert).to_csv(draft, sep=_SEPARATORS[form], header=header, index=False)
+            header = _inert(first.columns.to_series()).tolist()
+            with _PACKED.get(path.suffix.lower(), open)(draft, "wb") as file:
+                for block in blocks:
+                    options = {"sep": _SEPARATORS[form], "header": block is first and header}
+                    block.apply(_inert).to_csv(file, index=False, **options)
+
+
+def _in_arrow(block: pd.DataFrame) -> pa.Table:
+    return pa.Table.from_pandas(pd.DataFrame(block), preserve_index=False)  # without its `attrs`
 
 
 def _form(path: Path) -> str:
@@ -58,20 +75,22 @@ def _inert(cells: pd.Series) -> pd.Series:
     """An apostrophe before a formula is how spreadsheets mark text."""
     if cells.dtype != "str":
         return cells
-    would_run = cells.str.match(f"(?:{_FORMULA})") & ~cells.str.fullmatch(f"(?:{_HARMLESS})")
-    return cells.mask(would_run, "'" + cells)
+    if not (is_formula := cells.str.match(f"(?:{_FORMULA})")).any():
+        return cells
+    return cells.mask(is_formula & ~cells.str.fullmatch(f"(?:{_HARMLESS})"), "'" + cells)
 
 
-def _write_workbook(table: pd.DataFrame, path: Path) -> None:
-    if len(table) > _EXCEL_ROWS:
-        raise InputError(f"A sheet holds {_EXCEL_ROWS:,} rows. Write .csv or .parquet instead.")
+def _write_workbook(header: Iterable[str], blocks: Iterable[pd.DataFrame], path: Path) -> None:
     from xlsxwriter import Workbook
 
     with Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        sheet.write_row(0, 0, table.columns)
-        for number, row in enumerate(table.itertuples(index=False), 1):
+        sheet.write_row(0, 0, header)
+        rows = (row for block in blocks for row in block.itertuples(index=False))
+        for number, row in enumerate(rows, 1):
+            if number > _EXCEL_ROWS:
+                raise InputError(f"A sheet holds {_EXCEL_ROWS:,} rows. Write .csv or .parquet.")
             sheet.write_row(number, 0, map(_for_excel, row))
 
 

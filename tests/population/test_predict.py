@@ -5,7 +5,8 @@ import pytest
 
 from fairops.errors import InputError
 from fairops.model.reasons import explain
-from fairops.tables.deciding import decide_file
+from fairops.model.unknown import unknown_values
+from fairops.tables.deciding import DecidedFile
 from fairops.tables.writing import write_table
 from fairops.tracking.registry import resolve
 from tests.model.cards import applicants, card
@@ -65,12 +66,12 @@ def test_reasons_are_those_of_the_service(tuned, tmp_path):
 def test_a_card_gives_whole_points_and_tiers_and_a_refusal_has_no_tier(tmp_path):
     model, frame = card(), applicants(200, seed=1).assign(points=1)
     frame.to_csv(tmp_path / "new.csv", index=False)
-    write_table(decide_file(model, tmp_path / "new.csv").table, tmp_path / "out.csv")
+    write_table(DecidedFile(model, tmp_path / "new.csv"), tmp_path / "out.csv")
     out, expected = pd.read_csv(tmp_path / "out.csv", dtype=str), model.decisions(frame)
     assert out["points"].tolist() == list(map(str, expected.points))
     assert out["tier"].fillna("None").tolist() == list(map(str, expected.tier))
     with pytest.raises(InputError, match="its own 'points'"):
-        decide_file(model, tmp_path / "new.csv", ["points"])
+        DecidedFile(model, tmp_path / "new.csv", ["points"])
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,8 @@ def test_a_card_gives_whole_points_and_tiers_and_a_refusal_has_no_tier(tmp_path)
 )
 def test_a_file_that_is_far_from_training_gets_a_note(tmp_path, rows, change, expected):
     applicants(rows, seed=1).assign(**change).to_csv(tmp_path / "new.csv", index=False)
-    notes = [note for note in decide_file(card(), tmp_path / "new.csv").notes if "tuned on" in note]
+    write_table(decided := DecidedFile(card(), tmp_path / "new.csv"), tmp_path / "out.csv")
+    notes = [note for note in decided.notes if "tuned on" in note]
     assert all(any(words in note for note in notes) for words in expected)
     assert bool(notes) == bool(expected)
 
@@ -93,7 +95,7 @@ def test_a_file_that_is_far_from_training_gets_a_note(tmp_path, rows, change, ex
 def test_every_form_gives_the_same_scores(tuned, name, tmp_path):
     frame = book().head(60)
     FORMS[name](frame, tmp_path / name)
-    scores = decide_file(tuned, tmp_path / name).table["score"]
+    scores = pd.concat(DecidedFile(tuned, tmp_path / name))["score"]
     np.testing.assert_array_equal(scores, expected_scores(tuned, frame))
 
 
@@ -135,9 +137,28 @@ def test_an_uncertified_version_needs_the_flag(tuned, tmp_path):
     assert not (tmp_path / "out.csv").exists()
 
 
+@pytest.mark.parametrize("name", ["out.csv.gz", "out.parquet"])
+def test_a_file_of_several_blocks_is_decided_as_one(tmp_path, name):
+    model, frame = card(), applicants(45_000, seed=1).assign(key=range(45_000))
+    frame.loc[[30_000, 44_000], "job"] = "pilot"
+    frame.to_parquet(tmp_path / "new.parquet")
+    write_table(decided := DecidedFile(model, tmp_path / "new.parquet", ["key"]), tmp_path / name)
+    out = (pd.read_parquet if name == "out.parquet" else pd.read_csv)(tmp_path / name)
+    decisions, scores, _ = expected = model.decisions(frame)
+    assert out["key"].tolist() == frame["key"].tolist() and out["decision"].tolist() == decisions
+    assert out["points"].tolist() == expected.points.tolist()
+    assert decided.favoured == (scores >= 0.5).sum()
+    [jobs] = [
+        own.rows for own in unknown_values(model, frame, model.inputs(frame)) if own[0] == "job"
+    ]
+    assert any(
+        f"In {len(jobs):,} of 45,000 rows, first on row {jobs[0] + 1}," in n for n in decided.notes
+    )
+
+
 def test_a_kept_column_cannot_hide_the_score(tuned, tmp_path):
     with pytest.raises(InputError, match="its own 'score'"):
-        decide_file(tuned, tmp_path / "any.csv", ["score"])
+        DecidedFile(tuned, tmp_path / "any.csv", ["score"])
 
 
 def test_formulas_stay_text_and_labels_stay_whole(tmp_path):
@@ -163,4 +184,4 @@ def test_kept_cells_are_not_respelt(tuned, tmp_path):
     frame.assign(ref=["12,0", "007"]).to_csv(tmp_path / "new.csv", sep=";", index=False)
     frame.assign(ref=[1.234, 12]).to_excel(tmp_path / "new.xlsx")
     for name, written in (("new.csv", ["12,0", "007"]), ("new.xlsx", ["1.234", "12"])):
-        assert decide_file(tuned, tmp_path / name, ["ref"]).table["ref"].tolist() == written
+        assert pd.concat(DecidedFile(tuned, tmp_path / name, ["ref"]))["ref"].tolist() == written

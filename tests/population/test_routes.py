@@ -26,7 +26,7 @@ from fairops.model.pyfunc import Pyfunc
 from fairops.model.rules import Threshold
 from fairops.model.scorers import Network
 from fairops.model.unknown import IMPUTED, UNSEEN, unknown_values
-from fairops.tables.deciding import decide_file
+from fairops.tables.deciding import DecidedFile
 from fairops.tracking.store import open_store
 from tests.deploy.making import linear, new_run, records
 from tests.deploy.serving import ask, routes_of
@@ -100,7 +100,7 @@ def by_file(tmp_path_factory):
 
     def scores(model, frame, separator="\t", **options):
         frame.to_csv(path, sep=separator, index=False)
-        return decide_file(model, path, **options).table["score"].to_numpy()
+        return pd.concat(DecidedFile(model, path, **options))["score"].to_numpy()
 
     return scores
 
@@ -180,7 +180,7 @@ def test_awkward_rows_get_the_same_answers_or_a_refusal_by_every_route(trap, tmp
     # MLflow takes lists that are all of text for one row, which the model refuses.
     by_column = json.dumps({"inputs": rows.astype({"hours": int}).to_dict("list")})
     routes = {
-        "file": lambda: decide_file(model, Path(file)).table,
+        "file": lambda: pd.concat(DecidedFile(model, Path(file))),
         "/predict": lambda: ask(app, "/predict", json={"rows": records(rows)}).json(),
         "/explain": lambda: ask(app, "/explain", json={"rows": records(rows)}).json(),
         "pyfunc": lambda: loaded.predict(rows),
