@@ -7,12 +7,11 @@ equal LightGBM's to the last bit.
 
 from __future__ import annotations
 
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
-from itertools import count, zip_longest
+from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -69,34 +68,36 @@ class Forest:
     """The trees of one output."""
 
     def __init__(self, trees: Sequence[Tree]) -> None:
-        self._values = [np.array(tree["leaf_value"].split(), float) for tree in trees]
-        self._sizes = np.array(list(map(len, self._values)))
+        self._sizes = _numbers(trees, "num_leaves")
+        self._values = np.split(_numbers(trees, "leaf_value", float), self._sizes.cumsum()[:-1])
         width = 2 ** int(self._sizes.max() - 1).bit_length()
-        numbers: dict[Test, int] = defaultdict(count().__next__)
-        tests = np.zeros((len(trees), width), np.intp)
+        tree, split = np.nonzero(np.arange(width) < self._sizes[:, None] - 1)
         # A tree's sets are nobody, everybody, and then each split's left and right. Its splits and
         # its leaves, which LightGBM numbers from -1 down, each take one of them.
-        sources = np.zeros((len(trees), 2 * width), np.intp)
-        for tree, own, source in zip(trees, tests, sources, strict=True):
-            left, right = _integers(tree, "left_child"), _integers(tree, "right_child")
-            own[: len(left)] = [numbers[test] for test in _tests(tree)]
-            source[left], source[right] = np.arange(2, 2 * len(left) + 2).reshape(-1, 2).T
-            source[0] = 1
-        self._splits, self._leaves = sources[:, :width].T, sources[:, : -width - 1 : -1].T
+        sources = np.zeros((2 * width, len(trees)), np.intp)
+        sources[0] = 1
+        sources[_numbers(trees, "left_child"), tree] = 2 * split + 2
+        sources[_numbers(trees, "right_child"), tree] = 2 * split + 3
+        self._splits, self._leaves = sources[:width], sources[: -width - 1 : -1]
+
+        written = [test for own in trees for test in _written_tests(own)]
+        read = {test: _test(*test) for test in dict.fromkeys(written)}
+        tests = sorted(dict.fromkeys(read.values()), key=lambda test: -len(test[2]))
+        numbers = {test: number for number, test in enumerate(tests)}
+        self._tests = np.zeros((width, len(trees)), np.intp)
+        self._tests[split, tree] = [numbers[read[test]] for test in written]
 
         # A test passes the union of a few basic sets: a code, a missing value, or up to a cut.
         marks = defaultdict(set)
-        for position, is_category, passed in numbers:
+        for position, is_category, passed in tests:
             marks[position, is_category].update(passed)
         self._marks = {key: np.sort(list(own)) for key, own in marks.items()}
         basic = ((p, mark) for (p, _), own in self._marks.items() for mark in own.tolist())
         places = {key: place for place, key in enumerate(basic)}
-        longest_first = sorted(numbers, key=lambda test: -len(test[2]))
-        members = ([places[p, mark] for mark in passed] for p, _, passed in longest_first)
+        members = ([places[p, mark] for mark in passed] for p, _, passed in tests)
         self._members = [
             np.array([place for place in nth if place is not None]) for nth in zip_longest(*members)
         ]
-        self._tests = np.argsort([numbers[test] for test in longest_first] or [0])[tests.T]
 
     def score(self, matrix: Floats) -> Floats:
         scores = np.zeros(len(matrix))
@@ -159,41 +160,41 @@ class Forest:
 def parse(text: str) -> tuple[Forest, ...]:
     """A forest for each output of a LightGBM model; none if it has trees of another kind."""
     head, *blocks = text.partition("\nend of trees")[0].split("\nTree=")
-    trees = [dict(re.findall(r"(?m)^(\w+)=(.*)", block)) for block in blocks]
-    if not trees or "\naverage_output" in head or not all(map(_is_plain, trees)):
+    about, *trees = (
+        dict(line.partition("=")[::2] for line in block.split("\n")) for block in (head, *blocks)
+    )
+    if (
+        not trees
+        or "average_output" in about
+        or _numbers(trees, "num_leaves").max() > _MAX_LEAVES
+        or _numbers(trees, "is_linear").any()
+        or (_numbers(trees, "decision_type") & _ZERO_IS_MISSING).any()
+    ):
         return ()
-    outputs = int(re.findall(r"num_tree_per_iteration=(\d+)", head)[0])
+    outputs = int(about["num_tree_per_iteration"])
     return tuple(Forest(trees[output::outputs]) for output in range(outputs))
 
 
-def _is_plain(tree: Tree) -> bool:
-    return (
-        int(tree["num_leaves"]) <= _MAX_LEAVES
-        and tree.get("is_linear", "0") == "0"
-        and not any(flags & _ZERO_IS_MISSING for flags in _integers(tree, "decision_type"))
-    )
+def _numbers(trees: Sequence[Tree], key: str, kind: type = int) -> NDArray[Any]:
+    """Those of one line, from each tree in turn."""
+    return np.array(list(map(kind, " ".join(tree.get(key, "") for tree in trees).split())), kind)
 
 
-def _tests(tree: Tree) -> Iterator[Test]:
-    bounds, words = _integers(tree, "cat_boundaries"), _integers(tree, "cat_threshold")
-    thresholds = map(float, tree.get("threshold", "").split())
-    kinds = _integers(tree, "decision_type")
-    positions = _integers(tree, "split_feature")
-    for position, flags, cut in zip(positions, kinds, thresholds, strict=True):
-        if flags & _CATEGORICAL:  # the threshold then numbers a set of codes, in 32-bit words
-            yield position, True, _codes(tuple(words[bounds[int(cut)] : bounds[int(cut) + 1]]))
-        elif flags & _MISSING_GOES_LEFT if flags & _NAN_IS_MISSING else cut >= 0:
-            yield position, False, (cut, _MISSING)
+def _written_tests(tree: Tree) -> Iterator[tuple[str, ...]]:
+    keys = "split_feature", "decision_type", "threshold", "cat_boundaries", "cat_threshold"
+    *by_split, bounds, words = (tree.get(key, "").split() for key in keys)
+    for position, flags, cut in zip(*by_split, strict=True):
+        if int(flags) & _CATEGORICAL:  # the threshold then numbers a set of codes, in 32-bit words
+            yield position, flags, *words[int(bounds[int(cut)]) : int(bounds[int(cut) + 1])]
         else:
-            yield position, False, (cut,)
+            yield position, flags, cut
 
 
-@lru_cache(4096)
-def _codes(words: tuple[int, ...]) -> tuple[float, ...]:
-    """Those whose bits are set; or else a fraction, which no code equals."""
-    bits = sum(word << 32 * place for place, word in enumerate(words))
-    return tuple(code for code in range(bits.bit_length()) if bits >> code & 1) or (0.5,)
-
-
-def _integers(tree: Tree, key: str) -> list[int]:
-    return list(map(int, tree.get(key, "").split()))
+def _test(position: str, kind: str, *words: str) -> Test:
+    if (flags := int(kind)) & _CATEGORICAL:
+        bits = "".join(f"{int(word):032b}" for word in reversed(words))[::-1]
+        codes = tuple(code for code, bit in enumerate(bits) if bit == "1")
+        return int(position), True, codes or (0.5,)  # which no code equals
+    cut = float(words[0])
+    takes_missing = flags & _MISSING_GOES_LEFT if flags & _NAN_IS_MISSING else cut >= 0
+    return int(position), False, (cut, _MISSING) if takes_missing else (cut,)

@@ -8,6 +8,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
 from itertools import islice
 from typing import Any
 from xml.etree import ElementTree
@@ -15,7 +16,6 @@ from zipfile import ZipFile, is_zipfile
 
 import pandas as pd
 from python_calamine import CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
-from xlsxwriter.utility import xl_cell_to_rowcol
 
 from ..errors import InputError
 from . import capacity
@@ -94,7 +94,10 @@ def _require_compact(name: str, xml: bytes) -> None:
         rows.add(match[2])
         cells += 1
     right = max(letters, key=lambda each: (len(each), each), default=b"A").decode()
-    height, width = max(map(int, rows), default=0), xl_cell_to_rowcol(f"{right}1")[1] + 1
+    height, width = (
+        max(map(int, rows), default=0),
+        reduce(lambda n, c: 26 * n + ord(c) - 64, right, 0),
+    )
     if width > capacity.MAX_COLUMNS or height * width > max(_LARGE_AREA, 20 * cells):
         raise InputError(
             f"The sheet {name!r} has cells as far as column {right} and row {height}. Delete those "
