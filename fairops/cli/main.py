@@ -42,7 +42,7 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    gc.set_threshold(500_000, 20, 100)  # or full collections walk every library, over and over
+    gc.set_threshold(1_000_000, 20, 100)  # or full collections walk every library, over and over
     atexit.register(gc.freeze)  # and the last one would take a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a group's name may not fit the locale

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 from ..config.settings import Settings
+from ..search.pool import Process
 from ..search.schedule import finished, open_workers, search
 from ..search.storage import open_studies
 from ..search.study import Study
@@ -31,6 +32,7 @@ class Development:
     problem: Problem
     plan: Plan
     settings: Settings
+    spares: list[Process] | None = None  # from `started_early`
     trials: list[Trial] = field(default_factory=list)
     log: TrialLog = field(init=False)
 
@@ -39,10 +41,10 @@ class Development:
     ) -> Shortlist:
         problem, plan, settings = self.problem, self.plan, self.settings
         allowed = settings.limits[0].allowed
-        fits = FitCache(allowed)
+        fits, where = FitCache(allowed), (settings.jobs, settings.cluster)
         with (
             open_studies(store_folder()) as storage,
-            closing(open_workers(problem, settings.jobs, settings.cluster, bool(deadline))) as pool,
+            closing(open_workers(problem, *where, bool(deadline), self.spares)) as pool,
         ):
             studies = [Study(storage, run.id, method, problem.goal) for method in plan.trials]
             self.log = TrialLog(run, problem, finished(studies))

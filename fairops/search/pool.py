@@ -11,8 +11,9 @@ import pickle
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psutil
@@ -24,15 +25,28 @@ from .workers import Remote
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
+Process = subprocess.Popen[bytes]
+
+
+@contextmanager
+def spare_processes(number: int) -> Iterator[list[Process]]:
+    """For a pool to take. They load their libraries while this process works out the problem."""
+    spares = [_spawn("fairops.selection.trials", "lightgbm") for _ in range(number)]
+    try:
+        yield spares
+    finally:
+        for process in spares:
+            _end(process)
+
 
 class ProcessPool(Remote):
     lost = (BrokenPipeError, EOFError, pickle.UnpicklingError)
 
-    def __init__(self, problem: Problem, size: int) -> None:
+    def __init__(self, problem: Problem, size: int, spares: list[Process] | None = None) -> None:
         super().__init__()
         # One job waits in the queue, so that no worker idles while a result is logged.
         self.slots = size + 1
-        self._problem = problem
+        self._problem, self._spares = problem, spares or []
         self._threads = ThreadPoolExecutor(size)  # each talks to one process
         self._processes: dict[int, Any] = {}
         self._lock, self._closed = threading.Lock(), False
@@ -46,7 +60,7 @@ class ProcessPool(Remote):
             if self._closed:
                 return None
             if me not in self._processes:
-                self._processes[me] = _spawn()
+                self._processes[me] = self._spares.pop() if self._spares else _spawn()
                 messages.insert(0, self._problem)
             process = self._processes[me]
         try:
@@ -72,9 +86,9 @@ class ProcessPool(Remote):
             _end(self._processes.popitem()[1])
 
 
-def _spawn() -> subprocess.Popen[bytes]:
+def _spawn(*modules: str) -> Process:
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", worker.__name__, str(os.getpid())],
+        [sys.executable, "-P", "-m", worker.__name__, str(os.getpid()), *modules],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
@@ -82,13 +96,13 @@ def _spawn() -> subprocess.Popen[bytes]:
     )
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _end(process: Process) -> None:
     with suppress(BrokenPipeError), process:
         _kill(process)
     process.wait()
 
 
-def _kill(process: subprocess.Popen[bytes]) -> None:
+def _kill(process: Process) -> None:
     """With its children: it may be only a launcher, and the worker under it holds the pipes."""
     if process.poll() is None:
         with suppress(psutil.NoSuchProcess):

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 
 from joblib import cpu_count
 
+from ..config.settings import Settings
 from ..errors import NoModelError
 from ..methods.base import Params
 from ..methods.table import METHODS
@@ -16,21 +17,33 @@ from ..selection.ladder import build_ladder
 from ..selection.problem import Problem
 from ..selection.trials import Fitted, fit_trial
 from ..selection.workers import Inline, Workers
-from .pool import ProcessPool
+from .pool import Process, ProcessPool, spare_processes
 from .study import Study
 
 _CLOSING_SECONDS = 3.0  # for the report and the registry
 _REFIT_SHARE = 0.3  # of a trial's time, for one fit on all its folds' rows
 
 
-def open_workers(problem: Problem, jobs: int | None, cluster: str | None, timed: bool) -> Workers:
+def started_early(settings: Settings) -> AbstractContextManager[list[Process]]:
+    """The `spares` of `open_workers`, if the run will have several processes here."""
+    size = 0 if settings.cluster else min(settings.jobs or cpu_count(), len(METHODS))
+    return spare_processes(size if size > 1 else 0)
+
+
+def open_workers(
+    problem: Problem,
+    jobs: int | None,
+    cluster: str | None,
+    timed: bool,
+    spares: list[Process] | None = None,
+) -> Workers:
     if cluster:
         from .cluster import Cluster
 
         return Cluster(problem, cluster)
     size = jobs or cpu_count()  # unlike the standard count, it heeds a container's quota
     # Only a fit in another process can be cut short when time runs out.
-    return Inline(problem) if size == 1 and not timed else ProcessPool(problem, size)
+    return Inline(problem) if size == 1 and not timed else ProcessPool(problem, size, spares)
 
 
 def search(

@@ -1,4 +1,4 @@
-"""One process of the pool. It reads the problem, then answers jobs until its parent is gone."""
+"""One process of the pool, as `worker.py PARENT [MODULE ...]`. It lives as long as its parent."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from importlib import import_module
 
 import psutil
 
@@ -15,6 +16,8 @@ import psutil
 def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that nothing a library prints lands among the answers
+    for module in sys.argv[2:]:
+        import_module(module)
     problem = pickle.load(sys.stdin.buffer)
     while True:
         task, arguments = pickle.load(sys.stdin.buffer)

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from mlflow import MlflowClient
 
-from fairops.search.pool import ProcessPool
+from fairops.search.pool import ProcessPool, spare_processes
 from fairops.tracking.registry import resolve
 from fairops.tracking.store import open_store
 from fairops.tracking.trials import TrialLog
@@ -99,6 +99,14 @@ def test_a_database_that_cannot_grow_gives_the_message_alone(capfd):
         ran = run("promote", "loans")
     assert ran.status == 1 and ran.stderr.startswith("Error: The store failed: disk")
     assert "has room" in ran.stderr and not capfd.readouterr().err
+
+
+def test_a_pool_takes_a_spare_process_and_those_left_over_are_ended():
+    with spare_processes(2) as spares, closing(ProcessPool(0, 1, spares)) as pool:
+        started, children = list(spares), psutil.Process().children()
+        pool.submit("first", time.sleep)
+        assert pool.next() == ("first", None) and psutil.Process().children() == children
+    assert None not in [process.poll() for process in started]
 
 
 def test_a_worker_under_a_launcher_works_and_is_ended(monkeypatch):
