@@ -53,7 +53,7 @@ def test_the_commands_run_and_print_what_is_shown(page, store, monkeypatch):
 
     for block, shown in steps:
         status, output = execute_block(block)
-        assert status == (5 if "Violated." in shown else 0), output
+        assert status == (5 if re.search("Violated|Inconclusive", shown) else 0), output
         position = 0
         for line in shown.splitlines():
             found = pattern(line).search(output, position)
