@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -48,22 +49,22 @@ class Folder:
     @cached_property
     def names(self) -> set[str]:
         """Of the files that it held when first asked."""
-        entries = list_artifacts(self._address, tracking_uri=self.client.tracking_uri)
+        if self._on_disk:
+            return {p.name for p in self._on_disk.iterdir()} if self._on_disk.exists() else set()
+        entries = list_artifacts(self.location, tracking_uri=self.client.tracking_uri)
         return {entry.path.rpartition("/")[2] for entry in entries}
 
     def read(self, name: str) -> bytes:
-        address, store = f"{self._address}/{name}", self.client.tracking_uri
+        if self._on_disk:
+            return (self._on_disk / name).read_bytes()
+        address, store = f"{self.location.rstrip('/')}/{name}", self.client.tracking_uri
         with TemporaryDirectory() as folder:
             path = download_artifacts(address, dst_path=folder, tracking_uri=store)
             return Path(path).read_bytes()
 
     def write(self, files: Mapping[str, bytes]) -> None:
-        # MLflow writes by the id of a run or logged model, and remembers where that was. A folder
-        # on this machine outlasts the id, and may since have been moved.
-        address = urlsplit(self._address)
-        if address.scheme == "file" or len(address.scheme) < 2:  # none, or a drive's letter
-            path = address.path if address.scheme == "file" else self._address
-            return write_each(Path(url2pathname(path)), files)
+        if self._on_disk:
+            return write_each(self._on_disk, files)
         with staged(files) as draft, ignoring("RESOURCE_DOES_NOT_EXIST"):
             if self.run_id:
                 return self.client.log_artifacts(self.run_id, draft, self.path or None)
@@ -75,8 +76,16 @@ class Folder:
         )
 
     @cached_property
-    def _address(self) -> str:
-        return present_location(self.location).rstrip("/")
+    def _on_disk(self) -> Path | None:
+        """Its path, unless a server keeps it.
+
+        MLflow's calls cut a path at a `#`, and write by an id that the folder outlasts, to where
+        the folder was before any move.
+        """
+        address = present_location(self.location)
+        if address.startswith("file:"):
+            return Path(url2pathname(urlsplit(address).path))
+        return None if re.match(r"[\w+.-]{2,}:", address) else Path(url2pathname(address))
 
 
 @contextmanager

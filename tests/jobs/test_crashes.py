@@ -40,11 +40,17 @@ def options(jobs=1):
     return tune_options(trials=8, jobs=jobs, methods="plugin")
 
 
-def assert_resumes_to_the_unbroken_result():
+def finished_trials():
+    """The one run's id, and those of its trials that are whole."""
     (root,) = all_runs("tags.`fairops.kind` = 'tune'")
-    kept = {r.info.run_id for r in trial_runs(root.info.run_id) if r.info.status == "FINISHED"}
+    own = trial_runs(root.info.run_id)
+    return root.info.run_id, {r.info.run_id for r in own if r.info.status == "FINISHED"}
+
+
+def assert_resumes_to_the_unbroken_result():
+    run_id, kept = finished_trials()
     result = run(*options(), "--resume").json
-    assert result["run_id"] == root.info.run_id
+    assert result["run_id"] == run_id
     assert (result["version"], result["looks"]) == (1, 1)
     assert result["aliases"] == ["challenger", "champion"]
     assert kept and kept <= {r.info.run_id for r in trial_runs(result["run_id"])}
@@ -61,19 +67,18 @@ def start(jobs):
     return process
 
 
-@pytest.mark.parametrize(
-    "moment",
-    [
+def test_a_run_that_is_killed_at_each_stage_resumes_to_the_same_result():
+    kept, resume = set(), []
+    for moment in [
         ("fairops.search.study:Study", "tell", "6"),
         ("fairops.selection.sealed", "climb", "1"),
         ("mlflow:MlflowClient", "set_registered_model_alias", "1"),
-    ],
-    ids=["trials", "certification", "registration"],
-)
-def test_a_killed_run_resumes_to_the_same_result(moment):
-    killed = subprocess.run([sys.executable, "-c", KILLED_AT, *moment, *options()])
-    assert killed.returncode == -signal.SIGKILL
-    assert not any(model.aliases for model in open_store().search_registered_models())
+    ]:
+        killed = subprocess.run([sys.executable, "-c", KILLED_AT, *moment, *options(), *resume])
+        assert killed.returncode == -signal.SIGKILL, moment
+        assert not any(model.aliases for model in open_store().search_registered_models())
+        before, kept, resume = kept, finished_trials()[1], ["--resume"]
+        assert kept and before <= kept
     assert_resumes_to_the_unbroken_result()
 
 

@@ -98,6 +98,10 @@ def test_transfer_resumes_and_keeps_other_settings_apart(monkeypatch):
     assert other["jobs"] == {"fitted": 2, "resumed": 4} and other["folder"] != resumed["folder"]
     assert reproduce("transfer", "--out", "unbroken")["results"] == resumed["results"]
 
+    blind = reproduce("transfer", "--blind")
+    assert blind["jobs"] == {"fitted": 6, "resumed": 0} and blind["results"] != resumed["results"]
+    assert "The group is no input (--blind)." in blind["shortcuts"]["Bank"]
+
 
 def test_a_download_that_fails_is_skipped(monkeypatch):
     def offline(*_):
@@ -127,10 +131,3 @@ def test_bad_input_is_explained(words, said):
     ran = run("reproduce", *words, *QUICK)
     assert (ran.status, ran.stdout) == (2, "") and said in ran.stderr
     assert not all_runs()
-
-
-def test_blind_learners_are_fitted_anew_and_decide_otherwise():
-    seeing, blind = reproduce("transfer"), reproduce("transfer", "--blind")
-    assert blind["jobs"] == seeing["jobs"] and not blind["jobs"]["resumed"]
-    assert blind["results"] != seeing["results"]
-    assert "The group is no input (--blind)." in blind["shortcuts"]["Bank"]
