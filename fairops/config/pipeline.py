@@ -181,10 +181,11 @@ def _explain(problem: Mapping[str, Any], path: Path | None, flags: Container[str
     place = f"--{'.'.join(keys).replace('_', '-')}" if is_flag else f"{'.'.join(keys)} in {path}"
     if kind == "value_error":
         return f"{place}: {message}"
-    if kind == "missing":
-        return f"{place} is missing."
+    if kind in ("missing", "too_short"):
+        return f"{place} is {'missing' if kind == 'missing' else 'empty'}."
     wanted = re.sub(r"^\w+ should| or instance of \w+", "", message.partition(", unable")[0])
     wanted = wanted.replace("a valid dictionary", "lines of `key: value`").replace("valid ", "")
+    wanted = wanted.replace("a integer", "an integer")
     given = problem["input"]
     shown = f"a {type(given).__name__}" if isinstance(given, list | dict) else repr(given)
     is_percentage = kind == "less_than" and problem["ctx"]["lt"] <= 1 <= float(given) < 100

@@ -90,6 +90,9 @@ class SharedOptions:
         for name in data_options:
             one_of("data option", name, _DATA_OPTIONS)
         roles["categorical"] += given.named(data_options.pop("categorical", ()))
+        for name in data_options.keys() & {"drop", "allow_feature", "person", "time"}:
+            named = given.named(data_options[name])
+            data_options[name] = named[0] if len(named) == 1 else named
         within = given.named(() if self.within is None else self.within)
         require(len(within) <= 1, "within takes one column")
         options = {

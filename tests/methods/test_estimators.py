@@ -431,3 +431,11 @@ def test_bad_input_names_its_cause(options, given, message):
     estimator = made("reductions").set_params(**options)
     with pytest.raises(InputError, match=message):
         estimator.fit(**{"X": X, "y": Y, "sensitive_features": SEX, **given})
+
+
+def test_a_data_option_takes_a_column_by_its_position():
+    frame = loans(300).assign(who=np.arange(300) // 2)
+    options = {"drop": [2], "person": 4, "time": None}
+    model = BaselineClassifier(learner="logistic", favourable="good", data_options=options)
+    model.fit(frame.drop(columns=["sex", "repaid"]), frame["repaid"])
+    assert (model.model_.columns, model.model_.schema.person) == (("income", "debts", "job"), "who")
