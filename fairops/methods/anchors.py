@@ -75,7 +75,9 @@ def student(sample: Sample, goal: Goal, form: str) -> Rule:
     def fit() -> Rule:
         if form != "lightgbm":
             return Threshold(_regress(form, rows, margins, goal))
-        weights, params = rows.sampling_weights, {**goal.default_learner(form), **_STUDENT}
+        # Only a mistake near a cut-off changes a decision. Tiers have theirs all along the score.
+        weights = rows.row_weights / (1 if goal.objective.tiers else 1 + margins**2)
+        weights, params = weights / weights.mean(), {**goal.default_learner(form), **_STUDENT}
         start = least_squares(rows.features, margins, weights)
         return Threshold(
             boost(rows.features, margins, {"objective": "l2"}, params, goal.seed, weights, start)

@@ -6,6 +6,7 @@ flatter a card by two points of accuracy, on a column of many categories.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,11 +20,42 @@ from ..model.card import Binning, Bins
 from ..model.rules import Threshold
 from .anchors import pull_of
 from .families import Blends
-from .goal import Goal
+from .goal import CARD, Goal
 from .sample import Sample
 
 
-def tilt(sample: Sample, goal: Goal) -> Floats:
+_DRIFT = 0.01  # of the log loss: what new bins must surely save for a renewal to give up the old
+
+
+def with_fair_bins(
+    samples: Sequence[Sample], held_out: Sequence[Sample], goal: Goal, kept: Bins | None
+) -> list[Sample]:
+    """All the rows, and then each fold's training rows, each with the bins that its cards share.
+
+    Args:
+        kept: The bins of the card that is being renewed. They stay unless the people have changed.
+    """
+    below = _tilt(samples[0], goal)
+    fresh = [_with_bins(sample, _fair_bins(sample, goal, below)) for sample in samples]
+    if kept is None:
+        return fresh
+    same = [_with_bins(sample, kept) for sample in samples]
+    old, new = (_losses(own[1:], held_out, goal) for own in (same, fresh))
+    saved = np.mean(old - new) - np.std(old - new) / len(old) ** 0.5
+    return fresh if saved > _DRIFT * old.mean() else same
+
+
+def _losses(training: Sequence[Sample], held_out: Sequence[Sample], goal: Goal) -> Floats:
+    """Each labelled row's log loss under a card that was not trained on it."""
+    losses = []
+    for train, rows in zip(training, (own.labelled() for own in held_out), strict=True):
+        card = fit_learner(goal.task(train), goal.default_learner(CARD))
+        wrong = (1 - 2 * rows.labels) * card.raw(rows.features.matrix)[:, 0]
+        losses.append(rows.row_weights * np.logaddexp(0, wrong))
+    return np.concatenate(losses)
+
+
+def _tilt(sample: Sample, goal: Goal) -> Floats:
     """For each of `goal.priced`, how far below its peers a model with no limit leaves it."""
     rows = sample.everyone or sample
     pilot = fit_learner(goal.task(sample), goal.default_learner("logistic"))
@@ -37,8 +69,8 @@ def tilt(sample: Sample, goal: Goal) -> Floats:
     return np.nan_to_num(np.array(below, float))
 
 
-def fair_bins(sample: Sample, goal: Goal, below: Floats) -> Bins:
-    """The bins that best tell the label, divided again where that tells who `tilt` leaves below.
+def _fair_bins(sample: Sample, goal: Goal, below: Floats) -> Bins:
+    """The bins that best tell the label, divided again where that tells who `_tilt` leaves below.
 
     Bins for the label alone would merge the very categories that a fair card must tell apart.
     """
@@ -79,8 +111,8 @@ def _refined(one: Binning, other: Binning) -> Binning:
     )
 
 
-def with_bins(sample: Sample, bins: Bins) -> Sample:
-    everyone = sample.everyone and with_bins(sample.everyone, bins)
+def _with_bins(sample: Sample, bins: Bins) -> Sample:
+    everyone = sample.everyone and _with_bins(sample.everyone, bins)
     return replace(sample, features=replace(sample.features, bins=bins), everyone=everyone)
 
 

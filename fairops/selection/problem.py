@@ -16,7 +16,7 @@ from ..fairness.rates import Floats
 from ..learners.features import Features
 from ..learners.scorecard import bins_like
 from ..learners.table import fit_learner
-from ..methods.cards import fair_bins, tilt, with_bins
+from ..methods.cards import with_fair_bins
 from ..methods.goal import SHORT_SWEEP, Goal
 from ..methods.sample import Sample
 from ..model.encoder import Encoder
@@ -68,15 +68,14 @@ class Problem:
             sample = everyone.labelled()
             goal = replace(_goal(sample, dataset, settings, plan), strata=_strata(schema, encoder))
             training = [everyone.take(dataset.folds != k).labelled() for k in range(settings.folds)]
+            held_out = [everyone.take(dataset.folds == k) for k in range(settings.folds)]
             if plan.tries_cards:
-                sample, *training = _with_bins([sample, *training], goal, encoder, former)
-        folds = tuple(
-            Fold(own, everyone.take(dataset.folds == k)) for k, own in enumerate(training)
-        )
+                kept = bins_like(former, encoder) if former and former.card else None
+                sample, *training = with_fair_bins([sample, *training], held_out, goal, kept)
         return cls(
             schema,
             goal,
-            folds,
+            tuple(map(Fold, training, held_out)),
             encoder,
             sample,
             tuple(directions.items()),
@@ -100,15 +99,6 @@ def _margins(model: Model | None, dataset: Dataset) -> Floats | None:
         return None
     rows = dataset.table.iloc[dataset.development.positions]
     return model.rule.margin(model.inputs(rows))
-
-
-def _with_bins(
-    samples: list[Sample], goal: Goal, encoder: Encoder, former: Model | None
-) -> list[Sample]:
-    if former and former.card:
-        return [with_bins(sample, bins_like(former, encoder)) for sample in samples]
-    below = tilt(samples[0], goal)
-    return [with_bins(sample, fair_bins(sample, goal, below)) for sample in samples]
 
 
 def _strata(schema: Schema, encoder: Encoder) -> Strata | None:

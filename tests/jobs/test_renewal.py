@@ -30,6 +30,11 @@ def accuracy(model, people):
     return np.mean(np.array(model.predict(people)[0]) == people["repaid"])
 
 
+def cuts(model):
+    columns = model.card.bins.columns if model.card else ()
+    return {(column.amount, cut) for column in columns for cut in column.cuts}
+
+
 @pytest.mark.parametrize("learner", ["lightgbm", "scorecard"])
 def test_a_renewal_changes_few_decisions_and_does_not_grow(store, learner):
     reasons = {"R1": {"columns": ["debts"], "text": "Debts"}}
@@ -44,19 +49,20 @@ def test_a_renewal_changes_few_decisions_and_does_not_grow(store, learner):
     assert accuracy(second.model, NEW) > accuracy(fresh.model, NEW) - 0.01
     assert len(file.dumps(third.model)) < 1.2 * len(file.dumps(second.model))
     assert bool(third.model.card) == (learner == "scorecard")
+    assert cuts(third.model) <= cuts(old.model)
     said = second.to_json()["renewal"]
     assert said["changed"] == pytest.approx(changed(old.model, second.model), abs=0.012)
     assert set(said["groups"]["sex"]) == {"Female", "Male"}
 
 
-def test_a_renewal_follows_a_real_shift_and_a_bad_table_writes_nothing(store):
+def test_a_card_follows_a_shift_to_another_column_and_a_bad_table_writes_nothing(store):
     def shifted(frame):
         """What debts told is now in another column."""
         return frame.assign(
             debts=frame["debts"].sample(frac=1, random_state=0).values, hours=frame["debts"] * 8
         )
 
-    fairops.tune(loans(2500), name="loans", learners="logistic", directions="given", **OPTIONS)
+    fairops.tune(loans(2500), name="loans", learners="scorecard", directions="given", **OPTIONS)
     client = MlflowClient()
 
     def runs():
@@ -72,5 +78,5 @@ def test_a_renewal_follows_a_real_shift_and_a_bad_table_writes_nothing(store):
 
     frame, new = shifted(loans(2500, 1)), shifted(NEW)
     renewed = fairops.tune(frame, renew="loans/1", jobs=1)
-    fresh = fairops.tune(frame, name="fresh", learners="logistic", directions="given", **OPTIONS)
+    fresh = fairops.tune(frame, name="fresh", learners="scorecard", directions="given", **OPTIONS)
     assert accuracy(renewed.model, new) > accuracy(fresh.model, new) - 0.005
