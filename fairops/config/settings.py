@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 # What MLflow, a bento's tag, NAME@ALIAS and NAME/VERSION can all take.
 NAME_LENGTH = 63
 _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]*[a-z0-9])?")
-_CAPS = ("bad_rate", "precision", "precision_group_min", "false_positive_rate")
 
 Unlabelled = Literal["worst-case", "ignore"]
 DecimalMark = Literal["point", "comma"]
@@ -323,7 +322,7 @@ class Settings(PopulationOptions):
                 raise ValueError(
                     "--objective selection_rate seeks the share, so leave out --approve."
                 )
-            if not any(limit.metric in _CAPS for limit in self.limits):
+            if not any(limit.caps_mistakes for limit in self.limits):
                 raise ValueError(
                     "With --objective selection_rate, these limits would let everyone be approved. "
                     "Add one that caps the mistakes, such as --limit 'bad_rate<=0.05'."

@@ -138,6 +138,12 @@ class Limit:
         return self.form in ("difference", "ratio")
 
     @property
+    def caps_mistakes(self) -> bool:
+        """Whether approving only people with the unfavourable outcome would break it."""
+        rates = (float(rate.of(np.array([[0, 1], [0, 0]]))) for rate in self.rates)
+        return not self.compares_groups and any(self.gap(rate) > self.allowed for rate in rates)
+
+    @property
     def needs_outcomes(self) -> bool:
         return any(rate.needs_outcomes for rate in self.rates)
 

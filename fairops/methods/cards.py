@@ -23,7 +23,6 @@ from .families import Blends
 from .goal import CARD, Goal
 from .sample import Sample
 
-
 _DRIFT = 0.01  # of the log loss: what new bins must surely save for a renewal to give up the old
 
 

@@ -179,7 +179,7 @@ def not_covered(dataset: Dataset, figures: Figures) -> Iterator[Remark]:
         yield Remark(f"Where {strata.grouping} {blank}is new to the model,", "no limit applies.")
     if certificate.looks > 1:
         yield Remark(
-            f"These people have now tested {certificate.looks} runs.",
+            f"This is run {certificate.looks} on these people, or on rows that may be theirs.",
             "The confidence is that of one: each adds to the chance of a false certificate.",
         )
 

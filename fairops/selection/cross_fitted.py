@@ -20,6 +20,7 @@ from ..methods.adjustment import HeldOutScores
 from ..methods.anchors import STRONG, form_for, with_anchors
 from ..methods.base import Choice
 from ..methods.families import Family
+from ..methods.goal import Goal
 from ..methods.table import METHODS
 from ..population.dataset import Dataset
 from .averaging import Averaging
@@ -169,7 +170,7 @@ def cross_fitted_shortlist(
         averaging, note = search.contenders[point.position].averaging, f"fairer {step}" * bool(step)
         chosen = add(ensembles[point.position], point.weights, averaging, note)
         tests[chosen] = replace(point.test, counts=chosen.counts)
-    chosen = _best_point(list(tests), problem.goal.renews)
+    chosen = _best_point(list(tests), problem.goal)
     tests = dict(islice(tests.items(), list(tests).index(chosen) + 1))
     cards = [own for own in baselines if own.is_card and any(c.is_card for c in tests)]
     return CrossFittedShortlist(
@@ -184,11 +185,13 @@ def cross_fitted_shortlist(
     )
 
 
-def _best_point(points: Sequence[Candidate], renews: bool) -> Candidate:
+def _best_point(points: Sequence[Candidate], goal: Goal) -> Candidate:
     """The fairest that is as good as the last; in a renewal, the steadiest that may be as good."""
     last = points[-1]
+    if goal.objective.constant_is_no_rival and not goal.renews:
+        return last  # a fairer one may approve many more people, whose outcomes no row shows
     alike = (c for c in points if (c.method, c.is_card) == (last.method, last.is_card))
-    good = (c for c in alike if c.loss <= last.loss + renews * last.resolution)
+    good = (c for c in alike if c.loss <= last.loss + goal.renews * last.resolution)
     return min(good, key=lambda c: c.changed)
 
 

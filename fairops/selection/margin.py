@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -144,25 +144,29 @@ class MarginSearch:
 
     def _settle(self, position: int, optimism: Floats | None) -> Settled:
         """The least cautious weights that are safe, else those with the least risk."""
-        tried = self._walk(position, optimism)
+        contender = self.contenders[position]
+        tried = [self._try(position, contender.scores.unadjusted(), optimism)]
+        least = self._least_caution(tried[0].test.counts)
+        # Where approvals are the objective, a rule that is safe as it is may approve too few.
+        if contender.mitigates and not (
+            tried[0].test.is_safe and self.goal.objective.needs_outcomes
+        ):
+            tried += self._walk(tried[0], least, optimism)
         if not tried[-1].is_acceptable:  # it stalled or collapsed; a bolder rule may be nearer
-            tried += (self._try(position, w, optimism) for w in self.contenders[position].known)
+            known = [self._try(position, weights, optimism) for weights in contender.known]
+            bold = min(known, key=lambda settled: settled.rank, default=tried[-1])
+            tried += [*known, *(self._walk(bold, least, optimism) if bold.is_acceptable else ())]
         return min(tried, key=lambda settled: settled.rank)
 
-    def _walk(self, position: int, optimism: Floats | None) -> list[Settled]:
-        """The unadjusted rule, then one for each caution until one is safe."""
-        contender = self.contenders[position]
-        scores, weights = contender.scores, contender.scores.unadjusted()
-        tried = [self._try(position, weights, optimism)]
-        least = self._least_caution(tried[0].test.counts)
-        for step, further in enumerate(_FURTHER if contender.mitigates else ()):
-            # Where approvals are the objective, a rule that is safe as it is may approve too few.
-            if tried[-1].test.is_safe and (step or self.goal.objective.needs_outcomes):
-                break
-            aim = self.goal.aim_from(least + further, tried[-1].test.counts)
-            weights = scores.solve(aim, weights, tried[-1].test.shift if step else None)
-            tried.append(self._try(position, weights, optimism))
-        return tried
+    def _walk(self, last: Settled, least: float, optimism: Floats | None) -> Iterator[Settled]:
+        """From `last`, a rule for each caution from the `least` up, until one is safe."""
+        scores = self.contenders[last.position].scores
+        for step, further in enumerate(_FURTHER):
+            aim = self.goal.aim_from(least + further, last.test.counts)
+            weights = scores.solve(aim, last.weights, last.test.shift if step else None)
+            yield (last := self._try(last.position, weights, optimism))
+            if last.test.is_safe:
+                return
 
     def _try(self, position: int, weights: Floats, optimism: Floats | None) -> Settled:
         goal, contender = self.goal, self.contenders[position]

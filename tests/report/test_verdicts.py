@@ -72,7 +72,9 @@ def test_no_uncertified_report_or_summary_says_that_a_limit_holds(tuned, doubt, 
     assert assurances(text_of(page)) == assurances(terminal) == []
     assert text_of(page, "summary").startswith(f"Not certified: {verdict}")
     assert f"Not certified: {verdict}." in terminal
-    assert all("tested 3 runs" in text and not JARGON.search(text) for text in both(outcome))
+    assert all(
+        "run 3 on these people" in text and not JARGON.search(text) for text in both(outcome)
+    )
     assert 'class="zone"' not in page and "status good" not in page and "Reviewed" not in page
     first_step = terminal.partition("Next: 1. ")[2].partition(".")[0]
     assert "promote" not in terminal and "<code>" not in text_of(page)
