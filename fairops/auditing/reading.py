@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,13 @@ import pandas as pd
 from ..errors import InputError
 from ..fairness.rates import Floats, Ints
 from ..model import coerce
+from ..model.groups import BLANK
 from ..population.attributes import ValueRules
 from ..population.filters import otherwise_notes
+from ..population.grouping import Division, divide_rows
 from ..population.labels import read_labels
-from ..population.population import read_population
+from ..population.population import Population, read_population
+from ..population.twins import merge_advice
 from ..tables.cells import located
 from ..tables.content import Contents
 from ..tables.missing import blank_missing
@@ -24,13 +28,13 @@ from ..tables.reading import as_table, read_table, require_named
 from ..tables.records import fold
 from ..tables.source import locate
 from . import tally
-from .figures import break_down
-from .memberships import divide
+from .figures import Membership, break_down
 from .request import Request
 from .result import Audit
 from .scores import Cut, sweep
 from .tally import MISSING, Decided
 
+MOST_GROUPS = 500  # a limit compares every pair
 _ANSWER = re.compile(r"decision|score|probability|reason.*", re.IGNORECASE)
 
 
@@ -66,7 +70,7 @@ def audit_table(request: Request, frame: Any = None) -> Audit:
     else:
         decisions = _read_decisions(parser, request, notes)[None]
 
-    memberships = divide(population, request, notes)
+    memberships = _divide(population, request, notes)
     rows = Decided(decisions, population.outcomes, population.groups)
     breakdowns = tuple(break_down(rows, each, request.confidence) for each in memberships)
     if not request.score:
@@ -99,6 +103,72 @@ def _load(request: Request, frame: Any, notes: list[str]) -> tuple[Request, pd.D
     present = tuple(f"{fold(name)}=" for name in table)
     unused = [c for c in request.optional_missing if "=" in c and not fold(c).startswith(present)]
     return request, blank_missing(table, [c for c in request.missing if c not in unused])
+
+
+def _divide(population: Population, request: Request, notes: list[str]) -> list[Membership]:
+    """Each sensitive column, then their intersection. Limits apply where they would in `tune`."""
+    attributes = [each.grouping.attributes[0] for each in population.attributes]
+    references = ValueRules.of(request).references(request)
+    pooled = partial(
+        divide_rows,
+        population.parser.table_for(attributes),
+        attributes,
+        pool_below=request.pool_below,
+        repeats=population.groups.repeats,
+    )
+    singles = pooled(references=references) if request.intersect else population.divisions
+    for division in singles:
+        if twins := [(old, new) for _, old, new in division.twins]:
+            column = division.twins[0][0]
+            notes.append(f"In {column}, {merge_advice(column, twins)}")
+        if division.coverage.is_proxy:
+            notes.append(
+                f"The groups by {division.grouping.name} are estimates, and the gap between the "
+                "real groups can be much wider."
+            )
+    if len(singles) == 1:
+        return [_membership(singles[0], singles, limited=True)]
+
+    found = [_membership(each, [each], limited=not request.intersect) for each in singles]
+    # An intersection that is only reported need not have a reference.
+    named = references if len(references) == len(attributes) else None
+    (crossed,) = (
+        population.divisions if request.intersect else pooled(intersect=True, references=named)
+    )
+    # A value that its own column pools may still name an intersection.
+    return [*found, _membership(crossed, population.attributes, limited=request.intersect)]
+
+
+def _membership(division: Division, singles: Sequence[Division], limited: bool) -> Membership:
+    grouping = division.grouping
+    size = len(grouping.names)
+    if size > MOST_GROUPS:
+        raise InputError(
+            f"{grouping.name!r} has {size:,} groups, and an audit takes {MOST_GROUPS}. Derive "
+            "bands of a number such as age in a pipeline file, or pool rare groups with "
+            "--pool-below 0.01."
+        )
+    if size < 2:
+        held = f"only the group {grouping.names[0]!r}" if size else "no known group"
+        mend = " Lower --pool-below." if grouping.pooled else ""
+        if unknown := [text for _, text, _ in division.unknown[:5] if text != BLANK]:
+            mend += f" Taken as unknown: {', '.join(unknown)}. Keep a real one with --keep-group."
+        raise InputError(f"{grouping.name!r} has {held}, so there is nothing to compare.{mend}")
+    spellings = [dict(zip(s.grouping.members, s.grouping.names, strict=False)) for s in singles]
+    members = [
+        tuple(spelt[(key,)] for spelt, key in zip(spellings, member, strict=True))
+        for member in grouping.members
+    ]
+    members += [grouping.names[-1:] * len(singles)] * grouping.pooled
+    return Membership(
+        columns=tuple(attribute.name for attribute in grouping.attributes),
+        members=tuple(members),
+        codes=division.codes,
+        limited=limited,
+        pooled=tuple(name for name, _ in division.pooled),
+        reference=grouping.reference,
+        unknown=tuple((column, text) for column, text, _ in division.unknown),
+    )
 
 
 def _read_scores(parser: ColumnParser, column: str) -> Floats:

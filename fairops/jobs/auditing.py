@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,11 +13,11 @@ from ..auditing.reading import audit_table
 from ..auditing.request import Request
 from ..auditing.result import Audit
 from ..errors import InputError
-from ..output.atomic import atomic_write
 from ..report import audit_wording
 from ..report.audit import render_audit
 from ..report.local_law import advice, render_summary, require_summable
 from ..report.notebook import framed
+from ..tables.writing import page_path, write_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,19 +89,20 @@ def run_audit(
     local_law_144: str | os.PathLike[str] | None = None,
     exclude_small: bool = False,
 ) -> Audited:
-    page, summary = _destination(out, "--out", request), None
+    source, summary = request.data or "", None
+    page = page_path(out, "--out", source) if out else None
     if local_law_144:
         require_summable(request)
-        summary = _destination(local_law_144, "--local-law-144", request)
+        summary = page_path(local_law_144, "--local-law-144", source)
         if summary == page:
             raise InputError("--out and --local-law-144 write two pages. Give each its own name.")
     elif exclude_small:
         raise InputError("--exclude-small is about the summary that --local-law-144 writes.")
     audit = audit_table(request, frame)
     if page:
-        _write(page, render_audit(audit))
+        write_text(render_audit(audit), page)
     if summary:
-        _write(summary, render_summary(audit, exclude_small))
+        write_text(render_summary(audit, exclude_small), summary)
         audit = replace(audit, notes=(*audit.notes, *advice(audit, exclude_small)))
     return Audited(audit)
 
@@ -112,21 +112,3 @@ def _rows(breakdown: Breakdown) -> list[dict[str, Any]]:
         {"grouping": breakdown.name, **entry, "group": " & ".join(entry["group"].values())}
         for entry in breakdown.groups_to_json()
     ]
-
-
-def _destination(
-    given: str | os.PathLike[str] | None, option: str, request: Request
-) -> Path | None:
-    if not given:
-        return None
-    path, source = Path(given).expanduser(), Path(request.data or "").expanduser()
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{option} writes a page, so end its name in .html, not {path.name!r}.")
-    if path.exists() and source.exists() and path.samefile(source):
-        raise InputError(f"{option} would overwrite {source}. Choose another name.")
-    return path.resolve()
-
-
-def _write(path: Path, page: str) -> None:
-    with atomic_write(path) as draft:
-        draft.write_text(page, encoding="utf-8")

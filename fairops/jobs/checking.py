@@ -16,7 +16,6 @@ from ..evidence.paired import Paired
 from ..evidence.sequential import Retest
 from ..fairness.counts import count
 from ..model import coerce
-from ..output.atomic import atomic_write
 from ..population.fingerprint import overlap
 from ..population.new_rows import CheckRequest, NewRows, decide, read_new_rows
 from ..report.check import NextStep, Standing, render_check, with_checks
@@ -24,6 +23,7 @@ from ..report.notebook import framed
 from ..tables.content import Contents
 from ..tables.deciding import read_for
 from ..tables.parsing import ColumnParser
+from ..tables.writing import page_path, write_text
 from ..tracking.checks import REPORT_FILE, checks_of_others, log_check, replace_report, run_file
 from ..tracking.history import CHAMPION
 from ..tracking.runs import command_run
@@ -83,7 +83,7 @@ def run_check(
 ) -> Check:
     """All input is checked first, so that a mistake in it spends none of the version's error."""
     source = request.rows.name if isinstance(request.rows, Path) else ""
-    out = out and _destination(out)
+    out = out and page_path(out, "--out")
     client = open_store()
     version = find(client, model)
     rival = find(client, against) if against else None
@@ -118,7 +118,7 @@ def run_check(
         log_check(run, document, page)
         _add_to_report(checked, standing)
     if out:
-        _write(out, page)
+        write_text(page, out)
     step = _next_step(checked, found, source and str(request.rows))
     return Check(run.id, found, standing.verdict, standing.in_words, *step, page)
 
@@ -260,18 +260,4 @@ def _add_to_report(version: Version, standing: Standing) -> None:
     if stored := run_file(version, REPORT_FILE):
         replace_report(version, with_checks(stored.decode(), *about))
     if (copy := Path("reports", f"{version.name}-{version.run_id[:8]}.html")).exists():
-        _write(copy, with_checks(copy.read_text(encoding="utf-8"), *about))
-
-
-def _destination(out: Path) -> Path:
-    path = out.expanduser()
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out writes a page, so end its name in .html, not {path.name!r}.")
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    return path
-
-
-def _write(path: Path, page: str) -> None:
-    with atomic_write(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+        write_text(with_checks(copy.read_text(encoding="utf-8"), *about), copy)

@@ -10,9 +10,8 @@ import pandas as pd
 from ..errors import InputError
 from ..model.model import Model
 from ..model.points_table import PointsTable, points_table
-from ..output.atomic import atomic_write
 from ..tables.sql import query_for
-from ..tables.writing import write_table
+from ..tables.writing import write_table, write_text
 from ..tracking.standing import Version
 
 
@@ -21,8 +20,7 @@ def export_sql(version: Version, out: Path, dialect: str, table: str, keep: Sequ
     assert model.card
     cut_offs = [f"{words}: {least} points or more." for words, least in _cut_offs(model, points)]
     text = query_for(model, model.card, dialect, table, keep, [*_about(version), *cut_offs])
-    with atomic_write(out) as draft:
-        draft.write_bytes(text.encode())
+    write_text(text, out)
 
 
 def export_table(version: Version, out: Path) -> None:

@@ -223,7 +223,3 @@ def keys(values: Values, column: str) -> NDArray[np.object_]:
 def numbers(values: Values, column: str) -> NDArray[np.float64]:
     typed = typed_numbers(by_position(values))
     return array_of(number, values, column) if typed is None else typed
-
-
-def days(values: Values, column: str) -> NDArray[np.float64]:
-    return array_of(day, values, column)

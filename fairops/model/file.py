@@ -16,8 +16,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 import numpy as np
 
 from ..errors import InputError
-from .former_keys import with_former_keys
-from .migration import with_fills
+from .migration import with_fills, with_former_keys
 from .model import Model
 from .parts import BY_KIND, BY_NAME
 

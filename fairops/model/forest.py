@@ -88,7 +88,7 @@ class Forest:
         self._tests[split, tree] = [numbers[read[test]] for test in written]
 
         # A test passes the union of a few basic sets: a code, a missing value, or up to a cut.
-        marks = defaultdict(set)
+        marks: dict[tuple[int, bool], set[float]] = defaultdict(set)
         for position, is_category, passed in tests:
             marks[position, is_category].update(passed)
         self._marks = {key: np.sort(list(own)) for key, own in marks.items()}

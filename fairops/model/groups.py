@@ -68,8 +68,9 @@ class Band:
 
     def holds(self, values: Values, column: str) -> NDArray[np.bool_]:
         if self.values:
-            keys = coerce.keys(values, column)
-            return np.array([(key or "") in self.values for key in keys], bool)
+            return coerce.array_of(
+                lambda v: (coerce.key(v) or "") in self.values, values, column, bool
+            )
         numbers = coerce.numbers(values, column)
         low = -np.inf if self.low is None else self.low
         high = np.inf if self.high is None else self.high
@@ -119,7 +120,7 @@ class Attribute:
         keys = coerce.array_of(self._key, values, self.column, object)
         if not self.bands:
             return keys
-        present = np.array([key is not None for key in keys], bool)
+        present = keys.astype(bool)  # no key is empty
         if self.reads_numbers:
             present = ~np.isnan(coerce.numbers(values, self.column))
         named = np.full(len(keys), None, dtype=object)

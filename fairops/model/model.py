@@ -86,11 +86,10 @@ class Model:
     def inputs(self, table: Mapping[str, Values]) -> Inputs:
         """Check and encode columns of raw values, matched by name."""
         table = columns_of(table, self.columns)
-        cells, places = dict(table), {}
+        cells, places = dict(table), dict[str, NDArray[np.intp]]()
         for name in (column.name for column in self.schema.features if column.kind == "category"):
             cells[name], codes = distinct(table[name])
-            if codes is not None:
-                places[name] = codes
+            places |= {} if codes is None else {name: codes}
         matrix = self.encoder.encode(self.schema.coerce(cells), places)
         if not self.rule.reads_group:
             return Inputs(matrix)

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, TypeVar
 T = TypeVar("T", bound=type)
 
 
-class Part(NamedTuple):
+class StoredPart(NamedTuple):
     name: str
     kind: type[Any]
     keys: dict[str, str]  # each field's key in the file
 
 
-BY_NAME: dict[str, Part] = {}
-BY_KIND: dict[type, Part] = {}
+BY_NAME: dict[str, StoredPart] = {}
+BY_KIND: dict[type, StoredPart] = {}
 
 
 def stored_as(name: str, keys: str) -> Callable[[T], T]:
@@ -27,7 +27,7 @@ def stored_as(name: str, keys: str) -> Callable[[T], T]:
 
     def register(kind: T) -> T:
         names = (field.name for field in fields(kind))
-        part = Part(name, kind, dict(zip(names, keys.split(), strict=True)))
+        part = StoredPart(name, kind, dict(zip(names, keys.split(), strict=True)))
         BY_NAME[name] = BY_KIND[kind] = part
         return kind
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..errors import CellError
@@ -17,7 +18,7 @@ from ..fairness.rates import Bools, Floats, Ints
 from ..model import coerce
 from ..model.schema import Column, Kind
 from .cells import converted, folded
-from .parsing import ColumnParser, as_text
+from .parsing import ColumnParser
 
 Hashes = NDArray[np.uint64]
 
@@ -49,17 +50,16 @@ class Content:
         return cls(codes.astype(np.int32), values, kind)
 
     @classmethod
-    def of_text(cls, cells: pd.Series) -> Content:
-        codes, values = as_text(cells).factorize(use_na_sentinel=False)
-        texts = values.to_numpy(object, na_value="")
+    def of_text(cls, text: pa.DictionaryArray) -> Content:
+        texts = text.dictionary.to_pylist() if len(text.dictionary) <= _FEW_TEXTS else None
         # For a few plain words, pandas' overhead would be a hundred times the work.
-        if len(texts) <= _FEW_TEXTS and all(t.isascii() and t.isprintable() for t in texts):
-            keys = [" ".join(text.split()).lower() for text in texts]
+        if texts is not None and all(t.isascii() and t.isprintable() for t in texts):
+            keys = [" ".join(each.split()).lower() for each in texts]
         else:
-            keys = folded(values.to_series()).str.normalize("NFC").tolist()
+            keys = folded(pd.Series(text.dictionary, dtype="str")).str.normalize("NFC").tolist()
         said = np.array(["" if key in coerce.UNSAID else key for key in keys], object)
         merged, said = pd.factorize(said)
-        return cls(merged[codes].astype(np.int32), said, "category")
+        return cls(merged.astype(np.int32).take(text.indices), said, "category")
 
     def take(self, rows: Ints | Bools) -> Content:
         return replace(self, codes=self.codes[rows])
@@ -154,7 +154,7 @@ class Contents:
 
     def _content(self, name: str, kind: Kind) -> Content:
         if kind == "category":
-            return Content.of_text(self.parser.table[name])
+            return Content.of_text(self.parser.coded(self.parser.table[name]))
         with suppress(CellError):
             cells, read = self.parser.plain(name, kind), Column(name, kind).coerce
             numbers = read(cells.to_numpy()) if kind == "number" else converted(cells, read)

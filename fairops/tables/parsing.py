@@ -6,7 +6,7 @@ import math
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -44,6 +44,7 @@ class ColumnParser:
     ) -> None:
         self.table, self._decimal, self._date_order = table, decimal, date_order
         self._kinds: dict[str, Kind] = {}
+        self._coded: dict[str, pa.DictionaryArray] = {}
         self._shown: dict[Kind, set[Any]] = {}
         self._texts: dict[tuple[str, Kind], Numerals | Dates | None] = {}
         self._fits: dict[tuple[str, Kind], tuple[Column, pd.Series]] = {}
@@ -51,8 +52,14 @@ class ColumnParser:
     def kind(self, name: str) -> Kind:
         """`guess_kind` of the whole column, guessed once."""
         if name not in self._kinds:
-            self._kinds[name] = guess_kind(self.table[name])
+            self._kinds[name] = guess_kind(self.table[name], self.coded)
         return self._kinds[name]
+
+    def coded(self, cells: pd.Series) -> pa.DictionaryArray:
+        """As `coded`. The latest column is kept, since its content is read just after its kind."""
+        if cells.name not in self._coded:
+            self._coded = {cells.name: coded(cells)}
+        return self._coded[cells.name]
 
     def column(self, name: str, kind: Kind) -> Column:
         """The column as a model keeps it. A cell of another kind is refused by its line."""
@@ -110,7 +117,7 @@ class ColumnParser:
         """A column of dates, times or numbers, as numbers in the same order."""
         if self.kind(column) != "date":
             return coerce.numbers(self.plain(column, "number").to_numpy(), column)
-        days = converted(self.plain(column, "date"), lambda values: coerce.days(values, column))
+        days = converted(self.plain(column, "date"), Column(column, "date").coerce)
         return days * 86_400 + seconds_into_day(as_text(self.table[column]))
 
     def _fitted(self, name: str, kind: Kind) -> tuple[Column, pd.Series]:
@@ -212,27 +219,32 @@ def as_text(cells: pd.Series) -> pd.Series:
     return cells.astype("str").str.removesuffix(".0")
 
 
-def guess_kind(cells: pd.Series) -> Kind:
+def coded(cells: pd.Series) -> pa.DictionaryArray:
+    """The distinct cells as text, in order of appearance, and each row's place among them."""
+    text = pa.chunked_array(pa.array(as_text(cells).array), pa.large_string()).fill_null("")
+    return text.dictionary_encode().combine_chunks()
+
+
+def guess_kind(cells: pd.Series, encode: Callable[[pd.Series], pa.DictionaryArray] = coded) -> Kind:
     """What most of the cells are. The odd ones out then fail to convert, and are named."""
-    kind = _guess(cells)
+    if cells.dtype.kind == "b":
+        return "boolean"
+    is_typed = cells.dtype.kind in "iuf" and not 19e6 < cells.min() <= cells.max() < 21e6
+    kind = "number" if is_typed else _guess(encode(cells))
     return "category" if kind != "boolean" and cells.name in provenance(cells).nominal else kind
 
 
-def _guess(cells: pd.Series) -> Kind:
-    if cells.dtype.kind == "b":
-        return "boolean"
-    if cells.dtype.kind in "iuf" and not 19e6 < cells.min() <= cells.max() < 21e6:
-        return "number"
-    text = pa.array(as_text(cells).array).drop_null()
-    found = pc.value_counts(text)
-    distinct = found.field(0)
+def _guess(text: pa.DictionaryArray) -> Kind:
+    distinct = text.dictionary
     plain = plain_numbers(distinct)
     is_other = np.isnan(plain)
     # The usual column of numbers needs no look at each value.
     may_be_dates = (np.abs(plain - 20e6) < 1e6).any()
-    if not (is_other.all() or may_be_dates or _tally(distinct.filter(is_other))):
+    if not (
+        is_other.all() or may_be_dates or _tally(distinct.filter(is_other).dictionary_encode())
+    ):
         return "category" if _are_padded(distinct, plain) else "number"
-    counts = _tally(text, found)
+    counts = _tally(text)
     if not counts:
         return "category"
     values = counts.keys()
@@ -270,14 +282,17 @@ def _are_dates(counts: Counter[str], numbers: set[str]) -> bool:
     return bool(days - numbers or numbers <= days)
 
 
-def _tally(text: pa.Array, found: pa.StructArray | None = None) -> Counter[str]:
+def _tally(text: pa.DictionaryArray) -> Counter[str]:
     """How many rows have each value, in lower case and without the missing ones."""
-    found = pc.value_counts(text) if found is None else found
-    if len(found) > _SAMPLE:
-        text = text.filter(pc.not_equal(text, ""))
-        found = pc.value_counts(text[:: len(text) // _SAMPLE])
+    values, places = text.dictionary, np.asarray(text.indices)
+    if len(values) > _SAMPLE:
+        places = places[places != pc.index(values, "").as_py()]
+        places = places[:: len(places) // _SAMPLE]
+    sizes = np.bincount(places, minlength=len(values))
     counts: Counter[str] = Counter()
-    for value, rows in zip(*(field.to_pylist() for field in found.flatten()), strict=True):
+    for value, rows in zip(
+        values.filter(sizes > 0).to_pylist(), sizes[sizes > 0].tolist(), strict=True
+    ):
         if (folded := " ".join(value.split()).lower()) not in coerce.MISSING_IF_TYPED:
             counts[folded] += rows
     return counts

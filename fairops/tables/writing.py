@@ -1,4 +1,4 @@
-"""Writing a table of results: whole or not at all, and as text that no spreadsheet runs."""
+"""Writing results: whole or not at all, and a table's text so that no spreadsheet runs it."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import gzip
 import lzma
 from collections.abc import Iterable
 from itertools import chain
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,30 @@ _HARMLESS = r"[+-]+|[+-][\d.,' ]+([eE][+-]?\d+)?%?"
 
 
 def check_destination(path: Path, source: Path) -> None:
-    """Refuse, before any work, a file that could not or must not be written."""
+    """Refuse, before any work, a table that could not or must not be written."""
     _form(path)
+    _require_place(path, "--out", source)
+
+
+def page_path(given: str | PathLike[str], option: str, source: str | Path = "") -> Path:
+    """Where a page will go, checked likewise."""
+    path = Path(given).expanduser()
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{option} writes a page, so end its name in .html, not {path.name!r}.")
+    _require_place(path, option, Path(source).expanduser())
+    return path.resolve()
+
+
+def _require_place(path: Path, option: str, source: Path) -> None:
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: name a file in a folder that exists.")
     if path.exists() and source.exists() and path.samefile(source):
-        raise InputError(f"{path} is the input, and would be lost. Give --out another name.")
+        raise InputError(f"{path} is the input, and would be lost. Give {option} another name.")
+
+
+def write_text(text: str, path: Path) -> None:
+    with atomic_write(path) as draft:
+        draft.write_bytes(text.encode())
 
 
 def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:

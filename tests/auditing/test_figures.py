@@ -208,7 +208,7 @@ def test_names_stay_text_in_the_terminal():
         (["--local-law-144", "law.html", "--weight", "id"], "neither --weight"),
         (["--local-law-144", "same.html", "--out", "same.html"], "its own name"),
         (["--out", "decisions.csv"], "end its name in .html"),
-        (["--out", "link.html"], "would overwrite"),
+        (["--out", "link.html"], "is the input, and would be lost"),
         (["--out", "absent/audit.html"], "Cannot write"),
     ],
 )
