@@ -1,21 +1,26 @@
-"""What the benchmarks of the whole workflow share: a new store, and a measured command."""
+"""What the benchmarks share: a new store, a measured command, and a server under load."""
 
 from __future__ import annotations
 
+import asyncio
 import json
 import os
 import resource
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import chdir, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 import psutil
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))  # for the tests' way to start a server
 
 CODES = ("POBP", "OCCP", "RELP", "COW", "MAR")  # the census file's categories
 
@@ -33,33 +38,104 @@ class Measured:
     seconds: float
     cpu_seconds: float
     peak_bytes: int  # of the command and its workers together
-    result: dict[str, Any]
+    output: bytes
+
+    @property
+    def result(self) -> Any:
+        return json.loads(self.output)
 
 
-def measure_tune(*options: object, checkout: Path | None = None) -> Measured:
-    """Run `fairops tune` as a user does, from the start of Python to its end.
+def environment(checkout: Path | None) -> dict[str, str]:
+    """With a `checkout` of another version, that code runs in place of this."""
+    return os.environ | ({"PYTHONPATH": str(checkout)} if checkout else {})
 
-    With a `checkout` of another version, that code runs in place of this.
-    """
-    environment = os.environ | ({"PYTHONPATH": str(checkout)} if checkout else {})
-    command = [sys.executable, "-m", "fairops", "tune", *map(str, options), "--json"]
+
+def measure(
+    *arguments: object, checkout: Path | None = None, statuses: Collection[int] = (0,)
+) -> Measured:
+    """Run Python with these arguments, from its start to its end."""
+    command = [sys.executable, *map(str, arguments)]
     started, before, peak = time.perf_counter(), _children_cpu(), 0
     with TemporaryFile() as stdout, TemporaryFile() as stderr:
-        process = psutil.Popen(command, stdout=stdout, stderr=stderr, env=environment)
-        while process.poll() is None:
+        process = psutil.Popen(command, stdout=stdout, stderr=stderr, env=environment(checkout))
+        for sample in count():
             with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
+                if sample % 10 == 0:
+                    family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.1)
+            if process.poll() is not None:
+                break
+            time.sleep(0.02)
         seconds = time.perf_counter() - started
         stdout.seek(0)
         stderr.seek(0)
-        if process.returncode:
+        if process.returncode not in statuses:
             sys.stderr.buffer.write(stderr.read())
             raise subprocess.CalledProcessError(process.returncode, command)
-        return Measured(seconds, _children_cpu() - before, peak, json.load(stdout))
+        return Measured(seconds, _children_cpu() - before, peak, stdout.read())
+
+
+def measure_tune(*options: object, checkout: Path | None = None) -> Measured:
+    """Run `fairops tune` as a user does."""
+    return measure("-m", "fairops", "tune", *options, "--json", checkout=checkout)
 
 
 def _children_cpu() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+@dataclass
+class Load:
+    """What one server has answered."""
+
+    cpu_seconds: float = 0.0  # of all its processes
+    latencies: list[float] = field(default_factory=list)
+    statuses: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def cost(self) -> float:
+        """CPU seconds for a request."""
+        if set(self.statuses) != {200}:
+            sys.exit(f"A server answered {dict(self.statuses)}")
+        return self.cpu_seconds / len(self.latencies)
+
+
+def body(frame: Any, key: str = "rows") -> bytes:
+    return json.dumps({key: json.loads(frame.to_json(orient="records"))}).encode()
+
+
+def head(server: Any, route: str, content: bytes) -> bytes:
+    method = "POST" if content else "GET"
+    lines = [f"{method} {route} HTTP/1.1", f"Host: {server.url.removeprefix('http://')}"]
+    lines += ["Content-Type: application/json", f"Content-Length: {len(content)}", "", ""]
+    return "\r\n".join(lines).encode()
+
+
+def drive(
+    server: Any, route: str, bodies: Iterator[bytes], seconds: float, callers: int, load: Load
+) -> Load:
+    """Add to `load`: each caller sends its next request as soon as it has the last one's answer."""
+    port, deadline = int(server.url.rpartition(":")[2]), time.perf_counter() + seconds
+
+    async def caller() -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        while (sent := time.perf_counter()) < deadline:
+            content = next(bodies)
+            writer.write(head(server, route, content) + content)
+            answer = (await reader.readuntil(b"\r\n\r\n")).lower()
+            await reader.readexactly(int(answer.partition(b"content-length:")[2].split()[0]))
+            load.latencies.append(time.perf_counter() - sent)
+            load.statuses[int(answer.split()[1])] += 1
+        writer.close()
+
+    async def together() -> None:
+        await asyncio.gather(*(caller() for _ in range(callers)))
+
+    def cpu_seconds() -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in server.family)
+
+    before = cpu_seconds()
+    asyncio.run(together())
+    load.cpu_seconds += cpu_seconds() - before
+    return load

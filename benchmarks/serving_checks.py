@@ -1,6 +1,7 @@
 """Checks of the service that are too slow for the tests. Each exits with 1 if it fails.
 
 python benchmarks/serving_checks.py load    # a minute on two workers, a tenth of it malformed
+python benchmarks/serving_checks.py stalls  # uploads that never finish
 python benchmarks/serving_checks.py fuzz    # needs `schemathesis` on the path
 python benchmarks/serving_checks.py clean   # needs a package index
 """
@@ -9,36 +10,49 @@ from __future__ import annotations
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
-from itertools import cycle
+import time
+from contextlib import ExitStack, suppress
+from itertools import cycle, repeat
 from pathlib import Path
 from typing import Any
 
 import httpx
 import pandas as pd
-from harness import measure_tune, new_store
+from harness import Load, body, drive, head, measure_tune, new_store
 
+from fairops.config.pipeline import load_settings
+from fairops.deploy.runtime.body import MAX_BYTES
 from fairops.methods.table import METHODS
-from serving import Load, adult, body, drive
+from fairops.population.prepare import prepare
 from tests.deploy.making import records
 from tests.deploy.serving import serving, started
 from tests.support import LOAN_OPTIONS, loans
 
 JSON = {"Content-Type": "application/json"}
-MEMORY_GROWTH = 0.02  # from the tenth second to the last
+MEMORY_GROWTH = 0.02  # from the first reading to the last
+
+
+def tuned_on_adult() -> pd.DataFrame:
+    measure_tune("adult", "--methods", "plugin", "--trials", 1, "--jobs", 1)
+    return prepare(load_settings("adult", {})).table.sample(frac=1, random_state=0)
+
+
+def megabytes_of(server: Any) -> float:
+    return float(sum(process.memory_info().rss for process in server.family) / 1e6)
 
 
 def load() -> bool:
-    measure_tune("adult", "--methods", "plugin", "--trials", 1)
-    table = adult().sample(frac=1, random_state=0)
-    good = (body("rows", table[i : i + 1]) for i in range(len(table)))
+    table = tuned_on_adult()
+    good = (body(table[i : i + 1]) for i in range(len(table)))
     row = table[:1]
     bad = cycle(
         [
             *(b"", b'{"rows": [', b"\xff\xfe\x00", b"[" * 5000, b'{"rows": [null]}'),
-            *(body("rows", row.assign(age="twelve")), body("rows", row.drop(columns="age"))),
-            body("rows", row.assign(age=[[1]])),
+            *(body(row.assign(age="twelve")), body(row.drop(columns="age"))),
+            body(row.assign(age=[[1]])),
         ]
     )
     bodies = cycle([next(bad) if n % 10 == 0 else each for n, each in enumerate(good)])
@@ -46,7 +60,7 @@ def load() -> bool:
     with serving("adult", "--workers", 2) as server:
         for _ in range(6):
             drive(server, "/predict", bodies, 10, 8, result)
-            megabytes.append(sum(p.memory_info().rss for p in server.family) / 1e6)
+            megabytes.append(megabytes_of(server))
             live = httpx.get(f"{server.url}/fairness").json()
             statuses.append(live["status"])
         print(f"Answers by status: {dict(result.statuses)}; counted by /fairness: {live['rows']}")
@@ -55,9 +69,7 @@ def load() -> bool:
         shifted = table[-10_000:].copy()
         shifted.loc[shifted["sex"] == "Female", ["education-num", "hours-per-week"]] = [6, 20]
         for _ in range(len(result.latencies) // len(shifted) + 1):
-            httpx.post(
-                f"{server.url}/predict", content=body("rows", shifted), headers=JSON, timeout=60
-            )
+            httpx.post(f"{server.url}/predict", content=body(shifted), headers=JSON, timeout=60)
         after = httpx.get(f"{server.url}/fairness").json()
         print("After as many rows shifted against women:", after["limits"])
     return (
@@ -69,8 +81,26 @@ def load() -> bool:
     )
 
 
+def stalls() -> bool:
+    rows, whole, ratios = repeat(body(tuned_on_adult()[:1000])), b" " * MAX_BYTES, []
+    with serving("adult") as server, ExitStack() as callers:
+        drive(server, "/predict", rows, 1, 1, Load())
+        idle, address = megabytes_of(server), ("127.0.0.1", int(server.url.rpartition(":")[2]))
+        for stalled in range(1, 121):
+            caller = callers.enter_context(socket.create_connection(address, 90))
+            with suppress(ConnectionError):
+                caller.sendall(head(server, "/predict", whole) + whole[:-1])
+            if stalled % 40 == 0:
+                time.sleep(1)
+                ratios.append(megabytes_of(server) / idle)
+                print(f"{stalled} stalled uploads of 8 MiB: {ratios[-1]:.2f} times the idle memory")
+        live = drive(server, "/predict", rows, 1, 1, Load())
+    print(f"1,000-row requests meanwhile, by status: {dict(live.statuses)}")
+    return set(live.statuses) == {200} and ratios[-1] <= ratios[0] * (1 + MEMORY_GROWTH)
+
+
 def fuzz() -> bool:
-    measure_tune("adult", "--methods", "plugin", "--trials", 1)
+    tuned_on_adult()
     checks = "not_a_server_error,status_code_conformance,content_type_conformance"
     checks += ",response_schema_conformance,positive_data_acceptance"
     with serving("adult") as server:
@@ -111,7 +141,7 @@ def clean() -> bool:
         run(*bentoml, "import", Path(f"{method}.bento").resolve())
         environment = os.environ | {"FAIROPS_ALLOW_ANONYMOUS": "true", "PYTHONPATH": ""}
         with started([*bentoml, "serve", f"{method}:latest"], env=environment) as server:
-            answer = httpx.post(f"{server.url}/predict", content=body("rows", new), headers=JSON)
+            answer = httpx.post(f"{server.url}/predict", content=body(new), headers=JSON)
         expected = pd.read_csv(f"{method}.csv", float_precision="round_trip")
         same.append(answer.json()["predictions"] == records(expected))
         print(f"{method}: {len(pins.split())} packages; same decisions and scores: {same[-1]}")
@@ -125,7 +155,7 @@ def run(*command: Any) -> None:
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (load, fuzz, clean)}
+    checks = {check.__name__: check for check in (load, stalls, fuzz, clean)}
     if len(sys.argv) != 2 or sys.argv[1] not in checks:
         sys.exit(__doc__)
     with new_store() as home:
