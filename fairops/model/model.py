@@ -93,8 +93,8 @@ class Model:
         matrix = self.encoder.encode(self.schema.coerce(cells), places)
         if not self.rule.reads_group:
             return Inputs(matrix)
-        codes = [grouping.assign_known(table) for grouping in self.schema.groupings]
-        return Inputs(matrix, np.column_stack(codes))
+        groups = [grouping.assign_known(table) for grouping in self.schema.groupings]
+        return Inputs(matrix, np.column_stack(groups))
 
     def probability(self, inputs: Inputs) -> Matrix:
         """Each row's chance of the favourable label. No fairness adjustment enters it."""
