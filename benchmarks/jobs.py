@@ -1,6 +1,6 @@
 """Eighteen jobs of ordinary size: how often is a model certified, and does it keep its limit?
 
-python benchmarks/jobs.py FOLDER [--job N] [--draws 20] [--trials 1] [--peers 5]
+python benchmarks/jobs.py FOLDER [--job N] [--draws 20] [--trials 1] [--peers 5] [--simpler]
 
 Each draw is judged on the rest of its table by a plain count. docs/benchmarks.md lists the files
 that FOLDER must hold.
@@ -12,8 +12,8 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ from fairops.errors import FairopsError
 from fairops.fairness.limits import Limit
 from fairops.tables.source import load_table
 
+Tune = Callable[..., Any]
 MOST_JUDGED = 100_000
 PARITY, RATIO = "demographic_parity_difference", "demographic_parity_ratio"
 ODDS, OPPORTUNITY = "equalized_odds_difference", "equal_opportunity_difference"
@@ -202,17 +203,33 @@ def peers(job: Job, rows: pd.DataFrame, new: pd.DataFrame) -> Iterator[tuple[str
             yield name, decide(x[size:], groups[size:])
 
 
+def simpler(job: Job, rows: pd.DataFrame, new: pd.DataFrame, tune: Tune) -> dict[str, Any]:
+    """What a user could do without strata or tiers."""
+    plain = options_for(replace(job, options={}), rows)
+    if within := job.options.get("within"):
+        decisions, plain["categorical"] = (
+            pd.Series(False, new.index),
+            [c for c in CODES if c != within],
+        )
+        for value, own in rows.groupby(within):
+            model, theirs = tune(own.drop(columns=within), **plain).model, new[new[within] == value]
+            decisions[theirs.index] = model.predict(theirs)[0]
+        return {"tool": "a model for each stratum", **judge(job, new, decisions)}
+    answers = tune(rows, **plain, approve=np.median(job.options["approve"])).model.decisions(new)
+    auc = roc_auc_score(new["label"], answers.score)
+    return {"tool": "the middle cut-off alone", **judge(job, new, answers.decision), "auc": auc}
+
+
 def run(number: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
     job = JOBS[number]
+    search = {"trials": options.trials or None, "methods": options.methods, "jobs": 1}
     for draw in range(options.first, options.first + options.draws):
         rows, new = split(job, options.folder, draw)
+        tune = partial(fairops.tune, name=f"job-{draw}", learners=options.learners, **search)
         results = []
         try:
-            search = {"trials": options.trials or None, "methods": options.methods, "jobs": 1}
-            search |= {"learners": options.learners}
             started = time.process_time()
-            name = f"job-{number}-{draw}"
-            outcome = fairops.tune(rows, name=name, **options_for(job, rows), **search)
+            outcome = tune(rows, **options_for(job, rows))
         except FairopsError as error:
             results.append({"tool": f"fairops, {error.outcome}"})
         else:
@@ -223,6 +240,8 @@ def run(number: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
             results.append({"tool": f"fairops, {outcome.verdict}", **judged, "reported": said})
         if options.peers and draw < options.first + options.peers:
             results += [{"tool": n, **judge(job, new, d)} for n, d in peers(job, rows, new)]
+        if options.simpler and number in (15, 16):
+            results.append(simpler(job, rows, new, tune))
         for result in results:
             print(number, draw, *result.values(), sep="\t", flush=True)
             yield {"job": number, **result}
@@ -238,6 +257,7 @@ def main() -> None:
     parser.add_argument("--methods", help="default: all")
     parser.add_argument("--learners", help="default: tune's")
     parser.add_argument("--peers", type=int, default=5, help="on so many of the draws")
+    parser.add_argument("--simpler", action="store_true", help="also do 15 and 16 the plain way")
     options = parser.parse_args()
     options.folder = options.folder.resolve()
     warnings.simplefilter("ignore")  # the peers' own, and the gates'
