@@ -18,37 +18,13 @@ from fairlearn.reductions import (
 )
 from numpy.typing import NDArray
 from oxonfair import DataDict, FairPredictor, group_metrics
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
 from fairops.fairness.limits import Limit
-from fairops.learners.base import Task
-from fairops.learners.features import Features
-from fairops.learners.table import fit_learner
-from fairops.model.scorers import sigmoid
 
 Array = NDArray[Any]
 Decide = Callable[[Array, Array], Array]  # from features and groups
-
-
-class OurLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A learner with the settings that fairops found, on the matrix of fairops's encoder."""
-
-    def __init__(self, params: dict[str, Any], levels: tuple[int, ...]) -> None:
-        self.params, self.levels = params, levels
-
-    def fit(self, x: Array, y: Array, sample_weight: Array | None = None) -> OurLearner:
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        task = Task(Features(np.asarray(x), self.levels), np.asarray(y) == 1, weights)
-        self.scorer_, self.classes_ = fit_learner(task, self.params), np.array([0, 1])
-        return self
-
-    def predict_proba(self, x: Array) -> Array:
-        favourable = sigmoid(self.scorer_.raw(np.asarray(x)))
-        return np.hstack([1 - favourable, favourable])
-
-    def predict(self, x: Array) -> Array:
-        return np.asarray(self.predict_proba(x).argmax(axis=1))
 
 
 def unmitigated(learner: Any, x: Array, y: Array, group: Array, limit: Limit) -> Decide | None:
