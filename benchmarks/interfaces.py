@@ -12,6 +12,7 @@ import argparse
 import compileall
 import inspect
 import os
+import re
 import sys
 import time
 import warnings
@@ -130,7 +131,7 @@ class Bench:
 
     def race(self, work: str, ours: Callable[[], float], **rivals: Callable[[], float]) -> None:
         """Each side gives its CPU seconds. They take turns, and the least of each counts."""
-        if self.options.only and self.options.only not in work:
+        if not re.search(self.options.only, work):
             return
         sides = [ours, *rivals.values()]
         own, *theirs = np.min([[side() for side in sides] for _ in range(self.options.repeats)], 0)
@@ -334,7 +335,7 @@ def million(bench: Bench) -> None:
     jobs.append((jobs[0][0], "audit", ("audit", *DECIDED)))
     jobs.append((jobs[0][0], "validate", ("validate", *ROLES, "--drop", "decision", "--data")))
     for learner, work, words in jobs:
-        if bench.options.only in work:
+        if re.search(bench.options.only, work):
             with bench.store(learner):
                 more, less = (run(*words, bench.file(n)) for n in (10 * MANY_ROWS, MANY_ROWS))
             compare(f"{bench.name}, {work}", more, less)
@@ -368,11 +369,13 @@ def workflow(learner: str, *options: object, **shape: int) -> dict[str, Measured
         with_decisions(invented(**shape, seed=1)).to_csv("new.csv", index=False)
         given = ["--data", "old.csv", *ROLES, "--limit", "demographic_parity_difference<=0.3"]
         search = ["--learners", learner, "--methods", "plugin", "--trials", 1, "--jobs", 1]
+        predict = ("predict", "timed/1", "new.csv", "--out", "out.csv", ANY_VERDICT)
         within = options if "--within" in options else ()
         return {
             "validate": run("validate", *given, *options),
             "tune": run("tune", *given, *options, *search, "--name", "timed"),
-            "predict": run("predict", "timed/1", "new.csv", "--out", "out.csv", ANY_VERDICT),
+            "predict": run(*predict),
+            "predict --reasons": run(*predict, "--reasons"),
             "check": run("check", "timed/1", "new.csv"),
             "audit": run("audit", "new.csv", *DECIDED, *within),
         }
@@ -391,7 +394,7 @@ def shapes(options: argparse.Namespace) -> None:
             "20 strata against none": (partial(within, strata=20), each),
             "5 tiers against 1": (partial(approve, "0.1,0.2,0.3,0.4,0.5"), partial(approve, 0.5)),
         }.items():
-            for name in more() if options.only in work else ():
+            for name in more() if re.search(options.only, work) else ():
                 compare(f"{learner}, {name}, {work}", more()[name], less()[name])
 
 
@@ -429,7 +432,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--store", type=path, metavar="FOLDER")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--learners", nargs="+", choices=LEARNERS, default=LEARNERS)
-    parser.add_argument("--only", default="", metavar="TEXT", help="the lines that have this text")
+    parser.add_argument("--only", default="", metavar="REGEX", help="the work that matches it")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_intermixed_args(arguments)
     if not set(options.parts) <= set(PARTS):
