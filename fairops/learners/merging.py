@@ -19,6 +19,7 @@ from .binning import regrouped
 from .forest import Forest
 
 _CUT_OFF = 600  # points
+_MOST_PRINTED = 10  # bins of one column, beside those for missing values and special codes
 _OFFSETS = np.arange(20)[:, None] / 20
 
 
@@ -70,8 +71,8 @@ def in_points(
 ) -> tuple[Points, tuple[float, ...]] | None:
     """A rule made of cards as one table of whole points, with its `Model.tiers`; else None.
 
-    With `inputs`, the rounding is chosen for those rows: each stratum has as nearly as can be the
-    same number favoured as before, and so has each tier.
+    With `inputs`, the table is made for those rows: a column keeps only a few bins, and each
+    stratum and tier has as nearly as can be the same number favoured as before.
     """
     if isinstance(rule, Points):
         return rule, tuple(tiers)
@@ -85,6 +86,10 @@ def in_points(
     sizes = np.ones(bins.size)
     if inputs is not None:
         sizes += np.bincount(bins.of(inputs.matrix).ravel(), minlength=bins.size)
+        for column, span in zip(bins.columns, bins.spans, strict=True):
+            if not (strata and strata.position in column.positions):
+                own = slice(span.start, span.start + (column.ranges or column.size))
+                exact[:, own] = _levelled(exact[:, own], sizes[own], bool(column.ranges))
     points = np.zeros(exact.shape, np.int64)
     for stratum, span in product(range(len(base)), bins.spans):
         points[stratum, span], rest = _whole(exact[stratum, span], sizes[span])
@@ -134,6 +139,26 @@ def _summed(rule: Rule) -> _Sums | None:
     return _Sums(
         bins, np.broadcast_to(values, (len(base), bins.size)).copy(), base, all_strata.pop()
     )
+
+
+def _levelled(exact: Floats, sizes: Floats, in_order: bool) -> Floats:
+    """A column's points by stratum and bin, with the likest bins pooled until few are left.
+
+    Fairness divides the label's bins again, too finely to read. This is Ward's clustering, which
+    keeps a direction since it pools only neighbours `in_order`.
+    """
+    pools, exact = [[each] for each in range(len(sizes))], exact.copy()
+    while len(pools) > _MOST_PRINTED:
+        means, mass = exact[:, [own[0] for own in pools]], np.array([sizes[p].sum() for p in pools])
+        costs = ((means[:, :, None] - means[:, None]) ** 2).sum(axis=0) / np.add.outer(
+            1 / mass, 1 / mass
+        )
+        first, second = np.triu_indices(len(pools), 1)
+        best = np.where(in_order & (second > first + 1), np.inf, costs[first, second]).argmin()
+        pool = pools[first[best]]
+        pool += pools.pop(second[best])
+        exact[:, pool] = np.average(exact[:, pool], axis=1, weights=sizes[pool])[:, None]
+    return exact
 
 
 def _whole(exact: Floats, sizes: Floats) -> tuple[Ints, float]:

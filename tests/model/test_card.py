@@ -13,6 +13,7 @@ from fairops.learners.merging import in_points, merged
 from fairops.learners.scorecard import bins_like, choose_bins
 from fairops.learners.table import fit_learner
 from fairops.model import file
+from fairops.model.card import Binning, Bins, Card
 from fairops.model.encoder import Encoder
 from fairops.model.points_table import points_table
 from fairops.model.rules import Blend, Inputs, Threshold
@@ -153,3 +154,15 @@ def test_a_card_comes_back_whole_from_its_file():
     opened = file.loads(file.dumps(model))
     np.testing.assert_equal(opened.decisions(frame)._asdict(), model.decisions(frame)._asdict())
     assert opened.comparison.topics == model.comparison.topics
+
+
+def test_a_column_of_many_bins_is_pooled_into_ten_in_their_order():
+    rng = np.random.default_rng(0)
+    matrix = np.column_stack([rng.uniform(0, 30, 5000), rng.integers(30, size=5000)])
+    ranges = Binning(0, tuple(map(float, range(1, 30))))
+    bins = Bins((ranges, Binning(category=1, by_code=tuple(range(30)))))
+    rule = Threshold(Card(bins, np.append(np.arange(30), rng.permutation(30)) / 10, -2.9))
+    table, _ = in_points(rule, (), inputs := Inputs(matrix))
+    assert [column.size for column in table.bins.columns] == [10, 10]
+    assert (np.diff(table.points[0, :10]) > 0).all()
+    assert np.abs(table.margin(inputs) - rule.margin(inputs)).mean() < 0.12
