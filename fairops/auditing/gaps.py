@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import product
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -76,15 +77,11 @@ def gaps(metric: str, counts: Counts) -> list[Gap]:
                 Gap(name, tier, rate, grouping, *found(counts.part(stratum, cut), rate, grouping))
                 for rate, grouping in product(METRICS[metric].rates, groupings)
             ),
-            key=_width,
+            key=attrgetter("width"),
         )
         for stratum, cut, name, tier in places(counts)
     ]
 
 
 def widest(metric: str, counts: Counts) -> Gap:
-    return max(gaps(metric, counts), key=_width)
-
-
-def _width(gap: Gap) -> float:
-    return gap.width
+    return max(gaps(metric, counts), key=attrgetter("width"))

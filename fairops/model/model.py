@@ -114,13 +114,10 @@ class Model:
     def _margin(self, inputs: Inputs) -> Matrix:
         return self.rule.margin(inputs) if len(inputs.matrix) else np.empty(0)
 
-    def decide(self, scores: Matrix) -> list[Label]:
-        labels = (self.schema.unfavourable, self.schema.favourable)
-        return [labels[favoured] for favoured in (scores >= 0.5).tolist()]
-
     def answer(self, inputs: Inputs) -> Decisions:
-        scores = self.score(inputs)
-        answers = Decisions(self.decide(scores), scores, self.probability(inputs))
+        scores, labels = self.score(inputs), (self.schema.unfavourable, self.schema.favourable)
+        decisions = [labels[favoured] for favoured in (scores >= 0.5).tolist()]
+        answers = Decisions(decisions, scores, self.probability(inputs))
         if self.tiers:
             tiers = [None, *range(len(self.tiers) + 1, 0, -1)]
             answers.tier = [tiers[level] for level in self.passes(inputs).sum(axis=0).tolist()]
