@@ -4,28 +4,22 @@
     python benchmarks/scorecard.py --table adult.csv income --table bank.csv y [--ebm]
 
 Each learner has its defaults, trains on at most 20,000 rows, and is judged on the others. The
-times are CPU seconds from a frame to a model.
-
-With `--sensitive COL --checkout FOLDER`, the first table is also tuned twice: to a card by this
-code, and to cross-fitted trees by the code in FOLDER. Each then decides 100,000 rows.
+times are CPU seconds on one thread, from a frame to a model.
 """
 
 from __future__ import annotations
 
 import argparse
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from harness import CODES, measure_tune, new_store
+from harness import CODES
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
 from fairops.learners.base import Task
 from fairops.learners.features import Features
@@ -37,12 +31,6 @@ from fairops.model.rules import Inputs, Threshold
 
 MOST_ROWS = 20_000
 Scores = Callable[[pd.DataFrame], Any]
-
-DECIDE = """
-import time, timeit, pandas, fairops
-model, rows = fairops.load("timed/1", allow_uncertified=True), pandas.read_parquet("batch.parquet")
-print(min(timeit.repeat(lambda: model.decisions(rows), timer=time.process_time, number=1)))
-"""
 
 
 def ours(rows: pd.DataFrame, labels: Any) -> Scores:
@@ -92,41 +80,23 @@ def compare(path: Path, target: str, learners: list[Callable[..., Scores]]) -> s
     for learner in learners:
         learner(table[:300], labels[:300])  # so that no import is timed
         started = time.process_time()
-        scores = learner(table[:size], labels[:size])
+        with threadpool_limits(1):
+            scores = learner(table[:size], labels[:size])
         seconds = time.process_time() - started
         cells.append(f"{roc_auc_score(labels[size:], scores(table[size:])):.4f}, {seconds:.2f} s")
     return f"| {path.stem} | {size:,} | {' | '.join(cells)} |"
-
-
-def batch_seconds(table: pd.DataFrame, options: list[Any], checkout: Path | None) -> float:
-    with new_store():
-        table[:10_000].to_parquet("rows.parquet", index=False)
-        table.iloc[np.arange(100_000) % len(table)].to_parquet("batch.parquet", index=False)
-        fixed = "--data rows.parquet --name timed --evidence cross-fitted --trials 1 --jobs 1"
-        measure_tune(*fixed.split(), "--methods", "plugin", *options, checkout=checkout)
-        environment = os.environ | ({"PYTHONPATH": str(checkout)} if checkout else {})
-        return float(subprocess.check_output([sys.executable, "-c", DECIDE], env=environment))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--table", nargs=2, action="append", required=True, metavar=("FILE", "Y"))
     parser.add_argument("--ebm", action="store_true")
-    parser.add_argument("--sensitive")
-    parser.add_argument("--checkout", type=lambda name: Path(name).resolve())
     given = parser.parse_args()
     learners = [ours, optbinning, *[ebm] * given.ebm]
     print(f"| Table | Rows | {' | '.join(f'{each.__name__}: AUC, time' for each in learners)} |")
     print("|---" * (2 + len(learners)) + "|")
     for path, target in given.table:
         print(compare(Path(path), target, learners), flush=True)
-    if given.checkout:
-        table, target = read(Path(given.table[0][0])), given.table[0][1]
-        options = ["--target", target, "--favourable", table[target].value_counts().idxmin()]
-        options += ["--sensitive", given.sensitive, "--learners"]
-        card = batch_seconds(table, [*options, "scorecard"], None)
-        trees = batch_seconds(table, [*options, "lightgbm"], given.checkout)
-        print(f"100,000 rows: card {card:.3f} s, trees {trees:.3f} s, {trees / card:.1f} times")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..config.settings import Settings
 from ..evidence.outlook import Outlook, contradiction
@@ -42,7 +43,8 @@ def run_gates(dataset: Dataset, settings: Settings) -> GateReport:
     # Until the groups are mended, the measures that are taken by group mean nothing.
     suites = {rule.suite for rule in (*rules, *_FLOORS)}
     suites -= set() if is_comparable else {"groups", "strata", "features"}
-    tables = {name: make(dataset, settings) for name, make in SUMMARIES.items() if name in suites}
+    with threadpool_limits(1):  # on matrices so small, more threads only spin
+        tables = {n: make(dataset, settings) for n, make in SUMMARIES.items() if n in suites}
     typed = [for_rows(rule, tables[ROWS], settings) for rule in rules if rule.suite == ROWS]
     checks = [(rule, tables.get(rule.suite)) for rule in (*rules, *_FLOORS) if rule.suite != ROWS]
     results = evaluate([*checks, *typed])

@@ -19,6 +19,7 @@ from ..population.prepare import prepare
 from ..report.front import front_picture, front_table
 from ..report.links import for_mlflow
 from ..report.run import render_no_model, render_run, render_stopped
+from ..search.schedule import started_early
 from ..selection.conclusion import conclude
 from ..selection.directions import declared_directions
 from ..selection.plan import Plan
@@ -62,7 +63,7 @@ def tune(
     gates = run_gates(dataset, settings)
     watcher.checked(dataset, gates)
 
-    with tune_run(settings, dataset) as (run, resumed):
+    with started_early(settings) as spares, tune_run(settings, dataset) as (run, resumed):
         if settings.resume:
             watcher.note(
                 f"Resuming run {run.id}." if resumed else "No run to resume: starting one."
@@ -74,7 +75,7 @@ def tune(
         gates.require_passed()
 
         problem = Problem.of(dataset, settings, plan, former.model if former else None)
-        development = Development(problem, plan, settings)
+        development = Development(problem, plan, settings, spares)
         try:
             shortlist = development.run(run, deadline, watcher.advanced)
         except NoModelError as error:
