@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from ..fairness.rates import Floats, divide
 from ..model.encoder import MIN_ROWS
-from .profile import FEWEST_ROWS, Observed, Part, Profile, measure
+from .profile import FEWEST_ROWS, GroupProfile, Observed, Profile, measure
 
 FALSE_ALARMS = 0.01  # the chance that like rows have any column named
 LEAST_SHIFT = 0.05  # on very many rows, a share that moves less is real but of no account
@@ -73,7 +73,7 @@ def find_drift(profile: Profile, people: Observed) -> list[Drift]:
     return sorted(found, key=lambda drift: -found[drift])
 
 
-def _shifts(profile: Profile, part: Part, people: Observed) -> _Shifts:
+def _shifts(profile: Profile, part: GroupProfile, people: Observed) -> _Shifts:
     now, rows = measure(profile.shares, people, part.grouping, part.group)
     rows, earlier = (np.where(n < FEWEST_ROWS, np.nan, n) for n in (rows, np.array(part.rows)))
     then = np.clip(

@@ -13,7 +13,7 @@ from ..fairness.limits import METRICS, Limit
 from ..fairness.rates import Rate, divide
 
 
-class Side(NamedTuple):
+class Extreme(NamedTuple):
     group: int
     value: float  # of the rate
     rows: int  # that the rate is among
@@ -32,7 +32,7 @@ class Gap(NamedTuple):
     tier: int | None
     rate: Rate
     grouping: int | None
-    sides: tuple[Side, ...]
+    sides: tuple[Extreme, ...]
     width: float
 
     @property
@@ -54,7 +54,7 @@ def gaps(metric: str, counts: Counts) -> list[Gap]:
     limit = Limit(metric, 0)
     groupings = [None] if limit.form in ("floor", "ceiling") else range(len(counts.sizes))
 
-    def found(part: Counts, rate: Rate, grouping: int | None) -> tuple[tuple[Side, ...], float]:
+    def found(part: Counts, rate: Rate, grouping: int | None) -> tuple[tuple[Extreme, ...], float]:
         lines = part.lines(grouping)
         values = rate.of(part.cells[0, 0, lines])
         rows = rate.tally(part.unweighted.cells[0, 0, lines])[1]
@@ -68,7 +68,7 @@ def gaps(metric: str, counts: Counts) -> list[Gap]:
             chosen = list(dict.fromkeys([low, high]))
             lowest, highest = values[[low, high]]
             value = divide(lowest, highest) if limit.is_ratio else highest - lowest
-        sides = tuple(Side(at, float(values[at]), int(rows[at])) for at in chosen)
+        sides = tuple(Extreme(at, float(values[at]), int(rows[at])) for at in chosen)
         return sides, float(np.nan_to_num(limit.gap(value), nan=np.inf, posinf=np.inf))
 
     return [

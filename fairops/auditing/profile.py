@@ -63,7 +63,7 @@ class Share:
         return passes, ~np.isnan(values)
 
 
-class Part(NamedTuple):
+class GroupProfile(NamedTuple):
     """For one group, or for everyone: each share's range, and the effective rows behind it."""
 
     grouping: int | None
@@ -76,7 +76,7 @@ class Part(NamedTuple):
 @dataclass(frozen=True)
 class Profile:
     shares: tuple[Share, ...]
-    parts: tuple[Part, ...]  # everyone first
+    parts: tuple[GroupProfile, ...]  # everyone first
     people: str | None = None  # the fingerprint of all whom the model was tuned on
 
     def dumps(self) -> bytes:
@@ -88,7 +88,9 @@ class Profile:
     def loads(cls, content: bytes) -> Profile:
         stored = json.loads(content)
         shares = tuple(Share(**each) for each in stored["shares"])
-        return cls(shares, tuple(Part(**each) for each in stored["parts"]), stored["people"])
+        return cls(
+            shares, tuple(GroupProfile(**each) for each in stored["parts"]), stored["people"]
+        )
 
 
 def profile_of(dataset: Dataset, encoder: Encoder) -> bytes:
@@ -131,7 +133,9 @@ def make_profile(
         low = np.nan_to_num(np.floor(values / step) * step)
         high = np.fmin(low + step, 1)
         if rows.any() or key[0] is None:
-            parts.append(Part(*key, low.round(4).tolist(), high.round(4).tolist(), rows.tolist()))
+            parts.append(
+                GroupProfile(*key, low.round(4).tolist(), high.round(4).tolist(), rows.tolist())
+            )
     return Profile(tuple(shares), tuple(parts), fingerprint)
 
 
@@ -149,7 +153,7 @@ def rough_profile(encoder: Encoder, rows: int) -> Profile:
             elif share.mark != RARE and len(feature.categories) < _MOST_CATEGORIES:
                 found[share] = typical.get(share.mark, 0), typical.get(share.mark, 1)
     low, high = np.reshape(list(found.values()), (-1, 2)).clip(0, 1).T.tolist()
-    return Profile(tuple(found), (Part(None, None, low, high, [rows] * len(found)),))
+    return Profile(tuple(found), (GroupProfile(None, None, low, high, [rows] * len(found)),))
 
 
 def measure(

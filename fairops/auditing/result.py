@@ -17,7 +17,7 @@ from ..fairness.limits import Limit
 from ..fairness.rates import SELECTION
 from .figures import FOUR_FIFTHS, Breakdown, every_metric
 from .request import Request
-from .scores import Sweep
+from .scores import CutOffs
 from .tally import Decided, Partition
 
 
@@ -36,7 +36,7 @@ class Audit:
     request: Request
     rows: Decided
     breakdowns: tuple[Breakdown, ...]
-    sweep: Sweep | None  # of a score
+    sweep: CutOffs | None  # of a score
     notes: tuple[str, ...]  # sentences on how the table was read
 
     @cached_property

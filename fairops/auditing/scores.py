@@ -54,7 +54,7 @@ class Cut:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sweep:
+class CutOffs:
     """The decisions at each cut-off, from the strictest. A score at a cut-off is favourable."""
 
     cut: Cut
@@ -78,7 +78,7 @@ class Sweep:
         return [defined(ratio) for ratio in self.impact_ratios[grouping][group]]
 
 
-def sweep(scores: Floats, mass: Tally, cut: Cut, breakdowns: tuple[Breakdown, ...]) -> Sweep:
+def sweep(scores: Floats, mass: Tally, cut: Cut, breakdowns: tuple[Breakdown, ...]) -> CutOffs:
     values, favoured = _best_first(scores, mass, cut.lower_is_better)
     audited = (cut.decide(values) == 1).sum(axis=1) - 1
     last = int(audited[-1])
@@ -90,7 +90,7 @@ def sweep(scores: Floats, mass: Tally, cut: Cut, breakdowns: tuple[Breakdown, ..
     # The strictest cut-off that favours each row; one past the last if none does.
     steps = np.searchsorted(sign * values[picked], sign * scores)
     scored = np.where(np.isnan(scores), 0, mass)
-    return Sweep(
+    return CutOffs(
         cut=cut,
         extent=(float(values.min()), float(values.max())),
         cutoffs=values[picked],

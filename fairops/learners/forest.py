@@ -21,12 +21,12 @@ Tree = dict[str, str]  # its lines, by key
 
 
 @dataclass(frozen=True)
-class Forest:
+class TreeTexts:
     header: str
     trees: Sequence[Tree]
 
     @classmethod
-    def parse(cls, text: str) -> Forest:
+    def parse(cls, text: str) -> TreeTexts:
         header, *blocks = re.split(r"(?m)^Tree=\d+\n", text.partition(_END)[0])
         header = re.sub(r"(?m)^(tree_sizes|monotone_constraints)=.*\n", "", header)
         # LightGBM records each feature's extremes, which are two people's values.
@@ -42,13 +42,13 @@ class Forest:
     def leaf_rows(self) -> list[Ints]:
         return [np.array(tree["leaf_count"].split(), dtype=np.intp) for tree in self.trees]
 
-    def pruned(self, small: Sequence[Bools]) -> Forest:
+    def pruned(self, small: Sequence[Bools]) -> TreeTexts:
         """Without the `small` leaves of each tree. LightGBM's own floor is only approximate."""
         pairs = zip(self.trees, small, strict=True)
-        return Forest(self.header, [_pruned(t, own) if own.any() else t for t, own in pairs])
+        return TreeTexts(self.header, [_pruned(t, own) if own.any() else t for t, own in pairs])
 
     @classmethod
-    def weighted_sum(cls, forests: Sequence[Forest], weights: Sequence[float]) -> Forest:
+    def weighted_sum(cls, forests: Sequence[TreeTexts], weights: Sequence[float]) -> TreeTexts:
         """One forest that gives that sum of their raw scores. Each must have one output."""
         trees = [
             tree | {"leaf_value": _scaled(tree["leaf_value"], weight)}

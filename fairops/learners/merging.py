@@ -16,7 +16,7 @@ from ..model.design import Design
 from ..model.rules import Blend, Inputs, Points, Rule, Strata, Stratified, Threshold
 from ..model.scorers import Network, Scorer, Trees
 from .binning import regrouped
-from .forest import Forest
+from .forest import TreeTexts
 
 _CUT_OFF = 600  # points
 _MOST_PRINTED = 10  # bins of one column, beside those for missing values and special codes
@@ -58,7 +58,7 @@ def merged(rule: Rule) -> Rule:
     start = _linear_sum(linear) if linear else None
     total: Scorer | None = start
     if texts:
-        forest = Forest.weighted_sum(list(map(Forest.parse, texts)), list(texts.values()))
+        forest = TreeTexts.weighted_sum(list(map(TreeTexts.parse, texts)), list(texts.values()))
         total = Trees(forest.text(), start)
     if total is not None and not others:
         return Threshold(total, threshold)

@@ -12,7 +12,7 @@ from ..model.encoder import MANY_CATEGORIES, MIN_ROWS
 from ..model.scorers import Network, Trees
 from .base import Learner, Task
 from .features import Features
-from .forest import Forest
+from .forest import TreeTexts
 from .logistic import Logistic, least_squares
 from .space import Params, Space
 
@@ -106,7 +106,7 @@ def boost(
         params=options,
     )
     booster = lightgbm.train(options, rows, params["lightgbm_trees"], keep_training_booster=True)
-    forest = Forest.parse(booster.model_to_string())
+    forest = TreeTexts.parse(booster.model_to_string())
     sizes = forest.leaf_rows()
     if people is not None:
         sizes = _leaf_people(booster, features, people, sizes)

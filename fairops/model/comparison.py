@@ -49,7 +49,7 @@ class Topic:
 
 @stored_as("comparison", "profiles topics approved")
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class TypicalPeople:
     """All that a model stores for its reasons.
 
     Attributes:
@@ -166,7 +166,7 @@ def with_reasons(
     ]
     topics += _series(model, rows, {column for topic in topics for column in topic.columns})
     approved = round(float(np.mean(margins >= 0)), 2)
-    comparison = Comparison(profiles_of(model, rows, margins), tuple(topics), approved)
+    comparison = TypicalPeople(profiles_of(model, rows, margins), tuple(topics), approved)
     return replace(model, comparison=comparison)
 
 
@@ -185,7 +185,7 @@ def _series(model: Model, rows: Matrix, taken: set[str]) -> Iterator[Topic]:
 
 
 def profiles_of(model: Model, rows: Matrix | None = None, margins: Matrix | None = None) -> Matrix:
-    """As `Comparison.profiles`. Without rows, they start from what the encoder found typical."""
+    """As `TypicalPeople.profiles`. Without rows, they start from what the encoder found typical."""
     strata, factors = strata_of(model.rule), factors_of(model)
     width = len(model.encoder.features) + model.rule.reads_group * len(model.schema.groupings)
     by_code = strata.by_code if strata else (0,)

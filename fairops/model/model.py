@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .coerce import Values, distinct
-from .comparison import Comparison
+from .comparison import TypicalPeople
 from .encoder import Encoder, Matrix
 from .parts import stored_as
 from .rules import Inputs, Points, Rule
@@ -67,7 +67,7 @@ class Model:
     calibrated: Rule | None = None  # its margin is the log-odds of the favourable label
     directions: tuple[tuple[str, Direction], ...] = ()
     tiers: tuple[float, ...] = ()
-    comparison: Comparison | None = None
+    comparison: TypicalPeople | None = None
 
     def __repr__(self) -> str:
         return f"Model({self.method}, target={self.schema.target!r}, {len(self.columns)} columns)"

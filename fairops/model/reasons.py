@@ -110,7 +110,7 @@ def _plan(model: Model) -> tuple[list[Factor], dict[Topic, list[int]]]:
 
 @lru_cache(maxsize=1)
 def profiles(model: Model) -> Matrix:
-    """As `Comparison.profiles`, also for a model that stores none."""
+    """As `TypicalPeople.profiles`, also for a model that stores none."""
     return model.comparison.profiles if model.comparison else profiles_of(model)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..auditing.figures import Breakdown, GroupFigures
-from ..auditing.scores import Sweep
+from ..auditing.scores import CutOffs
 from ..fairness.rates import Floats
 from .audit_wording import name, score
 from .axis import Axis
@@ -17,7 +17,7 @@ from .axis import Axis
 _MOST_RATIO = 2.0  # a group far above its reference runs along the top
 
 
-class Line(NamedTuple):
+class Curve(NamedTuple):
     name: str
     points: str
 
@@ -34,7 +34,7 @@ class CutoffPlot:
 
     y: Axis
     ticks: list[Tick]
-    lines: list[Line]  # the lowest in use first
+    lines: list[Curve]  # the lowest in use first
     in_use: float | None
     left_out: int  # small groups, whose lines would be mostly noise
 
@@ -45,7 +45,7 @@ def steady_groups(breakdown: Breakdown) -> list[GroupFigures]:
     return steady if len(steady) > 1 else list(breakdown.groups)
 
 
-def cutoff_plot(sweep: Sweep, grouping: int, breakdown: Breakdown) -> CutoffPlot:
+def cutoff_plot(sweep: CutOffs, grouping: int, breakdown: Breakdown) -> CutoffPlot:
     """Cut-offs are spaced by their rank, so that a few extreme scores cannot squash the rest."""
     groups, rising = steady_groups(breakdown), np.argsort(sweep.cutoffs)
     ratios = sweep.impact_ratios[grouping]
@@ -65,7 +65,7 @@ def cutoff_plot(sweep: Sweep, grouping: int, breakdown: Breakdown) -> CutoffPlot
             Tick(x(n), score(float(f"{sweep.cutoffs[at]:.6g}")), sweep.selection_rates[at])
             for n, at in ((n, rising[int(n)]) for n in labelled)
         ],
-        lines=[Line(name(breakdown, g), points(ratios[g.position])) for g in reversed(groups)],
+        lines=[Curve(name(breakdown, g), points(ratios[g.position])) for g in reversed(groups)],
         in_use=None if sweep.in_use is None else x(int(np.argmax(rising == sweep.in_use))),
         left_out=len(breakdown.groups) - len(groups),
     )

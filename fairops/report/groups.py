@@ -42,7 +42,7 @@ from .gauges import Gauge, gauges
 NOTABLE = 0.5  # points; a smaller change in a rate or a gap is called no change
 
 
-class Share(NamedTuple):
+class RateEstimate(NamedTuple):
     estimate: float
     lower: float
     upper: float
@@ -53,8 +53,8 @@ class Line(NamedTuple):
 
     group: str  # as a sentence names it
     people: int
-    model: Share
-    rival: Share
+    model: RateEstimate
+    rival: RateEstimate
     is_reference: bool
 
     @property
@@ -244,7 +244,7 @@ class Figures:
         stratum: int = 0,
         cut: int = -1,
     ) -> Panel:
-        def shares(counts: Counts, cut: int) -> tuple[list[Share], list[int]]:
+        def shares(counts: Counts, cut: int) -> tuple[list[RateEstimate], list[int]]:
             (shown, exact), own = self._view(counts, rate), counts.part(stratum, cut)
             shown = shown.part(stratum, cut)
             # What a row is worth under weights and units, too coarsely to count the rows again.
@@ -253,10 +253,10 @@ class Figures:
             sizes = np.nan_to_num(people * (worth if exact else worth.round(2)))
             hits = np.nan_to_num(rate.of(shown.tables[at])) * sizes
             found = clopper_pearson(hits, sizes, (1 - self.certificate.confidence) / 2)
-            return [Share(*each) for each in np.transpose(found).tolist()], people.tolist()
+            return [RateEstimate(*each) for each in np.transpose(found).tolist()], people.tolist()
 
         ours, people = shares(model, cut)
-        theirs = shares(rival, -1)[0] if rival else [Share(*[math.nan] * 3)] * len(names)
+        theirs = shares(rival, -1)[0] if rival else [RateEstimate(*[math.nan] * 3)] * len(names)
         reference = model.reference(at)
         lines = [
             Line(wording.group_name(grouping, name), people[n], ours[n], theirs[n], n == reference)

@@ -8,7 +8,7 @@ import pytest
 
 from fairops.learners.base import Task
 from fairops.learners.features import Features
-from fairops.learners.forest import Forest
+from fairops.learners.forest import TreeTexts
 from fairops.learners.merging import merged
 from fairops.learners.table import fit_learner
 from fairops.model.rules import Blend, Inputs, Threshold
@@ -30,7 +30,7 @@ def leaves(text):
 def test_no_leaf_holds_under_ten_people_and_the_direction_survives(people):
     trees = fit_learner(Task(replace(FEATURES, people=people), Y), BUSHY)
     who = np.arange(len(X)) if people is None else people
-    for tree, leaf in zip(Forest.parse(trees.text).trees, leaves(trees.text), strict=True):
+    for tree, leaf in zip(TreeTexts.parse(trees.text).trees, leaves(trees.text), strict=True):
         sizes = [len(set(who[leaf == number])) for number in range(int(tree["num_leaves"]))]
         assert min(sizes) >= 10
     assert (trees.raw(X + np.array([0.3, 0, 0])) >= trees.raw(X)).all()
@@ -38,7 +38,7 @@ def test_no_leaf_holds_under_ten_people_and_the_direction_survives(people):
 
 def test_pruning_moves_only_the_rows_of_the_leaves_that_go():
     booster = lightgbm.train({"num_leaves": 12, "verbose": -1}, lightgbm.Dataset(X, Y * 1.0), 1)
-    forest, leaf = Forest.parse(booster.model_to_string()), booster.predict(X, pred_leaf=True)
+    forest, leaf = TreeTexts.parse(booster.model_to_string()), booster.predict(X, pred_leaf=True)
     before = booster.predict(X)
     for gone in ([0], [3, 4, 11], list(range(1, 12))):
         text = forest.pruned([np.isin(range(12), gone)]).text()
