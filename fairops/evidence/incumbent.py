@@ -87,7 +87,10 @@ class IncumbentComparison:
                 "too few of those whom only one of them favours have an outcome."
             )
         if paired.fairer:
-            return f"This model is fairer than the incumbent, but was not shown to be {within}."
+            return (
+                f"This model is fairer than the incumbent, but was not shown to be {within}: "
+                f"its {paired.cost_in_words()}."
+            )
         fairer = [each.comparison for each in self.alternatives if each.comparison.fairer]
         sentence = "No model was shown to be fairer than the incumbent."
         if fairer:

@@ -93,9 +93,9 @@ def test_a_wider_tolerance_buys_a_fairer_model(evidence):
         selected(frame, tolerance=t, directions="given", **options) for t in (None, 0.05)
     )
     assert lax.incumbent.found and np.ptp(selection_rates(lax, people)) < 0.04
-    assert (
-        not strict.incumbent.found and "For the nearest fairer one" in strict.incumbent.conclusion
-    )
+    fairer = [each.comparison for each in strict.incumbent.alternatives if each.comparison.fairer]
+    nearest = min(fairer, key=lambda each: each.worst_cost)
+    assert not strict.incumbent.found and nearest.cost_in_words() in strict.incumbent.conclusion
     assert lax.incumbent.drivers[0][0] == "skill" and len(lax.incumbent.alternatives) >= 3
     assert favoured(lax, people).mean() == pytest.approx((people.old == "good").mean(), abs=0.02)
 
