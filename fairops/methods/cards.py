@@ -14,6 +14,7 @@ import numpy as np
 from ..fairness.counts import count
 from ..fairness.rates import NO_OUTCOME, Floats, divide
 from ..learners.binning import MOST_COLUMNS
+from ..learners.calibration import scaled_losses
 from ..learners.scorecard import choose_bins, regress
 from ..learners.table import fit_learner
 from ..model.card import Binning, Bins
@@ -23,35 +24,30 @@ from .families import Blends
 from .goal import CARD, Goal
 from .sample import Sample
 
-_DRIFT = 0.01  # of the log loss: what new bins must surely save for a renewal to give up the old
+_DRIFT = 0.01  # of the log loss: what a new card must surely save for the old bins to be given up
 
 
-def with_fair_bins(
-    samples: Sequence[Sample], held_out: Sequence[Sample], goal: Goal, kept: Bins | None
-) -> list[Sample]:
-    """All the rows, and then each fold's training rows, each with the bins that its cards share.
-
-    Args:
-        kept: The bins of the card that is being renewed. They stay unless the people have changed.
-    """
+def with_fair_bins(samples: Sequence[Sample], goal: Goal) -> list[Sample]:
+    """All the rows, and then each fold's training rows, each with the bins that its cards share."""
     below = _tilt(samples[0], goal)
-    fresh = [_with_bins(sample, _fair_bins(sample, goal, below)) for sample in samples]
-    if kept is None:
-        return fresh
-    same = [_with_bins(sample, kept) for sample in samples]
-    old, new = (_losses(own[1:], held_out, goal) for own in (same, fresh))
-    saved = np.mean(old - new) - np.std(old - new) / len(old) ** 0.5
-    return fresh if saved > _DRIFT * old.mean() else same
+    return [with_bins(sample, _fair_bins(sample, goal, below)) for sample in samples]
 
 
-def _losses(training: Sequence[Sample], held_out: Sequence[Sample], goal: Goal) -> Floats:
-    """Each labelled row's log loss under a card that was not trained on it."""
-    losses = []
-    for train, rows in zip(training, (own.labelled() for own in held_out), strict=True):
-        card = fit_learner(goal.task(train), goal.default_learner(CARD))
-        wrong = (1 - 2 * rows.labels) * card.raw(rows.features.matrix)[:, 0]
-        losses.append(rows.row_weights * np.logaddexp(0, wrong))
-    return np.concatenate(losses)
+def has_drifted(
+    former: Floats, training: Sequence[Sample], held_out: Sequence[Sample], goal: Goal
+) -> bool:
+    """Whether new cards clearly beat the `former` log-odds of the folds' rows, one after another.
+
+    Those are scaled afresh, since a label that has only become rarer calls for no new bins.
+    """
+    known = np.concatenate([rows.is_labelled for rows in held_out])
+    labels = np.concatenate([rows.labels for rows in held_out])[known]
+    weights = np.concatenate([rows.row_weights for rows in held_out])[known]
+    cards = (fit_learner(goal.task(rows), goal.default_learner(CARD)) for rows in training)
+    sides = zip(cards, held_out, strict=True)
+    fresh = np.concatenate([card.raw(rows.features.matrix)[:, 0] for card, rows in sides])
+    old, new = (scaled_losses(margins[known], labels, weights) for margins in (former, fresh))
+    return bool(np.mean(old - new) - np.std(old - new) / len(old) ** 0.5 > _DRIFT * old.mean())
 
 
 def _tilt(sample: Sample, goal: Goal) -> Floats:
@@ -110,8 +106,8 @@ def _refined(one: Binning, other: Binning) -> Binning:
     )
 
 
-def _with_bins(sample: Sample, bins: Bins) -> Sample:
-    everyone = sample.everyone and _with_bins(sample.everyone, bins)
+def with_bins(sample: Sample, bins: Bins) -> Sample:
+    everyone = sample.everyone and with_bins(sample.everyone, bins)
     return replace(sample, features=replace(sample.features, bins=bins), everyone=everyone)
 
 

@@ -13,7 +13,7 @@ from ..errors import NoModelError
 from ..evidence.cross_fitted import CrossFitted
 from ..fairness.counts import Counts
 from ..fairness.rates import Floats
-from ..learners.calibration import platt
+from ..learners.calibration import scaled_losses
 from ..learners.merging import mean_of
 from ..methods.adjusted import WEIGHTS, setting_of
 from ..methods.adjustment import HeldOutScores
@@ -69,8 +69,7 @@ class Ensemble:
 
         def loss(members: tuple[int, ...]) -> float:
             mean = np.mean([margins[member] for member in members], axis=0)
-            slope, intercept = platt(mean, labels, weights)
-            return float(weights @ np.logaddexp(0, (1 - 2 * labels) * (slope * mean + intercept)))
+            return float(scaled_losses(mean, labels, weights).sum())
 
         sizes = range(1, len(fits) + 1)
         best = min(
@@ -186,13 +185,12 @@ def cross_fitted_shortlist(
 
 
 def _best_point(points: Sequence[Candidate], goal: Goal) -> Candidate:
-    """The fairest that is as good as the last; in a renewal, the steadiest that may be as good."""
+    """The fairest that is as good as the last. In a renewal, changed decisions count too."""
     last = points[-1]
     if goal.objective.constant_is_no_rival and not goal.renews:
         return last  # a fairer one may approve many more people, whose outcomes no row shows
     alike = (c for c in points if (c.method, c.is_card) == (last.method, last.is_card))
-    good = (c for c in alike if c.loss <= last.loss + goal.renews * last.resolution)
-    return min(good, key=lambda c: c.changed)
+    return next(c for c in alike if c.merit <= last.merit)
 
 
 def _ensembles(

@@ -16,7 +16,7 @@ from ..fairness.rates import Floats
 from ..learners.features import Features
 from ..learners.scorecard import bins_like
 from ..learners.table import fit_learner
-from ..methods.cards import with_fair_bins
+from ..methods.cards import has_drifted, with_bins, with_fair_bins
 from ..methods.goal import SHORT_SWEEP, Goal
 from ..methods.sample import Sample
 from ..model.encoder import Encoder
@@ -58,7 +58,9 @@ class Problem:
         encoder = Encoder.fit(schema.features, rows.typed, rows.people)
         features = Features(encoder.encode(rows.typed), encoder.levels, people=rows.people)
         features = replace(features, given_design=features.design, encoder=encoder)
-        everyone = Sample(features, rows.outcomes, rows.groups, _margins(former, dataset))
+        everyone = Sample(
+            features, rows.outcomes, rows.groups, _margins(former, dataset) if former else None
+        )
         with threadpool_limits(1):
             directions = find_directions(
                 settings, schema, encoder, everyone.labelled(), dataset.folds[rows.is_labelled]
@@ -70,8 +72,14 @@ class Problem:
             training = [everyone.take(dataset.folds != k).labelled() for k in range(settings.folds)]
             held_out = [everyone.take(dataset.folds == k) for k in range(settings.folds)]
             if plan.tries_cards:
-                kept = bins_like(former, encoder) if former and former.card else None
-                sample, *training = with_fair_bins([sample, *training], held_out, goal, kept)
+                same = [sample, *training]
+                sample, *training = with_fair_bins(same, goal)
+                if former and former.card:
+                    odds = _margins(former, dataset, former.calibrated)
+                    by_fold = odds[np.argsort(dataset.folds, kind="stable")]
+                    if not has_drifted(by_fold, training, held_out, goal):
+                        kept = bins_like(former, encoder)
+                        sample, *training = (with_bins(rows, kept) for rows in same)
         return cls(
             schema,
             goal,
@@ -94,11 +102,10 @@ class Problem:
         return Model(method, self.schema, self.encoder, rule, calibrated, self.directions, tiers)
 
 
-def _margins(model: Model | None, dataset: Dataset) -> Floats | None:
-    if model is None:
-        return None
+def _margins(model: Model, dataset: Dataset, rule: Rule | None = None) -> Floats:
+    """Those of the development rows, under the model's decisions or another of its rules."""
     rows = dataset.table.iloc[dataset.development.positions]
-    return model.rule.margin(model.inputs(rows))
+    return (rule or model.rule).margin(model.inputs(rows))
 
 
 def _strata(schema: Schema, encoder: Encoder) -> Strata | None:

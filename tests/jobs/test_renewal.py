@@ -80,3 +80,13 @@ def test_a_card_follows_a_shift_to_another_column_and_a_bad_table_writes_nothing
     renewed = fairops.tune(frame, renew="loans/1", jobs=1)
     fresh = fairops.tune(frame, name="fresh", learners="scorecard", directions="given", **OPTIONS)
     assert accuracy(renewed.model, new) > accuracy(fresh.model, new) - 0.005
+
+
+def test_a_card_keeps_its_bins_while_it_still_ranks_people_as_well_as_a_new_one(store):
+    old = fairops.tune(loans(2500), name="loans", learners="scorecard", **OPTIONS).model
+    frame, rng = loans(4000, 1), np.random.default_rng(0)
+    by_lot = rng.random(len(frame)) < 0.5
+    fewer_good = frame[by_lot | (frame["repaid"] == "bad")]
+    blurred = frame.assign(debts=frame["debts"].where(by_lot, rng.permutation(frame["debts"])))
+    assert cuts(fairops.tune(fewer_good, renew="loans/1", jobs=1).model) <= cuts(old)
+    assert not cuts(fairops.tune(blurred, renew="loans/1", jobs=1).model) <= cuts(old)
