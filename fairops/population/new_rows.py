@@ -102,21 +102,23 @@ def read_new_rows(model: Model, settings: Settings, request: CheckRequest) -> Ne
             f"The model was tuned on rows that repeat people by {person!r}, and these rows lack "
             "that column. Add it, or name the one that tells people apart with --person."
         )
+    if weight and weight not in table:
+        raise InputError(
+            f"The model was tuned with the sampling weights {weight!r}, and these rows lack that "
+            "column. Name theirs with --weight, or if these are everyone who was decided, add "
+            f"{weight!r} with 1 in every row."
+        )
     _require_rows(len(table))
     notes = [
         f"The filter on {c!r} was not applied: it is absent." for c in filtered if c not in table
     ]
     if weight:
-        notes.append(
-            f"Rates are weighted by {weight!r}."
-            if weight in table
-            else f"The model was tuned with weights, {weight!r}. These rows count equally."
-        )
+        notes.append(f"Rates are weighted by {weight!r}.")
     own: dict[str, Any] = {
         key: {column: match for column, match in getattr(settings, key).items() if column in table}
         for key in ("keep_rows", "drop_rows")
     }
-    own |= {"person": person, "weight": weight if weight in table else None}
+    own |= {"person": person, "weight": weight}
     own |= {"unlabelled": request.unlabelled or settings.unlabelled}
     notation = request.decimal or settings.decimal, request.date_order or settings.date_order
     population = read_population(

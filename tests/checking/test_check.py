@@ -254,6 +254,21 @@ def test_weights_give_the_rates_of_the_population(registry):
     assert weighted["drift"] == []
 
 
+def test_a_model_that_was_tuned_with_weights_is_not_checked_without_them(store):
+    roles = {"target": "repaid", "favourable": "good", "sensitive": "sex", "weight": "w"}
+    search = {"methods": "plugin", "learners": "logistic", "trials": 1, "folds": 3, "jobs": 1}
+    frame, new = loans(2000), loans(2000, 10)
+    limit = "demographic_parity_difference<=0.2"
+    fairops.tune(frame.assign(w=1 + frame.index % 2), name="survey", limit=limit, **roles, **search)
+    with pytest.raises(InputError, match="sampling weights 'w', and these rows lack"):
+        fairops.check("survey/1", new)
+    assert version("survey/1").checks == ()
+    found = fairops.check("survey/1", new.assign(w=1)).to_json()
+    approved = pd.Series(version("survey/1").load().predict(new)[0]) == "good"
+    gap = approved.groupby(new["sex"]).mean().diff().abs().max()
+    assert found["limits"][0]["estimate"] == pytest.approx(gap, abs=1e-3)
+
+
 def test_bad_input_is_named_and_spends_nothing(registry):
     new, old = loans(3000, 10), loans(6000)
     cases = [
