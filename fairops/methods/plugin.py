@@ -40,14 +40,18 @@ class Plugin(Method[Blends | Prices]):
         params = suggest_learner(space, _learners(goal))
         if goal.renews:
             params = {**params, LEAN: space.suggest_categorical(LEAN, list(LEANS))}
+        if params["learner"] == CARD:  # it has one form
+            return params
         return {**params, "plugin_group": space.suggest_categorical("plugin_group", _forms(goal))}
 
     def starts(self, goal: Goal) -> list[Params]:
         first, *others = _learners(goal)
         best, *forms = _forms(goal)
-        pairs = [(first, best), *((name, best) for name in others), *((first, f) for f in forms)]
+        pairs = [(name, best) for name in (first, *others)]
+        pairs += [(first, form) for form in forms if first != CARD]
         found: list[Params] = [
-            {**goal.default_learner(name), "plugin_group": form} for name, form in pairs
+            {**goal.default_learner(name), **({} if name == CARD else {"plugin_group": form})}
+            for name, form in pairs
         ]
         return [{**found[0], LEAN: lean} for lean in LEANS] if goal.renews else found
 
