@@ -216,14 +216,16 @@ def _agreement(values: Ints, classes: Ints) -> _Agreement:
     values, classes = values[known].astype(np.intp), classes[known]
     common = np.argsort(np.argsort(-np.bincount(classes), kind="stable"))
     width = min(max(len(common), 1), _MOST_CLASSES)
-    cells = values * width + np.minimum(common[classes], width - 1)
-    table = np.bincount(cells, minlength=(values.max(initial=0) + 1) * width).reshape(-1, width)
-    table = table[table.any(axis=1)]
-    rows = table.sum(axis=1)
-    shares, repeats = table / rows[:, None], rows > 1
-    neighbours = 1 - (shares * np.roll(shares, 1, axis=0)).sum(axis=1)[repeats]
-    pairs = (table * (table - 1)).sum(axis=1)[repeats] / (rows * (rows - 1))[repeats]
-    overall = table.sum(axis=0) / max(rows.sum(), 1)
+    span = values.max(initial=0) + 1
+    cells = np.minimum(common, width - 1)[classes] * span + values
+    table = np.bincount(cells, minlength=width * span).reshape(width, span)
+    table = table.compress(table.any(axis=0), axis=1)
+    rows = table.sum(axis=0)
+    repeats = np.flatnonzero(rows > 1)
+    own, before = table.take(repeats, axis=1), table.take(repeats - 1, axis=1)
+    neighbours = 1 - (own / rows[repeats] * (before / rows[repeats - 1])).sum(axis=0)
+    pairs = (own * (own - 1)).sum(axis=0) / (rows * (rows - 1))[repeats]
+    overall = table.sum(axis=1) / max(rows.sum(), 1)
     return _Agreement(rows[repeats], 1 - pairs, neighbours, float(1 - overall @ overall))
 
 

@@ -46,7 +46,7 @@ class Content:
     @classmethod
     def of_numbers(cls, numbers: Floats, kind: Kind = "number") -> Content:
         # There are two zeros.
-        values, codes = np.unique(numbers + 0.0, return_inverse=True)
+        codes, values = pd.factorize(numbers + 0.0, sort=True, use_na_sentinel=False)
         return cls(codes.astype(np.int32), values, kind)
 
     @classmethod
