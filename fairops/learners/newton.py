@@ -19,6 +19,7 @@ _STEPS = 60
 _TOLERANCE = 1e-6  # on Newton's estimate of the mean loss still to gain
 _STILL = 0.2  # while the log-odds have moved less, at the root mean square, the Hessian is kept
 _BLOCK = 8192
+_TERMS = 64  # of a sum in single precision, which is then off by fewer roundings than this
 _LAST_BASIS: WeakKeyDictionary[Features, Basis] = WeakKeyDictionary()
 
 
@@ -73,8 +74,11 @@ class Basis:
         """The distinct rows of `sparse`, and which each row is: many people share all their
         categories, and products of indicators are most of the cost of a Hessian."""
         marks = self.sparse @ np.random.default_rng(0).random(self.sparse.shape[1])
-        _, first, pattern_of = np.unique(marks, return_index=True, return_inverse=True)
-        return self.sparse[first], pattern_of
+        order, pattern_of = np.argsort(marks), np.empty(len(marks), np.intp)
+        is_first = np.diff(marks[order], prepend=-1) > 0
+        is_first[::_TERMS] = True  # a common one is listed again, so that no sum grows long
+        pattern_of[order] = np.cumsum(is_first) - 1
+        return self.sparse[order[is_first]], pattern_of
 
     def scores(self, coefficients: Floats) -> Floats:
         first, rest = np.split(coefficients, [self.dense.shape[1]])
@@ -136,7 +140,7 @@ class LogLoss:
         """The Hessian's lower Cholesky factor."""
         hessian = self.basis.gram(self._weights * self.derivatives(self._signs * scores)[1])
         # Indicators are collinear, so rounding could otherwise outweigh a small ridge.
-        rounding = 10 * np.finfo(self.basis.dense.dtype).eps * hessian.diagonal()
+        rounding = _TERMS * np.finfo(self.basis.dense.dtype).eps * hessian.diagonal()
         return np.asarray(linalg.cholesky(hessian + np.diag(self._ridge + rounding), lower=True))
 
 

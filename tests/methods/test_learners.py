@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from fairops.learners.base import Task
+from fairops.learners.newton import Basis, LogLoss, minimise
 from fairops.learners.table import LEARNERS, fit_learner
 from fairops.methods.sample import Features
 from fairops.model.scorers import sigmoid
@@ -102,3 +103,14 @@ def test_stacked_networks_match_the_stored_ones_and_autograd():
         torch.nn.functional.softplus(output).sum().backward()
         expected = torch.cat([leaf.grad.flatten() for leaf in leaves])
         assert gradient[k].numpy() == pytest.approx(expected.numpy(), abs=1e-4)
+
+
+@pytest.mark.parametrize("rows", [100_000, 1_000_000])
+def test_indicators_in_single_precision_are_fitted_on_many_rows(rows):
+    """Each column's indicators add up to the intercept, and only a small ridge tells them apart."""
+    rng = np.random.default_rng(0)
+    dense = np.hstack([np.eye(n, dtype=np.float32)[rng.integers(n, size=rows)] for n in (2, 2, 5)])
+    labels, basis = rng.random(rows) < 0.3 + 0.3 * dense[:, 0], Basis.with_intercept(dense)
+    chances = sigmoid(basis.scores(minimise(LogLoss(basis, labels, np.ones(rows), 4.0))))
+    for members in dense.T > 0:
+        assert chances[members].mean() == pytest.approx(labels[members].mean(), abs=1e-3)
