@@ -1,7 +1,6 @@
 """`fairops check`, on a real store."""
 
 import json
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +18,7 @@ from fairops.tracking.versions import find
 from tests.auditing.helpers import said, tables
 from tests.report.reading import text_of
 from tests.support import loans, run
+from tests.tracking.stores import unpack
 
 from .conftest import staff, teams
 
@@ -316,8 +316,7 @@ def test_mlflow_run_takes_its_arguments_as_parameters():
 
 
 def test_a_version_of_0_1_0_is_checked_as_far_as_its_table_can_be_ruled_out(store):
-    with tarfile.open(Path(__file__).parents[1] / "tracking/stored/0.1.0.tar.xz") as archive:
-        archive.extractall(store)
+    unpack("0.1.0", store)
     old = pd.read_csv("loans.csv")
     with pytest.raises(InputError, match="was tuned on"):
         fairops.check("loans", old.iloc[100:])

@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import sys
-import tarfile
 import time
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from fairops.deploy.runtime.release import Release
 from tests.deploy.making import linear, records, registered
 from tests.deploy.serving import ask, free_port, routes_of, serving, started
 from tests.support import columns, loans, run
+from tests.tracking.stores import unpack
 
 ROWS = loans(20, seed=8)
 
@@ -75,8 +75,7 @@ def test_each_move_serves_its_version_and_a_bento_keeps_its_own(store):
 def test_an_earlier_release_s_champion_is_packaged_and_answers_as_it_did(
     store, monkeypatch, release
 ):
-    with tarfile.open(Path(__file__).parents[1] / f"tracking/stored/{release}.tar.xz") as archive:
-        archive.extractall(store)
+    unpack(release, store)
     packaged = Release.open(Path(run("package", "loans", "--json").json["path"], "src"))
     app, rows = routes_of(packaged, store, monkeypatch), records(pd.read_csv("loans.csv")[:300])
     for route in ("/predict", "/explain"):

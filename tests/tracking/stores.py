@@ -3,12 +3,25 @@
 import json
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 from urllib.parse import unquote
+
+import mlflow
+import pytest
+from packaging.version import Version
 
 from fairops.tracking.store import open_store
 from fairops.tracking.versions import registered_model
 from tests.deploy.making import new_run
+
+
+def unpack(release, folder):
+    """The working folder that an earlier release left."""
+    if Version(mlflow.__version__) < Version("3.19"):
+        pytest.skip("Earlier releases needed MLflow 3.19, whose database no older MLflow opens")
+    with tarfile.open(Path(__file__).parent / "stored" / f"{release}.tar.xz") as archive:
+        archive.extractall(folder)
 
 
 def checked(version, verdict, **more):

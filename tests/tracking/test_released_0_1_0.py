@@ -1,7 +1,6 @@
 """A folder that fairops 0.1.0 left (make_stored.py), opened by today's code."""
 
 import shutil
-import tarfile
 from pathlib import Path
 
 import mlflow
@@ -20,13 +19,12 @@ from fairops.tracking.store import open_store
 from tests.jobs.runs import QUICK, all_runs
 from tests.support import run
 from tests.tracking.make_stored import FAILED, PASSED, TUNE
-from tests.tracking.stores import aliases, collect_garbage, view
+from tests.tracking.stores import aliases, collect_garbage, unpack, view
 
 
 @pytest.fixture(autouse=True)
 def released(store):
-    with tarfile.open(Path(__file__).parent / "stored" / "0.1.0.tar.xz") as archive:
-        archive.extractall(store)
+    unpack("0.1.0", store)
 
 
 def model_folder(number):

@@ -1,6 +1,5 @@
 """A folder that fairops 0.2.0 left (make_stored.py), opened by today's code."""
 
-import tarfile
 from pathlib import Path
 
 import mlflow
@@ -22,13 +21,12 @@ from fairops.tracking.store import open_store
 from tests.jobs.runs import QUICK
 from tests.support import loans, run
 from tests.tracking.make_stored import CUT_SHORT, PASSED, TUNE
-from tests.tracking.stores import aliases, folder_of
+from tests.tracking.stores import aliases, folder_of, unpack
 
 
 @pytest.fixture(autouse=True)
 def released(store):
-    with tarfile.open(Path(__file__).parent / "stored" / "0.2.0.tar.xz") as archive:
-        archive.extractall(store)
+    unpack("0.2.0", store)
 
 
 @pytest.mark.parametrize(("number", "decided"), [(1, "decided.csv"), (3, "decided-3.csv")])
