@@ -144,11 +144,20 @@ class Certificate:
             return opening
         if not self.outlook.has_enough_rows:
             return f"{opening} {self.outlook.in_words()}"
+        where = (
+            "lies too near the limit. `fairops check` can test it on new rows"
+            if self.is_inside
+            else "was not measured inside the limit, so more rows alone are unlikely to certify it"
+        )
         return (
             f"{opening} A model with no gap would need about {self.outlook.rows_needed:,} rows, "
-            "which the table has, but this one lies too near the limit. `fairops check` can test "
-            "it on new rows."
+            f"which the table has, but this one {where}."
         )
+
+    @property
+    def is_inside(self) -> bool:
+        """Whether the measures themselves keep every limit, whatever their bounds do."""
+        return all(each.limit.admits(each.estimate) for each in self.evidence)
 
     def to_json(self) -> dict[str, Any]:
         """Valid JSON of the `disclosed` figures: what is undefined or withheld is null."""

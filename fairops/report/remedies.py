@@ -23,11 +23,10 @@ def remedies(
     certificate, outlook = findings.certificate, findings.certificate.outlook
     if certificate.verdict == "certified":
         return []
-    is_inside = all(each.limit.admits(each.estimate) for each in certificate.evidence)
     lacks_rows = certificate.verdict == "inconclusive" and not (outlook and outlook.has_enough_rows)
     found = []
     # More rows only narrow a bound around its measure, so they help only a model that is inside.
-    if is_inside:
+    if certificate.is_inside:
         found.append(
             Remark(
                 "Test it on more people,",
@@ -43,7 +42,7 @@ def remedies(
         )
     if lacks_rows:
         found += _thinner_margin(settings, certificate)
-    elif settings.time and findings.chosen.feasible and not is_inside:
+    elif settings.time and findings.chosen.feasible and not certificate.is_inside:
         found.append(
             Remark(
                 "Look for a change over time.",

@@ -153,6 +153,14 @@ def test_only_a_remedy_that_can_work_is_offered(tuned, doubt, outlook, settings,
     assert all(words in str(remedy) for words, remedy in zip(offered, given, strict=True))
 
 
+@pytest.mark.parametrize(("doubt", "is_near"), [("too few", True), ("outside", False)])
+def test_a_model_that_is_measured_past_its_limit_is_not_called_near_it(tuned, doubt, is_near):
+    words = doubted(tuned, doubt, outlook=ENOUGH).findings.certificate.in_words()
+
+    assert ("too near the limit" in words) == ("fairops check" in words) == is_near
+    assert ("not measured inside the limit" in words) != is_near
+
+
 def test_a_lone_score_that_breaks_the_limit_is_explained_as_a_cut_off(tuned):
     schema = replace(tuned.model.schema, features=tuned.model.schema.features[:1])
     model = replace(tuned.model, schema=schema, directions=(("income", "increasing"),))
