@@ -91,8 +91,10 @@ def overlaid(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any
         if key in over and rival not in over:
             values.pop(rival, None)
 
-    redirected = _listed(over, *_DIRECTIONS)
-    undone = {"drop": _listed(over, "allow_feature")} | dict.fromkeys(_DIRECTIONS, redirected)
+    unread = _listed(over, "drop", "protected", "sensitive")  # so they need no direction or code
+    undone = dict.fromkeys(_DIRECTIONS, unread + _listed(over, *_DIRECTIONS))
+    undone["drop"] = _listed(over, "allow_feature")
+    undone["code"] = [own for own in _listed(under, "code") if own.rpartition("=")[0] in unread]
     for key in _ADDED_TO:
         kept = [name for name in _listed(under, key) if name not in undone.get(key, ())]
         values[key] = kept + [name for name in _listed(over, key) if name not in kept]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ..config.pipeline import overlaid
 from ..errors import InputError
 from ..evidence.renewal import Renewal
 from ..methods.goal import CARD
@@ -36,6 +37,15 @@ def inherited_settings(model: str) -> dict[str, Any]:
     for way in ("increasing", "decreasing"):
         found[way] = [column for column, own in former.directions if own == way]
     found |= {"name": version.name, "directions": "given"}
+    # Guessed afresh, a category or a special code could be read as an amount.
+    columns = former.schema.features
+    found = overlaid(
+        found,
+        {
+            "categorical": [column.name for column in columns if column.kind == "category"],
+            "code": [f"{c.name}={v:.15g}" for c in columns if c.codes for v in c.codes.values],
+        },
+    )
     if former.card:
         found["learners"] = [CARD]
     if objective.name != "expected_cost":

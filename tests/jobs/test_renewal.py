@@ -90,3 +90,22 @@ def test_a_card_keeps_its_bins_while_it_still_ranks_people_as_well_as_a_new_one(
     blurred = frame.assign(debts=frame["debts"].where(by_lot, rng.permutation(frame["debts"])))
     assert cuts(fairops.tune(fewer_good, renew="loans/1", jobs=1).model) <= cuts(old)
     assert not cuts(fairops.tune(blurred, renew="loans/1", jobs=1).model) <= cuts(old)
+
+
+def test_what_was_a_category_or_a_special_code_stays_one(store):
+    def bureau(seed, letters, coded):
+        frame = loans(2500, seed)
+        branch = (frame.index % 4 + 101).astype(str)
+        return frame.assign(
+            branch=branch.where(frame.index % 4 >= letters, "V" + branch),
+            hours=frame["hours"].mask(frame.index < coded, -7),
+        )
+
+    def reading(outcome):
+        return {c.name: (c.kind, c.codes and c.codes.values) for c in outcome.model.schema.features}
+
+    first = reading(fairops.tune(bureau(0, 3, 100), name="loans", learners="logistic", **OPTIONS))
+    assert (first["branch"], first["hours"]) == (("category", None), ("number", (-7,)))
+    assert reading(fairops.tune(bureau(1, 0, 2), renew="loans/1", jobs=1)) == first
+    without = fairops.tune(bureau(2, 0, 2), renew="loans/1", drop=["branch", "hours"], jobs=1)
+    assert reading(without).keys() == first.keys() - {"branch", "hours"}
