@@ -124,9 +124,9 @@ def _why_none(trials: Sequence[Trial], eligible: Sequence[Candidate]) -> str:
         "No unconstrained model could be fitted." if eligible else "No candidate may be used.",
         f"Each was ruled out because {', or '.join(bars)}." if bars else "",
         f"Trials failed: {' '.join(list(failures)[:3])}" if failures else "",
-        "Where one label is much the commoner, giving everyone that answer is hard to beat. Fix "
-        "the share of favourable decisions instead, as in --approve 0.8, or use --objective "
-        "balanced_accuracy. Otherwise these rows say too little about the label: add features or "
-        "rows.",
+        "Where one label is much the commoner, giving everyone that answer is hard to beat, unless "
+        "you fix the share of favourable decisions, as in --approve 0.8, or use --objective "
+        "balanced_accuracy. If you did, or the labels are about even, these rows say too little "
+        "about the label: add features or rows.",
     ]
     return " ".join(filter(None, parts))
