@@ -191,16 +191,17 @@ def profiles_of(model: Model, rows: Matrix | None = None, margins: Matrix | None
     by_code = strata.by_code if strata else (0,)
     profiles = np.zeros((max(by_code) + 1, 2, width))
     for stratum in set(by_code):
+        codes = [code for code, own in enumerate(by_code) if own == stratum]
         for is_favoured, profile in enumerate(profiles[stratum]):
             if strata:
-                profile[strata.position] = by_code.index(stratum)
+                profile[strata.position] = codes[0]
             circles: list[Matrix | None] = [None]
             if rows is not None and margins is not None:
                 own = strata.of(Inputs(rows)) == stratum if strata else np.ones(len(rows), bool)
                 other = np.flatnonzero(own & ((margins >= 0) != is_favoured))
                 nearest = rows[other[np.argsort(np.abs(margins[other]), kind="stable")]]
                 circles = [nearest[: max(round(share * own.sum()), _FEWEST)] for share in _NEAREST]
-            _settle(profile, model, factors, circles, -1 if is_favoured else 1)
+            _settle(profile, model, factors, circles, -1 if is_favoured else 1, codes)
     return profiles
 
 
@@ -210,14 +211,22 @@ def _settle(
     factors: Sequence[Factor],
     circles: Sequence[Matrix | None],
     sign: int,
+    codes: Sequence[int],
 ) -> None:
-    """Fill in the profile of the least unusual person whose margin has the `sign`."""
-    rule = model.rule
+    """Fill in the profile of the least unusual person whose margin has the `sign`.
+
+    It has that sign with each of the stratum's `codes`, since the stratum is never a reason.
+    """
+    rule, strata = model.rule, strata_of(model.rule)
     rules = list(map(Threshold, rule.members)) if isinstance(rule, Lottery) else [rule]
 
     def height(rows: Matrix) -> Matrix:
-        inputs = narrowed(model, rows)
-        return np.asarray(np.min([sign * each.margin(inputs) for each in rules], axis=0))
+        tried = np.tile(rows, (len(codes), 1))
+        if strata:
+            tried[:, strata.position] = np.repeat(codes, len(rows))
+        inputs = narrowed(model, tried)
+        margins = np.array([sign * each.margin(inputs) for each in rules])
+        return np.asarray(margins.reshape(-1, len(rows)).min(axis=0))
 
     def heights_of(factor: Factor, values: Matrix) -> Matrix:
         tried = np.tile(profile, (len(values), 1))

@@ -6,6 +6,7 @@ import pytest
 
 from examples.make_tables import discharges
 from fairops.model import file
+from fairops.model.reasons import explain
 from tests.selection.selecting import favoured, selected, selection_rates
 from tests.support import loans
 
@@ -159,3 +160,19 @@ def test_a_gap_that_closes_only_far_from_the_fit_is_reached_at_a_fixed_share():
     options = {"person": "patient", "approve": 0.2, "learners": "scorecard", "folds": 5}
     found = selected(frame, limit="false_negative_rate_difference<=0.1", **roles, **options)
     assert found.certificate.verdict == "certified"
+
+
+@pytest.mark.parametrize("learner", ["scorecard", "logistic", "lightgbm"])
+def test_every_decision_in_a_pooled_stratum_has_a_reason(learner):
+    def staffed(rows, seed):
+        """Two small families are pooled, though one is hired far less often than the other."""
+        frame, rng = loans(rows, seed), np.random.default_rng(seed)
+        family = rng.choice(["desk", "easy", "hard"], rows, p=[0.7, 0.15, 0.15])
+        is_moved = rng.random(rows) < 0.5
+        moved = [is_moved & (family == "easy"), is_moved & (family == "hard")]
+        return frame.assign(family=family, repaid=np.select(moved, ["good", "bad"], frame.repaid))
+
+    options = {"within": "family", "pool_below": 0.2, "learners": learner}
+    model = selected(staffed(5000, 0), limit="demographic_parity_difference<=0.3", **options).model
+    people = staffed(3000, 1)
+    assert all(explain(model, people, model.inputs(people)))
