@@ -345,7 +345,7 @@ class Version:
         except (MlflowException, OSError) as error:
             raise FairopsError(
                 f"Cannot fetch the files of {self}, from run {self.run_id}. "
-                "CheckRecord that they still exist and can be reached."
+                "Check that they still exist and can be reached."
             ) from error
         except (LookupError, ValueError) as error:
             raise FairopsError(f"Cannot read the certificate of {self}: {error}") from error
