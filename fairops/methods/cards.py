@@ -22,7 +22,7 @@ from ..model.rules import Threshold
 from .anchors import pull_of
 from .families import Blends
 from .goal import CARD, Goal
-from .sample import Sample
+from .sample import Sample, known_outcomes
 
 _DRIFT = 0.01  # of the log loss: what a new card must surely save for the old bins to be given up
 
@@ -40,9 +40,7 @@ def has_drifted(
 
     Those are scaled afresh, since a label that has only become rarer calls for no new bins.
     """
-    known = np.concatenate([rows.is_labelled for rows in held_out])
-    labels = np.concatenate([rows.labels for rows in held_out])[known]
-    weights = np.concatenate([rows.row_weights for rows in held_out])[known]
+    known, labels, weights = known_outcomes(held_out)
     cards = (fit_learner(goal.task(rows), goal.default_learner(CARD)) for rows in training)
     sides = zip(cards, held_out, strict=True)
     fresh = np.concatenate([card.raw(rows.features.matrix)[:, 0] for card, rows in sides])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -61,3 +62,11 @@ class Sample:
         """Each row's sampling weight times that of its label, with a mean of 1."""
         weights = np.where(self.labels, by_label[1], by_label[0]) * self.row_weights
         return np.asarray(weights / weights.mean())
+
+
+def known_outcomes(sides: Sequence[Sample]) -> tuple[Bools, Bools, Floats]:
+    """Which of their rows, end to end, have an outcome; and the labels and weights of those."""
+    known = np.concatenate([rows.is_labelled for rows in sides])
+    labels = np.concatenate([rows.labels for rows in sides])
+    weights = np.concatenate([rows.row_weights for rows in sides])
+    return known, labels[known], weights[known]

@@ -21,6 +21,7 @@ from ..methods.anchors import STRONG, form_for, with_anchors
 from ..methods.base import Choice
 from ..methods.families import Family
 from ..methods.goal import Goal
+from ..methods.sample import known_outcomes
 from ..methods.table import METHODS
 from ..population.dataset import Dataset
 from .averaging import Averaging
@@ -57,9 +58,7 @@ class Ensemble:
         A weaker learner can spoil a mean, and accuracy is too noisy a measure to show it.
         """
         sides = problem.held_out
-        known = np.concatenate([rows.is_labelled for rows in sides])
-        labels = np.concatenate([rows.labels for rows in sides])[known]
-        weights = np.concatenate([rows.row_weights for rows in sides])[known]
+        known, labels, weights = known_outcomes(sides)
         margins = [
             np.concatenate(
                 [f.terms(rows.inputs)[0] for f, rows in zip(fit.families, sides, strict=True)]

@@ -13,6 +13,7 @@ from ..evidence.assessment import Assessment, Verdict
 from ..fairness.counts import Counts
 from ..fairness.rates import Floats
 from ..learners.calibration import platt
+from ..methods.sample import known_outcomes
 from ..model.rules import Blend, Rule
 from ..population.dataset import Dataset
 from .candidates import Candidate, Served
@@ -55,9 +56,7 @@ class Shortlist(ABC):
 
     def calibration(self, problem: Problem, free: Candidate) -> tuple[Rule, float, float]:
         """An unconstrained rule scaled to log-odds, and the slope and intercept that do so."""
-        known = np.concatenate([rows.is_labelled for rows in problem.held_out])
+        known, labels, weights = known_outcomes(problem.held_out)
         margins = np.concatenate(self.measured[free].margins)[known]
-        labels = np.concatenate([rows.labels for rows in problem.held_out])[known]
-        weights = np.concatenate([rows.row_weights for rows in problem.held_out])[known]
         slope, intercept = platt(margins, labels, weights)
         return Blend((self.rules[free].rule,), (slope,), -intercept), slope, intercept
