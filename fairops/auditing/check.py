@@ -1,22 +1,20 @@
-"""What one check of a registered version found. It is stored, so its figures are disclosed ones."""
+"""What one check of a registered version found."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..evidence.assessment import Verdict
-from ..evidence.certificate import defined, evidence_to_json
+from ..evidence.certificate import evidence_to_json
 from ..evidence.comparison import Comparison
-from ..evidence.disclosure import disclose, disclose_evidence, disclose_rates
+from ..evidence.figures import SHOWN_RATES, defined
 from ..evidence.sequential import Retest
 from ..fairness.bounds import Evidence
-from ..fairness.counts import Counts
-from ..fairness.rates import BAD, PRECISION
-from ..model.encoder import MIN_ROWS
+from ..fairness.rates import BAD, PRECISION, SELECTION
 from .drift import Drift
-from .figures import SHOWN
 
 
 class GroupRates(NamedTuple):
@@ -32,7 +30,7 @@ class Against(NamedTuple):
     model: str
     version: int
     comparison: Comparison
-    are_new: bool  # the rows are shown not to be those that it was tuned on
+    are_new: bool  # the user says that none of these people trained it
 
     @property
     def title(self) -> str:
@@ -76,31 +74,23 @@ class CheckFindings:
 
     @cached_property
     def evidence(self) -> tuple[Evidence, ...]:
-        return tuple(disclose_evidence(each, self.retest.counts) for each in self.retest.evidence)
-
-    @cached_property
-    def by_rate(self) -> dict[str, Counts]:
-        """The counts to read each rate from, by its name."""
-        return {rate.name: disclose_rates(self.retest.counts, rate) for rate in SHOWN}
+        return tuple(map(self.retest.figures.evidence, self.retest.evidence))
 
     @cached_property
     def groups(self) -> tuple[GroupRates, ...]:
-        """Of the groups of at least ten people."""
-        tuned, found = self.retest.tuned, []
-        sizes = disclose(self.retest.counts, by_outcome=False).unweighted.tables
-        for at, (grouping, names) in enumerate(zip(tuned.groupings, tuned.names, strict=True)):
-            for group, name in enumerate(names):
-                rates = {r.name: float(r.of(self.by_rate[r.name].tables[at][group])) for r in SHOWN}
-                if (rows := int(sizes[at][group].sum())) >= MIN_ROWS:
-                    found.append(GroupRates(grouping, name, rows, rates))
+        """Of the groups that have a rate to show."""
+        tuned, figures, found = self.retest.tuned, self.retest.figures, []
+        for position, grouping in enumerate(tuned.groupings):
+            by_rate = {rate.name: figures.rates(rate, position).tolist() for rate in SHOWN_RATES}
+            rows = figures.rows(SELECTION, position).tolist()
+            for group, name in enumerate(tuned.names[position]):
+                rates = {rate: values[group] for rate, values in by_rate.items()}
+                if any(map(math.isfinite, rates.values())):
+                    found.append(GroupRates(grouping, name, rows[group], rates))
         return tuple(found)
 
     def to_json(self) -> dict[str, Any]:
         retest, tuned = self.retest, self.retest.tuned
-        groups: dict[str, dict[str, Any]] = {}
-        for each in self.groups:
-            rates = {name: defined(value) for name, value in each.rates.items()}
-            groups.setdefault(each.grouping, {})[each.group] = {"rows": each.rows, **rates}
         return {
             "model": self.model,
             "version": self.version,
@@ -111,20 +101,17 @@ class CheckFindings:
             "confidence": tuned.confidence,
             "confidence_of_bounds": retest.confidence,
             "within": tuned.within,
-            "limits": [
-                evidence_to_json(shown) | {"shown": exact.shown}
-                for shown, exact in zip(self.evidence, retest.evidence, strict=True)
-            ],
+            "limits": list(map(evidence_to_json, self.evidence)),
             "objective": {
                 "name": tuned.objective.name,
                 "value": defined(retest.objective_value),
                 "when_tuned": defined(tuned.objective_value),
                 "cost_ratio": tuned.objective.cost_ratio,
             },
-            **{r.name: defined(r.of(self.by_rate[r.name].overall)) for r in (PRECISION, BAD)},
+            **{rate.name: defined(retest.figures.overall(rate)) for rate in (PRECISION, BAD)},
             "rows": {"total": retest.counts.rows, "labelled": retest.labelled_rows},
             "shown_new": retest.are_new,
-            "groups": groups,
+            "groups": retest.figures.groups_to_json(tuned.groupings, tuned.names),
             "drift": [drift.to_json() for drift in self.drift],
             "against": self.against.to_json() if self.against else None,
             "notes": list(self.notes),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from ..evidence.certificate import defined
+from ..evidence.figures import defined
 from ..fairness.bounds import Interval, clopper_pearson, ratio_lower
 from ..fairness.counts import Counts
 from ..fairness.limits import METRICS, Limit, measure

@@ -14,15 +14,17 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ..evidence.figures import defined
 from ..fairness.groups import Groups
 from ..fairness.rates import NO_OUTCOME, Bools, Floats, Ints, divide
 from ..model.encoder import MIN_ROWS, RARE, Encoder, Feature, Matrix
 from ..model.schema import Typed
 from ..population.dataset import Dataset
-from ..population.fingerprint import of_dataset
+from ..tables.content import Contents
+from ..tables.parsing import ColumnParser
 
 PROFILE_FILE = "profile.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FEWEST_ROWS = 3 * MIN_ROWS  # in a group that is profiled
 _MOST_CATEGORIES = 20
 _AMOUNTS = ("number", "days_after")
@@ -77,11 +79,11 @@ class GroupProfile(NamedTuple):
 class Profile:
     shares: tuple[Share, ...]
     parts: tuple[GroupProfile, ...]  # everyone first
-    people: str | None = None  # the fingerprint of all whom the model was tuned on
+    latest: float | None = None  # the last value of the `--time` column, in days if it is a date
 
     def dumps(self) -> bytes:
         shares, parts = [asdict(s) for s in self.shares], [p._asdict() for p in self.parts]
-        stored = {"format": FORMAT_VERSION, "shares": shares, "parts": parts, "people": self.people}
+        stored = {"format": FORMAT_VERSION, "shares": shares, "parts": parts, "latest": self.latest}
         return json.dumps(stored).encode()
 
     @classmethod
@@ -89,16 +91,25 @@ class Profile:
         stored = json.loads(content)
         shares = tuple(Share(**each) for each in stored["shares"])
         return cls(
-            shares, tuple(GroupProfile(**each) for each in stored["parts"]), stored["people"]
+            shares, tuple(GroupProfile(**each) for each in stored["parts"]), stored.get("latest")
         )
 
 
-def profile_of(dataset: Dataset, encoder: Encoder) -> bytes:
+def profile_of(dataset: Dataset, encoder: Encoder, time: str | None) -> bytes:
     """The content of a run's `PROFILE_FILE`."""
     rows = dataset.held_out
     people = observe(encoder, rows.typed, rows.outcomes, rows.groups)
-    known = of_dataset(dataset, detailed=True)
-    return make_profile(people, encoder, dataset.schema.target, known).dumps()
+    profile = make_profile(people, encoder, dataset.schema.target)
+    if time:
+        moments = moments_of(Contents(ColumnParser(dataset.table)), time)
+        profile = replace(profile, latest=defined(np.fmax.reduce(moments)))
+    return profile.dumps()
+
+
+def moments_of(contents: Contents, column: str) -> Floats:
+    """Each row's time, in days if it is a date; NaN where it is blank or is text."""
+    content = contents[column]
+    return np.full(len(contents), np.nan) if content.is_text else content.values[content.codes]
 
 
 def observe(
@@ -113,9 +124,7 @@ def observe(
     return Observed(matrix, np.where(outcomes == NO_OUTCOME, np.nan, outcomes), groups)
 
 
-def make_profile(
-    people: Observed, encoder: Encoder, target: str, fingerprint: str | None = None
-) -> Profile:
+def make_profile(people: Observed, encoder: Encoder, target: str) -> Profile:
     groups = people.groups
     shares = [share for item in enumerate(encoder.features) for share in _shares(*item)]
     shares.append(Share(target, "label", 0, "is", 1, "with the favourable label"))
@@ -136,7 +145,7 @@ def make_profile(
             parts.append(
                 GroupProfile(*key, low.round(4).tolist(), high.round(4).tolist(), rows.tolist())
             )
-    return Profile(tuple(shares), tuple(parts), fingerprint)
+    return Profile(tuple(shares), tuple(parts))
 
 
 def rough_profile(encoder: Encoder, rows: int) -> Profile:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..evidence.certificate import defined
+from ..evidence.figures import defined
 from ..fairness.rates import Floats, Ints, Tally, divide
 from .figures import Breakdown
 from .tally import MISSING

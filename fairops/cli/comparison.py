@@ -34,7 +34,7 @@ def print_comparison(comparison: Comparison, old: str, console: Console) -> None
     title = "Who gains and loses a favourable decision"
     groups = table("selection rate", "people", old, "model", "gain", "lose", title=title)
     for each in comparison.movements:
-        moved = f"{each.gain:,}", f"{each.lose:,}"
+        moved = ("" if rows is None else f"{rows:,}" for rows in (each.gain, each.lose))
         rates = figure(each.old), figure(each.new)
         groups.add_row(
             printable(f"{each.grouping} = {each.group}"), f"{each.rows:,}", *rates, *moved

@@ -11,7 +11,6 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ..evidence.disclosure import step_of
 from ..fairness.rates import BAD, PRECISION, SELECTION, Rate
 from ..gates.results import GateReport
 from ..jobs.outcome import Outcome
@@ -19,7 +18,7 @@ from ..population.dataset import Dataset
 from ..report import summary, wording
 from ..report.front import front_table
 from ..report.gauges import worst_first
-from ..report.groups import Figures
+from ..report.groups import RunFigures
 from ..report.mechanism import directions
 from ..report.remedies import NO_REMEDY, remedies
 from ..report.scores import Quality
@@ -50,7 +49,7 @@ def print_warnings(dataset: Dataset, gates: GateReport, console: Console) -> Non
 
 def print_summary(outcome: Outcome, console: Console) -> None:
     findings, settings, dataset = outcome.findings, outcome.settings, outcome.dataset
-    figures = Figures(findings)
+    figures = RunFigures(findings)
     model = f"{settings.name}/{outcome.version}"
 
     def say(remarks: Iterable[object]) -> None:
@@ -61,8 +60,8 @@ def print_summary(outcome: Outcome, console: Console) -> None:
     if settings.verbose:
         _print_details(outcome, console)
     console.print(_table(figures, settings.verbose))
-    if any(step_of(limit, figures.model.counts) for limit in figures.certificate.limits):
-        console.print("Figures are rounded, so that none describes under ten people.", style="dim")
+    if math.isnan(figures.model.rate(SELECTION) + figures.model.rate(PRECISION)):
+        console.print("A blank figure would describe under ten people.", style="dim")
     headline = f"{wording.headline(figures.certificate)}. ", f"bold {_COLOURS[outcome.verdict]}"
     console.print(Text.assemble("\n", headline, printable(figures.certificate.in_words())))
     say([summary.price(figures)])
@@ -80,7 +79,7 @@ def print_summary(outcome: Outcome, console: Console) -> None:
     aliases = f" ({', '.join(outcome.aliases)})" if outcome.aliases else ""
     console.print(f"\nRegistered as {model}{aliases}.")
     if outcome.verdict == "certified" and outcome.second_chance:
-        say(["An earlier run on these people failed this limit, so it is not made champion."])
+        say(["An earlier run on this table failed this limit, so it is not made champion."])
     if is_held_back := bool(incumbent and incumbent.less_fair):
         say(["It is less fair than the system in use, so it is not made champion."])
     console.print(f"Report: {outcome.report}\nNext:", soft_wrap=True)
@@ -104,12 +103,12 @@ def _grid(first: str, *others: str) -> Table:
     return table
 
 
-def _table(figures: Figures, is_whole: bool) -> Table:
+def _table(figures: RunFigures, is_whole: bool) -> Table:
     """Each limit with the rates that it is about, and then everyone's figures."""
     certificate, sides = figures.certificate, [figures.model, *figures.rivals[:1]]
     headings = [side.heading.lower() for side in sides]
     table = _grid(
-        f"On {certificate.counts.rows:,} held-out rows", headings[0], "at worst", *headings[1:]
+        f"On {certificate.held_out_rows:,} held-out rows", headings[0], "at worst", *headings[1:]
     )
 
     def add(name: str, values: Iterable[float], bound: str = "") -> None:
@@ -148,7 +147,7 @@ def _table(figures: Figures, is_whole: bool) -> Table:
 
 
 def _groups(
-    figures: Figures, places: Iterable[tuple[Rate, int, int]], is_whole: bool
+    figures: RunFigures, places: Iterable[tuple[Rate, int, int]], is_whole: bool
 ) -> Iterator[tuple[str, tuple[float, float]]]:
     for panel in (panel for place in places for panel in figures.panels(*place)):
         is_all = is_whole or len(panel.lines) <= _FEW

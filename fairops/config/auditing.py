@@ -65,5 +65,11 @@ class CheckOptions(Record):
     decimal: DecimalMark | None = table(None, "MARK", f"{DECIMAL_HELP} {_AS_TUNED}")
     date_order: DateOrder | None = table(None, "ORDER", f"{DATE_ORDER_HELP} {_AS_TUNED}")
     unlabelled: Unlabelled | None = judging(None, "HOW", f"{UNLABELLED_HELP} {_AS_TUNED}")
+    new_people: bool = judging(
+        False,
+        "",
+        "None of these people trained this model, or one that it leans on. Only then can they "
+        "certify an inconclusive version.",
+    )
     against: Text | None = judging(None, "MODEL", "Also compare with this version on these rows.")
     out: Path | None = output(None, "HTML", "Also write the check as a page.")

@@ -218,7 +218,13 @@ class Settings(PopulationOptions):
     renew: Text | None = model(
         None,
         "MODEL",
-        "Use this version's name and settings on a new table, changing few decisions.",
+        "Use this version's name and settings on a new table.",
+    )
+    new_people: bool = model(
+        False,
+        "",
+        "None of these people trained the renewed model, or one that it leans on. So lean on it, "
+        "and change few decisions.",
     )
     objective: Literal["auto", "accuracy", "balanced_accuracy", "selection_rate"] = model(
         "auto",
@@ -327,6 +333,8 @@ class Settings(PopulationOptions):
                     "With --objective selection_rate, these limits would let everyone be approved. "
                     "Add one that caps the mistakes, such as --limit 'bad_rate<=0.05'."
                 )
+        if self.new_people and not self.renew:
+            raise ValueError("--new-people goes with --renew.")
         if self.within in self.derive:
             raise ValueError("--within takes one of the table's own columns, not a derived one.")
         for option in ("cutoff", "lower_is_better", "tolerance"):

@@ -7,9 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from scipy.special import ndtr
-
 from ..config.options import options_of
 from ..config.pipeline import load_settings
 from ..config.settings import Settings, Unlabelled
@@ -28,7 +25,6 @@ _DATA_OPTIONS = (
     *("categorical", "code", "allow_feature", "drop", "missing", "decimal", "date_order"),
     *("merge", "keep_group", "pool_below", "person", "time", "sealed_share"),
 )
-_CONFIDENCES = (0.5001, 1 - 1e-9)  # that a certificate can have
 
 SHARED_ARGS = """Shared args:
     limit: One limit or several, such as "demographic_parity_ratio>=0.8". None fits the learner
@@ -41,7 +37,6 @@ SHARED_ARGS = """Shared args:
         rows, and "ignore" speaks only of the rest. In every other rate they count.
     reference: "COL=VALUE", or the value alone if there is one sensitive column. That column's
         limits then only say that no group falls below this one.
-    caution: The confidence as a number of standard errors, in place of `confidence`: 1 is 84%.
 {}
     directions: "auto" infers the clear ones, and "given" none. Default: "auto", but "given"
         with a learner of your own or a single fit.
@@ -67,7 +62,6 @@ class SharedOptions:
     intersect: bool = False
     reference: Any = ()
     confidence: float = 0.95
-    caution: float | None = None
     evidence: str = "auto"
     objective: str = "auto"
     cost_ratio: float | None = None
@@ -103,7 +97,7 @@ class SharedOptions:
             **{way: given.named(getattr(self, way)) for way in _DIRECTIONS},
             "within": next(iter(within), None),
             "reference": given.references(self.reference),
-            "confidence": self._confidence(),
+            "confidence": self.confidence,
             "seed": self.random_state,
             **own,
         }
@@ -115,13 +109,6 @@ class SharedOptions:
         if is_single:
             _require_one_fit_can_serve(settings)
         return settings
-
-    def _confidence(self) -> float:
-        if self.caution is None:
-            return self.confidence
-        require(self.confidence == SharedOptions.confidence, "Give caution or confidence, not both")
-        require(self.caution >= 0, "caution must be 0 or more")
-        return float(np.clip(ndtr(self.caution), *_CONFIDENCES))
 
 
 def _require_one_fit_can_serve(settings: Settings) -> None:

@@ -3,175 +3,137 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal
 
 from ..fairness.bounds import Evidence, Part, bound_limits
 from ..fairness.counts import Counts
+from ..fairness.groups import References
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
-from ..fairness.rates import BAD, PRECISION, RATES, SELECTION
+from ..fairness.rates import SELECTION, Rate
 from .assessment import Verdict
-from .disclosure import disclose_evidence, disclose_for, disclose_rates, disclose_value, is_exact
+from .figures import Figures, defined
 from .outlook import Outlook
 from .wording import quoted, unlike_sentence, verdict_sentence
 
 EvidenceKind = Literal["sealed", "cross-fitted"]
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Certificate:
-    """A verdict with its grounds. A run's own has exact counts; `disclosed` is what others see."""
+@dataclass(frozen=True)
+class Scope:
+    """What the certificates of one run have in common: its question, and its table."""
 
-    verdict: Verdict
-    evidence: tuple[Evidence, ...]  # for each limit
     confidence: float
     objective: Objective
     groupings: tuple[str, ...]
-    names: tuple[tuple[str, ...], ...]
-    counts: Counts  # the model's, on the held-out rows
-    unconstrained: Counts  # the best blind baseline's, on the same rows
+    names: tuple[tuple[str, ...], ...]  # of each grouping's groups
     total_rows: int
-    looks: int  # runs that have opened these people's held-out rows, this one included
+    looks: int  # runs that have opened this table's held-out rows, this one included
     data_hash: str
     evidence_kind: EvidenceKind = "sealed"
-    loss_optimism: float = 0.0  # by how much the choice among trials flatters the counts' loss
+    loss_optimism: float = 0.0  # by how much the choice among trials flatters the counted loss
     outlook: Outlook | None = None
     unlabelled_rows: int = 0  # of `total_rows`
     within: str | None = None  # the column of the strata
     unlike: tuple[str, ...] = ()  # columns in which the rows with no outcome differ from the rest
-    explanation: str | None = None  # the words that it was stored with
-    is_disclosed: bool = False  # so its figures have been rounded or withheld, if any had to be
-    is_rounded: bool = False  # some did have to be
-    groups: dict[str, Any] | None = None  # once disclosed: each group's rows and rates
-    values: tuple[float, float] | None = None  # likewise: the objective's, here and with no limit
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Certificate(Scope):
+    """A verdict with its grounds, as they are stored and shown. A withheld figure is NaN or None.
+
+    Attributes:
+        evidence: The estimate and the bound of each limit.
+        groups: Each group's rows and rates, by grouping and name.
+        overall: Everyone's rates, by name.
+        objective_value: The objective's value, less the optimism of having chosen among trials.
+        unconstrained_value: That of the best model with no limit, on the same rows.
+        unknown_share: The share of held-out rows in no group, in the grouping that has most.
+        is_rounded: Whether its figures are not exact, as in some of format 3.
+    """
+
+    verdict: Verdict
+    explanation: str
+    evidence: tuple[Evidence, ...]
+    groups: dict[str, Any]
+    overall: dict[str, float | None]
+    objective_value: float
+    unconstrained_value: float
+    held_out_rows: int
+    unknown_share: float
+    references: References
+    is_weighted: bool
+    is_rounded: bool = False
+
+    @classmethod
+    def issue(
+        cls,
+        scope: Scope,
+        verdict: Verdict,
+        evidence: Sequence[Evidence],
+        counts: Counts,
+        unconstrained: Counts,
+    ) -> Certificate:
+        """Write a certificate from the exact evidence and counts, which it does not keep."""
+        limits, objective = [each.limit for each in evidence], scope.objective
+        figures = Figures(counts, limits)
+        optimism = -scope.loss_optimism if objective.higher_is_better else scope.loss_optimism
+        return cls(
+            **vars(scope),
+            verdict=verdict,
+            explanation=_explanation(scope, verdict, evidence, figures),
+            evidence=tuple(map(figures.evidence, evidence)),
+            groups=figures.groups_to_json(scope.groupings, scope.names),
+            overall=figures.overall_to_json(),
+            objective_value=figures.value(objective) + optimism,
+            unconstrained_value=Figures(unconstrained, limits).value(objective),
+            held_out_rows=counts.rows,
+            unknown_share=_unknown_share(counts),
+            references=counts.references,
+            is_weighted=counts.is_weighted,
+        )
 
     def __repr__(self) -> str:
         limits = ", ".join(map(str, self.limits))
-        return f"Certificate({self.verdict}, {limits}, {self.counts.rows:,} {self.rows_name})"
+        rows = f"{self.held_out_rows:,} {self.evidence_kind} rows"
+        return f"Certificate({self.verdict}, {limits}, {rows})"
 
     @property
     def limits(self) -> tuple[Limit, ...]:
         return tuple(each.limit for each in self.evidence)
 
-    @cached_property
-    def disclosed(self) -> Certificate:
-        """With its figures as they may be stored or shown."""
-        if self.is_disclosed:
-            return self
-        return replace(
-            self,
-            evidence=tuple(disclose_evidence(each, self.counts) for each in self.evidence),
-            counts=disclose_for(self.limits, self.counts),
-            unconstrained=disclose_for(self.limits, self.unconstrained),
-            explanation=self.in_words(),
-            groups=self._groups(),
-            values=(
-                disclose_value(self.objective, self.counts) + self._optimism,
-                disclose_value(self.objective, self.unconstrained),
-            ),
-            is_disclosed=True,
-            is_rounded=not is_exact(self.counts),
-        )
-
-    def _groups(self) -> dict[str, Any]:
-        rates = (*RATES.values(), PRECISION, BAD)
-        shown = {rate: disclose_rates(self.counts, rate) for rate in rates}
-        return {
-            grouping: {
-                name: {"rows": int(shown[SELECTION].unweighted.tables[at][group].sum())}
-                | {rate.name: defined(rate.of(shown[rate].tables[at][group])) for rate in rates}
-                for group, name in enumerate(self.names[at])
-            }
-            for at, grouping in enumerate(self.groupings)
-        }
-
-    @property
-    def objective_value(self) -> float:
-        """The figure to report for the model."""
-        return self.values[0] if self.values else self.objective.value(self.counts) + self._optimism
-
-    @property
-    def unconstrained_value(self) -> float:
-        return self.values[1] if self.values else self.objective.value(self.unconstrained)
-
-    @property
-    def _optimism(self) -> float:
-        return self.loss_optimism * (-1 if self.objective.higher_is_better else 1)
-
-    @property
-    def rows_name(self) -> str:
-        """What to call the held-out rows, as in "2,500 sealed rows"."""
-        return f"{self.evidence_kind} rows"
-
-    @property
-    def unknown_share(self) -> float:
-        """The share of held-out rows that enter no limit, in the grouping that has most."""
-        return (
-            1 - min(int(table.sum()) for table in self.counts.unweighted.tables) / self.counts.rows
-        )
-
-    def in_words(self) -> str:
-        if self.explanation:
-            return self.explanation
-        about = "about " * (self.evidence_kind == "cross-fitted")
-        opening = verdict_sentence(
-            self.verdict,
-            self.evidence,
-            self.counts,
-            self.groupings,
-            within=self.within,
-            rows="held-out rows",
-            level=f"{about}{100 * self.confidence:g}% confidence",
-            people="new people",
-        )
-        if self.verdict == "inconclusive" and all(evidence.shown for evidence in self.evidence):
-            why = (
-                "Each limit seems kept on its own, but together they leave too much risk."
-                if about
-                else "It seems to keep it, but the first model to be tested failed, and a "
-                "second chance would double the risk of a false certificate."
-            )
-            opening = f"This model is not certified for {quoted(self.evidence)}. {why}"
-        if self.unlike:
-            measured = self.objective.name if self.objective.needs_outcomes else "accuracy"
-            opening += (
-                f" {unlike_sentence(disclose_for((), self.counts), measured.replace('_', ' '))}"
-            )
-        if self.verdict != "inconclusive" or not self.outlook:
-            return opening
-        if not self.outlook.has_enough_rows:
-            return f"{opening} {self.outlook.in_words()}"
-        where = (
-            "lies too near the limit. `fairops check` can test it on new rows"
-            if self.is_inside
-            else "was not measured inside the limit, so more rows alone are unlikely to certify it"
-        )
-        return (
-            f"{opening} A model with no gap would need about {self.outlook.rows_needed:,} rows, "
-            f"which the table has, but this one {where}."
-        )
-
     @property
     def is_inside(self) -> bool:
         """Whether the measures themselves keep every limit, whatever their bounds do."""
-        return all(each.limit.admits(each.estimate) for each in self.evidence)
+        return _is_inside(self.evidence)
+
+    def rate(self, rate: Rate) -> float:
+        """One of everyone's rates."""
+        return _or_nan(self.overall.get(rate.name))
+
+    @property
+    def rough_selection_rate(self) -> float:
+        """Everyone's, or where that is withheld, that of the groups whose own is shown."""
+        if math.isfinite(rate := self.rate(SELECTION)):
+            return rate
+        groups = self.groups[self.groupings[0]].values()
+        shown = [group for group in groups if group[SELECTION.name] is not None]
+        favoured = sum(group["rows"] * group[SELECTION.name] for group in shown)
+        return favoured / sum(group["rows"] for group in shown) if shown else math.nan
+
+    def in_words(self) -> str:
+        return self.explanation
 
     def to_json(self) -> dict[str, Any]:
-        """Valid JSON of the `disclosed` figures: what is undefined or withheld is null."""
-        if not self.is_disclosed:
-            stored = self.disclosed.to_json()
-            for entry, exact in zip(stored["limits"], self.evidence, strict=True):
-                entry["shown"] = exact.shown
-            return stored
-        counts, unconstrained = self.counts, self.unconstrained
+        """Valid JSON: what is undefined or withheld is null."""
         return {
             "format": FORMAT_VERSION,
             "verdict": self.verdict,
             "evidence": self.evidence_kind,
-            "explanation": self.in_words(),
+            "explanation": self.explanation,
             "confidence": self.confidence,
             "objective": {
                 "name": self.objective.name,
@@ -184,43 +146,35 @@ class Certificate:
             },
             "limits": list(map(evidence_to_json, self.evidence)),
             "rounded": self.is_rounded,
+            "weighted": self.is_weighted,
             "within": self.within,
             "unlike": list(self.unlike),
             "rows": {
                 "total": self.total_rows,
-                "sealed": self.counts.rows if self.evidence_kind == "sealed" else 0,
+                "sealed": self.held_out_rows if self.evidence_kind == "sealed" else 0,
                 "unlabelled": self.unlabelled_rows,
-                "held_out": self.counts.rows,
+                "held_out": self.held_out_rows,
                 "unknown_share": self.unknown_share,
             },
             "outlook": self.outlook and self.outlook.to_json(),
             "looks": self.looks,
             "data_hash": self.data_hash,
+            "overall": self.overall,
             "groups": self.groups,
-            "counts": {
-                "groupings": list(self.groupings),
-                "names": [list(names) for names in self.names],
-                "model": counts.to_json(),
-                "unconstrained": unconstrained.to_json(),
-            },
+            "references": list(self.references),
         }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Certificate:
         if stored["format"] > FORMAT_VERSION:
             raise ValueError("This certificate has a newer format. Upgrade fairops to open it.")
-        counts, objective = stored["counts"], stored["objective"]
-        outlook, own = stored.get("outlook"), Counts.from_json(counts["model"])
-        evidence = tuple(map(_evidence_from_json, stored["limits"]))
-        if stored["format"] < 3:  # they did not say which limit was refuted, but their counts do
-            plain = bound_limits([each.limit for each in evidence], own, stored["confidence"])
-            evidence = tuple(
-                replace(each, refuted=other.refuted)
-                for each, other in zip(evidence, plain, strict=True)
-            )
+        if stored["format"] < FORMAT_VERSION:
+            stored = _from_counts(stored)
+        objective, rows, outlook = stored["objective"], stored["rows"], stored.get("outlook")
         return cls(
             verdict=stored["verdict"],
-            evidence=evidence,
+            explanation=stored["explanation"],
+            evidence=tuple(map(_evidence_from_json, stored["limits"])),
             confidence=stored["confidence"],
             objective=Objective(
                 objective["name"],
@@ -228,25 +182,100 @@ class Certificate:
                 objective.get("approve"),
                 tuple(objective.get("tiers", ())),
             ),
-            groupings=tuple(counts["groupings"]),
-            names=tuple(tuple(names) for names in counts["names"]),
-            counts=own,
-            unconstrained=Counts.from_json(counts["unconstrained"]),
-            total_rows=stored["rows"]["total"],
+            objective_value=_or_nan(objective["value"]),
+            unconstrained_value=_or_nan(objective["unconstrained"]),
+            loss_optimism=objective.get("optimism", 0.0),
+            groupings=tuple(stored["groups"]),
+            names=tuple(tuple(groups) for groups in stored["groups"].values()),
+            references=tuple(stored["references"]),
+            groups=stored["groups"],
+            overall=stored["overall"],
+            total_rows=rows["total"],
+            held_out_rows=rows["held_out"],
+            unlabelled_rows=rows.get("unlabelled", 0),
+            unknown_share=rows["unknown_share"],
             looks=stored["looks"],
             data_hash=stored["data_hash"],
             evidence_kind=stored.get("evidence", "sealed"),
-            loss_optimism=objective.get("optimism", 0.0),
             outlook=Outlook.from_json(outlook) if outlook else None,
-            unlabelled_rows=stored["rows"].get("unlabelled", 0),
             within=stored.get("within"),
             unlike=tuple(stored.get("unlike", ())),
-            explanation=stored["explanation"],
-            is_disclosed=True,
+            is_weighted=stored["weighted"],
             is_rounded=stored.get("rounded", False),
-            groups=stored["groups"],
-            values=(_or_nan(objective["value"]), _or_nan(objective["unconstrained"])),
         )
+
+
+def _from_counts(stored: dict[str, Any]) -> dict[str, Any]:
+    """Bring a certificate of formats 1 to 3, which held a table of counts, up to format 4."""
+    counts = Counts.from_json(stored["counts"]["model"])
+    evidence = [_evidence_from_json(entry) for entry in stored["limits"]]
+    limits = [each.limit for each in evidence]
+    figures = Figures(counts, limits)
+    overall = figures.overall_to_json()
+    upgraded = stored | {
+        # A rate from rounded counts is no exact figure, and the certificate never stated it.
+        "overall": dict.fromkeys(overall) if stored.get("rounded") else overall,
+        "references": counts.references,
+        "weighted": counts.is_weighted,
+        "rows": stored["rows"] | {"held_out": counts.rows, "unknown_share": _unknown_share(counts)},
+    }
+    if stored["format"] < 3:  # they withheld nothing, and did not say which limit was refuted
+        tested = bound_limits(limits, counts, stored["confidence"])
+        upgraded["limits"] = [
+            evidence_to_json(figures.evidence(replace(each, refuted=test.refuted)))
+            for each, test in zip(evidence, tested, strict=True)
+        ]
+        groupings, names = stored["counts"]["groupings"], stored["counts"]["names"]
+        upgraded["groups"] = figures.groups_to_json(groupings, names)
+    return upgraded
+
+
+def _unknown_share(counts: Counts) -> float:
+    return 1 - min(int(table.sum()) for table in counts.unweighted.tables) / counts.rows
+
+
+def _is_inside(evidence: Sequence[Evidence]) -> bool:
+    return all(each.limit.admits(each.estimate) for each in evidence)
+
+
+def _explanation(
+    scope: Scope, verdict: Verdict, evidence: Sequence[Evidence], figures: Figures
+) -> str:
+    is_approximate = scope.evidence_kind == "cross-fitted"
+    opening = verdict_sentence(
+        verdict,
+        evidence,
+        figures.counts,
+        scope.groupings,
+        within=scope.within,
+        rows="held-out rows",
+        level=f"{'about ' if is_approximate else ''}{100 * scope.confidence:g}% confidence",
+        people="new people",
+    )
+    if verdict == "inconclusive" and all(each.shown for each in evidence):
+        why = (
+            "Each limit seems kept on its own, but together they leave too much risk."
+            if is_approximate
+            else "It seems to keep it, but the first model to be tested failed, and a "
+            "second chance would double the risk of a false certificate."
+        )
+        opening = f"This model is not certified for {quoted(evidence)}. {why}"
+    if scope.unlike:
+        measured = scope.objective.name if scope.objective.needs_outcomes else "accuracy"
+        opening += f" {unlike_sentence(figures.counts, measured.replace('_', ' '))}"
+    if verdict != "inconclusive" or not scope.outlook:
+        return opening
+    if not scope.outlook.has_enough_rows:
+        return f"{opening} {scope.outlook.in_words()}"
+    where = (
+        "lies too near the limit. `fairops check` can test it on new rows"
+        if _is_inside(evidence)
+        else "was not measured inside the limit, so more rows alone are unlikely to certify it"
+    )
+    return (
+        f"{opening} A model with no gap would need about {scope.outlook.rows_needed:,} rows, "
+        f"which the table has, but this one {where}."
+    )
 
 
 def evidence_to_json(evidence: Evidence) -> dict[str, Any]:
@@ -265,15 +294,10 @@ def _evidence_from_json(stored: dict[str, Any]) -> Evidence:
         return _or_nan(of["estimate"]), _or_nan(of["bound"])
 
     parts = tuple(Part(p["stratum"], p["tier"], *figures(p)) for p in stored.get("parts", ()))
-    return Evidence(
-        Limit.parse(stored["limit"]), *figures(stored), stored.get("refuted", False), parts
-    )
+    limit, refuted = Limit.parse(stored["limit"]), stored.get("refuted", False)
+    shown_in_private = stored["bound"] is None and stored.get("shown", False)
+    return Evidence(limit, *figures(stored), refuted, parts, shown_in_private)
 
 
 def _or_nan(value: float | None) -> float:
     return math.nan if value is None else value
-
-
-def defined(value: Any) -> float | None:
-    """A figure for JSON: None where it is undefined."""
-    return float(value) if math.isfinite(value) else None

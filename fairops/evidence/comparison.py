@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,23 +12,23 @@ import numpy as np
 from ..fairness.counts import count
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
-from ..fairness.rates import BASE, NO_OUTCOME, SELECTION, Tally
+from ..fairness.rates import SELECTION
 from ..model.encoder import MIN_ROWS
-from .certificate import defined
-from .disclosure import disclose, disclose_measure, rests_on_few, step_of
+from .figures import Figures, defined
 from .paired import UNDEFINED, Change, Paired, metric_change, objective_change
+from .withholding import has_small_cell
 
 
 class Movement(NamedTuple):
-    """One group under both rules, as `disclose` lets it be shown."""
+    """One group under both rules, whose rates may be shown."""
 
     grouping: str
     group: str
     rows: int
     old: float  # selection rate
     new: float
-    gain: int
-    lose: int
+    gain: int | None  # None if any such number is under ten
+    lose: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Comparison:
     limits: tuple[tuple[Limit, Change], ...]
     selection_rates: tuple[float, float]  # old, new
     movements: tuple[Movement, ...]
-    withheld: int  # groups of under `MIN_ROWS` people
+    withheld: int  # groups whose rates may not be shown
 
     @property
     def fairer(self) -> bool:
@@ -84,10 +84,8 @@ class Comparison:
         """`old` is the key for the old rule's figures, and "model" that for the new one's."""
 
         def figures(change: Change) -> dict[str, float | None]:
-            # A fourth decimal would count people exactly, and so those who are left out.
-            found = {old: round(change.old, 3), "model": round(change.new, 3)}
-            found["change"] = round(change.estimate, 3)
-            found |= {"lower": -_up(-change.lower), "upper": _up(change.upper)}
+            found = {old: change.old, "model": change.new, "change": change.estimate}
+            found |= {"lower": change.lower, "upper": change.upper}
             return {key: defined(value) for key, value in found.items()}
 
         groups: dict[str, dict[str, Any]] = {}
@@ -98,7 +96,7 @@ class Comparison:
                 "gain": each.gain,
                 "lose": each.lose,
             }
-        rates = (defined(round(rate, 3)) for rate in self.selection_rates)
+        rates = map(defined, self.selection_rates)
         return {
             "rows": self.rows,
             "confidence": self.confidence,
@@ -119,63 +117,61 @@ def compare(
     confidence: float,
     *,
     choices: int = 1,
+    left_out: int = 0,
 ) -> Comparison:
     """Compare on held-out rows. Only gaps between groups are compared, at the decision.
 
     If these same rows picked the new rule from some `choices`, the bounds cover all of them.
+    `left_out` rows are in the new rule's own figures, but not here.
     """
     level = 1 - (1 - confidence) / choices
-    known = (rows.outcomes != NO_OUTCOME).sum() if objective.needs_outcomes else len(rows.old)
-    counts = count(rows.outcomes, rows.new, rows.groups)
+    old, new = (
+        Figures(count(rows.outcomes, decisions, rows.groups), limits)
+        for decisions in (rows.old, rows.new)
+    )
+    # The new rule's figures here, taken from those on all rows, would describe those left out.
+    hides_new = 0 < left_out < MIN_ROWS
+
+    def shown(change: Change) -> Change:
+        return change._replace(new=math.nan) if hides_new else change
 
     def gap_change(limit: Limit) -> Change:
-        if rests_on_few(limit, counts):
+        if old.withholds(limit) or new.withholds(limit):
             return UNDEFINED
-        change = metric_change(rows, limit, level)
-        if not (step := step_of(limit, counts)):
-            return change
-        old = disclose_measure(limit, count(rows.outcomes, rows.old, rows.groups))
-        lower, upper = step * np.floor(change.lower / step), step * np.ceil(change.upper / step)
-        return Change(old, disclose_measure(limit, counts), float(lower), float(upper))
+        return shown(metric_change(rows, limit, level))
 
-    # With the old decision in the outcome's place, a table's corners are who gains and who loses.
-    moves = disclose(count(rows.old, rows.new, replace(rows.groups, strata=None, stratum_names=())))
-    movements = [
-        Movement(
-            grouping, name, int(plain.sum()), *_rates(cells), int(plain[0, 1]), int(plain[1, 0])
-        )
-        for grouping, names, table, sizes in zip(
-            rows.groups.groupings,
-            rows.groups.names,
-            moves.tables,
-            moves.unweighted.tables,
-            strict=True,
-        )
-        for name, cells, plain in zip(names, table, sizes, strict=True)
-        if plain.any()
-    ]
+    has_objective = math.isfinite(old.value(objective) + new.value(objective))
+    movements = () if hides_new else tuple(_movements(rows, old, new))
     return Comparison(
         rows=len(rows.old),
         confidence=confidence,
         objective=objective,
         objective_change=(
-            objective_change(rows, objective, level) if known >= MIN_ROWS else UNDEFINED
+            shown(objective_change(rows, objective, level)) if has_objective else UNDEFINED
         ),
         limits=tuple((limit, gap_change(limit)) for limit in limits if limit.compares_groups),
-        selection_rates=_rates(moves.overall),
-        movements=tuple(movements),
+        selection_rates=(old.overall(SELECTION), math.nan if hides_new else new.overall(SELECTION)),
+        movements=movements,
         withheld=sum(map(len, rows.groups.names)) - len(movements),
     )
+
+
+def _movements(rows: Paired, old: Figures, new: Figures) -> Iterator[Movement]:
+    # With the old decision in the outcome's place, a table's corners are who gains and who loses.
+    moves = count(rows.old, rows.new, replace(rows.groups, strata=None, stratum_names=()))
+    may_count = not has_small_cell(moves)
+    for position, grouping in enumerate(rows.groups.groupings):
+        rates = np.transpose([side.rates(SELECTION, position) for side in (old, new)]).tolist()
+        tables = moves.unweighted.tables[position]
+        for name, both, table in zip(rows.groups.names[position], rates, tables, strict=True):
+            if math.isfinite(sum(both)):
+                gain, lose = (int(table[0, 1]), int(table[1, 0])) if may_count else (None, None)
+                yield Movement(grouping, name, int(table.sum()), both[0], both[1], gain, lose)
 
 
 def narrowing(limit: Limit, change: Change) -> tuple[float, float]:
     """The least and the most by which the gap is narrower under the new rule."""
     return (change.lower, change.upper) if limit.is_ratio else (-change.upper, -change.lower)
-
-
-def _rates(moves: Tally) -> tuple[float, float]:
-    """The share that the old rule favours, and the new."""
-    return round(float(BASE.of(moves)), 3), round(float(SELECTION.of(moves)), 3)
 
 
 def _up(bound: float) -> float:

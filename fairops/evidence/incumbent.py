@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from .certificate import EvidenceKind
@@ -58,6 +58,11 @@ class IncumbentComparison:
 
     def __repr__(self) -> str:
         return f"<IncumbentComparison: {self.conclusion}>"
+
+    def of_alternative(self, candidate: str) -> IncumbentComparison:
+        """The same search, with another of the models that it weighed in this one's place."""
+        by_title = {each.candidate: each.comparison for each in self.alternatives}
+        return replace(self, comparison=by_title[candidate])
 
     @property
     def comparable(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,42 +10,45 @@ import numpy as np
 from ..fairness.counts import count
 from ..fairness.groups import Groups
 from ..fairness.rates import SELECTION, Bools
-from .certificate import defined
-from .disclosure import disclose
+from .figures import Figures, defined
 
 
 @dataclass(frozen=True)
 class Renewal:
-    """Shares of the new table's rows. Each is NaN where it would describe under ten people.
+    """Shares of the new table's rows. Each is NaN where it is withheld.
 
     Attributes:
         of: The version that was renewed, as NAME/VERSION.
+        leans: Whether the new model leans on that one, which takes `--new-people`.
         changed: The share whose decision changed.
         tiers_changed: The share whose decision or tier changed; None if there are no tiers.
         groups: `changed` for each group, by grouping.
     """
 
     of: str
+    leans: bool
     changed: float
     tiers_changed: float | None
     groups: dict[str, dict[str, float]]
 
     @classmethod
-    def between(cls, version: str, old: Bools, new: Bools, groups: Groups) -> Renewal:
+    def between(cls, version: str, leans: bool, old: Bools, new: Bools, groups: Groups) -> Renewal:
         """`old` and `new` are each model's `passes` on the same rows."""
-        none = np.zeros(len(groups), bool)
-        counts = disclose(count(none, old[-1] != new[-1], groups))
-        tiers = None
+        everyone = replace(groups, strata=None, stratum_names=())
+
+        def figures(is_changed: Bools) -> Figures:
+            return Figures(count(np.zeros(len(groups), bool), is_changed, everyone))
+
+        decisions, tiers = figures(old[-1] != new[-1]), None
         if len(new) > 1 and len(old) == len(new):
-            moved = disclose(count(none, (old != new).any(axis=0), groups))
-            tiers = round(float(SELECTION.of(moved.overall)), 3)
+            tiers = figures((old != new).any(axis=0)).overall(SELECTION)
         by_group = {
-            grouping: dict(zip(names, SELECTION.of(table).round(3).tolist(), strict=True))
-            for grouping, names, table in zip(
-                groups.groupings, groups.names, counts.tables, strict=True
+            grouping: dict(zip(names, decisions.rates(SELECTION, position).tolist(), strict=True))
+            for position, (grouping, names) in enumerate(
+                zip(groups.groupings, groups.names, strict=True)
             )
         }
-        return cls(version, round(float(SELECTION.of(counts.overall)), 3), tiers, by_group)
+        return cls(version, leans, decisions.overall(SELECTION), tiers, by_group)
 
     def in_words(self) -> str:
         shares = [
@@ -55,14 +58,21 @@ class Renewal:
             if defined(share) is not None
         ]
         spread = f", from {min(shares)[1]} to {max(shares)[1]}" if len(shares) > 1 else ""
-        sentence = f"Against {self.of}, it changes {self.changed:.1%} of the decisions{spread}."
-        if self.tiers_changed is None:
-            return sentence
-        return f"{sentence} Counting tiers too, {self.tiers_changed:.1%} change."
+        extent = "some" if defined(self.changed) is None else f"{self.changed:.1%}"
+        sentences = [f"Against {self.of}, it changes {extent} of the decisions{spread}."]
+        if self.tiers_changed is not None and defined(self.tiers_changed) is not None:
+            sentences.append(f"Counting tiers too, {self.tiers_changed:.1%} change.")
+        if not self.leans:
+            sentences.append(
+                f"It keeps the settings of {self.of}, but does not lean on that model or its bins. "
+                "If none of these people trained it, add --new-people to change fewer decisions."
+            )
+        return " ".join(sentences)
 
     def to_json(self) -> dict[str, Any]:
         return {
             "of": self.of,
+            "leans": self.leans,
             "changed": defined(self.changed),
             "tiers_changed": None if self.tiers_changed is None else defined(self.tiers_changed),
             "groups": {

@@ -15,10 +15,9 @@ from ..fairness.counts import Counts
 from ..fairness.limits import Limit
 from ..fairness.power import growth_needed, round_up
 from ..fairness.rates import SELECTION, divide
-from ..model.encoder import MIN_ROWS
 from .assessment import Assessment, Verdict
 from .certificate import Certificate
-from .disclosure import disclose, rests_on_few
+from .figures import Figures
 from .wording import blanks_sentence, quoted, verdict_sentence
 
 # One answer for nearly everyone has no gap. So the rarer answer must keep this much of its share.
@@ -47,8 +46,8 @@ class Retest:
     """What a model's decisions on new people show about its limits. Holds aggregates only.
 
     Attributes:
-        are_new: Whether the rows are shown to be other people than the model was tuned on. If
-            not, they can refute its limits but not certify them.
+        are_new: Whether the user says that none of these people trained the model. If not, the
+            verdict speaks of these rows alone.
     """
 
     tuned: Certificate
@@ -65,6 +64,10 @@ class Retest:
         return self.counts.rows - self.counts.unlabelled_rows
 
     @cached_property
+    def figures(self) -> Figures:
+        return Figures(self.counts, self.tuned.limits)
+
+    @cached_property
     def _assessment(self) -> Assessment:
         return Assessment(self.tuned.limits, self.counts, self.confidence)
 
@@ -74,17 +77,16 @@ class Retest:
 
     @property
     def verdict(self) -> Verdict:
-        assessment, may_certify = self._assessment, self.are_new and not self._is_one_answer
-        return assessment.verdict if may_certify else assessment.verdict_if_uncertified
+        assessment = self._assessment
+        return assessment.verdict_if_uncertified if self._is_one_answer else assessment.verdict
 
     @property
     def objective_value(self) -> float:
-        """Undefined on under ten outcomes, and on outcomes of one kind only."""
+        """Undefined on outcomes of one kind only."""
         objective, by_label = self.tuned.objective, self.counts.unweighted.labelled.sum(axis=1)
-        is_few = by_label.sum() < MIN_ROWS or not by_label.all()
-        if is_few and objective.needs_outcomes:
+        if not by_label.all() and objective.needs_outcomes:
             return math.nan
-        return objective.value(disclose(self.counts))
+        return self.figures.value(objective)
 
     def in_words(self) -> str:
         sentence = verdict_sentence(
@@ -95,7 +97,7 @@ class Retest:
             within=self.tuned.within,
             rows="new rows" if self.are_new else "rows",
             level=f"{100 * self.tuned.confidence:g}% confidence over all its checks",
-            people="people like them",
+            people="people like them" if self.are_new else "these people",
         )
         by_stratum = self.counts.unweighted.cells[-1, 1:, 0]
         if (
@@ -108,17 +110,23 @@ class Retest:
             return sentence
         if self._assessment.is_safe:
             sentence = f"The {self.counts.rows:,} rows cannot certify {quoted(self.evidence)}."
-        return " ".join([sentence, *dict.fromkeys(self._causes())])
+        return " ".join([*self._past_limits(), sentence, *dict.fromkeys(self._causes())])
 
     @property
     def _selection_rates(self) -> tuple[float, float]:
-        before, now = (float(SELECTION.of(c.overall)) for c in (self.tuned.counts, self.counts))
-        return before, now
+        return self.tuned.rough_selection_rate, float(SELECTION.of(self.counts.overall))
 
     @property
     def _is_one_answer(self) -> bool:
         before, now = self._selection_rates
+        before = 0.5 if math.isnan(before) else before  # the strictest guess, if it was withheld
         return now < _LEAST_KEPT * before or 1 - now < _LEAST_KEPT * (1 - before)
+
+    def _past_limits(self) -> Iterator[str]:
+        for evidence in map(self.figures.evidence, self.evidence):
+            limit, estimate = evidence.limit, evidence.estimate
+            if math.isfinite(estimate) and not limit.admits(estimate):
+                yield f"These rows are past the limit '{limit}', at {estimate:.3f}."
 
     def _causes(self) -> Iterator[str]:
         if self._is_one_answer:
@@ -128,12 +136,6 @@ class Retest:
                 "each column in its usual unit."
             ).format(*self._selection_rates)
             return
-        if not self.are_new:
-            yield (
-                "They can only refute it, since nothing shows that they are other people than it "
-                "was tuned on. That takes many rows that its columns tell apart, or new values in "
-                "a --person or --time column that it was tuned with."
-            )
         growths = []
         for evidence in (each for each in self.evidence if not each.shown):
             limit, counts = evidence.limit, self.counts
@@ -141,10 +143,10 @@ class Retest:
                 yield f"'{limit}' needs outcomes, and no row has one."
             elif rests_on_blanks(limit, counts):
                 yield blanks_sentence(limit, counts)
-            elif math.isnan(evidence.estimate) or rests_on_few(limit, counts):
+            elif math.isnan(evidence.estimate) or self.figures.withholds(limit):
                 yield f"A group has too few rows for '{limit}'."
             elif not limit.admits(evidence.estimate):
-                yield f"The measured value is outside '{limit}', but by no more than chance allows."
+                yield "That may be chance, but more rows like these would show a violation."
             else:
                 pairs = Constraints.on([limit], counts)
                 pairs = pairs.allowing(pairs.allowed - pairs.doubt(counts))

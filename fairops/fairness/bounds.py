@@ -75,6 +75,7 @@ class Evidence:
     bound: float
     refuted: bool
     parts: tuple[Part, ...] = ()
+    shown_in_private: bool = False  # its figures are withheld, but the exact ones show the limit
 
     @classmethod
     def of(cls, limit: Limit, counts: Counts, gaps: Floats, refuted: bool) -> Evidence:
@@ -97,7 +98,8 @@ class Evidence:
 
     @property
     def shown(self) -> bool:
-        return self.limit.admits(self.bound) and self.limit.admits(self.estimate)
+        is_inside = self.limit.admits(self.bound) and self.limit.admits(self.estimate)
+        return is_inside or self.shown_in_private
 
 
 def gap_upper(pairs: Constraints, high: Interval, low: Interval) -> Floats:

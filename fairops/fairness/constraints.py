@@ -115,6 +115,20 @@ class Constraints:
         low = (rates if low_rates is None else low_rates)[self.low]
         return self.scale * rates[self.high] - self.low_scale * low - self.bound
 
+    def worst_pairs(self, counts: Counts) -> dict[tuple[int, int, int], tuple[int, int]]:
+        """By limit, cut-off and stratum: the high and the low event of the widest gap."""
+        rates = self.rates(counts)
+        high, low = rates[self.high], rates[self.low]
+        between = np.where(self.is_ratio, 1 - divide(low, high), high - low)
+        alone = np.where(self.is_ratio, 1 - low, high)
+        gaps = np.nan_to_num(np.where(self.is_pair, between, alone), nan=np.inf)
+        worst: dict[tuple[int, int, int], int] = {}
+        for peers in self.peers:
+            place, widest = peers[:3], peers.rows[gaps[peers.rows].argmax()]
+            if place not in worst or gaps[widest] > gaps[worst[place]]:
+                worst[place] = widest
+        return {place: (self.high[row], self.low[row]) for place, row in worst.items()}
+
     def tightest(self, excess: Floats) -> Bools:
         """The inequality with the most excess for each event as high, and for each as low."""
         order, chosen = np.argsort(-excess, kind="stable"), np.zeros(len(excess), bool)

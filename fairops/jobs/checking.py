@@ -16,21 +16,22 @@ from ..evidence.paired import Paired
 from ..evidence.sequential import Retest
 from ..fairness.counts import count
 from ..model import coerce
-from ..population.fingerprint import overlap
 from ..population.new_rows import CheckRequest, NewRows, decide, read_new_rows
-from ..report.check import NextStep, Standing, render_check, with_checks
+from ..report.check import NextStep, Standing, render_check
 from ..report.notebook import framed
 from ..tables.content import Contents
 from ..tables.deciding import read_for
+from ..tables.digest import table_hash
 from ..tables.parsing import ColumnParser
+from ..tables.reading import read_source
 from ..tables.writing import page_path, write_text
-from ..tracking.checks import REPORT_FILE, checks_of_others, log_check, replace_report, run_file
+from ..tracking.checks import checks_of_others, log_check
 from ..tracking.history import CHAMPION
 from ..tracking.runs import command_run
-from ..tracking.standing import CheckRecord, Version
+from ..tracking.standing import Version
 from ..tracking.store import open_store
 from ..tracking.versions import find
-from .tuned_rows import Tuned, fingerprint_of
+from .tuned_rows import Tuned
 
 _UNFINISHED = "unfinished"
 
@@ -89,7 +90,7 @@ def run_check(
     rival = find(client, against) if against else None
     tuned = Tuned.of(version)
     rows = read_new_rows(tuned.model, tuned.settings, request)
-    are_new = tuned.are_new(request, rows.contents, rows.groups.units)
+    _require_unseen(tuned, request, rows)
     if not rows.labelled.any() and all(
         each.needs_outcomes for each in version.own_certificate.limits
     ):
@@ -105,22 +106,38 @@ def run_check(
     params = {"model": str(version), "file": source, "against": rival and str(rival)}
     params = {k: v for k, v in (params | {"weight": request.weight}).items() if v}
     with command_run("check", version.name, f"check of {version}", params) as run:
-        seen = {"rows_hash": rows.hash, "people": fingerprint_of(rows, tuned.model, tuned.settings)}
-        place = _take_place(version, run.id, rows, source, seen)
-        retest = Retest(version.own_certificate, place.number, counts, are_new)
-        bar = _why_it_cannot_count(tuned, retest, place)
-        notes = (*rows.notes, *_label_notes(retest), *_profile_notes(tuned), *filter(None, [bar]))
+        place = _take_place(version, run.id, rows, source)
+        retest = Retest(version.own_certificate, place.number, counts, request.new_people)
+        bar = _why_it_cannot_count(tuned, retest)
+        repeat = f"These are the rows of check {place.number} again, so no more risk is spent."
+        notes = (
+            *rows.notes,
+            *_label_notes(retest),
+            *_profile_notes(tuned),
+            *filter(None, [repeat if place.is_repeat else None, bar]),
+        )
         found = CheckFindings(version.name, version.version, source, retest, drift, compared, notes)
         document = found.to_json()
-        checked = version.record_check(run.id, document | seen | {"decisive": not bar})
+        is_decisive = not bar and (retest.are_new or retest.verdict == "violated")
+        checked = version.record_check(
+            run.id, document | {"rows_hash": rows.hash, "decisive": is_decisive}
+        )
         standing = _standing(checked)
         page = render_check(run.id, found, standing, _next_step(checked, found, source))
         log_check(run, document, page)
-        _add_to_report(checked, standing)
     if out:
         write_text(page, out)
     step = _next_step(checked, found, source and str(request.rows))
     return Check(run.id, found, standing.verdict, standing.in_words, *step, page)
+
+
+def _require_unseen(tuned: Tuned, request: CheckRequest, rows: NewRows) -> None:
+    # The hash takes every column, and so a second reading, which a table of another size is spared.
+    if len(rows) == tuned.version.own_certificate.total_rows:
+        settings = tuned.settings
+        parser = ColumnParser(read_source(request.rows), settings.decimal, settings.date_order)
+        tuned.require_other_table(table_hash(Contents(parser)))
+    tuned.require_later(rows.contents)
 
 
 @dataclass(frozen=True)
@@ -129,10 +146,8 @@ class _Place:
     is_repeat: bool  # the version has been checked on these very rows
 
 
-def _take_place(
-    version: Version, run_id: str, rows: NewRows, source: str, seen: dict[str, str]
-) -> _Place:
-    """Count the chances taken so far: the version's own, and other versions' on these people.
+def _take_place(version: Version, run_id: str, rows: NewRows, source: str) -> _Place:
+    """Count the chances taken so far: the version's own, and other versions' on these rows.
 
     The check is on record before it counts the others. So checks that run at once cannot all be
     the first, and one that is cut short still counts.
@@ -143,39 +158,37 @@ def _take_place(
         "version": version.version,
         "explanation": "This check is still running, or was cut short.",
         "source": source,
+        "rows_hash": rows.hash,
         "rows": {"total": len(rows)},
         "limits": [],
         "objective": None,
         "drift": [],
     }
-    own = [c for c in version.record_check(run_id, claim | seen).checks if c.run_id != run_id]
-
-    def may_have_had_them(check: CheckRecord) -> bool:
-        if check.document["rows_hash"] == seen["rows_hash"]:
-            return True
-        found = overlap(check.document["people"], rows.contents, rows.groups.units)
-        return bool(found.people) or found.may_be_same
+    own = [c for c in version.record_check(run_id, claim).checks if c.run_id != run_id]
 
     finished = [check for check in own if check.verdict != _UNFINISHED]
     for check in finished:
-        if check.document["rows_hash"] == seen["rows_hash"]:
+        if check.document["rows_hash"] == rows.hash:
             return _Place(check.document["number"], is_repeat=True)
-    files = {check.document["rows_hash"] for check in own} | {seen["rows_hash"]}
+    files = {check.document["rows_hash"] for check in own} | {rows.hash}
     others = {
         (check.document["version"], check.document["rows_hash"])
         for check in checks_of_others(version)
-        if may_have_had_them(check)
+        if check.document["rows_hash"] == rows.hash
     }
     return _Place(len(files) + len(others), is_repeat=False)
 
 
-def _why_it_cannot_count(tuned: Tuned, retest: Retest, place: _Place) -> str | None:
+def _why_it_cannot_count(tuned: Tuned, retest: Retest) -> str | None:
     """Why this check may not change the version's verdict."""
     version = tuned.version
-    if place.is_repeat:
-        return f"These are the rows of check {place.number} again, so nothing is added or spent."
     if retest.verdict == "certified" and version.verdict == "violated":
         return f"A violation stands for good, so these rows cannot certify {version}."
+    if retest.verdict == "certified" and version.verdict != "certified" and not retest.are_new:
+        return (
+            f"To certify {version}, a check needs people who were not in its training table. "
+            "If none of these were, add --new-people."
+        )
     is_narrower = tuned.settings.unlabelled != "ignore" and not retest.counts.worst_case
     if is_narrower and retest.counts.unlabelled_rows and retest.verdict != "inconclusive":
         whole = replace(retest, counts=replace(retest.counts, worst_case=True))
@@ -202,7 +215,7 @@ def _against(tuned: Tuned, rival: Tuned, request: CheckRequest, rows: NewRows) -
     needed = tuned.model.columns  # so that both find the same header
     table = read_for(rival.model, request.rows, needed, (), request.decimal, request.date_order)
     table = table.loc[rows.table.index]
-    are_new = rival.are_new(request, Contents(ColumnParser(table)), rows.groups.units)
+    _require_unseen(rival, request, rows)
     certificate = ours.own_certificate
     comparison = compare(
         Paired(decide(rival.model, table)[1][-1], rows.decisions, rows.outcomes, rows.groups),
@@ -210,7 +223,7 @@ def _against(tuned: Tuned, rival: Tuned, request: CheckRequest, rows: NewRows) -
         certificate.objective,
         certificate.confidence,
     )
-    return Against(theirs.name, theirs.version, comparison, are_new)
+    return Against(theirs.name, theirs.version, comparison, request.new_people)
 
 
 def _label_notes(retest: Retest) -> list[str]:
@@ -223,7 +236,7 @@ def _label_notes(retest: Retest) -> list[str]:
 
 def _profile_notes(tuned: Tuned) -> list[str]:
     note = "Its run stored no profile, so only large drift shows, and none within a group."
-    return [] if tuned.profile.people else [note]
+    return [note] if tuned.version.stored_certificate["format"] == 1 else []
 
 
 def _standing(version: Version) -> Standing:
@@ -252,12 +265,3 @@ def _next_step(version: Version, found: CheckFindings, file: str) -> NextStep:
     if found.against and found.against.comparison.less_fair:
         advice += f", though {found.against.title} is fairer"
     return NextStep(f"{advice}.", f"fairops promote {shlex.quote(str(version))}")
-
-
-def _add_to_report(version: Version, standing: Standing) -> None:
-    """In the store, and in the copy that `tune` left in this folder."""
-    about = version.name, version.version, standing
-    if stored := run_file(version, REPORT_FILE):
-        replace_report(version, with_checks(stored.decode(), *about))
-    if (copy := Path("reports", f"{version.name}-{version.run_id[:8]}.html")).exists():
-        write_text(with_checks(copy.read_text(encoding="utf-8"), *about), copy)

@@ -37,7 +37,7 @@ class Outcome:
         findings: The trials, the front, the ladder and the certificate.
         version: The registered version's number.
         aliases: The version's aliases, such as "champion".
-        second_chance: Whether an earlier look at this data failed one of these limits.
+        second_chance: Whether an earlier run on this table failed one of these limits.
         report: The path of the HTML report.
         incumbent: The comparison with the system in use, if one was named.
 
@@ -141,7 +141,7 @@ class Outcome:
     def to_json(self) -> dict[str, Any]:
         """What `fairops tune --json` prints."""
         certificate = self.findings.certificate.to_json()
-        del certificate["format"], certificate["counts"]
+        del certificate["format"], certificate["references"]
         return {
             "run_id": self.run_id,
             "model": self.settings.name,

@@ -12,7 +12,7 @@ from ..methods.goal import CARD
 from ..model.coerce import fold
 from ..model.model import Model
 from ..population.dataset import Dataset
-from ..population.new_rows import CheckRequest, decide
+from ..population.new_rows import decide
 from ..tables.content import Contents
 from ..tables.parsing import ColumnParser
 from ..tracking.checks import settings_of
@@ -23,7 +23,17 @@ from .tuned_rows import Tuned
 
 # These were about the old table, or about that one run.
 _NOT_INHERITED = {
-    *("data", "download", "renew", "resume", "cluster", "jobs", "device", "time_budget"),
+    *(
+        "data",
+        "download",
+        "renew",
+        "new_people",
+        "resume",
+        "cluster",
+        "jobs",
+        "device",
+        "time_budget",
+    ),
     *("incumbent", "cutoff", "lower_is_better", "tolerance", "methods", "trials"),
 }
 
@@ -61,9 +71,10 @@ class Former:
 
     version: Version
     model: Model
+    may_lean: bool  # none of the new table's people trained it, so they can test what follows it
 
     @classmethod
-    def of(cls, model: str, dataset: Dataset) -> Former:
+    def of(cls, model: str, dataset: Dataset, new_people: bool) -> Former:
         tuned = Tuned.of(find(open_store(), model))
         version, old, new = tuned.version, tuned.model.schema, dataset.schema
         _require_renewable(version, tuned.model)
@@ -77,23 +88,17 @@ class Former:
                 f"{version} favours {old.favourable!r}, and this run {new.favourable!r}. Tune "
                 "without --renew."
             )
-        contents = Contents(ColumnParser(dataset.table))
-        if not tuned.are_new(CheckRequest(dataset.table), contents, dataset.people):
-            raise InputError(
-                f"Nothing shows that these are other people than {version} was tuned on, so they "
-                "cannot test a model that follows it. A column named with --person or --time in "
-                "both runs would show it. Otherwise, tune without --renew."
-            )
-        return cls(version, tuned.model)
+        tuned.require_other_table(dataset.hash)
+        tuned.require_later(Contents(ColumnParser(dataset.table)))
+        return cls(version, tuned.model, new_people)
 
     def changes(self, model: Model, dataset: Dataset) -> Renewal:
         """Both models decide every row of the new table."""
         rows = (dataset.development, dataset.sealed)
         table = dataset.table.iloc[[*rows[0].positions, *rows[1].positions]]
         old, new = decide(self.model, table)[1], decide(model, table)[1]
-        return Renewal.between(
-            str(self.version), old, new, rows[0].groups.followed_by([rows[1].groups])
-        )
+        groups = rows[0].groups.followed_by([rows[1].groups])
+        return Renewal.between(str(self.version), self.may_lean, old, new, groups)
 
 
 def _require_renewable(version: Version, model: Model) -> None:

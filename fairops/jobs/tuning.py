@@ -59,7 +59,7 @@ def tune(
     plan = Plan.of(settings)
     dataset = prepare(settings, table)
     declared_directions(settings, dataset.schema)  # a slip is refused before any run exists
-    former = Former.of(settings.renew, dataset) if settings.renew else None
+    former = Former.of(settings.renew, dataset, settings.new_people) if settings.renew else None
     gates = run_gates(dataset, settings)
     watcher.checked(dataset, gates)
 
@@ -74,7 +74,8 @@ def tune(
             watcher.note(f"Report: {report}")
         gates.require_passed()
 
-        problem = Problem.of(dataset, settings, plan, former.model if former else None)
+        leaned_on = former.model if former and former.may_lean else None
+        problem = Problem.of(dataset, settings, plan, leaned_on)
         development = Development(problem, plan, settings, spares)
         try:
             shortlist = development.run(run, deadline, watcher.advanced)
@@ -97,7 +98,7 @@ def tune(
         incumbent = findings.incumbent
         if incumbent:
             log_incumbent(run, incumbent)
-        run.attach({PROFILE_FILE: profile_of(dataset, findings.model.encoder)})
+        run.attach({PROFILE_FILE: profile_of(dataset, findings.model.encoder, settings.time)})
 
         rows = dataset.table.iloc[dataset.development.positions[:_CHECKED_ROWS]]
         version = register(

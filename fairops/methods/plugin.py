@@ -60,7 +60,7 @@ class Plugin(Method[Blends | Prices]):
         fit = partial(fit_learner, goal.task(sample), params)
         # The trials of a renewal differ only in how far they lean.
         scorer = sample.features.remember(repr(own), fit) if LEAN in params else fit()
-        form = "read" if params.get("read_group") else params.get("plugin_group", "blend")
+        form = params.get("plugin_group", "blend")
         kind = form_for(params, goal)
         if kind == CARD:  # only a blend of cards is a card, and its few bins need a strong pull
             form = "strong blend"

@@ -45,6 +45,7 @@ class CheckRequest:
     decimal: Mark | None = None
     date_order: Order | None = None
     unlabelled: Unlabelled | None = None
+    new_people: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +53,6 @@ class NewRows:
     """A population, with a model's decision on each of its rows."""
 
     contents: Contents
-    person: str | None  # the column that names people
     numbers: Typed  # the model's columns that are not categories
     matrix: Matrix  # all its features, encoded
     by_cut: Bools  # as `Model.passes` gives them
@@ -138,7 +138,7 @@ def read_new_rows(model: Model, settings: Settings, request: CheckRequest) -> Ne
     notes += _coverage(table, schema, groups)
     matrix, by_cut = decide(model, table)
     decided = numbers_of(schema, table), matrix, by_cut, population.outcomes, groups
-    return NewRows(population.contents, person, *decided, tuple(notes))
+    return NewRows(population.contents, *decided, tuple(notes))
 
 
 def decide(model: Model, table: pd.DataFrame) -> tuple[Matrix, Bools]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -120,24 +120,22 @@ def rates_in_words(metric: str, counts: Counts, names: Names, within: str | None
     return f"The {gap.rate.title} is {rates}{f' {place}' * bool(place)}."
 
 
-def part_lines(evidence: Evidence, view: Callable[[Rate], Counts], names: Names) -> list[PartLine]:
-    """`view` gives the counts to read a rate from, since disclosed ones suit one rate only."""
+def part_lines(evidence: Evidence, counts: Counts, names: Names) -> list[PartLine]:
+    """The rates behind each part of some evidence, unless that part is withheld."""
     lines, limit = [], evidence.limit
-    metrics = [f"{r.name}_{limit.form}" for r in limit.rates] if limit.rates[1:] else [limit.metric]
-    by_rate = [gaps(m, view(rate)) for m, rate in zip(metrics, limit.rates, strict=True)]
-    for part, *found in zip(evidence.parts, *by_rate, strict=True):
-        gap = max(found, key=lambda each: each.width)
+    for part, gap in zip(evidence.parts, gaps(limit.metric, counts), strict=True):
         label = ", ".join(filter(None, [part.stratum, _tiers(part.tier) if part.tier else ""]))
-        title = f"{gap.rate.title}: " * (len(limit.rates) > 1)
-        rates = ", ".join(sides(gap, names, "{group} {rate}"))
-        lines.append(PartLine(label, part, title + rates))
+        title = f"{gap.rate.title}: " if len(limit.rates) > 1 else ""
+        rates = title + ", ".join(sides(gap, names, "{group} {rate}"))
+        is_withheld = math.isnan(part.estimate) and math.isfinite(gap.width)
+        lines.append(PartLine(label, part, "too few rows" if is_withheld else rates))
     return lines
 
 
 def audit_lines(audit: Audit) -> dict[Limit, list[PartLine]]:
     """Each limit in every stratum and tier; empty if there are neither."""
     names = names_of(audit.rows.groups)
-    return {each.limit: part_lines(each, lambda _: audit.counts, names) for each in audit.by_part}
+    return {each.limit: part_lines(each, audit.counts, names) for each in audit.by_part}
 
 
 def rates_shown(limits: Sequence[Limit], has_outcomes: bool) -> list[Rate]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..evidence.disclosure import disclose_measure, disclose_value, rests_on_few
+from ..evidence.figures import Figures
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
 from ..fairness.rates import Floats
@@ -58,8 +58,7 @@ def measured(
     candidate: Candidate, objective: Objective, limits: Sequence[Limit]
 ) -> dict[str, float]:
     """Its objective and each limit's metric, out of fold, as they may be shown."""
-    found = {objective.name: disclose_value(objective, candidate.counts)}
-    return found | {limit.metric: disclose_measure(limit, candidate.counts) for limit in limits}
+    return Figures(candidate.counts, limits).headline(objective)
 
 
 def front_table(findings: Findings) -> pd.DataFrame:
@@ -74,7 +73,7 @@ def front_table(findings: Findings) -> pd.DataFrame:
     tested = certified | {findings.chosen: certificate}
 
     def row(candidate: Candidate) -> dict[str, Any]:
-        evidence = tested[candidate].disclosed.evidence if candidate in tested else ()
+        evidence = tested[candidate].evidence if candidate in tested else ()
         bounds = {each.limit.metric: each.bound for each in evidence}
         return {
             "candidate": candidate.title,
@@ -107,9 +106,8 @@ def front_figure(findings: Findings) -> Figure:
     axes, seen = figure.subplots(), [(first.value, math.nan)]
 
     def place(candidate: Candidate) -> tuple[float, float]:
-        found = measured(candidate, objective, limits)
-        used = np.max([limit.gap(found[limit.metric]) / limit.allowed for limit in limits])
-        return first.gap(float(used) * first.allowed), found[objective.name]
+        figures = Figures(candidate.counts, limits)
+        return first.gap(figures.worst_gap), figures.value(objective)
 
     def draw(candidates: Sequence[Candidate], framed: bool = True, **style: Any) -> list[Any]:
         places = list(map(place, candidates))
@@ -151,7 +149,7 @@ def front_figure(findings: Findings) -> Figure:
     across = wording.metric_title(first.metric)
     if len(limits) > 1:
         across = f"The tightest limit, on the scale of {across.lower()}"
-    if any(rests_on_few(limit, findings.chosen.counts) for limit in limits):
+    if any(map(Figures(findings.chosen.counts, limits).withholds, limits)):
         axes.set_title("Withheld: a limited rate is of fewer than ten people")
     up = wording.objective_title(objective).capitalize()
     axes.set_xlabel(f"{across} ({unit}); further left is safer")

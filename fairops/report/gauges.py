@@ -13,7 +13,7 @@ from ..evidence.wording import part_name
 from ..fairness.bounds import Evidence, Part, clopper_pearson, gap_upper
 from ..fairness.constraints import Constraints
 from ..fairness.counts import Counts
-from ..fairness.limits import Limit, measure_parts
+from ..fairness.limits import Limit
 from ..fairness.rates import divide
 from .axis import Axis
 
@@ -58,12 +58,10 @@ def gauges(
     for own in pairs.peers:
         if limits[own.limit] == limit:
             gaps[own.cut, own.stratum] = max(gaps[own.cut, own.stratum], least[own.rows].max())
-    # Only the distance from the estimate is used, since it hardly moves with one person.
-    exact, found = measure_parts(limit.metric, counts).tolist(), []
+    found = []
     parts = shown.parts or (Part(None, None, shown.estimate, shown.bound),)
     for part, (stratum, cut) in zip(parts, np.ndindex(gaps.T.shape), strict=True):
-        margin = round(limit.gap(exact[cut][stratum]) - float(gaps[cut, stratum]), 3)
-        least_gap = np.maximum(limit.gap(part.estimate) - margin, 0) * (gaps[cut, stratum] > 0)
+        least_gap = math.nan if math.isnan(part.estimate) else gaps[cut, stratum]
         where = part_name(part, within), stratum + bool(counts.strata), cut
         found.append(Gauge(part.estimate, part.bound, limit.gap(float(least_gap)), *where))
     return found

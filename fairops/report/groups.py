@@ -10,16 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..evidence.disclosure import (
-    disclose,
-    disclose_measure,
-    disclose_rates,
-    disclose_value,
-    is_exact,
-    overall_of,
-    rests_on_few,
-)
-from ..fairness.bounds import clopper_pearson
+from ..evidence.figures import Figures
 from ..fairness.counts import Counts, count
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
@@ -96,66 +87,72 @@ class Side:
     counts: Counts
     rows: Rows
     decisions: Bools
+    limits: Sequence[Limit]
     chose_outcomes: bool = False  # who has an outcome follows its decisions, so none can judge it
 
     def has(self, measure: Rate | Limit | Objective) -> bool:
         return not (self.chose_outcomes and measure.needs_outcomes)
 
     @cached_property
-    def overall(self) -> Counts:
-        return disclose(overall_of(self.counts))
+    def figures(self) -> Figures:
+        return Figures(self.counts, self.limits)
 
     def rate(self, rate: Rate) -> float:
-        return float(rate.of(self.overall.overall)) if self.has(rate) else math.nan
+        return self.figures.overall(rate) if self.has(rate) else math.nan
 
     def measure(self, limit: Limit) -> float:
-        return disclose_measure(limit, self.counts) if self.has(limit) else math.nan
+        return self.figures.measure(limit.metric) if self.has(limit) else math.nan
 
     @cached_property
-    def with_protected(self) -> Counts:
-        """Both kinds of grouping in one table, so that the filter sees where they overlap."""
-        own, more = self.rows.groups, self.rows.protected
+    def with_protected(self) -> Figures:
+        """Both kinds of grouping in one table, since one's rates could give the other's back."""
+        limited, protected = self.rows.groups, self.rows.protected
+        if not protected.groupings:
+            return self.figures
+        unnamed = (None,) * len(protected.groupings)
         both = replace(
-            own,
-            codes=np.column_stack([own.codes, more.codes]),
-            groupings=own.groupings + more.groupings,
-            names=own.names + more.names,
-            references=(),
-            strata=None,
-            stratum_names=(),
+            limited,
+            codes=np.column_stack([limited.codes, protected.codes]),
+            groupings=limited.groupings + protected.groupings,
+            names=limited.names + protected.names,
+            references=limited.references + unnamed if limited.references else (),
         )
-        return count(self.rows.outcomes, self.decisions, both)
+        counts = count(self.rows.outcomes, self.decisions, both)
+        return Figures(counts, self.limits, unlimited=len(unnamed))
 
 
-class Figures:
+class RunFigures:
     """Gains and losses are against `rival`: the system in use, or else a model with no limit."""
 
     def __init__(self, findings: Findings) -> None:
-        exact, held = findings.certificate, findings.held_out
-        rows, self._exact, self.certificate = held.rows, exact, exact.disclosed
-        self.objective: Objective = exact.objective
-        self.model = Side("this model", "This model", exact.counts, rows, held.decisions)
+        self.certificate, held = findings.certificate, findings.held_out
+        rows, limits = held.rows, self.certificate.limits
+        self.objective: Objective = self.certificate.objective
+        self.model = Side("this model", "This model", findings.counts, rows, held.decisions, limits)
         self.incumbent = self.baseline = None
         if rows.incumbent is not None:
             decided = rows.take(rows.incumbent >= 0)
             favoured = np.asarray(decided.incumbent == 1)
             counts = count(decided.outcomes, favoured, decided.groups)
             refused, approved = 1 - divide(counts.overall[NO_OUTCOME], counts.overall.sum(axis=0))
-            own = counts, decided, favoured, bool(refused < approved / 2)
-            self.incumbent = Side("the system in use", "In use", *own)
+            chose_outcomes = bool(refused < approved / 2)
+            self.incumbent = Side(
+                "the system in use", "In use", counts, decided, favoured, limits, chose_outcomes
+            )
         # With no limit, the most approvals are everyone's; and a baseline is no rival of its own.
-        if exact.objective.needs_outcomes and findings.chosen.method != "baseline":
-            free = exact.unconstrained, rows, held.unconstrained_decisions
-            self.baseline = Side("a model with no limit", "No limit", *free)
+        if self.objective.needs_outcomes and findings.chosen.method != "baseline":
+            counts, favoured = findings.unconstrained_counts, held.unconstrained_decisions
+            self.baseline = Side(
+                "a model with no limit", "No limit", counts, rows, favoured, limits
+            )
         self.rivals = [side for side in (self.incumbent, self.baseline) if side]
         self.rival = self.rivals[0] if self.rivals else None
-        self._views: dict[tuple[Counts, Rate], tuple[Counts, bool]] = {}
 
     def value(self, side: Side) -> float:
         """Of the objective."""
         if side is self.model:
             return self.certificate.objective_value
-        return disclose_value(self.objective, side.counts) if side.has(self.objective) else math.nan
+        return side.figures.value(self.objective) if side.has(self.objective) else math.nan
 
     @property
     def compares_objective(self) -> bool:
@@ -176,62 +173,47 @@ class Figures:
         """For one limit, in each stratum and tier."""
         return gauges(
             self.certificate.evidence[position],
-            self._exact.counts,
-            self._exact.confidence,
-            self._exact.limits,
-            self._exact.within,
+            self.model.counts,
+            self.certificate.confidence,
+            self.certificate.limits,
+            self.certificate.within,
         )
 
     def part_lines(self, position: int) -> list[audit_wording.PartLine]:
         """The rates behind those gauges."""
         return audit_wording.part_lines(
             self.certificate.evidence[position],
-            lambda rate: self._view(self.model.counts, rate)[0],
+            self.model.counts,
             audit_wording.names_of(self.certificate),
         )
 
     def withholds(self, limit: Limit) -> bool:
-        return rests_on_few(limit, self.model.counts)
-
-    @property
-    def is_rounded(self) -> bool:
-        return not all(is_exact(side.counts) for side in (self.model, *self.rivals[:1])) or (
-            bool(self.model.rows.protected.groupings) and not is_exact(self.model.with_protected)
-        )
+        return self.model.figures.withholds(limit)
 
     def panels(self, rate: Rate, stratum: int = 0, cut: int = -1) -> list[Panel]:
         """For each limited grouping."""
-        rival = self.rival.counts if self.rival and self.rival.has(rate) else None
-        if rival and cut not in (-1, self.model.counts.cuts - 1):
+        rival = self.rival.figures if self.rival and self.rival.has(rate) else None
+        if cut not in (-1, self.model.counts.cuts - 1):
             rival = None  # it has no tiers to compare
         groups = self.model.rows.groups
         return [
-            self._panel(name, groups.names[at], at, rate, self.model.counts, rival, stratum, cut)
+            self._panel(name, groups.names[at], at, rate, self.model.figures, rival, stratum, cut)
             for at, name in enumerate(groups.groupings)
         ]
 
     def protected(self, rate: Rate) -> list[Panel]:
         groups, first = self.model.rows.protected, len(self.model.counts.sizes)
-        rival = None
-        if self.rival and self.rival.has(rate) and groups.groupings:
-            rival = self.rival.with_protected
+        rival = self.rival.with_protected if self.rival and self.rival.has(rate) else None
         return [
             self._panel(name, groups.names[at], first + at, rate, self.model.with_protected, rival)
             for at, name in enumerate(groups.groupings)
         ]
 
     def unknown(self, grouping: int) -> tuple[int, float]:
-        """How many people are in none of its groups, and the share of them who are favoured."""
-        shown = self._view(self.model.counts, SELECTION)[0]
-        people = shown.rows - int(shown.unweighted.tables[grouping].sum())
-        rest = shown.overall - shown.tables[grouping].sum(axis=0)
-        return people, float(SELECTION.of(rest)) if people else math.nan
-
-    def _view(self, counts: Counts, rate: Rate) -> tuple[Counts, bool]:
-        if (counts, rate) not in self._views:
-            exact = is_exact(counts, by_outcome=rate.needs_outcomes)
-            self._views[counts, rate] = disclose_rates(counts, rate), exact
-        return self._views[counts, rate]
+        """How many rows are in none of its groups, and the share of them that is favoured."""
+        counts = self.model.counts
+        rows = counts.rows - int(counts.unweighted.tables[grouping].sum())
+        return rows, self.model.figures.outside(SELECTION, grouping)
 
     def _panel(
         self,
@@ -239,25 +221,18 @@ class Figures:
         names: Sequence[str],
         at: int,
         rate: Rate,
-        model: Counts,
-        rival: Counts | None,
+        model: Figures,
+        rival: Figures | None,
         stratum: int = 0,
         cut: int = -1,
     ) -> Panel:
-        def shares(counts: Counts, cut: int) -> tuple[list[RateEstimate], list[int]]:
-            (shown, exact), own = self._view(counts, rate), counts.part(stratum, cut)
-            shown = shown.part(stratum, cut)
-            # What a row is worth under weights and units, too coarsely to count the rows again.
-            worth = divide(own.binomial(at, rate)[1], rate.tally(own.unweighted.tables[at])[1])
-            people = rate.tally(shown.unweighted.tables[at])[1]
-            sizes = np.nan_to_num(people * (worth if exact else worth.round(2)))
-            hits = np.nan_to_num(rate.of(shown.tables[at])) * sizes
-            found = clopper_pearson(hits, sizes, (1 - self.certificate.confidence) / 2)
-            return [RateEstimate(*each) for each in np.transpose(found).tolist()], people.tolist()
+        def estimates(figures: Figures, cut: int) -> list[RateEstimate]:
+            found = figures.intervals(rate, at, self.certificate.confidence, stratum, cut)
+            return [RateEstimate(*each) for each in np.transpose(found).tolist()]
 
-        ours, people = shares(model, cut)
-        theirs = shares(rival, -1)[0] if rival else [RateEstimate(*[math.nan] * 3)] * len(names)
-        reference = model.reference(at)
+        ours, people = estimates(model, cut), model.rows(rate, at, stratum, cut).tolist()
+        theirs = estimates(rival, -1) if rival else [RateEstimate(*[math.nan] * 3)] * len(names)
+        reference = model.counts.reference(at)
         lines = [
             Line(wording.group_name(grouping, name), people[n], ours[n], theirs[n], n == reference)
             for n, name in enumerate(names)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ..config.settings import Settings
 from ..evidence.certificate import Certificate
+from ..fairness.counts import Counts
 from ..gates.results import GateReport
 from ..selection.findings import Findings
 from .mechanism import directions
@@ -41,7 +42,7 @@ def remedies(
             )
         )
     if lacks_rows:
-        found += _thinner_margin(settings, certificate)
+        found += _thinner_margin(settings, findings)
     elif settings.time and findings.chosen.feasible and not certificate.is_inside:
         found.append(
             Remark(
@@ -83,7 +84,8 @@ def _freer_search(settings: Settings, gates: GateReport, findings: Findings) -> 
         )
 
 
-def _thinner_margin(settings: Settings, certificate: Certificate) -> Iterator[Remark]:
+def _thinner_margin(settings: Settings, findings: Findings) -> Iterator[Remark]:
+    certificate = findings.certificate
     if certificate.outlook and certificate.outlook.cross_fitting_helps:
         without = ", without `--sealed-share`," if settings.sealed_share else ""
         yield Remark(
@@ -96,7 +98,7 @@ def _thinner_margin(settings: Settings, certificate: Certificate) -> Iterator[Re
             "Limit each column on its own:",
             "without `--intersect` the groups are larger, but their combinations are not covered.",
         )
-    if any(_pooling_helps(certificate, below) for below in _POOL_SHARES):
+    if any(_pooling_helps(findings.counts, below) for below in _POOL_SHARES):
         yield Remark(
             "Pool the smallest groups:",
             "`--pool-below` tests them as one, and covers none of them alone. `fairops validate` "
@@ -104,10 +106,10 @@ def _thinner_margin(settings: Settings, certificate: Certificate) -> Iterator[Re
         )
 
 
-def _pooling_helps(certificate: Certificate, below: float) -> bool:
+def _pooling_helps(counts: Counts, below: float) -> bool:
     """Whether it would double the smallest group, which sets the margin."""
     now, pooled = [], []
-    for table in certificate.counts.unweighted.tables:
+    for table in counts.unweighted.tables:
         sizes = table.sum(axis=(1, 2))
         small = sizes < below * sizes.sum()
         now.append(sizes.min())

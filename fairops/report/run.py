@@ -14,7 +14,7 @@ from ..population.dataset import Dataset
 from ..selection.candidates import Trial
 from ..selection.findings import Findings
 from . import front, mechanism, record, summary, wording
-from .groups import Figures
+from .groups import RunFigures
 from .page import render
 from .remedies import NO_REMEDY, remedies
 from .scores import Quality
@@ -31,7 +31,7 @@ def render_run(
     picture: bytes,
 ) -> str:
     """`version` is the model's number in the registry, and `picture` is `front_picture`'s."""
-    figures, model = Figures(findings), findings.model
+    figures, model = RunFigures(findings), findings.model
     name = f"{settings.name}/{version}"
     certificate, table = figures.certificate, points_table(model)
     terms = [] if table else mechanism.coefficients(model)
@@ -44,7 +44,7 @@ def render_run(
         certificate=certificate,
         objective=certificate.objective,
         references=wording.references_of(
-            certificate.groupings, certificate.names, certificate.counts
+            certificate.groupings, certificate.names, certificate.references
         ),
         summary=summary,
         front=front,

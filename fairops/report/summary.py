@@ -13,7 +13,7 @@ from ..model.encoder import MIN_ROWS
 from ..model.model import Model
 from ..population.dataset import Coverage, Dataset
 from ..selection.findings import Findings
-from .groups import NOTABLE, Figures, Line, Panel, Side
+from .groups import NOTABLE, Line, Panel, RunFigures, Side
 from .wording import (
     Remark,
     counted,
@@ -33,7 +33,7 @@ _SAME_SHARE = 0.03  # a baseline this near to --approve differs only by the limi
 _STEADY = 30  # people; a smaller group's rate is too noisy to be called the lowest
 
 
-def price(figures: Figures) -> str:
+def price(figures: RunFigures) -> str:
     """What the model costs in the objective and in approvals."""
     model, objective, rival = figures.model, figures.objective, figures.rival
     title, approved = objective_title(objective), percent(model.rate(SELECTION))
@@ -68,8 +68,10 @@ def price(figures: Figures) -> str:
     return f"{cause} {effect}: {against}. {_approvals(figures, rival)}"
 
 
-def _approvals(figures: Figures, rival: Side) -> str:
+def _approvals(figures: RunFigures, rival: Side) -> str:
     old, new = rival.rate(SELECTION), figures.model.rate(SELECTION)
+    if math.isnan(old + new):
+        return ""
     if abs(change := points(new, old)) < NOTABLE:
         return f"Approvals stay at about {new:.0%}."
     panels = figures.panels(SELECTION)
@@ -78,7 +80,7 @@ def _approvals(figures: Figures, rival: Side) -> str:
     return f"{moved}{', and every group loses' * all_lose}."
 
 
-def conclusion(incumbent: IncumbentComparison, figures: Figures) -> str:
+def conclusion(incumbent: IncumbentComparison, figures: RunFigures) -> str:
     """Of the search for a fairer model. It claims nothing from outcomes that cannot be compared."""
     if figures.compares_objective:
         return incumbent.conclusion
@@ -86,7 +88,7 @@ def conclusion(incumbent: IncumbentComparison, figures: Figures) -> str:
     return f"This model is {'less fair' if incumbent.less_fair else found} than the system in use."
 
 
-def gains_and_losses(figures: Figures) -> Iterator[Remark]:
+def gains_and_losses(figures: RunFigures) -> Iterator[Remark]:
     if not (rival := figures.rival):
         return
     panels = figures.panels(SELECTION)
@@ -109,7 +111,7 @@ def _moves(lines: Sequence[Line]) -> str:
     return some(told, 2)
 
 
-def widened(figures: Figures) -> Iterator[Remark]:
+def widened(figures: RunFigures) -> Iterator[Remark]:
     """The gaps that no limit holds, and that are wider than the rival's."""
     limits, counts = figures.certificate.limits, figures.model.counts
     is_one_sided = any(reference is not None for reference in counts.references)
@@ -135,7 +137,7 @@ def widened(figures: Figures) -> Iterator[Remark]:
         yield Remark("Not limited, and less equal:", f"{some(found, _NAMED)}.")
 
 
-def unlimited_groups(figures: Figures) -> Iterator[Remark]:
+def unlimited_groups(figures: RunFigures) -> Iterator[Remark]:
     """One line for each protected column."""
     for panel in figures.protected(SELECTION):
         steady = Panel("", SELECTION, tuple(c for c in panel.lines if c.people >= _STEADY), 0)
@@ -148,7 +150,7 @@ def unlimited_groups(figures: Figures) -> Iterator[Remark]:
             )
 
 
-def not_covered(dataset: Dataset, figures: Figures) -> Iterator[Remark]:
+def not_covered(dataset: Dataset, figures: RunFigures) -> Iterator[Remark]:
     """What the verdict's own sentence leaves to be said."""
     certificate = figures.certificate
     for position, coverage in enumerate(dataset.coverage):
@@ -157,7 +159,7 @@ def not_covered(dataset: Dataset, figures: Figures) -> Iterator[Remark]:
             yield Remark(
                 f"By {by}, the groups are estimates.", "The real groups' gap can be much wider."
             )
-        if (reference := certificate.counts.reference(position)) is not None:
+        if (reference := figures.model.counts.reference(position)) is not None:
             name = group_name(by, certificate.names[position][reference])
             yield Remark(
                 f"By {by}, the limit is one-sided:",
@@ -166,11 +168,12 @@ def not_covered(dataset: Dataset, figures: Figures) -> Iterator[Remark]:
         yield from _pooled(coverage, "group")
         if coverage.unknown_rows:
             people, rate = figures.unknown(position)
-            who = f"{people:,} of the people tested, of whom {percent(rate)} are approved"
+            who = f"{people:,} of the people tested"
+            who += "" if math.isnan(rate) else f", of whom {percent(rate)} are approved"
             spelt = some([repr(spelling) for spelling in coverage.unknown_spellings], _NAMED)
             yield Remark(
                 f"By {by}, the group is unknown",
-                f"for {who if people else f'under {MIN_ROWS} of the people tested'}"
+                f"for {who if people >= MIN_ROWS else f'under {MIN_ROWS} of the people tested'}"
                 f"{f' (taken as unknown: {spelt})' * bool(spelt)}. No limit covers them.",
             )
     if strata := dataset.strata:
@@ -179,7 +182,7 @@ def not_covered(dataset: Dataset, figures: Figures) -> Iterator[Remark]:
         yield Remark(f"Where {strata.grouping} {blank}is new to the model,", "no limit applies.")
     if certificate.looks > 1:
         yield Remark(
-            f"This is run {certificate.looks} on these people, or on rows that may be theirs.",
+            f"This is run {certificate.looks} on this table.",
             "The confidence is that of one: each adds to the chance of a false certificate.",
         )
 

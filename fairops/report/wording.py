@@ -10,7 +10,6 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..evidence.certificate import Certificate
-from ..fairness.counts import Counts
 from ..fairness.limits import METRICS, Limit
 from ..fairness.objective import Objective
 
@@ -194,9 +193,9 @@ def _demand(limit: Limit, reference: str | None) -> str:
 
 
 def references_of(
-    groupings: Sequence[str], names: Sequence[Sequence[str]], counts: Counts
+    groupings: Sequence[str], names: Sequence[Sequence[str]], references: Sequence[int | None]
 ) -> References:
-    positions = map(counts.reference, range(len(groupings)))
+    positions = references or [None] * len(groupings)
     return {
         grouping: None if position is None else group_name(grouping, own[position])
         for grouping, own, position in zip(groupings, names, positions, strict=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..evidence.certificate import defined
+from ..evidence.figures import defined
 from .results import ModelResult
 
 HELD, PARTLY = 0.75, 0.5  # of the cases

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..evidence.certificate import defined
+from ..evidence.figures import defined
 from ..fairness.counts import Counts
 from ..fairness.metrics import joint_loss, summarise, violation
 from ..fairness.objective import Objective

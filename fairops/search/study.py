@@ -5,23 +5,15 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
 
-import numpy as np
 import optuna
 from optuna.storages import BaseStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
-from scipy.special import log_ndtr, ndtri_exp
 
-from ..evidence.disclosure import (
-    blur,
-    disclose_for,
-    disclose_measure,
-    is_exact,
-    overall_of,
-    step_of,
-)
+from ..evidence.figures import Figures
+from ..evidence.withholding import has_small_cell
+from ..fairness.limits import measure
 from ..methods.base import Params
 from ..methods.goal import Goal
 from ..methods.table import METHODS
@@ -49,10 +41,8 @@ class Study:
         self._id = storage.get_study_id_from_name(self._study.study_name)
         stored = self._study.get_trials(deepcopy=False)
         self.asked = len(stored)
-        self.finished = {t.number: self._recall(t) for t in stored if t.state.is_finished()}
-        self._unfinished = {
-            t.number: t.user_attrs["params"] for t in stored if not t.state.is_finished()
-        }
+        self.finished = {t.number: self._recall(t) for t in stored if _has_result(t)}
+        self._unfinished = {t.number: t.user_attrs["params"] for t in stored if not _has_result(t)}
 
     def unfinished(self) -> Iterator[tuple[int, Params]]:
         """The trials that were asked for and have no result yet."""
@@ -69,7 +59,7 @@ class Study:
         sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
         view = optuna.create_study(directions=self._directions, sampler=sampler)
         if (known := number - _LAG + 1) >= _RANDOM_TRIALS:
-            view.add_trials(self._study.get_trials(deepcopy=False)[:known])
+            view.add_trials(map(self._with_result, self._study.get_trials(deepcopy=False)[:known]))
         starts = method.starts(self._goal)
         if number < len(starts):
             view.enqueue_trial(dict(starts[number]))
@@ -89,56 +79,57 @@ class Study:
         return number, params
 
     def tell(self, trial: Trial) -> None:
-        trial_id = self._storage.get_trial_id_from_study_id_trial_number(self._id, trial.number)
-        handle = optuna.Trial(self._study, trial_id)
-        limits, objective = self._goal.limits, self._goal.objective
-        # The search goes on with the stored figures, so that a resumed one chooses alike.
-        trial = replace(trial, candidates=tuple(map(self._blurred, trial.candidates)))
-        stored = (replace(c, counts=disclose_for(limits, c.counts)) for c in trial.candidates)
-        result = {
-            "candidates": [candidate.to_json() for candidate in stored],
-            "seconds": trial.seconds,
-            "failure": trial.failure,
-        }
-        handle.set_user_attr("result", result)
-        if trial.failure:
-            self._study.tell(handle, state=TrialState.FAIL)
-        else:
-            best = best_feasible(trial.candidates)
-            for limit in limits:
-                if str(limit) not in handle.constraints:
-                    gap = _or_worst(limit.gap(disclose_measure(limit, best.counts)))
-                    handle.set_constraint(str(limit), gap - limit.allowed)
-            value = 1 - best.loss if objective.higher_is_better else best.loss
-            self._study.tell(handle, [value, _or_worst(best.gap)])
+        if not self._study.get_trials(deepcopy=False)[trial.number].state.is_finished():
+            self._write(trial)
         self.finished[trial.number] = trial
         del self._unfinished[trial.number]
 
-    def _blurred(self, candidate: Candidate) -> Candidate:
-        """With no figure so precise that it counts the people of a small cell."""
-        counts, limits = candidate.counts, self._goal.limits
-        if is_exact(counts):
-            return candidate
-        if not is_exact(overall_of(counts)):
-            rows, folds = counts.rows, len(candidate.fold_losses)
-            candidate = replace(
-                candidate,
-                loss=blur(candidate.loss, rows),
-                gain=blur(candidate.gain, rows),
-                fold_losses=[blur(loss, rows / folds) for loss in candidate.fold_losses],
-                resolution=float(f"{candidate.resolution:.2g}"),
-            )
-        # The search needs an order even among gaps that are withheld, so these get the widest step.
-        step = float(np.nan_to_num([step_of(limit, counts) for limit in limits], nan=0.5).max())
-        if not step:
-            return candidate
-        allowed = limits[0].allowed
-        gap = step * np.round(candidate.gap / step)
-        gap = min(gap, allowed) if candidate.feasible else np.maximum(gap, allowed + 0.001)
-        # A step of a gap is about its own square root in standard errors.
-        errors = 2 * step**0.5
-        log_chance = log_ndtr(errors * np.round(ndtri_exp(candidate.log_chance) / errors))
-        return replace(candidate, gap=round(float(gap), 6), log_chance=float(log_chance))
+    def _write(self, trial: Trial) -> None:
+        """Store a trial's result. One that would describe a few people is left out, or cut."""
+        trial_id = self._storage.get_trial_id_from_study_id_trial_number(self._id, trial.number)
+        handle = optuna.Trial(self._study, trial_id)
+        # Without these, a resumed run fits the trial again.
+        if not any(has_small_cell(candidate.counts) for candidate in trial.candidates):
+            candidates = [candidate.to_json() for candidate in trial.candidates]
+            result = {"candidates": candidates, "seconds": trial.seconds, "failure": trial.failure}
+            handle.set_user_attr("result", result)
+        if trial.failure:
+            self._study.tell(handle, state=TrialState.FAIL)
+            return
+        best = best_feasible(trial.candidates)
+        figures = Figures(best.counts, self._goal.limits)
+        is_withheld = any(map(figures.withholds, figures.limits))
+        if is_withheld or math.isnan(figures.value(self._goal.objective)):
+            self._study.tell(handle, state=TrialState.PRUNED)  # Optuna's only end with no values
+            return
+        for name, excess in self._constraints(best).items():
+            if name not in handle.constraints:
+                handle.set_constraint(name, excess)
+        self._study.tell(handle, self._values(best))
+
+    def _values(self, candidate: Candidate) -> list[float]:
+        value = 1 - candidate.loss if self._goal.objective.higher_is_better else candidate.loss
+        return [value, _or_worst(candidate.gap)]
+
+    def _constraints(self, candidate: Candidate) -> dict[str, float]:
+        """By how much it breaks each limit."""
+        return {
+            str(limit): _or_worst(limit.gap(measure(limit.metric, candidate.counts)))
+            - limit.allowed
+            for limit in self._goal.limits
+        }
+
+    def _with_result(self, stored: FrozenTrial) -> FrozenTrial:
+        """A trial as the sampler sees it, with the exact result that the store may lack."""
+        if stored.state != TrialState.PRUNED:
+            return stored
+        best = best_feasible(self.finished[stored.number].candidates)
+        return optuna.trial.create_trial(
+            params=stored.params,
+            distributions=stored.distributions,
+            values=self._values(best),
+            constraints=self._constraints(best),
+        )
 
     def _recall(self, stored: FrozenTrial) -> Trial:
         result = stored.user_attrs["result"]
@@ -147,6 +138,10 @@ class Study:
         return Trial(
             self.method, stored.number, params, candidates, result["seconds"], result["failure"]
         )
+
+
+def _has_result(stored: FrozenTrial) -> bool:
+    return stored.state.is_finished() and "result" in stored.user_attrs
 
 
 def _or_worst(gap: float) -> float:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..config.settings import Settings
-from ..evidence.certificate import Certificate
+from ..evidence.certificate import Certificate, Scope
 from ..evidence.outlook import Outlook
 from ..fairness.counts import Counts, count
 from ..fairness.rates import Bools
@@ -75,15 +74,11 @@ def conclude(
     if settings.incumbent:
         chosen, incumbent = seek_fairer(members, decisions, choices, problem, dataset, settings)
         members = members[: members.index(chosen) + 1]
-    certificate = Certificate(
-        verdict=verdict,
-        evidence=assessments[chosen].evidence,
+    scope = Scope(
         confidence=problem.confidence,
         objective=goal.objective,
         groupings=rows.groups.groupings,
         names=rows.groups.names,
-        counts=assessments[chosen].counts,
-        unconstrained=counts(free),
         total_rows=dataset.total_rows,
         unlabelled_rows=dataset.unlabelled_rows,
         looks=looks,
@@ -94,12 +89,18 @@ def conclude(
         within=settings.within,
         unlike=dataset.unlike,
     )
-    points = {
-        c: Certified(c, model(c), replace(certificate, counts=test.counts, evidence=test.evidence))
-        for c, test in assessments.items()
-        if c in members
-    }
-    (margins, tiers), chances = scored(chosen), calibration(chosen.is_card)[1]
+    free_counts = counts(free)
+
+    def point(candidate: Candidate) -> Certified:
+        test = assessments[candidate]
+        certificate = Certificate.issue(scope, verdict, test.evidence, test.counts, free_counts)
+        (margins, tiers), chances = scored(candidate), calibration(candidate.is_card)[1]
+        scores = scores_of(margins.astype(float), chances, tiers)
+        held_out = HeldOut(rows, decisions(candidate), scores, chances, decisions(free))
+        compared = incumbent and incumbent.of_alternative(candidate.title)
+        return Certified(candidate, model(candidate), certificate, test.counts, held_out, compared)
+
+    points = {candidate: point(candidate) for candidate in members}
     eligible = [c for c in candidates_of(trials) if c.barred is None]
     eligible += [c for c in assessments if c not in candidates_of(trials)]
     measured = shortlist.measured[chosen]
@@ -112,13 +113,9 @@ def conclude(
         without_estimate=_without_estimate(chosen, eligible),
         model=points[chosen].model,
         certificate=points[chosen].certificate,
-        held_out=HeldOut(
-            rows,
-            decisions(chosen),
-            scores_of(margins.astype(float), chances, tiers),
-            chances,
-            decisions(free),
-        ),
+        counts=points[chosen].counts,
+        unconstrained_counts=free_counts,
+        held_out=points[chosen].held_out,
         certified=tuple(points.values()) if verdict == "certified" else (),
         fold_counts=measured.fold_counts,
         folds=[problem.model(chosen.method, rule, tiers=chosen.tiers) for rule in measured.rules],

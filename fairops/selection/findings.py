@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..evidence.certificate import Certificate
@@ -24,6 +24,9 @@ class Certified(NamedTuple):
     candidate: Candidate
     model: Model
     certificate: Certificate
+    counts: Counts
+    held_out: HeldOut
+    incumbent: IncumbentComparison | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +50,8 @@ class Findings:
     without_estimate: Candidate | None  # if `chosen` estimates the group: the best that does not
     model: Model
     certificate: Certificate
+    counts: Counts  # the model's on the held-out rows: exact, and so never stored
+    unconstrained_counts: Counts
     held_out: HeldOut
     certified: tuple[Certified, ...]  # fairest first; the last is `chosen`
     fold_counts: Sequence[Counts]  # of `chosen`
@@ -58,6 +63,18 @@ class Findings:
 
     def __repr__(self) -> str:
         return f"Findings({len(self.trials)} trials, chosen={self.chosen.title!r})"
+
+    def of_point(self, point: Certified) -> Findings:
+        """The same findings, had the run chosen this point."""
+        return replace(
+            self,
+            chosen=point.candidate,
+            model=point.model,
+            certificate=point.certificate,
+            counts=point.counts,
+            held_out=point.held_out,
+            incumbent=point.incumbent,
+        )
 
     @property
     def fold_models(self) -> list[bytes]:

@@ -51,6 +51,7 @@ def seek_fairer(
                 goal.objective,
                 problem.confidence,
                 choices=choices,
+                left_out=int((~decided).sum()),
             ),
             settings.tolerance or 0.0,
         )

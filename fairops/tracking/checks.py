@@ -13,7 +13,6 @@ from ..config.settings import Settings
 from ..errors import FairopsError
 from ..fairness.limits import Limit
 from .artifacts import Folder, as_json
-from .client import if_permitted
 from .figures import metrics
 from .run_log import RunLog
 from .runs import SETTINGS_FILE
@@ -65,11 +64,6 @@ def log_check(run: RunLog, document: Mapping[str, Any], page: str) -> None:
             "mlflow.note.content": document["explanation"],
         },
     )
-
-
-def replace_report(version: Version, page: str) -> None:
-    with if_permitted(f"The store does not let you add this check to the report of {version}."):
-        Folder.of_run(version.client, version.run_id).write({REPORT_FILE: page.encode()})
 
 
 def _lost(version: Version, name: str) -> FairopsError:

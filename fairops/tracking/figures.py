@@ -10,74 +10,48 @@ from collections.abc import Mapping, Sequence
 from mlflow.entities import Metric
 
 from ..evidence.certificate import Certificate
-from ..evidence.disclosure import (
-    disclose,
-    disclose_measure,
-    disclose_rates,
-    disclose_value,
-    is_exact,
-    overall_of,
-)
+from ..evidence.figures import Figures
 from ..fairness.counts import Counts
 from ..fairness.groups import Groups
-from ..fairness.limits import METRICS, Limit
+from ..fairness.limits import GAPS, Limit
 from ..fairness.metrics import summarise
 from ..fairness.objective import Objective
-from ..fairness.rates import RATES, SELECTION
+from ..fairness.rates import BAD, PRECISION, RATES, SELECTION
 
 HEADLINE = "certificate/"  # the UI lists metrics by name, and this comes before the others
 
 
-def figures(counts: Counts, objective: Objective, limits: Sequence[Limit]) -> dict[str, float]:
-    """Every figure that is not one group's own and may be stored, from exact counts."""
-    found = summarise(disclose(counts, by_outcome=False))
-    found[objective.name] = disclose_value(objective, counts)
-    for limit in limits:
-        found[limit.metric] = disclose_measure(limit, counts)
-    return _defined(found)
+def overall_metrics(figures: Figures, objective: Objective) -> dict[str, float]:
+    """Every figure that is not one group's own, by its key."""
+    accuracies = Objective("accuracy"), Objective("balanced_accuracy")
+    found: dict[str, float] = {each.name: figures.value(each) for each in accuracies}
+    found |= {rate.name: figures.overall(rate) for rate in (SELECTION, PRECISION, BAD)}
+    found |= {metric: figures.measure(metric) for metric in GAPS}
+    if figures.is_whole:  # the papers' other measures take every group's rate
+        found |= summarise(figures.counts)
+    return _defined(found | figures.headline(objective))
 
 
-def group_figures(counts: Counts, groups: Groups) -> dict[str, float]:
-    """Each group's rates that may be stored, from exact counts."""
-    found: dict[str, float] = {}
+def all_metrics(figures: Figures, objective: Objective, groups: Groups) -> dict[str, float]:
+    """Those, and each group's rates."""
+    found = overall_metrics(figures, objective)
     for rate in RATES.values():
-        tables = disclose_rates(counts, rate).tables
-        for grouping, names, table in zip(
-            _keys(groups.groupings), groups.names, tables, strict=True
-        ):
-            keys = (f"{rate.name}/{grouping}/{name}" for name in _keys(names))
-            found |= dict(zip(keys, rate.of(table).tolist(), strict=True))
+        for position, grouping in enumerate(_keys(groups.groupings)):
+            keys = (f"{rate.name}/{grouping}/{name}" for name in _keys(groups.names[position]))
+            found |= dict(zip(keys, figures.rates(rate, position).tolist(), strict=True))
     return _defined(found)
 
 
-def fold_figures(
+def fold_metrics(
     folds: Sequence[Counts], groups: Groups, objective: Objective, limits: Sequence[Limit]
 ) -> list[dict[str, float]]:
-    """Only what is exact in every fold, since one fold's follows from the rest and the sum."""
-    wholes = list(map(overall_of, folds))
-    if not all(map(is_exact, wholes)):
-        return []
-    if not all(is_exact(fold, by_outcome=False) for fold in folds):
-        return [{objective.name: objective.value(whole)} for whole in wholes]
-    found = [figures(fold, objective, limits) | group_figures(fold, groups) for fold in folds]
-    if all(map(is_exact, folds)):
-        return found
-    by_outcome = {rate.name for rate in RATES.values() if rate.needs_outcomes}
-    by_outcome |= {
-        name
-        for name, metric in METRICS.items()
-        if metric.form not in ("floor", "ceiling") and metric.rates != (SELECTION,)
-    }
-
-    def is_kept(key: str) -> bool:
-        return key.partition("/")[0] not in by_outcome
-
-    return [{key: value for key, value in own.items() if is_kept(key)} for own in found]
+    """Only what every fold shows, since one fold's figure follows from the rest and the sum."""
+    found = [all_metrics(Figures(fold, limits), objective, groups) for fold in folds]
+    return [{key: fold[key] for key in fold if all(key in f for f in found)} for fold in found]
 
 
 def headline(certificate: Certificate) -> dict[str, float]:
     """What a reader wants first, under keys that do not depend on the kind of evidence."""
-    certificate = certificate.disclosed
     objective = certificate.objective
     found = {
         objective.name: certificate.objective_value,

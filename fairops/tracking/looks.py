@@ -1,8 +1,7 @@
-"""Counts the runs that have tested a model on one table's people.
+"""Counts the runs that have tested a model on one table, which is known by its hash.
 
 Running again until a model passes would void the certificate, so each look is on record before it
 is taken. The record is kept on the experiment and on the registered model, which outlast the run.
-A table that may hold the same people counts as one that does.
 """
 
 from __future__ import annotations
@@ -21,10 +20,7 @@ from ..config.settings import Settings
 from ..fairness.limits import Limit
 from ..model import coerce
 from ..population.dataset import Dataset
-from ..population.fingerprint import of_dataset, overlap
 from ..selection.findings import Findings
-from ..tables.content import Contents
-from ..tables.parsing import ColumnParser
 from .client import HIDDEN, every
 from .family import search
 from .standing import implies
@@ -43,10 +39,15 @@ class Look:
 class _Record:
     run_id: str
     data_hash: str
-    people: str | None = None  # their fingerprint
     groups: list[str] | None = None  # `_group_keys`; None if it is not known which they were
     at: int = 0  # in nanoseconds; 0 for a look of 0.1.0
     failed: list[str] = field(default_factory=list)  # limits
+
+    @classmethod
+    def from_text(cls, text: str) -> _Record:
+        stored = json.loads(text)
+        stored.pop("people", None)  # the sketch of a table's people that 0.2.0 and 0.3.0 kept
+        return cls(**stored)
 
     def to_text(self) -> str:
         return json.dumps(asdict(self))
@@ -65,20 +66,10 @@ def take_look(client: MlflowClient, run_id: str, settings: Settings, dataset: Da
     columns = [each for name in settings.sensitive for each in (name, settings.source_of(name))]
     groups = _group_keys(columns, dataset.held_out.groups.names)
     own = _own(client, run_id)
-    own = own or _Record(run_id, dataset.hash, of_dataset(dataset), groups, time.time_ns())
+    own = own or _Record(run_id, dataset.hash, groups, time.time_ns())
     _keep(client, own)
-    kept, same = list(_kept(client)), {dataset.hash}
-    contents = Contents(ColumnParser(dataset.table))
-    for data_hash, people in dict.fromkeys((record.data_hash, record.people) for record in kept):
-        if (
-            people
-            and data_hash not in same
-            and overlap(people, contents, dataset.people).may_be_same
-        ):
-            same.add(data_hash)
-    # 0.1.0 kept no fingerprint, so its looks are known by the hash of any of those tables.
-    old = [record for data_hash in same for record in _of_0_1_0(client, data_hash)]
-    records = {r.run_id: r for r in (*old, *kept) if r.data_hash in same}.values()
+    every_record = (*_of_0_1_0(client, dataset.hash), *_kept(client))
+    records = {r.run_id: r for r in every_record if r.data_hash == dataset.hash}.values()
     earlier = [record for record in records if record.at < own.at]
     return Look(len(earlier) + 1, any(r.failed_as_much(groups, settings.limits) for r in earlier))
 
@@ -98,7 +89,7 @@ def keep_with_model(client: MlflowClient, run_id: str, name: str) -> None:
 
 def _own(client: MlflowClient, run_id: str) -> _Record | None:
     text = client.get_run(run_id).data.tags.get(_LOOK_TAG)
-    return _Record(**json.loads(text)) if text else None
+    return _Record.from_text(text) if text else None
 
 
 def _keep(client: MlflowClient, record: _Record) -> None:
@@ -112,7 +103,7 @@ def _kept(client: MlflowClient) -> Iterator[_Record]:
     for holder in (*every(client.search_registered_models), *experiments):
         for key, text in holder.tags.items():
             if key.startswith(_LOOK_TAG):
-                yield _Record(**json.loads(text))
+                yield _Record.from_text(text)
 
 
 def _of_0_1_0(client: MlflowClient, data_hash: str) -> Iterator[_Record]:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 from warnings import catch_warnings
 
+from ..evidence.figures import Figures
 from ..evidence.incumbent import IncumbentComparison
 from ..fairness.limits import Limit
 from ..gates.results import GateReport
 from ..population.dataset import Dataset
 from ..selection.findings import Findings
 from .artifacts import CERTIFICATE_FILE, Folder, as_json
-from .figures import figures, group_figures, headline, metrics
+from .figures import all_metrics, headline, metrics
 from .points import log_points
 from .run_log import RunLog
 from .views import front_link, run_link
@@ -34,16 +36,18 @@ def log_findings(run: RunLog, findings: Findings, dataset: Dataset) -> None:
     kind = certificate.evidence_kind.replace("-", "_")
     measured = {
         "out_of_fold": chosen.counts,
-        kind: certificate.counts,
-        f"{kind}_unconstrained": certificate.unconstrained,
+        kind: findings.counts,
+        f"{kind}_unconstrained": findings.unconstrained_counts,
     }
     values = {
         f"{where}/{key}": value
         for where, counts in measured.items()
-        for own in (figures(counts, objective, certificate.limits), group_figures(counts, groups))
-        for key, value in own.items()
+        for key, value in all_metrics(
+            Figures(counts, certificate.limits), objective, groups
+        ).items()
     }
-    values |= {f"{kind}_bound/{e.limit.metric}": e.bound for e in certificate.disclosed.evidence}
+    bounded = [each for each in certificate.evidence if math.isfinite(each.bound)]
+    values |= {f"{kind}_bound/{each.limit.metric}": each.bound for each in bounded}
     directions = ", ".join(f"{column} {way}" for column, way in findings.model.directions)
     links = (
         f"Open the [report]({run_link(run, '/artifacts/report.html')}), the front as a "

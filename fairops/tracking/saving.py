@@ -5,7 +5,6 @@ from __future__ import annotations
 import platform
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 import yaml
 from mlflow import pyfunc
@@ -17,16 +16,12 @@ from ..model.file import FILE_NAME, loads
 from ..model.model import Model
 from ..model.pyfunc import EXACT, UNNAMED
 from ..output import vendoring
-from .artifacts import MANIFEST_FILE, write_files
+from .artifacts import MANIFEST_FILE
 
 _LABEL_TYPES = {str: "string", bool: "boolean", int: "long", float: "double"}
 # A refusal has no tier, and `spark_udf` cannot return a null for a long.
 _ANSWER_TYPES = {"score": "double", "probability": "double", "tier": "double", "points": "long"}
 _NULLABLE = ("probability", "tier")
-
-
-def save_pyfunc(content: bytes, path: Path) -> None:
-    write_files(path, pyfunc_files(content))
 
 
 def fold_folders(contents: Sequence[bytes]) -> dict[str, dict[str, bytes]]:

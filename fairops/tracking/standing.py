@@ -148,10 +148,8 @@ class Version:
         return self._parsed(self._standing_certificate)
 
     def certificate_to_serve(self) -> dict[str, Any]:
-        """Its JSON, with no small cell and with the verdict that the version has now."""
-        stored = self._standing_certificate
-        # Formats 1 and 2 hold exact counts.
-        served = replace(self._parsed(stored), is_disclosed=stored["format"] > 2).to_json()
+        """Its JSON in today's format, with the verdict that the version has now."""
+        served = self.certificate().to_json()
         if (check := self.deciding_check) and check.verdict != served["verdict"]:
             explanation = f"The latest check on new rows found this model {check.in_words()}."
             served |= {"verdict": check.verdict, "explanation": explanation}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from mlflow.entities import Metric
 
-from ..evidence.disclosure import disclose_measure, disclose_value
+from ..evidence.figures import Figures
 from ..fairness.counts import Counts
 from ..output.palette import method_colour
 from ..selection.candidates import Candidate, Trial, best_feasible, candidates_of
@@ -19,7 +19,7 @@ from ..selection.problem import Problem
 from ..selection.trials import Fitted
 from .client import if_permitted
 from .family import KIND_TAG, ROOT_TAG, descendants
-from .figures import figures, fold_figures, group_figures, history_metrics, metrics
+from .figures import all_metrics, fold_metrics, history_metrics, metrics, overall_metrics
 from .run_log import RunLog
 from .saving import fold_folders
 from .views import ROLE_TAG, WORST_GAP, save_views
@@ -142,22 +142,19 @@ class TrialLog:
 
     def _place(self, candidate: Candidate) -> dict[str, float]:
         """Where it lies in the chart. The UI would print every digit."""
-        goal, counts = self._problem.goal, candidate.counts
-        found = {limit.metric: disclose_measure(limit, counts) for limit in goal.limits}
-        used = np.max([limit.gap(found[limit.metric]) / limit.allowed for limit in goal.limits])
-        found[WORST_GAP] = float(used) * goal.limits[0].allowed
-        found[goal.objective.name] = disclose_value(goal.objective, counts)
+        goal = self._problem.goal
+        figures = Figures(candidate.counts, goal.limits)
+        found = figures.headline(goal.objective) | {WORST_GAP: figures.worst_gap}
         return {key: round(value, 4) for key, value in found.items() if not np.isnan(value)}
 
     def _metrics(self, candidate: Candidate) -> list[Metric]:
-        goal, counts = self._problem.goal, candidate.counts
-        found = figures(counts, goal.objective, goal.limits)
-        found |= group_figures(counts, self._problem.sample.groups)
+        goal, groups = self._problem.goal, self._problem.sample.groups
+        found = all_metrics(Figures(candidate.counts, goal.limits), goal.objective, groups)
         return metrics(found | self._place(candidate))
 
     def _fold_metrics(self, folds: Sequence[Counts]) -> list[Metric]:
         goal, groups = self._problem.goal, self._problem.sample.groups
-        each = enumerate(fold_figures(folds, groups, goal.objective, goal.limits))
+        each = enumerate(fold_metrics(folds, groups, goal.objective, goal.limits))
         return [metric for fold, own in each for metric in metrics(own, "fold/", fold)]
 
     def _table(self, candidates: Sequence[Candidate]) -> bytes:
@@ -165,7 +162,7 @@ class TrialLog:
         goal = self._problem.goal
         rows = [
             {"candidate": c.name, "feasible": c.feasible, "ruled_out_because": c.barred}
-            | figures(c.counts, goal.objective, goal.limits)
+            | overall_metrics(Figures(c.counts, goal.limits), goal.objective)
             for c in candidates
         ]
         columns = list(dict.fromkeys(key for row in rows for key in row))

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from fairops.evidence.certificate import Certificate
+from fairops.evidence.certificate import Certificate, Scope
 from fairops.fairness.bounds import bound_limits
 from fairops.fairness.counts import count
 from fairops.learners.table import default_learner
@@ -45,18 +45,11 @@ def certificate_of(model, verdict="certified", limits=(LIMIT,), frame=None, data
     _, _, sample = encoded(frame)
     goal, groups = goal_for(sample, *limits), sample.groups
     counts = count(sample.labels, model.predict(columns(frame))[1] >= 0.5, groups)
-    return Certificate(
-        verdict=verdict,
-        evidence=bound_limits(goal.limits, counts, 0.95),
-        confidence=0.95,
-        objective=goal.objective,
-        groupings=groups.groupings,
-        names=groups.names,
-        counts=counts,
-        unconstrained=counts,
-        total_rows=2 * len(frame),
-        looks=1,
-        data_hash=data_hash,
+    scope = Scope(
+        0.95, goal.objective, groups.groupings, groups.names, 2 * len(frame), 1, data_hash
+    )
+    return Certificate.issue(
+        scope, verdict, bound_limits(goal.limits, counts, 0.95), counts, counts
     )
 
 

@@ -183,7 +183,7 @@ def test_every_method_names_the_column_that_sank_a_row_whoever_else_is_in_the_ba
 
 
 def test_a_model_that_reads_the_group_gives_the_group_as_a_reason():
-    model = models("plugin", loans(1000), {"learner": "logistic", "read_group": True})[0]
+    model = models("plugin", loans(1000), {"learner": "logistic", "plugin_group": "read"})[0]
     prices = np.array([0.0, 0.7])  # the second group, Male, faces a higher threshold
     model = measured(replace(model, rule=replace(model.rule, prices=prices)))
     frame = ROWS.assign(income=30_000, debts=6.0)

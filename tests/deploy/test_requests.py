@@ -24,7 +24,8 @@ from fairops.model.model import Model
 from fairops.model.rules import Lottery, Points, Rule, Threshold
 from fairops.model.schema import Column, Schema
 from fairops.model.scorers import Network
-from fairops.tracking.saving import save_pyfunc
+from fairops.tracking.artifacts import write_files
+from fairops.tracking.saving import pyfunc_files
 from tests.deploy.making import certificate_of, linear, records
 from tests.support import encoded, loans
 
@@ -174,7 +175,7 @@ def test_a_scorecard_s_points_and_tier_are_in_every_answer_and_schema(tmp_path):
     plain = document(replace(release, model=linear()))["components"]["schemas"]["Prediction"]
     assert list(plain["properties"]) == ["decision", "score", "probability"]
 
-    save_pyfunc(dumps(model), tmp_path)
+    write_files(tmp_path, pyfunc_files(dumps(model)))
     loaded = mlflow.pyfunc.load_model(tmp_path, suppress_warnings=True)
     assert records(loaded.predict(rows)) == expected
     assert loaded.metadata.get_output_schema().input_names() == list(expected[0])

@@ -5,9 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
 from fairops.evidence.disclosure import (
     disclose,
     disclose_evidence,
@@ -15,6 +12,9 @@ from fairops.evidence.disclosure import (
     is_exact,
     rests_on_few,
 )
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from fairops.fairness.bounds import bound_limits
 from fairops.fairness.counts import Counts, count
 from fairops.fairness.groups import Groups

@@ -102,7 +102,12 @@ def test_the_certificate_is_on_the_rows_that_tune_would_hold_out(evidence):
 
 def test_a_share_to_approve_a_direction_and_a_reference():
     # Women fall behind here, so with them as the reference there is nothing to correct.
-    options = {"approve": 0.3, "reference": "Female", "decreasing": ["debts", 2], "caution": 1}
+    options = {
+        "approve": 0.3,
+        "reference": "Female",
+        "decreasing": ["debts", 2],
+        "confidence": 0.84,
+    }
     fitted = made("plugin", **options).fit(X, Y, sensitive_features=SEX)
     assert np.mean(fitted.predict(NEW) == "good") == pytest.approx(0.3, abs=0.03)
     assert fitted.certificate_.verdict == "certified" and gap(fitted) > 0.2
@@ -408,7 +413,6 @@ def test_a_limit_out_of_reach_is_a_warning():
         ({"unlabelled": "ignore"}, {"y": [None] * len(X)}, "missing in every row"),
         ({"favourable": None}, {"y": Y.astype(object).replace("bad", 0)}, "mixes text and numbers"),
         ({"randomised": True, "evidence": "cross-fitted"}, {}, "no cut-off to set"),
-        ({"caution": 1, "confidence": 0.9}, {}, "not both"),
         ({"increasing": "incme"}, {}, "Did you mean 'income'"),
         ({"increasing": 4}, {}, "4 columns"),
         ({"reference": "Men"}, {}, "no group of 'sex'"),

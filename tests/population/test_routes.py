@@ -155,11 +155,12 @@ def test_awkward_rows_get_the_same_answers_or_a_refusal_by_every_route(trap, tmp
     import mlflow
     from mlflow.pyfunc import scoring_server
 
-    from fairops.tracking.saving import save_pyfunc
+    from fairops.tracking.artifacts import write_files
+    from fairops.tracking.saving import pyfunc_files
 
     model, rows = awkward(**{trap: True} if trap else {})
     folder, file, out = (str(tmp_path / name) for name in ("model", "rows.csv", "out.json"))
-    save_pyfunc(dumps(model), Path(folder))
+    write_files(Path(folder), pyfunc_files(dumps(model)))
     rows.to_csv(file, index=False)
     loaded = mlflow.pyfunc.load_model(folder, suppress_warnings=True)
     app = routes_of(Release("loans", 1, model, {}), tmp_path, monkeypatch)
@@ -222,9 +223,10 @@ def test_typed_rows_that_a_csv_reader_could_have_made_are_taken_on_the_caller_s_
 def test_mlflow_gets_one_shape_whoever_calls_and_must_name_every_column(store):
     import mlflow
 
-    from fairops.tracking.saving import save_pyfunc
+    from fairops.tracking.artifacts import write_files
+    from fairops.tracking.saving import pyfunc_files
 
-    save_pyfunc(dumps(linear()), store / "model")
+    write_files(store / "model", pyfunc_files(dumps(linear())))
     loaded, rows = mlflow.pyfunc.load_model(store / "model", suppress_warnings=True), loans(100)
     with pytest.raises(ValueError, match=r"^The rows lack the column 'job'\.$"):
         loaded.predict(rows.drop(columns="job"))

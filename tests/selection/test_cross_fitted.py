@@ -115,7 +115,7 @@ def test_a_persons_rows_all_count_but_add_no_evidence():
     frame = loans(1500).assign(who=range(1500))
     twice = pd.concat([frame, frame.assign(income=frame["income"] + 10)], ignore_index=True)
     findings = selected(twice, person="who", limit=LIMIT)
-    counts = findings.certificate.counts
+    counts = findings.counts
     assert (counts.rows, counts.effective_rows) == (3000, 1500)
     assert counts.binomial(0, SELECTION)[1].sum() < 1600
 

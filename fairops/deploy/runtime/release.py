@@ -88,7 +88,7 @@ class Release:
 
     @property
     def is_weighted(self) -> bool:
-        return "weighting" in self.certificate["counts"]["model"]
+        return bool(self.certificate["weighted"])
 
     def warm_up(self) -> None:
         """Decide a few times, which loads whatever the model needs and parses its trees."""

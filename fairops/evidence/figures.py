@@ -1,0 +1,175 @@
+"""The table of figures: rates, intervals and gaps, by group, stratum and tier.
+
+Whatever is stored or shown draws its figures from here. Each is a plain count, or NaN.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..fairness.bounds import Evidence, Interval, clopper_pearson
+from ..fairness.constraints import Constraints
+from ..fairness.counts import Counts
+from ..fairness.limits import METRICS, Limit, measure, worst_gap
+from ..fairness.objective import Objective
+from ..fairness.rates import RATES, Bools, Floats, Ints, Rate
+from .withholding import Withholding
+
+SHOWN_RATES = tuple(dict.fromkeys(rate for metric in METRICS.values() for rate in metric.rates))
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """The figures of one set of decisions. One that is undefined or withheld is NaN.
+
+    Attributes:
+        counts: The exact counts. They are never stored or shown themselves.
+        limits: Where there is a choice of what to withhold, their figures are kept.
+        unlimited: How many groupings, at the end of `counts`, are reported but not limited.
+    """
+
+    counts: Counts
+    limits: Sequence[Limit] = ()
+    unlimited: int = 0
+
+    @cached_property
+    def _withholding(self) -> Withholding:
+        return Withholding.of(self.counts, self.limits, self._limited_counts)
+
+    @cached_property
+    def _limited_counts(self) -> Counts:
+        sizes = self.counts.sizes
+        return replace(self.counts, sizes=sizes[: len(sizes) - self.unlimited])
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether no figure is withheld."""
+        return not self._withholding.withheld.any()
+
+    def overall(self, rate: Rate, stratum: int = 0, cut: int = -1) -> float:
+        """Everyone's rate. Strata count from 1, and 0 is all rows together."""
+        return float(self.rates(rate, None, stratum, cut)[0])
+
+    def rates(self, rate: Rate, grouping: int | None, stratum: int = 0, cut: int = -1) -> Floats:
+        """The rate of each group in a grouping."""
+        lines = self.counts.lines(grouping)
+        exact = rate.of(self.counts.cells[cut, stratum, lines])
+        return np.where(self._is_withheld(rate, stratum, lines, cut), np.nan, exact)
+
+    def intervals(
+        self, rate: Rate, grouping: int | None, confidence: float, stratum: int = 0, cut: int = -1
+    ) -> Interval:
+        """Those rates, with their two-sided confidence intervals."""
+        hits, sizes = self.counts.part(stratum, cut).binomial(grouping, rate)
+        _, lower, upper = clopper_pearson(hits, sizes, (1 - confidence) / 2)
+        rates = self.rates(rate, grouping, stratum, cut)
+        absent = np.isnan(rates)
+        return Interval(rates, np.where(absent, np.nan, lower), np.where(absent, np.nan, upper))
+
+    def rows(self, rate: Rate, grouping: int | None, stratum: int = 0, cut: int = -1) -> Ints:
+        """How many rows each of those rates is of."""
+        cells = self.counts.unweighted.cells[cut, stratum, self.counts.lines(grouping)]
+        return np.asarray(rate.tally(cells)[1])
+
+    def outside(self, rate: Rate, grouping: int) -> float:
+        """The rate of the people who are in none of a grouping's groups."""
+        if self._withholding.hides(rate)[-1, 0, self.counts.cells.shape[2] + grouping]:
+            return math.nan
+        return float(rate.of(self.counts.overall - self.counts.tables[grouping].sum(axis=0)))
+
+    def value(self, objective: Objective) -> float:
+        """The objective's value."""
+        if objective.needs_outcomes:
+            is_withheld = self._withholding.hides_mistakes
+        else:
+            is_withheld = math.isnan(self.overall(RATES[objective.name]))
+        return math.nan if is_withheld else objective.value(self.counts)
+
+    def measure(self, metric: str) -> float:
+        """A metric in its worst grouping, stratum and tier."""
+        if not self.is_whole and self.withholds(Limit(metric, 0)):
+            return math.nan
+        return measure(metric, self._limited_counts)
+
+    @property
+    def worst_gap(self) -> float:
+        """The gap of the limit that is nearest to being broken, on the first limit's scale."""
+        if any(map(self.withholds, self.limits)):
+            return math.nan
+        return worst_gap(self.limits, self._limited_counts)
+
+    def headline(self, objective: Objective) -> dict[str, float]:
+        """The objective and each limit's metric, by name."""
+        measures = {limit.metric: self.measure(limit.metric) for limit in self.limits}
+        return {objective.name: self.value(objective)} | measures
+
+    def withholds(self, limit: Limit) -> bool:
+        """Whether the limit's measure is withheld, in any stratum or tier."""
+        return bool(self._withheld_parts(limit).any())
+
+    def evidence(self, exact: Evidence) -> Evidence:
+        """A limit's estimates and bounds, without those that are withheld."""
+        withheld = self._withheld_parts(exact.limit)
+        if not withheld.any():
+            return exact
+        parts = tuple(
+            part._replace(estimate=math.nan, bound=math.nan) if is_withheld else part
+            for part, is_withheld in zip(exact.parts, withheld.T.ravel(), strict=False)
+        )
+        return replace(
+            exact, estimate=math.nan, bound=math.nan, parts=parts, shown_in_private=exact.shown
+        )
+
+    def groups_to_json(
+        self, groupings: Sequence[str], names: Sequence[Sequence[str]]
+    ) -> dict[str, dict[str, dict[str, Any]]]:
+        """Each group's rows and rates, by grouping and name."""
+        found: dict[str, dict[str, dict[str, Any]]] = {}
+        for position, grouping in enumerate(groupings):
+            rates = {rate.name: self.rates(rate, position) for rate in SHOWN_RATES}
+            rows = self.counts.unweighted.tables[position].sum(axis=(1, 2)).tolist()
+            is_few = self._withholding.is_few_people[0, self.counts.lines(position)]
+            found[grouping] = {
+                name: {"rows": None if is_few[group] else rows[group]}
+                | {rate: defined(values[group]) for rate, values in rates.items()}
+                for group, name in enumerate(names[position])
+            }
+        return found
+
+    def overall_to_json(self) -> dict[str, float | None]:
+        """Everyone's rates."""
+        return {rate.name: defined(self.overall(rate)) for rate in SHOWN_RATES}
+
+    def _is_withheld(self, rate: Rate, stratum: int, lines: Ints, cut: int) -> Bools:
+        return np.asarray(self._withholding.hides(rate)[cut, stratum, lines])
+
+    def _withheld_parts(self, limit: Limit) -> Bools:
+        """By [cut-off, stratum]: a rate is of too few people, or the worst pair's is withheld."""
+        counts = self._limited_counts
+        withheld = np.zeros((counts.cuts, len(counts.strata) or 1), bool)
+        if self.is_whole:
+            return withheld
+        pairs = Constraints.on([limit], counts)
+        hidden = {rate: self._withholding.hides(rate) for rate in limit.rates}
+        few = {rate: self._withholding.is_few(rate) for rate in limit.rates}
+
+        def marked(marks: dict[Rate, Bools], events: Sequence[int]) -> bool:
+            places = ((pairs.events[event], pairs.lines[event]) for event in events)
+            return any(marks[e.rate][e.cut, e.stratum, line] for e, line in places)
+
+        for peers in pairs.peers:
+            withheld[peers.cut, peers.stratum] |= marked(few, [*peers.high, *peers.low])
+        for (_, cut, stratum), events in pairs.worst_pairs(counts).items():
+            withheld[cut, stratum] |= marked(hidden, events)
+        return withheld
+
+
+def defined(value: Any) -> float | None:
+    """A figure for JSON: None where it is undefined or withheld."""
+    return float(value) if math.isfinite(value) else None
