@@ -10,7 +10,7 @@ from ..auditing.check import CheckFindings
 from ..jobs.checking import Check
 from ..report import check as words
 from ..report.audit_wording import rates_shown
-from ..report.wording import decimal, group_name, percent, printable, some
+from ..report.wording import WHY_ABSENT, cell, decimal, group_name, printable, some
 from .audit_tables import COLOURS, heading, print_parts
 from .comparison import table
 
@@ -27,6 +27,8 @@ def print_check(result: Check, console: Console) -> None:
         say()
         console.print(shown)
     print_parts(words.part_lines(found), console)
+    if not found.retest.figures.is_whole:
+        console.print(WHY_ABSENT, style="dim")
     say()
     for drift in found.drift[:_MOST_DRIFT]:
         say(f"Drift in {drift.column}: {drift.in_words()}.")
@@ -51,7 +53,7 @@ def _limits(found: CheckFindings) -> Table:
     for now, before in zip(found.evidence, found.retest.tuned.evidence, strict=True):
         values = [now.estimate, now.bound, before.estimate]
         values += [theirs[now.limit]] if now.limit in theirs else []
-        shown.add_row(str(now.limit), *(decimal(value, now.limit) for value in values))
+        shown.add_row(str(now.limit), *(cell(value, decimal, now.limit) for value in values))
     return shown
 
 
@@ -65,5 +67,5 @@ def _groups(found: CheckFindings) -> Table:
     shown = table(first, "rows", *map(heading, rates))
     for each in (group for group in groups if group not in hidden):
         name = printable(group_name(each.grouping, each.group))
-        shown.add_row(name, f"{each.rows:,}", *(percent(each.rates[r.name]) for r in rates))
+        shown.add_row(name, f"{each.rows:,}", *(cell(each.rates[r.name]) for r in rates))
     return shown

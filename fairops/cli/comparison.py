@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
-
-from .terminal import figure
 
 if TYPE_CHECKING:
     from ..evidence.comparison import Comparison
@@ -16,7 +15,10 @@ if TYPE_CHECKING:
 
 def print_comparison(comparison: Comparison, old: str, console: Console) -> None:
     """`old` names the rule that the model is compared with."""
-    from ..report.wording import printable
+    from ..report.wording import ABSENT, printable
+
+    def figure(value: float | None, form: str = ".3f") -> str:
+        return ABSENT if value is None or math.isnan(value) else format(value + 0.0, form)
 
     found = comparison.to_json("old")
     title = f"Both on the same {comparison.rows:,} rows"
@@ -24,8 +26,8 @@ def print_comparison(comparison: Comparison, old: str, console: Console) -> None
     names = [limit.metric for limit, _ in comparison.limits] + [comparison.objective.name]
     for name, each in zip(names, [*found["limits"], found["objective"]], strict=True):
         if each["change"] is not None:
-            bounds = f"{_signed(each['lower'])} to {_signed(each['upper'])}"
-            values = figure(each["old"]), figure(each["model"]), _signed(each["change"])
+            bounds = f"{figure(each['lower'], '+.3f')} to {figure(each['upper'], '+.3f')}"
+            values = figure(each["old"]), figure(each["model"]), figure(each["change"], "+.3f")
             changes.add_row(name.replace("_", " "), *values, bounds)
     changes.add_row("selection rate", *map(figure, comparison.selection_rates))
     console.print(changes)
@@ -34,7 +36,7 @@ def print_comparison(comparison: Comparison, old: str, console: Console) -> None
     title = "Who gains and loses a favourable decision"
     groups = table("selection rate", "people", old, "model", "gain", "lose", title=title)
     for each in comparison.movements:
-        moved = ("" if rows is None else f"{rows:,}" for rows in (each.gain, each.lose))
+        moved = (ABSENT if rows is None else f"{rows:,}" for rows in (each.gain, each.lose))
         rates = figure(each.old), figure(each.new)
         groups.add_row(
             printable(f"{each.grouping} = {each.group}"), f"{each.rows:,}", *rates, *moved
@@ -59,7 +61,3 @@ def table(first: str, *others: str, title: str | None = None) -> Table:
     for heading in others:
         made.add_column(heading, justify="right", overflow="fold")
     return made
-
-
-def _signed(value: float | None) -> str:
-    return figure(None) if value is None else f"{value + 0.0:+.3f}"

@@ -5,25 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 
-from rich import box
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from ..fairness.limits import Limit
 from ..fairness.rates import BAD, PRECISION, SELECTION, Rate
 from ..gates.results import GateReport
 from ..jobs.outcome import Outcome
 from ..population.dataset import Dataset
 from ..report import summary, wording
 from ..report.front import front_table
-from ..report.gauges import worst_first
-from ..report.groups import RunFigures
+from ..report.gauges import Gauge, worst_first
+from ..report.groups import RunFigures, Side
 from ..report.mechanism import directions
 from ..report.remedies import NO_REMEDY, remedies
 from ..report.scores import Quality
-from ..report.wording import decimal, printable
+from ..report.wording import cell, decimal, printable
+from ..report.worst import Worst
 from .comparison import print_comparison
+from .comparison import table as grid
 
 _COLOURS = {"certified": "green", "inconclusive": "yellow", "violated": "red"}
 _FEW = 3  # groups, strata or tiers; of more, the first screen has the extremes
@@ -59,12 +61,12 @@ def print_summary(outcome: Outcome, console: Console) -> None:
     console.print()
     if settings.verbose:
         _print_details(outcome, console)
-    console.print(_table(figures, settings.verbose))
-    if math.isnan(figures.model.rate(SELECTION) + figures.model.rate(PRECISION)):
-        console.print("A blank figure would describe under ten people.", style="dim")
+    console.print(table := _table(figures, settings.verbose))
+    if any(wording.ABSENT in column.cells for column in table.columns):
+        console.print(wording.WHY_ABSENT, style="dim")
     headline = f"{wording.headline(figures.certificate)}. ", f"bold {_COLOURS[outcome.verdict]}"
     console.print(Text.assemble("\n", headline, printable(figures.certificate.in_words())))
-    say([summary.price(figures)])
+    say(filter(None, [summary.price(figures)]))
     if incumbent := findings.incumbent:
         say([summary.conclusion(incumbent, figures), *summary.gains_and_losses(figures)])
     if findings.renewal:
@@ -95,66 +97,78 @@ def print_summary(outcome: Outcome, console: Console) -> None:
         console.print(Padding(printable(step), (0, 0, 0, 2), expand=False))
 
 
-def _grid(first: str, *others: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column(first, overflow="fold")
-    for heading in others:
-        table.add_column(heading, justify="right", overflow="fold")
-    return table
-
-
 def _table(figures: RunFigures, is_whole: bool) -> Table:
     """Each limit with the rates that it is about, and then everyone's figures."""
     certificate, sides = figures.certificate, [figures.model, *figures.rivals[:1]]
     headings = [side.heading.lower() for side in sides]
-    table = _grid(
+    table = grid(
         f"On {certificate.held_out_rows:,} held-out rows", headings[0], "at worst", *headings[1:]
     )
 
-    def add(name: str, values: Iterable[float], bound: str = "") -> None:
-        own, *others = ("" if math.isnan(value) else decimal(value) for value in values)
-        table.add_row(printable(name), own, bound, *others[: len(sides) - 1])
+    def add(name: str, cells: Iterable[str]) -> None:
+        ours, *others = cells
+        table.add_row(printable(name), ours, "", *others[: len(sides) - 1])
 
     told: set[tuple[Rate, int, int]] = set()
-    for position, limit in enumerate(certificate.limits):
-        ranked = worst_first(limit, figures.gauges(position))
-        shown = ranked[: None if is_whole else _FEW if len(certificate.limits) == 1 else 1]
-        for gauge in shown:
-            if gauge.place and gauge is ranked[0]:
-                table.add_row(str(limit), style="bold")
-            cells = [decimal(value, limit) for value in (gauge.estimate, gauge.bound)]
-            if gauge.place:
-                cells = ["too few", ""] if math.isnan(gauge.bound) else cells
-                table.add_row(printable(f"  {gauge.place}"), *cells)
-            else:
-                cells += [decimal(s.measure(limit), limit) for s in sides[1:] if s.has(limit)]
-                cells = [wording.WITHHELD] if figures.withholds(limit) else cells
-                table.add_row(str(limit), *cells, style="bold")
-            if gauge is ranked[0] and limit.form not in ("floor", "ceiling"):
-                places = [(rate, gauge.stratum, gauge.cut) for rate in limit.rates]
-                for name, values in _groups(
-                    figures, [p for p in places if p not in told], is_whole
-                ):
-                    add("  " * (1 + bool(gauge.place)) + name, values)
-                told |= set(places)
-        if more := len(ranked) - len(shown):
-            table.add_row(f"  and {more:,} more")
-    if figures.objective.needs_outcomes:
-        add(wording.objective_title(figures.objective), map(figures.value, sides))
-    for rate in (SELECTION, PRECISION, BAD):
-        add(rate.title, (side.rate(rate) for side in sides))
+    for position, evidence in enumerate(certificate.evidence):
+        limit, gauges = evidence.limit, figures.gauges(position)
+        worst = Worst.of(evidence, gauges)
+        others = [gauge for gauge in worst_first(limit, gauges) if gauge is not worst.measured]
+        if not is_whole:
+            is_alone = len(certificate.limits) == 1
+            others = others[: _FEW - 1] if is_alone else []
+            if not is_alone and worst.least_safe is not worst.measured:
+                others = [worst.least_safe]
+        if worst.measured.place:
+            table.add_row(str(limit), style="bold")
+            table.add_row(*_place_cells(worst.measured, limit))
+        else:
+            rivals = [cell(s.measure(limit), decimal, limit) for s in sides[1:] if s.has(limit)]
+            table.add_row(str(limit), *_cells(worst.measured, limit), *rivals, style="bold")
+        if limit.form not in ("floor", "ceiling"):
+            places = [(rate, worst.measured.stratum, worst.measured.cut) for rate in limit.rates]
+            indent = "    " if worst.measured.place else "  "
+            for name, cells in _groups(figures, [p for p in places if p not in told], is_whole):
+                add(indent + name, cells)
+            told |= set(places)
+        for gauge in others:
+            table.add_row(*_place_cells(gauge, limit))
+        if len(others) + 1 < worst.places:
+            table.add_row(f"  {worst.shortfall}")
+
+    objective = figures.objective
+    if objective.needs_outcomes:
+        values = (cell(figures.value(s), decimal) if s.has(objective) else "" for s in sides)
+        add(wording.objective_title(objective), values)
+    titles = {SELECTION: SELECTION.title, PRECISION: PRECISION.title}
+    titles[BAD] = f"{figures.labels.bad}, if selected"
+    for rate, title in titles.items():
+        add(title, (_rate_cell(side, rate) for side in sides))
     return table
+
+
+def _rate_cell(side: Side, rate: Rate) -> str:
+    return cell(side.rate(rate), decimal) if side.has(rate) else ""
+
+
+def _cells(gauge: Gauge, limit: Limit) -> list[str]:
+    return [cell(value, decimal, limit) for value in (gauge.estimate, gauge.bound)]
+
+
+def _place_cells(gauge: Gauge, limit: Limit) -> list[str]:
+    return [printable(f"  {gauge.place}"), *_cells(gauge, limit)]
 
 
 def _groups(
     figures: RunFigures, places: Iterable[tuple[Rate, int, int]], is_whole: bool
-) -> Iterator[tuple[str, tuple[float, float]]]:
+) -> Iterator[tuple[str, list[str]]]:
     for panel in (panel for place in places for panel in figures.panels(*place)):
         is_all = is_whole or len(panel.lines) <= _FEW
         marks = ["", ""] if is_all else [f" (lowest of {len(panel.lines)})", " (highest)"]
         for at, line in enumerate(panel.lines if is_all else panel.extremes):
             mark = " (reference)" if line.is_reference else marks[min(at, 1)]
-            yield f"{panel.rate.title}, {line.group}{mark}", (line.model[0], line.rival[0])
+            theirs = "" if math.isnan(line.rival.estimate) else decimal(line.rival.estimate)
+            yield f"{panel.rate.title}, {line.group}{mark}", [decimal(line.model.estimate), theirs]
 
 
 def _print_details(outcome: Outcome, console: Console) -> None:
@@ -162,16 +176,16 @@ def _print_details(outcome: Outcome, console: Console) -> None:
     objective, limits = findings.certificate.objective, findings.certificate.limits
     front = front_table(findings)
     names = [objective.name, *dict.fromkeys(limit.metric for limit in limits)]
-    table = _grid(
+    table = grid(
         f"From the front of {len(findings.trials)} trials, out of fold",
         *(name.replace("_", "\n") for name in names),
         "",
     )
     every = math.ceil(len(front) / _FRONT_ROWS)
     for at, row in enumerate(front.to_dict("records")):
-        mark = "chosen" if row["chosen"] else "certified" * row["certified"]
+        mark = "chosen" if row["chosen"] else "certified" if row["certified"] else ""
         if row["chosen"] or at % every == 0 or at == len(front) - 1:
-            table.add_row(row["candidate"], *(decimal(row[name]) for name in names), mark)
+            table.add_row(row["candidate"], *(cell(row[name], decimal) for name in names), mark)
     console.print(table, "")
     if findings.incumbent:
         print_comparison(findings.incumbent.comparison, "in use", console)

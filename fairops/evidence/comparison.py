@@ -187,5 +187,5 @@ def _gap_in_words(limit: Limit, change: Change) -> str:
     if most < 0:
         return f"{name} is at least {-_up(most) + 0.0:.3f} {worse}"
     if math.isnan(least):
-        return f"{name} is undefined, or rests on under {MIN_ROWS} people of a group"
+        return f"{name} rests on too few people to be compared"
     return f"{name} may be up to {_up(-least):.3f} {worse}"

@@ -121,7 +121,7 @@ class IncumbentComparison:
         notes = {
             f"Left out: {self.missing:,} held-out row{'s' * (self.missing != 1)} with no "
             f"value in {self.column!r}.": self.missing,
-            f"The approval rates differ: {old:.1%} for the incumbent, {new:.1%} for this model.": (
+            f"The selection rates differ: {old:.1%} for the incumbent, {new:.1%} for this model.": (
                 abs(new - old) > _LIKE_RATES
             ),
             "These rows also set the model's cut-off, so the bounds are approximate, and are "

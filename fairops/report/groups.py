@@ -127,6 +127,7 @@ class RunFigures:
     def __init__(self, findings: Findings) -> None:
         self.certificate, held = findings.certificate, findings.held_out
         rows, limits = held.rows, self.certificate.limits
+        self.labels = wording.Labels.of(findings.model.schema)
         self.objective: Objective = self.certificate.objective
         self.model = Side("this model", "This model", findings.counts, rows, held.decisions, limits)
         self.incumbent = self.baseline = None
@@ -153,6 +154,14 @@ class RunFigures:
         if side is self.model:
             return self.certificate.objective_value
         return side.figures.value(self.objective) if side.has(self.objective) else math.nan
+
+    @property
+    def lacks_figures(self) -> bool:
+        """Whether any figure of the model or of its rivals is withheld, or is of nobody."""
+        sides = [self.model, *self.rivals]
+        return math.isnan(self.model.rate(PRECISION)) or not all(
+            side.with_protected.is_whole for side in sides
+        )
 
     @property
     def compares_objective(self) -> bool:

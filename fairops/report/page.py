@@ -16,7 +16,8 @@ from ..fairness import rates
 from ..model.encoder import MIN_ROWS
 from . import wording
 from .axis import Axis
-from .gauges import axis_for, gauges, worst_of
+from .gauges import axis_for, gauges
+from .worst import Worst
 
 _RATES = ("SELECTION", "TRUE_POSITIVE", "FALSE_POSITIVE", "PRECISION", "BAD")
 
@@ -37,11 +38,14 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "percent": wording.percent,
+        "cell": wording.cell,
         "decimal": wording.decimal,
         "amount": wording.amount,
+        "sentence": wording.sentence,
         "signed": wording.signed,
         "counted": wording.counted,
         "listed": wording.listed,
+        "warning": wording.warning,
         "with_code": _with_code,
         "some": wording.some,
         "thousands": "{:,}".format,
@@ -51,7 +55,7 @@ def _environment() -> Environment:
         "wording": wording,
         "axis_for": axis_for,
         "gauges_of": gauges,
-        "worst_of": worst_of,
+        "Worst": Worst,
         **{name: getattr(rates, name) for name in _RATES},
         "Axis": Axis,
         "MIN_ROWS": MIN_ROWS,

@@ -41,6 +41,7 @@ def render_run(
         name=name,
         findings=findings,
         figures=figures,
+        labels=figures.labels,
         certificate=certificate,
         objective=certificate.objective,
         references=wording.references_of(

@@ -8,13 +8,15 @@ from collections.abc import Iterator, Sequence
 
 from ..config.settings import Settings
 from ..evidence.incumbent import IncumbentComparison
+from ..fairness.limits import Form, Limit
 from ..fairness.rates import BAD, RATES, SELECTION
 from ..model.encoder import MIN_ROWS
 from ..model.model import Model
 from ..population.dataset import Coverage, Dataset
 from ..selection.findings import Findings
-from .groups import NOTABLE, Line, Panel, RunFigures, Side
+from .groups import NOTABLE, Line, Panel, RunFigures
 from .wording import (
+    Labels,
     Remark,
     counted,
     decimal,
@@ -34,50 +36,68 @@ _STEADY = 30  # people; a smaller group's rate is too noisy to be called the low
 
 
 def price(figures: RunFigures) -> str:
-    """What the model costs in the objective and in approvals."""
-    model, objective, rival = figures.model, figures.objective, figures.rival
-    title, approved = objective_title(objective), percent(model.rate(SELECTION))
+    """What the model costs in the objective, and in favourable decisions."""
+    return " ".join(filter(None, [_quality(figures), _share_favoured(figures)]))
+
+
+def _quality(figures: RunFigures) -> str:
+    """A sentence on the objective; empty if its figure is withheld."""
+    objective, rival = figures.objective, figures.rival
     if rival and rival.chose_outcomes:
         return (
-            f"Outcomes are known mostly for those whom {rival.name} approved, so they cannot show "
-            f"which of the two decides better. {_approvals(figures, rival)}"
+            f"Outcomes are known mostly for those whom {rival.name} {figures.labels.favoured}, so "
+            "they cannot show which of the two decides better."
         )
     if not objective.needs_outcomes:
-        told = f"It approves {approved}, with a bad rate of {percent(model.rate(BAD))}"
-        if not rival:
-            return f"{told}."
-        theirs = (percent(rival.rate(rate)) for rate in (SELECTION, BAD))
-        return f"{told}, against {' and '.join(theirs)} for {rival.name}."
-    own = objective_figure(figures.value(model), objective)
-    if not rival:
-        needless = "It was trained with no limit, so fairness cost nothing. "
-        is_certified = figures.certificate.verdict == "certified"
-        return f"{needless * is_certified}Its {title} is {own}, and it approves {approved}."
-    against = f"{own}, against {objective_figure(figures.value(rival), objective)} for {rival.name}"
+        return _bad_rate(figures)
+    title, value = objective_title(objective), figures.value(figures.model)
+    is_certified = figures.certificate.verdict == "certified"
+    told = []
+    if not rival and is_certified:
+        told.append("It was trained with no limit, so fairness cost nothing.")
+    if math.isnan(value):
+        return " ".join(told)
+    ours = objective_figure(value, objective)
+    if not rival or math.isnan(theirs := figures.value(rival)):
+        return " ".join([*told, f"Its {title} is {ours}."])
+    against = f"{ours}, against {objective_figure(theirs, objective)} for {rival.name}"
     if rival is figures.incumbent:
-        return f"Its {title} is {against}. {_approvals(figures, rival)}"
-    cause = "Fairness" if figures.certificate.verdict == "certified" else "Aiming at the limit"
+        return f"Its {title} is {against}."
+    cause = "Fairness" if is_certified else "Aiming at the limit"
     if objective.approve and abs(rival.rate(SELECTION) - objective.approve) > _SAME_SHARE:
-        cause += f" and approving {100 * objective.approve:.3g}% together"
+        cause += f" and a fixed share of {100 * objective.approve:.3g}% together"
     if objective.higher_is_better:
-        lost = points(figures.value(rival), figures.value(model))
+        lost = points(theirs, value)
         effect = f"cost {lost:.1f} points of {title}" if lost > 0 else f"cost no {title}"
     else:
-        added = round(figures.value(model), 3) - round(figures.value(rival), 3)  # as printed
+        added = round(value, 3) - round(theirs, 3)  # as printed
         effect = f"added {decimal(added) if added > 0 else 'nothing'} to the {title}"
-    return f"{cause} {effect}: {against}. {_approvals(figures, rival)}"
+    return f"{cause} {effect}: {against}."
 
 
-def _approvals(figures: RunFigures, rival: Side) -> str:
-    old, new = rival.rate(SELECTION), figures.model.rate(SELECTION)
-    if math.isnan(old + new):
+def _bad_rate(figures: RunFigures) -> str:
+    labels, rival = figures.labels, figures.rival
+    if math.isnan(ours := figures.model.rate(BAD)):
         return ""
+    told = f"Of those {labels.favoured}, {labels.bad} for {percent(ours)}"
+    if not rival or math.isnan(rival.rate(BAD)):
+        return f"{told}."
+    return f"{told}, against {percent(rival.rate(BAD))} under {rival.name}."
+
+
+def _share_favoured(figures: RunFigures) -> str:
+    share, new = f"The share {figures.labels.favoured}", figures.model.rate(SELECTION)
+    old = figures.rival.rate(SELECTION) if figures.rival else math.nan
+    if math.isnan(new):
+        return ""
+    if math.isnan(old):
+        return f"{share} is {percent(new)}."
     if abs(change := points(new, old)) < NOTABLE:
-        return f"Approvals stay at about {new:.0%}."
+        return f"{share} stays at about {new:.0%}."
+    moved = f"{share} {'rises' if change > 0 else 'falls'} from {percent(old)} to {percent(new)}"
     panels = figures.panels(SELECTION)
     all_lose = all(panel.lines and len(panel.moved(-1)) == len(panel.lines) for panel in panels)
-    moved = f"Approvals {'rise' if change > 0 else 'fall'} from {percent(old)} to {percent(new)}"
-    return f"{moved}{', and every group loses' * all_lose}."
+    return f"{moved}, and every group loses." if all_lose else f"{moved}."
 
 
 def conclusion(incumbent: IncumbentComparison, figures: RunFigures) -> str:
@@ -92,16 +112,20 @@ def gains_and_losses(figures: RunFigures) -> Iterator[Remark]:
     if not (rival := figures.rival):
         return
     panels = figures.panels(SELECTION)
-    for panel in (panel for panel in panels if panel.lines):
-        by = f", by {panel.grouping}" * (len(panels) > 1)
-        shown = " of those that can be shown" * bool(panel.withheld)
+    for panel in panels:
+        compared = [line for line in panel.lines if not math.isnan(line.change)]
+        if not compared:
+            continue
+        by = f", by {panel.grouping}" if len(panels) > 1 else ""
+        is_whole = len(compared) == len(panel.lines) and not panel.withheld
+        shown = "" if is_whole else " of those that can be shown"
         gains, losses = panel.moved(1), panel.moved(-1)
         moves = [
             f"{verb} for {_moves(lines) if lines else f'no group{shown}'}"
-            for verb, lines in (("rise", gains), ("fall", losses))
+            for verb, lines in (("rises", gains), ("falls", losses))
         ]
-        told = ", and ".join(moves) if gains or losses else f"barely move for any group{shown}"
-        yield Remark(f"Against {rival.name}{by},", f"approvals {told}.")
+        told = ", and ".join(moves) if gains or losses else f"barely moves for any group{shown}"
+        yield Remark(f"Against {rival.name}{by},", f"the share {figures.labels.favoured} {told}.")
 
 
 def _moves(lines: Sequence[Line]) -> str:
@@ -113,10 +137,7 @@ def _moves(lines: Sequence[Line]) -> str:
 
 def widened(figures: RunFigures) -> Iterator[Remark]:
     """The gaps that no limit holds, and that are wider than the rival's."""
-    limits, counts = figures.certificate.limits, figures.model.counts
-    is_one_sided = any(reference is not None for reference in counts.references)
-    held = {(rate, each.form) for each in limits for rate in each.rates if not is_one_sided}
-    found = []
+    limits, found = figures.certificate.limits, []
     for rate in RATES.values() if figures.rival else ():
         for panel in figures.panels(rate):
             both = [line for line in panel.lines if line.people >= _STEADY]
@@ -125,16 +146,29 @@ def widened(figures: RunFigures) -> Iterator[Remark]:
             if len(pairs) < 2:
                 continue
             old, new = ((min(side), max(side)) for side in zip(*pairs, strict=True))
+            has_ratios = old[1] > 0 and new[1] > 0
             what = f"the {rate.title} by {panel.grouping}"
             before, after = (points(high, low) for low, high in (old, new))
-            if after - before >= NOTABLE and (rate, "difference") not in held:
+            if after - before >= NOTABLE and not _is_limited(panel, "difference", limits):
                 found.append(f"{what} differs by {after:.1f} points, up from {before:.1f}")
-            elif rate is SELECTION and (rate, "ratio") not in held and old[1] and new[1]:
+            elif rate is SELECTION and has_ratios and not _is_limited(panel, "ratio", limits):
                 before, after = (low / high for low, high in (old, new))
                 if points(before, after) >= NOTABLE:
                     found.append(f"{what} has a ratio of {after:.0%}, down from {before:.0%}")
     if found:
         yield Remark("Not limited, and less equal:", f"{some(found, _NAMED)}.")
+
+
+def _is_limited(panel: Panel, form: Form, limits: Sequence[Limit]) -> bool:
+    """Whether a limit holds the gap between a panel's lowest and highest groups."""
+    rates = [rate for limit in limits if limit.form == form for rate in limit.rates]
+    # Two rates of the same people sum to 1, so they differ between groups by as much.
+    is_held = panel.rate in rates or (
+        form == "difference" and panel.rate.among in [rate.among for rate in rates]
+    )
+    if not any(line.is_reference for line in panel.lines):
+        return is_held
+    return is_held and panel.extremes[-1].is_reference  # any group may be better off than it
 
 
 def unlimited_groups(figures: RunFigures) -> Iterator[Remark]:
@@ -146,7 +180,8 @@ def unlimited_groups(figures: RunFigures) -> Iterator[Remark]:
             ratio = low.model.estimate / high.model.estimate
             yield Remark(
                 f"By {panel.grouping}, which has no limit,",
-                f"{low.group} is approved at {ratio:.2f} times the rate of {high.group}.",
+                f"{low.group} is {figures.labels.favoured} at {ratio:.2f} times the rate of "
+                f"{high.group}.",
             )
 
 
@@ -169,7 +204,8 @@ def not_covered(dataset: Dataset, figures: RunFigures) -> Iterator[Remark]:
         if coverage.unknown_rows:
             people, rate = figures.unknown(position)
             who = f"{people:,} of the people tested"
-            who += "" if math.isnan(rate) else f", of whom {percent(rate)} are approved"
+            if not math.isnan(rate):
+                who += f", of whom {percent(rate)} are {figures.labels.favoured}"
             spelt = some([repr(spelling) for spelling in coverage.unknown_spellings], _NAMED)
             yield Remark(
                 f"By {by}, the group is unknown",
@@ -235,10 +271,11 @@ def details(settings: Settings, findings: Findings) -> Iterator[Remark]:
     """What is worth knowing of the model, and asks for no action."""
     objective = findings.certificate.objective
     if objective.approve:
+        favoured = Labels.of(findings.model.schema).favoured
         aims = listed([f"{100 * share:.3g}%" for share in objective.shares])
         yield Remark(
-            f"It aims to approve {aims}{', tier by tier' * bool(objective.tiers)}.",
-            "The share is not certified, and moves if the applicants change.",
+            f"It aims at {aims} {favoured}{', tier by tier' if objective.tiers else ''}.",
+            "The share is not certified, and moves if the people change.",
         )
     if settings.objective == "auto" and objective.name == "balanced_accuracy":
         yield Remark(

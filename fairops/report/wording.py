@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PureWindowsPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ..evidence.certificate import Certificate
 from ..fairness.limits import METRICS, Limit
 from ..fairness.objective import Objective
+from ..fairness.rates import FALSE_POSITIVE, SELECTION, TRUE_POSITIVE, Rate
+from ..model.encoder import MIN_ROWS
+from ..model.schema import Schema
 
 References = Mapping[str, str | None]  # each grouping's reference group, by name, if it has one
 
 UNDEFINED = "undefined"
-WITHHELD = "withheld"
+ABSENT = "\N{EN DASH}"  # in a table's cell
+WHY_ABSENT = (
+    f"A figure is left out ({ABSENT}) if it would be of under {MIN_ROWS} people, or would give "
+    "such a figure away."
+)
 MINUS = "\N{MINUS SIGN}"
 
 METHOD_MEANINGS = {
@@ -27,11 +34,26 @@ METHOD_MEANINGS = {
     "decoupled": "Trains a model for each group",
     "covariance": "Limits the score's link to the group",
 }
-_AMONG = {
-    (None,): "",
-    (1,): ", among people whose true outcome was favourable",
-    (0,): ", among people whose true outcome was not favourable",
-    (1, 0): ", among people with the same true outcome",
+WARNINGS = {
+    "strong_feature": "one column predicts the outcome suspiciously well",
+    "partial_leak": "a column gives away some people's outcome",
+    "proxy": "a column can stand in for the group",
+    "missing_by_group": "values are missing more often in one group",
+    "personal_feature": "a column is named for age, marital status or origin",
+    "label_rates": "the groups' outcomes lie far apart",
+    "unknown_group": "many people have no group",
+    "twin_groups": "a group may be spelt in two ways",
+    "group_weights": "a few rows carry most of a group's weight",
+    "group_share": "a group is very small",
+    "suspected_people": "some people may appear more than once",
+    "duplicates": "some rows are copies of others",
+}
+# The rates that are shares of favourable decisions, and among whom. Any other goes by its title.
+_AMONG: dict[tuple[Rate, ...], str] = {
+    (SELECTION,): "",
+    (TRUE_POSITIVE,): ", among people whose true outcome was favourable",
+    (FALSE_POSITIVE,): ", among people whose true outcome was not favourable",
+    (TRUE_POSITIVE, FALSE_POSITIVE): ", among people with the same true outcome",
 }
 
 
@@ -43,6 +65,27 @@ class Remark(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.lead} {self.rest}"
+
+
+class Labels(NamedTuple):
+    """The decision and the outcome in the user's own words: not everyone "approves" people."""
+
+    favoured: str  # such as "decided 'yes'"
+    refused: str
+    good: str  # such as "repaid is 'yes'"
+    bad: str
+
+    @classmethod
+    def of(cls, schema: Schema) -> Labels:
+        labels = [f"'{label}'" for label in (schema.favourable, schema.unfavourable)]
+        decisions = [f"decided {label}" for label in labels]
+        outcomes = [f"{schema.target} is {label}" for label in labels]
+        return cls(*decisions, *outcomes)
+
+
+def cell(value: float, spell: Callable[..., str] | None = None, *arguments: Any) -> str:
+    """A figure for a table, by default as a percentage, or a dash if there is none."""
+    return ABSENT if math.isnan(value) else (spell or percent)(value, *arguments)
 
 
 def percent(value: float) -> str:
@@ -86,6 +129,11 @@ def group_name(grouping: str, name: str) -> str:
 
 def _is_code(name: str) -> bool:
     return name.casefold() in ("yes", "true", "false") or not re.search(r"[^\W\d_]{3}", name)
+
+
+def sentence(words: str) -> str:
+    """With a capital, and the user's own names in it left as they are."""
+    return words[:1].upper() + words[1:]
 
 
 def printable(text: str) -> str:
@@ -144,6 +192,11 @@ def verdict(certificate: Certificate) -> str:
     return certificate.in_words().replace(formulas, plain)
 
 
+def warning(gate: str) -> str:
+    """What a gate's warning means. A gate of the user's own is called what they called it."""
+    return WARNINGS.get(gate, f"the check '{gate}' failed")
+
+
 def metric_title(metric: str) -> str:
     return metric.replace("_", " ").capitalize()
 
@@ -187,9 +240,9 @@ def _demand(limit: Limit, reference: str | None) -> str:
             demand = f"be so high that that of {reference} is under {100 * limit.value:g}% of it"
         elif reference:
             demand = f"exceed that of {reference} by more than {points}"
-        return f"{limit.rates[0].title} may {demand}"
-    among = _AMONG[tuple(rate.among.outcome for rate in limit.rates)]
-    return f"share of favourable decisions may {demand}{among}"
+    if limit.rates in _AMONG:
+        return f"share of favourable decisions may {demand}{_AMONG[limit.rates]}"
+    return f"{' or '.join(rate.title for rate in limit.rates)} may {demand}"
 
 
 def references_of(

@@ -1,7 +1,7 @@
 """Rows with awkward names, and ways to read a page as a person does."""
 
 import re
-from dataclasses import replace
+from dataclasses import fields, replace
 from html import unescape
 from io import StringIO
 
@@ -10,6 +10,7 @@ from rich.console import Console
 
 from fairops.cli.summary import print_summary
 from fairops.evidence.assessment import Assessment
+from fairops.evidence.certificate import Certificate, Scope
 from fairops.fairness.counts import count
 from fairops.fairness.groups import Groups
 from fairops.report.run import render_run
@@ -98,17 +99,18 @@ def regrouped(outcome, groups, limits=None, passes=None, protected=None, **chang
     found = {"held_out": replace(held, rows=rows), **changes.pop("findings", {})}
     if test.verdict != "certified":
         found |= {"ladder": (), "certified": ()}
-    return changed(
-        outcome,
-        findings=found,
-        groupings=groups.groupings,
-        names=groups.names,
-        counts=counts,
-        unconstrained=count(rows.outcomes, held.unconstrained_decisions, groups),
-        **{"verdict": test.verdict, "evidence": test.evidence} | changes,
-    )
+    unconstrained = count(rows.outcomes, held.unconstrained_decisions, groups)
+    found |= {"counts": counts, "unconstrained_counts": unconstrained}
+    others = {name: changes.pop(name, None) for name in ("settings", "dataset")}
+    verdict = changes.pop("verdict", test.verdict)
+    about = {field.name: getattr(certificate, field.name) for field in fields(Scope)}
+    scope = Scope(**about | {"groupings": groups.groupings, "names": groups.names} | changes)
+    issued = Certificate.issue(scope, verdict, test.evidence, counts, unconstrained)
+    return changed(outcome, findings=found, **others, **vars(issued))
 
 
 def cross_fitted(outcome):
     """As if every row had vouched for an average of trials."""
-    return changed(outcome, evidence_kind="cross-fitted", findings={"ladder": ()})
+    groups, verdict = outcome.findings.held_out.rows.groups, outcome.verdict
+    changes = {"evidence_kind": "cross-fitted", "findings": {"ladder": ()}}
+    return regrouped(outcome, groups, verdict=verdict, **changes)

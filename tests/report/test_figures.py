@@ -135,7 +135,7 @@ def test_a_scorecards_report_has_its_points(tuned):
     text = text_of(report_of(changed(tuned, findings={"model": model})), "decides")
     first, *others = points_table(model).rows
 
-    assert f"Start with {first.points}," in text and "600 or more is approved" in text
+    assert f"Start with {first.points}," in text and "600 or more is decided 'good'" in text
     assert all(f"{row.bin} {wording.signed(row.points, 0)} " in text for row in others) and others
 
 

@@ -14,9 +14,12 @@ from fairops.evidence.incumbent import IncumbentComparison
 from fairops.evidence.paired import Paired
 from fairops.evidence.renewal import Renewal
 from fairops.fairness.groups import Groups
-from fairops.fairness.limits import Limit
+from fairops.fairness.limits import METRICS, Limit, Metric
 from fairops.fairness.objective import Objective
-from fairops.fairness.rates import NO_OUTCOME
+from fairops.fairness.rates import NO_OUTCOME, REFUSED, UNDESERVING, Rate
+from fairops.gates.results import Gate
+from fairops.gates.suites import load_rules
+from fairops.report import wording
 from fairops.selection.candidates import Trial
 from tests.support import loans
 
@@ -35,6 +38,7 @@ from .reading import (
 )
 
 FIRST, SECOND = SCRIPT, "Female & Black"
+HOLE = re.compile(r"\b(nan|undefined|None\b(?! of))\b|\b(is|against|of|to|from) [,.\N{EN DASH}]")
 EVEN = (400, 500, 100, 500), (400, 500, 100, 500)
 
 
@@ -47,7 +51,8 @@ def test_the_figures_are_those_of_the_sealed_rows_counted_by_hand(tuned):
     assert summary.startswith(f"Certified The {len(sealed):,} held-out rows show, with 95%")
     assert f"Accuracy {(given == sealed['repaid']).mean():.1%}" in summary
     bad_rate = (sealed["repaid"][given == "good"] == "bad").mean()
-    assert f"Bad rate {bad_rate:.1%}" in summary and f"precision {1 - bad_rate:.3f}" in terminal
+    assert f"Of them, repaid is 'bad' {bad_rate:.1%}" in summary
+    assert f"precision {1 - bad_rate:.3f}" in terminal
     shares = [(given[sealed["sex"] == name] == "good").mean() for name in (FIRST, SECOND)]
     assert f"This model: {100 * np.ptp(shares):.1f} points" in summary
     assert f"selection rate, {SECOND} {shares[1]:.3f}" in terminal
@@ -86,14 +91,14 @@ def test_levelling_down_is_told_with_the_verdict(tuned):
     sizes, before = [(290, 600, 10, 400), (250, 400, 50, 600)], [(500, 100), (300, 60)]
     for text in both(decided(tuned, *sizes, before=before)):
         assert "Fairness cost 8.0 points of accuracy: 74.0%, against 82.0%" in text
-        assert "Approvals fall from 48.0% to 30.0%, and every group loses." in text
+        assert "The share decided 'good' falls from 48.0% to 30.0%, and every group loses." in text
 
 
 def test_gains_and_losses_are_against_the_system_in_use(tuned):
     outcome = decided(tuned, *EVEN, before=[(200, 50), (480, 200)], in_use=[(490, 260), (300, 50)])
     summary = text_of(report_of(outcome), "summary")
 
-    assert "in use, approvals rise for Male (35.0% to 50.0%), and fall for Female (75.0%" in summary
+    assert "'good' rises for Male (35.0% to 50.0%), and falls for Female (75.0%" in summary
     assert "Its accuracy is 80.0%, against 74.0% for the system in use." in summary
 
 
@@ -115,7 +120,7 @@ def test_a_system_in_use_is_not_judged_by_outcomes_that_only_its_approvals_have(
     assert "This model is fairer than the system in use." in terminal
     assert "ccuracy" not in text_of(report_of(outcome), "incumbent")
     assert all("cannot show which of the two decides better" in text for text in (page, terminal))
-    assert "fall for Female (75.0% to 50.0%)" in page and "less equal" not in page
+    assert "falls for Female (75.0% to 50.0%)" in page and "less equal" not in page
     assert re.search(r"Accuracy \S+ unknown", page) and re.search(r"accuracy \S+ sel", terminal)
 
 
@@ -133,7 +138,7 @@ def test_a_less_fair_model_is_called_so_and_its_promotion_is_left_to_the_user(tu
 def test_a_renewal_says_how_many_decisions_it_changes(tuned):
     held = decided(tuned, *EVEN).findings.held_out
     old = held.decisions ^ (np.arange(2000) % np.repeat([50, 20], 1000) == 0)
-    renewal = Renewal.between("loans/1", old[None], held.decisions[None], held.rows.groups)
+    renewal = Renewal.between("loans/1", False, old[None], held.decisions[None], held.rows.groups)
     for text in both(changed(tuned, findings={"renewal": renewal})):
         assert "changes 3.5% of the decisions, from 2.0% where sex is Female to 5.0% where" in text
 
@@ -167,7 +172,7 @@ def test_a_chosen_baseline_has_one_accuracy_and_no_cost(tuned):
 
 def test_the_most_approvals_are_not_set_against_a_model_with_no_limit(tuned):
     for text in both(decided(tuned, *EVEN, objective=Objective("selection_rate"))):
-        assert "It approves 50.0%, with a bad rate of 20.0%." in text
+        assert "repaid is 'bad' for 20.0%. The share decided 'good' is 50.0%." in text
         assert "no limit" not in text.lower()
 
 
@@ -192,7 +197,7 @@ def test_a_protected_column_gets_one_line(tuned):
     codes = (np.arange(2000) % 4 < np.where(held.decisions, 1, 2)).astype(int)
     race = Groups(codes[:, None], ("race",), (("White", "Black"),))
     for text in both(regrouped(outcome, held.rows.groups, protected=race)):
-        assert "By race, which has no limit, Black is approved at 0.56 times the rate of" in text
+        assert "By race, which has no limit, Black is decided 'good' at 0.56 times the" in text
 
 
 def test_strata_and_tiers_get_one_picture_and_the_worst_is_named(tuned):
@@ -216,8 +221,8 @@ def test_what_is_undefined_stays_so(tuned):
     outcome = decided(tuned, (0, 90, 0, 500), (0, 300, 0, 200), limits=limits, objective=objective)
     page = report_of(outcome)
 
-    assert "is undefined on these rows" in text_of(page, "summary")
-    assert not re.search(r"\bnan\b", page + summary_of(outcome), re.IGNORECASE)
+    assert "cannot be tested on these rows" in text_of(page, "summary")
+    assert not HOLE.search(text_of(page) + summary_of(outcome))
 
 
 def test_a_rate_of_a_few_people_is_printed_nowhere(tuned):
@@ -226,9 +231,95 @@ def test_a_rate_of_a_few_people_is_printed_nowhere(tuned):
     page = report_of(outcome)
 
     assert "The figures are withheld" in text_of(page, "summary") and 'class="gauge"' not in page
-    assert "Not shown: 1 group with fewer than 10 such people" in text_of(page, "groups")
-    assert "Female 507 20.3% 20.3%" in text_of(page, "groups")
+    assert "Not shown: 1 group." in text_of(page, "groups")
     assert not re.search(r"42\.9|37\.1|0\.429|0\.371", text_of(page) + summary_of(outcome))
+
+
+@pytest.mark.parametrize("objective", [Objective(), Objective("selection_rate")], ids=str)
+@pytest.mark.parametrize("metric", ["demographic_parity", "equalized_odds"])
+@pytest.mark.parametrize("in_use", [None, [(490, 260), (300, 50)]], ids=["alone", "incumbent"])
+def test_three_people_with_no_group_leave_no_hole_and_one_reason(tuned, objective, metric, in_use):
+    outcome = decided(tuned, *EVEN, in_use=in_use)
+    groups = outcome.findings.held_out.rows.groups
+    codes = np.where(np.isin(np.arange(2000), [0, 700, 1200])[:, None], -1, groups.codes)
+    limits = (Limit(f"{metric}_difference", 0.15),)
+    outcome = regrouped(outcome, replace(groups, codes=codes), limits, objective=objective)
+    outcome = compared(outcome) if in_use else outcome
+    verbose = changed(outcome, settings={"verbose": True})
+
+    for text in (text_of(report_of(outcome)), summary_of(outcome), summary_of(verbose)):
+        assert not HOLE.search(text)
+        assert text.count("under 10 people") == text.count(wording.WHY_ABSENT) == 1
+
+
+def test_uneven_strata_are_headed_by_the_worst_measure_and_the_number_that_fall_short(tuned):
+    # Two large jobs with gaps of 10 and 0 points, and two small ones with none.
+    sizes, stratum = [2000, 2000, 60, 60], []
+    outcome = decided(tuned, *[(2060, 4120, 0, 100)] * 2)
+    for job, size in enumerate(sizes):
+        stratum += [job] * size
+    stratum = np.tile([*stratum, *[1] * 100], 2)
+    held, position = outcome.findings.held_out, np.arange(len(stratum))
+    is_worse_off = (stratum == 0) & (held.rows.groups.codes[:, 0] == 0)
+    passes = np.where(is_worse_off, position % 10 < 4, position % 2 == 0)
+    groups = replace(held.rows.groups, strata=stratum, stratum_names=("care", "sales", "x", "y"))
+    outcome = regrouped(outcome, groups, passes=passes, within="job")
+    page, terminal = both(outcome)
+
+    assert outcome.findings.certificate.evidence[0].estimate == pytest.approx(0.1)
+    assert "This model: 10.0 points where job is care, the worst of 4" in page
+    assert re.search(r"At most \S+ points where job is x, with", page)
+    assert "<=0.15 where job is care 0.100" in terminal
+    assert "2 of 4 fall short" in page and "2 of 4 fall short" in terminal
+
+
+@pytest.mark.parametrize(
+    ("references", "unlimited"), [((1, None), []), ((None, 1), []), ((0, None), ["sex"])]
+)
+def test_a_gap_is_called_not_limited_only_where_a_reference_leaves_it_so(
+    tuned, references, unlimited
+):
+    outcome = decided(tuned, (400, 500, 50, 500), (450, 500, 100, 500), before=[(400, 100)] * 2)
+    groups = outcome.findings.held_out.rows.groups
+    codes = np.column_stack([groups.codes[:, 0], groups.codes[:, 0] | (np.arange(2000) % 9 == 0)])
+    names = (("Female", "Male"), ("Black", "White"))
+    page = both(regrouped(outcome, Groups(codes, ("sex", "race"), names, references)))[0]
+
+    assert re.findall(r"selection rate by (\w+) differs", page) == unlimited
+
+
+def test_a_limit_on_misses_also_limits_the_true_positive_rate(tuned):
+    limits = (Limit("false_negative_rate_difference", 0.2),)
+    sizes, before = [(400, 500, 50, 500), (450, 500, 50, 500)], [(400, 50)] * 2
+
+    assert (
+        "true positive rate by" not in both(decided(tuned, *sizes, before=before, limits=limits))[0]
+    )
+
+
+def test_a_limit_on_a_new_rate_is_worded_from_the_rate(monkeypatch):
+    rate = Rate("negative_predictive_value", UNDESERVING, REFUSED, "the share rightly refused")
+    monkeypatch.setitem(METRICS, "npv_difference", Metric((rate,), "difference"))
+
+    assert wording.limit_meaning(Limit("npv_difference", 0.05)) == (
+        "No group's negative predictive value may exceed another's by more than "
+        "5 percentage points."
+    )
+
+
+def test_warnings_are_told_in_plain_words(tuned):
+    names = [rule.name for rule in load_rules(tuned.settings) if rule.severity == "warning"]
+    gates = replace(tuned.gates, gates=tuple(Gate(name, "warning", "") for name in names))
+    summary = text_of(report_of(replace(tuned, gates=gates)), "summary")
+
+    assert "a column can stand in for the group" in summary
+    assert "proxy" not in summary and "the check '" not in summary
+
+
+def test_the_decision_goes_by_the_users_own_labels(tuned):
+    for text in (text_of(report_of(tuned)), summary_of(tuned)):
+        assert "decided 'good'" in text and "repaid is 'bad'" in text
+        assert not re.search("approv|bad rate", text, re.IGNORECASE)
 
 
 def test_it_holds_no_rare_value_path_or_password(tuned):

@@ -72,9 +72,7 @@ def test_no_uncertified_report_or_summary_says_that_a_limit_holds(tuned, doubt, 
     assert assurances(text_of(page)) == assurances(terminal) == []
     assert text_of(page, "summary").startswith(f"Not certified: {verdict}")
     assert f"Not certified: {verdict}." in terminal
-    assert all(
-        "run 3 on these people" in text and not JARGON.search(text) for text in both(outcome)
-    )
+    assert all("run 3 on this table" in text and not JARGON.search(text) for text in both(outcome))
     assert 'class="zone"' not in page and "status good" not in page and "Reviewed" not in page
     first_step = terminal.partition("Next: 1. ")[2].partition(".")[0]
     assert "promote" not in terminal and "<code>" not in text_of(page)
@@ -195,7 +193,7 @@ def test_a_limit_against_a_coded_reference_is_worded_as_one_sided(tuned):
 
     assert "may fall more than 15 percentage points below that of sex = 1." in summary
     assert "exceed another" not in summary
-    assert "rise for sex = 1 (" in summary or "rise for sex = 2 (" in summary
+    assert "rises for sex = 1 (" in summary or "rises for sex = 2 (" in summary
     assert "only groups worse off than sex = 1" in summary_of(outcome)
 
 
@@ -248,8 +246,8 @@ def test_under_weights_rates_are_weighted_and_people_are_counted(tuned):
 def test_the_share_asked_for_is_told_beside_the_share_given(tuned):
     text = text_of(report_of(changed(tuned, objective=Objective(approve=0.3))))
 
-    assert f"Approved {tuned.findings.held_out.decisions.mean():.1%}" in text
-    assert "aims to approve 30%" in text and "Fairness and approving 30% together" in text
+    assert f"Decided 'good' {tuned.findings.held_out.decisions.mean():.1%}" in text
+    assert "aims at 30% decided 'good'" in text and "a fixed share of 30% together" in text
 
 
 def test_a_groups_name_cannot_steer_the_terminal(tuned):
