@@ -28,7 +28,7 @@ from ..tables.reading import as_table, read_table, require_named
 from ..tables.records import fold
 from ..tables.source import locate
 from . import tally
-from .figures import Membership, break_down
+from .breakdown import Membership, break_down
 from .request import Request
 from .result import Audit
 from .scores import Cut, sweep
@@ -73,12 +73,23 @@ def audit_table(request: Request, frame: Any = None) -> Audit:
     memberships = _divide(population, request, notes)
     rows = Decided(decisions, population.outcomes, population.groups)
     breakdowns = tuple(break_down(rows, each, request.confidence) for each in memberships)
-    if not request.score:
-        return Audit(request, rows, breakdowns, None, tuple(notes))
-    if _runs_backwards(rows):
-        mend = "Leave out" if request.lower_is_better else "If low scores are good, add"
-        notes.append(f"The score favours those with the worse outcome. {mend} --lower-is-better.")
-    return Audit(request, rows, breakdowns, sweep(scores, mass, cut, breakdowns), tuple(notes))
+    cutoffs = None
+    if request.score:
+        cutoffs = sweep(scores, mass, cut, breakdowns)
+        if _runs_backwards(rows):
+            mend = "Leave out" if request.lower_is_better else "If low scores are good, add"
+            notes.append(
+                f"The score favours those with the worse outcome. {mend} --lower-is-better."
+            )
+    stratum_values = _stratum_values(population, request)
+    return Audit(request, rows, breakdowns, cutoffs, tuple(notes), stratum_values)
+
+
+def _stratum_values(population: Population, request: Request) -> Division | None:
+    if not request.within:
+        return None
+    rule = ValueRules.of(request).group(request.within)
+    return divide_rows(population.parser.table_for([rule]), [rule])[0]
 
 
 def _load(request: Request, frame: Any, notes: list[str]) -> tuple[Request, pd.DataFrame]:
@@ -159,7 +170,8 @@ def _membership(division: Division, singles: Sequence[Division], limited: bool) 
         tuple(spelt[(key,)] for spelt, key in zip(spellings, member, strict=True))
         for member in grouping.members
     ]
-    members += [grouping.names[-1:] * len(singles)] * grouping.pooled
+    if grouping.pooled:
+        members.append((grouping.names[-1],) * len(singles))
     return Membership(
         columns=tuple(attribute.name for attribute in grouping.attributes),
         members=tuple(members),

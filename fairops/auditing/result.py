@@ -11,11 +11,13 @@ import numpy as np
 
 from ..evidence.assessment import Assessment
 from ..evidence.certificate import evidence_to_json
+from ..evidence.figures import Figures
 from ..fairness.bounds import Evidence
 from ..fairness.counts import Counts
 from ..fairness.limits import Limit
 from ..fairness.rates import SELECTION
-from .figures import FOUR_FIFTHS, Breakdown, every_metric
+from ..population.grouping import Division
+from .breakdown import FOUR_FIFTHS, Breakdown, every_metric
 from .request import Request
 from .scores import CutOffs
 from .tally import Decided, Partition
@@ -38,6 +40,7 @@ class Audit:
     breakdowns: tuple[Breakdown, ...]
     sweep: CutOffs | None  # of a score
     notes: tuple[str, ...]  # sentences on how the table was read
+    stratum_values: Division | None  # the column of the strata, with no value pooled
 
     @cached_property
     def limited(self) -> tuple[Breakdown, ...]:
@@ -47,6 +50,10 @@ class Audit:
     def counts(self) -> Counts:
         """Of the groupings that limits apply to."""
         return self.rows.count() if self.limited[1:] else self.limited[0].counts
+
+    @cached_property
+    def figures(self) -> Figures:
+        return Figures(self.counts, self.limits, shows_small_groups=True)
 
     @property
     def has_outcomes(self) -> bool:
@@ -68,7 +75,7 @@ class Audit:
 
     @property
     def selection_rate(self) -> float:
-        return float(SELECTION.of(self.counts.overall))
+        return self.figures.overall(SELECTION)
 
     @cached_property
     def _assessment(self) -> Assessment:
@@ -135,7 +142,7 @@ class Audit:
                 {"cause": cause, "columns": list(breakdown.columns), "limit": str(limit)}
                 for cause, breakdown, limit in self.doubts
             ],
-            "metrics": {"selection_rate": self.selection_rate} | every_metric(self.counts),
+            "metrics": {"selection_rate": self.selection_rate} | every_metric(self.figures),
             "score": self.sweep and self.sweep.to_json(),
             "groupings": [each.to_json() for each in self.breakdowns],
             "groups": list(self._groups_to_json()),

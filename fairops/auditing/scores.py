@@ -10,7 +10,7 @@ import numpy as np
 
 from ..evidence.figures import defined
 from ..fairness.rates import Floats, Ints, Tally, divide
-from .figures import Breakdown
+from .breakdown import Breakdown
 from .tally import MISSING
 
 _MOST_CUTOFFS = 100  # a score with more values is swept at its percentiles

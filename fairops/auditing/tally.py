@@ -54,10 +54,10 @@ class Decided:
             offset = (groups.strata.astype(np.int64) + 1) * partition.size
             slots.append(np.where(known & (offset > 0), slots[0] + offset, -1))
         found = [
-            np.bincount(own + 1, groups.repeats, size + 1)[1:]
+            np.bincount(codes + 1, groups.repeats, size + 1)[1:]
             if groups.units is None
-            else count_people(own, groups.units, size)
-            for own in slots
+            else count_people(codes, groups.units, size)
+            for codes in slots
         ]
         return np.asarray(np.sum(found, axis=0), np.int64).reshape(-1, partition.size)
 

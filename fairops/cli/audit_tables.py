@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..auditing.figures import SMALL, Breakdown, Figure, GroupFigures
+from ..auditing.breakdown import SMALL, Breakdown, Figure, GroupFigures
 from ..auditing.result import Audit
 from ..fairness.limits import Limit
-from ..fairness.rates import SELECTION, Rate
+from ..fairness.rates import SELECTION, Floats, Rate
 from ..report import audit_wording as words
 from ..report.wording import decimal, percent, printable
 from .comparison import table
@@ -25,10 +25,8 @@ def print_audit(audit: Audit, console: Console) -> None:
 
     say(*words.rows_in_words(audit))
     say()
-    sizes, room = (
-        [len(each.groups) for each in audit.limited],
-        _MOST_GROUPS - 4 * bool(audit.by_part),
-    )
+    sizes = [len(each.groups) for each in audit.limited]
+    room = _MOST_GROUPS - _MOST_PARTS if audit.by_part else _MOST_GROUPS
     most = next((n for n in range(room, 3, -1) if np.minimum(sizes, n).sum() <= room), 3)
     console.print(_groups(audit, most))
     remarks = [f"Brackets hold {100 * audit.request.confidence:g}% intervals."]
@@ -55,18 +53,18 @@ def print_parts(lines: dict[Limit, list[words.PartLine]], console: Console) -> N
     """The limit that fares worst, in the strata and tiers where it does."""
     if not lines:
         return
-    used = {
-        limit: [
-            np.nan_to_num(limit.gap(line.part.bound) / limit.allowed, nan=np.inf) for line in own
-        ]
-        for limit, own in lines.items()
-    }
-    limit = max(used, key=lambda each: max(used[each]))
-    own, worst = lines[limit], sorted(np.argsort(used[limit])[-_MOST_PARTS:])
-    first = f"worst {len(worst)} of {len(own)}" if len(worst) < len(own) else "where"
+
+    def shares_used(limit: Limit) -> Floats:
+        """For each line, the share of the allowed gap that its bound reaches."""
+        gaps = np.array([limit.gap(line.part.bound) for line in lines[limit]])
+        return np.nan_to_num(gaps / limit.allowed, nan=np.inf)
+
+    limit = max(lines, key=lambda each: shares_used(each).max())
+    parts, worst = lines[limit], sorted(np.argsort(shares_used(limit))[-_MOST_PARTS:])
+    first = f"worst {len(worst)} of {len(parts)}" if len(worst) < len(parts) else "where"
     shown = table(first, "measured", "at worst")
     shown.add_column(str(limit), overflow="fold")
-    for label, part, rates in (own[at] for at in worst):
+    for label, part, rates in (parts[at] for at in worst):
         figures = decimal(part.estimate, limit), decimal(part.bound, limit)
         shown.add_row(printable(label), *figures, printable(rates))
     console.print()
@@ -91,7 +89,7 @@ def _groups(audit: Audit, most: int) -> Table:
             figure = group.across_strata or group.impact_ratio
             flag = "" if within else words.flag(group).lower()
             shown.add_row(
-                printable(words.name(breakdown, group)) + " *" * group.small,
+                printable(words.name(breakdown, group)) + (" *" if group.small else ""),
                 f"{group.rows:,}",
                 *(show(group.rates[rate.name].estimate) for rate in rates),
                 "reference" if group is reference else _ratio(figure, with_interval=not is_wide),

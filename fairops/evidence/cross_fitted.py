@@ -61,7 +61,7 @@ class CrossFitted(Assessment):
             gaps[at] = np.maximum(gaps[at], drawn)
         bounds = np.quantile(gaps, 1 - allowed_risk(self.confidence), -1, method="inverted_cdf")
         return tuple(
-            Evidence.of(each.limit, self.counts, own, each.refuted)
+            Evidence.of(each.limit, self.counts, own, each.proof)
             for each, own in zip(plain, bounds, strict=True)
         )
 

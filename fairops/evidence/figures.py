@@ -16,9 +16,10 @@ import numpy as np
 from ..fairness.bounds import Evidence, Interval, clopper_pearson
 from ..fairness.constraints import Constraints
 from ..fairness.counts import Counts
+from ..fairness.gaps import Gap, gaps_by_section
 from ..fairness.limits import METRICS, Limit, measure, worst_gap
 from ..fairness.objective import Objective
-from ..fairness.rates import RATES, Bools, Floats, Ints, Rate
+from ..fairness.rates import RATES, Bools, Fill, Floats, Ints, Rate
 from .withholding import Withholding
 
 SHOWN_RATES = tuple(dict.fromkeys(rate for metric in METRICS.values() for rate in metric.rates))
@@ -32,11 +33,13 @@ class Figures:
         counts: The exact counts. They are never stored or shown themselves.
         limits: Where there is a choice of what to withhold, their figures are kept.
         unlimited: How many groupings, at the end of `counts`, are reported but not limited.
+        shows_small_groups: Whether to withhold nothing, as in an audit, which is not stored.
     """
 
     counts: Counts
     limits: Sequence[Limit] = ()
     unlimited: int = 0
+    shows_small_groups: bool = False
 
     @cached_property
     def _withholding(self) -> Withholding:
@@ -50,7 +53,7 @@ class Figures:
     @property
     def is_whole(self) -> bool:
         """Whether no figure is withheld."""
-        return not self._withholding.withheld.any()
+        return self.shows_small_groups or not self._withholding.withheld.any()
 
     def overall(self, rate: Rate, stratum: int = 0, cut: int = -1) -> float:
         """Everyone's rate. Strata count from 1, and 0 is all rows together."""
@@ -65,9 +68,16 @@ class Figures:
     def intervals(
         self, rate: Rate, grouping: int | None, confidence: float, stratum: int = 0, cut: int = -1
     ) -> Interval:
-        """Those rates, with their two-sided confidence intervals."""
-        hits, sizes = self.counts.part(stratum, cut).binomial(grouping, rate)
-        _, lower, upper = clopper_pearson(hits, sizes, (1 - confidence) / 2)
+        """Those rates, with their two-sided confidence intervals.
+
+        A rate that needs outcomes is of the rows that have one. Its interval also covers every way
+        of filling in the others, unless the user chose to ignore them.
+        """
+        counts, error = self.counts.part(stratum, cut), (1 - confidence) / 2
+        down: Fill = -1 if counts.worst_case else 0
+        up: Fill = 1 if counts.worst_case else 0
+        lower = clopper_pearson(*counts.binomial(grouping, rate, down), error).lower
+        upper = clopper_pearson(*counts.binomial(grouping, rate, up), error).upper
         rates = self.rates(rate, grouping, stratum, cut)
         absent = np.isnan(rates)
         return Interval(rates, np.where(absent, np.nan, lower), np.where(absent, np.nan, upper))
@@ -79,14 +89,16 @@ class Figures:
 
     def outside(self, rate: Rate, grouping: int) -> float:
         """The rate of the people who are in none of a grouping's groups."""
-        if self._withholding.hides(rate)[-1, 0, self.counts.cells.shape[2] + grouping]:
+        line = self.counts.cells.shape[2] + grouping
+        if not self.shows_small_groups and self._withholding.hides(rate)[-1, 0, line]:
             return math.nan
-        return float(rate.of(self.counts.overall - self.counts.tables[grouping].sum(axis=0)))
+        rest = self.counts.overall - self.counts.tables[grouping].sum(axis=0)
+        return float(rate.of(rest.clip(min=0)))  # sums of weights leave rounding errors
 
     def value(self, objective: Objective) -> float:
         """The objective's value."""
         if objective.needs_outcomes:
-            is_withheld = self._withholding.hides_mistakes
+            is_withheld = not self.is_whole and self._withholding.hides_mistakes
         else:
             is_withheld = math.isnan(self.overall(RATES[objective.name]))
         return math.nan if is_withheld else objective.value(self.counts)
@@ -96,6 +108,14 @@ class Figures:
         if not self.is_whole and self.withholds(Limit(metric, 0)):
             return math.nan
         return measure(metric, self._limited_counts)
+
+    def gaps(self, metric: str) -> list[Gap]:
+        """The comparison that sets a metric in each stratum and tier."""
+        withheld = self._withheld_parts(Limit(metric, 0))
+        return [
+            _without_figures(gap) if withheld[gap.section.position] else gap
+            for gap in gaps_by_section(metric, self._limited_counts)
+        ]
 
     @property
     def worst_gap(self) -> float:
@@ -115,6 +135,8 @@ class Figures:
 
     def evidence(self, exact: Evidence) -> Evidence:
         """A limit's estimates and bounds, without those that are withheld."""
+        if exact.proof and not self.is_whole:
+            exact = replace(exact, proof=_without_figures(exact.proof))
         withheld = self._withheld_parts(exact.limit)
         if not withheld.any():
             return exact
@@ -136,7 +158,7 @@ class Figures:
             rows = self.counts.unweighted.tables[position].sum(axis=(1, 2)).tolist()
             is_few = self._withholding.is_few_people[0, self.counts.lines(position)]
             found[grouping] = {
-                name: {"rows": None if is_few[group] else rows[group]}
+                name: {"rows": None if is_few[group] and not self.is_whole else rows[group]}
                 | {rate: defined(values[group]) for rate, values in rates.items()}
                 for group, name in enumerate(names[position])
             }
@@ -147,6 +169,8 @@ class Figures:
         return {rate.name: defined(self.overall(rate)) for rate in SHOWN_RATES}
 
     def _is_withheld(self, rate: Rate, stratum: int, lines: Ints, cut: int) -> Bools:
+        if self.shows_small_groups:
+            return np.zeros(len(lines), bool)
         return np.asarray(self._withholding.hides(rate)[cut, stratum, lines])
 
     def _withheld_parts(self, limit: Limit) -> Bools:
@@ -156,18 +180,19 @@ class Figures:
         if self.is_whole:
             return withheld
         pairs = Constraints.on([limit], counts)
-        hidden = {rate: self._withholding.hides(rate) for rate in limit.rates}
         few = {rate: self._withholding.is_few(rate) for rate in limit.rates}
-
-        def marked(marks: dict[Rate, Bools], events: Sequence[int]) -> bool:
-            places = ((pairs.events[event], pairs.lines[event]) for event in events)
-            return any(marks[e.rate][e.cut, e.stratum, line] for e, line in places)
-
-        for peers in pairs.peers:
-            withheld[peers.cut, peers.stratum] |= marked(few, [*peers.high, *peers.low])
-        for (_, cut, stratum), events in pairs.worst_pairs(counts).items():
-            withheld[cut, stratum] |= marked(hidden, events)
+        for event, line in zip(pairs.events, pairs.lines, strict=True):
+            position = counts.section(event.stratum, event.cut).position
+            withheld[position] |= few[event.rate][event.cut, event.stratum, line]
+        hidden = {rate: self._withholding.hides(rate) for rate in limit.rates}
+        for gap in gaps_by_section(limit.metric, counts):
+            place = gap.section.cut, gap.section.stratum, [side.line for side in gap.sides]
+            withheld[gap.section.position] |= hidden[gap.rate][place].any()
         return withheld
+
+
+def _without_figures(gap: Gap) -> Gap:
+    return gap._replace(sides=(), value=math.nan)
 
 
 def defined(value: Any) -> float | None:

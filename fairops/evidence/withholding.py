@@ -15,6 +15,7 @@ import numpy as np
 
 from ..fairness.constraints import Constraints
 from ..fairness.counts import Counts
+from ..fairness.gaps import gaps_by_section
 from ..fairness.limits import Limit
 from ..fairness.rates import (
     NO_OUTCOME,
@@ -180,10 +181,12 @@ def _costs(
     strata, lines = counts.cells.shape[1:3]
     costs[:strata, :lines, _ANY_OUTCOME] = costs[0, :lines, :NO_OUTCOME] = _SHOWN
     pairs = Constraints.on(limits, limited)
-    worst = {event for pair in pairs.worst_pairs(limited).values() for event in pair}
-    for position, (event, line) in enumerate(zip(pairs.events, pairs.lines, strict=True)):
-        cells = event.stratum, line, _outcomes_in(event.rate)
-        costs[cells] = np.maximum(costs[cells], _WORST_PAIR if position in worst else _LIMITED)
+    for event, line in zip(pairs.events, pairs.lines, strict=True):
+        costs[event.stratum, line, _outcomes_in(event.rate)] = _LIMITED
+    for limit in limits:
+        for gap in gaps_by_section(limit.metric, limited):
+            for side in gap.sides:
+                costs[gap.section.stratum, side.line, _outcomes_in(gap.rate)] = _WORST_PAIR
     return costs
 
 

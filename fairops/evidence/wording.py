@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 
 from ..fairness.bounds import Evidence, Part
@@ -25,8 +26,9 @@ def verdict_sentence(
 ) -> str:
     """Such as "The 900 {rows} show, with {level}, that this model keeps '...' on {people}."."""
     subject, limits = f"The {counts.rows:,} {rows}", quoted(evidence)
-    places = [f"within each {within}"] * bool(counts.strata)
-    places += [f"in each of its {counts.cuts} tiers"] * (counts.cuts > 1)
+    places = [f"within each {within}"] if counts.strata else []
+    if counts.cuts > 1:
+        places.append(f"in each of its {counts.cuts} tiers")
     limits = " ".join([limits, " and ".join(places)]).strip()
     if verdict == "certified":
         whom = people + _covered(evidence, counts, groupings)
@@ -47,8 +49,14 @@ def quoted(evidence: Iterable[Evidence]) -> str:
 
 def part_name(part: Part, within: str | None) -> str:
     """Such as "where job is sales, at the cut-off of tier 1"."""
-    names = [f"where {within} is {part.stratum}"] * (part.stratum is not None)
-    return ", ".join(names + [f"at the cut-off of tier {part.tier}"] * (part.tier is not None))
+    return _place_name(part.stratum, part.tier, within)
+
+
+def _place_name(stratum: str | None, tier: int | None, within: str | None) -> str:
+    names = [] if stratum is None else [f"where {within} is {stratum}"]
+    if tier is not None:
+        names.append(f"at the cut-off of tier {tier}")
+    return ", ".join(names)
 
 
 def unlike_sentence(counts: Counts, objective: str) -> str:
@@ -70,12 +78,17 @@ def blanks_sentence(limit: Limit, counts: Counts) -> str:
 
 
 def _at_its_worst(evidence: Evidence, within: str | None) -> str:
-    def gap(part: Part) -> float:
-        found = evidence.limit.gap(part.estimate if evidence.refuted else part.bound)
-        return found if found == found else float("inf")
+    """The limit, with the stratum and tier that refute it, or else that fall furthest short."""
 
-    where = f" {part_name(max(evidence.parts, key=gap), within)}" if evidence.parts else ""
-    return f"'{evidence.limit}'{where}"
+    def shortfall(part: Part) -> float:
+        return math.inf if math.isnan(part.bound) else evidence.limit.gap(part.bound)
+
+    where = ""
+    if proof := evidence.proof:
+        where = _place_name(proof.section.stratum_name, proof.section.tier, within)
+    elif evidence.parts:
+        where = part_name(max(evidence.parts, key=shortfall), within)
+    return f"'{evidence.limit}' {where}".strip()
 
 
 def _covered(evidence: Sequence[Evidence], counts: Counts, groupings: Sequence[str]) -> str:

@@ -15,8 +15,9 @@ from scipy.special import betaincinv
 
 from .constraints import Constraints
 from .counts import Counts
-from .limits import Limit, measure_parts
-from .rates import Floats, Ints, Tally, divide
+from .gaps import Gap
+from .limits import Limit, compare, widest_gaps
+from .rates import Bools, Floats, Ints, Tally, divide
 
 
 class Interval(NamedTuple):
@@ -67,7 +68,8 @@ class Part(NamedTuple):
 class Evidence:
     """What some rows show about one limit. `bound` is on the side that would break it.
 
-    With strata or tiers, `estimate` and `bound` are the worst of the `parts`.
+    With strata or tiers, `estimate` and `bound` are the worst of the `parts`. `proof` is the
+    widest of the comparisons that refute the limit. It is not stored.
     """
 
     limit: Limit
@@ -76,25 +78,32 @@ class Evidence:
     refuted: bool
     parts: tuple[Part, ...] = ()
     shown_in_private: bool = False  # its figures are withheld, but the exact ones show the limit
+    proof: Gap | None = None
 
     @classmethod
-    def of(cls, limit: Limit, counts: Counts, gaps: Floats, refuted: bool) -> Evidence:
+    def of(cls, limit: Limit, counts: Counts, gaps: Floats, proof: Gap | None) -> Evidence:
         """`gaps` has the upper bounds on the limit's gap, by [cut-off, stratum]."""
-        estimates = measure_parts(limit.metric, counts)
+        estimates = widest_gaps(limit.metric, counts).values
         bounds = np.where(np.isnan(estimates), np.nan, 1 - gaps if limit.higher_is_better else gaps)
-        parts = [
+        parts = tuple(
             Part(
-                counts.strata[stratum] if counts.strata else None,
-                cut + 1 if counts.cuts > 1 else None,
-                float(estimates[cut, stratum]),
-                float(bounds[cut, stratum]),
+                section.stratum_name,
+                section.tier,
+                float(estimates[section.position]),
+                float(bounds[section.position]),
             )
-            for stratum, cut in np.ndindex(gaps.T.shape)
-        ]
+            for section in counts.sections
+        )
         worst = np.min if limit.higher_is_better else np.max
         has_parts = bool(counts.strata) or counts.cuts > 1
-        figures = float(worst(estimates)), float(worst(bounds))
-        return cls(limit, *figures, refuted, tuple(parts) if has_parts else ())
+        return cls(
+            limit,
+            float(worst(estimates)),
+            float(worst(bounds)),
+            refuted=proof is not None,
+            parts=parts if has_parts else (),
+            proof=proof,
+        )
 
     @property
     def shown(self) -> bool:
@@ -121,20 +130,41 @@ def bound_limits(
     pairs, error = Constraints.on(limits, counts), 1 - confidence
     most, least = pairs.tally(counts, 1), pairs.tally(counts, -1)
     upper = gap_upper(pairs, clopper_pearson(*most, error), clopper_pearson(*least, error))
+    gaps = np.zeros((len(limits), counts.cuts, len(counts.strata) or 1))
+    for peers in pairs.peers:
+        at = peers.limit, peers.cut, peers.stratum
+        gaps[at] = np.maximum(gaps[at], upper[peers.rows].max())
 
+    is_refuted = _surely_past(pairs, least, most, error) > 0
+
+    def proof(position: int) -> Gap | None:
+        refuted = is_refuted & (pairs.limit == position)
+        return widest_among(limits[position], counts, pairs, refuted)
+
+    return tuple(Evidence.of(limit, counts, gaps[at], proof(at)) for at, limit in enumerate(limits))
+
+
+def _surely_past(
+    pairs: Constraints, least: tuple[Tally, Tally], most: tuple[Tally, Tally], error: float
+) -> Floats:
+    """A lower bound on each inequality's excess, with the error level divided among them all."""
     strict = error / max(len(pairs.high), 1)
     high, low = clopper_pearson(*least, strict), clopper_pearson(*most, strict)
     reach = np.hypot(
         pairs.scale * (high.estimate - high.lower)[pairs.high],
         pairs.low_scale * (low.upper - low.estimate)[pairs.low],
     )
-    broken = pairs.excess(high.estimate, low.estimate) - reach > 0
+    return np.asarray(pairs.excess(high.estimate, low.estimate) - reach)
 
-    gaps = np.zeros((len(limits), counts.cuts, len(counts.strata) or 1))
-    for own in pairs.peers:
-        at = own.limit, own.cut, own.stratum
-        gaps[at] = np.maximum(gaps[at], upper[own.rows].max())
-    return tuple(
-        Evidence.of(limit, counts, gaps[at], bool(broken[pairs.limit == at].any()))
-        for at, limit in enumerate(limits)
-    )
+
+def widest_among(limit: Limit, counts: Counts, pairs: Constraints, chosen: Bools) -> Gap | None:
+    """The widest comparison that some of one limit's inequalities make; None if there are none."""
+    if not chosen.any():
+        return None
+    lows, highs, rates = pairs.low[chosen], pairs.high[chosen], pairs.rates(counts)
+    values = compare(limit.metric, limit.rates[0], rates[lows], rates[highs])
+    widest = values.argmin() if limit.higher_is_better else values.argmax()
+    event = pairs.events[lows[widest]]
+    section = counts.section(event.stratum, event.cut)
+    lines = int(pairs.lines[lows[widest]]), int(pairs.lines[highs[widest]])
+    return Gap.between(limit.metric, counts, section, event.rate, *lines)

@@ -115,20 +115,6 @@ class Constraints:
         low = (rates if low_rates is None else low_rates)[self.low]
         return self.scale * rates[self.high] - self.low_scale * low - self.bound
 
-    def worst_pairs(self, counts: Counts) -> dict[tuple[int, int, int], tuple[int, int]]:
-        """By limit, cut-off and stratum: the high and the low event of the widest gap."""
-        rates = self.rates(counts)
-        high, low = rates[self.high], rates[self.low]
-        between = np.where(self.is_ratio, 1 - divide(low, high), high - low)
-        alone = np.where(self.is_ratio, 1 - low, high)
-        gaps = np.nan_to_num(np.where(self.is_pair, between, alone), nan=np.inf)
-        worst: dict[tuple[int, int, int], int] = {}
-        for peers in self.peers:
-            place, widest = peers[:3], peers.rows[gaps[peers.rows].argmax()]
-            if place not in worst or gaps[widest] > gaps[worst[place]]:
-                worst[place] = widest
-        return {place: (self.high[row], self.low[row]) for place, row in worst.items()}
-
     def tightest(self, excess: Floats) -> Bools:
         """The inequality with the most excess for each event as high, and for each as low."""
         order, chosen = np.argsort(-excess, kind="stable"), np.zeros(len(excess), bool)
@@ -190,8 +176,8 @@ class Constraints:
                 inside = groups.codes[:, event.grouping] == event.group
             if event.stratum and groups.strata is not None:
                 inside &= groups.strata == event.stratum - 1
-            own = cells[min(event.cut, len(cells) - 1)]
-            hit[at], among[at] = (inside & mask.ravel()[own] for mask in event.rate.masks())
+            at_cut = cells[min(event.cut, len(cells) - 1)]
+            hit[at], among[at] = (inside & mask.ravel()[at_cut] for mask in event.rate.masks())
         return hit, among
 
     def membership(self, outcomes: Ints | Bools, groups: Groups) -> Bools:
@@ -214,20 +200,16 @@ def _constraints(
     for at, stratum in enumerate(range(1, strata + 1) if strata else [0]):
         for cut, (position, limit) in product(range(cuts), enumerate(limits)):
             for rate, grouping in _compared(limit, len(sizes)):
-                own = [
+                compared = [
                     events.setdefault(Event(grouping, group, rate, stratum, cut), len(events))
                     for group in range(1 if grouping is None else sizes[grouping])
                 ]
                 reference = references[grouping] if references and grouping is not None else None
-                found = [
-                    pair
-                    for pair in permutations(own, 2)
-                    if reference is None or pair[rate.hurts] == own[reference]
-                ]
-                found = found if limit.compares_groups else [(each, each) for each in own]
+                found = _pairs(limit, rate, compared, reference)
                 if found:
                     rows = len(pairs) + np.arange(len(found))
-                    peers.append(Peers(position, cut, at, rows, *map(np.unique, np.array(found).T)))
+                    highs, lows = map(np.unique, np.array(found).T)
+                    peers.append(Peers(position, cut, at, rows, highs, lows))
                     pairs += [(*pair, position) for pair in found]
     high, low, source = np.array(pairs, dtype=np.intp).reshape(-1, 3).T
     lines = [0 if e.grouping is None else 1 + sum(sizes[: e.grouping]) + e.group for e in events]
@@ -242,6 +224,19 @@ def _constraints(
         np.array([limit.allowed for limit in limits])[source],
         tuple(peers),
     )
+
+
+def _pairs(
+    limit: Limit, rate: Rate, events: list[int], reference: int | None
+) -> list[tuple[int, ...]]:
+    """The high and the low event of each inequality that a limit puts on one grouping's events."""
+    if not limit.compares_groups:
+        return [(event, event) for event in events]
+    if reference is None:
+        return list(permutations(events, 2))
+    named = events[reference]
+    others = [event for event in events if event != named]
+    return [(other, named) if rate.hurts else (named, other) for other in others]
 
 
 def _compared(limit: Limit, groupings: int) -> Iterator[tuple[Rate, int | None]]:

@@ -18,10 +18,24 @@ _CELLS = 6  # three outcomes by two decisions
 _LEVEL = 0.025  # of the limits for which the correction for few units is worked out
 
 
+class Section(NamedTuple):
+    """One stratum at one cut-off. A limit must hold in every section."""
+
+    stratum: int  # from 1; 0 is all rows together
+    cut: int  # the strictest is 0
+    stratum_name: str | None  # None if there are no strata
+    tier: int | None  # the worst tier that the cut-off admits; None if there is only one
+
+    @property
+    def position(self) -> tuple[int, int]:
+        """Its place in an array by [cut-off, stratum] that has only the limited strata."""
+        return self.cut, max(self.stratum - 1, 0)
+
+
 class Clustering(NamedTuple):
     """Sums over units, by [cut-off, stratum, line], of products of each unit's own six cells."""
 
-    own: Floats  # with themselves
+    squares: Floats  # with themselves
     others: Floats  # with the same unit's cells in the grouping's other groups
     rest: Floats  # those other groups' cells, summed over all units
     fourth: Floats  # the unit's whole weight, to the fourth power
@@ -99,6 +113,25 @@ class Counts:
             return np.zeros(1, np.intp)
         return np.arange(self.sizes[grouping]) + 1 + sum(self.sizes[:grouping])
 
+    def group_on(self, line: int) -> tuple[int | None, int]:
+        """The grouping that a line is in, and its position there. Everyone's has no grouping."""
+        position = line - 1
+        for grouping, size in enumerate(self.sizes):
+            if 0 <= position < size:
+                return grouping, position
+            position -= size
+        return None, 0
+
+    @property
+    def sections(self) -> list[Section]:
+        """Each stratum at each cut-off. With neither, the one section is all rows together."""
+        strata = range(1, len(self.strata) + 1) if self.strata else [0]
+        return [self.section(stratum, cut) for stratum in strata for cut in range(self.cuts)]
+
+    def section(self, stratum: int, cut: int) -> Section:
+        name = self.strata[stratum - 1] if stratum else None
+        return Section(stratum, cut, name, cut + 1 if self.cuts > 1 else None)
+
     @property
     def cuts(self) -> int:
         """The number of cut-offs: one, or one for each tier."""
@@ -142,7 +175,7 @@ class Counts:
         """Kish's count of the units in some cells: their worth, if each unit's rows all agree."""
         sizes = _total(self.cells[place], among)
         if self.clustering:
-            squares = _form(among, self.clustering.own[place], among)
+            squares = _form(among, self.clustering.squares[place], among)
         else:
             squares = sizes if self.squares is None else _total(self.squares[place], among)
         return np.nan_to_num(divide(sizes**2.0, squares))
@@ -168,8 +201,8 @@ class Counts:
         spread = np.fmax(spread, _total(squares, among))
         if self.clustering:
             rows = np.nan_to_num(divide(sizes**2.0, _total(squares, among)))
-            own = Clustering(*(values[place] for values in self.clustering))
-            spread = np.fmax(spread, _clustered(own, hit, among, rate, sizes, rows))
+            sums = Clustering(*(values[place] for values in self.clustering))
+            spread = np.fmax(spread, _clustered(sums, hit, among, rate, sizes, rows))
         effective = np.nan_to_num(divide(sizes**2.0, spread))
         return np.nan_to_num(rate) * effective, effective
 
@@ -187,7 +220,7 @@ class Counts:
         if self.strata or self.cuts > 1:
             stored |= {"strata": list(self.strata), "cells": self.cells.tolist()}
         if self.plain is not None and self.squares is not None:
-            parts = (replace(self.unweighted, cells=own) for own in (self.plain, self.squares))
+            parts = (replace(self.unweighted, cells=each) for each in (self.plain, self.squares))
             stored["weighting"] = [part.to_json() for part in parts]
         return stored
 
@@ -246,8 +279,8 @@ def tabulate(
     size = _CELLS * (1 + shape[1] * shape[2])  # the first six collect the rows that have no slot
     each = [None] * len(by_cut) if amounts is None else np.broadcast_to(amounts, by_cut.shape)
     found = [
-        sum(np.bincount(_CELLS * (slots + 1) + cell, own, size) for slots in groups.slots)
-        for cell, own in zip(by_cut, each, strict=True)
+        sum(np.bincount(_CELLS * (slots + 1) + cell, amount, size) for slots in groups.slots)
+        for cell, amount in zip(by_cut, each, strict=True)
     ]
     return np.array(found)[:, _CELLS:].reshape(shape)
 
@@ -258,7 +291,7 @@ def _cells(outcomes: Ints | Bools, decisions: Bools) -> Ints:
 
 def _clustering(by_cut: Ints, groups: Groups, shape: tuple[int, ...]) -> Clustering:
     places = (shape[0], shape[1] * shape[2])
-    own, others = np.zeros((2, *places, _CELLS, _CELLS))
+    squares, others = np.zeros((2, *places, _CELLS, _CELLS))
     rest, fourth = np.zeros((*places, _CELLS)), np.zeros(places)
     for cut, cell in enumerate(by_cut):
         for rows, piece, unit, slots, starts in groups.shared:
@@ -271,14 +304,14 @@ def _clustering(by_cut: Ints, groups: Groups, shape: tuple[int, ...]) -> Cluster
             )
             for slot, start, end in zip(slots, starts, starts[1:], strict=False):
                 some = pieces[start:end]
-                own[cut, slot] = some.T @ some
+                squares[cut, slot] = some.T @ some
                 others[cut, slot] = some.T @ (wholes[unit[start:end]] - some)
                 rest[cut, slot] = some.sum(axis=0)
                 fourth[cut, slot] = (some.sum(axis=1) ** 4).sum()
             for stratum in np.unique(slots // shape[2]):
                 peers = slots[slots // shape[2] == stratum]
                 rest[cut, peers] = rest[cut, peers].sum(axis=0) - rest[cut, peers]
-    parts = (own, others, rest, fourth)
+    parts = (squares, others, rest, fourth)
     return Clustering(*(part.reshape(*shape, *part.shape[2:]) for part in parts))
 
 
@@ -291,11 +324,11 @@ def _clustered(
     def residuals(of: Floats) -> Floats:
         return np.asarray(hit - np.nan_to_num(of)[..., None, None] * among)
 
-    own, per_row = residuals(rate), rate * (1 - rate)
-    worst = _form(among, sums.own, among)  # were each unit's rows to agree perfectly
-    measured = np.nan_to_num(divide(_form(own, sums.own, own), per_row))
+    errors, per_row = residuals(rate), rate * (1 - rate)
+    worst = _form(among, sums.squares, among)  # were each unit's rows to agree perfectly
+    measured = np.nan_to_num(divide(_form(errors, sums.squares, errors), per_row))
     # Satterthwaite's count of the units that the variance rests on, which a few large ones rule.
-    units = np.nan_to_num(divide(sums.own.sum(axis=(-2, -1)) ** 2, sums.fourth))
+    units = np.nan_to_num(divide(sums.squares.sum(axis=(-2, -1)) ** 2, sums.fourth))
     units = np.clip(units, 2, np.maximum(rows, 2))
     # One more unit, whose rows agree, keeps a rate with few hits from looking precise.
     seen = units * np.nan_to_num(np.minimum(rate, 1 - rate))
@@ -305,7 +338,7 @@ def _clustered(
     # Where groups share units and move against each other, their gap varies more than they do.
     rest = sums.rest.reshape(*sums.rest.shape[:-1], 3, 2)
     peers = _total(rest, among)
-    between = _form(own, sums.others, residuals(divide(_total(rest, hit), peers)))
+    between = _form(errors, sums.others, residuals(divide(_total(rest, hit), peers)))
     against = np.nan_to_num(divide(-between * sizes, peers * per_row)).clip(min=0)
     return np.asarray(np.minimum(spread, worst) + against)
 

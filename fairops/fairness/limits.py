@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from .rates import (
     SELECTION,
     TRUE_POSITIVE,
     Floats,
+    Ints,
     Rate,
     divide,
 )
@@ -66,34 +68,82 @@ def higher_is_better(metric: str) -> bool:
     return METRICS[metric].form not in ("difference", "ceiling")
 
 
-def measure_parts(metric: str, counts: Counts) -> Floats:
-    """The metric by [cut-off, stratum], each in its worst grouping; NaN where it is undefined.
+class WidestGaps(NamedTuple):
+    """A metric at its worst, and the comparison that sets it, by [cut-off, stratum]."""
+
+    values: Floats  # NaN where any rate in the metric is undefined
+    rates: Ints  # positions among the metric's rates
+    lows: Ints  # lines of `Counts.cells`
+    highs: Ints  # the same lines, unless the metric compares groups
+
+
+def widest_gaps(metric: str, counts: Counts) -> WidestGaps:
+    """Find a metric's worst rate, grouping and pair of groups, in each stratum and tier.
+
+    Every measured gap that is searched on, certified, shown or watched comes from here.
+    """
+    rates, form = METRICS[metric]
+    groupings = [None] if form in ("floor", "ceiling") else range(len(counts.sizes))
+    found = []
+    for (position, rate), grouping in product(enumerate(rates), groupings):
+        values, lows, highs = _widest_in(metric, rate, grouping, counts)
+        found.append((values, np.full_like(lows, position), lows, highs))
+    if len(found) == 1:
+        return WidestGaps(*found[0])
+    fields = [np.array(field) for field in zip(*found, strict=True)]
+    # Both take NaN for the extreme.
+    worst = fields[0].argmin(axis=0) if higher_is_better(metric) else fields[0].argmax(axis=0)
+    return WidestGaps(*(np.take_along_axis(field, worst[None], 0)[0] for field in fields))
+
+
+def _widest_in(
+    metric: str, rate: Rate, grouping: int | None, counts: Counts
+) -> tuple[Floats, Ints, Ints]:
+    """The metric for one rate and one grouping, with the lower line and the higher.
 
     The lowest group is compared with the grouping's reference, if it has one, else the highest.
     For a rate that hurts, it is the highest that is compared with the reference.
     """
-    (rates, form), values = METRICS[metric], []
     cells = counts.cells[:, 1:] if counts.strata else counts.cells
-    groupings = [None] if form in ("floor", "ceiling") else range(len(counts.sizes))
-    for rate in rates:
-        for grouping in groupings:
-            own = rate.of(cells[:, :, counts.lines(grouping)])
-            if grouping is not None and own.shape[-1] < 2:
-                own = np.full((*own.shape[:2], 2), np.nan)
-            low, high = own.min(axis=-1), own.max(axis=-1)
-            if form in ("difference", "ratio") and grouping is not None:
-                if (reference := counts.reference(grouping)) is not None:
-                    named = own[..., reference]
-                    low, high = (named, high) if rate.hurts else (low, named)
-                low = divide(low, high) if form == "ratio" else high - low
-            values.append(low)
-    return np.asarray((np.min if higher_is_better(metric) else np.max)(values, axis=0))
+    lines, shape = counts.lines(grouping), cells.shape[:2]
+    if grouping is not None and len(lines) < 2:
+        everyone = np.zeros(shape, np.intp)
+        return np.full(shape, np.nan), everyone, everyone
+
+    def extreme(among: Ints, is_highest: bool) -> tuple[Floats, Ints]:
+        values = rate.of(cells[:, :, among])
+        if is_highest:  # the last of equals, so that a tie still names two groups
+            return values.max(axis=-1), among[::-1][values[..., ::-1].argmax(axis=-1)]
+        return values.min(axis=-1), among[values.argmin(axis=-1)]
+
+    if grouping is None or METRICS[metric].form == "group_min":
+        values, lows = extreme(lines, is_highest=False)
+        return values, lows, lows
+    may_be_low = may_be_high = lines
+    if (reference := counts.reference(grouping)) is not None:
+        named, others = lines[[reference]], np.delete(lines, reference)
+        may_be_low, may_be_high = (named, others) if rate.hurts else (others, named)
+    low_rates, lows = extreme(may_be_low, is_highest=False)
+    high_rates, highs = extreme(may_be_high, is_highest=True)
+    return compare(metric, rate, low_rates, high_rates), lows, highs
+
+
+def compare(metric: str, rate: Rate, low: Floats | float, high: Floats | float) -> Floats:
+    """What a metric makes of two rates. A group that fares better than its reference has no gap."""
+    if rate.hurts:
+        high = np.maximum(low, high)
+    else:
+        low = np.minimum(low, high)
+    form = METRICS[metric].form
+    if form == "ratio":
+        return divide(low, high)
+    return np.asarray(high - low if form == "difference" else low)
 
 
 def measure(metric: str, counts: Counts) -> float:
     """The metric in its worst grouping, stratum and tier; NaN if any rate in it is undefined."""
-    parts = measure_parts(metric, counts)
-    return float(parts.min() if higher_is_better(metric) else parts.max())
+    values = widest_gaps(metric, counts).values
+    return float(values.min() if higher_is_better(metric) else values.max())
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..auditing.figures import Breakdown
+from ..auditing.breakdown import Breakdown
 from ..auditing.reading import audit_table
 from ..auditing.request import Request
 from ..auditing.result import Audit

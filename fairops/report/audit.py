@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..auditing.figures import SMALL
-from ..auditing.gaps import widest
+from ..auditing.breakdown import SMALL
 from ..auditing.result import Audit
-from ..fairness.limits import GAPS, measure
+from ..fairness.gaps import widest
+from ..fairness.limits import GAPS
 from . import audit_wording
 from .cutoffs import cutoff_plot
 from .page import render
@@ -29,7 +29,6 @@ def render_audit(audit: Audit) -> str:
         source=file_name(request.data) if request.data else subject,
         metrics=_METRICS if audit.has_outcomes else _METRICS[:1],
         words=audit_wording,
-        measure=measure,
         widest=widest,
         cutoff_plot=cutoff_plot,
         SMALL=SMALL,

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..auditing.figures import FOUR_FIFTHS, SMALL, Breakdown, Figure, GroupFigures
-from ..auditing.gaps import Gap, gaps, widest
+from ..auditing.breakdown import FOUR_FIFTHS, SMALL, Breakdown, Figure, GroupFigures
 from ..auditing.result import Audit
 from ..auditing.scores import Cut
 from ..evidence.certificate import Certificate
@@ -19,6 +18,7 @@ from ..evidence.sequential import rests_on_blanks
 from ..evidence.wording import blanks_sentence
 from ..fairness.bounds import Evidence, Part
 from ..fairness.counts import Counts
+from ..fairness.gaps import Gap, gaps_by_section, widest
 from ..fairness.groups import Groups
 from ..fairness.limits import Limit
 from ..fairness.rates import (
@@ -93,10 +93,12 @@ def names_of(groups: Groups | Certificate) -> Names:
     return [[group_name(grouping, name) for name in names] for grouping, names in pairs]
 
 
-def where(part: Part | Gap | Breakdown, within: str | None) -> str:
+def where(stratum: str | None, tier: int | None, within: str | None) -> str:
     """Such as "where job is sales, in tiers 1 to 2"; empty for all rows at the decision."""
-    found = [f"where {within} is {part.stratum}"] * (part.stratum is not None)
-    return ", ".join(found + [f"in {_tiers(part.tier)}"] * (part.tier is not None))
+    found = [] if stratum is None else [f"where {within} is {stratum}"]
+    if tier is not None:
+        found.append(f"in {_tiers(tier)}")
+    return ", ".join(found)
 
 
 def _tiers(last: int | None) -> str:
@@ -108,22 +110,24 @@ def sides(gap: Gap, names: Names, form: str) -> list[str]:
     found = []
     for side in gap.sides:
         whose = "everyone" if gap.grouping is None else names[gap.grouping][side.group]
-        few = f" (only {counted(side.rows, 'row')})" if side.rows else " (too few rows)"
-        found.append(form.format(rate=percent(side.value), group=whose) + few * (side.rows < SMALL))
+        text = form.format(rate=percent(side.value), group=whose)
+        if side.rows < SMALL:
+            text += f" (only {counted(side.rows, 'row')})" if side.rows else " (too few rows)"
+        found.append(text)
     return found
 
 
-def rates_in_words(metric: str, counts: Counts, names: Names, within: str | None) -> str:
-    """The rates that set a metric's figure."""
-    gap = widest(metric, counts)
-    rates, place = listed(sides(gap, names, "{rate} for {group}")), where(gap, within)
-    return f"The {gap.rate.title} is {rates}{f' {place}' * bool(place)}."
+def gap_in_words(gap: Gap, names: Names, within: str | None) -> str:
+    """A sentence that gives the rates of one comparison, and says where it is."""
+    rates = listed(sides(gap, names, "{rate} for {group}"))
+    place = where(gap.section.stratum_name, gap.section.tier, within)
+    return f"The {gap.rate.title} is {rates} {place}".strip() + "."
 
 
 def part_lines(evidence: Evidence, counts: Counts, names: Names) -> list[PartLine]:
     """The rates behind each part of some evidence, unless that part is withheld."""
     lines, limit = [], evidence.limit
-    for part, gap in zip(evidence.parts, gaps(limit.metric, counts), strict=True):
+    for part, gap in zip(evidence.parts, gaps_by_section(limit.metric, counts), strict=True):
         label = ", ".join(filter(None, [part.stratum, _tiers(part.tier) if part.tier else ""]))
         title = f"{gap.rate.title}: " if len(limit.rates) > 1 else ""
         rates = title + ", ".join(sides(gap, names, "{group} {rate}"))
@@ -140,14 +144,16 @@ def audit_lines(audit: Audit) -> dict[Limit, list[PartLine]]:
 
 def rates_shown(limits: Sequence[Limit], has_outcomes: bool) -> list[Rate]:
     """With outcomes: the limits' own rates, or else both errors; and the precision."""
-    own = [rate for limit in limits for rate in limit.rates if rate.needs_outcomes]
-    others = [*(own or [FALSE_NEGATIVE, FALSE_POSITIVE]), PRECISION] * has_outcomes
-    return list(dict.fromkeys([SELECTION, *others]))
+    if not has_outcomes:
+        return [SELECTION]
+    limited = [rate for limit in limits for rate in limit.rates if rate.needs_outcomes]
+    errors = limited or [FALSE_NEGATIVE, FALSE_POSITIVE]
+    return list(dict.fromkeys([SELECTION, *errors, PRECISION]))
 
 
 def precision_in_words(counts: Counts) -> Iterator[str]:
     if math.isfinite(precision := float(PRECISION.of(counts.overall))):
-        whom = " whose outcome is known" * bool(counts.overall[NO_OUTCOME, 1])
+        whom = " whose outcome is known" if counts.overall[NO_OUTCOME, 1] else ""
         yield (
             f"Of the favoured{whom}, {percent(precision)} had the favourable outcome (the "
             f"precision), so the bad rate is {percent(float(BAD.of(counts.overall)))}."
@@ -203,17 +209,24 @@ def _below(breakdowns: Sequence[Breakdown], within: str | None) -> list[tuple[st
     flagged.sort(key=lambda each: (not each[1].clearly_below, each[1].impact_ratio.estimate))
     found: dict[object, tuple[str, bool]] = {}
     for part, group in flagged:
-        remarks = [ratio(group.impact_ratio.estimate), *filter(None, [where(part, within)])]
-        remarks += ["unsure"] * (not group.clearly_below)
-        remarks += [f"only {counted(group.rows, 'row')}"] * group.small
+        place = where(part.stratum, part.tier, within)
+        remarks = [ratio(group.impact_ratio.estimate), *filter(None, [place])]
+        if not group.clearly_below:
+            remarks.append("unsure")
+        if group.small:
+            remarks.append(f"only {counted(group.rows, 'row')}")
         text = f"{name(part, group)} ({', '.join(remarks)})"
         found.setdefault((part.columns, group.values), (text, group.clearly_below))
     return list(found.values())
 
 
+def _shares_by_tier(audit: Audit) -> list[float]:
+    return [audit.figures.overall(SELECTION, cut=cut) for cut in range(audit.counts.cuts)]
+
+
 def tiers_in_words(audit: Audit) -> str:
     assert audit.sweep
-    cut, shares = audit.sweep.cut, SELECTION.of(audit.counts.cells[:, 0, 0])
+    cut, shares = audit.sweep.cut, _shares_by_tier(audit)
     starts = [
         f"{score(v)} ({rate(s)})" for v, s in zip([*cut.tiers, cut.value], shares, strict=True)
     ]
@@ -241,7 +254,7 @@ def rows_in_words(audit: Audit) -> Iterator[str]:
         yield f"None of the {decided} is {wanted}, so ratios are undefined."
     if audit.counts.cuts > 1:
         yield tiers_in_words(audit)
-    shares = zip(request.approve, SELECTION.of(audit.counts.cells[:, 0, 0]), strict=False)
+    shares = zip(request.approve, _shares_by_tier(audit), strict=False)
     if missed := [f"{100 * wanted:g}%" for wanted, got in shares if abs(got - wanted) >= 0.005]:
         yield f"Equal scores share a decision, so no cut-off is nearer {listed(missed)}."
     yield from precision_in_words(audit.counts)
@@ -262,7 +275,7 @@ def not_covered(audit: Audit) -> Iterator[str]:
         rows = counted(audit.missing_outcomes, "row")
         refused = audit.counts.overall[:, 0]
         share = float(divide(refused[NO_OUTCOME], refused.sum()))
-        among = f", among them {share:.0%} of the refused" * (share >= 0.01)
+        among = f", among them {share:.0%} of the refused" if share >= 0.01 else ""
         if audit.counts.worst_case:
             yield f"The error rates' intervals allow any outcome for {rows} with no outcome{among}."
         else:
@@ -305,7 +318,8 @@ def finding(breakdown: Breakdown, within: str | None) -> str:
             return f"Below four fifths of the reference's rate: {some(below, 3)}."
         return f"No group is below four fifths in any {within or 'tier'}."
     if reference is None:
-        return f"Nobody{' in the reference group' * breakdown.reference_is_named} was selected."
+        who = "Nobody in the reference group" if breakdown.reference_is_named else "Nobody"
+        return f"{who} was selected."
     size = f", of only {counted(reference.rows, 'row')}" if reference.small else ""
     top, level = name(breakdown, reference), f"({rate(reference.selection_rate)}{size})"
     above = [g for g in breakdown.groups if g.selection_rate > reference.selection_rate]
@@ -327,15 +341,24 @@ def finding(breakdown: Breakdown, within: str | None) -> str:
 def _limit_finding(audit: Audit, evidence: Evidence) -> str:
     limit, counts, within = evidence.limit, audit.counts, audit.request.within
     level = f"with {100 * audit.request.confidence:g}% confidence"
-    rates = rates_in_words(limit.metric, counts, names_of(audit.rows.groups), within)
-    places = [f"within each {within}"] * bool(within) + ["in every tier"] * (counts.cuts > 1)
+    names, widest_gap = names_of(audit.rows.groups), widest(audit.figures.gaps(limit.metric))
+    rates = gap_in_words(widest_gap, names, within)
+    places = [f"within each {within}"] if within else []
+    if counts.cuts > 1:
+        places.append("in every tier")
     kept = " ".join(["is kept", " and ".join(places)]).strip()
-    measured = f"the {'worst ' * bool(places)}measure is {decimal(evidence.estimate, limit)}"
+    measure = "worst measure" if places else "measure"
+    measured = f"the {measure} is {decimal(evidence.estimate, limit)}"
     if named := [group for group in references(audit.limited).values() if group]:
         measured = f"against {listed(named)}, {measured}"
     side, bound = "least" if limit.higher_is_better else "most", decimal(evidence.bound, limit)
     figures = f"{measured}, and at {side} {bound}"
-    if evidence.refuted:
+    if proof := evidence.proof:
+        if proof.value != evidence.estimate:
+            measured = (
+                f"the widest gap that is beyond chance measures {decimal(proof.value, limit)}"
+            )
+        rates = gap_in_words(proof, names, within)
         return f"These rows show, {level}, that '{limit}' is broken: {measured}. {rates}"
     if not evidence.shown and rests_on_blanks(limit, counts):
         return blanks_sentence(limit, counts)

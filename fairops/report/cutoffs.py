@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..auditing.figures import Breakdown, GroupFigures
+from ..auditing.breakdown import Breakdown, GroupFigures
 from ..auditing.scores import CutOffs
 from ..fairness.rates import Floats
 from .audit_wording import name, score

@@ -55,15 +55,16 @@ def gauges(
     alone = np.where(pairs.is_ratio, 1 - low.upper[pairs.low], high.lower[pairs.high])
     least = np.where(pairs.is_pair, least, alone)
     gaps = np.zeros((counts.cuts, len(counts.strata) or 1))
-    for own in pairs.peers:
-        if limits[own.limit] == limit:
-            gaps[own.cut, own.stratum] = max(gaps[own.cut, own.stratum], least[own.rows].max())
+    for peers in pairs.peers:
+        if limits[peers.limit] == limit:
+            at = peers.cut, peers.stratum
+            gaps[at] = max(gaps[at], least[peers.rows].max())
     found = []
     parts = shown.parts or (Part(None, None, shown.estimate, shown.bound),)
-    for part, (stratum, cut) in zip(parts, np.ndindex(gaps.T.shape), strict=True):
-        least_gap = math.nan if math.isnan(part.estimate) else gaps[cut, stratum]
-        where = part_name(part, within), stratum + bool(counts.strata), cut
-        found.append(Gauge(part.estimate, part.bound, limit.gap(float(least_gap)), *where))
+    for part, section in zip(parts, counts.sections, strict=True):
+        least_gap = math.nan if math.isnan(part.estimate) else float(gaps[section.position])
+        best, place = limit.gap(least_gap), part_name(part, within)
+        found.append(Gauge(part.estimate, part.bound, best, place, section.stratum, section.cut))
     return found
 
 

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import chain, product
 from typing import NamedTuple
 
-from ..auditing.figures import RARE_SHARE, Breakdown
+from ..auditing.breakdown import RARE_SHARE, Breakdown, break_down
 from ..auditing.request import Request
 from ..auditing.result import Audit
 from ..errors import InputError
@@ -59,6 +59,7 @@ def render_summary(audit: Audit, exclude_small: bool) -> str:
         tables=_tables(audit, exclude_small),
         is_scoring=bool(audit.sweep and audit.sweep.cut.origin == "median"),
         exclude_small=exclude_small,
+        without_stratum=_without_stratum(audit),
         words=audit_wording,
     )
 
@@ -75,19 +76,31 @@ def advice(audit: Audit, exclude_small: bool) -> Iterator[str]:
 
 def _tables(audit: Audit, exclude_small: bool) -> list[CategoryTable]:
     """For all rows together, and then for each stratum and tier."""
-    parts = zip(*(each.parts for each in audit.breakdowns), strict=True)
-    return [
-        _table(audit, each, exclude_small) for own in (audit.breakdowns, *parts) for each in own
-    ]
+    breakdowns = audit.breakdowns
+    if values := audit.stratum_values:
+        # The audit pools its smallest strata, and the summary names each.
+        names = values.grouping.names
+        groups = replace(audit.rows.groups, strata=values.codes, stratum_names=names)
+        rows, confidence = replace(audit.rows, groups=groups), audit.request.confidence
+        breakdowns = tuple(break_down(rows, each.membership, confidence) for each in breakdowns)
+    by_part = zip(*(each.parts for each in breakdowns), strict=True)
+    return [_table(audit, each, exclude_small) for each in chain(breakdowns, *by_part)]
+
+
+def _without_stratum(audit: Audit) -> int:
+    """How many of those assessed are in no stratum's table."""
+    if audit.stratum_values is None:
+        return 0
+    return audit.rows.total(audit.rows.is_decided & (audit.stratum_values.codes < 0))
 
 
 def _table(audit: Audit, breakdown: Breakdown, exclude_small: bool) -> CategoryTable:
     """Every combination of the columns' values has a row, though nobody may be in it."""
     found = {group.values: group for group in breakdown.groups}
     rare = {values for values, g in found.items() if g.rows < RARE_SHARE * breakdown.counts.rows}
-    compared = {values for values, g in found.items() if g.rows} - (
-        rare if exclude_small else set()
-    )
+    compared = {values for values, g in found.items() if g.rows}
+    if exclude_small:
+        compared -= rare
     highest = max((found[values].selection_rate for values in compared), default=0)
 
     def category(values: tuple[str, ...]) -> Category:
@@ -102,5 +115,6 @@ def _table(audit: Audit, breakdown: Breakdown, exclude_small: bool) -> CategoryT
     singles = {each.columns: each.membership.members for each in audit.breakdowns}
     values = ([value for (value,) in singles[(column,)]] for column in breakdown.columns)
     categories = [category(combination) for combination in product(*values)]
-    title = [" and ".join(breakdown.columns), audit_wording.where(breakdown, audit.request.within)]
-    return CategoryTable(", ".join(filter(None, title)), categories, breakdown.unknown_rows)
+    place = audit_wording.where(breakdown.stratum, breakdown.tier, audit.request.within)
+    title = ", ".join(filter(None, [" and ".join(breakdown.columns), place]))
+    return CategoryTable(title, categories, breakdown.unknown_rows)

@@ -102,7 +102,7 @@ def test_a_gap_that_rests_on_one_person_is_marked_and_a_ratio_has_one_figure():
     assert "0.500" in page
     assert "0.450" not in page
     limited = said(audit(frame, "--limit", "demographic_parity_ratio>=0.8"))
-    assert "45.0% for women and 100.0% for other (only 1 row)" in limited
+    assert "45.0% for women and 90.0% for men" in limited
 
 
 def test_the_summary_for_publication_holds_no_advice():

@@ -11,6 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fairops
+from fairops.auditing.mantel_haenszel import mantel_haenszel
+from fairops.fairness.counts import count
+from fairops.fairness.groups import Groups
 from tests.report.reading import SCRIPT, text_of
 from tests.support import loans
 
@@ -84,6 +87,53 @@ def test_the_mantel_haenszel_ratio_is_a_hand_calculation():
     )
     named = by_group(audited(HIRES, within="job", reference="sex=women"))
     assert named[("men",)]["mantel_haenszel_ratio"] == pytest.approx(184 / 104)
+
+
+@pytest.mark.parametrize("spread", [0.0, 1.0])
+def test_the_weighted_mantel_haenszel_interval_covers_the_true_ratio(spread):
+    """The small job's rows stand for far more people, and so carry the estimate."""
+    rng, job = np.random.default_rng(0), np.repeat([0, 1], [200, 2000])
+    sex = np.arange(len(job)) % 2
+    chance = np.array([0.6, 0.4])[job] * np.array([1, 0.7])[sex]
+    covered = []
+    for _ in range(600):
+        weights = np.array([50, 1])[job] * rng.lognormal(0, spread, len(job))
+        groups = Groups(
+            sex[:, None], ("sex",), (("m", "f"),), (), weights, strata=job, stratum_names=("a", "b")
+        )
+        favoured = rng.random(len(job)) < chance
+        ratio = mantel_haenszel(count(favoured, favoured, groups), 0, 0.95)
+        covered.append(ratio.lower[1] <= 0.7 <= ratio.upper[1])
+
+    assert 0.93 <= np.mean(covered) <= 0.98
+
+
+def test_the_proof_of_a_violation_is_the_comparison_that_refutes_the_limit():
+    frame = decided(men=(60, 100), women=(20, 100), other=(0, 1))
+    finding = said(audit(frame, "--limit", FOUR_FIFTHS)).partition("Violated.")[2]
+
+    assert "measures 0.333. The selection rate is 20.0% for women and 60.0% for men." in finding
+    assert "other" not in finding
+
+
+def test_the_stratum_that_refutes_a_limit_is_cited_and_not_a_tiny_one():
+    clerks = decided(men=(120, 200), women=(40, 200)).assign(job="clerk")
+    miners = decided(men=(6, 10), women=(0, 1)).assign(job="miner")
+    ran = audit(pd.concat([clerks, miners]), "--within", "job", "--limit", FOUR_FIFTHS)
+
+    assert "20.0% for women and 60.0% for men where job is clerk" in said(ran)
+
+
+def test_local_law_144_counts_those_with_no_job_and_names_a_small_one():
+    pilots = decided(women=(1, 3), men=(2, 4)).assign(job="pilot")
+    jobless = decided(women=(5, 20), men=(5, 17)).assign(job=None)
+    audited(pd.concat([HIRES, pilots, jobless]), within="job", local_law_144="summary.html")
+    page = Path("summary.html").read_text()
+
+    assert "With no job 37," in text_of(page, "audit")
+    assert "job is pilot" in text_of(page, "by-4")
+    assert "men 4 2 50.0% 1.000 women 3 1 33.3% 0.667" in text_of(page, "by-4")
+    assert "pooled" not in page
 
 
 def test_a_stratum_with_one_group_is_named_and_keeps_no_limit():

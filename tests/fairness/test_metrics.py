@@ -17,7 +17,7 @@ from fairops.fairness.limits import (
     Limit,
     higher_is_better,
     measure,
-    measure_parts,
+    widest_gaps,
     worst_gap,
 )
 from fairops.fairness.metrics import summarise
@@ -67,7 +67,8 @@ def test_metrics_agree_with_fairlearn_in_every_stratum_and_tier(metric):
         )
         found = frame.overall if form in ("floor", "ceiling") else getattr(frame, form)()
         expected.append(found.min(axis=1) if higher_is_better(metric) else found.max(axis=1))
-    assert measure_parts(metric, count(labels, by_cut, groups)) == pytest.approx(np.array(expected))
+    measured = widest_gaps(metric, count(labels, by_cut, groups)).values
+    assert measured == pytest.approx(np.array(expected))
 
 
 @pytest.mark.parametrize("metric", GAPS)

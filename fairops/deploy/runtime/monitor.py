@@ -17,7 +17,7 @@ import numpy as np
 
 from ...fairness.constraints import Constraints, Event
 from ...fairness.counts import Counts
-from ...fairness.limits import Limit, measure, measure_parts
+from ...fairness.limits import Limit, measure, widest_gaps
 from ...fairness.rates import NO_OUTCOME, Floats, Ints, divide
 from ...model.groups import Grouping
 from ...model.schema import Schema
@@ -64,7 +64,7 @@ def report(
         # These shares of the error level add up to 1 over all numbers, and the start has half.
         error = (1 - confidence) / (number + 1) / (number + 2)
         for limit, cut, stratum in _broken(watched, since, certified, error):
-            live = _figure(measure_parts(limit.metric, since)[cut, stratum])
+            live = _figure(widest_gaps(limit.metric, since).values[cut, stratum])
             own = breaches[limit]
             own[cut, stratum] = own[None] = {"last_rows": since.rows, "live": live}
     # The smallest group of each stratum.
@@ -77,7 +77,7 @@ def report(
 
     def parts(limit: Limit, shown: Json) -> Iterator[Json]:
         then = {(part["stratum"], part["tier"]): part["estimate"] for part in shown["parts"]}
-        live = measure_parts(limit.metric, counts)
+        live = widest_gaps(limit.metric, counts).values
         for (at, name), cut in product(enumerate(counts.strata or [None]), range(counts.cuts)):
             tier, breach = cut + 1 if counts.cuts > 1 else None, breaches[limit].get((cut, at))
             yield {

@@ -1,4 +1,4 @@
-"""What a set of decisions shows about each group. "Positive" always means favourable."""
+"""One grouping of an audit: its figures by group, with their impact ratios."""
 
 from __future__ import annotations
 
@@ -6,26 +6,17 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from ..evidence.figures import defined
-from ..fairness.bounds import Interval, clopper_pearson, ratio_lower
+from ..evidence.figures import SHOWN_RATES, Figures, defined
+from ..fairness.bounds import Interval, ratio_lower
 from ..fairness.counts import Counts
-from ..fairness.limits import METRICS, Limit, measure
-from ..fairness.rates import (
-    SELECTION,
-    Bools,
-    Ints,
-    Rate,
-    Tally,
-    divide,
-)
+from ..fairness.limits import METRICS, Limit
+from ..fairness.rates import PRECISION, SELECTION, Bools, Ints, divide
 from ..model.encoder import MIN_ROWS
-from .gaps import places
+from .mantel_haenszel import mantel_haenszel
 from .tally import Decided, Partition
 
 FOUR_FIFTHS = Limit("demographic_parity_ratio", 0.8)
-SHOWN = tuple(dict.fromkeys(rate for metric in METRICS.values() for rate in metric.rates))
 SMALL = 30  # with fewer people, one of them moves a rate by over three points
 RARE_SHARE = 0.02  # the share under which US hiring rules let a group go uncompared
 
@@ -103,11 +94,15 @@ class Breakdown:
     membership: Membership
     groups: tuple[GroupFigures, ...]  # highest selection rate first
     reference: GroupFigures | None  # of the impact ratios; None if none of it was selected
-    counts: Counts
+    figures: Figures
     parts: tuple[Breakdown, ...] = ()  # for each stratum and cut-off, if there are several
     stratum: str | None = None
     tier: int | None = None
     reference_across_strata: GroupFigures | None = None
+
+    @property
+    def counts(self) -> Counts:
+        return self.figures.counts
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -128,8 +123,7 @@ class Breakdown:
     @property
     def unknown_rate(self) -> float:
         """The selection rate of the rows whose group is unknown."""
-        rest = self.counts.overall - self.counts.tables[0].sum(axis=0)
-        return float(np.clip(SELECTION.of(rest), 0, 1)) if self.unknown_rows else np.nan
+        return self.figures.outside(SELECTION, 0) if self.unknown_rows else np.nan
 
     @property
     def known_rate(self) -> float:
@@ -149,14 +143,14 @@ class Breakdown:
             "unknown_rows": self.unknown_rows,
             "unknown_values": list(dict.fromkeys(text for _, text in self.membership.unknown)),
             "unknown_selection_rate": defined(self.unknown_rate),
-            "metrics": every_metric(self.counts),
+            "metrics": every_metric(self.figures),
             "mantel_haenszel_reference": across and self.named(across),
             "parts": [
                 {
                     "stratum": part.stratum,
                     "tier": part.tier,
                     "reference": part.reference and self.named(part.reference),
-                    "metrics": every_metric(part.counts),
+                    "metrics": every_metric(part.figures),
                     "groups": part.groups_to_json(),
                 }
                 for part in self.parts
@@ -189,50 +183,28 @@ class Breakdown:
 
 
 def break_down(rows: Decided, membership: Membership, confidence: float) -> Breakdown:
+    """One grouping's figures, on all rows and in each stratum and tier."""
     counts, people = rows.count([membership.partition]), rows.people_in(membership.partition)
-    error = (1 - confidence) / 2
-    whole = _figures(membership, counts, people[0], error)
+    whole = _breakdown(membership, counts, people[0], confidence)
     if not counts.strata and counts.cuts == 1:
         return whole
-    parts = tuple(
-        replace(
-            _figures(membership, counts.part(at, cut), people[at], error), stratum=name, tier=tier
-        )
-        for at, cut, name, tier in places(counts)
-    )
-    return replace(_across_strata(whole, error) if counts.strata else whole, parts=parts)
+    parts = []
+    for stratum, cut, name, tier in counts.sections:
+        part = _breakdown(membership, counts.part(stratum, cut), people[stratum], confidence)
+        parts.append(replace(part, stratum=name, tier=tier))
+    if counts.strata:
+        whole = _across_strata(whole, confidence)
+    return replace(whole, parts=tuple(parts))
 
 
-def mantel_haenszel(counts: Counts, reference: int, error: float) -> Interval:
-    """Each group's selection rate over the reference's, as one ratio that all strata share.
-
-    A stratum in which either has nobody adds nothing. The limits are Greenland and Robins's (1985),
-    on the effective numbers of rows.
-    """
-    place = (-1, np.arange(1, len(counts.strata) + 1)[:, None], counts.lines(0))
-
-    def sums(hits: Tally, rows: Tally) -> list[Tally]:
-        their_hits, their_rows = hits[:, [reference]], rows[:, [reference]]
-        both = rows + their_rows
-        spread = divide((hits + their_hits) * rows * their_rows, both) - hits * their_hits
-        terms = hits * their_rows, their_hits * rows, spread
-        return [np.nansum(divide(term, both), axis=0) for term in terms]
-
-    ratio = divide(*sums(*SELECTION.tally(counts.cells[place]))[:2])
-    own, theirs, spread = sums(*counts.effective(place, *SELECTION.masks()))
-    reach = np.exp(-ndtri(error) * np.sqrt(divide(spread.clip(min=0), own * theirs)))
-    reach[reference] = 1
-    return Interval(ratio, np.where(ratio == 0, 0, ratio / reach), ratio * reach)
-
-
-def _across_strata(whole: Breakdown, error: float) -> Breakdown:
-    """Unless one is named, the reference is the group that is highest within the strata."""
+def _across_strata(whole: Breakdown, confidence: float) -> Breakdown:
+    """Add Mantel-Haenszel ratios: to the named reference, or the highest group within strata."""
     reference = whole.membership.reference
     if reference is None:
         steady = [group for group in whole.groups if not group.tiny] or whole.groups
-        rough = mantel_haenszel(whole.counts, steady[0].position, error).estimate
+        rough = mantel_haenszel(whole.counts, steady[0].position, confidence).estimate
         reference = max((g.position for g in steady), key=np.nan_to_num(rough).__getitem__)
-    ratios = mantel_haenszel(whole.counts, reference, error)
+    ratios = mantel_haenszel(whole.counts, reference, confidence)
     groups = {
         group.position: replace(group, across_strata=_figure(ratios, group.position))
         for group in whole.groups
@@ -249,18 +221,12 @@ def _figure(interval: Interval, group: int) -> Figure:
     return Figure(*(float(values[group]) for values in interval))
 
 
-def _interval(counts: Counts, rate: Rate, error: float) -> Interval:
-    """The estimate is of the rows that have an outcome. The limits also cover those that do not."""
-    found = clopper_pearson(*counts.binomial(0, rate), error)
-    if rate.needs_outcomes and counts.worst_case and 0 < counts.unlabelled_rows < counts.rows:
-        lower = clopper_pearson(*counts.binomial(0, rate, -1), error).lower
-        upper = clopper_pearson(*counts.binomial(0, rate, 1), error).upper
-        return Interval(found.estimate, lower, upper)
-    return found
-
-
-def _figures(membership: Membership, counts: Counts, people: Ints, error: float) -> Breakdown:
-    found = {rate.name: _interval(counts, rate, error) for rate in SHOWN}
+def _breakdown(
+    membership: Membership, counts: Counts, people: Ints, confidence: float
+) -> Breakdown:
+    figures = Figures(counts, shows_small_groups=True)
+    found = {rate.name: figures.intervals(rate, 0, confidence) for rate in SHOWN_RATES}
+    favoured_outcomes = figures.rows(PRECISION, 0)
     selection, table = found["selection_rate"], counts.unweighted.tables[0]
     hits, sizes = SELECTION.tally(table)
     tiny = people < np.clip(RARE_SHARE * people.sum(), MIN_ROWS, SMALL)
@@ -281,7 +247,7 @@ def _figures(membership: Membership, counts: Counts, people: Ints, error: float)
             people=int(people[group]),
             selected=int(hits[group]),
             outcomes=(int(table[group, 0].sum()), int(table[group, 1].sum())),
-            favoured_outcomes=int(table[group, :2, 1].sum()),
+            favoured_outcomes=int(favoured_outcomes[group]),
             rates={name: _figure(interval, group) for name, interval in found.items()},
             impact_ratio=_figure(ratios, group),
             tiny=bool(tiny[group]),
@@ -289,16 +255,16 @@ def _figures(membership: Membership, counts: Counts, people: Ints, error: float)
         for group in order.tolist()
     }
     chosen = groups[reference] if hits[reference] else None
-    return Breakdown(membership, tuple(groups.values()), chosen, counts)
+    return Breakdown(membership, tuple(groups.values()), chosen, figures)
 
 
 def _highest(selection: Interval, order: Ints, tiny: Bools) -> int:
-    """A tiny group is often highest by chance, so it counts only if its whole interval is."""
+    """The group with the highest rate. A tiny one counts only if its whole interval is highest."""
     others = order[~tiny[order]]
     if not len(others) or not selection.estimate[others[0]]:
         return int(order[0])
-    counts = ~tiny | (selection.lower > selection.estimate[others[0]])
-    return int(order[counts[order]][0])
+    is_eligible = ~tiny | (selection.lower > selection.estimate[others[0]])
+    return int(order[is_eligible[order]][0])
 
 
 def _impact_ratios(selection: Interval, reference: int, is_named: bool) -> Interval:
@@ -321,5 +287,6 @@ def _impact_ratios(selection: Interval, reference: int, is_named: bool) -> Inter
     return Interval(estimate, *(np.where(np.isnan(estimate), np.nan, e) for e in (lower, upper)))
 
 
-def every_metric(counts: Counts) -> dict[str, float | None]:
-    return {metric: defined(measure(metric, counts)) for metric in METRICS}
+def every_metric(figures: Figures) -> dict[str, float | None]:
+    """Each metric that a limit can name, for JSON."""
+    return {metric: defined(figures.measure(metric)) for metric in METRICS}
