@@ -100,18 +100,25 @@ class Derived(Record):
 
 
 class ReasonWording(Record):
-    """How the reason for some columns is worded: one `text`, or one for each side."""
+    """How an adverse reason is worded: one `text` or one for each side, and one for a blank."""
 
     columns: Texts = Field(min_length=1)
     text: Text | None = None
     high: Text | None = None
     low: Text | None = None
+    missing: Text | None = None
 
     @model_validator(mode="after")
     def _has_one_wording(self) -> Self:
-        if bool(self.text) == bool(self.high or self.low):
-            raise ValueError("Give either `text`, or `high` and `low`.")
+        if not self.covers or (self.text and (self.high or self.low)):
+            raise ValueError("Give either `text`, or `high` and `low`; and `missing` for a blank.")
         return self
+
+    @property
+    def covers(self) -> list[str]:
+        """Which it words of its columns' "values" and "blanks"."""
+        wordings = {"values": self.text or self.high or self.low, "blanks": self.missing}
+        return [part for part, wording in wordings.items() if wording]
 
 
 class Download(Record):
@@ -245,7 +252,7 @@ class Settings(PopulationOptions):
         "auto", "HOW", "'auto' infers the clear directions, and 'given' infers none."
     )
     reasons: dict[Text, ReasonWording] = model(
-        {}, None, "Your reason codes, each with `columns`, and a `text` or a `high` and a `low`."
+        {}, None, "Your reason codes, each with `columns`, and `text`, `high`, `low` or `missing`."
     )
     allow_sensitive_at_predict: bool = model(False, "", "Let a model that reads the group win.")
     allow_randomised: bool = model(False, "", "Let a randomised model win.")

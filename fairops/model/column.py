@@ -42,7 +42,9 @@ class Codes:
         return np.asarray(np.isin(numbers, self.values) | (numbers < low) | (numbers > high))
 
 
-@stored_as("column", "name kind decimal date_order unit ceiling fractions missing codes utc")
+@stored_as(
+    "column", "name kind decimal date_order unit ceiling fractions missing codes utc spellings"
+)
 @dataclass(frozen=True)
 class Column:
     """A column's kind, and how the table that the model was tuned on wrote it.
@@ -60,6 +62,7 @@ class Column:
     missing: tuple[str, ...] = ()  # the user's own codes for a missing value
     codes: Codes | None = None  # `coerce` leaves them as numbers, and the encoder parts them
     utc: bool = False  # a time with a zone falls on its date in UTC; before format 3, as written
+    spellings: tuple[str, ...] = ()  # of common categories, as the user wrote them; only for show
 
     def coerce(self, values: Values) -> NDArray[Any]:
         """Keys (None if missing) for a category, else floats (NaN if missing)."""
@@ -84,6 +87,10 @@ class Column:
             return values
         is_code = coerce.each(self.is_code, values, self.name)
         return [None if code else value for code, value in zip(is_code, values, strict=True)]
+
+    def as_written(self, key: str) -> str:
+        """A category's key as the user wrote it: "Straße AG" for "strasse ag"."""
+        return self._spellings.get(key, key)
 
     def is_code(self, value: Any) -> bool:
         """Whether the value is spelt as one of the user's codes for a missing value."""
@@ -172,6 +179,10 @@ class Column:
         if not self._code_values:
             return numbers
         return np.where(np.isin(numbers, self._code_values), np.nan, numbers)
+
+    @cached_property
+    def _spellings(self) -> dict[str | None, str]:
+        return {coerce.key(text): text for text in self.spellings}
 
     @cached_property
     def _code_keys(self) -> frozenset[str]:

@@ -1,8 +1,8 @@
-"""What reasons are measured against: a typical person just on the other side of the cut-off.
+"""What reasons are measured against: a typical person on the other side of the cut-off.
 
-That person is nobody's row. Each of their values is the median of the people nearest the cut-off.
-If those medians together do not cross it, more people are taken in, and then the values move in
-step until they do.
+That person is nobody's row. Each of their values is the median of the nearer half of the people on
+that side. If those medians together do not cross the cut-off, everyone on that side is taken in,
+and then the values move in step until they do.
 """
 
 from __future__ import annotations
@@ -11,7 +11,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,47 +20,19 @@ from numpy.typing import NDArray
 from . import summaries
 from .coerce import fold
 from .encoder import AMOUNT, Feature, Matrix
-from .parts import stored_as
+from .model import Model
 from .rules import Blend, Inputs, Lottery, Points, Rule, Strata, Stratified, Threshold
 from .summaries import MIN_PEOPLE, People
-
-if TYPE_CHECKING:
-    from .model import Model
+from .typical import BEST, LOWER_TIER, REFUSED, Side, Topic, TypicalPeople
 
 OTHER = "another category"
 
-_MOST_ROWS = 20_000
-_NEAREST = (0.05, 0.1, 0.2, 0.4, 1)  # shares of a stratum
-_FEWEST = 100
-_LEVELS = np.linspace(0.5, 1, 21)
+_MOST_ROWS = 20_000  # medians hardly move beyond so many
+_TRIED_ROWS = 2_000  # enough to tell which way a column mostly counts
+_FEWEST_PEERS = 100  # fewer share too few values that a model may store
+_LEVELS = np.linspace(0.5, 1, 21)  # the quantiles through which values move in step
 _RELATED = 1 / 3  # the rank correlation from which late_1 and late_2 are one field
-
-
-@stored_as("topic", "columns code text high low")
-@dataclass(frozen=True)
-class Topic:
-    """Columns that make one reason, with the user's code and wording for it, if any."""
-
-    columns: tuple[str, ...]
-    code: str | None = None
-    text: str | None = None
-    high: str | None = None
-    low: str | None = None
-
-
-@stored_as("comparison", "profiles topics approved")
-@dataclass(frozen=True, eq=False)
-class TypicalPeople:
-    """All that a model stores for its reasons.
-
-    Attributes:
-        profiles: By stratum and by a row's own decision, the encoded person that it is set beside.
-        approved: The share of the training rows that the model favours, to two decimals.
-    """
-
-    profiles: Matrix
-    topics: tuple[Topic, ...] = ()
-    approved: float | None = None
+_BLANK = np.inf  # stands for a missing amount where amounts are sorted
 
 
 @dataclass(frozen=True)
@@ -77,6 +50,11 @@ class Factor:
     def form(self) -> str:
         return self.features[0].form
 
+    def is_amount(self, value: Any) -> bool:
+        """Whether a decoded value is a quantity, and so no category, blank or special code."""
+        codes = self.features[0].codes
+        return isinstance(value, float) and not (codes and codes.holds(np.array(value)))
+
     def encode(self, values: Sequence[Any]) -> Matrix:
         if self.form not in ("number", "category"):
             return np.array(values, float)[:, None]
@@ -85,17 +63,19 @@ class Factor:
 
     def decode(self, row: Matrix) -> Any:
         """The value that an encoded row has: a number, a category, or None if missing."""
-        last = self.features[-1 if self.features[-1].form == "code" else 0]
-        if last.levels:
-            place = self.positions[self.features.index(last)]
-            key = (OTHER, *last.categories)[int(row[place])]
-            if self.form == "category" or key != AMOUNT:
-                return key if self.form == "category" or key in (None, OTHER) else float(key)
-        return None if np.isnan(value := row[self.positions[0]]) else float(value)
+        first, last = self.features[0], self.features[-1]
+        value = row[self.positions[0]]
+        if self.form == "category":
+            return (OTHER, *first.categories)[int(value)]
+        if last.form == "code":
+            key = (OTHER, *last.categories)[int(row[self.positions[-1]])]
+            if key != AMOUNT:
+                return key if key is None or key == OTHER else float(key)
+        return None if np.isnan(value) else float(value)
 
 
 def factors_of(model: Model) -> list[Factor]:
-    """Those that can be a reason. People are compared within their stratum, so that is none."""
+    """The factors that can be a reason. People are compared within a stratum, so it is none."""
     features = list(model.encoder.features)
     for grouping in model.schema.groupings if model.rule.reads_group else ():
         shares = tuple((code + 1.0, 1 / len(grouping.names)) for code in range(len(grouping.names)))
@@ -109,17 +89,25 @@ def factors_of(model: Model) -> list[Factor]:
         else:
             places.append([position])
     if strata := strata_of(model.rule):
-        places = [own for own in places if strata.position not in own]
+        places = [positions for positions in places if strata.position not in positions]
     if model.card:
         read = {position for column in model.card.bins.columns for position in column.positions}
-        places = [own for own in places if read.intersection(own)]
-    return [Factor(tuple(features[position] for position in own), own) for own in places]
+        places = [positions for positions in places if read.intersection(positions)]
+    return [Factor(tuple(features[p] for p in positions), positions) for positions in places]
 
 
-def topics_of(model: Model, factors: Sequence[Factor]) -> dict[Topic, list[int]]:
-    """Each reason that the model can give, with the numbers of its factors."""
-    given = model.comparison.topics if model.comparison else ()
-    topic_of = {column: topic for topic in reversed(given) for column in topic.columns}
+def topics_of(
+    model: Model, factors: Sequence[Factor], *, blanks: bool = False
+) -> dict[Topic, list[int]]:
+    """Each reason that the model can give, with the numbers of its factors.
+
+    A row's `blanks` make other reasons than its values do. They are grouped as the values are,
+    unless the user has worded them apart.
+    """
+    stored = model.comparison.topics if model.comparison else ()
+    topics = [topic for topic in stored if blanks and topic.missing]
+    topics += [topic for topic in stored if not topic.is_only_for_blanks]
+    topic_of = {column: topic for topic in reversed(topics) for column in topic.columns}
     members = defaultdict(list)
     for number, factor in enumerate(factors):
         members[topic_of.get(factor.column) or Topic((factor.column,))].append(number)
@@ -127,6 +115,7 @@ def topics_of(model: Model, factors: Sequence[Factor]) -> dict[Topic, list[int]]
 
 
 def strata_of(rule: Rule) -> Strata | None:
+    """The strata by which the rule differs, if it does."""
     if isinstance(rule, Blend):
         return next(filter(None, map(strata_of, rule.members)), None)
     return rule.strata if isinstance(rule, Stratified | Points) else None
@@ -140,8 +129,15 @@ def widened(model: Model, inputs: Inputs) -> Matrix:
 
 
 def narrowed(model: Model, rows: Matrix) -> Inputs:
+    """The inverse of `widened`."""
     width = len(model.encoder.features)
     return Inputs(rows[:, :width], rows[:, width:].astype(np.int16) - 1)
+
+
+def standings_of(model: Model, margins: Matrix) -> NDArray[np.intp]:
+    """Each row's standing: `REFUSED`, `BEST` or `LOWER_TIER`."""
+    best_tier = max(model.tiers, default=0)
+    return np.select([margins < 0, margins < best_tier], [REFUSED, LOWER_TIER], BEST)
 
 
 def with_reasons(
@@ -152,22 +148,45 @@ def with_reasons(
     Args:
         inputs: Those rows, with their groups if the rule reads them.
         people: A number for each row's person. Nothing that under ten share is stored.
-        wordings: By code, records with `columns`, `text`, `high` and `low`.
+        wordings: By code, records with `columns`, `text`, `high`, `low` and `missing`.
     """
     chosen = np.arange(len(inputs))[summaries.one_each(people)]
     chosen = np.random.default_rng(0).permutation(chosen)[:_MOST_ROWS]
     rows = widened(model, inputs)[chosen]
     margins = model.rule.margin(narrowed(model, rows))
-    names = {fold(name): name for name in model.columns}
-    topics = [
-        Topic(own, code, wording.text, wording.high, wording.low)
-        for code, wording in (wordings or {}).items()
-        if (own := tuple(names[fold(c)] for c in wording.columns if fold(c) in names))
-    ]
-    topics += _series(model, rows, {column for topic in topics for column in topic.columns})
+    topics = list(_worded(model, wordings or {}, rows[:_TRIED_ROWS]))
+    taken = {column for t in topics if not t.is_only_for_blanks for column in t.columns}
+    topics += _series(model, rows, taken)
     approved = round(float(np.mean(margins >= 0)), 2)
-    comparison = TypicalPeople(profiles_of(model, rows, margins), tuple(topics), approved)
+    comparison = TypicalPeople(_profiles_of(model, rows, margins), tuple(topics), approved)
     return replace(model, comparison=comparison)
+
+
+def _worded(model: Model, wordings: Mapping[str, Any], rows: Matrix) -> Iterator[Topic]:
+    """A topic for each of the user's codes that names a column which the model reads."""
+    names = {fold(name): name for name in model.columns}
+    amounts = [factor for factor in factors_of(model) if factor.form == "number"]
+    for code, words in wordings.items():
+        columns = tuple(names[fold(name)] for name in words.columns if fold(name) in names)
+        sides = {f.column: _worse_side(model, f, rows) for f in amounts if f.column in columns}
+        worse = tuple((column, side) for column, side in sides.items() if side)
+        if columns:
+            yield Topic(columns, code, words.text, words.high, words.low, words.missing, worse)
+
+
+def _worse_side(model: Model, factor: Factor, rows: Matrix) -> Side | None:
+    """Whether higher or lower amounts mostly lower the margin, when the rows swap theirs."""
+    position = factor.positions[0]
+    rows = rows[~np.isnan(rows[:, position])]
+    if not len(rows):
+        return None
+    swapped = rows.copy()
+    swapped[:, position] = np.roll(rows[:, position], 1)
+    gains = model.rule.margin(narrowed(model, swapped)) - model.rule.margin(narrowed(model, rows))
+    slope = gains @ np.sign(swapped[:, position] - rows[:, position])
+    if not slope:
+        return None
+    return "lower" if slope > 0 else "higher"
 
 
 def _series(model: Model, rows: Matrix, taken: set[str]) -> Iterator[Topic]:
@@ -184,85 +203,142 @@ def _series(model: Model, rows: Matrix, taken: set[str]) -> Iterator[Topic]:
                 yield Topic(tuple(series))
 
 
-def profiles_of(model: Model, rows: Matrix | None = None, margins: Matrix | None = None) -> Matrix:
+@lru_cache(maxsize=1)
+def profiles(model: Model) -> Matrix:
+    """As `TypicalPeople.profiles`, with those made up that an older model does not store."""
+    if model.comparison is None:
+        return _profiles_of(model)
+    stored = model.comparison.profiles
+    if not model.tiers or stored.shape[1] > LOWER_TIER:
+        return stored
+    return np.concatenate([stored, _profiles_of(model)[:, LOWER_TIER:]], axis=1)
+
+
+def _profiles_of(model: Model, rows: Matrix | None = None, margins: Matrix | None = None) -> Matrix:
     """As `TypicalPeople.profiles`. Without rows, they start from what the encoder found typical."""
     strata, factors = strata_of(model.rule), factors_of(model)
-    width = len(model.encoder.features) + model.rule.reads_group * len(model.schema.groupings)
+    width = len(model.encoder.features)
+    if model.rule.reads_group:
+        width += len(model.schema.groupings)
+    # For each standing, the cut-off that its typical person is beyond, and on which side.
+    goals = {REFUSED: (0.0, 1), BEST: (0.0, -1)}
+    if model.tiers:
+        goals[LOWER_TIER] = (max(model.tiers), 1)
     by_code = strata.by_code if strata else (0,)
-    profiles = np.zeros((max(by_code) + 1, 2, width))
+    found = np.zeros((max(by_code) + 1, len(goals), width))
     for stratum in set(by_code):
-        codes = [code for code, own in enumerate(by_code) if own == stratum]
-        for is_favoured, profile in enumerate(profiles[stratum]):
-            if strata:
-                profile[strata.position] = codes[0]
+        codes = [code for code, number in enumerate(by_code) if number == stratum]
+        for standing, (cut_off, sign) in goals.items():
             circles: list[Matrix | None] = [None]
             if rows is not None and margins is not None:
-                own = strata.of(Inputs(rows)) == stratum if strata else np.ones(len(rows), bool)
-                other = np.flatnonzero(own & ((margins >= 0) != is_favoured))
-                nearest = rows[other[np.argsort(np.abs(margins[other]), kind="stable")]]
-                circles = [nearest[: max(round(share * own.sum()), _FEWEST)] for share in _NEAREST]
-            _settle(profile, model, factors, circles, -1 if is_favoured else 1, codes)
-    return profiles
+                is_peer = (margins >= cut_off) == (sign > 0)
+                if strata:
+                    is_peer &= strata.of(Inputs(rows)) == stratum
+                distances = np.abs(margins[is_peer] - cut_off)
+                peers = rows[is_peer][np.argsort(distances, kind="stable")]
+                # A narrower circle can be one clump of like people, whose faults it would hide.
+                circles = [peers[: max(len(peers) // 2, _FEWEST_PEERS)], peers]
+            person = _TypicalPerson(model, width, codes, cut_off, sign)
+            found[stratum, standing] = person.settle(factors, circles)
+    return found
 
 
-def _settle(
-    profile: Matrix,
-    model: Model,
-    factors: Sequence[Factor],
-    circles: Sequence[Matrix | None],
-    sign: int,
-    codes: Sequence[int],
-) -> None:
-    """Fill in the profile of the least unusual person whose margin has the `sign`.
+class _Options(NamedTuple):
+    """The values that a typical person may have in one factor."""
 
-    It has that sign with each of the stratum's `codes`, since the stratum is never a reason.
+    factor: Factor
+    values: Matrix  # encoded, with amounts in order
+    shares: Matrix  # of the peers; a value of no share is a last resort
+    is_answer: NDArray[np.bool_]  # neither a blank nor a special code
+
+
+class _TypicalPerson:
+    """The search for the least unusual person on one side of a cut-off, in one stratum.
+
+    They must be on that side with each of the stratum's `codes`, since it is never a reason.
     """
-    rule, strata = model.rule, strata_of(model.rule)
-    rules = list(map(Threshold, rule.members)) if isinstance(rule, Lottery) else [rule]
 
-    def height(rows: Matrix) -> Matrix:
-        tried = np.tile(rows, (len(codes), 1))
-        if strata:
-            tried[:, strata.position] = np.repeat(codes, len(rows))
-        inputs = narrowed(model, tried)
-        margins = np.array([sign * each.margin(inputs) for each in rules])
-        return np.asarray(margins.reshape(-1, len(rows)).min(axis=0))
+    def __init__(
+        self, model: Model, width: int, codes: Sequence[int], cut_off: float, sign: int
+    ) -> None:
+        self._model, self._codes, self._cut_off, self._sign = model, codes, cut_off, sign
+        rule = model.rule
+        self._rules = list(map(Threshold, rule.members)) if isinstance(rule, Lottery) else [rule]
+        self._strata = strata_of(rule)
+        self._row = np.zeros(width)
+        if self._strata:
+            self._row[self._strata.position] = codes[0]
 
-    def heights_of(factor: Factor, values: Matrix) -> Matrix:
-        tried = np.tile(profile, (len(values), 1))
+    def settle(self, factors: Sequence[Factor], circles: Sequence[Matrix | None]) -> Matrix:
+        """The encoded person, from the first circle of peers whose medians cross the cut-off."""
+        for peers in circles:
+            options = [_options(self._model, factor, peers) for factor in factors]
+            for factor, values, shares, _ in options:
+                start = shares.argmax() if factor.form == "category" else _at(shares, 0.5)
+                self._row[factor.positions] = values[start]
+            for each in options:
+                self._row[each.factor.positions] = each.values[self._typical(each)]
+            if self._leads(self._row[None])[0] > 0:
+                return self._row
+        return self._moved_in_step(options)
+
+    def _typical(self, options: _Options) -> int:
+        """The median answer, unless most peers have a blank or a code that does better.
+
+        A blank that costs points is thus a reason, however many people have it.
+        """
+        factor, values, shares, is_answer = options
+        answers = np.flatnonzero(is_answer)
+        if factor.form == "category":  # categories have no order but that of their effects
+            answers = answers[np.argsort(self._leads_with(factor, values[answers]), kind="stable")]
+        others = np.flatnonzero(~is_answer)
+        if not shares[answers].any():
+            return int(shares.argmax())
+        median = int(answers[_at(shares[answers], 0.5)])
+        if shares[others].sum() <= 0.5:
+            return median
+        commonest = int(others[shares[others].argmax()])
+        median_lead, commonest_lead = self._leads_with(factor, values[[median, commonest]])
+        return commonest if commonest_lead > median_lead else median
+
+    def _moved_in_step(self, options: Sequence[_Options]) -> Matrix:
+        """The person, with every value at the first quantile of effect at which they cross."""
+        ladder = np.tile(self._row, (len(_LEVELS) + 1, 1))
+        [lead] = self._leads(self._row[None])
+        for factor, values, shares, _ in options:
+            leads = self._leads_with(factor, values)
+            order = np.argsort(leads, kind="stable")
+            steps = np.append(order[_at(shares[order], _LEVELS)], order[-1])
+            moves = leads[steps] > lead
+            moves[:-1] &= shares.max() <= 0.5  # a value that most have goes only as a last resort
+            ladder[np.flatnonzero(moves)[:, None], factor.positions] = values[steps[moves]]
+        leads = self._leads(ladder)
+        crosses = leads > 0
+        return np.asarray(ladder[crosses.argmax() if crosses.any() else leads.argmax()])
+
+    def _leads(self, rows: Matrix) -> Matrix:
+        """How far each row is beyond the cut-off, at the worst code and draw of a lottery."""
+        tried = np.tile(rows, (len(self._codes), 1))
+        if self._strata:
+            tried[:, self._strata.position] = np.repeat(self._codes, len(rows))
+        inputs = narrowed(self._model, tried)
+        margins = np.array([rule.margin(inputs) for rule in self._rules])
+        leads = self._sign * (margins - self._cut_off)
+        return np.asarray(leads.reshape(-1, len(rows)).min(axis=0))
+
+    def _leads_with(self, factor: Factor, values: Matrix) -> Matrix:
+        tried = np.tile(self._row, (len(values), 1))
         tried[:, factor.positions] = values
-        return height(tried)
-
-    for peers in circles:
-        options = [(factor, *_options(model, factor, peers)) for factor in factors]
-        for factor, values, shares in options:
-            is_category = factor.form == "category"
-            profile[factor.positions] = values[shares.argmax() if is_category else _at(shares, 0.5)]
-        # Categories have no order but that of their effects.
-        for factor, values, shares in options:
-            if factor.form == "category":
-                order = np.argsort(heights_of(factor, values), kind="stable")
-                profile[factor.positions] = values[order[_at(shares[order], 0.5)]]
-        if height(profile[None])[0] > 0:
-            return
-    ladder = np.tile(profile, (len(_LEVELS) + 1, 1))
-    for factor, values, shares in options:
-        heights = heights_of(factor, values)
-        order = np.argsort(heights, kind="stable")
-        steps = np.append(order[_at(shares[order], _LEVELS)], order[-1])
-        moves = heights[steps] > height(profile[None])
-        moves[:-1] &= shares.max() <= 0.5  # a value that most have goes only as a last resort
-        ladder[np.flatnonzero(moves)[:, None], factor.positions] = values[steps[moves]]
-    heights = height(ladder)
-    profile[:] = ladder[(heights > 0).argmax() if (heights > 0).any() else heights.argmax()]
+        return self._leads(tried)
 
 
 def _at(shares: Matrix, levels: Any) -> NDArray[np.intp]:
+    """The places of these quantiles among values that have these shares."""
     return np.searchsorted(shares.cumsum(), np.multiply(levels, shares.sum()) - 1e-9)
 
 
-def _options(model: Model, factor: Factor, peers: Matrix | None) -> tuple[Matrix, Matrix]:
-    """Encoded values, amounts in order, with their shares. Those of no share are a last resort."""
+def _options(model: Model, factor: Factor, peers: Matrix | None) -> _Options:
+    """The peers' values, or if they share none, those that the encoder found typical."""
     first, last = factor.features[0], factor.features[-1]
     found: dict[Any, float] = defaultdict(float)
     if peers is not None:
@@ -277,27 +353,31 @@ def _options(model: Model, factor: Factor, peers: Matrix | None) -> tuple[Matrix
         for value, share in first.typical or ((0.0, 1.0),):
             found[value] += weight * share
         columns = model.card.bins.columns if model.card else ()
-        cuts = [cut for own in columns if own.amount == factor.positions[0] for cut in own.cuts]
+        cuts = [cut for bins in columns if bins.amount == factor.positions[0] for cut in bins.cuts]
         edges = [*cuts, *(cut - max(abs(cut) / 2, 1) for cut in cuts[:1])]
         codes = [float(key) for key in last.categories[1:] if key]
-        blank = [np.inf] * (first.fill is None)
+        blank = [_BLANK] if first.fill is None else []
         found = {value: found[value] for value in sorted({*found, *edges, *codes, *blank})}
-    values = [np.nan if value == np.inf else value for value in found]
+    values = [np.nan if value == _BLANK else value for value in found]
     shares = np.array(list(found.values()))
-    return factor.encode(values), shares / shares.sum()
+    if first.levels:
+        is_answer = [value is not None for value in found]
+    else:
+        is_answer = [value != _BLANK and factor.is_amount(float(value)) for value in found]
+    return _Options(factor, factor.encode(values), shares / shares.sum(), np.array(is_answer))
 
 
 def _shared(factor: Factor, peers: Matrix) -> Iterator[tuple[Any, float]]:
-    """The peers' values that may be stored, and how many each stands for. Infinity is a blank."""
+    """The peers' values that may be stored, and how many each stands for."""
     first, last = factor.features[0], factor.features[-1]
     if first.levels or last.form == "code":
         coded = first if first.levels else last
         sizes = np.bincount(peers[:, factor.features.index(coded)].astype(np.intp))
         for key, size in zip(coded.categories, sizes[1:].tolist(), strict=False):
             if size >= MIN_PEOPLE and (first.levels or key != AMOUNT):
-                yield key if first.levels else float(key or np.inf), size
+                yield key if first.levels else float(key or _BLANK), size
     elif (blanks := int(np.isnan(peers).sum())) >= MIN_PEOPLE:
-        yield np.inf, blanks
+        yield _BLANK, blanks
     if not first.levels:
         amounts = summaries.ordered(peers[:, 0])
         medians = summaries.quantiles(amounts)

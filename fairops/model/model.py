@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .coerce import Values, distinct
-from .comparison import TypicalPeople
 from .encoder import Encoder, Matrix
 from .parts import stored_as
 from .rules import Inputs, Points, Rule
 from .schema import Label, Schema, columns_of
 from .scorers import sigmoid
+from .typical import TypicalPeople
 
 Direction = Literal["increasing", "decreasing"]
 

@@ -47,7 +47,7 @@ def points_table(model: Model) -> PointsTable | None:
     names: dict[int, str | None] = {0: None}
     if strata := card.strata:
         by_code, feature = strata.by_code, features[strata.position]
-        names = {n: _listed(feature, by_code, n) for n in sorted(set(by_code))}
+        names = {n: _listed(model, feature, by_code, n) for n in sorted(set(by_code))}
     for stratum, name in names.items():
         rows.append(Row(name, "", "everyone starts with", int(card.base[stratum])))
         for column, span in zip(card.bins.columns, card.bins.spans, strict=True):
@@ -94,7 +94,7 @@ def _bins(model: Model, column: Binning) -> Iterator[str]:
     features = model.encoder.features
     first, last = features[column.positions[0]], features[column.positions[-1]]
     if column.amount is None:
-        yield from (_listed(first, column.by_code, n) for n in range(column.size))
+        yield from (_listed(model, first, column.by_code, n) for n in range(column.size))
         return
     source = next(each for each in model.schema.features if each.name == first.column)
     ends = [spelt_amount(first, source, cut) for cut in column.cuts]
@@ -118,12 +118,13 @@ def _bins(model: Model, column: Binning) -> Iterator[str]:
     yield from map("; ".join, words)
 
 
-def _listed(feature: Feature, by_code: tuple[int, ...], number: int) -> str:
+def _listed(model: Model, feature: Feature, by_code: tuple[int, ...], number: int) -> str:
+    source = next(each for each in model.schema.features if each.name == feature.column)
     rare, *known = by_code
     keys = [key for key, own in zip(feature.categories, known, strict=True) if own == number]
     others = "any other" if None in feature.categories else "any other; missing"
     names = [
-        *sorted(filter(None, keys)),
+        *map(source.as_written, sorted(filter(None, keys))),
         *["missing"] * (None in keys),
         *[others] * (rare == number),
     ]

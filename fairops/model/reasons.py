@@ -1,8 +1,8 @@
 """The reasons for each decision, in the user's own columns.
 
-A refusal is set beside a typical person who just qualifies, and a favourable decision beside one
-who just falls short. A reason's weight is how far the rule's margin would move towards the other
-decision if the row took that person's value. For a scorecard it is in whole points.
+A refusal is compared with a typical person who qualifies, a lower tier with one in the best tier,
+and any other favourable decision with one who falls short. A reason's weight is how far the rule's
+margin would move towards that person if the row took their value. For a scorecard it is in points.
 """
 
 from __future__ import annotations
@@ -21,10 +21,10 @@ from .column import Column
 from .comparison import (
     OTHER,
     Factor,
-    Topic,
     factors_of,
     narrowed,
-    profiles_of,
+    profiles,
+    standings_of,
     strata_of,
     topics_of,
     widened,
@@ -33,13 +33,19 @@ from .encoder import Matrix, spelt
 from .model import Model
 from .points_table import spelt_amount, subject_of
 from .rules import Inputs
-from .schema import Table, columns_of
+from .schema import Table, Typed, columns_of
+from .typical import BEST, LOWER_TIER, REFUSED, Side, Topic
 
 MAX_REASONS = 4
 _NEGLIGIBLE = 1e-9
 _CELLS = 2**19  # of altered rows at a time, which bounds the memory
-_OTHERS = ("a typical person who qualifies", "a typical person who falls short")
+_TYPICAL = {
+    REFUSED: "a typical person who qualifies",
+    BEST: "a typical person who falls short",
+    LOWER_TIER: "a typical person in the best tier",
+}
 
+Flags = NDArray[np.bool_]
 Value = str | int | float | bool | None
 
 
@@ -47,7 +53,8 @@ class Reason(NamedTuple):
     """One reason for a decision.
 
     Attributes:
-        code: The pipeline's code for it, or else the column's name.
+        code: The pipeline's code, if the reason is adverse and the pipeline words it. Otherwise
+            the column's name, followed by "missing" for a blank.
         text: The pipeline's wording, or else a sentence with the value and its side.
         column: Of several that make one reason, the one that weighs most.
         value: The row's own; None if it is missing.
@@ -61,90 +68,159 @@ class Reason(NamedTuple):
     weight: float
 
 
+class Candidate(NamedTuple):
+    """A reason that a model can give: a topic's values, or its blanks."""
+
+    topic: Topic
+    members: list[int]  # the numbers of its factors
+    is_blank: bool
+
+
 def explain(
     model: Model, table: Table, inputs: Inputs, checkpoint: Callable[[], None] = lambda: None
 ) -> list[list[Reason]]:
-    """For each row, up to four reasons for the decision that it got, heaviest first.
+    """For each row, up to four reasons, heaviest first. Below the best tier they are adverse.
 
     Args:
         inputs: `model.inputs(table)`.
         checkpoint: It is called between steps, and can raise to abandon the work.
     """
-    factors, topics = _plan(model)
+    factors, candidates = plan(model)
     found: list[list[Reason]] = [[] for _ in range(len(inputs))]
     if not found or not factors:
         return found
     trial = _Trial(model, inputs, checkpoint)
-    alone = trial.moves([factor.positions for factor in factors])
-    members = list(topics.values())
-    places = [[p for each in own for p in factors[each].positions] for own in members]
-    weights = alone[[own[0] for own in members]]
-    if joint := [number for number, own in enumerate(members) if len(own) > 1]:
-        weights[joint] = trial.moves([places[number] for number in joint])
-    # Where no column counts alone, as when a tree needs two, each counts after those before it.
-    if len(stuck := np.flatnonzero(weights.max(axis=0) <= _NEGLIGIBLE)):
-        weights[:, stuck] = np.diff(trial.moves([*accumulate(places)], stuck), axis=0, prepend=0)
+    words = _Words(model, factors, table, trial)
+    blanks = words.blanks
+    candidates = [each for each in candidates if not each.is_blank or blanks[each.members].any()]
+    alone, weights = _weigh(trial, factors, candidates, blanks)
     if model.card:
-        alone, weights = (
-            (each * POINTS_PER_LOG_ODDS).round().astype(int) for each in (alone, weights)
-        )
+        alone = (alone * POINTS_PER_LOG_ODDS).round().astype(int)
+        weights = (weights * POINTS_PER_LOG_ODDS).round().astype(int)
 
-    heaviest = np.argsort(-weights, axis=0, kind="stable")[:MAX_REASONS]
-    words = _Words(model, table, trial)
-    for numbers in heaviest:
+    for numbers in np.argsort(-weights, axis=0, kind="stable")[:MAX_REASONS]:
         for number in np.unique(numbers):
-            topic, own = list(topics.items())[number]
+            topic, members, is_blank = candidates[number]
             rows = np.flatnonzero((numbers == number) & (weights[number] > _NEGLIGIBLE))
-            leading = np.array(own)[alone[own][:, rows].argmax(axis=0)]
-            each = zip(rows.tolist(), leading.tolist(), weights[number, rows].tolist(), strict=True)
+            cells = np.ix_(members, rows)
+            parts = np.where(blanks[cells] == is_blank, alone[cells], -np.inf)
+            leaders = np.array(members)[parts.argmax(axis=0)]
+            each = zip(rows.tolist(), leaders.tolist(), weights[number, rows].tolist(), strict=True)
             for row, leader, weight in each:
-                found[row].append(words.reason(topic, factors[leader], row, weight))
+                found[row].append(words.reason(topic, leader, row, weight))
     return found
 
 
 @lru_cache(maxsize=1)
-def _plan(model: Model) -> tuple[list[Factor], dict[Topic, list[int]]]:
+def plan(model: Model) -> tuple[list[Factor], list[Candidate]]:
+    """The model's factors and its possible reasons. Of equal weights, the earlier comes first."""
     factors = factors_of(model)
-    return factors, topics_of(model, factors)
+    candidates = [
+        Candidate(topic, members, is_blank)
+        for is_blank in (False, True)
+        for topic, members in topics_of(model, factors, blanks=is_blank).items()
+    ]
+    return factors, candidates
 
 
-@lru_cache(maxsize=1)
-def profiles(model: Model) -> Matrix:
-    """As `TypicalPeople.profiles`, also for a model that stores none."""
-    return model.comparison.profiles if model.comparison else profiles_of(model)
+def code_and_wording(
+    topic: Topic, factor: Factor, standing: int, value: Any, typical: Any
+) -> tuple[str, str | None]:
+    """The user's code and words if they are true of the row, or else the plain code and None.
+
+    The user's words are adverse, and say nothing of a special code such as -7 for "never late".
+    `value` and `typical` are as `Factor.decode` gives them.
+    """
+    if value is None:
+        plain, wording = f"{subject_of(factor.features[0])} missing", topic.missing
+    elif factor.form == "category" or factor.is_amount(value):
+        plain, wording = factor.column, topic.wording(factor.column, _side(factor, value, typical))
+    else:
+        plain, wording = factor.column, None
+    if standing == BEST or not wording or not topic.code:
+        return plain, None
+    return topic.code, wording
+
+
+def _side(factor: Factor, value: Any, typical: Any) -> Side | None:
+    if not (factor.is_amount(value) and factor.is_amount(typical)):
+        return None
+    return "higher" if value > typical else "lower"
+
+
+def _weigh(
+    trial: _Trial, factors: Sequence[Factor], candidates: Sequence[Candidate], blanks: Flags
+) -> tuple[Matrix, Matrix]:
+    """The weights by factor and row, and those by candidate and row."""
+    places = [factor.positions for factor in factors]
+    alone = trial.moves(places)
+    weights = _added_up(alone, candidates, blanks)
+
+    # Several columns of one reason are changed together, since their effects need not add up.
+    is_blank_cell = np.zeros(trial.rows.shape, bool)
+    for positions, is_blank_row in zip(places, blanks, strict=True):
+        is_blank_cell[:, positions] = is_blank_row[:, None]
+    for is_blank in (False, True):
+        joint = {
+            number: [position for member in each.members for position in places[member]]
+            for number, each in enumerate(candidates)
+            if each.is_blank == is_blank and len(each.members) > 1
+        }
+        if joint:
+            kept = is_blank_cell != is_blank
+            weights[list(joint)] = trial.moves(list(joint.values()), kept=kept)
+
+    # Where no column counts alone, as when a tree needs two, each counts after those before it.
+    if len(stuck := np.flatnonzero(weights.max(axis=0) <= _NEGLIGIBLE)):
+        alone[:, stuck] = np.diff(trial.moves([*accumulate(places)], stuck), axis=0, prepend=0)
+        weights[:, stuck] = _added_up(alone[:, stuck], candidates, blanks[:, stuck])
+    return alone, weights
+
+
+def _added_up(by_factor: Matrix, candidates: Sequence[Candidate], blanks: Flags) -> Matrix:
+    """By candidate and row, the sum over those of its factors that are blank, or are not."""
+    parts = {False: np.where(blanks, 0, by_factor), True: np.where(blanks, by_factor, 0)}
+    return np.array([sum(parts[each.is_blank][m] for m in each.members) for each in candidates])
 
 
 class _Trial:
-    """Rows, each beside the person that it is compared with."""
+    """Rows, each beside the typical person that it is compared with."""
 
     def __init__(self, model: Model, inputs: Inputs, checkpoint: Callable[[], None]) -> None:
         self._model, self._inputs, self._checkpoint = model, inputs, checkpoint
         self._margins, self.rows = model.rule.margin(inputs), widened(model, inputs)
         strata = strata_of(model.rule)
-        self.favoured = self._margins >= 0
-        self.profiles = profiles(model).reshape(-1, self.rows.shape[1])
-        self.profile_of = self.favoured + (2 * strata.of(inputs) if strata else 0)
+        self.strata = strata.of(inputs) if strata else np.zeros(len(inputs), np.intp)
+        self.standings = standings_of(model, self._margins)
+        self.profiles = profiles(model)
 
-    def moves(self, parts: Sequence[list[int]], rows: NDArray[np.intp] | None = None) -> Matrix:
-        """By part and row, how far the margin moves towards the other decision.
+    def moves(
+        self,
+        parts: Sequence[list[int]],
+        rows: NDArray[np.intp] | None = None,
+        kept: Flags | None = None,
+    ) -> Matrix:
+        """By part and row, how far the margin moves towards the typical person's side.
 
-        The row takes the comparison's values in the part's positions.
+        The row takes that person's values in the part's positions, but for its `kept` cells.
         """
         rows = np.arange(len(self.rows)) if rows is None else rows
-        own, given = self.rows[rows], self.profiles[self.profile_of[rows]]
-        differs = (own != given) & ~(np.isnan(own) & np.isnan(given))
-        is_taken = np.zeros((len(parts), own.shape[1]), bool)
+        actual, typical = self.rows[rows], self.profiles[self.strata[rows], self.standings[rows]]
+        if kept is not None:
+            typical = np.where(kept[rows], actual, typical)
+        differs = (actual != typical) & ~(np.isnan(actual) & np.isnan(typical))
+        is_taken = np.zeros((len(parts), actual.shape[1]), bool)
         for taken, positions in zip(is_taken, parts, strict=True):
             taken[positions] = True
         pairs = np.argwhere([differs[:, positions].any(axis=1) for positions in parts])
-        moves, step = np.zeros((len(parts), len(rows))), max(_CELLS // own.shape[1], 1)
+        moves, step = np.zeros((len(parts), len(rows))), max(_CELLS // actual.shape[1], 1)
         for start in range(0, len(pairs), step):
             self._checkpoint()
             part, row = pairs[start : start + step].T
-            altered = narrowed(self._model, np.where(is_taken[part], given[row], own[row]))
+            altered = narrowed(self._model, np.where(is_taken[part], typical[row], actual[row]))
             margins = self._model.rule.margin(_Altered(altered, self._inputs, rows[row]))
             moves[part, row] = margins - self._margins[rows[row]]
-        return np.where(self.favoured[rows], -moves, moves)
+        return np.where(self.standings[rows] == BEST, -moves, moves)
 
 
 class _Altered(Inputs):
@@ -160,64 +236,91 @@ class _Altered(Inputs):
 
 
 class _Words:
-    """Many rows share a value, and so a sentence."""
+    """The rows' own values, and the sentences about them. Many rows share a sentence.
 
-    def __init__(self, model: Model, table: Table, trial: _Trial) -> None:
-        self._table, self._trial = columns_of(table, model.columns), trial
+    Attributes:
+        blanks: By factor and row, whether the value is missing.
+    """
+
+    def __init__(
+        self, model: Model, factors: Sequence[Factor], table: Table, trial: _Trial
+    ) -> None:
+        self._factors, self._trial = factors, trial
+        self._table = columns_of(table, model.columns)
         self._columns = {column.name: column for column in model.schema.features}
-        self._profile_of, self._width = trial.profile_of.tolist(), len(model.encoder.features)
+        self._width = len(model.encoder.features)
+        self._comparisons = list(zip(trial.strata.tolist(), trial.standings.tolist(), strict=True))
+        # The matrix will not do, since it has lost rare categories and filled blanks.
+        typed = model.schema.coerce(self._table)
+        self._values = [self._read(factor, typed) for factor in factors]
+        self.blanks = np.array([_is_missing(values) for values in self._values])
         self._cells: dict[int, list[Any]] = {}
-        self._said: dict[tuple[int, int, Any], tuple[str, str, str, Value]] = {}
+        self._said: dict[tuple[int, tuple[int, int], Any], tuple[str, str, str, Value]] = {}
 
-    def reason(self, topic: Topic, factor: Factor, row: int, weight: float) -> Reason:
-        position = factor.positions[0]
-        if position not in self._cells:
-            self._cells[position] = self._values(factor)
-        key = position, self._profile_of[row], self._cells[position][row]
+    def reason(self, topic: Topic, factor: int, row: int, weight: float) -> Reason:
+        if factor not in self._cells:
+            self._cells[factor] = self._as_written(factor)
+        comparison, value = self._comparisons[row], self._cells[factor][row]
+        key = factor, comparison, value
         if key not in self._said:
-            self._said[key] = self._say(topic, factor, *key[1:])
+            self._said[key] = self._say(topic, self._factors[factor], *comparison, value)
         return Reason(*self._said[key], weight)
 
-    def _values(self, factor: Factor) -> list[Any]:
-        """As the rows give them, since the matrix has lost rare categories and filled blanks."""
-        if factor.positions[0] >= self._width:
-            return list(map(factor.decode, self._trial.rows))
-        feature, cells = factor.features[0], self._table[factor.column]
-        names = filter(None, (feature.column, feature.origin))
-        typed = {name: self._columns[name].coerce(self._table[name]) for name in names}
-        if feature.levels:
+    def _is_group(self, factor: Factor) -> bool:
+        return factor.positions[0] >= self._width
+
+    def _read(self, factor: Factor, typed: Typed) -> NDArray[Any]:
+        if self._is_group(factor):
+            return np.array([factor.decode(row) for row in self._trial.rows], object)
+        if factor.form == "category":
+            return typed[factor.column]
+        return replace(factor.features[0], fill=None, codes=None).encode(typed)
+
+    def _as_written(self, number: int) -> list[Any]:
+        factor, values = self._factors[number], self._values[number]
+        if factor.form == "category" and not self._is_group(factor):
+            cells = self._table[factor.column]
             cells = cells.to_numpy() if hasattr(cells, "to_numpy") else cells
-            pairs = zip(typed[feature.column].tolist(), cells, strict=True)
-            return [key and " ".join(str(cell).split()) for key, cell in pairs]
-        values = replace(feature, fill=None, codes=None).encode(typed)
-        return np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
+            values = np.array([" ".join(str(cell).split()) for cell in cells], object)
+        return np.where(self.blanks[number], None, values).tolist()  # type: ignore[call-overload]
 
     def _say(
-        self, topic: Topic, factor: Factor, profile: int, value: Any
+        self, topic: Topic, factor: Factor, stratum: int, standing: int, value: Any
     ) -> tuple[str, str, str, Value]:
-        feature, other = factor.features[0], factor.decode(self._trial.profiles[profile])
+        typical = factor.decode(self._trial.profiles[stratum, standing])
         column = self._columns.get(factor.column) or Column(factor.column, "category")
-        is_favoured, side, wording = profile % 2, None, topic.text
-        if _is_amount(factor, value) and _is_amount(factor, other):
-            side = "higher" if value > other else "lower"
-            wording = wording or (topic.high if value > other else topic.low)
-        own, theirs = (_spelt(factor, column, each) for each in (value, other))
-        verb = f"is {side}" if side and (column.kind == "number" or feature.origin) else None
-        verb = verb or ("scores higher" if is_favoured else "scores lower")
-        theirs = {None: "the blank", OTHER: "that"}.get(other, f"the {theirs}")
-        text = (
-            f"{subject_of(feature)} is {own}, which {verb} than {theirs} of {_OTHERS[is_favoured]}."
-        )
-        # The user's words are those of a refusal, and would mislead beside a favourable decision.
-        text = text if is_favoured else wording or text
+        code, wording = code_and_wording(topic, factor, standing, value, typical)
+        text = wording or _sentence(factor, column, standing, value, typical)
         if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
             value = bool(value) if column.kind == "boolean" else int(value)
-        return topic.code or factor.column, text, factor.column, value
+        return code, text, factor.column, value
 
 
-def _is_amount(factor: Factor, value: Any) -> bool:
-    codes = factor.features[0].codes
-    return isinstance(value, float) and not (codes and codes.holds(np.array(value)))
+def _is_missing(values: NDArray[Any]) -> Flags:
+    if values.dtype == object:
+        return np.array([value is None for value in values.tolist()])
+    return np.asarray(np.isnan(values))
+
+
+def _sentence(factor: Factor, column: Column, standing: int, value: Any, typical: Any) -> str:
+    """Such as "income is 21,900, which is lower than the 34,000 of a typical person who ..."."""
+    feature, side = factor.features[0], _side(factor, value, typical)
+    if side and (column.kind == "number" or feature.origin):
+        verb = f"is {side}"
+    else:
+        verb = "scores higher" if standing == BEST else "scores lower"
+    if typical is None:
+        theirs = "the blank"
+    elif typical == OTHER:
+        theirs = "that"
+    elif isinstance(typical, str):
+        theirs = f"the '{column.as_written(typical)}'"
+    else:
+        theirs = f"the {_spelt(factor, column, typical)}"
+    return (
+        f"{subject_of(feature)} is {_spelt(factor, column, value)}, which {verb} than {theirs} of "
+        f"{_TYPICAL[standing]}."
+    )
 
 
 def _spelt(factor: Factor, column: Column, value: Any) -> str:
@@ -225,6 +328,6 @@ def _spelt(factor: Factor, column: Column, value: Any) -> str:
         return "missing"
     if isinstance(value, str):
         return f"'{value}'"
-    if _is_amount(factor, value):
+    if factor.is_amount(value):
         return spelt_amount(factor.features[0], column, value)
     return f"code {spelt(value)}"

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .encoder import RARE
+from .model import Model
+from .rules import Inputs
 from .schema import Table, columns_of
-
-if TYPE_CHECKING:
-    from .model import Model
-    from .rules import Inputs
 
 UNSEEN = "a category that was rare or unseen in training, read as any other rare one"
 IMPUTED = "missing, which training hardly saw, and read as the median"

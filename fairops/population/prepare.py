@@ -35,6 +35,7 @@ from .features import (
 from .grouping import Division, as_groups
 from .labels import read_incumbent
 from .population import Population, read_population
+from .spellings import with_spellings
 from .split import Split, one_row_each, split_rows, uniform
 from .units import UNLIKELY
 
@@ -93,6 +94,10 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     plain = {column.name: _plain(parser, column) for column in features}
     typed = {column.name: _typed(plain[column.name], column) for column in features}
     features = with_codes(features, typed, sample, settings.code, notes)
+    features = tuple(
+        with_spellings(column, plain[column.name], split.development, groups.units)
+        for column in features
+    )
     everyone = Rows(
         np.arange(len(population)),
         typed,
@@ -142,7 +147,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
 
 
 def _check_reasons(settings: Settings, table: pd.DataFrame) -> None:
-    codes: dict[str, str] = {}
+    codes: dict[tuple[str, str], str] = {}
     for code, wording in settings.reasons.items():
         for name in wording.columns:
             if name not in table:
@@ -150,10 +155,9 @@ def _check_reasons(settings: Settings, table: pd.DataFrame) -> None:
                     f"The reason {code!r} names {name!r}, and the table has no such column."
                     + did_you_mean(name, table.columns)
                 )
-            if codes.setdefault(name, code) != code:
-                raise InputError(
-                    f"{name!r} is under both the reasons {codes[name]!r} and {code!r}."
-                )
+            for part in wording.covers:
+                if (other := codes.setdefault((name, part), code)) != code:
+                    raise InputError(f"{name!r} is under both the reasons {other!r} and {code!r}.")
 
 
 def _split(population: Population, settings: Settings, notes: list[str]) -> Split:

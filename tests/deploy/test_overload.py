@@ -17,6 +17,7 @@ import uvicorn
 from fairops.deploy.runtime import uploads
 from fairops.deploy.runtime.release import Release
 from fairops.model import reasons
+from fairops.model.comparison import profiles
 from fairops.model.rules import Rule
 from tests.deploy.making import linear
 from tests.deploy.serving import routes_of
@@ -47,7 +48,7 @@ class Service:
         self.rule = Held()
         release = Release("loans", 1, replace(linear(), rule=self.rule), {})
         self.rule.go.set()
-        reasons.profiles(release.model)  # found once, for a model that stores none
+        profiles(release.model)  # found once, for a model that stores none
         self.rule.go, self.rule.steps = Event(), 0
         config = uvicorn.Config(routes_of(release, folder, monkeypatch), log_config=None)
         self.server, self.listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))

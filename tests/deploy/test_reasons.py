@@ -9,14 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairops.config.settings import ReasonWording
 from fairops.methods.table import METHODS
 from fairops.model import file
 from fairops.model.card import POINTS_PER_LOG_ODDS
-from fairops.model.comparison import factors_of, topics_of, with_reasons
+from fairops.model.comparison import factors_of, profiles, standings_of, topics_of, with_reasons
 from fairops.model.points_table import points_table
-from fairops.model.reasons import explain, profiles
+from fairops.model.reasons import explain
 from fairops.model.rules import Inputs, Lottery, Rule, Threshold
 from fairops.model.scorers import Network
+from fairops.model.typical import BEST, LOWER_TIER
 from tests.deploy.making import linear, models
 from tests.model.cards import TOWN, WORDINGS, applicants, card, unrounded
 from tests.support import loans
@@ -28,8 +30,9 @@ def explained(model, frame=ROWS):
     return explain(model, frame, model.inputs(frame))
 
 
-def measured(model, frame=None, people=None):
-    return with_reasons(model, model.inputs(loans() if frame is None else frame), people)
+def measured(model, frame=None, people=None, **wordings):
+    wordings = {code: ReasonWording(**words) for code, words in wordings.items()}
+    return with_reasons(model, model.inputs(loans() if frame is None else frame), people, wordings)
 
 
 def by_hand(**per_deviation):
@@ -62,9 +65,8 @@ def test_giving_a_person_the_comparison_s_values_moves_the_margin_by_the_weight(
         person = frame.iloc[[row]]
         inputs = model.inputs(person)
         [before] = model.rule.margin(inputs)
-        profile = profiles(model)[
-            model.card.stratum(inputs)[0] if model.card else 0, int(before >= 0)
-        ]
+        standing = standings_of(model, before)
+        profile = profiles(model)[model.card.stratum(inputs)[0] if model.card else 0, standing]
         assert reasons and [r.weight for r in reasons] == sorted(
             (r.weight for r in reasons), reverse=True
         )
@@ -72,18 +74,20 @@ def test_giving_a_person_the_comparison_s_values_moves_the_margin_by_the_weight(
             own = [factors[n] for n in topic_of[reason.column]]
             if own[0].form not in ("number", "category"):
                 continue  # no one date has a given month, weekday and distance from another
+            is_blank = reason.value is None
+            own = [each for each in own if person[each.column].isna().item() == is_blank]
             changed = person.assign(**{each.column: each.decode(profile) for each in own})
             [after] = model.rule.margin(model.inputs(changed))
-            moved = scale * (before - after if before >= 0 else after - before)
+            moved = scale * (before - after if standing == BEST else after - before)
             assert moved > 0 and moved == pytest.approx(reason.weight)
 
 
-def test_a_refusal_is_measured_against_people_who_were_just_approved():
+def test_a_refusal_is_measured_against_the_nearer_half_of_the_approved():
     model = measured(replace(linear(), rule=Threshold(by_hand(income=2), 2.0)))
     approved = loans()["income"][model.decisions(loans()).score >= 0.5]
     [[reason]] = explained(model, ROWS[:1].assign(income=45_000))
     usual = profiles(model)[0, 0, 0]
-    assert usual == pytest.approx(approved.nsmallest(150).median(), abs=600)
+    assert usual == pytest.approx(approved.quantile(0.25), abs=600)
     assert reason[:4] == (
         "income",
         f"income is 45,000, which is lower than the {usual:,.0f} of a typical person who "
@@ -140,17 +144,85 @@ def test_a_card_s_reasons_are_the_points_lost_in_its_table():
 def test_the_pipeline_s_codes_and_words_are_used_and_months_of_one_field_are_one_reason():
     frame = applicants(600, seed=2)
     model = card(worded=True)
-    pairs = list(zip(model.decisions(frame).decision, explained(model, frame), strict=True))
-    said = {(r.code, r.column, r.text) for label, own in pairs for r in own if label == "bad"}
-    assert {each for each in said if each[0] in WORDINGS} == {
-        ("R'1", "income", "Earns"),
-        ("R'1", "debts", "Owes"),
-        ("R2", TOWN, "Address"),
-        *(each for each in said if each[2].startswith("debts is missing, which scores lower")),
-    }
-    assert all("falls short" in r.text for label, own in pairs for r in own if label == "good")
+    pairs = list(zip(model.decisions(frame).tier, explained(model, frame), strict=True))
+    for tier in (None, 3, 2):
+        said = {(r.code, r.column, r.text) for at, own in pairs for r in own if at == tier}
+        assert {each for each in said if each[0] in WORDINGS} == {
+            ("R'1", "income", "Earns"),
+            ("R'1", "debts", "Owes"),
+            ("R2", TOWN, "Address"),
+        }
+    assert all(own for tier, own in pairs if tier != 1)
+    favourable = [r for tier, own in pairs for r in own if tier == 1]
+    assert favourable and all(
+        r.code not in WORDINGS and "falls short" in r.text for r in favourable
+    )
+    said = {(r.code, r.column, r.text) for _, own in pairs for r in own}
     assert max(sum(r.code.startswith("late_") for r in own) for _, own in pairs) == 1
     assert any(text.startswith("months clean is code -8, which scores lower") for *_, text in said)
+
+
+class Sum(Rule):
+    """Income in tens of thousands, plus functions of debts and of hours."""
+
+    def __init__(self, debts, hours=np.zeros_like):
+        self.debts, self.hours = debts, hours
+
+    def margin(self, inputs):
+        income, debts, hours = inputs.matrix[:, :3].T
+        return (income - 35_000) / 10_000 + self.debts(debts) + self.hours(hours)
+
+
+@pytest.mark.parametrize("share", [0.15, 0.9])
+def test_a_blank_that_costs_points_is_a_reason_of_its_own_however_common(share):
+    frame = loans()
+    frame["debts"] = frame["debts"].mask(np.random.default_rng(1).random(len(frame)) < share)
+    model = replace(linear(), rule=Sum(lambda debts: np.where(np.isnan(debts), -1, -debts / 50)))
+    owes = {"columns": ["debts", "hours"], "text": "Owes too much"}
+    thin = ROWS[:1].assign(income=30_000, debts=np.nan)
+    [found] = explained(measured(model, frame, R1=owes), thin)
+    assert {reason.code for reason in found} == {"income", "debts missing"}
+    assert any(reason.text.startswith("debts is missing, which scores lower") for reason in found)
+    worded = measured(model, frame, R1=owes, R2={"columns": ["debts"], "missing": "No file"})
+    assert ("R2", "No file", "debts", None) in [r[:4] for r in explained(worded, thin)[0]]
+
+
+def test_a_blank_and_an_amount_under_one_code_are_two_reasons():
+    rule = Sum(lambda debts: np.where(np.isnan(debts), -1, 0), lambda hours: (40 - hours) / 20)
+    model = measured(replace(linear(), rule=rule), R1={"columns": ["debts", "hours"], "text": "X"})
+    [found] = explained(model, ROWS[:1].assign(income=50_000, debts=np.nan, hours=80))
+    assert [(r.code, r.column) for r in found] == [("R1", "hours"), ("debts missing", "debts")]
+    assert found[1].weight == pytest.approx(1)
+
+
+def test_a_blank_that_most_have_and_that_helps_makes_any_amount_a_reason():
+    frame = loans()
+    frame["debts"] = frame["debts"].mask(np.random.default_rng(1).random(len(frame)) < 0.8)
+    model = replace(linear(), rule=Sum(lambda debts: np.where(np.isnan(debts), 0, -1 - debts / 50)))
+    model = measured(model, frame, R1={"columns": ["debts"], "high": "Owes"})
+    assert [r.code for r in explained(model, ROWS[:1].assign(income=44_000))[0]] == ["R1"]
+
+
+@pytest.mark.parametrize("key", ["text", "high"])
+def test_words_for_too_much_never_go_to_someone_with_too_little(key):
+    rule = Sum(lambda debts: np.where(debts < 0.01, -3, -np.nan_to_num(debts) / 5))
+    model = measured(replace(linear(), rule=rule), R1={"columns": ["debts"], key: "Owes"})
+    [none], [much] = explained(model, ROWS[:2].assign(income=60_000, debts=[0, 30]))
+    assert (much.code, much.text) == ("R1", "Owes")
+    assert none.code == "debts" and none.text.startswith("debts is 0, which is lower")
+
+
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_a_lower_tier_is_compared_with_the_best_also_in_a_model_that_stored_no_such(is_stored):
+    model = measured(replace(linear(), rule=Sum(np.zeros_like), tiers=(2.0, 1.0)))
+    if not is_stored:
+        older = replace(model.comparison, profiles=model.comparison.profiles[:, :LOWER_TIER])
+        model = replace(model, comparison=older)
+    found = explained(model, ROWS[:3].assign(income=[36_000, 54_000, 56_000]))
+    [third], [second], [first] = found
+    assert third.weight == pytest.approx(second.weight + 1.8)
+    assert "54,000, which is lower" in second.text and second.text.endswith("in the best tier.")
+    assert first.text.endswith("falls short.")
 
 
 def test_numbered_columns_that_do_not_move_together_stay_apart():

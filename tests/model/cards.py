@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 
+from fairops.config.settings import ReasonWording
 from fairops.learners.base import Task
 from fairops.learners.features import Features
 from fairops.learners.merging import in_points
@@ -34,8 +34,8 @@ COLUMNS = (
 )
 DIRECTIONS = {"income": 1, "debts": -1, "months clean": 1}
 WORDINGS = {
-    "R'1": SimpleNamespace(columns=["Income", "debts"], text=None, high="Owes", low="Earns"),
-    "R2": SimpleNamespace(columns=[TOWN, "unread"], text="Address", high=None, low=None),
+    "R'1": ReasonWording(columns=["Income", "debts"], high="Owes", low="Earns"),
+    "R2": ReasonWording(columns=[TOWN, "unread"], text="Address"),
 }
 
 

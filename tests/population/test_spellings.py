@@ -168,3 +168,11 @@ def test_a_stored_model_still_tells_apart_the_spellings_that_it_stored(name):
     model = file.loads(content.getvalue())
     for opened in (model, file.loads(file.dumps(model))):
         assert opened.predict(rows)[1] == pytest.approx(expected, abs=1e-8)
+
+
+def test_a_category_is_shown_as_ten_people_or_more_wrote_it():
+    firms = ["Straße AG"] * 150 + ["STRASSE  ag"] * 50 + ["Lone Ltd"] * 9 + ["lone LTD"] * 9
+    dataset = prepared(loans(400).assign(firm=firms + ["care"] * 182))
+    [column] = (column for column in dataset.schema.features if column.name == "firm")
+    assert column.spellings == ("Straße AG",)
+    assert [column.as_written(key) for key in ("strasse ag", "care")] == ["Straße AG", "care"]

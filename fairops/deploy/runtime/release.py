@@ -224,5 +224,8 @@ def _categories(model: Model) -> dict[str, list[str]]:
             own = listed if attribute.bands else (member[place] for member in grouping.members)
             known.setdefault(attribute.column, set()).update(own)
     features = (each for each in model.encoder.features if each.form not in ("code", "digits"))
-    known |= {feature.column: set(feature.categories) for feature in features}
-    return {column: sorted(filter(None, values)) for column, values in known.items()}
+    columns = {column.name: column for column in model.schema.features}
+    for feature in features:
+        keys = filter(None, feature.categories)
+        known[feature.column] = set(map(columns[feature.column].as_written, keys))
+    return {name: sorted(filter(None, values), key=str.casefold) for name, values in known.items()}

@@ -1,0 +1,28 @@
+"""How the user wrote each category, which a model compares without case or spacing."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..fairness.rates import Ints
+from ..model import coerce
+from ..model.column import Column
+from ..model.summaries import MIN_PEOPLE
+from .grouping import count_people
+
+
+def with_spellings(column: Column, cells: pd.Series, rows: Ints, people: Ints | None) -> Column:
+    """The column, with the commonest spelling of each category that ten people share in `rows`."""
+    if column.kind != "category":
+        return column
+    codes, written = pd.factorize(cells.iloc[rows], use_na_sentinel=False)
+    holders = count_people(codes, None if people is None else people[rows])
+    commonest: dict[str | None, str] = {}
+    for at in np.argsort(-holders, kind="stable")[: np.sum(holders >= MIN_PEOPLE)]:
+        if isinstance(written[at], str):
+            commonest.setdefault(coerce.key(written[at]), " ".join(written[at].split()))
+    spellings = sorted(text for key, text in commonest.items() if key not in (None, text))
+    return replace(column, spellings=tuple(spellings))
