@@ -216,12 +216,17 @@ def test_the_page_names_a_stray_character_tries_the_example_and_shows_the_verdic
             ("wrong", "That is not the token."),
             (f"{TOKEN}\u200b", "character 13 (U+200B)"),
             (f"\u201c{TOKEN}\u201d", "character 1 (U+201C)"),
-            (f" {TOKEN} ", None),
         ):
             page.fill("#sign-in input", token)
             page.click("#sign-in button")
-            if message:
-                expect(page.locator("#sign-in output")).to_contain_text(message)
+            expect(page.locator("#sign-in output")).to_contain_text(message)
+        page.fill("#sign-in input", f" {TOKEN} ")
+        # Both clicks of a double click land before the first is answered.
+        page.eval_on_selector("#sign-in button", "button => { button.click(); button.click(); }")
+        expect(page.locator("#purpose")).to_contain_text("predicts repaid for each row")
+        expect(page.locator("#purpose")).to_contain_text("The favourable answer is good")
+        page.wait_for_timeout(500)  # for the second click's answers
+        expect(page.locator("#buttons button")).to_have_count(5)
         listed = ["care", "clerk", "sales", "trade", *map(str.lower, GROUPS)]
         expect(page.locator("#columns td code")).to_have_text(listed)
         expect(page.locator("#verdict strong")).to_have_text("Certified")
