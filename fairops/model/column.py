@@ -43,7 +43,8 @@ class Codes:
 
 
 @stored_as(
-    "column", "name kind decimal date_order unit ceiling fractions missing codes utc spellings"
+    "column",
+    "name kind decimal date_order unit ceiling fractions missing codes utc spellings dotted",
 )
 @dataclass(frozen=True)
 class Column:
@@ -63,6 +64,7 @@ class Column:
     codes: Codes | None = None  # `coerce` leaves them as numbers, and the encoder parts them
     utc: bool = False  # a time with a zone falls on its date in UTC; before format 3, as written
     spellings: tuple[str, ...] = ()  # of common categories, as the user wrote them; only for show
+    dotted: Order = "dmy"  # how 03.01.2024 is read, which only --date-order changes
 
     def coerce(self, values: Values) -> NDArray[Any]:
         """Keys (None if missing) for a category, else floats (NaN if missing)."""
@@ -164,7 +166,10 @@ class Column:
         text = coerce.key(value)
         if text in self._code_keys:
             return math.nan
-        found = dates.parse(text or "")
+        found = dates.parse(text or "", self.dotted)
+        contrary: Order = "mdy" if self.dotted == "dmy" else "dmy"
+        if not found and dates.parse(text or "", contrary):
+            raise ValueError(f"{quote(value)} is a date only with --date-order {contrary}")
         if not found:
             return coerce.day(value)
         if len(set(found.values())) == 1:
@@ -192,7 +197,7 @@ class Column:
     def _code_values(self) -> list[float]:
         """The codes as numbers or days, since 9999, 9999.0 and 9,999 are one code."""
         if self.kind == "date":
-            days = (dates.parse(code) for code in self.missing)
+            days = (dates.parse(code, self.dotted) for code in self.missing)
             chosen = (
                 found.get(self.date_order or "dmy") or min(found.values())
                 for found in days

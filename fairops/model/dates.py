@@ -43,8 +43,6 @@ _ONE_WAY = [
         rf"{_FULL_YEAR}[-/](?P<m>0[1-9]|1[0-2])",
         rf"{_FULL_YEAR}m(?P<m>\d\d?)",  # Stata and SAS
         rf"(?P<m>0?[1-9]|1[0-2])[-/]{_FULL_YEAR}",
-        r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",  # nobody puts the month first with dots
-        r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",
         rf"{_DAY}\.?[- /]?{_NAME},?[- /]?{_YEAR}",
         rf"{_NAME}[- /]{_DAY},?[- /]{_YEAR}",
         rf"{_NAME} {_DAY} \d\d:\d\d:\d\d( [a-z]+| [+-]\d{{4}})? {_FULL_YEAR}",  # Unix and Java
@@ -55,6 +53,7 @@ _ONE_WAY = [
         rf"(?P<m>q[1-4])[- /]?{_FULL_YEAR}",
     )
 ]
+_DOTTED = re.compile(r"(\d\d?)\. ?(\d\d?)\. ?(\d{4})|(\d\d)\.(\d\d)\.(\d\d)", re.ASCII)
 _TWO_WAYS = re.compile(rf"(\d\d?)[-/](\d\d?)[-/]{_YEAR}", re.ASCII)
 
 
@@ -77,8 +76,11 @@ def seconds_into_day(text: str) -> float:
     return 60 * (60 * hours + int(minute) - offset) + float(f"{second or 0}.{fraction}")
 
 
-def parse(text: str) -> dict[Order, date]:
-    """The date that a cell means under each order of day and month that can read it."""
+def parse(text: str, dotted: Order = "dmy") -> dict[Order, date]:
+    """The date that a cell means under each order of day and month that can read it.
+
+    A date such as 03.01.2024 is read in the `dotted` order alone: by custom, the day comes first.
+    """
     if len(text) > 100:
         return {}
     bare = _WEEKDAY.sub("", _TIME.sub("", " ".join(text.split())).lower())
@@ -86,6 +88,10 @@ def parse(text: str) -> dict[Order, date]:
     if match := _TWO_WAYS.fullmatch(bare):
         first, second, year = match.groups()
         found = {"dmy": _date(year, second, first), "mdy": _date(year, first, second)}
+    elif match := _DOTTED.fullmatch(bare):
+        first, second, year = filter(None, match.groups())
+        day = _date(year, second, first) if dotted == "dmy" else _date(year, first, second)
+        found = {"dmy": day, "mdy": day}
     elif match := next(filter(None, (pattern.fullmatch(bare) for pattern in _ONE_WAY)), None):
         day = _date(match["y"], match["m"], match.groupdict().get("d") or "1")
         found = {"dmy": day, "mdy": day}

@@ -110,7 +110,7 @@ class ColumnParser:
                         f": the model was tuned with {fitted!r}, and this file shows otherwise"
                     )
                 mark = given or fitted or self._mark(text, column.kind)
-                table[column.name] = text.read(_with_mark(column, mark))
+                table[column.name] = text.read(self._with_mark(column, mark))
         return table
 
     def moments(self, column: str) -> Floats:
@@ -130,7 +130,7 @@ class ColumnParser:
         column = Column(name, kind, missing=provenance(cells).missing.get(name, ()))
         cells = _unlabelled(cells, column)
         if text := self._texts.pop((name, kind), None) or _text(cells, kind):
-            column = _with_mark(column, self._mark(text, kind))
+            column = self._with_mark(column, self._mark(text, kind))
             column = replace(column, unit=text.unit()) if isinstance(text, Numerals) else column
             try:
                 cells = pd.Series(text.read(column), cells.index, name=name)
@@ -145,6 +145,11 @@ class ColumnParser:
 
     def _given(self, kind: Kind) -> Mark | Order | None:
         return self._decimal if kind == "number" else self._date_order
+
+    def _with_mark(self, column: Column, mark: Any) -> Column:
+        if column.kind != "date":
+            return replace(column, decimal=mark)
+        return replace(column, date_order=mark, dotted=self._date_order or column.dotted)
 
     def _mark(self, text: Numerals | Dates, kind: Kind) -> Any:
         """The column's decimal mark or date order; None if the table neither shows nor needs it."""
@@ -196,12 +201,6 @@ def _unlabelled(cells: pd.Series, column: Column) -> pd.Series:
 
 def _mark_of(column: Column) -> Mark | Order | None:
     return column.decimal or column.date_order
-
-
-def _with_mark(column: Column, mark: Any) -> Column:
-    return (
-        replace(column, date_order=mark) if column.kind == "date" else replace(column, decimal=mark)
-    )
 
 
 def _with_scale(column: Column, numbers: pd.Series) -> Column:
@@ -275,7 +274,7 @@ def _are_dates(counts: Counter[str], numbers: set[str]) -> bool:
     """Whether most rows are. 20241231 is a date only if no other number is beside it."""
     days, room = set(), counts.total() / 2
     for value, rows in counts.most_common():
-        if dates.parse(value):
+        if dates.parse(value) or dates.parse(value, dotted="mdy"):
             days.add(value)
         elif (room := room - rows) <= 0:
             return False

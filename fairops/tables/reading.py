@@ -11,7 +11,6 @@ import gzip
 import io
 import lzma
 import zlib
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from os import PathLike
 from pathlib import Path
@@ -90,6 +89,7 @@ def as_table(
         frame = typed_files.from_arrow(pa.table(frame))
     capacity.require_shape(*frame.shape)
     names = _names([str(name) for name in frame.columns], expected)
+    _require_equal_namesakes(frame, names)
     columns = {}
     for name, (_, cells) in zip(names, frame.items(), strict=True):
         try:
@@ -126,11 +126,20 @@ def _numbered(rows: int) -> pd.Index:
 def _names(written: list[str], expected: Collection[str]) -> list[str]:
     names = [" ".join(name.split()) or f"{UNNAMED}{at}" for at, name in enumerate(written)]
     spelling = {fold(name): name for name in expected if name not in names}
-    names = [name if name in expected else spelling.get(fold(name), name) for name in names]
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"The header names {count} columns {name!r}. Rename all but one.")
-    return names
+    return [name if name in expected else spelling.get(fold(name), name) for name in names]
+
+
+def _require_equal_namesakes(frame: pd.DataFrame, names: list[str]) -> None:
+    """A join often repeats a column, which is then read once. Other cells under its name clash."""
+    first_at: dict[str, int] = {}
+    clashes: dict[str, None] = {}
+    for at, name in enumerate(names):
+        first = first_at.setdefault(name, at)
+        if first != at and not frame.iloc[:, first].equals(frame.iloc[:, at]):
+            clashes[name] = None
+    if clashes:
+        found = ", ".join(f"{names.count(name)} columns {name!r}" for name in clashes)
+        raise InputError(f"The header names {found}, whose cells differ. Rename all but one.")
 
 
 def _plain(cells: pd.Series, verbatim: bool) -> Any:

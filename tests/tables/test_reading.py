@@ -85,6 +85,7 @@ def test_utf8_stays_utf8_however_odd_its_text(read):
         ("a,b\n1,2,3\n", "t.csv", "Line 2 has 3 cells"),
         ('a,b\n1,"x\n2,y\n3,"z"\n', "t.csv", "Line 2 opens a quote"),
         ("a,b,a\n1,2,3\n", "t.csv", "2 columns 'a'"),
+        ("a,b,c,a,b,c\n1,2,3,4,2,6\n", "t.csv", "2 columns 'a', 2 columns 'c', whose"),
         ("", "t.csv", "empty"),
         ("\n \n", "t.csv", "empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "t.csv", "not (a )?text"),
@@ -208,6 +209,23 @@ def test_dates_as_people_write_them(day):
     assert dates.parse(day.strftime("%m/%d/%y 3:04 PM"))["mdy"] == day
     for form in ("%b-%y", "%b%y", "%B %Y", "%m-%Y", "%Ym%m", "%Y-%b"):
         assert set(dates.parse(day.strftime(form)).values()) == {day.replace(day=1)}
+
+
+def test_a_date_with_dots_has_its_day_first_unless_the_user_says_otherwise():
+    table = pd.DataFrame({"at": ["03.01.2024", "03.25.2024", "04.30.2024"]})
+    parser = ColumnParser(table, date_order="mdy")
+    assert parser.kind("at") == "date"
+    assert parser.plain("at", "date").tolist() == ["2024-03-01", "2024-03-25", "2024-04-30"]
+    column = parser.column("at", "date")
+    assert column.coerce(["03.01.2024"]) == column.coerce(["2024-03-01"])
+    assert ColumnParser(table[:1]).plain("at", "date").tolist() == ["2024-01-03"]
+    with pytest.raises(InputError, match="only with --date-order mdy"):
+        ColumnParser(table).plain("at", "date")
+
+
+def test_a_column_that_a_join_repeated_is_read_once(read):
+    table = read("a,b,a,c,b\n1,,1,x,\n2,y,2,z,y\n")
+    pd.testing.assert_frame_equal(table, read("a,b,c\n1,,x\n2,y,z\n"))
 
 
 def test_times_are_ordered_across_zones_and_halves_of_the_day():
