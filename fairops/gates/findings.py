@@ -71,7 +71,7 @@ _WORDS = {
     ),
     "label_auc": ("alone predicts the label with an AUC of {:.3f}", "{leak}"),
     "leak_auc": ("alone predicts the label with an AUC of {:.3f}", "{leak}"),
-    "label_pinned_share": ("alone pins down {:.0%} of the rarer label's rows", "{leak}"),
+    "label_pinned_share": ("alone pins down {:.0%} of one label's rows", "{leak}"),
     "group_auc": (
         "alone predicts the group with an AUC of {:.3f}",
         "A model can infer the group from it. The limit is tested either way; to keep it out, "

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from ..fairness.rates import Bools, Floats, Ints, divide
+from ..fairness.rates import Bools, Floats, Ints
 from ..model.encoder import Encoder
 from ..population.dataset import Dataset
 from ..population.split import one_row_each
@@ -18,6 +18,8 @@ _MODEL_ROWS, _MODEL_FEATURES = 4_000, 50
 _RIDGE = 0.01  # weak, since a small difference of large amounts takes large weights
 _TOGETHER = 3  # a model that needs more features to be so good is just a good one
 _ADDED_AUC = 0.05  # with less from the others, it is the best of them that gives the label away
+_BEYOND_CHANCE = 15  # where so many rows are expected, chance leaves none once in three million
+_TRACE = 0.01  # of the rows expected; a leak is still one with a few slips in the data
 
 
 def feature_signals(dataset: Dataset) -> pd.DataFrame:
@@ -146,16 +148,17 @@ def _auc(bins: Ints, classes: Ints, folds: Ints, weights: Floats) -> float:
 
 
 def _pinned_share(bins: Ints, labels: Ints) -> float:
-    """The share of the rarer label's rows in bins that hold almost no other.
+    """The larger share of either label's rows that lie in bins with almost none of the other.
 
-    A flag that is only ever set after a default has a low AUC, and a high share here.
+    A flag that is only ever set after the outcome has a low AUC, and a high share here.
     """
-    if not len(labels):
-        return np.nan
-    is_rare = labels == (labels.mean() < 0.5)
-    hits, sizes = np.bincount(bins, is_rare), np.bincount(bins)
-    is_pure = (sizes >= MEASURABLE_ROWS) & (hits >= 0.995 * sizes)
-    return float(divide(hits[is_pure].sum(), hits.sum()))
+    sizes, shares = np.bincount(bins), []
+    for label in np.unique(labels):
+        hits = np.bincount(bins, labels == label)
+        expected_others = sizes * np.mean(labels != label)
+        is_pure = (expected_others >= _BEYOND_CHANCE) & (sizes - hits <= _TRACE * expected_others)
+        shares.append(hits[is_pure].sum() / hits.sum())
+    return float(max(shares, default=np.nan))
 
 
 def _gap(flags: np.ndarray, codes: Ints, weights: Floats) -> float:

@@ -207,6 +207,18 @@ def test_each_warning_alone(gate):
     assert not report.stops
 
 
+def test_a_later_outcome_that_settles_the_commoner_label_is_a_partial_leak():
+    is_good = chance(0.7, seed=5)
+    frame = bland().assign(repaid=np.where(is_good, "good", "bad"), closed=is_good & chance(0.4))
+    assert "'closed' alone pins down" in flagged(checked(frame), "warning")["partial_leak"]
+
+
+def test_a_value_that_lacks_a_rare_label_by_chance_is_no_leak():
+    is_bad = chance(0.015, seed=5)
+    frame = bland().assign(repaid=np.where(is_bad, "bad", "good"), owner=~is_bad & chance(0.25))
+    assert "partial_leak" not in flagged(checked(frame), "warning")
+
+
 def test_the_auc_agrees_with_scikit_learn_and_is_not_fooled_by_many_categories():
     frame = loans(20_000).assign(noise=np.random.default_rng(7).integers(800, size=20_000))
     dataset = prepared(frame, categorical="noise")
