@@ -14,7 +14,7 @@ from ..config.settings import Settings
 from ..errors import InputError, did_you_mean
 from ..fairness.rates import NO_OUTCOME, Bools, Ints
 from ..model import coerce
-from ..model.groups import Attribute, spelling
+from ..model.groups import BLANK, Attribute, spelling
 from ..model.schema import Label, Schema
 from ..tables.cells import by_value, converted, located, place
 from ..tables.parsing import ColumnParser
@@ -39,28 +39,15 @@ class Labels:
         return np.where(self.is_known, self.is_favourable, NO_OUTCOME).astype(np.int8)
 
 
-class LabelError(InputError):
-    """A column is not yes-or-no. `recipe`, if any, is the lines of a pipeline file that mend it."""
-
-    def __init__(self, problem: str, recipe: str = "") -> None:
-        super().__init__(problem, recipe)
-        self.problem, self.recipe = problem, recipe
-
-    def __str__(self) -> str:
-        if not self.recipe:
-            return self.problem
-        return f"{self.problem} Or derive a yes-or-no label in a pipeline file:\n\n{self.recipe}"
-
-
 def read_labels(
     table: pd.DataFrame,
     target: Attribute | str,
     favourable: str,
     *,
     need_both: bool = True,
-    key: str = "target",
+    key: str = "",
 ) -> Labels:
-    """Read a yes-or-no column. `key` is the column's key in the pipeline that an error suggests.
+    """Read a yes-or-no column.
 
     Without `need_both` it may hold one value only, as the decisions do when nobody was selected.
     """
@@ -77,31 +64,31 @@ def read_labels(
     if len(rows) > 2:
         rarest = place(table, int(np.argmax((keys == rows.index[-1])[codes]))).lower()
         twins = likely_twins({names[k]: int(n) for k, n in rows.items()})
-        mend = merge_advice(rule.column, twins) or "Mend any that are mistakes."
-        raise LabelError(
+        mend = merge_advice(rule.column, twins) or _joining_advice(rule.column, favourable)
+        more = " and more" if len(rows) > _SHOWN else ""
+        raise InputError(
             f"{rule.name!r} must have two values, and has {len(rows):,}: {found}"
-            f"{' and more' * (len(rows) > _SHOWN)}. The rarest is first on {rarest}. {mend}",
-            _recipe(key, rule.column, favourable, list(rows.index), twins),
+            f"{more}. The rarest is first on {rarest}. {mend}"
         )
     if rows.empty:
-        raise LabelError(f"{rule.name!r} has no value in any row.")
+        raise InputError(f"{rule.name!r} has no value in any row.")
     is_known = pd.Index(keys, object).isin(rows.index)
     if len(rows) == 1 and not rule.bands and not is_known.all():
         blank = cells.iloc[int(np.argmin(is_known[codes]))]
         meaning, other = ("no", "no") if wanted in rows else (repr(favourable), favourable)
         other = "unfavourable" if wanted == "no" and wanted in rows else other
-        raise LabelError(
+        raise InputError(
             f"{rule.name!r} has the one value {found}, and {(~is_known[codes]).sum():,} rows have "
             f"none. If those mean {meaning}, add {merge_flag(rule.column, spelling(blank), other)}."
         )
     if wanted not in rows and (need_both or len(rows) == 2):
         hint = did_you_mean(favourable, (names[each] for each in rows.index))
-        raise LabelError(
+        raise InputError(
             f"No row has the favourable value {favourable!r} in {rule.name!r}.{hint} "
             f"Its values, with their rows, are: {found}."
         )
     if need_both and len(rows) < 2:
-        raise LabelError(f"{rule.name!r} has the one value {found}. A model needs rows of both.")
+        raise InputError(f"{rule.name!r} has the one value {found}. A model needs rows of both.")
     spelt = [names.get(wanted or "", favourable), *(names[k] for k in rows.index if k != wanted)]
     may_be_numbers = bool(rule.bands) or cells.dtype != "str" or "separator" in table.attrs
     typed = _typed(spelt, may_be_numbers)
@@ -142,24 +129,13 @@ def _typed(spelt: list[str], may_be_numbers: bool) -> list[Label]:
     return list(spelt)
 
 
-def _recipe(
-    key: str, column: str, favourable: str, keys: list[str], twins: list[tuple[str, str]]
-) -> str:
-    number = r"-?\d+(\.\d+)?"
-    is_scale = all(re.fullmatch(number, text) for text in (favourable, *keys))
-    listed = {coerce.key(favourable): favourable}
-    for pair in twins:
-        if listed.keys() & set(map(coerce.key, pair)):
-            listed = {coerce.key(text): text for text in pair} | listed
-    spellings = json.dumps(sorted(listed.values()), ensure_ascii=False)
+def _joining_advice(column: str, favourable: str) -> str:
+    """Only the user knows which values are favourable, so the options name none of the others."""
     return (
-        f"  {key}: outcome\n"
-        "  favourable: good\n"
-        "  derive:\n"
-        "    outcome:\n"
-        f"      column: {json.dumps(column, ensure_ascii=False)}\n"
-        f"      cases: {{good: {f'{{min: {favourable}}}' if is_scale else spellings}}}\n"
-        "      otherwise: bad"
+        f"Add {merge_flag(column, 'VALUE', favourable)} for each other favourable value, "
+        f"{merge_flag(column, 'VALUE', BLANK)} for one that means not known, and "
+        f"{merge_flag(column, 'VALUE', 'OTHER_VALUE')} to join the unfavourable ones. For ranges "
+        "of a number, use `derive` in a pipeline file."
     )
 
 
@@ -209,15 +185,15 @@ def _from_decisions(parser: ColumnParser, column: str, settings: Settings, label
     with located(parser.table):
         codes, keys = by_value(parser.table[column], ValueRules.of(settings).label(column).keys)
     found = sorted(set(keys.tolist()) - {None})
-    own = {coerce.key(labels.favourable): 1, coerce.key(labels.unfavourable): 0} | _OUTRIGHT
+    as_labels = {coerce.key(labels.favourable): 1, coerce.key(labels.unfavourable): 0}
     plain = {key: int(value) for key, value in coerce.BOOLEANS.items()} | _OUTRIGHT
     readings = [
         np.array([meaning.get(key, NO_DECISION) for key in keys], np.int8)[codes]
-        for meaning in (own, plain)
+        for meaning in (as_labels | _OUTRIGHT, plain)
         if all(key in meaning for key in found)
     ]
     if not readings:
-        shown = ", ".join(map(coerce.quote, found[:5])) + " and more" * (len(found) > 5)
+        shown = ", ".join(map(coerce.quote, found[:5])) + (" and more" if found[5:] else "")
         raise InputError(
             f"The incumbent {column!r} holds {shown}. If these are scores, add --cutoff. Decisions "
             f"must be {labels.favourable!r} and {labels.unfavourable!r}, or yes and no: say what "

@@ -2,11 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairops.config.pipeline import load_settings
 from fairops.errors import CellError, InputError
 from fairops.population.grouping import POOL
 from fairops.population.labels import read_labels
-from fairops.population.prepare import prepare
 from tests.population.helpers import group_sizes, kinds, prepared
 from tests.support import loans
 
@@ -132,21 +130,16 @@ def test_rows_with_no_label_stay_in_the_table():
     assert (dataset.unlabelled_rows, len(dataset.development.labelled)) == (4, 196)
 
 
-@pytest.mark.parametrize(
-    ("values", "favourable", "share"), [("abcd", "b", 0.25), ("1234", "3", 0.5)]
-)
-def test_four_classes_get_a_recipe_that_works(values, favourable, share, tmp_path):
-    frame = loans(400).assign(repaid=list(values) * 100)
+@pytest.mark.parametrize("values", ["abcd", "1234"])
+def test_four_classes_are_listed_and_the_user_says_which_are_favourable(values):
+    frame, (a, b, c, d) = loans(400).assign(repaid=list(values) * 100), values
     with pytest.raises(InputError, match="must have two values, and has 4") as caught:
-        prepared(frame, favourable=favourable)
-    cause, recipe = str(caught.value).split("\n\n")
-    assert all(f"'{value}' (100)" in cause for value in values)
-    (tmp_path / "p.yaml").write_text(recipe)
-    dataset = prepare(
-        load_settings(tmp_path / "p.yaml", {"sensitive": "sex"}, has_table=True), frame
-    )
-    assert dataset.development.labels.mean() == pytest.approx(share, abs=0.01)
-    assert "repaid" not in kinds(dataset)
+        prepared(frame, favourable=b)
+    assert all(f"'{value}' (100)" in str(caught.value) for value in values)
+    assert f"--merge 'repaid=VALUE=>{b}'" in str(caught.value)
+    dataset = prepared(frame, favourable=b, merge=[f"repaid={a}=>{b}", f"repaid={c}=>(blank)"])
+    assert (dataset.development.labels.sum(), dataset.unlabelled_rows) == (200, 100)
+    assert str(dataset.schema.unfavourable) == d
 
 
 @pytest.mark.parametrize(

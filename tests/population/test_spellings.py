@@ -1,7 +1,6 @@
 import json
 import re
 import shlex
-import textwrap
 from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile
@@ -9,13 +8,12 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 
 from fairops.errors import InputError
 from fairops.model import file
 from fairops.model.groups import Attribute
 from fairops.population.grouping import assign_groups
-from fairops.population.labels import LabelError, read_labels
+from fairops.population.labels import read_labels
 from fairops.population.twins import likely_twins
 from fairops.tables.parsing import ColumnParser
 from fairops.tables.reading import as_table
@@ -111,9 +109,9 @@ def test_the_pool_is_not_mistaken_for_a_group_called_other():
 @pytest.mark.parametrize(("given", "favourable"), [("good", "good"), ("bad", "good"), ("no", "no")])
 def test_one_value_beside_blanks_is_refused_with_a_mend_that_works(given, favourable):
     frame = loans(300).assign(repaid=[given] * 100 + [""] * 200)
-    with pytest.raises(LabelError) as refusal:
+    with pytest.raises(InputError) as refusal:
         read_labels(frame, "repaid", favourable, need_both=False)
-    dataset = prepared(frame, favourable=favourable, merge=merges_in(refusal.value.problem))
+    dataset = prepared(frame, favourable=favourable, merge=merges_in(str(refusal.value)))
     assert dataset.held_out.labels.sum() == (100 if given == favourable else 200)
 
 
@@ -121,10 +119,11 @@ def test_both_mends_for_a_label_s_twins_keep_every_favourable_row():
     frame = loans(400).assign(
         repaid=np.repeat([">50K", "<=50K", ">50K.", "<=50K."], [90, 200, 40, 70])
     )
-    with pytest.raises(LabelError) as refusal:
+    with pytest.raises(InputError) as refusal:
         prepared(frame, favourable=">50K")
-    merged = prepared(frame, favourable=">50K", merge=merges_in(refusal.value.problem))
-    recipe = yaml.safe_load(textwrap.dedent(refusal.value.recipe))
+    merged = prepared(frame, favourable=">50K", merge=merges_in(str(refusal.value)))
+    outcome = {"column": "repaid", "cases": {"good": [">50K", ">50K."]}, "otherwise": "bad"}
+    recipe = {"target": "outcome", "derive": {"outcome": outcome}}
     derived = prepared(frame, **recipe)
     assert merged.held_out.labels.sum() == derived.held_out.labels.sum() == 130
     assert derived.notes[0] == "In outcome, `otherwise` gives 'bad' to: '<=50K', '<=50K.'."
