@@ -24,6 +24,8 @@ File = str | os.PathLike[str]
 Data = ArrowTable | File
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_NAMING_MODELS = {"against", "renew"}
+
 
 def takes(*records: type[Record]) -> Callable[[Function], Function]:
     """Put the records' options in place of a function's `**options`, and in its docstring.
@@ -34,20 +36,23 @@ def takes(*records: type[Record]) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
-        *own, rest = signature.parameters.values()
+        *declared, rest = signature.parameters.values()
         options = {o.name: o for o in options_of(*records) if o.name not in signature.parameters}
         added = [
             inspect.Parameter(name, rest.KEYWORD_ONLY, default=None, annotation=_annotation(option))
             for name, option in options.items()
         ]
-        signature = signature.replace(parameters=[*own, *added])
+        signature = signature.replace(parameters=[*declared, *added])
 
         @wraps(function)
         def call(*args: Any, **given: Any) -> Any:
             for name in given.keys() - signature.parameters.keys():
                 hint = did_you_mean(name, signature.parameters)
                 raise TypeError(f"{function.__name__}() has no argument {name!r}.{hint}")
-            return function(*args, **{k: v for k, v in given.items() if v is not None})
+            given = {name: value for name, value in given.items() if value is not None}
+            for name in given.keys() & _NAMING_MODELS:
+                require_model_name(given[name], name)
+            return function(*args, **given)
 
         call.__signature__ = signature  # type: ignore[attr-defined]
         lines = "\n".join(option.in_docstring() for option in options.values())
@@ -68,13 +73,33 @@ def _annotation(option: Option) -> Any:
     return kind | Iterable[kind] | None if option.repeats else kind | None
 
 
+def require_model_name(value: object, argument: str) -> None:
+    """Refuse an estimator, a model or a result in place of a registered model's name."""
+    if not isinstance(value, str):
+        raise InputError(
+            f'`{argument}` takes a registered model\'s name, such as "loans" or "loans/1", not a '
+            f"value of type {type(value).__name__}. To test a model that is not registered, put "
+            "its decisions in a column and call fairops.audit."
+        )
+
+
+def pipeline_path(pipeline: File | None) -> str:
+    """The pipeline's file or bundled name, or "" for none."""
+    if not isinstance(pipeline, str | os.PathLike | None):
+        raise InputError(
+            "`pipeline` takes a YAML file of fairops' arguments, not a value of type "
+            f"{type(pipeline).__name__}."
+        )
+    return os.fspath(pipeline or "")
+
+
 def frame_or_path(data: Data | None) -> tuple[Any, str | None]:
     """Whichever of the two `data` is, and None for the other."""
     if isinstance(data, str | os.PathLike):
         return None, os.fspath(data)
     if data is None or (hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")):
         return data, None
-    lazy = " Call .collect() on it first." * hasattr(data, "collect")
+    lazy = " Call .collect() on it first." if hasattr(data, "collect") else ""
     raise InputError(
         f"Expected a pandas or polars DataFrame, or a file's path, got {type(data).__name__}.{lazy}"
     )
@@ -85,7 +110,7 @@ def settings_and_table(
 ) -> tuple[Settings, Any]:
     """The settings of `tune` or `validate`, and the DataFrame if one was given."""
     table, path = frame_or_path(data)
-    file, given = os.fspath(pipeline or ""), {**options, "data": path}
+    file, given = pipeline_path(pipeline), {**options, "data": path}
     return load_settings(file, given, has_table=table is not None, inherit=_inherited), table
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,15 @@ from typing import TYPE_CHECKING, Any
 from ..config.auditing import AuditOptions, AuditPages, CheckOptions
 from ..config.pipeline import checked
 from ..config.settings import Settings
-from .arguments import Data, File, frame_or_path, settings_and_table, takes
+from .arguments import (
+    Data,
+    File,
+    frame_or_path,
+    pipeline_path,
+    require_model_name,
+    settings_and_table,
+    takes,
+)
 
 if TYPE_CHECKING:
     from ..jobs.auditing import Audited
@@ -139,7 +146,7 @@ def audit(data: Data | None = None, *, pipeline: File | None = None, **options: 
 
     frame, path = frame_or_path(data)
     pages = checked(AuditPages, {k: v for k, v in options.items() if k in AuditPages.model_fields})
-    request = load_request(os.fspath(pipeline or ""), options | {"data": path})
+    request = load_request(pipeline_path(pipeline), options | {"data": path})
     if frame is not None:
         request = request.model_copy(update={"data": None})  # the page must not name that file
     from ..jobs.auditing import run_audit
@@ -169,6 +176,7 @@ def check(model: str, data: Data, **options: Any) -> Check:
         >>> result.verdict, [drift.column for drift in result.drift]
         ('certified', [])
     """
+    require_model_name(model, "model")
     frame, path = frame_or_path(data)
     given = checked(CheckOptions, options)
     from ..jobs.checking import run_check
@@ -197,6 +205,7 @@ def load(model: str, *, allow_uncertified: bool = False) -> Model:
         >>> model = fairops.load("loans@champion")
         >>> decisions, scores = model.predict(applicants)
     """
+    require_model_name(model, "model")
     from ..tracking.registry import resolve
 
     return resolve(model, allow_uncertified=allow_uncertified).load()

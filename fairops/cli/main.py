@@ -7,15 +7,37 @@ import gc
 import io
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup, TyperOption
 
 from .. import __version__
 from . import audit, check, deploy, export, predict, registry, reproduce, tune, ui, validate
 from .failures import explained
 
+
+class _Commands(TyperGroup):
+    """The commands, with help that shows a switch bare. Typer would put `<bool>` after it."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_switches(super().get_params(ctx))
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if command := super().get_command(ctx, cmd_name):
+            _with_bare_switches(command.get_params(ctx))
+        return command
+
+
+def _with_bare_switches(parameters: list[Any]) -> list[Any]:
+    for parameter in parameters:
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
+    return parameters
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Tune a classifier under a fairness limit, certify it on held-out rows, and serve it.",
     add_completion=False,
     no_args_is_help=True,

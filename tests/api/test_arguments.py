@@ -17,6 +17,7 @@ from fairops.cli.project import arguments
 from fairops.config.auditing import AuditOptions, AuditPages, CheckOptions
 from fairops.config.options import options_of
 from fairops.config.settings import Settings
+from fairops.errors import InputError
 from fairops.fairness.limits import DEFAULT_LIMIT
 from fairops.methods.goal import Goal
 from fairops.methods.table import METHODS
@@ -112,6 +113,30 @@ def test_a_misspelt_argument_is_refused(function):
 def test_a_check_s_options_are_checked_before_any_store_is_opened():
     ran = run("check", "loans", "new.csv", "--unlabelled", "drop")
     assert ran.status == 2 and "--unlabelled must be 'worst-case' or 'ignore'" in ran.stderr
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda thing: fairops.check(thing, "new.csv"),
+        lambda thing: fairops.check("loans", "new.csv", against=thing),
+        lambda thing: fairops.load(thing),
+        lambda thing: fairops.tune("new.csv", renew=thing),
+        lambda thing: fairops.tune("new.csv", pipeline=thing),
+        lambda thing: fairops.audit("new.csv", pipeline=thing),
+    ],
+)
+def test_an_estimator_in_place_of_a_name_is_refused(call):
+    class Estimator: ...
+
+    with pytest.raises(InputError, match=r"takes a .*, not a value of type Estimator"):
+        call(Estimator())
+
+
+@pytest.mark.parametrize("command", [[], ["predict"], ["tune"]])
+def test_help_asks_for_no_value_after_a_switch(command):
+    shown = run(*command, "--help").stdout
+    assert "--help" in shown and "<bool>" not in shown
 
 
 def test_the_version():
