@@ -8,7 +8,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import unquote
+from urllib.parse import unquote, urlparse
 
 from filelock import FileLock
 from sqlalchemy import URL, make_url
@@ -67,6 +67,7 @@ def store_folder() -> Path:
 def open_store(*, create: bool = False) -> Client:
     """A client for runs and the registry. Only a command that starts a run may `create` a store."""
     uri = tracking_uri()
+    _refuse_unity_catalog(os.environ.get("MLFLOW_REGISTRY_URI") or uri)
     if path := database():
         if not path.exists() and not create:
             raise InputError(
@@ -80,6 +81,15 @@ def open_store(*, create: bool = False) -> Client:
     if path:
         _follow_move(path, claim=create)
     return client
+
+
+def _refuse_unity_catalog(registry_uri: str) -> None:
+    if (urlparse(registry_uri).scheme or registry_uri) in ("databricks-uc", "uc"):
+        raise InputError(
+            "fairops cannot use Unity Catalog as its registry: a version's verdict is in its tags, "
+            "which Unity Catalog leaves out of searches. Set MLFLOW_REGISTRY_URI to an MLflow "
+            "server or database."
+        )
 
 
 def _address(path: Path, like: str = "sqlite://") -> str:

@@ -25,7 +25,8 @@ from .saving import fold_folders
 from .views import ROLE_TAG, WORST_GAP, save_views
 
 _COLOUR_TAG = "mlflow.runColor"
-_MARKED = {"chosen": "#ff0033", "certified": "#000000"}  # colours that no method has
+# Colours that no method has, and that show in both MLflow's light mode and its dark one.
+_MARKED = {"chosen": "#ff0033", "certified": "#9d4dff"}
 _TINT = 0.62  # the share of white in the colour of a trial, so that the front stands out
 
 

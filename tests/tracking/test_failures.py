@@ -22,6 +22,14 @@ from tests.support import run
 pytestmark = pytest.mark.usefixtures("store")
 
 
+@pytest.mark.parametrize("uri", ["databricks-uc", "databricks-uc://team", "uc:http://127.0.0.1:9"])
+def test_unity_catalog_is_refused_before_anything_is_asked_of_it(uri, monkeypatch):
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", uri)
+    monkeypatch.setattr("fairops.tracking.store.Client", None)
+    ran = run("models")
+    assert ran.status == 2 and "cannot use Unity Catalog" in ran.stderr
+
+
 def test_a_run_deleted_midway_says_so_and_resumes_once_restored(monkeypatch):
     conclude, options = TrialLog.conclude, tune_options(methods="covariance")
 
