@@ -196,7 +196,8 @@ def _shares(position: int, feature: Feature) -> Iterator[Share]:
         unit = f" days after {feature.origin}" if feature.origin else ""
         means = sorted({float(f"{value:.9g}") for value, _ in feature.typical})
         for cut in (_round_between(*pair) for pair in pairwise(means)):
-            yield share("at most", cut, f"at or under {cut:,.10g}{unit}")
+            bound = repr(feature.order.label(cut)) if feature.order else f"{cut:,.10g}{unit}"
+            yield share("at most", cut, f"at or under {bound}")
         yield share("missing", 0, "with no value")
 
 

@@ -188,6 +188,9 @@ class Settings(PopulationOptions):
     )
     drop: Texts = table((), "COL", "Leave a column out.")
     categorical: Texts = table((), "COL", "Read a column of codes as categories.")
+    order: dict[Text, Texts] = table(
+        {}, None, 'Ordered categories, lowest first, such as `{"grade": ["low", "high"]}`.'
+    )
     code: Texts = table(
         (), "COL=VALUE", "Read this number as a code, not an amount. COL=none guesses no codes."
     )
@@ -342,6 +345,8 @@ class Settings(PopulationOptions):
                 )
         if self.new_people and not self.renew:
             raise ValueError("--new-people goes with --renew.")
+        if self.within in self.order:
+            raise ValueError("Each value of --within is a stratum, so that column takes no order.")
         if self.within in self.derive:
             raise ValueError("--within takes one of the table's own columns, not a derived one.")
         for option in ("cutoff", "lower_is_better", "tolerance"):

@@ -22,7 +22,7 @@ AS_IN_TUNE = (
 )
 _DIRECTIONS = ("increasing", "decreasing", "free")
 _DATA_OPTIONS = (
-    *("categorical", "code", "allow_feature", "drop", "missing", "decimal", "date_order"),
+    *("categorical", "order", "code", "allow_feature", "drop", "missing", "decimal", "date_order"),
     *("merge", "keep_group", "pool_below", "person", "time", "sealed_share"),
 )
 

@@ -38,7 +38,7 @@ class GivenColumns:
     def of(cls, features: pd.DataFrame, names: list[str] | None, schema: Schema) -> GivenColumns:
         spellings = {}
         for column in schema.features:
-            if column.kind in ("category", "boolean"):
+            if column.kind in ("category", "ordered", "boolean"):
                 # Commonest last, so that it is the spelling that stays.
                 values = features[column.name].value_counts(ascending=True).index.to_numpy(object)
                 pairs = zip(column.coerce(values).tolist(), values, strict=True)
@@ -88,7 +88,7 @@ class AsGiven:
         cells = pd.Series(matrix[:, self.positions[name]])
         if name in self.special:
             levels = pd.Series(matrix[:, self.positions[name] + 1])
-            return levels.map(self.special[name]).fillna(cells)
+            cells = levels.map(self.special[name]).fillna(cells)
         if name not in self.values:
             return cells
         cells = cells.map(self.values[name])

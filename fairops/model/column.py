@@ -17,8 +17,9 @@ from .coerce import Values, quote
 from .dates import Order
 from .numerals import CURRENCIES, PERCENT, SECOND, SECONDS, Mark, Numeral
 from .parts import stored_as
+from .ranking import Ranking
 
-Kind = Literal["number", "category", "boolean", "date"]
+Kind = Literal["number", "category", "ordered", "boolean", "date"]
 
 _EPOCH = date(1970, 1, 1)
 
@@ -44,7 +45,7 @@ class Codes:
 
 @stored_as(
     "column",
-    "name kind decimal date_order unit ceiling fractions missing codes utc spellings dotted",
+    "name kind decimal date_order unit ceiling fractions missing codes utc spellings order dotted",
 )
 @dataclass(frozen=True)
 class Column:
@@ -64,10 +65,11 @@ class Column:
     codes: Codes | None = None  # `coerce` leaves them as numbers, and the encoder parts them
     utc: bool = False  # a time with a zone falls on its date in UTC; before format 3, as written
     spellings: tuple[str, ...] = ()  # of common categories, as the user wrote them; only for show
+    order: Ranking | None = None  # the labels of an ordered column
     dotted: Order = "dmy"  # how 03.01.2024 is read, which only --date-order changes
 
     def coerce(self, values: Values) -> NDArray[Any]:
-        """Keys (None if missing) for a category, else floats (NaN if missing)."""
+        """Keys (None if missing) for a category, else floats (NaN if missing), such as ranks."""
         values = coerce.by_position(values)
         if self.kind == "number":
             return self._numbers(values)
@@ -78,7 +80,8 @@ class Column:
             return self._without_codes(coerce.array_of(self._day, values, self.name))
         if self.kind == "boolean":
             return coerce.array_of(coerce.boolean, self.plain(values), self.name)
-        return coerce.keys(self.plain(values), self.name)
+        keys = coerce.keys(self.plain(values), self.name)
+        return coerce.array_of(self.order.rank, keys, self.name) if self.order else keys
 
     def plain(self, values: Values) -> Values:
         """The column as the rules for groups and labels take it: numbers read, codes blanked."""

@@ -17,6 +17,7 @@ from . import numerals, summaries
 from .coerce import array_of
 from .column import Codes
 from .parts import stored_as
+from .ranking import Ranking
 from .schema import Column, Typed
 from .summaries import MIN_PEOPLE, People, count_people
 
@@ -32,7 +33,7 @@ _DIGITS = re.compile(r"[0-9]+(\.00?)?")
 _LARGEST = 1e30  # leaves room to square in float64, and fits in float32
 
 
-@stored_as("feature", "column form categories origin typical fill codes usual")
+@stored_as("feature", "column form categories origin typical fill codes usual order")
 @dataclass(frozen=True)
 class Feature:
     """One column of the matrix, made from the user's `column`.
@@ -42,6 +43,8 @@ class Feature:
 
     So does a long list of categories. Its second is their "digits" as a number if they are
     numbered, and else their "order" in the alphabet.
+
+    Ordered categories make a "number" of their ranks.
     """
 
     column: str
@@ -54,6 +57,7 @@ class Feature:
     fill: float | None = None  # stands for a missing quantity, if too few were missing to learn it
     codes: Codes | None = None  # the column's
     usual: tuple[float, float] | None = None  # a number outside is read as it is, and reported
+    order: Ranking | None = None  # the column's, which gives the label of each rank and code
 
     @property
     def levels(self) -> int:
@@ -71,6 +75,10 @@ class Feature:
         return (
             float((low + high) // 2) if low.is_integer() and high.is_integer() else (low + high) / 2
         )
+
+    def code_name(self, key: str) -> str:
+        """One of the special codes in `categories`, as the user writes it."""
+        return self.order.label(float(key)) if self.order else key
 
     @cached_property
     def _codes(self) -> dict[str | None, int]:
@@ -158,12 +166,12 @@ class Encoder:
                 if name != dates[0]:
                     features.append(Feature(name, "days_after", origin=dates[0]))
             else:
-                features.append(Feature(name, "number", codes=column.codes))
+                features.append(Feature(name, "number", codes=column.codes, order=column.order))
                 if column.codes:
                     keys, rows = _code_keys(typed[name], column.codes)
                     common = _common(np.array(keys, object)[rows], people)
                     common = (AMOUNT, *(key for key in common if key != AMOUNT))
-                    features.append(Feature(name, "code", common, codes=column.codes))
+                    features.append(replace(features[-1], form="code", categories=common))
         sample = summaries.one_each(people)
         return cls(tuple(_fitted(feature, typed, people, sample) for feature in features))
 

@@ -20,7 +20,7 @@ from .migration import with_fills, with_former_keys
 from .model import Model
 from .parts import BY_KIND, BY_NAME
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 FILE_NAME = "model.zip"
 _TREES = ("trees", "text")  # kept as a file of its own, which LightGBM can open
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -67,6 +68,8 @@ def subject_of(feature: Feature) -> str:
 
 
 def spelt_amount(feature: Feature, column: Column, value: float) -> str:
+    if feature.order:
+        return feature.order.label(value)
     if feature.form in _NAMES:
         return _NAMES[feature.form][int(value)]
     if feature.form == "digits":
@@ -83,6 +86,12 @@ def spelt_amount(feature: Feature, column: Column, value: float) -> str:
     return digits + (unit if unit in ("", PERCENT) else f" {unit}{plural}")
 
 
+def spelt_code(feature: Feature, key: str | None) -> str:
+    if key is None:
+        return "missing"
+    return feature.code_name(key) if feature.order else f"code {key}"
+
+
 def missing_bin(feature: Feature, column: Binning) -> int:
     """The bin of an amount that is missing, or is a special code without a bin of its own."""
     if feature.fill is None:
@@ -97,25 +106,34 @@ def _bins(model: Model, column: Binning) -> Iterator[str]:
         yield from (_listed(model, first, column.by_code, n) for n in range(column.size))
         return
     source = next(each for each in model.schema.features if each.name == first.column)
-    ends = [spelt_amount(first, source, cut) for cut in column.cuts]
-    words = [[f"{low} to under {high}"] for low, high in pairwise(ends)]
-    words = [[f"under {ends[0]}"], *words, [f"{ends[-1]} or more"]] if ends else [["any amount"]]
-    if source.kind == "boolean" and len(ends) == 1:
-        words = [["no"], ["yes"]]
+    words = [[text] for text in _ranges(first, source, column.cuts)]
     words += [[] for _ in range(column.size - column.ranges)]
     lacking = missing_bin(first, column)
     keys = dict(enumerate(last.categories, RARE + 1))
     for level, own in enumerate(column.by_code):
-        names = (
-            [f"code {keys[level]}" if keys[level] else "missing"] if level else ["any other code"]
-        )
-        if keys.get(level) != AMOUNT:
-            words[lacking if own == BY_AMOUNT else own] += names
+        if level == RARE:
+            names = [] if first.order else ["any other code"]
+        else:
+            names = [] if keys[level] == AMOUNT else [spelt_code(first, keys[level])]
+        words[lacking if own == BY_AMOUNT else own] += names
     if None not in last.categories:
         rare = column.by_code[RARE] if column.by_code else BY_AMOUNT
         others = ["any other"] * (first.form == "digits")
         words[lacking if rare == BY_AMOUNT else rare] += [*others, "missing"]
     yield from map("; ".join, words)
+
+
+def _ranges(feature: Feature, source: Column, cuts: tuple[float, ...]) -> list[str]:
+    if order := feature.order:
+        starts = (0, *map(math.ceil, cuts), len(order.labels))
+        return [order.in_words(start, end) for start, end in pairwise(starts)]
+    if not cuts:
+        return ["any amount"]
+    if source.kind == "boolean" and len(cuts) == 1:
+        return ["no", "yes"]
+    ends = [spelt_amount(feature, source, cut) for cut in cuts]
+    between = [f"{low} to under {high}" for low, high in pairwise(ends)]
+    return [f"under {ends[0]}", *between, f"{ends[-1]} or more"]
 
 
 def _listed(model: Model, feature: Feature, by_code: tuple[int, ...], number: int) -> str:

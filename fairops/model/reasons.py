@@ -278,7 +278,7 @@ class _Words:
 
     def _as_written(self, number: int) -> list[Any]:
         factor, values = self._factors[number], self._values[number]
-        if factor.form == "category" and not self._is_group(factor):
+        if (factor.form == "category" or factor.features[0].order) and not self._is_group(factor):
             cells = self._table[factor.column]
             cells = cells.to_numpy() if hasattr(cells, "to_numpy") else cells
             values = np.array([" ".join(str(cell).split()) for cell in cells], object)
@@ -289,8 +289,11 @@ class _Words:
     ) -> tuple[str, str, str, Value]:
         typical = factor.decode(self._trial.profiles[stratum, standing])
         column = self._columns.get(factor.column) or Column(factor.column, "category")
-        code, wording = code_and_wording(topic, factor, standing, value, typical)
-        text = wording or _sentence(factor, column, standing, value, typical)
+        # An ordered category is compared by its rank, and shown by its label.
+        compared = float(column.coerce([value])[0]) if column.order and value else value
+        code, wording = code_and_wording(topic, factor, standing, compared, typical)
+        side = _side(factor, compared, typical)
+        text = wording or _sentence(factor, column, standing, side, value, typical)
         if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
             value = bool(value) if column.kind == "boolean" else int(value)
         return code, text, factor.column, value
@@ -302,10 +305,12 @@ def _is_missing(values: NDArray[Any]) -> Flags:
     return np.asarray(np.isnan(values))
 
 
-def _sentence(factor: Factor, column: Column, standing: int, value: Any, typical: Any) -> str:
+def _sentence(
+    factor: Factor, column: Column, standing: int, side: Side | None, value: Any, typical: Any
+) -> str:
     """Such as "income is 21,900, which is lower than the 34,000 of a typical person who ..."."""
-    feature, side = factor.features[0], _side(factor, value, typical)
-    if side and (column.kind == "number" or feature.origin):
+    feature = factor.features[0]
+    if side and (column.kind in ("number", "ordered") or feature.origin):
         verb = f"is {side}"
     else:
         verb = "scores higher" if standing == BEST else "scores lower"
@@ -313,6 +318,8 @@ def _sentence(factor: Factor, column: Column, standing: int, value: Any, typical
         theirs = "the blank"
     elif typical == OTHER:
         theirs = "that"
+    elif column.order:
+        theirs = f"the '{column.order.label(typical)}'"
     elif isinstance(typical, str):
         theirs = f"the '{column.as_written(typical)}'"
     else:

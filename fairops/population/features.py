@@ -19,7 +19,8 @@ from ..fairness.rates import Ints
 from ..model import coerce
 from ..model.encoder import MAX_CATEGORIES, MIN_ROWS
 from ..model.groups import Attribute, Band
-from ..model.schema import Kind, Typed
+from ..model.ranking import Ranking
+from ..model.schema import Column, Kind, Typed
 from ..tables.cells import located
 from ..tables.content import FEW_VALUES, Content, Contents, numbered
 from ..tables.parsing import ColumnParser, guess_kind
@@ -29,6 +30,7 @@ from .attributes import ValueRules
 from .dataset import Giveaway, Identifier, Reading
 from .filters import require_no_gaps
 from .grouping import Division, count_people, divide_rows
+from .orders import find_order
 from .population import Population
 from .recodings import disclosure
 
@@ -127,13 +129,14 @@ class Finding:
     kind: Kind | None  # None leaves the column out
     reason: str = ""
     identifier: Identifier | None = None
+    order: Ranking | None = None  # of a category's labels, if they are ranges
 
 
 def _inspect(
     name: str, contents: Contents, development: Ints, people: Ints | None, settings: Settings
 ) -> Finding:
     """`people` numbers the person of each development row, if any repeats."""
-    categorical = (*settings.categorical, settings.within)
+    categorical = (*settings.categorical, *settings.order, settings.within)
     if name in categorical:
         kind: Kind = "category"
     elif len(development) == len(contents):
@@ -145,6 +148,10 @@ def _inspect(
         return Finding(None, "it is empty")
     if content.distinct == 1 and content.sizes.sum() == len(development):
         return Finding(None, "it has one value")
+    if content.is_text and name not in categorical:
+        order = find_order(contents.parser.table[name].iloc[development], people)
+        if order:
+            return Finding("category", order=order)
     if name in (*categorical, *settings.allow_feature):
         return Finding(kind)
     if reason := _is_no_feature(name, kind, content, people):
@@ -216,18 +223,23 @@ def _is_too_varied(holders: Ints) -> bool:
     return bool(len(holders) > people / 2 or holders[holders >= MIN_ROWS].sum() < 0.05 * people)
 
 
-def describe(name: str, kind: Kind, typed: Typed, people: Ints | None) -> str:
-    """How a feature was read, quoting none of its values."""
+def describe(column: Column, typed: Typed, people: Ints | None) -> str:
+    """How a feature was read, quoting no value that under ten people share."""
+    name, kind = column.name, column.kind
     detail: str = kind
-    if kind == "category":
+    if order := column.order:
+        detail += f", {len(order.labels):,} steps from {order.labels[0]!r} to {order.labels[-1]!r}"
+        detail += f", {len(order.others):,} outside the order" if order.others else ""
+    elif kind == "category":
         holders = count_people(numbered(typed[name]), people)
         rare = len(holders) - min(int((holders >= MIN_ROWS).sum()), MAX_CATEGORIES)
-        detail += f", {len(holders):,} values" + f" ({rare:,} rare, read as one)" * bool(rare)
+        detail += f", {len(holders):,} values"
+        detail += f" ({rare:,} rare, read as one)" if rare else ""
     elif kind == "date":
         detail += ", as month, weekday and days between dates"
     missing = pd.isna(typed[name]).mean()
     share = f"{missing:.1%}" if missing >= 0.001 else "under 0.1%"
-    return detail + f", {share} missing" * bool(missing)
+    return f"{detail}, {share} missing" if missing else detail
 
 
 def protected_by_name(table: pd.DataFrame) -> list[str]:

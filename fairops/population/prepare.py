@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..errors import InputError, did_you_mean
 from ..fairness.counts import count
 from ..fairness.power import MOST_CROSS_FITTED_CONFIDENCE, choose_evidence
 from ..fairness.rates import Bools, Floats, Ints
-from ..model.schema import Column, Schema
+from ..model.schema import Column, Schema, Typed
 from ..tables.cells import converted, located
 from ..tables.content import Content, Contents, numbered
 from ..tables.digest import table_hash
@@ -24,7 +25,6 @@ from .codes import with_codes
 from .dataset import Coverage, Dataset, Reading, Rows
 from .features import (
     FeatureChoice,
-    Finding,
     choose_features,
     describe,
     divide_protected,
@@ -34,6 +34,7 @@ from .features import (
 )
 from .grouping import Division, as_groups
 from .labels import read_incumbent
+from .orders import as_ordered, declared_order
 from .population import Population, read_population
 from .spellings import with_spellings
 from .split import Split, one_row_each, split_rows, uniform
@@ -91,6 +92,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
         reasons = "".join(f" {name!r}: {found.reason}." for name, found in choice.findings.items())
         raise InputError(f"No column is left to decide from.{reasons}")
     features = tuple(replace(column, utc=column.kind == "date") for column in features)
+    features = _with_orders(features, choice, population, split.development, settings, notes)
     plain = {column.name: _plain(parser, column) for column in features}
     typed = {column.name: _typed(plain[column.name], column) for column in features}
     features = with_codes(features, typed, sample, settings.code, notes)
@@ -116,8 +118,9 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     person = population.units.column
     if person and person not in everyone.typed and not settings.person:
         taken |= {person: Reading(person, "person", "names people")}
-    compared = {c.name: population.contents.exact(c.name, c.kind) for c in features}
+    compared = {c.name: _content(population, c, typed) for c in features}
     compared |= {name: Content.of_numbers(codes * 1.0) for name, codes in attributes.items()}
+    readings = _readings(choice, features, development) | taken
     sources = [rule for each in population.attributes for rule in each.grouping.attributes]
     return Dataset(
         table=_in_plain_spelling(parser.table_for(sources), plain),
@@ -132,7 +135,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
             person=person,
             strata=strata.grouping if strata else None,
         ),
-        readings=tuple(taken.get(n) or _reading(n, choice.findings[n], development) for n in whole),
+        readings=tuple(readings[name] for name in whole),
         notes=tuple(notes),
         development=development,
         folds=split.folds,
@@ -239,11 +242,35 @@ def _coverage(division: Division, choice: FeatureChoice) -> Coverage:
     return replace(division.coverage, giveaways=tuple(found))
 
 
+def _with_orders(
+    columns: Sequence[Column],
+    choice: FeatureChoice,
+    population: Population,
+    development: Ints,
+    settings: Settings,
+    notes: list[str],
+) -> tuple[Column, ...]:
+    """The columns, with the orders that were found or that the user declares."""
+    orders = {name: finding.order for name, finding in choice.findings.items()}
+    units = population.groups.units
+    people = None if units is None else units[development]
+    for name in (column.name for column in columns if column.name in settings.order):
+        cells = population.parser.table[name].iloc[development]
+        orders[name] = declared_order(name, settings.order[name], cells, people, notes)
+    return tuple(as_ordered(column, orders[column.name]) for column in columns)
+
+
+def _content(population: Population, column: Column, typed: Typed) -> Content:
+    if column.order:
+        return Content.of_numbers(typed[column.name])
+    return population.contents.exact(column.name, column.kind)
+
+
 def _plain(parser: ColumnParser, column: Column) -> pd.Series:
     """The column as a model takes it."""
     if column.utc:
         return parser.table_as([column])[column.name]
-    return parser.plain(column.name, column.kind)
+    return parser.plain(column.name, "category" if column.order else column.kind)
 
 
 def _typed(cells: pd.Series, column: Column) -> np.ndarray:
@@ -260,8 +287,12 @@ def _in_plain_spelling(table: pd.DataFrame, plain: dict[str, pd.Series]) -> pd.D
     return respelt
 
 
-def _reading(name: str, finding: Finding, development: Rows) -> Reading:
-    if finding.kind is None:
-        return Reading(name, "left out", finding.reason)
-    detail = describe(name, finding.kind, development.typed, development.people)
-    return Reading(name, "feature", detail)
+def _readings(
+    choice: FeatureChoice, features: Sequence[Column], development: Rows
+) -> dict[str, Reading]:
+    """How each column that has no other role was read."""
+    readings = {name: Reading(name, "left out", f.reason) for name, f in choice.findings.items()}
+    for column in features:
+        detail = describe(column, development.typed, development.people)
+        readings[column.name] = Reading(column.name, "feature", detail)
+    return readings

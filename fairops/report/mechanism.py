@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..config.settings import Settings
-from ..model.encoder import AMOUNT, RARE
+from ..model.encoder import AMOUNT, RARE, Feature
 from ..model.model import Model
 from ..model.points_table import subject_of
 from ..model.rules import Blend, Inputs, Rule, Threshold
@@ -56,7 +56,7 @@ def directions(model: Model, settings: Settings) -> list[Directed]:
 
 def undirected(model: Model) -> list[str]:
     """The numbers that may count either way."""
-    numbers = (column.name for column in model.schema.features if column.kind == "number")
+    numbers = (c.name for c in model.schema.features if c.kind in ("number", "ordered"))
     return [name for name in numbers if name not in dict(model.directions)]
 
 
@@ -83,13 +83,24 @@ def coefficients(model: Model) -> list[Term]:
                 sums[position, _MISSING] += slope * centre
         starts = len(design.centre) + np.cumsum(design.levels) - design.levels
         for position, start, levels in zip(design.categories, starts, design.levels, strict=True):
-            keys = features[position].categories
-            names = [{None: _MISSING, AMOUNT: "an amount"}.get(key, f"is {key}") for key in keys]
+            names = [_when(features[position], key) for key in features[position].categories]
             for level, when in (*enumerate(names, RARE + 1), (RARE, "any other")):
                 sums[position, when] += own[start + (level if level < levels else RARE)]
     ordered = sorted(sums.items(), key=lambda item: item[0][0])
-    rows = [Term(subject_of(features[at]), when, float(value)) for (at, when), value in ordered]
+    rows = [Term(_subject(features[at]), when, float(value)) for (at, when), value in ordered]
     return [Term("", "everyone starts with", float(constant)), *rows] if rows else []
+
+
+def _subject(feature: Feature) -> str:
+    if feature.order and feature.form == "number":
+        return f"{feature.column}, in steps above {feature.order.labels[0]}"
+    return subject_of(feature)
+
+
+def _when(feature: Feature, key: str | None) -> str:
+    if key is None:
+        return _MISSING
+    return key if key == AMOUNT else f"is {feature.code_name(key)}"
 
 
 def _members(rule: Rule, weight: float) -> Iterator[tuple[Rule, float]]:

@@ -44,8 +44,15 @@ def declared_directions(settings: Settings, schema: Schema) -> dict[str, Directi
                 raise InputError(
                     f"--{option} names {name!r}, which is not a feature.{did_you_mean(name, kinds)}"
                 )
-            if option != "free" and kinds[name] not in ("number", "boolean"):
-                raise InputError(f"--{option} takes a number, and {name!r} is a {kinds[name]}.")
+            if option != "free" and kinds[name] in ("category", "date"):
+                remedy = (
+                    " To order its labels, list them, lowest first, in the pipeline file: "
+                    f"`order: {{{name}: [low, middle, high]}}`."
+                )
+                raise InputError(
+                    f"--{option} takes a number or an ordered category, and {name!r} is a "
+                    f"{kinds[name]}.{remedy if kinds[name] == 'category' else ''}"
+                )
     return {name: way for way in _SIGNS for name in getattr(settings, way)}
 
 
@@ -62,7 +69,7 @@ def find_directions(
 ) -> dict[str, Direction]:
     """In the order of the columns. `folds` holds out each row of `sample`."""
     found = declared_directions(settings, schema)
-    numbers = {column.name for column in schema.features if column.kind == "number"}
+    numbers = {column.name for column in schema.features if column.kind in ("number", "ordered")}
     open_ = numbers - found.keys() - set(settings.free) if settings.directions == "auto" else set()
     places = [p for p, f in enumerate(encoder.features) if f.column in open_ and f.form == "number"]
     rows = np.sort(np.random.default_rng(0).permutation(len(sample))[:_MOST_ROWS])

@@ -28,7 +28,7 @@ def load_table(settings: Settings, frame: Any = None) -> pd.DataFrame:
         *filter(None, (settings.person, settings.time, settings.weight, settings.incumbent)),
         *filter(None, [settings.within]),
         *(*settings.features, *settings.drop, *settings.categorical, *settings.allow_feature),
-        *(*settings.keep_rows, *settings.drop_rows),
+        *(*settings.keep_rows, *settings.drop_rows, *settings.order),
     ]
     if frame is None:
         table = read_table(locate(settings), named, header=settings.header)

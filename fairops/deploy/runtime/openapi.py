@@ -21,6 +21,7 @@ _TYPES: dict[str, Json] = {
     "boolean": {"type": ["boolean", "null"]},
     "date": {"type": ["string", "null"], "format": "date"},
     "category": {"type": ["string", "null"]},
+    "ordered": {"type": ["string", "null"], "description": "Ordered, lowest first."},
 }
 _REFUSALS = {"400": "The request cannot be read.", "401": "The token is absent or wrong."}
 _BODY_REFUSALS = {
@@ -79,6 +80,7 @@ def _row(release: Release) -> Json:
         kind = "number" if column["name"] in banded else column["kind"]
         schema = _TYPES["category" if kind == "group" else kind]
         if known := column.get("categories"):
+            known = known + column.get("codes", [])
             # Not a bare `enum`, which would make generated clients refuse a new category.
             schema = schema | {"anyOf": [{"title": "Known", "enum": known}, {"title": "Other"}]}
         properties[column["name"]] = schema
@@ -147,6 +149,8 @@ def _typical(feature: Feature, kind: str) -> Any:
     values = [value for value, _ in feature.typical]
     if not values:
         return None
+    if feature.order:
+        return feature.order.label(values[len(values) // 2])
     if kind == "boolean":
         return values[len(values) // 2] >= 0.5
     commonest = max(values, key=values.count)

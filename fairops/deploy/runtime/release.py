@@ -167,8 +167,9 @@ class Release:
         kinds |= {column.name: column.kind for column in model.schema.features}
         units = {column.name: column.unit for column in model.schema.features}
         categories = _categories(model)
+        categories |= {c.name: list(c.order.labels) for c in model.schema.features if c.order}
         codes = {
-            feature.column: [code for code in feature.categories[1:] if code]
+            feature.column: [feature.code_name(code) for code in feature.categories[1:] if code]
             for feature in model.encoder.features
             if feature.form == "code"
         }
