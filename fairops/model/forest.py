@@ -30,6 +30,8 @@ _MISSING = -np.inf  # stands for NaN among the cuts, and sorts first
 
 _ROWS = 16_384  # at a time
 _BYTES = 2**16  # of one set from each of the trees that are handled together
+_CELLS = 2**15  # leaves' values that are looked up together, which stay in the processor's cache
+_FEW_TREES = 8  # so few at a time save less in calls than their extra pass costs
 _FEW_ROWS = 32  # for fewer, NumPy's calls cost more than LightGBM's walk
 _ROWS_TO_PARSE = 2_000  # parsing a tree takes as long as walking it for about so many
 _BATCHES_TO_IMPORT = 4
@@ -69,7 +71,8 @@ class Forest:
 
     def __init__(self, trees: Sequence[Tree]) -> None:
         self._sizes = _numbers(trees, "num_leaves")
-        self._values = np.split(_numbers(trees, "leaf_value", float), self._sizes.cumsum()[:-1])
+        self._values = _numbers(trees, "leaf_value", float)
+        self._starts = self._sizes.cumsum() - self._sizes  # of each tree, in the values
         width = 2 ** int(self._sizes.max() - 1).bit_length()
         tree, split = np.nonzero(np.arange(width) < self._sizes[:, None] - 1)
         # A tree's sets are nobody, everybody, and then each split's left and right. Its splits and
@@ -80,7 +83,7 @@ class Forest:
         sources[_numbers(trees, "right_child"), tree] = 2 * split + 3
         self._splits, self._leaves = sources[:width], sources[: -width - 1 : -1]
 
-        written = [test for own in trees for test in _written_tests(own)]
+        written = [test for lines in trees for test in _written_tests(lines)]
         read = {test: _test(*test) for test in dict.fromkeys(written)}
         tests = sorted(dict.fromkeys(read.values()), key=lambda test: -len(test[2]))
         numbers = {test: number for number, test in enumerate(tests)}
@@ -91,8 +94,8 @@ class Forest:
         marks: dict[tuple[int, bool], set[float]] = defaultdict(set)
         for position, is_category, passed in tests:
             marks[position, is_category].update(passed)
-        self._marks = {key: np.sort(list(own)) for key, own in marks.items()}
-        basic = ((p, mark) for (p, _), own in self._marks.items() for mark in own.tolist())
+        self._marks = {key: np.sort(list(values)) for key, values in marks.items()}
+        basic = ((p, mark) for (p, _), values in self._marks.items() for mark in values.tolist())
         places = {key: place for place, key in enumerate(basic)}
         members = ([places[p, mark] for mark in passed] for p, _, passed in tests)
         self._members = [
@@ -100,17 +103,35 @@ class Forest:
         ]
 
     def score(self, matrix: Floats) -> Floats:
-        scores = np.zeros(len(matrix))
+        """Each row's sum of its leaves' values."""
+        scores = np.empty(len(matrix))
         for start in range(0, len(matrix), _ROWS):
-            block, total = matrix[start : start + _ROWS], scores[start : start + _ROWS]
+            block = matrix[start : start + _ROWS]
             passing = self._passing(block)
+            total = np.zeros(8 * passing.shape[1])  # whole bytes, so a few rows may be spare
             step = _BYTES // passing.shape[1]
-            for first in range(0, len(self._values), step):
+            for first in range(0, len(self._sizes), step):
                 trees = slice(first, first + step)
-                leaves = self._leaf_numbers(passing, trees)[:, : len(block)]
-                for values, leaf in zip(self._values[trees], leaves, strict=True):
-                    total += values.take(leaf)
+                self._add_leaves(total, self._leaf_numbers(passing, trees), self._starts[trees])
+            scores[start : start + _ROWS] = total[: len(block)]
         return scores
+
+    def _add_leaves(self, total: Floats, leaves: NDArray[np.uint8], starts: NDArray[Any]) -> None:
+        """Add the trees' values to the total one after another, as LightGBM does."""
+        step = min(_CELLS // len(total), 2**16 // _MAX_LEAVES)  # so that a place fits 16 bits
+        if step <= _FEW_TREES:
+            for start, leaf in zip(starts.tolist(), leaves, strict=True):
+                total += self._values[start:].take(leaf, mode="wrap")  # quicker than checking
+            return
+        for first in range(0, len(starts), step):
+            trees = slice(first, first + step)
+            offsets = (starts[trees] - starts[first]).astype(np.uint16)
+            values = self._values[starts[first] :].take(
+                leaves[trees] + offsets[:, None], mode="wrap"
+            )
+            values[0] += total
+            # Along any but the last axis, NumPy adds in order and not in pairs.
+            np.add.reduce(values, axis=0, out=total)
 
     def _passing(self, matrix: Floats) -> Sets:
         """For each test, the rows that go left."""
@@ -137,16 +158,16 @@ class Forest:
     def _leaf_numbers(self, passing: Sets, trees: slice) -> NDArray[np.uint8]:
         """By tree and row."""
         sizes = self._sizes[trees]
-        most, own = int(sizes.max()), np.arange(len(sizes))
+        most, each_tree = int(sizes.max()), np.arange(len(sizes))
         sets = np.empty((2 * most, len(sizes), passing.shape[1]), np.uint8)
         sets[0], sets[1] = 0, 255
         flat = sets.reshape(-1, passing.shape[1])
-        sources = self._splits[: most - 1, trees] * len(sizes) + own
+        sources = self._splits[: most - 1, trees] * len(sizes) + each_tree
         for split, (left, right) in enumerate(zip(sets[2::2], sets[3::2], strict=True)):
             reached = flat.take(sources[split], axis=0)
             np.bitwise_and(reached, passing.take(self._tests[split, trees], axis=0), out=left)
             np.bitwise_xor(reached, left, out=right)
-        leaves = flat.take(self._leaves[:most, trees] * len(sizes) + own, axis=0)
+        leaves = flat.take(self._leaves[:most, trees] * len(sizes) + each_tree, axis=0)
         numbers = np.zeros((len(sizes), 8 * passing.shape[1]), np.uint8)
         # A bit of the number is set for the rows in the upper half of the leaves. The halves fold.
         for bit in reversed(range((most - 1).bit_length())):
