@@ -15,7 +15,6 @@ import numpy as np
 from .errors import InputError
 from .fairness.limits import METRICS, higher_is_better
 from .fairness.rates import REFUSED, UNDESERVING, Ints, Rate, Tally, divide
-from .population.grouping import divide_rows
 from .tables.arrays import as_column, as_frame, as_weights, favoured, require_aligned
 
 _TRUE_NEGATIVE = Rate(
@@ -31,7 +30,7 @@ _FORMS = {
 }
 _GROUP_ARGS = """
     sensitive_features: Each row's group. Several columns give their intersections, and a row
-        whose group is missing is left out.
+        whose group is None or NaN is left out. Every other value is a group, as it is spelt.
     method: "between_groups", or "to_overall" to compare each group with all of them together.
     agg: For a metric of two rates, the "worst_case" or the "mean" of their figures."""
 _DOC = """{description}
@@ -79,17 +78,21 @@ def _by_group(name: str) -> Callable[..., float]:
         )
         if table.shape[1] < 2:  # one group has no other to be compared with
             return math.nan
-        own = np.array([rate.of(table) for rate in rates])  # by [rate, stratum, group]
+        values = np.array([rate.of(table) for rate in rates])  # by [rate, stratum, group]
         if method == "between_groups":
-            other = own.max(axis=-1, keepdims=True)
+            other = values.max(axis=-1, keepdims=True)
         else:
             other = np.array([rate.of(table.sum(axis=1, keepdims=True)) for rate in rates])
-        low, high = np.minimum(own, other), np.maximum(own, other)
-        figures = {"difference": high - low, "ratio": divide(low, high), "group_min": own}[form]
-        return float(worst((np.mean if agg == "mean" else worst)(worst(figures, axis=-1), axis=0)))
+        low, high = np.minimum(values, other), np.maximum(values, other)
+        figures = {"difference": high - low, "ratio": divide(low, high), "group_min": values}[form]
+        by_rate = worst(figures, axis=-1)
+        by_stratum = by_rate.mean(axis=0) if agg == "mean" else worst(by_rate, axis=0)
+        return float(worst(by_stratum))
 
     titles = " or ".join(rate.title for rate in rates)
-    description = _FORMS[form].format(titles) + " The worse of the two counts." * (len(rates) > 1)
+    description = _FORMS[form].format(titles)
+    if len(rates) > 1:
+        description += " The worse of the two counts."
     return _named(metric, name, description, _GROUP_ARGS, ", sensitive_features=sex")
 
 
@@ -134,14 +137,14 @@ def _table(
     divisions = {"control_features": control, "sensitive_features": sensitive}
     require_aligned(y_true=y_true, y_pred=y_pred, sample_weight=weight, **divisions)
     given = {"y_true": y_true} if any(rate.needs_outcomes for rate in rates) else {}
-    columns = {name: as_column(own, name) for name, own in (given | {"y_pred": y_pred}).items()}
+    columns = {name: as_column(each, name) for name, each in (given | {"y_pred": y_pred}).items()}
     found = favoured(columns, 1 if pos_label is None else pos_label, "pos_label")
     outcomes, decisions = found[0], found[-1]
     weights = np.ones(len(decisions)) if weight is None else as_weights(weight)
-    strata, groups = (_codes(own, name, len(decisions)) for name, own in divisions.items())
+    strata, groups = (_codes(each, name, len(decisions)) for name, each in divisions.items())
     shape, known = (strata.max() + 1, groups.max() + 1, 2, 2), (strata >= 0) & (groups >= 0)
     cells = np.ravel_multi_index(
-        [own[known] for own in (strata, groups, outcomes, decisions)], shape
+        [codes[known] for codes in (strata, groups, outcomes, decisions)], shape
     )
     return np.bincount(cells, weights[known], math.prod(shape)).reshape(shape)
 
@@ -151,7 +154,8 @@ def _codes(columns: Any, name: str, rows: int) -> Ints:
     if columns is None:
         return np.zeros(rows, np.intp)
     frame = as_frame(columns, name).reset_index(drop=True)
-    codes = divide_rows(frame, list(frame), intersect=True)[0].codes
+    groups = frame.groupby(list(frame), sort=False, observed=True)
+    codes = np.asarray(groups.ngroup().fillna(-1), np.intp)
     if codes.max() < 0:
         raise InputError(f"{name} is missing in every row.")
     return codes

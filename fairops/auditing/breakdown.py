@@ -44,7 +44,8 @@ class Membership:
     members: tuple[tuple[str, ...], ...]  # each group's value in each column
     codes: Ints  # each row's position in `members`; negative if unknown
     limited: bool
-    pooled: tuple[str, ...] = ()  # the groups that the last one stands for
+    pooled: tuple[str, ...]  # the groups that the last one stands for
+    pool_codes: Ints  # each row's position in `pooled`; negative outside the pool
     reference: int | None = None  # the group that the user named
     unknown: tuple[tuple[str, str], ...] = ()  # each column and spelling that was taken as unknown
 
@@ -87,6 +88,20 @@ class GroupFigures:
         return self.impact_ratio.upper < FOUR_FIFTHS.value
 
 
+class PoolMember(NamedTuple):
+    """One of the small groups that a pool stands for."""
+
+    name: str
+    rows: int
+    rates: dict[str, Figure]
+
+    def to_json(self) -> dict[str, Any]:
+        entry: dict[str, Any] = {"group": self.name, "rows": self.rows}
+        for name, figure in self.rates.items():
+            entry |= figure.to_json(name)
+        return entry
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Breakdown:
     """One grouping's figures, on all rows at the decision, or else in one of its `parts`."""
@@ -99,6 +114,7 @@ class Breakdown:
     stratum: str | None = None
     tier: int | None = None
     reference_across_strata: GroupFigures | None = None
+    pool: tuple[PoolMember, ...] = ()  # the largest first
 
     @property
     def counts(self) -> Counts:
@@ -138,6 +154,7 @@ class Breakdown:
             "columns": list(self.columns),
             "limited": self.membership.limited,
             "pooled": list(self.membership.pooled),
+            "pool_members": [member.to_json() for member in self.pool],
             "reference": self.reference and self.named(self.reference),
             "reference_is_named": self.reference_is_named,
             "unknown_rows": self.unknown_rows,
@@ -186,6 +203,8 @@ def break_down(rows: Decided, membership: Membership, confidence: float) -> Brea
     """One grouping's figures, on all rows and in each stratum and tier."""
     counts, people = rows.count([membership.partition]), rows.people_in(membership.partition)
     whole = _breakdown(membership, counts, people[0], confidence)
+    if membership.pooled:
+        whole = replace(whole, pool=_pool(rows, membership, confidence))
     if not counts.strata and counts.cuts == 1:
         return whole
     parts = []
@@ -195,6 +214,17 @@ def break_down(rows: Decided, membership: Membership, confidence: float) -> Brea
     if counts.strata:
         whole = _across_strata(whole, confidence)
     return replace(whole, parts=tuple(parts))
+
+
+def _pool(rows: Decided, membership: Membership, confidence: float) -> tuple[PoolMember, ...]:
+    counts = rows.count([Partition(membership.pool_codes, len(membership.pooled))])
+    figures = Figures(counts, shows_small_groups=True)
+    found = {rate.name: figures.intervals(rate, 0, confidence) for rate in SHOWN_RATES}
+    sizes = figures.rows(SELECTION, 0).tolist()
+    return tuple(
+        PoolMember(name, sizes[at], {rate: _figure(each, at) for rate, each in found.items()})
+        for at, name in enumerate(membership.pooled)
+    )
 
 
 def _across_strata(whole: Breakdown, confidence: float) -> Breakdown:

@@ -178,6 +178,7 @@ def _membership(division: Division, singles: Sequence[Division], limited: bool) 
         codes=division.codes,
         limited=limited,
         pooled=tuple(name for name, _ in division.pooled),
+        pool_codes=division.pool_codes,
         reference=grouping.reference,
         unknown=tuple((column, text) for column, text, _ in division.unknown),
     )

@@ -110,7 +110,8 @@ def load_request(pipeline: str | Path | None, overrides: Mapping[str, Any]) -> R
     given = ValueRules(
         request.derive, *(getattr(request, k) if k in flags else () for k in _ADDED_TO)
     )
-    given.require_known([*filter(None, (request.decision, request.target))], request.sensitive)
+    labels = [*filter(None, (request.decision, request.target))]
+    given.require_known(labels, [*request.sensitive, *filter(None, [request.within])])
     both = {key: (*getattr(kept, key), *getattr(request, key)) for key in _ADDED_TO}
     return request.model_copy(update={key: tuple(dict.fromkeys(v)) for key, v in both.items()})
 

@@ -5,30 +5,34 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..evidence.assessment import Assessment
+from ..evidence.assessment import Assessment, find_doubts, verdict_for_everyone
 from ..evidence.certificate import evidence_to_json
 from ..evidence.figures import Figures
 from ..fairness.bounds import Evidence
 from ..fairness.counts import Counts
 from ..fairness.limits import Limit
 from ..fairness.rates import SELECTION
+from ..fairness.unnamed import Doubt, count_unnamed
 from ..population.grouping import Division
 from .breakdown import FOUR_FIFTHS, Breakdown, every_metric
 from .request import Request
 from .scores import CutOffs
-from .tally import Decided, Partition
+from .tally import Decided
 
 
-class Doubt(NamedTuple):
-    """Another fair way to count the rows, under which they break this limit."""
+class BlankDecisions(NamedTuple):
+    """A limit that a grouping would break, if the rows with no decision were refusals."""
 
-    cause: Literal["unknown_group", "missing_decision"]
     breakdown: Breakdown
     limit: Limit
+
+    def to_json(self) -> dict[str, Any]:
+        columns, limit = list(self.breakdown.columns), str(self.limit)
+        return {"cause": "missing_decision", "columns": columns, "value": None, "limit": limit}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,32 +103,38 @@ class Audit:
     def verdict(self) -> str | None:
         if not self.request.limits:
             return None
-        if self._assessment.verdict == "certified" and not self.doubts:
-            return "kept"
-        return self._assessment.verdict_if_uncertified
+        verdict = verdict_for_everyone(self._assessment.verdict, self.doubts)
+        if verdict != "certified":
+            return verdict
+        return "inconclusive" if self.blank_decisions else "kept"
 
     @cached_property
     def doubts(self) -> tuple[Doubt, ...]:
-        return tuple(doubt for each in self.limited for doubt in self._doubts(each))
+        """The people whom the limits do not name, and who refute one."""
+        rows, decided = self.rows, self.rows.is_decided
+        if rows.groups.unnamed_codes is None:
+            return ()
+        favoured = rows.by_cut[:, decided] == 1
+        unnamed = count_unnamed(rows.outcomes[decided], favoured, rows.groups.take(decided))
+        return find_doubts(self.limits, unnamed, self.request.confidence)
 
-    def _doubts(self, breakdown: Breakdown) -> Iterator[Doubt]:
-        limits, partition = self.limits, breakdown.membership.partition
+    @cached_property
+    def blank_decisions(self) -> tuple[BlankDecisions, ...]:
+        """For each limited grouping that breaks no limit as it is counted."""
+        if not self.missing_decisions:
+            return ()
 
         def broken(counts: Counts) -> list[Limit]:
-            found = Assessment(limits, counts, self.request.confidence).evidence
+            found = Assessment(self.limits, counts, self.request.confidence).evidence
             return [evidence.limit for evidence in found if evidence.refuted]
 
-        if breakdown.unknown_rows:
-            # Against the named reference, or else all known rows; and only if they fare worse.
-            codes, named = partition.codes, partition.reference
-            compared = codes >= 0 if named is None else codes == named
-            sides = Partition(np.select([compared, codes < 0], [0, 1], -1), 2, reference=0)
-            for limit in broken(self.rows.count([sides]))[:1]:
-                yield Doubt("unknown_group", breakdown, limit)
-        if self.missing_decisions and not broken(breakdown.counts):
-            refused = replace(self.rows, by_cut=np.maximum(self.rows.by_cut, 0))
-            for limit in broken(refused.count([partition]))[:1]:
-                yield Doubt("missing_decision", breakdown, limit)
+        refused = replace(self.rows, by_cut=np.maximum(self.rows.by_cut, 0))
+        return tuple(
+            BlankDecisions(breakdown, limit)
+            for breakdown in self.limited
+            if not broken(breakdown.counts)
+            for limit in broken(refused.count([breakdown.membership.partition]))[:1]
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -138,10 +148,8 @@ class Audit:
             "confidence": self.request.confidence,
             "verdict": self.verdict,
             "limits": list(map(evidence_to_json, self.evidence)),
-            "doubts": [
-                {"cause": cause, "columns": list(breakdown.columns), "limit": str(limit)}
-                for cause, breakdown, limit in self.doubts
-            ],
+            "doubts": [each.to_json() for each in self.doubts]
+            + [each.to_json() for each in self.blank_decisions],
             "metrics": {"selection_rate": self.selection_rate} | every_metric(self.figures),
             "score": self.sweep and self.sweep.to_json(),
             "groupings": [each.to_json() for each in self.breakdowns],

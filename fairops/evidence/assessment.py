@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from ..fairness.bounds import Evidence, bound_limits
+from ..fairness.bounds import Evidence, bound_limits, refuted_inequalities
+from ..fairness.constraints import Constraints
 from ..fairness.counts import Counts
 from ..fairness.limits import Limit
+from ..fairness.unnamed import Doubt, UnnamedCounts
 
 Verdict = Literal["certified", "inconclusive", "violated"]
 
@@ -42,6 +44,23 @@ class Assessment:
     def verdict_if_uncertified(self) -> Verdict:
         """For a rule that may not be certified, whatever its bounds."""
         return "violated" if any(e.refuted for e in self.evidence) else "inconclusive"
+
+
+def find_doubts(
+    limits: Sequence[Limit], unnamed: UnnamedCounts | None, confidence: float
+) -> tuple[Doubt, ...]:
+    """The unnamed people who refute a limit, by the very test that they would meet if named."""
+    if unnamed is None:
+        return ()
+    pairs = Constraints.on(limits, unnamed.counts)
+    return unnamed.doubts(limits, pairs, refuted_inequalities(pairs, unnamed.counts, confidence))
+
+
+def verdict_for_everyone(verdict: Verdict, doubts: Sequence[Doubt]) -> Verdict:
+    """What becomes of the verdict on the named groups and strata, given the doubts."""
+    if any(doubt.is_violation for doubt in doubts):
+        return "violated"
+    return "inconclusive" if doubts and verdict == "certified" else verdict
 
 
 def fixed_sequence(assessments: Iterable[Assessment]) -> list[Assessment]:

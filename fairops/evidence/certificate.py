@@ -13,10 +13,12 @@ from ..fairness.groups import References
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
 from ..fairness.rates import SELECTION, Rate
-from .assessment import Verdict
+from ..fairness.unnamed import UnnamedCounts
+from .assessment import Verdict, find_doubts, verdict_for_everyone
 from .figures import Figures, defined
 from .outlook import Outlook
-from .wording import quoted, unlike_sentence, verdict_sentence
+from .pools import pools_of
+from .wording import doubts_in_words, quoted, unlike_sentence, verdict_sentence
 
 EvidenceKind = Literal["sealed", "cross-fitted"]
 FORMAT_VERSION = 4
@@ -53,6 +55,8 @@ class Certificate(Scope):
         unconstrained_value: That of the best model with no limit, on the same rows.
         unknown_share: The share of held-out rows in no group, in the grouping that has most.
         is_rounded: Whether its figures are not exact, as in some of format 3.
+        doubts: The people whom the limits do not name, and who refute one, as `Doubt.to_json`.
+        pools: The rates of each pool's members, as `Pool.to_json`.
     """
 
     verdict: Verdict
@@ -67,6 +71,8 @@ class Certificate(Scope):
     references: References
     is_weighted: bool
     is_rounded: bool = False
+    doubts: tuple[dict[str, Any], ...] = ()
+    pools: tuple[dict[str, Any], ...] = ()
 
     @classmethod
     def issue(
@@ -76,15 +82,31 @@ class Certificate(Scope):
         evidence: Sequence[Evidence],
         counts: Counts,
         unconstrained: Counts,
+        unnamed: UnnamedCounts | None = None,
     ) -> Certificate:
-        """Write a certificate from the exact evidence and counts, which it does not keep."""
+        """Write a certificate from the exact evidence and counts, which it does not keep.
+
+        `verdict` is that on the named groups and strata. The `unnamed` can still overturn it.
+        """
         limits, objective = [each.limit for each in evidence], scope.objective
         figures = Figures(counts, limits)
         optimism = -scope.loss_optimism if objective.higher_is_better else scope.loss_optimism
+        doubts = find_doubts(limits, unnamed, scope.confidence)
+        pools = list(pools_of(figures, unnamed))
+        final = verdict_for_everyone(verdict, doubts)
+        if final == verdict:
+            sentences = [_explanation(scope, verdict, evidence, figures)]
+        else:
+            sentences = [f"This model is not certified for {quoted(evidence)}."]
+        if doubts:
+            sentences.append(doubts_in_words(doubts))
+        sentences += [pool.in_words() for pool in pools]
         return cls(
             **vars(scope),
-            verdict=verdict,
-            explanation=_explanation(scope, verdict, evidence, figures),
+            verdict=final,
+            explanation=" ".join(sentences),
+            doubts=tuple(doubt.to_json() for doubt in doubts),
+            pools=tuple(pool.to_json() for pool in pools),
             evidence=tuple(map(figures.evidence, evidence)),
             groups=figures.groups_to_json(scope.groupings, scope.names),
             overall=figures.overall_to_json(),
@@ -145,6 +167,8 @@ class Certificate(Scope):
                 "optimism": self.loss_optimism,
             },
             "limits": list(map(evidence_to_json, self.evidence)),
+            "doubts": list(self.doubts),
+            "pools": list(self.pools),
             "rounded": self.is_rounded,
             "weighted": self.is_weighted,
             "within": self.within,
@@ -202,6 +226,8 @@ class Certificate(Scope):
             unlike=tuple(stored.get("unlike", ())),
             is_weighted=stored["weighted"],
             is_rounded=stored.get("rounded", False),
+            doubts=tuple(stored.get("doubts", ())),
+            pools=tuple(stored.get("pools", ())),
         )
 
 

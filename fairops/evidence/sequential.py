@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,10 +15,12 @@ from ..fairness.counts import Counts
 from ..fairness.limits import Limit
 from ..fairness.power import growth_needed, round_up
 from ..fairness.rates import SELECTION, divide
-from .assessment import Assessment, Verdict
+from ..fairness.unnamed import Doubt, UnnamedCounts
+from .assessment import Assessment, Verdict, find_doubts, verdict_for_everyone
 from .certificate import Certificate
 from .figures import Figures
-from .wording import blanks_sentence, quoted, verdict_sentence
+from .pools import Pool, pools_of
+from .wording import blanks_sentence, doubts_in_words, quoted, verdict_sentence
 
 # One answer for nearly everyone has no gap. So the rarer answer must keep this much of its share.
 _LEAST_KEPT = 0.25
@@ -48,12 +50,14 @@ class Retest:
     Attributes:
         are_new: Whether the user says that none of these people trained the model. If not, the
             verdict speaks of these rows alone.
+        unnamed: The people whom the limits do not name, if there are any.
     """
 
     tuned: Certificate
     number: int
     counts: Counts
     are_new: bool = True
+    unnamed: UnnamedCounts | None = None
 
     @property
     def confidence(self) -> float:
@@ -75,8 +79,23 @@ class Retest:
     def evidence(self) -> tuple[Evidence, ...]:
         return self._assessment.evidence
 
+    @cached_property
+    def doubts(self) -> tuple[Doubt, ...]:
+        if self.unnamed is None:
+            return ()
+        counts = replace(self.unnamed.counts, worst_case=self.counts.worst_case)
+        return find_doubts(self.tuned.limits, replace(self.unnamed, counts=counts), self.confidence)
+
+    @property
+    def pools(self) -> list[Pool]:
+        return list(pools_of(self.figures, self.unnamed))
+
     @property
     def verdict(self) -> Verdict:
+        return verdict_for_everyone(self._verdict_on_named, self.doubts)
+
+    @property
+    def _verdict_on_named(self) -> Verdict:
         assessment = self._assessment
         return assessment.verdict_if_uncertified if self._is_one_answer else assessment.verdict
 
@@ -89,6 +108,15 @@ class Retest:
         return self.figures.value(objective)
 
     def in_words(self) -> str:
+        if self.verdict == self._verdict_on_named:
+            sentences = [self._named_in_words()]
+        else:
+            sentences = [f"The {self.counts.rows:,} rows cannot certify {quoted(self.evidence)}."]
+        if self.doubts:
+            sentences.append(doubts_in_words(self.doubts, is_tuned=True))
+        return " ".join([*sentences, *(pool.in_words() for pool in self.pools)])
+
+    def _named_in_words(self) -> str:
         sentence = verdict_sentence(
             self.verdict,
             self.evidence,

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import math
+import shlex
 from collections.abc import Iterable, Sequence
 
 from ..fairness.bounds import Evidence, Part
 from ..fairness.counts import Counts
+from ..fairness.groups import Unnamed
 from ..fairness.limits import Limit
 from ..fairness.rates import NO_OUTCOME, divide
+from ..fairness.unnamed import Doubt
 from ..model.encoder import MIN_ROWS
 from .assessment import Verdict
+
+_MOST_DOUBTS = 3  # that are put into words
 
 
 def verdict_sentence(
@@ -41,6 +46,34 @@ def verdict_sentence(
     if binding and (places or len(binding) < len(evidence)):
         sentence += f" What falls short is {' and '.join(binding)}."
     return sentence
+
+
+def doubts_in_words(doubts: Sequence[Doubt], *, is_tuned: bool = False) -> str:
+    """Who refutes a limit that does not name them, and how to have it cover them.
+
+    Args:
+        doubts: One or more.
+        is_tuned: Whether the limit is that of a model which would have to be tuned again.
+    """
+    told = doubts[:_MOST_DOUBTS]
+    sentences = [doubt.in_words() for doubt in told]
+    if more := len(doubts) - len(told):
+        sentences.append(f"Other such groups or strata that break a limit: {more:,}.")
+    steps = ["tune again on rows that include them"] if is_tuned else []
+    steps += filter(None, (_way_to_name(doubt.who) for doubt in told))
+    if steps:
+        sentences.append(f"To have the limit cover them, {', and '.join(dict.fromkeys(steps))}.")
+    return " ".join(sentences)
+
+
+def _way_to_name(who: Unnamed) -> str | None:
+    if who.kind == "pooled":
+        return "lower --pool-below"
+    if who.kind == "unseen":
+        return None  # tuning on their rows is enough
+    if who.keep:
+        return f"add --keep-group {shlex.quote(who.keep)}"
+    return f"give them a {who.grouping}"
 
 
 def quoted(evidence: Iterable[Evidence]) -> str:

@@ -15,8 +15,8 @@ from scipy.special import betaincinv
 
 from .constraints import Constraints
 from .counts import Counts
-from .gaps import Gap
-from .limits import Limit, compare, widest_gaps
+from .gaps import Gap, widest_among
+from .limits import Limit, widest_gaps
 from .rates import Bools, Floats, Ints, Tally, divide
 
 
@@ -135,7 +135,7 @@ def bound_limits(
         at = peers.limit, peers.cut, peers.stratum
         gaps[at] = np.maximum(gaps[at], upper[peers.rows].max())
 
-    is_refuted = _surely_past(pairs, least, most, error) > 0
+    is_refuted = refuted_inequalities(pairs, counts, confidence)
 
     def proof(position: int) -> Gap | None:
         refuted = is_refuted & (pairs.limit == position)
@@ -144,27 +144,13 @@ def bound_limits(
     return tuple(Evidence.of(limit, counts, gaps[at], proof(at)) for at, limit in enumerate(limits))
 
 
-def _surely_past(
-    pairs: Constraints, least: tuple[Tally, Tally], most: tuple[Tally, Tally], error: float
-) -> Floats:
-    """A lower bound on each inequality's excess, with the error level divided among them all."""
-    strict = error / max(len(pairs.high), 1)
-    high, low = clopper_pearson(*least, strict), clopper_pearson(*most, strict)
+def refuted_inequalities(pairs: Constraints, counts: Counts, confidence: float) -> Bools:
+    """Which inequalities the rows show to be broken. The error level is divided among them all."""
+    error = (1 - confidence) / max(len(pairs.high), 1)
+    high = clopper_pearson(*pairs.tally(counts, -1), error)
+    low = clopper_pearson(*pairs.tally(counts, 1), error)
     reach = np.hypot(
         pairs.scale * (high.estimate - high.lower)[pairs.high],
         pairs.low_scale * (low.upper - low.estimate)[pairs.low],
     )
-    return np.asarray(pairs.excess(high.estimate, low.estimate) - reach)
-
-
-def widest_among(limit: Limit, counts: Counts, pairs: Constraints, chosen: Bools) -> Gap | None:
-    """The widest comparison that some of one limit's inequalities make; None if there are none."""
-    if not chosen.any():
-        return None
-    lows, highs, rates = pairs.low[chosen], pairs.high[chosen], pairs.rates(counts)
-    values = compare(limit.metric, limit.rates[0], rates[lows], rates[highs])
-    widest = values.argmin() if limit.higher_is_better else values.argmax()
-    event = pairs.events[lows[widest]]
-    section = counts.section(event.stratum, event.cut)
-    lines = int(pairs.lines[lows[widest]]), int(pairs.lines[highs[widest]])
-    return Gap.between(limit.metric, counts, section, event.rate, *lines)
+    return np.asarray(pairs.excess(high.estimate, low.estimate) > reach)

@@ -6,9 +6,10 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .constraints import Constraints
 from .counts import Counts, Section
 from .limits import METRICS, Limit, compare, widest_gaps
-from .rates import Rate
+from .rates import Bools, Rate
 
 
 class Side(NamedTuple):
@@ -74,6 +75,19 @@ def gaps_by_section(metric: str, counts: Counts) -> list[Gap]:
         gap = Gap.between(metric, counts, section, METRICS[metric].rates[position], low, high)
         gaps.append(gap._replace(value=value))  # a lone group's is undefined
     return gaps
+
+
+def widest_among(limit: Limit, counts: Counts, pairs: Constraints, chosen: Bools) -> Gap | None:
+    """The widest comparison that some of one limit's inequalities make; None if there are none."""
+    if not chosen.any():
+        return None
+    lows, highs, rates = pairs.low[chosen], pairs.high[chosen], pairs.rates(counts)
+    values = compare(limit.metric, limit.rates[0], rates[lows], rates[highs])
+    widest = values.argmin() if limit.higher_is_better else values.argmax()
+    event = pairs.events[lows[widest]]
+    section = counts.section(event.stratum, event.cut)
+    lines = int(pairs.lines[lows[widest]]), int(pairs.lines[highs[widest]])
+    return Gap.between(limit.metric, counts, section, event.rate, *lines)
 
 
 def widest(gaps: Iterable[Gap]) -> Gap:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,43 @@ from .rates import Bools, Floats, Ints
 # Empty if no grouping has one.
 References = tuple[int | None, ...]
 
-_BY_ROW = ("codes", "weights", "units", "repeats", "strata")
+_BY_ROW = ("codes", "weights", "units", "repeats", "strata", "unnamed_codes")
+
+
+class Unnamed(NamedTuple):
+    """Some people whom a limit does not name, taken as one group or one stratum.
+
+    Attributes:
+        columns: Those that give the grouping, or the strata.
+        kind: Their value is "unknown", or "pooled" with others, or "unseen" in training.
+        value: Their value. None if it is unknown, or for all the rarest values together.
+        keep: For unknown values, the COL=VALUE that `--keep-group` would name them by.
+    """
+
+    columns: tuple[str, ...]
+    is_stratum: bool
+    kind: Literal["unknown", "pooled", "unseen"]
+    value: str | None = None
+    keep: str | None = None
+
+    @property
+    def grouping(self) -> str:
+        return " & ".join(self.columns)
+
+    @property
+    def is_of_unknown_group(self) -> bool:
+        return self.kind == "unknown" and not self.is_stratum
+
+    @property
+    def name(self) -> str:
+        """Their value, or a word that stands for it."""
+        nameless = {"unknown": "unknown", "pooled": "rare or new", "unseen": "new to the model"}
+        return self.value or nameless[self.kind]
+
+    @property
+    def whom(self) -> str:
+        """Such as "those whose job is 'legal'"."""
+        return f"those whose {self.grouping} is {repr(self.value) if self.value else self.name}"
 
 
 class Shared(NamedTuple):
@@ -38,8 +74,11 @@ class Groups:
         units: A number that a person's rows, a survey's cluster or suspected copies share. They
             widen a bound, and never move a rate. None if each row is its own unit.
         repeats: How many decisions each row stands for, in a table of counts.
-        strata: Each row's position in `stratum_names`; negative if no limit covers it.
+        strata: Each row's position in `stratum_names`; negative if it is in none.
         worst_case: Whether bounds cover every way of filling in the unknown outcomes.
+        unnamed: The people whom limits do not name: for each grouping, and then for the strata.
+        unnamed_codes: `unnamed_codes[i, p]` indexes `unnamed[p]`, and is negative where row i is
+            named. None if everyone is.
     """
 
     codes: Ints
@@ -52,6 +91,8 @@ class Groups:
     strata: Ints | None = None
     stratum_names: tuple[str, ...] = ()
     worst_case: bool = True
+    unnamed: tuple[tuple[Unnamed, ...], ...] = ()
+    unnamed_codes: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -74,6 +115,24 @@ class Groups:
             units=self.units,
             repeats=self.repeats,
             worst_case=self.worst_case,
+        )
+
+    def naming_everyone(self) -> Groups:
+        """The same rows, with the unnamed as further groups and strata after the named ones."""
+        if self.unnamed_codes is None:
+            return self
+        *added, added_strata = (tuple(who.name for who in people) for people in self.unnamed)
+        codes, strata = self.unnamed_codes[:, :-1], self.unnamed_codes[:, -1]
+        if self.strata is not None:
+            strata = np.where(strata < 0, self.strata, strata + len(self.stratum_names))
+        return replace(
+            self,
+            codes=np.where(codes < 0, self.codes, codes + self.sizes),
+            names=tuple(named + more for named, more in zip(self.names, added, strict=True)),
+            strata=None if self.strata is None else strata,
+            stratum_names=self.stratum_names + added_strata,
+            unnamed=(),
+            unnamed_codes=None,
         )
 
     def resample(self, rng: np.random.Generator) -> tuple[Ints, Groups]:
@@ -106,7 +165,7 @@ class Groups:
         if self.strata is None:
             return lines
         offset = (self.strata.astype(np.intp) + 1) * starts[-1]
-        return lines + [np.where((own < 0) | (offset <= 0), -1, own + offset) for own in lines]
+        return lines + [np.where((line < 0) | (offset <= 0), -1, line + offset) for line in lines]
 
     @cached_property
     def shared(self) -> list[Shared]:
@@ -122,4 +181,5 @@ class Groups:
         return found
 
     def _by_row(self) -> dict[str, Any]:
-        return {name: own for name in _BY_ROW if (own := getattr(self, name)) is not None}
+        fields = {name: getattr(self, name) for name in _BY_ROW}
+        return {name: values for name, values in fields.items() if values is not None}

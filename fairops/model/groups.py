@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,31 +14,12 @@ from ..errors import CellError
 from . import coerce
 from .coerce import Values
 from .column import Column
+from .non_answers import resembles_non_answer, words_of
 from .parts import stored_as
 
 UNKNOWN = -1  # the row does not say
 UNSEEN = -2  # the row names a group that training never met
 BLANK = "(blank)"  # the spelling of an empty cell
-
-# Ways in which forms record that a person gave no answer, matched on words without punctuation.
-_TOLD = (
-    "(self )?(answer|ask|assess|collect|declar|determin|disclos|enter|furnish|giv|identif|indicat|"
-    "know|list|obtain|provid|record|repl|report|respon|say|select|shar|specif|stat|suppl)"
-    "(e|y|n|s|d|ed|en|ied|se|ure)?"
-)
-_NON_ANSWER = re.compile(
-    rf"(.* )?(not|dont|didnt|unable|unwilling|declin\w+|refus\w+)( (wish|want|care|like))?( to)? "
-    rf"{_TOLD}( .*)?"
-    r"|(.* )?(not (available|applicable|sure)|unavailable|prefer not|rather not)( .*)?"
-    r"|(.* )?(declined?|declines|refused?|refusal|withheld)( .*)?"
-    r"|un(answered|declared|defined|determined|disclosed|identified|recorded|reported|specified"
-    r"|stated|sure)|(\w+ )?unknown( invalid| race| sex| gender| ethnicity)?"
-    r"|(no|non) ?(answer|data|entry|info|information|reply|response|selection)( given| provided)?"
-    r"|none (given|provided|selected|specified)|missing (data|value)|opt(ed)? out"
-    r"|xna|unk|pnts|n a|keine angabe|unbekannt|inconnue?|non renseignée?|desconocid[oa]|onbekend"
-)
-# "Other or unknown" holds people of a real group, and a limit must go on covering them.
-_MIXED = re.compile(r"\bother\b")
 
 
 def spelling(value: Any) -> str:
@@ -48,12 +28,6 @@ def spelling(value: Any) -> str:
         return key
     text = " ".join(str(value).split()).casefold()
     return BLANK if value is None or text in ("", "nan", "nat", "<na>") else text
-
-
-@lru_cache(maxsize=4096)
-def is_non_answer(key: str) -> bool:
-    words = " ".join(re.findall(r"[^\W_]+", re.sub("['\u2019]", "", key[:200])))
-    return bool(_NON_ANSWER.fullmatch(words)) and not _MIXED.search(words)
 
 
 @stored_as("band", "name values low high")
@@ -77,7 +51,9 @@ class Band:
         return (low <= numbers) & (numbers <= high)
 
 
-@stored_as("attribute", "name column bands otherwise merged kept non_answers source")
+@stored_as(
+    "attribute", "name column bands otherwise merged kept non_answers source phrases keeps_blank"
+)
 @dataclass(frozen=True)
 class Attribute:
     """A column's values as they are, or the name of the first band that holds each."""
@@ -88,8 +64,10 @@ class Attribute:
     otherwise: str | None = None  # for a value in no band; None leaves it unknown
     merged: tuple[tuple[str, str], ...] = ()  # a spelling, and the value that it is read as
     kept: tuple[str, ...] = ()  # spellings that name a real group, though they look like none
-    non_answers: bool = False  # whether "Prefer not to say" and the like are unknown
+    guesses_non_answers: bool = False  # as models before format 4 do
     source: Column | None = None  # how the numbers that the ranges take were written
+    non_answers: tuple[str, ...] = ()  # whole phrases that leave the value unknown
+    keeps_blank: bool = False  # whether all that would be unknown is the one value BLANK
 
     @property
     def reads_numbers(self) -> bool:
@@ -99,7 +77,8 @@ class Attribute:
     def names(self) -> dict[str, str]:
         """The names that the bands can give, in order, by key."""
         names = (*(band.name for band in self.bands), self.otherwise)
-        return {key: name for name in names if name and (key := coerce.key(name))}
+        found = {key: name for name in names if name and (key := coerce.key(name))}
+        return found | {BLANK: BLANK} if self.keeps_blank else found
 
     def merge(self, values: Values) -> Values:
         """The values, with each merged spelling replaced."""
@@ -108,13 +87,24 @@ class Attribute:
         read_as = dict(self.merged)
         return coerce.array_of(lambda v: read_as.get(spelling(v), v), values, self.column, object)
 
+    @cached_property
+    def _non_answers(self) -> frozenset[str]:
+        return frozenset(map(words_of, self.non_answers))
+
     def _key(self, value: Any) -> str | None:
         spelt = spelling(value)
-        is_unsaid = spelt in coerce.UNSAID or (self.non_answers and is_non_answer(spelt))
-        return None if is_unsaid and spelt not in self.kept else spelt
+        if spelt in self.kept:
+            return spelt
+        if spelt in coerce.UNSAID or (self.guesses_non_answers and resembles_non_answer(spelt)):
+            return None
+        return None if self.non_answers and words_of(spelt) in self._non_answers else spelt
 
     def keys(self, values: Values) -> NDArray[np.object_]:
         """Each row's value of the attribute, as a key; None where it is unknown."""
+        keys = self._known_keys(values)
+        return np.where(keys.astype(bool), keys, BLANK) if self.keeps_blank else keys
+
+    def _known_keys(self, values: Values) -> NDArray[np.object_]:
         plain = coerce.by_position if self.source is None else self.source.plain
         values = self.merge(plain(values))
         keys = coerce.array_of(self._key, values, self.column, object)
@@ -130,13 +120,14 @@ class Attribute:
         return named
 
 
-@stored_as("grouping", "name attributes names members pooled reference")
+@stored_as("grouping", "name attributes names members pooled reference pool_names pool_members")
 @dataclass(frozen=True)
 class Grouping:
     """A division of people by one attribute, or by the intersection of several.
 
     `members[g]` holds the attributes' keys for the group `names[g]`. With `pooled`, one more name
-    follows, for every other combination, so that a rare value need not be stored.
+    follows, for every other combination, so that a rare value need not be stored. `pool_names` and
+    `pool_members` give those in the pool that ten people or more had.
     """
 
     name: str
@@ -145,6 +136,8 @@ class Grouping:
     members: tuple[tuple[str, ...], ...]
     pooled: bool = False
     reference: int | None = None  # the position of the group that no other may fall below
+    pool_names: tuple[str, ...] = ()
+    pool_members: tuple[tuple[str, ...], ...] = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -154,12 +147,23 @@ class Grouping:
     def _codes(self) -> dict[tuple[str, ...], int]:
         return {member: code for code, member in enumerate(self.members)}
 
-    def assign(self, table: Mapping[str, Values]) -> NDArray[np.int16]:
-        """Each row's position in `names`, or UNKNOWN or UNSEEN."""
+    @cached_property
+    def _codes_with_pool(self) -> dict[tuple[str, ...], int]:
+        after_names = enumerate(self.pool_members, len(self.names))
+        return self._codes | {member: code for code, member in after_names}
+
+    def assign(
+        self, table: Mapping[str, Values], *, splits_pool: bool = False
+    ) -> NDArray[np.int16]:
+        """Each row's position in `names`, or UNKNOWN or UNSEEN.
+
+        With `splits_pool`, the positions of `pool_names` follow those of `names`.
+        """
         keys = [attribute.keys(table[attribute.column]) for attribute in self.attributes]
+        known = self._codes_with_pool if splits_pool else self._codes
         other = len(self.members) if self.pooled else UNSEEN
-        rows = list(zip(*(own.tolist() for own in keys), strict=True))
-        codes = {row: UNKNOWN if None in row else self._codes.get(row, other) for row in set(rows)}
+        rows = list(zip(*(column.tolist() for column in keys), strict=True))
+        codes = {row: UNKNOWN if None in row else known.get(row, other) for row in set(rows)}
         return np.fromiter(map(codes.__getitem__, rows), np.int16, len(rows))
 
     def assign_known(self, table: Mapping[str, Values]) -> NDArray[np.int16]:

@@ -18,7 +18,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-_MONITORING = ("__init__", "constraints", "counts", "groups", "limits", "rates")
+_MONITORING = ("__init__", "constraints", "counts", "gaps", "groups", "limits", "rates", "unnamed")
 # Patterns under fairops/. Each set imports nothing of ours from outside itself.
 TO_DECIDE = ("errors.py", "model/**/*.py")
 TO_SERVE = (

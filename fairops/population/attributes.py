@@ -12,6 +12,7 @@ from ..config.settings import Derived, Match, PopulationOptions
 from ..errors import InputError, did_you_mean
 from ..model import coerce
 from ..model.groups import BLANK, Attribute, Band, spelling
+from ..model.non_answers import NON_ANSWERS
 from ..tables.records import fold
 
 
@@ -52,7 +53,7 @@ class ValueRules:
         merged = tuple(
             (old, new) for old, new in rule.merged if (old in kept, new) != (True, BLANK)
         )
-        return replace(rule, merged=merged, kept=kept, non_answers=True)
+        return replace(rule, merged=merged, kept=kept, non_answers=NON_ANSWERS)
 
     def references(self, options: PopulationOptions) -> dict[str, str]:
         """The reference group's value for each sensitive column that the options give one for."""

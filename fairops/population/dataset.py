@@ -142,10 +142,11 @@ class Coverage:
         """Sentences that belong beside a verdict."""
         found = []
         if self.unknown_rows:
-            spelt = f" ({', '.join(map(repr, self.unknown_spellings))})"
+            spellings = ", ".join(map(repr, self.unknown_spellings))
+            spelt = f" ({spellings})" if spellings else ""
             found.append(
                 f"The group by {self.grouping} is unknown in {self.unknown_rows:,} of "
-                f"{self.rows:,} rows{spelt * bool(self.unknown_spellings)}. They enter no limit."
+                f"{self.rows:,} rows{spelt}. No limit is shown for them."
             )
         found += self._pooling("group", "groups")
         found += [
@@ -167,7 +168,7 @@ class Coverage:
         """As `caveats`, where the grouping is that of the strata."""
         blank = (
             f"{self.grouping} is unknown in {self.unknown_rows:,} of {self.rows:,} rows. They are "
-            "in no stratum, and enter no limit."
+            "in no stratum, and no limit is shown for them."
         )
         return (blank,) * bool(self.unknown_rows) + self._pooling("stratum", "strata")
 
@@ -177,7 +178,7 @@ class Coverage:
             shown.append(f"{more:,} {'smaller ' * bool(shown)}{several if more > 1 else one}")
         sentence = (
             f"By {self.grouping}, {self.pool!r} holds {self.pooled_rows:,} rows: "
-            f"{', '.join(shown)}. A limit covers the pool, not its members."
+            f"{', '.join(shown)}. A limit is shown for the pool, not its members."
         )
         return (sentence,) * bool(self.pool)
 

@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError, did_you_mean
-from ..fairness.groups import Groups
+from ..fairness.groups import Groups, Unnamed
 from ..fairness.rates import Ints
 from ..model import coerce
 from ..model.encoder import MIN_ROWS
@@ -28,7 +28,9 @@ from .twins import likely_twins
 
 POOL = "other (pooled)"
 _POOL_BESIDE_OTHER = "small groups (pooled)"
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 _FEW_SHARES = 10  # so few numbers from 0 to 1 may be codes
+_ENOUGH_BLANKS = 500  # people, for a stratum; about the fewest that can show four fifths
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +43,11 @@ class Division:
     grouping: Grouping
     codes: Ints  # UNKNOWN where a row does not say
     pooled: tuple[tuple[str, int], ...]  # the name and rows of each group in the pool
+    pool_codes: Ints  # each row's position in `pooled`; negative outside the pool
     unknown: tuple[tuple[str, str, int], ...]  # each column and spelling taken as unknown, and rows
     twins: tuple[tuple[str, str, str], ...]  # a column, a spelling, and the one it may stand for
     coverage: Coverage
+    people: Ints  # in each group
 
 
 class _Values(NamedTuple):
@@ -85,15 +89,24 @@ def divide_strata(
     people: Ints | None,
     repeats: Ints | None,
 ) -> Division:
-    """The strata of `--within`. Those of under ten people are pooled, since none may be named."""
-    (division,) = divide_rows(
-        parser.table_for([rule]),
-        [rule],
-        pool_below=pool_below,
-        min_people=MIN_ROWS,
-        people=people,
-        repeats=repeats,
-    )
+    """The strata of `--within`. Those of under ten people are pooled, since none may be named.
+
+    The blanks are one more stratum, unless they are few and would be the smallest: a limit could
+    then hardly be shown for them.
+    """
+
+    def divide(by: Attribute) -> Division:
+        table = parser.table_for([by])
+        return _divide(table, (by,), pool_below or 0, MIN_ROWS, {}, people, repeats)
+
+    division = divide(rule)
+    is_blank = division.codes == UNKNOWN
+    if repeats is None:
+        blanks = count_people(np.where(is_blank, 0, -1), people, 1)[0]
+    else:
+        blanks = repeats[is_blank].sum()
+    if blanks >= max(MIN_ROWS, division.people.min(initial=_ENOUGH_BLANKS)):
+        division = divide(replace(rule, keeps_blank=True))
     size = len(division.grouping.names)
     if not 2 <= size <= MAX_GROUPS:
         raise InputError(
@@ -127,6 +140,66 @@ def assign_groups(
     return replace(groups, strata=codes(strata), stratum_names=strata.names)
 
 
+def with_unnamed(
+    groups: Groups, parser: ColumnParser, groupings: Sequence[Grouping], strata: Grouping | None
+) -> Groups:
+    """The same groups, with a place of their own for the people whom they do not name."""
+    found = [
+        _unnamed(parser, grouping, codes, groups, is_stratum=False)
+        for grouping, codes in zip(groupings, groups.codes.T, strict=True)
+    ]
+    if strata and groups.strata is not None:
+        found.append(_unnamed(parser, strata, groups.strata, groups, is_stratum=True))
+    else:
+        found.append(((), np.full(len(groups), -1)))
+    unnamed, codes = zip(*found, strict=True)
+    if not any(unnamed):
+        return groups
+    return replace(groups, unnamed=unnamed, unnamed_codes=np.column_stack(codes).astype(np.int16))
+
+
+def _unnamed(
+    parser: ColumnParser, grouping: Grouping, codes: Ints, groups: Groups, *, is_stratum: bool
+) -> tuple[tuple[Unnamed, ...], Ints]:
+    """The people outside one grouping's named groups, and each row's position among them.
+
+    Each value that ten people have is apart. The rarer ones are together, as are the unknown.
+    """
+    is_outside = (codes < 0) | (codes >= len(grouping.members))
+    if not is_outside.any():
+        return (), np.full(len(codes), -1)
+    rules, columns = grouping.attributes, tuple(rule.name for rule in grouping.attributes)
+    units, repeats = (
+        None if values is None else values[is_outside] for values in (groups.units, groups.repeats)
+    )
+    table = parser.table_for(rules)[list(dict.fromkeys(grouping.columns))][is_outside]
+    values = _divide(table, rules, 0, 0, {}, units, repeats)
+    largest = np.argsort(-values.people, kind="stable")[:MAX_GROUPS]
+    apart = largest[values.people[largest] >= MIN_ROWS]
+
+    kind: Literal["pooled", "unseen"] = "pooled" if grouping.pooled else "unseen"
+    unnamed = [Unnamed(columns, is_stratum, kind, values.grouping.names[at]) for at in apart]
+    positions = np.full(len(values.people) + 1, len(apart))  # the last is that of UNKNOWN
+    positions[apart] = np.arange(len(apart))
+    if len(apart) < len(values.people):
+        unnamed.append(Unnamed(columns, is_stratum, kind))
+    if values.coverage.unknown_rows:
+        positions[UNKNOWN] = len(unnamed)
+        unnamed.append(Unnamed(columns, is_stratum, "unknown", keep=_commonest_unknown(values)))
+    found = np.full(len(codes), -1)
+    found[is_outside] = positions[values.codes]
+    return tuple(unnamed), found
+
+
+def _commonest_unknown(division: Division) -> str | None:
+    """The COL=VALUE that would keep most unknown rows as a group; None if no option would."""
+    plain = {rule.column for rule in division.grouping.attributes if not rule.bands}
+    for column, text, _ in sorted(division.unknown, key=lambda each: -each[2]):
+        if column in plain and text in division.coverage.unknown_spellings:
+            return f"{column}={text}"
+    return None
+
+
 def _groups(groupings: Sequence[Grouping], codes: Sequence[Ints], rows: int) -> Groups:
     references = tuple(grouping.reference for grouping in groupings)
     return Groups(
@@ -156,7 +229,7 @@ def name_values(
     names: dict[str, str] = {}
     for _, text, key in sorted(zip(-sizes, spelt, keys, strict=True), key=lambda each: each[:2]):
         if key is not None:
-            names.setdefault(key, key if re.fullmatch(r"-?\d+\.\d+", text) else text)
+            names.setdefault(key, key if key == BLANK or _DECIMAL.fullmatch(text) else text)
     return names
 
 
@@ -179,8 +252,8 @@ def _values(table: pd.DataFrame, rule: Attribute, people: Ints | None) -> _Value
     absent = np.flatnonzero(positions < 0)
     absent = absent[np.argsort(-rows[absent], kind="stable")]
     for at, value in zip(absent, cells.iloc[first[absent]].to_numpy(), strict=True):
-        text, own_rows, most = unknown.get(spelling(value), (_as_written(value), 0, 0))
-        unknown[spelling(value)] = (text, own_rows + int(rows[at]), max(most, int(persons[at])))
+        text, so_far, most = unknown.get(spelling(value), (_as_written(value), 0, 0))
+        unknown[spelling(value)] = (text, so_far + int(rows[at]), max(most, int(persons[at])))
     return _Values(positions[codes], order, [names[key] for key in order], list(unknown.values()))
 
 
@@ -220,6 +293,11 @@ def _divide(
     small = small[np.argsort(-sizes[small], kind="stable")]
     codes = np.full(len(table), UNKNOWN, np.int32)
     codes[known] = np.where(is_small, len(kept), np.cumsum(~is_small) - 1)[combined]
+    in_pool = np.full(len(sizes), -1, np.int32)
+    in_pool[small] = np.arange(len(small))
+    pool_codes = np.full(len(table), -1, np.int32)
+    pool_codes[known] = in_pool[combined]
+    common = small[persons[small] >= MIN_ROWS][:MAX_GROUPS]
     pool = _pool_name([names[group] for group in kept]) if len(small) else None
     grouping = Grouping(
         " & ".join(rule.name for rule in rules),
@@ -228,6 +306,8 @@ def _divide(
         tuple(members[group] for group in kept),
         pool is not None,
         None if reference is None else int(np.searchsorted(kept, reference)),
+        tuple(names[group] for group in common),
+        tuple(members[group] for group in common),
     )
 
     unknown = [(r.column, *u) for r, each in zip(rules, values, strict=True) for u in each.unknown]
@@ -249,9 +329,11 @@ def _divide(
         grouping,
         codes,
         tuple((names[group], int(sizes[group])) for group in small),
+        pool_codes,
         tuple((column, text, rows) for column, text, rows, _ in unknown),
         tuple(twin for twin, _ in twins),
         coverage,
+        np.append(persons[kept], persons[small].sum()) if pool else persons,
     )
 
 
@@ -295,13 +377,14 @@ def _reference(
     if absent:
         raise InputError(f"With --intersect, give a --reference for {absent[0]!r} too.")
     wanted = []
-    for rule, own in zip(rules, values, strict=True):
+    for rule, column in zip(rules, values, strict=True):
         given = references[rule.name]
         wanted.append(spelling(given if rule.bands else rule.merge([given])[0]))
-        if wanted[-1] not in own.keys:
+        if wanted[-1] not in column.keys:
+            names = column.names
             raise InputError(
                 f"--reference names {given!r}, which is no group of {rule.name!r}."
-                f"{did_you_mean(given, own.names)} Its groups are: {', '.join(own.names[:20])}."
+                f"{did_you_mean(given, names)} Its groups are: {', '.join(names[:20])}."
             )
     if tuple(wanted) not in members:
         group = _joined([references[rule.name] for rule in rules])

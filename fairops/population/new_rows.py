@@ -114,16 +114,16 @@ def read_new_rows(model: Model, settings: Settings, request: CheckRequest) -> Ne
     ]
     if weight:
         notes.append(f"Rates are weighted by {weight!r}.")
-    own: dict[str, Any] = {
+    changes: dict[str, Any] = {
         key: {column: match for column, match in getattr(settings, key).items() if column in table}
         for key in ("keep_rows", "drop_rows")
     }
-    own |= {"person": person, "weight": weight}
-    own |= {"unlabelled": request.unlabelled or settings.unlabelled}
+    changes |= {"person": person, "weight": weight}
+    changes |= {"unlabelled": request.unlabelled or settings.unlabelled}
     notation = request.decimal or settings.decimal, request.date_order or settings.date_order
     population = read_population(
         Contents(ColumnParser(table, *notation)),
-        settings.model_copy(update=own),
+        settings.model_copy(update=changes),
         target=settings.target if target in table else None,
         favourable=None,
         has_roles=list(filter(None, [settings.incumbent])),
@@ -146,7 +146,7 @@ def decide(model: Model, table: pd.DataFrame) -> tuple[Matrix, Bools]:
     with located(table):
         inputs = model.inputs({name: table[name] for name in model.columns})
     batches = (slice(start, start + _BATCH) for start in range(0, len(table), _BATCH))
-    passes = [model.passes(Inputs(inputs.matrix[own], inputs.groups[own])) for own in batches]
+    passes = [model.passes(Inputs(inputs.matrix[rows], inputs.groups[rows])) for rows in batches]
     return inputs.matrix, np.hstack(passes)
 
 
@@ -163,7 +163,7 @@ def _require_rows(people: int, *notes: str) -> None:
 
 
 def _coverage(table: pd.DataFrame, schema: Schema, groups: Groups) -> Iterator[str]:
-    """Sentences on the people whom no limit covers."""
+    """Sentences on the people whom no limit names."""
     for grouping, codes in zip(schema.groupings, groups.codes.T, strict=True):
         unseen, unknown = codes == UNSEEN, codes == UNKNOWN
         if unseen.mean() > _MOST_UNSEEN:
@@ -176,13 +176,15 @@ def _coverage(table: pd.DataFrame, schema: Schema, groups: Groups) -> Iterator[s
             )
         for rows, how in ((unseen, "is one that the model does not know"), (unknown, "is unknown")):
             if rows.any():
-                yield f"The group by {grouping.name} {how} in {_some(rows)}. They enter no limit."
+                found = f"The group by {grouping.name} {how} in {_some(rows)}."
+                yield f"{found} No limit is shown for them."
         if grouping.pooled:
-            yield f"By {grouping.name}, a limit covers {grouping.names[-1]!r}, not its members."
+            pool = grouping.names[-1]
+            yield f"By {grouping.name}, a limit is shown for {pool!r}, not its members."
     if schema.strata and groups.strata is not None and (outside := groups.strata < 0).any():
         cells = table[schema.strata.columns[0]][groups.strata == UNSEEN]
         common = (sizes := cells.value_counts()).index[sizes >= MIN_ROWS][:_NAMED]
-        spelt = f" ({', '.join(map(coerce.quote, common))})" * bool(len(common))
+        spelt = f" ({', '.join(map(coerce.quote, common))})" if len(common) else ""
         yield (
             f"Not covered: {_some(outside)}, whose {schema.strata.name} is blank or is one that "
             f"training never saw{spelt}."

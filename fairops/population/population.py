@@ -27,7 +27,7 @@ from ..tables.reading import UNNAMED
 from ..tables.weights import read_weights
 from .attributes import ValueRules
 from .filters import otherwise_notes, passes_filters, require_no_gaps, unmatched_values
-from .grouping import Division, as_groups, assign_groups, divide_rows, divide_strata
+from .grouping import Division, as_groups, assign_groups, divide_rows, divide_strata, with_unnamed
 from .labels import Labels, read_known_labels, read_labels
 from .split import row_keys
 from .units import Units, find_units, named_units
@@ -180,6 +180,11 @@ def read_population(
         repeats=counts,
         worst_case=options.unlabelled == "worst-case",
     )
+    if schema:
+        groups = with_unnamed(groups, parser, schema.groupings, schema.strata)
+    else:
+        groupings = [division.grouping for division in divisions]
+        groups = with_unnamed(groups, parser, groupings, strata.grouping if strata else None)
     parts = outcomes, labels, label, groups, divisions, strata, attributes, units
     return Population(contents, *parts, tuple(notes))
 

@@ -6,6 +6,7 @@ from ..auditing.breakdown import SMALL
 from ..auditing.result import Audit
 from ..fairness.gaps import widest
 from ..fairness.limits import GAPS
+from ..tables.capacity import MAX_GROUPS
 from . import audit_wording
 from .cutoffs import cutoff_plot
 from .page import render
@@ -32,4 +33,5 @@ def render_audit(audit: Audit) -> str:
         widest=widest,
         cutoff_plot=cutoff_plot,
         SMALL=SMALL,
+        MAX_GROUPS=MAX_GROUPS,
     )

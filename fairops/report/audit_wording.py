@@ -15,7 +15,7 @@ from ..auditing.result import Audit
 from ..auditing.scores import Cut
 from ..evidence.certificate import Certificate
 from ..evidence.sequential import rests_on_blanks
-from ..evidence.wording import blanks_sentence
+from ..evidence.wording import blanks_sentence, doubts_in_words
 from ..fairness.bounds import Evidence, Part
 from ..fairness.counts import Counts
 from ..fairness.gaps import Gap, gaps_by_section, widest
@@ -180,7 +180,7 @@ def headline(audit: Audit) -> tuple[str, str]:
         return "bad", f"{counted(len(clear), 'group')} clearly below four fifths"
     if unsure := {(columns, group.values) for columns, group in below}:
         return "open", f"{counted(len(unsure), 'group')} may be below four fifths"
-    if audit.doubts:
+    if audit.doubts or audit.blank_decisions:
         return "open", "These figures may hide a gap"
     if any(group.below_four_fifths is None for group in groups):
         return "open", "A group has no impact ratio"
@@ -267,7 +267,6 @@ def rows_in_words(audit: Audit) -> Iterator[str]:
 
 def not_covered(audit: Audit) -> Iterator[str]:
     """The rows and groups that the figures and the verdict say nothing about."""
-    doubts = {(doubt.cause, doubt.breakdown): doubt.limit for doubt in audit.doubts}
     if audit.missing_decisions:
         rows = counted(audit.missing_decisions, "row")
         yield f"Left out of every figure: {rows} with no {'score' if audit.sweep else 'decision'}."
@@ -280,19 +279,23 @@ def not_covered(audit: Audit) -> Iterator[str]:
             yield f"The error rates' intervals allow any outcome for {rows} with no outcome{among}."
         else:
             yield f"Left out of the error rates and their limits: {rows} with no outcome{among}."
+    for breakdown, limit in audit.blank_decisions:
+        yield f"If the blanks are refusals, the groups by {breakdown.name} break '{limit}'."
+    advised = {doubt.who.keep for doubt in audit.doubts}
     for each in audit.limited:
-        if limit := doubts.get(("missing_decision", each)):
-            yield f"If the blanks are refusals, the groups by {each.name} break '{limit}'."
         if each.unknown_rows:
             yield unknown_in_words(each)
-        if limit := doubts.get(("unknown_group", each)):
-            yield f"They fare far worse: as a group they would break '{limit}'."
-        # A short code such as NA may be a group's own, and any value may be if its rows fare badly.
-        if spelt := [u for u in each.membership.unknown if limit or re.fullmatch(r"\w\w", u[1])]:
-            example = shlex.quote("=".join(spelt[0]))
+        # A short code such as NA may be a group's own.
+        codes = ["=".join(u) for u in each.membership.unknown if re.fullmatch(r"\w\w", u[1])]
+        if codes and codes[0] not in advised:
+            example = shlex.quote(codes[0])
             yield f"If a value is a real group, keep it, as in --keep-group {example}."
-        if each.membership.pooled:
+        if each.pool:
             yield f"By {each.name}, a pool is compared, not its members. {pool_in_words(each)}"
+    if audit.doubts:
+        yield doubts_in_words(audit.doubts)
+        names = names_of(audit.rows.groups.naming_everyone())
+        yield gap_in_words(audit.doubts[0].gap, names, audit.request.within)
 
 
 def unknown_in_words(breakdown: Breakdown) -> str:
@@ -306,8 +309,12 @@ def unknown_in_words(breakdown: Breakdown) -> str:
 
 
 def pool_in_words(breakdown: Breakdown) -> str:
-    names = [group_name(breakdown.name, name) for name in breakdown.membership.pooled]
-    return f"The pool holds {some(names, 12)}."
+    members = [
+        f"{group_name(breakdown.name, member.name)} "
+        f"({rate(member.rates[SELECTION.name].estimate)} of {counted(member.rows, 'row')})"
+        for member in breakdown.pool
+    ]
+    return f"The pool holds {some(members, 12)}."
 
 
 def finding(breakdown: Breakdown, within: str | None) -> str:
@@ -369,6 +376,6 @@ def _limit_finding(audit: Audit, evidence: Evidence) -> str:
         return f"These rows cannot tell whether '{limit}' {kept}: {measured}, but {reach}. {rates}"
     if audit.verdict == "kept":
         return f"These rows show, {level}, that '{limit}' {kept}: {figures}. {rates}"
-    if audit.doubts:
-        return f"'{limit}' is in doubt, for the reason below. As the rows were counted, {figures}."
+    if audit.doubts or audit.blank_decisions:
+        return f"'{limit}' is not shown, for the reason below. Among those compared, {figures}."
     return f"On its own, '{limit}' would pass: {figures}. {rates}"

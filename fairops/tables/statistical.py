@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..model import coerce, numerals
-from ..model.groups import is_non_answer
+from ..model.non_answers import resembles_non_answer
 from .capacity import MAX_ROWS
 from .numerals import typed_text
 from .parsing import guess_kind
@@ -103,7 +103,7 @@ def _labelled(cells: pd.Series, labels: Mapping[Any, str]) -> tuple[pd.Series, d
         numeral, key = numerals.parse(label), coerce.key(label)
         if isinstance(code, str) or (numeral and code not in numeral.values.values()):
             return text, {}  # 1 stands for "2010", so the codes only number the labels
-        if key and not (numeral or key in coerce.UNSAID or is_non_answer(key)):
+        if key and not (numeral or key in coerce.UNSAID or resembles_non_answer(key)):
             amounts[label] = str(typed_text(code))
     return text, amounts
 

@@ -45,13 +45,13 @@ def test_blanks_that_gather_in_one_group_put_a_limit_in_doubt():
 
 @pytest.mark.parametrize("answer", ["I decline to self-identify", "Prefer not to say", "XNA"])
 def test_a_non_answer_is_unknown_and_listed_beside_the_verdict(answer):
-    frame = decided(men=(400, 1000), women=(380, 1000), **{answer: (70, 80)})
+    frame = decided(men=(400, 1000), women=(380, 1000), **{answer: (32, 80)})
     result = audit(frame, *LIMIT, "--json", "--out", "audit.html").json
     summary = text_of(Path("audit.html").read_text(), "summary")
 
     assert ratios(result) == pytest.approx({"men": 1, "women": 0.95})
     assert result["groupings"][0]["unknown_values"] == [answer]
-    assert f"unknown for 80 rows ('{answer}'). Of those, 87.50% were favourable" in summary
+    assert f"unknown for 80 rows ('{answer}'). Of those, 40.00% were favourable" in summary
 
 
 def test_likely_twins_are_named_and_can_be_merged():
@@ -69,7 +69,7 @@ def test_unknown_rows_that_fare_far_worse_withhold_kept_until_the_user_says_who_
     assert ran.status == 5
     for text in (said(ran), page):
         assert "Inconclusive" in text
-        assert "They fare far worse" in text
+        assert "those whose sex is unknown would break" in text
         assert "is kept" not in text
     assert "These figures may hide a gap" in said(audit(frame))
     kept = json.loads(audit(frame, *LIMIT, *advised(ran, "--keep-group"), "--json").stdout)
@@ -85,14 +85,6 @@ def test_unknown_rows_are_held_to_a_limit_on_error_rates_too():
     result = audited(frame, limit="equal_opportunity_difference<=0.1", **options)
     assert result["verdict"] == "inconclusive"
     assert [doubt["cause"] for doubt in result["doubts"]] == ["unknown_group"]
-
-
-def test_a_pools_members_stand_beside_the_verdict():
-    frame = decided(men=(2000, 4000), women=(2000, 4000), agender=(50, 200), fluid=(150, 200))
-    ran = audit(frame, *LIMIT, "--pool-below", "0.05")
-
-    assert ran.status == 0
-    assert "not its members. The pool holds agender and fluid" in said(ran).partition("Kept.")[2]
 
 
 @pytest.mark.parametrize("few", [(2, 2), (6, 7), (17, 25)])

@@ -170,7 +170,8 @@ def test_rare_groups_can_be_pooled():
     pool = by_group(audit(frame, "--pool-below", "0.05", "--json").json)[("other (pooled)",)]
 
     assert (pool["rows"], pool["selected"]) == (5, 2)
-    assert "The pool holds sex = d and sex = c." in said(audit(frame, "--pool-below", "0.05"))
+    told = said(audit(frame, "--pool-below", "0.05"))
+    assert "The pool holds sex = d (0.00% of 3 rows) and sex = c (100.00% of 2 rows)." in told
 
 
 def test_names_stay_text_in_the_terminal():
@@ -190,7 +191,7 @@ def test_names_stay_text_in_the_terminal():
         (["--target", "repaid"], "go together"),
         (["--target", "one", "--target-favourable", "good"], "Check --target-favourable"),
         (["--favourable", "yess"], "Did you mean 'yes'?"),
-        (["--decision", "grade", "--favourable", "0"], "decision: outcome"),
+        (["--decision", "grade", "--favourable", "0"], "--merge"),
         (["--sensitive", "grad"], "Did you mean 'grade'?"),
         (["--sensitive", "given"], "named twice"),
         (["--sensitive", "one"], "nothing to compare"),

@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from prometheus_client import values
 from scipy.stats import betabinom, binom
 
-from fairops.deploy.runtime.counters import Snapshots
+from fairops.deploy.runtime.counters import Counters, Snapshots
 from fairops.deploy.runtime.monitor import log_evidence, report
 from fairops.deploy.runtime.release import Release
 from fairops.fairness.constraints import Constraints
@@ -24,11 +25,11 @@ def grouping(column, names, reference=None):
     return Grouping(column, (Attribute(column, column),), names, members, reference=reference)
 
 
-def release_of(limits, sex, strata=None, tiers=(), parts=(), counts=()):
+def release_of(limits, sex, strata=None, tiers=(), parts=(), weighted=False):
     certificate = {
         "confidence": 0.95,
         "limits": [{"limit": limit, "estimate": 0.01, "parts": parts} for limit in limits],
-        "counts": {"model": counts},
+        "weighted": weighted,
         "groups": {"sex": {name: {"selection_rate": 0.3} for name in sex.names}},
     }
     schema = replace(linear().schema, groupings=(sex,), strata=strata)
@@ -146,7 +147,7 @@ def test_against_a_reference_only_a_group_that_falls_below_it_is_a_breach(limit,
 
 def test_a_weighted_certificate_is_watched_on_plain_counts_and_says_so():
     groups = [(900, 100), (100, 900)]
-    live = watched(groups, counts={"weighting": []})
+    live = watched(groups, weighted=True)
     assert "weighted" in live.pop("note") and live == watched(groups)
 
 
@@ -171,6 +172,46 @@ def test_a_breach_inside_one_stratum_or_tier_is_found_though_the_whole_is_even()
     assert [part["certified"] for part in parity["parts"]] == [None, None, 0.02, None, None, None]
     assert (live["status"], live["not_covered_rows"], live["rows"]) == ("breached", 18, 4078)
     assert {(part["status"], part["live"]) for part in odds["parts"]} == {("needs_outcomes", None)}
+
+
+def test_unnamed_people_who_refute_a_limit_keep_it_from_being_ok():
+    even = [(500, 500), (500, 500)]
+    unseen, unknown = (
+        watched(even, RATIO, others=o) for o in ([(95, 5), (0, 0)], [(0, 0), (95, 5)])
+    )
+    assert watched(even, RATIO, others=[(3, 0), (50, 50)])["status"] == "ok"
+    assert (unseen["status"], unknown["status"]) == ("breached", "in_doubt")
+    assert unseen["limits"][0]["breach"] == {"last_rows": 2100, "live": 0.1}
+    assert "those whose sex is new to the model break" in unseen["limits"][0]["explanation"]
+    assert [doubt["cause"] for doubt in unknown["limits"][0]["doubts"]] == ["unknown_group"]
+
+
+def test_a_new_job_is_watched_apart_from_the_pool_that_it_falls_into(tmp_path, monkeypatch):
+    def pooled(plain, member):
+        names, keys = (*plain.names, "pool"), ((member,),)
+        return replace(plain, names=names, pooled=True, pool_names=(member,), pool_members=keys)
+
+    jobs, sex = pooled(grouping("job", ("care",)), "trade"), pooled(grouping("sex", ("F",)), "m")
+    release = release_of([RATIO], sex, jobs)
+    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path))
+    monkeypatch.setattr(values, "ValueClass", values.MultiProcessValue())
+    counters = Counters(release.model, tmp_path)
+    table = {"job": ["care"] * 4000 + ["trade"] * 4000 + ["legal"] * 400, "sex": ["F", "M"] * 4200}
+    favoured = np.r_[np.arange(8000) % 4 < 2, np.arange(400) % 2 == 1]
+    strata, groups = (each.assign(table, splits_pool=True) for each in (jobs, sex))
+    counters.add(strata, [groups], favoured[None])
+    live = report(release, *counters.history())
+
+    [limit] = live["limits"]
+    assert [(part["stratum"], part["status"]) for part in limit["parts"]] == [
+        ("care", "ok"),
+        ("pool", "ok"),
+    ]
+    assert limit["status"] == "breached"
+    assert "those whose job is rare or new break" in limit["explanation"]
+    assert live["groupings"][0]["pool_members"] == [
+        {"name": "m", "rows": 4200, "selection_rate": pytest.approx(2200 / 4200)}
+    ]
 
 
 def test_the_service_s_parts_are_a_count_of_its_own_answers(tmp_path, monkeypatch):

@@ -118,7 +118,7 @@ def test_undefined_stays_undefined():
 @pytest.mark.parametrize("name", GAPS)
 @pytest.mark.parametrize("method", ["between_groups", "to_overall"])
 def test_one_known_group_has_no_gap_to_measure(name, method):
-    groups = ["Male", "male", None, "?"] * 75
+    groups = ["Male", "Male", None, math.nan] * 75
     assert math.isnan(getattr(metrics, name)(Y, Z, sensitive_features=groups, method=method))
 
 
@@ -142,10 +142,13 @@ def test_polars_gives_what_pandas_does():
     assert gap(pl.Series(Y), pl.Series(Z), **given) == expected
 
 
-def test_unknown_groups_are_left_out_and_spellings_are_one_group():
-    groups, decisions = ["Female", "female ", "Male", "Male", None, "?"], [1, 0, 1, 1, 0, 0]
-    gap = metrics.demographic_parity_difference(Y[:6], decisions, sensitive_features=groups)
-    assert gap == 0.5
+def test_only_a_missing_group_is_left_out_and_every_value_is_a_group_as_in_fairlearn():
+    values = ["Female", "female ", "NA", "?", "Prefer not to say", "A gender not listed here"]
+    groups = np.resize(values, len(Y))
+    expected = fairlearn.metrics.demographic_parity_ratio(Y, Z, sensitive_features=groups)
+    y, decisions = [*Y, 0, 0], [*Z, 0, 0]
+    found = metrics.demographic_parity_ratio(y, decisions, sensitive_features=[*groups, None, None])
+    assert found == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -14,11 +14,12 @@ from tempfile import NamedTemporaryFile
 import numpy as np
 
 from ...fairness.rates import Bools, Ints
+from ...model.groups import Grouping
 from ...model.model import Model
 
-# For each grouping, rows by [stratum, group, cut-offs passed]. The last stratum has the rows that
-# no limit covers, or all rows if there are no strata. The last two groups are the unseen and the
-# unknown, so that a group's code is its index.
+# For each grouping, rows by [stratum, group, cut-offs passed], as `Grouping.assign` numbers them
+# with `splits_pool`. The last stratum has the rows that are in none, or all rows if there are no
+# strata. The last two groups are the unseen and the unknown, so that a group's code is its index.
 Tallies = list[Ints]
 
 _READINGS = 20
@@ -94,15 +95,36 @@ class Counters:
 def _cells(model: Model) -> Iterator[tuple[tuple[int, ...], list[dict[str, str]]]]:
     """For each grouping, the shape of its tally and the labels of its cells."""
     within, tiers = model.schema.strata, range(len(model.tiers) + 1, 0, -1)
-    strata = [{"stratum": name} for name in (*within.names, "")] if within else [{}]
+    splits_pools = any(grouping.pool_names for grouping in model.schema.groupings)
+    strata: list[dict[str, str]] = [{}]
+    if within:
+        strata = [
+            _labels("stratum", name, member, bool(within.pool_names))
+            for name, member in (*_values(within), ("", ""))
+        ]
     levels = [{"decision": "favourable" if tier else "unfavourable"} for tier in (0, *tiers)]
     for level, tier in zip(levels, ("", *tiers), strict=True) if model.tiers else ():
         level["tier"] = str(tier)
     for grouping in model.schema.groupings:
-        members = [*(("known", name) for name in grouping.names), ("unseen", ""), ("unknown", "")]
-        groups = [{"grouping": grouping.name, "membership": m, "group": g} for m, g in members]
+        values = [("known", *each) for each in _values(grouping)]
+        values += [("unseen", "", ""), ("unknown", "", "")]
+        groups = [
+            {"grouping": grouping.name, "membership": membership}
+            | _labels("group", name, member, splits_pools)
+            for membership, name, member in values
+        ]
         cells = [a | b | c for a, b, c in product(strata, groups, levels)]
         yield (len(strata), len(groups), len(levels)), cells
+
+
+def _values(grouping: Grouping) -> list[tuple[str, str]]:
+    """For each code, the group's name, and the member's if it is one of the pool's."""
+    named = [(name, "") for name in grouping.names]
+    return named + [(grouping.names[-1], member) for member in grouping.pool_names]
+
+
+def _labels(label: str, name: str, member: str, has_members: bool) -> dict[str, str]:
+    return {label: name, f"{label}_member": member} if has_members else {label: name}
 
 
 class Snapshots:

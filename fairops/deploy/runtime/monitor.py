@@ -9,16 +9,18 @@ a martingale of mean 1, so by Ville's inequality it ever reaches 1 / error with 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
-from itertools import product
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ...fairness.constraints import Constraints, Event
-from ...fairness.counts import Counts
+from ...fairness.counts import Counts, Section
+from ...fairness.groups import Unnamed
 from ...fairness.limits import Limit, measure, widest_gaps
-from ...fairness.rates import NO_OUTCOME, Floats, Ints, divide
+from ...fairness.rates import NO_OUTCOME, Bools, Floats, Ints, divide
+from ...fairness.unnamed import Doubt, UnnamedCounts
 from ...model.groups import Grouping
 from ...model.schema import Schema
 from .counters import Tallies
@@ -32,15 +34,27 @@ _MEANINGS = {
     "ok": "The decisions since this service started show no breach that chance could not explain.",
     "breached": "The latest decisions break the limit, with {level} "
     "confidence. The people being scored may differ from those that the model was tested on.",
+    "in_doubt": "The latest decisions would break the limit if the rows whose group is unknown "
+    "were a group. Send each row's sensitive columns, or tune again with --keep-group.",
     "not_enough_data": f"Some group has fewer than {MIN_ROWS} decisions so far. Only rows that "
     "carry the sensitive columns count.",
     "needs_outcomes": "This limit is about true outcomes, which a service never sees. Once they "
     "are known, check it with `fairops check` or `fairops audit`.",
 }
+_HOW_TO_COVER = "To have the limit cover them, tune again on rows that name them."
 _WEIGHTED_NOTE = (
     "The certified rates are those of the weighted population. Live rows each count once, so they "
     "can differ from those rates unless the people being scored are like that population."
 )
+
+
+@dataclass
+class _Breaches:
+    """Where one limit is refuted. Each entry is from the latest starting point that refutes it."""
+
+    anywhere: Json | None = None
+    by_section: dict[Section, Json] = field(default_factory=dict)
+    doubts: dict[Unnamed, Doubt] = field(default_factory=dict)
 
 
 def report(
@@ -48,102 +62,199 @@ def report(
 ) -> Json:
     """The answer of /fairness. `snapshots` are earlier tallies, each with its number."""
     schema, certificate = release.model.schema, release.certificate
-    confidence, counts = certificate["confidence"], _counts(schema, tallies)
+    confidence, named = certificate["confidence"], _named(schema, tallies)
+    counts = _counts(schema, named)
     limits = [Limit.parse(entry["limit"]) for entry in certificate["limits"]]
-    watched = [limit for limit in limits if not limit.needs_outcomes]
-    certified = [
-        [
-            certificate["groups"].get(own.name, {}).get(g, {}).get("selection_rate")
-            for g in own.names
-        ]
-        for own in schema.groupings
-    ]
-    breaches: dict[Limit, dict[Any, Json]] = {limit: {} for limit in limits}
-    for number, before in [(0, [0 * tally for tally in tallies]), *snapshots] if watched else ():
-        since = _counts(schema, [now - then for now, then in zip(tallies, before, strict=True)])
+    certified = [_certified_rates(certificate, grouping) for grouping in schema.groupings]
+    breaches = {limit: _Breaches() for limit in limits if not limit.needs_outcomes}
+    start = [0 * tally for tally in tallies]
+    for number, before in [(0, start), *snapshots] if breaches else ():
+        since = [now - then for now, then in zip(tallies, before, strict=True)]
         # These shares of the error level add up to 1 over all numbers, and the start has half.
         error = (1 - confidence) / (number + 1) / (number + 2)
-        for limit, cut, stratum in _broken(watched, since, certified, error):
-            live = _figure(widest_gaps(limit.metric, since).values[cut, stratum])
-            own = breaches[limit]
-            own[cut, stratum] = own[None] = {"last_rows": since.rows, "live": live}
-    # The smallest group of each stratum.
-    least = counts.cells[-1, bool(counts.strata) :, 1:].sum(axis=(2, 3)).min(axis=1)
+        _add_breaches(breaches, schema, since, certified, error)
 
-    def status(limit: Limit, breach: Json | None, rows: int) -> str:
-        if limit.needs_outcomes:
-            return "needs_outcomes"
-        return "breached" if breach else "ok" if rows >= MIN_ROWS else "not_enough_data"
-
-    def parts(limit: Limit, shown: Json) -> Iterator[Json]:
-        then = {(part["stratum"], part["tier"]): part["estimate"] for part in shown["parts"]}
-        live = widest_gaps(limit.metric, counts).values
-        for (at, name), cut in product(enumerate(counts.strata or [None]), range(counts.cuts)):
-            tier, breach = cut + 1 if counts.cuts > 1 else None, breaches[limit].get((cut, at))
-            yield {
-                "stratum": name,
-                "tier": tier,
-                "status": status(limit, breach, least[at]),
-                "live": _figure(live[cut, at]),
-                "certified": then.get((name, tier)),
-                "breach": breach,
-            }
-
-    def entry(limit: Limit, shown: Json) -> Json:
-        found = status(limit, breaches[limit].get(None), least.min())
-        return {
-            "limit": str(limit),
-            "status": found,
-            "live": _figure(measure(limit.metric, counts)),
-            "certified": shown["estimate"],
-            "breach": breaches[limit].get(None),
-            "explanation": _MEANINGS[found].format(level=f"{100 * confidence:g}%"),
-            "parts": list(parts(limit, shown)) if counts.strata or counts.cuts > 1 else [],
-        }
-
-    entries = list(map(entry, limits, certificate["limits"]))
-    found = {each["status"] for each in entries}
+    entries = [
+        _entry(limit, shown, counts, breaches.get(limit, _Breaches()), confidence)
+        for limit, shown in zip(limits, certificate["limits"], strict=True)
+    ]
+    statuses = {entry["status"] for entry in entries}
+    by_urgency = [each for each in ("breached", "in_doubt", "ok") if each in statuses]
     return {
-        "status": next((each for each in ("breached", "ok") if each in found), "not_enough_data"),
+        "status": by_urgency[0] if by_urgency else "not_enough_data",
         "rows": counts.rows,
         "within": schema.strata.name if schema.strata else None,
         "not_covered_rows": int(tallies[0][-1].sum()) if schema.strata else 0,
         "confidence": confidence,
         "limits": entries,
-        "groupings": list(map(_grouping, schema.groupings, certified, tallies)),
+        "groupings": list(map(_grouping, schema.groupings, certified, named, tallies)),
         "model": release.identity,
     } | ({"note": _WEIGHTED_NOTE} if release.is_weighted else {})
 
 
-def _counts(schema: Schema, tallies: Tallies) -> Counts:
-    lines = np.concatenate([tallies[0].sum(axis=1)[:, None], *(t[:, :-2] for t in tallies)], 1)
-    lines = np.concatenate([lines.sum(axis=0)[None], lines[:-1]])
+def _certified_rates(certificate: Json, grouping: Grouping) -> list[float | None]:
+    groups = certificate["groups"].get(grouping.name, {})
+    return [groups.get(name, {}).get("selection_rate") for name in grouping.names]
+
+
+def _entry(
+    limit: Limit, shown: Json, counts: Counts, breaches: _Breaches, confidence: float
+) -> Json:
+    """One limit's part of the answer. `shown` is its entry in the certificate."""
+    smallest_group = counts.cells[-1, :, 1:].sum(axis=(2, 3)).min(axis=1)  # by stratum
+
+    def status(breach: Json | None, sections: Sequence[Section]) -> str:
+        if limit.needs_outcomes:
+            return "needs_outcomes"
+        if breach:
+            return "breached"
+        has_enough = all(smallest_group[section.stratum] >= MIN_ROWS for section in sections)
+        return "ok" if has_enough else "not_enough_data"
+
+    certified = {(part["stratum"], part["tier"]): part["estimate"] for part in shown["parts"]}
+    live = widest_gaps(limit.metric, counts).values
+    parts = [
+        {
+            "stratum": section.stratum_name,
+            "tier": section.tier,
+            "status": status(breaches.by_section.get(section), [section]),
+            "live": _figure(live[section.position]),
+            "certified": certified.get((section.stratum_name, section.tier)),
+            "breach": breaches.by_section.get(section),
+        }
+        for section in counts.sections
+    ]
+    found, doubts = status(breaches.anywhere, counts.sections), breaches.doubts.values()
+    if doubts and found != "breached":
+        found = "in_doubt"
+    sentences = [_MEANINGS[found].format(level=f"{100 * confidence:g}%")]
+    if violations := [doubt.in_words() for doubt in doubts if doubt.is_violation]:
+        sentences += [*violations, _HOW_TO_COVER]
+    return {
+        "limit": str(limit),
+        "status": found,
+        "live": _figure(measure(limit.metric, counts)),
+        "certified": shown["estimate"],
+        "breach": breaches.anywhere,
+        "doubts": [doubt.to_json() for doubt in doubts],
+        "explanation": " ".join(sentences),
+        "parts": parts if counts.strata or counts.cuts > 1 else [],
+    }
+
+
+def _add_breaches(
+    breaches: dict[Limit, _Breaches],
+    schema: Schema,
+    tallies: Tallies,
+    certified: list[list[float | None]],
+    error: float,
+) -> None:
+    """Record what the rows since one starting point refute."""
+    limits, counts = list(breaches), _counts(schema, _named(schema, tallies))
+    pairs = Constraints.on(limits, counts)
+    is_refuted = _refuted(pairs, counts, certified, error)
+    for peers in pairs.peers:
+        if is_refuted[peers.rows].any():
+            limit, event = limits[peers.limit], pairs.events[peers.high[0]]
+            section, found = counts.section(event.stratum, event.cut), breaches[limit]
+            live = _figure(widest_gaps(limit.metric, counts).values[section.position])
+            found.by_section[section] = found.anywhere = {"last_rows": counts.rows, "live": live}
+
+    if not (unnamed := _unnamed(schema, tallies)):
+        return
+    pairs = Constraints.on(limits, unnamed.counts)
+    is_refuted = _refuted(pairs, unnamed.counts, certified, error)
+    for position, found in enumerate(breaches.values()):
+        for doubt in unnamed.doubts(limits, pairs, is_refuted & (pairs.limit == position)):
+            found.doubts[doubt.who] = doubt
+            if doubt.is_violation and not found.by_section:
+                found.anywhere = {"last_rows": counts.rows, "live": _figure(doubt.gap.value)}
+
+
+def _named(schema: Schema, tallies: Tallies) -> Tallies:
+    """The tallies with each pool's members added to it."""
+
+    def pooled(tally: Ints, grouping: Grouping | None, axis: int) -> Ints:
+        if grouping is None or not grouping.pool_names:
+            return tally
+        members = len(grouping.names) + np.arange(len(grouping.pool_names))
+        starts = np.delete(np.arange(tally.shape[axis]), members)
+        return np.asarray(np.add.reduceat(tally, starts, axis))
+
+    return [
+        pooled(pooled(tally, schema.strata, axis=0), grouping, axis=1)
+        for tally, grouping in zip(tallies, schema.groupings, strict=True)
+    ]
+
+
+def _counts(schema: Schema, named: Tallies) -> Counts:
+    """The counts of the named groups and strata."""
+    by_stratum = _lines(named[0], [tally[:, :-2] for tally in named])
+    sizes = [len(grouping.names) for grouping in schema.groupings]
+    strata = schema.strata.names if schema.strata else ()
+    return _table(schema, by_stratum, sizes, strata)
+
+
+def _unnamed(schema: Schema, tallies: Tallies) -> UnnamedCounts | None:
+    """The counts with the unnamed apart; None if every row is named."""
+    unnamed = []
+    for grouping in schema.groupings:
+        columns = tuple(attribute.name for attribute in grouping.attributes)
+        others = Unnamed(columns, False, "unseen"), Unnamed(columns, False, "unknown")
+        unnamed.append((*_pool(grouping, is_stratum=False), *others))
+    strata: tuple[str, ...] = ()
+    unnamed_strata: tuple[Unnamed, ...] = ()
+    if within := schema.strata:
+        unnamed_strata = (*_pool(within, is_stratum=True), Unnamed((within.name,), True, "unseen"))
+        strata = (*within.names[: len(within.members)], *(who.name for who in unnamed_strata))
+
+    outside = [
+        tally[:, len(g.members) :] for tally, g in zip(tallies, schema.groupings, strict=True)
+    ]
+    if within:
+        outside.append(tallies[0][len(within.members) :])
+    if not any(tally.any() for tally in outside):
+        return None
+    sizes = [tally.shape[1] for tally in tallies]
+    counts = _table(schema, _lines(tallies[0], tallies), sizes, strata)
+    return UnnamedCounts(counts, (*unnamed, unnamed_strata))
+
+
+def _pool(grouping: Grouping, *, is_stratum: bool) -> list[Unnamed]:
+    """A pool's people in the tallies' order: those whom the model has no name for come first."""
+    columns = tuple(attribute.name for attribute in grouping.attributes)
+    values = (None, *grouping.pool_names) if grouping.pooled else ()
+    return [Unnamed(columns, is_stratum, "pooled", value) for value in values]
+
+
+def _lines(whole: Ints, groups: Tallies) -> Ints:
+    """Rows by [stratum, line, cut-offs passed]: everyone in `whole`, and then the groups."""
+    return np.concatenate([whole.sum(axis=1, keepdims=True), *groups], axis=1)
+
+
+def _table(schema: Schema, lines: Ints, sizes: list[int], strata: tuple[str, ...]) -> Counts:
+    """Counts from `_lines`. Any rows after those of `strata` count only among all rows."""
+    lines = np.concatenate([lines.sum(axis=0, keepdims=True), lines[: len(strata)]])
     # The strictest cut-off admits those who passed them all.
     favoured = np.moveaxis(lines[..., :0:-1].cumsum(axis=-1), -1, 0)
     cells = np.zeros((*favoured.shape, 3, 2), np.int64)
     cells[..., NO_OUTCOME, :] = np.stack([lines.sum(axis=-1) - favoured, favoured], -1)
-    return Counts(
-        cells,
-        tuple(len(grouping.names) for grouping in schema.groupings),
-        tuple(grouping.reference for grouping in schema.groupings),
-        schema.strata.names if schema.strata else (),
-    )
+    references = tuple(grouping.reference for grouping in schema.groupings)
+    return Counts(cells, tuple(sizes), references, strata)
 
 
-def _broken(
-    limits: list[Limit], counts: Counts, certified: list[Any], error: float
-) -> Iterator[tuple[Limit, int, int]]:
-    """Each limit that the counts refute, with the cut-off and the stratum where they do."""
+def _refuted(
+    pairs: Constraints, counts: Counts, certified: list[list[float | None]], error: float
+) -> Bools:
+    """Which inequalities the counts refute."""
 
     def centre(event: Event) -> float | None:
+        rates = certified[event.grouping or 0]
         is_whole = not event.stratum and event.cut == counts.cuts - 1
-        return certified[event.grouping or 0][event.group] if is_whole else None
+        return rates[event.group] if is_whole and event.group < len(rates) else None
 
-    pairs = Constraints.on(limits, counts)
     evidence = log_evidence(pairs, *pairs.tally(counts), list(map(centre, pairs.events)))
-    for own in pairs.peers:
-        if evidence[own.rows].max() > math.log(len(pairs.high) / error):
-            yield limits[own.limit], own.cut, own.stratum
+    return np.asarray(evidence > math.log(len(pairs.high) / error))
 
 
 def log_evidence(pairs: Constraints, hits: Ints, rows: Ints, centres: list[Any]) -> Floats:
@@ -189,19 +300,22 @@ def _log_mixture(hits: int, misses: int, centre: float | None) -> float:
     return float(np.logaddexp.reduce(halves)) - math.log(2)
 
 
-def _grouping(grouping: Grouping, certified: list[float | None], tally: Ints) -> Json:
-    rows, favoured = tally.sum(axis=(0, 2)).tolist(), tally[..., 1:].sum(axis=(0, 2))
+def _grouping(grouping: Grouping, certified: list[float | None], named: Ints, tally: Ints) -> Json:
+    def figures(of: Ints, code: int) -> Json:
+        rows = int(of[:, code].sum())
+        return {"rows": rows, "selection_rate": _figure(divide(of[:, code, 1:].sum(), rows))}
+
+    rows = named.sum(axis=(0, 2)).tolist()
     return {
         "name": grouping.name,
         "reference": None if grouping.reference is None else grouping.names[grouping.reference],
         "groups": [
-            {
-                "name": name,
-                "rows": rows[code],
-                "selection_rate": _figure(divide(favoured[code], rows[code])),
-                "certified_rate": certified[code],
-            }
+            {"name": name, **figures(named, code), "certified_rate": certified[code]}
             for code, name in enumerate(grouping.names)
+        ],
+        "pool_members": [
+            {"name": name, **figures(tally, code)}
+            for code, name in enumerate(grouping.pool_names, len(grouping.names))
         ],
         "unseen_rows": rows[-2],
         "unknown_rows": rows[-1],

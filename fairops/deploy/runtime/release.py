@@ -117,8 +117,8 @@ class Release:
     def read(self, body: bytes, route: str) -> Batch:
         table = read(body, self.model.columns, self.optional_columns, self.max_rows[route])
         inputs, within = self.model.inputs(table), self.model.schema.strata
-        strata = within.assign(table) if within else np.full(len(inputs), UNKNOWN)
-        groups = [grouping.assign(table) for grouping in self.model.schema.groupings]
+        strata = within.assign(table, splits_pool=True) if within else np.full(len(inputs), UNKNOWN)
+        groups = [each.assign(table, splits_pool=True) for each in self.model.schema.groupings]
         unknown = [
             UnknownValues(
                 column=column,
