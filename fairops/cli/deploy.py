@@ -15,7 +15,7 @@ from .terminal import AsJson, err, out, print_json
 
 if TYPE_CHECKING:
     from ..deploy.bento import Bento
-    from ..tracking.standing import Version
+    from ..tracking.version import Version
 
 commands = typer.Typer()
 

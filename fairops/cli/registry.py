@@ -22,7 +22,7 @@ from .terminal import AsJson, out, print_json
 
 if TYPE_CHECKING:
     from ..tracking.history import Action
-    from ..tracking.standing import Version
+    from ..tracking.version import Version
     from ..tracking.versions import RegisteredModel
 
 commands = typer.Typer()
@@ -137,7 +137,7 @@ def points(model: Newest, as_json: AsJson = False) -> None:
     version = find(open_store(), model, default_alias=CHALLENGER)
     found = [point.to_json() for point in points_of(version)]
     if as_json:
-        print_json({"model": version.name, "run_id": version.run_id, "points": found})
+        print_json({"model": version.name, "run_id": version.tuning_run_id, "points": found})
     elif found:
         print_points(version, found)
     else:
@@ -151,10 +151,11 @@ def choose(
     as_json: AsJson = False,
 ) -> None:
     """Register another certified point of a version's run, with its own certificate."""
-    from ..tracking.points import register_point
+    from ..jobs.choosing import register_point
+    from ..jobs.publishing import report_path
 
     version = register_point(model, point)
-    shown = details(version)
+    shown, report = details(version), report_path(version.name, version.run_id)
     if as_json:
         print_json({"model": version.name, "point": point, "aliases": [*version.aliases], **shown})
         return
@@ -162,3 +163,5 @@ def choose(
     next_step = f" To make it champion: fairops promote {version}"
     closing = "" if "champion" in version.aliases else next_step
     out.print(f"Point {point} is registered as {version}.{closing}", soft_wrap=True)
+    if report.exists():
+        out.print(f"Report: {report}", soft_wrap=True)

@@ -11,7 +11,7 @@ from ..errors import FairopsError
 from .terminal import figure, out
 
 if TYPE_CHECKING:
-    from ..tracking.standing import Version
+    from ..tracking.version import Version
     from ..tracking.versions import RegisteredModel
 
 Json = dict[str, Any]
@@ -46,6 +46,7 @@ def summary(version: Version) -> Json:
     except FairopsError as error:
         foreign = f"{version} was not registered by fairops, and has no certificate."
         blank = dict.fromkeys(("method", "objective", "reads_group", "data_hash", "evidence"))
+        blank["renews"] = None
         problem = str(error) if version.is_ours else foreign
         return known | blank | {"limits": [], "checks": [], "problem": problem}
 
@@ -168,6 +169,8 @@ def _print_versions(model: RegisteredModel, most: int, *, with_history: bool) ->
             figure(objective["value"]),
             facts["created"][:10],
         )
+        if facts["renews"]:
+            notes.append(f"Version {number} renews {facts['renews']}.")
         for check in facts["checks"] if with_history else facts["checks"][-1:]:
             checks.append(
                 (check["at"], f"Version {number}, check {check['number']}: {_said(check)}")
@@ -177,6 +180,8 @@ def _print_versions(model: RegisteredModel, most: int, *, with_history: bool) ->
         out.print(table, "")
     for alias, number in _other_aliases(model).items():
         notes.append(f"Its {alias} is version {number}, which fairops did not register.")
+    if others := [str(v.version) for v in model.every_version if not (v.is_ours or v.aliases)]:
+        notes.append(f"Not registered by fairops, and with no certificate: {', '.join(others)}.")
     moves = model.moves if with_history else []
     notes += [text for _, text in sorted(checks)[-_MOST_NOTES:]]
     for move in moves[-_MOST_NOTES:]:
@@ -191,7 +196,9 @@ def _print_versions(model: RegisteredModel, most: int, *, with_history: bool) ->
 
 def _from_files(version: Version) -> Json:
     certificate, model = version.stored_certificate, version.load()
-    shown = ("verdict", "explanation", "limits", "objective", "rows")
+    standing, shown = version.standing.to_json(), ("explanation", "limits", "objective", "rows")
+    for entry, check in zip(standing["checks"], version.standing.checks, strict=True):
+        entry |= {key: check.document.get(key) for key in shown}
     return {
         "method": model.method,
         "objective": {key: certificate["objective"][key] for key in ("name", "value")},
@@ -199,13 +206,7 @@ def _from_files(version: Version) -> Json:
         "reads_group": model.rule.reads_group,
         "data_hash": certificate["data_hash"],
         "evidence": certificate.get("evidence", "sealed"),
-        "verdict_when_tuned": certificate["verdict"],
-        "checks": [
-            {"number": check.document.get("number", place), "at": check.at, "run_id": check.run_id}
-            | {"decisive": check.is_decisive, "finding": check.in_words()}
-            | {key: check.document.get(key) for key in shown}
-            for place, check in enumerate(version.checks, 1)
-        ],
+        **standing,
     }
 
 
@@ -219,10 +220,12 @@ def _figures(side: Json) -> dict[str, str]:
         return figures
     if side["verdict"] != side["verdict_when_tuned"]:
         figures["when tuned"] = side["verdict_when_tuned"]
+    if side["renews"]:
+        figures["renews"] = side["renews"]
     figures["method"] = side["method"]
     figures[side["objective"]["name"]] = figure(side["objective"]["value"])
     figures |= {entry["limit"]: _with_bound(entry) for entry in side["limits"]}
-    figures |= {"measured on": side["held_out"], "runs on these people": str(side["looks"])}
+    figures |= {"measured on": side["held_out"], "runs on this table": str(side["looks"])}
     if side["checks"]:
         figures["last check"] = _said(side["checks"][-1])
     return figures

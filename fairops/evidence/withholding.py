@@ -207,9 +207,13 @@ def _with_complements(is_few: Bools, people: Floats, costs: Ints, sums: Sequence
         is_new_line = not withheld[stratum, line].any()
         return max(cost, _SHOWN), is_new_line, new_sums, cost, sizes[cell]
 
+    # Two sums can give back a cell that neither does alone. They cannot once each cell's total over
+    # the strata is withheld with it.
+    is_shown_by_stratum = (costs[1:] > _NEVER_SHOWN).any(axis=(0, 1))
     is_settled = False
     while not is_settled:
         is_settled = True
+        withheld[0] |= withheld[1:].any(axis=0) & is_shown_by_stratum
         for cells in sums:
             hidden, others = cells[is_withheld[cells]], cells[~is_withheld[cells]]
             gives_back = len(hidden) == 1 or _is_few(sizes[hidden].sum())

@@ -17,7 +17,7 @@ from ..evidence.sequential import Retest
 from ..fairness.counts import count
 from ..model import coerce
 from ..population.new_rows import CheckRequest, NewRows, decide, read_new_rows
-from ..report.check import NextStep, Standing, render_check
+from ..report.check import NextStep, render_check
 from ..report.notebook import framed
 from ..tables.content import Contents
 from ..tables.deciding import read_for
@@ -28,8 +28,8 @@ from ..tables.writing import page_path, write_text
 from ..tracking.checks import checks_of_others, log_check
 from ..tracking.history import CHAMPION
 from ..tracking.runs import command_run
-from ..tracking.standing import Version
 from ..tracking.store import open_store
+from ..tracking.version import Version
 from ..tracking.versions import find
 from .tuned_rows import Tuned
 
@@ -122,7 +122,7 @@ def run_check(
         checked = version.record_check(
             run.id, document | {"rows_hash": rows.hash, "decisive": is_decisive}
         )
-        standing = _standing(checked)
+        standing = checked.standing
         page = render_check(run.id, found, standing, _next_step(checked, found, source))
         log_check(run, document, page)
     if out:
@@ -164,7 +164,7 @@ def _take_place(version: Version, run_id: str, rows: NewRows, source: str) -> _P
         "objective": None,
         "drift": [],
     }
-    own = [c for c in version.record_check(run_id, claim).checks if c.run_id != run_id]
+    own = [c for c in version.record_check(run_id, claim).standing.checks if c.run_id != run_id]
 
     finished = [check for check in own if check.verdict != _UNFINISHED]
     for check in finished:
@@ -237,17 +237,6 @@ def _label_notes(retest: Retest) -> list[str]:
 def _profile_notes(tuned: Tuned) -> list[str]:
     note = "Its run stored no profile, so only large drift shows, and none within a group."
     return [note] if tuned.version.stored_certificate["format"] == 1 else []
-
-
-def _standing(version: Version) -> Standing:
-    check, tuned = version.deciding_check, version.own_certificate.verdict
-    words = f"{version} stays {tuned}, as when it was tuned."
-    if check:
-        when = f"check {check.document['number']} on {check.at[:10]}"
-        was = f" It was {tuned} when it was tuned." * (tuned != check.verdict)
-        words = f"{version} is {check.verdict}, as shown by {when}.{was}"
-    history = [{**each.document, "at": each.at} for each in version.checks]
-    return Standing(version.verdict, words, history)
 
 
 def _next_step(version: Version, found: CheckFindings, file: str) -> NextStep:

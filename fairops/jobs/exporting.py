@@ -12,7 +12,7 @@ from ..model.model import Model
 from ..model.points_table import PointsTable, points_table
 from ..tables.sql import query_for
 from ..tables.writing import write_table, write_text
-from ..tracking.standing import Version
+from ..tracking.version import Version
 
 
 def export_sql(version: Version, out: Path, dialect: str, table: str, keep: Sequence[str]) -> None:

@@ -17,9 +17,11 @@ from ..population.dataset import Dataset
 from ..report.front import front_figure, front_table
 from ..report.notebook import framed
 from ..selection.findings import Findings
-from ..tracking.points import certified_points, register_point
+from ..tracking.points import certified_points
 from ..tracking.registry import resolve
-from ..tracking.standing import Version
+from ..tracking.standing import Standing
+from ..tracking.version import Version
+from .choosing import register_point
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,6 +39,7 @@ class Outcome:
         findings: The trials, the front, the ladder and the certificate.
         version: The registered version's number.
         aliases: The version's aliases, such as "champion".
+        standing: The version's verdict, with any checks of this very model and what it renews.
         second_chance: Whether an earlier run on this table failed one of these limits.
         report: The path of the HTML report.
         incumbent: The comparison with the system in use, if one was named.
@@ -53,6 +56,7 @@ class Outcome:
     findings: Findings
     version: int
     aliases: tuple[str, ...]
+    standing: Standing
     second_chance: bool
     report: Path
     incumbent: IncumbentComparison | None = None
@@ -149,6 +153,7 @@ class Outcome:
             "aliases": list(self.aliases),
             "method": self.model.method,
             **certificate,
+            **self.standing.to_json(),
             "features": list(self.model.columns),
             "directions": dict(self.model.directions),
             "estimates_group": self.model.rule.estimates_group,

@@ -16,8 +16,8 @@ from ..population.new_rows import decide
 from ..tables.content import Contents
 from ..tables.parsing import ColumnParser
 from ..tracking.checks import settings_of
-from ..tracking.standing import Version
 from ..tracking.store import open_store
+from ..tracking.version import Version
 from ..tracking.versions import find
 from .tuned_rows import Tuned
 

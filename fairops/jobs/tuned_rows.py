@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..model.model import Model
 from ..tables.content import Contents
 from ..tracking.checks import run_file, settings_of
-from ..tracking.standing import Version
+from ..tracking.version import Version
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 import pandas as pd
 
@@ -13,25 +13,26 @@ from ..config.settings import Settings
 from ..errors import NoModelError
 from ..gates.check import run_gates
 from ..gates.results import GateReport
-from ..output.atomic import atomic_write
 from ..population.dataset import Dataset
 from ..population.prepare import prepare
 from ..report.front import front_picture, front_table
-from ..report.links import for_mlflow
 from ..report.run import render_no_model, render_run, render_stopped
 from ..search.schedule import started_early
 from ..selection.conclusion import conclude
 from ..selection.directions import declared_directions
+from ..selection.findings import Findings
 from ..selection.plan import Plan
 from ..selection.problem import Problem
 from ..tracking.artifacts import as_json
 from ..tracking.looks import record_look, take_look
+from ..tracking.points import RUN_TO_COME, VERSION_TO_COME, log_points
 from ..tracking.registry import register
 from ..tracking.results import log_findings, log_front, log_gates, log_incumbent
-from ..tracking.run_log import RunLog
 from ..tracking.runs import tune_run
+from ..tracking.version import Version
 from .development import Development
 from .outcome import Outcome
+from .publishing import publish
 from .renewing import Former
 
 _CHECKED_ROWS = 1000  # that the registered model must decide as the tested one does
@@ -70,7 +71,7 @@ def tune(
             )
         log_gates(run, gates)
         if gates.stops:
-            report = _publish(run, settings, render_stopped(run.id, settings, dataset, gates))
+            report = publish(run, settings.name, render_stopped(run.id, settings, dataset, gates))
             watcher.note(f"Report: {report}")
         gates.require_passed()
 
@@ -81,7 +82,7 @@ def tune(
             shortlist = development.run(run, deadline, watcher.advanced)
         except NoModelError as error:
             page = render_no_model(run.id, settings, dataset, gates, development.trials, error)
-            watcher.note(f"Report: {_publish(run, settings, page)}")
+            watcher.note(f"Report: {publish(run, settings.name, page)}")
             raise
 
         look = take_look(run.client, run.id, settings, dataset)
@@ -99,6 +100,14 @@ def tune(
         if incumbent:
             log_incumbent(run, incumbent)
         run.attach({PROFILE_FILE: profile_of(dataset, findings.model.encoder, settings.time)})
+        report_of = partial(
+            render_run, settings=settings, dataset=dataset, gates=gates, picture=picture
+        )
+        drafts = [
+            report_of(RUN_TO_COME, findings=findings.of_point(point), version=VERSION_TO_COME)
+            for point in findings.certified[:-1]
+        ]
+        log_points(run, findings.certified, drafts)
 
         rows = dataset.table.iloc[dataset.development.positions[:_CHECKED_ROWS]]
         version = register(
@@ -109,11 +118,11 @@ def tune(
             findings.certificate,
             {name: rows[name].to_numpy() for name in findings.model.columns},
             may_be_champion=not (look.second_chance or (incumbent and incumbent.less_fair)),
+            renews=str(former.version) if former else None,
         )
-        page = render_run(
-            run.id, settings, dataset, gates, findings, version=version.version, picture=picture
-        )
-        report = _publish(run, settings, page)
+        findings = _as_it_stands(findings, version)
+        page = report_of(run.id, findings=findings, version=version.version)
+        report = publish(run, settings.name, page)
     return Outcome(
         run_id=run.id,
         settings=settings,
@@ -122,16 +131,15 @@ def tune(
         findings=findings,
         version=version.version,
         aliases=version.aliases,
+        standing=version.standing,
         second_chance=look.second_chance,
         report=report,
         incumbent=incumbent,
     )
 
 
-def _publish(run: RunLog, settings: Settings, page: str) -> Path:
-    path = Path("reports", f"{settings.name}-{run.id[:8]}.html").resolve()
-    path.parent.mkdir(exist_ok=True)
-    with atomic_write(path) as draft:
-        draft.write_text(page, encoding="utf-8")
-    run.attach({"report.html": for_mlflow(page).encode()})
-    return path
+def _as_it_stands(findings: Findings, version: Version) -> Findings:
+    """A check may already have violated this very model, from an earlier run on the same table."""
+    if version.verdict == findings.certificate.verdict:
+        return findings
+    return replace(findings, certificate=version.certificate())

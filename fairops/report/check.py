@@ -3,24 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..auditing.check import CheckFindings
 from ..fairness.limits import Limit
 from ..fairness.rates import PRECISION, SELECTION
+from ..tracking.standing import Standing
 from . import audit_wording, wording
 from .page import render
-
-Record = Mapping[str, Any]  # a check's JSON, with its time as "at"
-
-
-class Standing(NamedTuple):
-    """Where a check leaves a version."""
-
-    verdict: str
-    in_words: str
-    history: Sequence[Record]  # oldest first
 
 
 class NextStep(NamedTuple):

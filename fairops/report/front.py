@@ -137,9 +137,9 @@ def front_figure(findings: Findings) -> Figure:
         axes.annotate(str(number), at, (0, 10), textcoords="offset points", ha="center", fontsize=8)
     if objective.needs_outcomes:
         draw([findings.unconstrained], marker="s", label="no limit", **ring)
-    star: dict[str, Any] = {"fillstyle": "full", "label": "this model"}
+    star: dict[str, Any] = {"fillstyle": "full", "label": "chosen"}
     if certificate.verdict != "certified":
-        star = {"fillstyle": "none", "label": "this model,\nnot certified"}
+        star = {"fillstyle": "none", "label": "chosen,\nnot certified"}
     draw([findings.chosen], marker="*", markersize=15, color=INK, **star)
     axes.axvline(first.value, color=INK, linestyle="--", linewidth=1, label="limit")
 

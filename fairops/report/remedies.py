@@ -24,6 +24,9 @@ def remedies(
     certificate, outlook = findings.certificate, findings.certificate.outlook
     if certificate.verdict == "certified":
         return []
+    if certificate.verdict == "violated" and all(each.shown for each in certificate.evidence):
+        again = f"`fairops tune --renew {shlex.quote(version)} --data new.csv`"
+        return [Remark("Tune on recent rows,", f"since this table gives the same model: {again}.")]
     lacks_rows = certificate.verdict == "inconclusive" and not (outlook and outlook.has_enough_rows)
     found = []
     # More rows only narrow a bound around its measure, so they help only a model that is inside.
@@ -31,8 +34,8 @@ def remedies(
         found.append(
             Remark(
                 "Test it on more people,",
-                f"above all of the smallest group. `fairops check {shlex.quote(version)} new.csv` "
-                "tests this same model on new rows, and can certify it.",
+                f"above all of the smallest group. `fairops check {shlex.quote(version)} new.csv "
+                "--new-people` tests this same model on new rows, and can certify it.",
             )
         )
     if settings.methods and set(settings.methods) == {"baseline"}:

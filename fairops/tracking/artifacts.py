@@ -26,6 +26,7 @@ from .client import ignoring
 from .store import present_location
 
 MANIFEST_FILE, CERTIFICATE_FILE, DIGESTS_FILE = "MLmodel", "certificate.json", "digests.json"
+REPORT_FILE = "report.html"
 
 
 class MismatchError(ValueError):

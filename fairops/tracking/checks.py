@@ -12,14 +12,15 @@ from mlflow.exceptions import MlflowException
 from ..config.settings import Settings
 from ..errors import FairopsError
 from ..fairness.limits import Limit
-from .artifacts import Folder, as_json
+from .artifacts import REPORT_FILE, Folder, as_json
+from .family import NOTE_TAG
 from .figures import metrics
+from .links import report_link, version_link
 from .run_log import RunLog
 from .runs import SETTINGS_FILE
-from .standing import CheckRecord, Version
+from .standing import CheckRecord
+from .version import Version
 from .versions import registered_model
-
-REPORT_FILE = "report.html"
 
 
 def run_file(version: Version, name: str) -> bytes | None:
@@ -43,7 +44,7 @@ def checks_of_others(version: Version) -> Iterator[CheckRecord]:
     for other in registered_model(version.client, version.name).versions:
         if other.version != version.version:
             with suppress(FairopsError):  # one whose files are lost can no longer be used
-                yield from other.checks
+                yield from other.standing.checks
 
 
 def log_check(run: RunLog, document: Mapping[str, Any], page: str) -> None:
@@ -53,6 +54,8 @@ def log_check(run: RunLog, document: Mapping[str, Any], page: str) -> None:
         figures |= {metric: entry["estimate"], f"{metric}_bound": entry["bound"]}
     known = {key: value for key, value in figures.items() if value is not None}
     sizes = {f"rows/{key}": rows for key, rows in document["rows"].items()}
+    checked = version_link(f"{document['model']}/{document['version']}")
+    links = f"Open this check's [page]({report_link(run)}), or {checked}."
     run.attach({"check.json": as_json(document), REPORT_FILE: page.encode()})
     run.log(
         metrics(known, "certificate/") + metrics(sizes | {"drifted": len(document["drift"])}),
@@ -61,7 +64,7 @@ def log_check(run: RunLog, document: Mapping[str, Any], page: str) -> None:
             "model": document["model"],
             "version": document["version"],
             "limits": ", ".join(entry["limit"] for entry in document["limits"]),
-            "mlflow.note.content": document["explanation"],
+            NOTE_TAG: f"{document['explanation']}\n\n{links}",
         },
     )
 

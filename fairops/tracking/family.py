@@ -15,11 +15,13 @@ from mlflow.exceptions import MlflowException
 from ..errors import FairopsError
 from .client import if_permitted
 
-# One of tune, method, trial, front, candidate and point; check; or reproduce and model.
+# One of tune, method, trial, front and candidate; tuned-point; check; or reproduce and model.
 KIND_TAG = "fairops.kind"
 ROOT_TAG = "fairops.run"  # on every run under a `tune`: that run
 PROCESS_TAG = "fairops.process"
 OUTCOME_TAG = "outcome"
+NOTE_TAG = "mlflow.note.content"
+WITH_VERSIONS = f"tags.`{KIND_TAG}` LIKE 'tune%'"  # the runs that versions come from
 _ALL = 50_000  # the most that MLflow returns at once
 
 

@@ -17,7 +17,7 @@ from ..errors import NoModelError
 from .client import HIDDEN, if_permitted, ignoring
 
 if TYPE_CHECKING:
-    from .standing import Version
+    from .version import Version
     from .versions import RegisteredModel
 
 CHAMPION, CHALLENGER = "champion", "challenger"

@@ -23,7 +23,7 @@ from ..population.dataset import Dataset
 from ..selection.findings import Findings
 from .client import HIDDEN, every
 from .family import search
-from .standing import implies
+from .version import implies
 
 _LOOK_TAG = f"{HIDDEN}look"  # on the run; elsewhere with ".RUN_ID" added
 _LOOKED_TAG, _FAILED_TAG = "fairops.looked", "fairops.failed"  # as 0.1.0 wrote them on its runs

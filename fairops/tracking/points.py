@@ -6,35 +6,44 @@ The confidence covers all of them at once, whichever is picked afterwards.
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from mlflow.exceptions import MlflowException
 
-from ..errors import FairopsError, InputError, NoModelError
+from ..errors import FairopsError, NoModelError
 from ..evidence.certificate import Certificate
 from ..model.file import dumps, loads
-from .artifacts import Folder, MismatchError, as_json, bound_files, digest, read_bound
-from .family import if_deleted
-from .history import CHALLENGER
-from .registry import (
-    add_version,
-    load_back,
-    model_folder,
-    require_may_register,
-    set_aliases,
-    versions_of_run,
+from .artifacts import (
+    CERTIFICATE_FILE,
+    Folder,
+    MismatchError,
+    as_json,
+    bound_files,
+    digest,
+    read_bound,
 )
+from .family import KIND_TAG, NOTE_TAG, end, ending_on_error
+from .figures import headline, metrics
+from .history import CHALLENGER
+from .links import report_link, run_link
+from .registry import versions_of_run
 from .run_log import RunLog
-from .standing import UNVERIFIED, Version
 from .store import open_store
+from .version import UNVERIFIED, Version
 from .versions import find
 
 if TYPE_CHECKING:
     from ..selection.findings import Certified
 
-_INDEX_FILE = "points.json"
+# What a point's draft report has in place of what is known only once the point is chosen.
+VERSION_TO_COME, RUN_TO_COME = "VERSION-TO-COME", "RUN-TO-COME"
+
+_INDEX_FILE, _DRAFT_FILE = "points.json", "report.draft"
+_SHARED_FILES = ("settings.json", "profile.json", "gates.json")
+_SHARED_TAGS = ("model", "limits", "evidence", "data_hash", "looks", "fairops.version")
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,10 @@ class Point:
     content: bytes = field(repr=False)
     stored_certificate: dict[str, Any] = field(repr=False)
 
+    @property
+    def digest(self) -> str:
+        return digest(self.content)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "point": self.number,
@@ -64,11 +77,17 @@ class Point:
         }
 
 
-def log_points(run: RunLog, certified: Sequence[Certified]) -> None:
+def log_points(run: RunLog, certified: Sequence[Certified], drafts: Sequence[str]) -> None:
+    """Keep each point for `choose`. `drafts` are the reports of all but the last.
+
+    They are written now, since the rows that they come from are not stored.
+    """
     files = {_INDEX_FILE: as_json([point.candidate.title for point in certified])}
     for number, point in enumerate(certified, 1):
-        own = bound_files(dumps(point.model), point.certificate.to_json())
-        files |= {f"points/{number}/{name}": stored for name, stored in own.items()}
+        bound = bound_files(dumps(point.model), point.certificate.to_json())
+        files |= {f"points/{number}/{name}": content for name, content in bound.items()}
+    for number, page in enumerate(drafts, 1):
+        files[f"points/{number}/{_DRAFT_FILE}"] = page.encode()
     run.attach(files)
 
 
@@ -88,42 +107,41 @@ def certified_points(model: str) -> list[Point]:
     return points_of(find(open_store(), model, default_alias=CHALLENGER))
 
 
-def register_point(model: str, point: int) -> Version:
-    """Register another of a run's certified points, with its own certificate.
-
-    Args:
-        model: A version that the run registered, as for `certified_points`.
-        point: The point's number in that list.
-
-    Returns:
-        The new version, which is the challenger; or the point's version, if it has one already.
-
-    Example:
-        >>> register_point("loans/1", 1).load().predict(applicants)
-    """
-    sibling = find(open_store(), model, default_alias=CHALLENGER)
-    points = {each.number: each for each in points_of(sibling)}
-    if not points:
-        raise NoModelError(f"The run of {sibling} certified no model, so there is none to choose.")
-    if point not in points:
-        raise InputError(
-            f"The run of {sibling} has no point {point}: it certified {len(points)}. "
-            f"`fairops points {sibling}` lists them."
+@contextmanager
+def point_run(sibling: Version, point: Point) -> Iterator[RunLog]:
+    """A new run for a point that is being chosen, with all that a check reads from a `tune`."""
+    client, certificate = sibling.client, point.certificate
+    tuning_run = RunLog.of(client, sibling.tuning_run_id)
+    tuning = client.get_run(tuning_run.id).data
+    made = client.create_run(
+        tuning_run.experiment,
+        tags={KIND_TAG: "tuned-point"},
+        run_name=f"{sibling.name} point {point.number} of [{tuning_run.short_id}]",
+    )
+    run = RunLog(client, made.info.run_id, tuning_run.experiment)
+    with ending_on_error(client, [run.id]):
+        folder = Folder.of_run(client, tuning_run.id)
+        files = {name: folder.read(name) for name in _SHARED_FILES if name in folder.names}
+        run.attach(files | {CERTIFICATE_FILE: as_json(point.stored_certificate)})
+        note = (
+            f"{certificate.in_words()}\n\nThis is point {point.number} of [the run that tuned it]"
+            f"({run_link(tuning_run)}). Open its own [report]({report_link(run)})."
         )
-    client, run_id, name, own = sibling.client, sibling.run_id, sibling.name, points[point]
-    number = own.version
-    if number is None:
-        if gone := if_deleted(client, run_id):
-            raise FairopsError(
-                f"Point {point} would be registered as a model of the run that tuned {sibling}. "
-                f"{gone[0]}. Restore it with {gone[1]}, and choose again."
-            )
-        require_may_register(client, name)
-        folder = model_folder(own.content, own.stored_certificate)
-        load_back(folder)
-        loaded = loads(own.content)
-        number = add_version(client, run_id, name, folder, loaded, own.certificate, point=point)
-    return set_aliases(client, name, number)
+        tags = {key: tuning.tags[key] for key in _SHARED_TAGS if key in tuning.tags}
+        tags |= {"verdict": certificate.verdict, "candidate": point.candidate, NOTE_TAG: note}
+        tags |= {"method": loads(point.content).method, "point": point.number}
+        run.log(metrics(headline(certificate)), tuning.params, tags)
+        yield run
+        end(client, run.id, "FINISHED", client.get_run(run.id).data.tags["verdict"])
+
+
+def stored_report(version: Version, point: Point) -> str | None:
+    """The report that the `tune` left for this point, made out to its new version."""
+    folder = Folder.of_run(version.client, version.tuning_run_id, f"points/{point.number}")
+    if _DRAFT_FILE not in folder.names:
+        return None
+    page = folder.read(_DRAFT_FILE).decode()
+    return page.replace(VERSION_TO_COME, str(version.version)).replace(RUN_TO_COME, version.run_id)
 
 
 def points_of(version: Version) -> list[Point]:
@@ -131,7 +149,7 @@ def points_of(version: Version) -> list[Point]:
         raise NoModelError(
             f"The run of {version} kept no model but that one, as runs of fairops 0.1.0 did."
         )
-    client, run_id = version.client, version.run_id
+    client, run_id = version.client, version.tuning_run_id
     numbers = versions_of_run(client, run_id, version.name)
     points = []
     try:

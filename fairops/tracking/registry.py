@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,11 +21,13 @@ from ..model.file import FILE_NAME, dumps
 from ..model.model import Model
 from .artifacts import CERTIFICATE_FILE, Folder, bound_files, digest, read_bound, staged
 from .client import HIDDEN, every, if_permitted, ignoring
+from .family import NOTE_TAG
 from .history import CHALLENGER, CHAMPION, set_champion
+from .links import report_link, run_link, version_link
 from .run_log import RunLog
 from .saving import pyfunc_files
-from .standing import DIGEST_TAG, Version, violations_of
 from .store import open_store
+from .version import DIGEST_TAG, RENEWS_TAG, TUNED_BY_TAG, Version, check_files, violations_of
 from .versions import find, registered_model
 
 # `predict` imports this file, so what only a run needs is imported where it is used.
@@ -45,7 +48,7 @@ def resolve(reference: str, *, allow_uncertified: bool = False) -> Version:
 
 
 def _warned_if_violated(version: Version) -> Version:
-    if (check := version.deciding_check) and check.verdict == "violated":
+    if (check := version.standing.deciding_check) and check.verdict == "violated":
         logging.getLogger(__name__).warning(
             f"Warning: {version} is not certified. The check of {check.at[:10]} showed that it "
             f"breaks a limit. Tune again, or go back with `fairops rollback {version.name}`."
@@ -76,6 +79,7 @@ def register(
     check_rows: Mapping[str, Values],
     *,
     may_be_champion: bool,
+    renews: str | None = None,
 ) -> Version:
     """Check the run's model as MLflow loads it, and only then log it and make it a version.
 
@@ -94,15 +98,22 @@ def register(
     if number is None:
         folder = model_folder(content, certificate.to_json())
         _require_same_answers(load_back(folder), model, check_rows)
-        number = add_version(client, run_id, name, folder, model, certificate, may_be_champion)
+        run = RunLog.of(client, run_id)
+        number = add_version(
+            run, name, folder, model, certificate, may_be_champion=may_be_champion, renews=renews
+        ).version
     keep_with_model(client, run_id, name)
     return _warned_if_violated(set_aliases(client, name, number))
 
 
 def versions_of_run(client: MlflowClient, run_id: str, name: str) -> dict[str | None, int]:
-    """Their numbers, by their models' digests. Of a version and its copy, the older counts."""
+    """The numbers of the versions that a `tune` certified, by their models' digests.
+
+    Of a version and its copy, the older counts.
+    """
     numbers: dict[str | None, int] = {}
-    entries = every(client.search_model_versions, filter_string=f"run_id = '{run_id}'")
+    queries = f"run_id = '{run_id}'", f"tags.`{TUNED_BY_TAG}` = '{run_id}'"
+    entries = (e for q in queries for e in every(client.search_model_versions, filter_string=q))
     for version in (Version.of(client, entry) for entry in entries if entry.name == name):
         key = version.tags.get(DIGEST_TAG)  # which anyone can edit, so only if the files are lost
         with suppress(FairopsError):
@@ -136,28 +147,39 @@ def _require_same_answers(
 
 
 def add_version(
-    client: MlflowClient,
-    run_id: str,
+    run: RunLog,
     name: str,
     folder: Mapping[str, bytes],
     model: Model,
     certificate: Certificate,
+    *,
     may_be_champion: bool = False,
-    point: int | None = None,
-) -> int:
-    """Log the folder as a model of the run, and register it. `point`, if the run chose another."""
-    run = RunLog(client, run_id, client.get_run(run_id).info.experiment_id)
+    renews: str | None = None,
+    tuned_by: str | None = None,
+) -> Version:
+    """Log the folder as the run's model, and register it.
+
+    Args:
+        renews: The version that it renews.
+        tuned_by: The run that certified it, if that is not `run`.
+    """
+    from .figures import headline, metrics
+
+    client, tuning_run = run.client, replace(run, id=tuned_by or run.id)
     tags = _tags(model, certificate) | {DIGEST_TAG: digest(folder[FILE_NAME])}
-    logged = _logged_before(run, folder)
-    refuted = violations_of(client, run_id, folder[FILE_NAME], certificate)
+    tags |= {key: v for key, v in ((RENEWS_TAG, renews), (TUNED_BY_TAG, tuned_by)) if v}
+    earlier = list(_logged_before(tuning_run, folder))
+    logged = next((each for each in earlier if each.source_run_id == run.id), None)
+    checks = violations_of(client, tuning_run.id, folder[FILE_NAME], certificate)
+    for each in earlier:  # a version that was deleted comes back with its checks
+        checks |= check_files(Folder(client, each.artifact_location))
     if logged is None:
-        about = {key: tags[key] for key in ("verdict", "method", "limits")} | {"tune": run.short_id}
-        files = {**folder, **refuted}
-        (logged,) = run.log_models({f"point-{point}" if point else _MODEL_NAME: files}, about)
-    elif refuted:
-        Folder(client, logged.artifact_location).write(refuted)
-    if not logged.metrics:
-        _log_figures(run, logged, certificate, point)
+        about = {key: tags[key] for key in ("method", "limits")} | {"tune": tuning_run.short_id}
+        (logged,) = run.log_models({_MODEL_NAME: {**folder, **checks}}, about)
+    elif checks:
+        Folder(client, logged.artifact_location).write(checks)
+    if not logged.metrics:  # for the Models tab
+        run.log(metrics(headline(certificate), model_id=logged.model_id))
     with ignoring("RESOURCE_ALREADY_EXISTS"):
         client.create_registered_model(name)
     is_vacant = CHAMPION not in client.get_registered_model(name).aliases
@@ -167,43 +189,36 @@ def add_version(
     entry = client.create_model_version(
         name,
         logged.artifact_location,
-        run_id,
+        run.id,
         tags,
-        description=_description(run, certificate, point),
+        description=_description(run, certificate, renews),
         model_id=logged.model_id,
         await_creation_for=0,  # it is ready at once, and MLflow would announce a wait
     )
     links = json.loads(logged.tags.get(_LINKS_TAG, "[]"))
     links.append({"name": name, "version": int(entry.version)})
     client.set_logged_model_tags(logged.model_id, {_LINKS_TAG: json.dumps(links)})
-    if (version := Version.of(client, entry)).checks:
-        version.show_standing()
-    return version.version
+    version = Version.of(client, entry)
+    _name_on_run(run, version, renews)
+    return version.show_standing() if version.standing.checks else version
 
 
-def _logged_before(run: RunLog, folder: Mapping[str, bytes]) -> LoggedModel | None:
-    """The run's logged model of these files. It keeps the checks of a version that was deleted."""
+def _name_on_run(run: RunLog, version: Version, renews: str | None) -> None:
+    note = run.client.get_run(run.id).data.tags.get(NOTE_TAG, "")
+    note += f"\n\nRegistered as {version_link(str(version))}.{_renewal_sentence(renews)}"
+    tags = {"version": version.version, NOTE_TAG: note}
+    run.log(tags=tags | {RENEWS_TAG: renews} if renews else tags)
+
+
+def _logged_before(run: RunLog, folder: Mapping[str, bytes]) -> Iterator[LoggedModel]:
+    """The models of these files that have been logged for this `tune`."""
     wanted = folder[FILE_NAME], json.loads(folder[CERTIFICATE_FILE])
-    query = {"experiment_ids": [run.experiment], "filter_string": f"source_run_id = '{run.id}'"}
+    query = {"experiment_ids": [run.experiment], "filter_string": f"params.tune = '{run.short_id}'"}
     for logged in every(run.client.search_logged_models, **query):
         with suppress(MlflowException, OSError, LookupError, ValueError):  # it is not whole
             files = Folder(run.client, logged.artifact_location)
             if logged.status == "READY" and read_bound(files) == wanted:
-                return logged
-    return None
-
-
-def _log_figures(
-    run: RunLog, logged: LoggedModel, certificate: Certificate, point: int | None
-) -> None:
-    """For the Models tab. MLflow gives them to a run too, so another point has a run of its own."""
-    from .figures import headline, metrics
-
-    values = metrics(headline(certificate), model_id=logged.model_id)
-    own = run.child("point", f"point {point} [{run.short_id}]") if point else run
-    own.log(values)
-    if point:
-        own.end()
+                yield logged
 
 
 def set_aliases(client: MlflowClient, name: str, number: int) -> Version:
@@ -253,11 +268,12 @@ def _tags(model: Model, certificate: Certificate) -> dict[str, str]:
     }
 
 
-def _description(run: RunLog, certificate: Certificate, point: int | None) -> str:
-    from .views import run_link
-
-    aside = f" This is its point {point}; the report is about the one that it chose." * bool(point)
+def _description(run: RunLog, certificate: Certificate, renews: str | None) -> str:
     return (
         f"{certificate.verdict.capitalize()} when tuned. {certificate.in_words()}\n\nOpen the "
-        f"[report]({run_link(run, '/artifacts/report.html')}) or the [run]({run_link(run)}).{aside}"
+        f"[report]({report_link(run)}) or the [run]({run_link(run)}).{_renewal_sentence(renews)}"
     )
+
+
+def _renewal_sentence(renews: str | None) -> str:
+    return f" It renews {version_link(renews)}." if renews else ""

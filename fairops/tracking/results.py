@@ -13,10 +13,11 @@ from ..gates.results import GateReport
 from ..population.dataset import Dataset
 from ..selection.findings import Findings
 from .artifacts import CERTIFICATE_FILE, Folder, as_json
+from .family import NOTE_TAG
 from .figures import all_metrics, headline, metrics
-from .points import log_points
+from .links import report_link, run_link
 from .run_log import RunLog
-from .views import front_link, run_link
+from .views import front_link
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +51,7 @@ def log_findings(run: RunLog, findings: Findings, dataset: Dataset) -> None:
     values |= {f"{kind}_bound/{each.limit.metric}": each.bound for each in bounded}
     directions = ", ".join(f"{column} {way}" for column, way in findings.model.directions)
     links = (
-        f"Open the [report]({run_link(run, '/artifacts/report.html')}), the front as a "
+        f"Open the [report]({report_link(run)}), the front as a "
         f"[figure]({run_link(run, '/artifacts/front.png')}) or as a [chart]({front_link(run)})."
     )
     run.log(
@@ -61,11 +62,10 @@ def log_findings(run: RunLog, findings: Findings, dataset: Dataset) -> None:
             "candidate": chosen.title,
             "directions": directions[:2000] or "none",
             "looks": certificate.looks,
-            "mlflow.note.content": f"{certificate.in_words()}\n\n{links}",
+            NOTE_TAG: f"{certificate.in_words()}\n\n{links}",
         },
     )
     run.attach({CERTIFICATE_FILE: as_json(certificate.to_json())})
-    log_points(run, findings.certified)
 
 
 def log_front(run: RunLog, table: pd.DataFrame, picture: bytes) -> None:

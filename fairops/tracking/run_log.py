@@ -21,6 +21,10 @@ class RunLog:
     id: str
     experiment: str
 
+    @classmethod
+    def of(cls, client: MlflowClient, run_id: str) -> RunLog:
+        return cls(client, run_id, client.get_run(run_id).info.experiment_id)
+
     @property
     def short_id(self) -> str:
         """What tells one `tune` from another, in the names of runs, views and reports."""

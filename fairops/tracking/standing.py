@@ -1,57 +1,22 @@
-"""A registered version, and where it stands: its certificate, later checks, and any waiver.
+"""Where a version stands: the verdict of its run, as later checks have changed it.
 
-These are files, each bound to the model's digest, because anyone can edit a tag in MLflow's UI.
+The terminal, the JSON, the pages, the service and MLflow's views all show this one record.
 """
 
 from __future__ import annotations
 
-import json
-import logging
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
-
-from mlflow import MlflowClient
-from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
-
-from ..errors import FairopsError, NoModelError
-from ..model.file import FILE_NAME, loads
-from ..model.model import Model
-from .artifacts import (
-    CERTIFICATE_FILE,
-    DIGESTS_FILE,
-    Folder,
-    MismatchError,
-    as_json,
-    digest,
-    read_bound,
-)
-from .client import every, if_permitted, upsert
-from .history import moves_in, user
-
-if TYPE_CHECKING:  # it imports SciPy's solvers, which deciding does not need
-    from ..evidence.certificate import Certificate
-    from ..fairness.limits import Limit
-
-DIGEST_TAG = "model_sha256"
-UNVERIFIED = "unverified"  # the verdict of a version whose files are lost or changed
-_CHECK_PREFIX = "check-"
-_WAIVER_TAG = "allow_uncertified"
-_SHARED_WAIVER_FILE = "waiver.json"  # of 0.2.0, which names no version
-_CHECK_LINE = re.compile(r"\ANow \w+\. Last check: .*")
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
 class CheckRecord:
-    """One `fairops check` of a model on new rows."""
+    """One `fairops check` of a model."""
 
     run_id: str
     at: str
+    number: int
     verdict: str
     document: Mapping[str, Any]
     is_decisive: bool  # it set the version's verdict, for a time or for good
@@ -63,312 +28,82 @@ class CheckRecord:
 
 
 @dataclass(frozen=True)
-class Version:
-    """One version in the registry. Its tags are for show: all else is read from its files.
+class Standing:
+    """A version's verdict now, with its grounds.
 
-    A copy that MLflow makes shares its original's files, and so its certificate and its checks.
-    Its waiver and its moves are its own.
+    Attributes:
+        version: As NAME/VERSION.
+        when_tuned: The verdict of the run that tuned it.
+        checks: Oldest first. Those after a violation do not change its verdict.
+        renews: The version that it renews, if any.
     """
 
-    name: str
-    version: int
-    aliases: tuple[str, ...] = field(compare=False)
-    run_id: str
-    created: datetime
-    tags: Mapping[str, str] = field(repr=False, compare=False)
-    client: MlflowClient = field(repr=False, compare=False)
-    is_copy: bool = field(repr=False, compare=False)
+    version: str
+    when_tuned: str
+    checks: tuple[CheckRecord, ...]
+    renews: str | None
 
     @classmethod
     def of(
-        cls, client: MlflowClient, entry: ModelVersion, aliases: tuple[str, ...] = ()
-    ) -> Version:
-        created = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=entry.creation_timestamp)
-        is_copy, number = entry.source.startswith("models:/"), int(entry.version)
-        return cls(entry.name, number, aliases, entry.run_id, created, entry.tags, client, is_copy)
-
-    def __str__(self) -> str:
-        return f"{self.name}/{self.version}"
-
-    @cached_property
-    def is_ours(self) -> bool:
-        """Whether fairops made the model, though its files may since have been lost."""
-        if DIGEST_TAG in self.tags:
-            return True
-        try:
-            with self._reading():
-                return {CERTIFICATE_FILE, FILE_NAME} <= self._folder.names
-        except FairopsError:
-            return False
-
-    @property
-    def content(self) -> bytes:
-        """The model file, checked to be the one that the certificate is about."""
-        return self._stored[0]
-
-    def load(self) -> Model:
-        return loads(self.content)
-
-    @property
-    def stored_certificate(self) -> dict[str, Any]:
-        """The JSON of `own_certificate`, as it was stored."""
-        return self._stored[1]
-
-    @cached_property
-    def own_certificate(self) -> Certificate:
-        """The certificate from the run that tuned it."""
-        return self._parsed(self.stored_certificate)
-
-    @cached_property
-    def checks(self) -> tuple[CheckRecord, ...]:
-        """Oldest first. A violation stands for good: no check after it is decisive."""
-        checks = []
-        with self._reading():
-            names = (name for name in self._folder.names if name.startswith(_CHECK_PREFIX))
-            possible = {"violated"}
-            if self.stored_certificate["verdict"] != "violated":
-                possible.add("certified")
-            for record in sorted(map(self._record, names), key=lambda record: record["at"]):
-                document, verdict = record["check"], record["check"]["verdict"]
-                is_decisive = verdict in possible and bool(document.get("decisive", True))
-                checks.append(
-                    CheckRecord(record["run_id"], record["at"], verdict, document, is_decisive)
-                )
-                if is_decisive and verdict == "violated":
-                    possible = set()
-        return tuple(checks)
+        cls,
+        version: str,
+        when_tuned: str,
+        records: Iterable[Mapping[str, Any]],
+        renews: str | None,
+    ) -> Standing:
+        """From the records that checks have left beside the model."""
+        checks: list[CheckRecord] = []
+        may_become = {"violated"} if when_tuned == "violated" else {"violated", "certified"}
+        for record in sorted(records, key=lambda record: record["at"]):
+            document, verdict = record["check"], record["check"]["verdict"]
+            is_decisive = verdict in may_become and bool(document.get("decisive", True))
+            number = document.get("number", len(checks) + 1)
+            checks.append(
+                CheckRecord(record["run_id"], record["at"], number, verdict, document, is_decisive)
+            )
+            if is_decisive and verdict == "violated":
+                may_become = set()
+        return cls(version, when_tuned, tuple(checks), renews)
 
     @property
     def deciding_check(self) -> CheckRecord | None:
         """The first that showed a limit broken, or else the latest that showed them all kept."""
         return next((check for check in reversed(self.checks) if check.is_decisive), None)
 
-    def certificate(self) -> Certificate:
-        """The one that stands: the deciding check's if it gave one, else the version's own."""
-        return self._parsed(self._standing_certificate)
-
-    def certificate_to_serve(self) -> dict[str, Any]:
-        """Its JSON in today's format, with the verdict that the version has now."""
-        served = self.certificate().to_json()
-        if (check := self.deciding_check) and check.verdict != served["verdict"]:
-            explanation = f"The latest check on new rows found this model {check.in_words()}."
-            served |= {"verdict": check.verdict, "explanation": explanation}
-        return served
-
-    @property
-    def _standing_certificate(self) -> dict[str, Any]:
-        check = self.deciding_check
-        return (check and check.document.get("certificate")) or self.stored_certificate
-
     @property
     def verdict(self) -> str:
-        try:
-            return self._verdicts[-1]
-        except FairopsError:
-            return UNVERIFIED
+        return self.deciding_check.verdict if self.deciding_check else self.when_tuned
 
     @property
-    def is_usable(self) -> bool:
-        with suppress(FairopsError):
-            self.require_usable()
-            return True
-        return False
-
-    def require_usable(self) -> None:
-        """To decide. A check that fails later shows in the verdict, but stops no service."""
-        if "certified" not in self._verdicts and self._waived_verdict is None:
-            raise self._uncertified()
-
-    @property
-    def needs_waiver(self) -> bool:
-        """To become champion: it is not certified now, and nobody has accepted that."""
-        return self._verdicts[-1] not in ("certified", self._waived_verdict)
-
-    def require_promotable(self) -> None:
-        if self.needs_waiver:
-            raise self._uncertified()
-
-    def waive(self) -> None:
-        """Record that the user accepts this one version, with the verdict that it has now."""
-        self._keep(self._waiver_file, version=str(self), verdict=self.verdict, by=user())
-
-    def record_check(self, run_id: str, document: Mapping[str, Any]) -> Version:
-        """Keep a check's result with the model. Gives the version as it then stands.
-
-        A violation also reaches each version that was tuned apart and is the very same model.
-        """
-        self._keep(f"{_CHECK_PREFIX}{run_id}.json", run_id=run_id, check=document)
-        now = self.show_standing()
-        for other in _with_model(self.client, self.content, self.run_id) - {self}:
-            with suppress(FairopsError, MlflowException):  # it may be another team's
-                if other._folder == self._folder:
-                    other.show_standing()
-                elif now.verdict == "violated":
-                    other._take(now._refutation(other.content, other.own_certificate))
-        return now
-
-    def show_standing(self) -> Version:
-        """Make its tags and description say what its files now do, and give it as it stands."""
-        entry = self.client.get_model_version(self.name, str(self.version))
-        now = replace(self, tags=entry.tags)
-        tags = {"verdict": now._verdicts[-1], DIGEST_TAG: digest(now.content)}
-        if now._waived_verdict or _WAIVER_TAG in now.tags:
-            tags[_WAIVER_TAG] = "true" if now._waived_verdict else "false"
-        with if_permitted():
-            if now.checks:
-                tags["last_check"] = now.checks[-1].in_words()
-                # The description stays below this line, whatever the user added to it.
-                rest = _CHECK_LINE.sub("", entry.description or "").strip()
-                words = f"Now {now.verdict}. Last check: {tags['last_check']}.\n\n{rest}"
-                if words != entry.description:
-                    self.client.update_model_version(self.name, str(self.version), words)
-            for key, value in tags.items() - now.tags.items():
-                self.set_tag(key, value)
-            return replace(self, tags={**now.tags, **tags})
-        return now
-
-    def set_tag(self, key: str, value: str) -> None:
-        upsert(self.client.set_model_version_tag, self.name, str(self.version), key, value)
-
-    def set_alias(self, alias: str) -> None:
-        upsert(self.client.set_registered_model_alias, self.name, alias, str(self.version))
-
-    @cached_property
-    def _folder(self) -> Folder:
-        location = self.client.get_model_version_download_uri(self.name, str(self.version))
-        if location.startswith("runs:/"):
-            run_id, _, path = location.removeprefix("runs:/").partition("/")
-            return Folder.of_run(self.client, run_id, path)
-        return Folder(self.client, location)
-
-    @cached_property
-    def _stored(self) -> tuple[bytes, dict[str, Any]]:
-        with self._reading():
-            if DIGESTS_FILE in self._folder.names:
-                return read_bound(self._folder)
-            run = Folder.of_run(self.client, self.run_id)
-            # 0.1.0 kept the model's digest as a tag, and a copy of the certificate in the run.
-            content = self._folder.read(FILE_NAME)
-            own, copy = (json.loads(each.read(CERTIFICATE_FILE)) for each in (self._folder, run))
-            if own["format"] != 1 or own != copy:
-                raise MismatchError(CERTIFICATE_FILE)
-            if (tagged := self.tags.get(DIGEST_TAG)) and tagged != digest(content):
-                raise MismatchError(FILE_NAME)
-            return content, own
-
-    def _record(self, name: str) -> dict[str, Any]:
-        record: dict[str, Any] = json.loads(self._folder.read(name))
-        if record["model_sha256"] != digest(self.content):
-            raise MismatchError(name)
-        return record
-
-    def _keep(self, name: str, **fields: Any) -> None:
-        at = datetime.now(UTC).isoformat(timespec="microseconds")
-        record = {"model_sha256": digest(self.content), "at": at, **fields}
-        self._folder.write({name: as_json(record)})
-
-    def _refutation(self, content: bytes, certificate: Certificate) -> dict[str, bytes]:
-        """The file of the check that violated it, if that also refutes this certified model."""
-        check = self.deciding_check
-        if not check or check.verdict != "violated" or content != self.content:
-            return {}
-        if not all(implies(certificate.limits, limit) for limit in self.own_certificate.limits):
-            return {}
-        name = f"{_CHECK_PREFIX}{check.run_id}.json"
-        with self._reading():
-            return {name: self._folder.read(name)}
-
-    def _take(self, refutation: Mapping[str, bytes]) -> None:
-        if refutation:
-            try:
-                self._folder.write(refutation)
-            except (FairopsError, MlflowException, OSError):
-                logging.getLogger(__name__).warning(
-                    f"Warning: {self} is the same model, and the store does not let you record the "
-                    "violation there. Ask its owner to check it."
-                )
-            self.show_standing()
-
-    def _parsed(self, certificate: dict[str, Any]) -> Certificate:
-        from ..evidence.certificate import Certificate
-
-        with self._reading():
-            return Certificate.from_json(certificate)
-
-    @property
-    def _verdicts(self) -> list[str]:
-        """Each that it has had, the present one last."""
+    def was_ever_certified(self) -> bool:
         later = [check.verdict for check in self.checks if check.is_decisive]
-        return [self.stored_certificate["verdict"], *later]
+        return "certified" in (self.when_tuned, *later)
 
     @property
-    def _waiver_file(self) -> str:
-        """Its time tells it from a copy's, and outlasts a change of the model's name."""
-        return f"waiver-{self.version}-{self.created:%Y%m%dT%H%M%S%f}.json"
+    def in_words(self) -> str:
+        check = self.deciding_check
+        if check is None:
+            return f"{self.version} stays {self.when_tuned}, as when it was tuned."
+        when = f"check {check.number} on {check.at[:10]}"
+        sentence = f"{self.version} is {check.verdict}, as shown by {when}."
+        if check.verdict == self.when_tuned:
+            return sentence
+        return f"{sentence} It was {self.when_tuned} when it was tuned."
 
-    @cached_property
-    def _waived_verdict(self) -> str | None:
-        is_tagged = self.tags.get(_WAIVER_TAG) == "true"
-        with self._reading():
-            if self._waiver_file in self._folder.names:
-                return str(self._record(self._waiver_file)["verdict"])
-            # 0.2.0 tagged the version that it waived, and a later copy inherits that tag.
-            if is_tagged and _SHARED_WAIVER_FILE in self._folder.names:
-                record = self._record(_SHARED_WAIVER_FILE)
-                is_inherited = self.is_copy and datetime.fromisoformat(record["at"]) < self.created
-                return None if is_inherited else str(record["verdict"])
-        # 0.1.0 kept only the tag, which its `rollback` also set unasked. Its `promote` did ask.
-        own = [move.action for move in moves_in([self.tags]) if move.champion == self.version]
-        is_of_0_1_0 = self.stored_certificate["format"] == 1 and not self.is_copy
-        return self._verdicts[0] if is_of_0_1_0 and is_tagged and own[:1] == ["promote"] else None
-
-    def _uncertified(self) -> NoModelError:
-        source = f", by the check of {check.at[:10]}" if (check := self.deciding_check) else ""
-        return NoModelError(
-            f"{self} is not certified: its verdict is {self.verdict}{source}. "
-            "To use it all the same, add --allow-uncertified."
-        )
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except FairopsError:
-            raise
-        except MismatchError as error:
-            raise FairopsError(
-                f"{error} of {self} has changed since it was stored, so no certificate covers "
-                "this model. Restore the version's files, or use another version."
-            ) from None
-        except (MlflowException, OSError) as error:
-            raise FairopsError(
-                f"Cannot fetch the files of {self}, from run {self.run_id}. "
-                "Check that they still exist and can be reached."
-            ) from error
-        except (LookupError, ValueError) as error:
-            raise FairopsError(f"Cannot read the certificate of {self}: {error}") from error
-
-
-def implies(limits: Iterable[Limit], other: Limit) -> bool:
-    """Whether to show these is to show the other, since one of them is at least as tight."""
-    return any(own.metric == other.metric and own.allowed <= other.allowed for own in limits)
-
-
-def violations_of(
-    client: MlflowClient, run_id: str, content: bytes, certificate: Certificate
-) -> dict[str, bytes]:
-    """The checks that refuted this very model: to tune it again on the same rows undoes none."""
-    files: dict[str, bytes] = {}
-    for other in _with_model(client, content, run_id):
-        with suppress(FairopsError):
-            files |= other._refutation(content, certificate)
-    return files
-
-
-def _with_model(client: MlflowClient, content: bytes, run_id: str) -> set[Version]:
-    """The versions, under any name, that may hold this model: by their tag, or by their run."""
-    queries = f"tags.{DIGEST_TAG} = '{digest(content)}'", f"run_id = '{run_id}'"
-    entries = (
-        e for query in queries for e in every(client.search_model_versions, filter_string=query)
-    )
-    return {Version.of(client, entry) for entry in entries}
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "verdict_when_tuned": self.when_tuned,
+            "renews": self.renews,
+            "checks": [
+                {
+                    "number": check.number,
+                    "at": check.at,
+                    "run_id": check.run_id,
+                    "verdict": check.verdict,
+                    "decisive": check.is_decisive,
+                    "finding": check.in_words(),
+                }
+                for check in self.checks
+            ],
+        }

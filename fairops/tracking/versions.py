@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from ..errors import InputError, NoModelError, did_you_mean
 from .client import HIDDEN, every
+from .family import KIND_TAG
 from .history import CHALLENGER, CHAMPION, Move, moves_in
-from .standing import DIGEST_TAG, Version
+from .version import DIGEST_TAG, Version
 
 
 @dataclass(frozen=True)
@@ -64,10 +67,19 @@ def our_models(client: MlflowClient) -> list[RegisteredModel]:
     marked = {
         model.name
         for model in every(client.search_registered_models)
-        if any(key.startswith(HIDDEN) for key in model.tags)
+        if any(key.startswith(HIDDEN) for key in model.tags) or _is_from_our_run(client, model)
     }
     tagged = every(client.search_model_versions, filter_string=f"tags.{DIGEST_TAG} != ''")
     return [registered_model(client, name) for name in sorted(marked | {e.name for e in tagged})]
+
+
+def _is_from_our_run(client: MlflowClient, model: Any) -> bool:
+    """A model of ours that someone registers in MLflow's UI gets none of our tags."""
+    for entry in model.latest_versions or ():
+        with suppress(MlflowException):  # its run is gone, or is another team's
+            if entry.run_id and KIND_TAG in client.get_run(entry.run_id).data.tags:
+                return True
+    return False
 
 
 def find(client: MlflowClient, reference: str, *, default_alias: str = CHAMPION) -> Version:

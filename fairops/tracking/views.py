@@ -23,8 +23,9 @@ from mlflow import MlflowClient
 
 from ..errors import FairopsError, InputError
 from .client import ignoring
-from .family import KIND_TAG, OUTCOME_TAG, search
+from .family import KIND_TAG, OUTCOME_TAG, WITH_VERSIONS, search
 from .figures import HEADLINE
+from .links import WORKFLOW
 from .run_log import RunLog
 from .store import open_store, tracking_uri
 
@@ -35,21 +36,14 @@ Links = dict[str, str]
 
 VERDICTS, FRONT, TRIALS = "fairops-runs", "fairops-front", "fairops-trials"
 VIEW_TAG = "mlflow.sharedViewState."
-WORKFLOW = "workflowType=machine_learning"  # without it in a link, MLflow opens on its GenAI view
 ROLE_TAG = "role"  # certified, chosen, front, ladder or trial: the order of the list
 WORST_GAP = "worst_gap"
-_WITH_VERDICTS = f"tags.`{KIND_TAG}` = 'tune'"
 _HOW_TO_READ = "Red is chosen, black is certified"  # the UI cuts a longer heading
 _HOST = "127.0.0.1"
 _NO_RUN = {"Runs": f"#/experiments?{WORKFLOW}"}
 # MLflow's assistant runs commands and calls language models, and has no switch. And the page asks
 # for a presigned link before each download, which MLflow refuses with an error in the log.
 _NOT_SERVED = {"/mlflow/assistant": 404, "/mlflow/artifacts/presigned-download-url": 501}
-
-
-def run_link(run: RunLog, page: str = "") -> str:
-    """Relative to MLflow's page, since the address that it is served at is not known here."""
-    return f"#/experiments/{run.experiment}/runs/{run.id}{page}?{WORKFLOW}"
 
 
 def view_link(experiment: str, key: str) -> str:
@@ -75,17 +69,17 @@ def save_views(run: RunLog, certificate: Certificate) -> None:
 
 
 def save_verdicts(client: MlflowClient, experiment: str) -> None:
-    """A row for each `tune`, and a column for whatever any of them limited or aimed at."""
+    """A row for each version, and a column for whatever any of them limited or aimed at."""
     keys: dict[str, None] = {}
-    for run in client.search_runs([experiment], _WITH_VERDICTS):
+    for run in client.search_runs([experiment], WITH_VERSIONS):
         own = [key for key in run.data.metrics if key.startswith(HEADLINE)]
         if not own:  # a run of 0.1.0, or one with no verdict
             bounds = [key for key in run.data.metrics if key.startswith("sealed_bound/")]
             wanted = ["sealed/accuracy", *(key.replace("_bound/", "/") for key in bounds), *bounds]
             own = [key for key in wanted if key in run.data.metrics]
         keys |= dict.fromkeys(sorted(key for key in own if not key.endswith("_unconstrained")))
-    columns = _columns(list(keys), [OUTCOME_TAG, "limits"], ["method", "evidence", "looks"])
-    _save(client, experiment, VERDICTS, "Verdicts", {"searchFilter": _WITH_VERDICTS, **columns})
+    columns = _columns(list(keys), [OUTCOME_TAG, "limits"], ["method", "last_check", "renews"])
+    _save(client, experiment, VERDICTS, "Verdicts", {"searchFilter": WITH_VERSIONS, **columns})
 
 
 def remote_links() -> Links | None:

@@ -20,7 +20,7 @@ from tests.report.reading import text_of
 from tests.support import loans, run
 from tests.tracking.stores import unpack
 
-from .conftest import staff, teams
+from .conftest import SEARCH, staff, teams, with_incumbent
 
 
 def against_women(frame):
@@ -50,7 +50,7 @@ def test_like_rows_pass_with_the_figures_of_a_count_by_hand(registry):
     assert gap == pytest.approx(found["limits"][0]["estimate"])
     assert gap < found["limits"][0]["bound"] <= 0.12
     assert found["objective"]["value"] == pytest.approx((ours == frame["repaid"]).mean())
-    assert found["against"]["limits"][0]["change"] == pytest.approx(gap - other, abs=6e-4)
+    assert found["against"]["limits"][0]["change"] == pytest.approx(gap - other, abs=1e-9)
     assert found["against"]["fairer"]
 
     logged = open_store().get_run(found["run_id"])
@@ -93,19 +93,16 @@ def test_a_column_that_the_model_reads_is_never_taken_for_a_person(registry):
     assert found.findings.retest.counts.effective_rows == len(frame)
 
 
-def test_rows_that_cannot_be_told_from_its_own_can_refute_but_not_certify(registry):
-    for rows in (teams(3000, 3).iloc[1:], teams(8000, 10), teams(8000, 10).assign(month=11)):
-        found = fairops.check("tiers/1", rows)
-        assert all(evidence.shown for evidence in found.findings.evidence)
-        assert found.verdict == "inconclusive"
-        assert "nothing shows that they are other people" in found.to_json()["explanation"]
-    report = next(Path("reports").glob("tiers-*")).read_text()
-    assert "<title>tiers/1: inconclusive at its latest check</title>" in report
-    assert "is now certified" not in report
-
+def test_a_model_that_was_tuned_with_time_is_checked_only_on_later_rows(registry):
+    rows = teams(8000, 10)
+    for months, message in ((11, "In 8,000 of these"), (12 - (rows.index < 3), "In 3 of these")):
+        with pytest.raises(InputError, match=message):
+            fairops.check("tiers/1", rows.assign(month=months), new_people=True)
+    with pytest.raises(InputError, match="these rows lack that column"):
+        fairops.check("tiers/1", rows)
     assert fairops.check("tiers/1", teams(8000, 12).assign(month=12)).verdict == "certified"
 
-    rows = teams(8000, 11)
+    rows = teams(8000, 11).assign(month=12)
     rows.loc[(rows["sex"] == "Female") & (rows["team"] == "night"), "grade"] //= 2
     found = fairops.check("tiers/1", rows)
     assert (found.verdict, found.standing) == ("violated", "violated")
@@ -147,10 +144,13 @@ def test_unknown_outcomes_follow_the_option_and_ignoring_them_changes_no_verdict
     assert (open_ended["verdict"], ignored["verdict"]) == ("inconclusive", "certified")
     assert "--unlabelled ignore" in open_ended["explanation"]
     assert "cannot change its verdict" in ignored["notes"][-1]
-    assert not any(check.is_decisive for check in version("tiers/1").checks)
+    assert not any(check.is_decisive for check in version("tiers/1").standing.checks)
 
 
 def test_a_violation_names_its_column_and_shows_wherever_the_version_does(registry):
+    tune_run = version("loans/1").run_id
+    reports = [Path(f"reports/loans-{tune_run[:8]}.html"), *Path().glob(f"**/{tune_run}/*/*.html")]
+    signed = [report.read_bytes() for report in reports]
     against_women(loans(4000, 11)).drop(columns="repaid").to_csv("new.csv", index=False)
     ran = run("check", "loans", "new.csv", "--out", "check.html")
 
@@ -163,12 +163,22 @@ def test_a_violation_names_its_column_and_shows_wherever_the_version_does(regist
     assert [each["verdict"] for each in model["versions"]] == ["violated", "certified"]
     assert "violated" in run("promote", "loans/2").stdout
     assert run("promote", "loans/1").status == 4
-    tune_run = version("loans/1").run_id
-    stored = open_store().download_artifacts(tune_run, "report.html", ".")
-    for report in (Path(stored), Path(f"reports/loans-{tune_run[:8]}.html")):
-        page = report.read_text()
-        assert page.index("version 1: violated") < page.index("Certified")
-        assert "<title>loans/1: violated at its latest check</title>" in page
+    assert len(reports) == 2 and signed == [report.read_bytes() for report in reports]
+    tags, check = open_store().get_run(tune_run).data.tags, version("loans/1").standing.checks[-1]
+    assert tags["verdict"] == tags["outcome"] == "violated"
+    assert check.run_id in tags["mlflow.note.content"].partition("\n")[0]
+
+
+def test_the_same_model_tuned_again_is_violated_wherever_it_is_shown(registry):
+    assert fairops.check("loans/2", against_women(loans(4000, 11))).standing == "violated"
+    looser = {"limit": "demographic_parity_difference<=0.3"}
+    again = fairops.tune(loans(2000, 1), name="loans", **SEARCH | looser)
+
+    said, page = again.to_json(), text_of(again.report.read_text(), "summary")
+    assert again.verdict == said["verdict"] == version("loans/3").verdict == "violated"
+    assert said["verdict_when_tuned"] == "certified" and len(said["checks"]) == 1
+    assert "as shown by check 1" in page and "Reviewed by" not in page
+    assert open_store().get_run(again.run_id).data.tags["outcome"] == "violated"
 
 
 def test_a_violation_stands_for_good(registry):
@@ -181,12 +191,6 @@ def test_a_violation_stands_for_good(registry):
     assert fairops.check("loans", loans(100, 12)).standing == "violated"
     status, fresh = command("loans", loans(12_000, 13))
     assert (status, fresh["limits"][0]["shown"], fresh["standing"]) == (5, True, "violated")
-    assert (
-        next(Path("reports").glob(f"loans-{version('loans').run_id[:8]}*"))
-        .read_text()
-        .count("Checks on new rows")
-        == 1
-    )
 
 
 def test_each_chance_spends_error_and_the_same_rows_spend_none(registry, monkeypatch):
@@ -200,7 +204,7 @@ def test_each_chance_spends_error_and_the_same_rows_spend_none(registry, monkeyp
     resaved = fairops.check("loans", frame.iloc[::-1, ::-1]).to_json()
     assert (resaved["number"], resaved["limits"]) == (1, first["limits"])
     assert number("loans", frame.iloc[1:]) == 2
-    assert number("loans/2", frame) == 3  # the third chance that these people have given
+    assert number("loans/2", frame) == 2  # the second chance that these rows have given
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(checking, "CheckFindings", _interrupt)
@@ -216,7 +220,11 @@ def _interrupt(*_):
 def test_fresh_rows_certify_an_inconclusive_version_by_its_derived_groups_and_label(registry):
     assert run("promote", "staff/1").status == 4
     frame = staff(15_000, 10)
-    status, found = command("staff/1", frame)
+    _, unsaid = command("staff/1", frame)
+    assert (unsaid["standing"], unsaid["shown_new"]) == ("inconclusive", False)
+    assert "new" not in unsaid["explanation"] and "--new-people" in unsaid["notes"][-1]
+    status, found = command("staff/1", frame, "--new-people")
+    assert (found["number"], found["shown_new"]) == (1, True)
 
     kept = frame[frame["site"] != "test"]
     favoured = pd.Series(version("staff/1").load().predict(kept)[0], kept.index) == "good"
@@ -262,7 +270,7 @@ def test_a_model_that_was_tuned_with_weights_is_not_checked_without_them(store):
     fairops.tune(frame.assign(w=1 + frame.index % 2), name="survey", limit=limit, **roles, **search)
     with pytest.raises(InputError, match="sampling weights 'w', and these rows lack"):
         fairops.check("survey/1", new)
-    assert version("survey/1").checks == ()
+    assert version("survey/1").standing.checks == ()
     found = fairops.check("survey/1", new.assign(w=1)).to_json()
     approved = pd.Series(version("survey/1").load().predict(new)[0]) == "good"
     gap = approved.groupby(new["sex"]).mean().diff().abs().max()
@@ -270,11 +278,10 @@ def test_a_model_that_was_tuned_with_weights_is_not_checked_without_them(store):
 
 
 def test_bad_input_is_named_and_spends_nothing(registry):
-    new, old = loans(3000, 10), loans(6000)
+    new, old = loans(3000, 10), with_incumbent(loans(6000))
     cases = [
         ("loans", old, {}, "loans/1 was tuned on"),
-        ("loans", old.drop(columns="repaid").sample(2000, random_state=0), {}, "was tuned on"),
-        ("loans", pd.concat([new, old.head(1500)]), {}, "was tuned on"),
+        ("loans", old.iloc[:, ::-1], {"new_people": True}, "loans/1 was tuned on"),
         ("loans", loans(2000, 1), {"against": "loans/2"}, "loans/2 was tuned on"),
         ("loans", new, {"against": "loans/1"}, "the version being checked"),
         ("loans", new, {"against": "staff/1"}, "cannot be compared"),
@@ -290,7 +297,7 @@ def test_bad_input_is_named_and_spends_nothing(registry):
     for model, frame, options, message in cases:
         with pytest.raises(InputError, match=message):
             fairops.check(model, frame, **options)
-    assert version("loans").checks == version("staff/1").checks == ()
+    assert version("loans").standing.checks == version("staff/1").standing.checks == ()
 
 
 def test_a_rate_of_a_few_people_is_withheld_and_names_stay_text(registry):
@@ -301,11 +308,11 @@ def test_a_rate_of_a_few_people_is_withheld_and_names_stay_text(registry):
 
     found = result.to_json()
     assert (found["verdict"], found["limits"][0]["estimate"]) == ("inconclusive", None)
-    assert list(found["groups"]["sex"]) == ["Male"]
+    assert set(found["groups"]["sex"]["Female"].values()) == {None}
     favoured = np.array(version("loans").load().predict(frame)[0]) == "good"
     men = found["groups"]["sex"]["Male"]
-    assert men["rows"] != (frame["sex"] == "Male").sum()
-    assert men["selection_rate"] != pytest.approx(favoured[frame["sex"] == "Male"].mean())
+    assert men["selection_rate"] == favoured[frame["sex"] == "Male"].mean()
+    assert found["precision"] is None and "It approves" not in result.page
     assert "&lt;b&gt;.csv" in result.page
     assert "<b>.csv" not in result.page
 
@@ -315,18 +322,11 @@ def test_mlflow_run_takes_its_arguments_as_parameters():
     assert arguments("check", pairs) == ["check", "--against=loans/1", "--", "loans", "a.csv"]
 
 
-def test_a_version_of_0_1_0_is_checked_as_far_as_its_table_can_be_ruled_out(store):
+def test_a_version_of_0_1_0_is_checked_but_not_on_its_own_table(store):
     unpack("0.1.0", store)
-    old = pd.read_csv("loans.csv")
     with pytest.raises(InputError, match="was tuned on"):
-        fairops.check("loans", old.iloc[100:])
-    shifted = fairops.check("loans/2", against_women(loans(4000, 11)))
-    assert (shifted.verdict, shifted.drift[0].group) == ("violated", "Female")
-
-    Path("loans.csv").rename("moved.csv")
-    with pytest.raises(InputError, match="was tuned on"):
-        fairops.check("loans", "moved.csv")
+        fairops.check("loans", "loans.csv")
+    assert fairops.check("loans/2", against_women(loans(4000, 11))).verdict == "violated"
     like = fairops.check("loans", loans(20_000, 10))
-    assert (like.verdict, like.drift) == ("inconclusive", ())
-    assert like.findings.evidence[0].shown
-    assert not version("loans").checks[-1].is_decisive
+    assert (like.verdict, like.drift) == ("certified", ())
+    assert not version("loans").standing.checks[-1].is_decisive

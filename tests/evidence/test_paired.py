@@ -148,18 +148,18 @@ def counted(**groups):
     return Paired(old == 1, new == 1, old == 1, groups)
 
 
-def test_figures_of_groups_are_rounded_and_tell_nothing_of_a_few():
+def test_figures_of_groups_are_exact_and_tell_nothing_of_a_few():
     def shown(**groups):
         return compare(counted(**groups), [PARITY], Objective(), 0.95).to_json("old")
 
+    whole = shown(a=(100, 62, 21, 217), b=(200, 13, 53, 134))["groups"]["race"]
+    assert [(each["gain"], each["lose"]) for each in whole.values()] == [(62, 21), (13, 53)]
+
     found = shown(a=(100, 62, 21, 217), b=(200, 3, 53, 144), tiny=(1, 2, 0, 3))
-    assert found["groups_withheld"] == 1
+    assert found["groups_withheld"] == 1 and found["selection_rate"] == {"old": None, "model": None}
     a, b = found["groups"]["race"].values()
-    assert [a["gain"], a["lose"], b["lose"]] == pytest.approx([62, 21, 53], abs=9)
-    assert not 0 < b["gain"] < 10
-    # The same decisions by the old rule, with one gainer in place of three.
-    other = shown(a=(100, 62, 21, 217), b=(200, 1, 53, 146), tiny=(1, 2, 0, 3))
-    assert other["groups"]["race"]["b"] == b
+    assert a["selection_rate"] == {"old": 121 / 400, "model": 162 / 400}
+    assert a["gain"] is b["gain"] is None
 
 
 @pytest.mark.parametrize(
@@ -187,4 +187,4 @@ def test_a_group_with_no_rows_leaves_the_gap_undefined_and_nothing_found(kept):
     incumbent = IncumbentComparison("approved", paired, 0, 0.5, "cross-fitted")
     assert not incumbent.found
     assert json.loads(json.dumps(incumbent.to_json(), allow_nan=False))["approximate"]
-    assert "undefined" in incumbent.in_words()
+    assert "too few people" in incumbent.in_words()

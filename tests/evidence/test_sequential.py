@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fairops.evidence.assessment import Assessment
-from fairops.evidence.certificate import Certificate
+from fairops.evidence.certificate import Certificate, Scope
 from fairops.evidence.sequential import Retest, confidence_of_check
 from fairops.fairness.counts import Counts, count
 from fairops.fairness.groups import Groups
@@ -27,9 +27,8 @@ def tuned(*limits):
     counts = counts_of(np.array([400, 420]), np.array([1000, 1000]))
     names = ("sex",), (("f", "m"),)
     evidence = Assessment(limits, counts, 0.95).evidence
-    return Certificate(
-        "inconclusive", evidence, 0.95, Objective(), *names, counts, counts, 0, 1, ""
-    )
+    scope = Scope(0.95, Objective(), *names, 0, 1, "")
+    return Certificate.issue(scope, "inconclusive", evidence, counts, counts)
 
 
 def months(gap, rng, cumulative=False):
@@ -118,12 +117,14 @@ def test_outcomes_that_are_missing_for_one_groups_refusals_certify_nothing():
     assert found.evidence[0].bound > 0.25
 
 
-def test_rows_that_may_be_old_can_refute_but_not_certify():
-    def verdict(gap):
+def test_rows_that_are_not_said_to_be_new_speak_only_of_themselves():
+    def checked(gap):
         counts = counts_of(np.array([4000, 4000 + gap]), np.array([10_000, 10_000]))
-        return Retest(tuned(PARITY), 1, counts, are_new=False).verdict
+        return Retest(tuned(PARITY), 1, counts, are_new=False)
 
-    assert (verdict(0), verdict(2000)) == ("inconclusive", "violated")
+    assert "on these people." in checked(0).in_words() and "new" not in checked(0).in_words()
+    assert checked(2000).verdict == "violated"
+    assert checked(550).in_words().startswith("These rows are past the limit")
 
 
 @pytest.mark.parametrize("favoured", [0.01, 1])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fairops.evidence.certificate import Certificate
+from fairops.evidence.certificate import Certificate, Scope
 from fairops.fairness.bounds import bound_limits, clopper_pearson, difference_upper, ratio_lower
 from fairops.fairness.constraints import Constraints
 from fairops.fairness.counts import Counts
@@ -75,18 +75,11 @@ def test_the_rows_said_to_be_needed_certify_about_four_times_in_five(limit, shar
 def test_a_certificate_is_valid_json_when_nobody_is_selected():
     counts = selections((0, 40), (0, 60))
     groups = ("sex",), (("f", "m"),)
-    made = Certificate(
-        "inconclusive",
+    scope, evidence = (
+        Scope(0.95, Objective(), *groups, 400, 1, ""),
         bound_limits([RATIO], counts, 0.95),
-        0.95,
-        Objective(),
-        *groups,
-        counts,
-        counts,
-        400,
-        1,
-        "",
     )
+    made = Certificate.issue(scope, "inconclusive", evidence, counts, counts)
     stored = json.loads(json.dumps(made.to_json(), allow_nan=False))
     assert [(each["estimate"], each["bound"]) for each in stored["limits"]] == [(None, None)]
     assert Certificate.from_json(stored).to_json() == stored

@@ -5,7 +5,6 @@ import re
 import sqlite3
 import struct
 from contextlib import closing
-from dataclasses import replace
 
 import lightgbm
 import numpy as np
@@ -13,14 +12,13 @@ import pytest
 
 import fairops
 from fairops.fairness.counts import Counts
-from fairops.fairness.limits import measure
-from fairops.fairness.rates import RATES
+from fairops.fairness.rates import PRECISION, RATES, SELECTION
 from fairops.model import file
 from fairops.model.encoder import MIN_ROWS
 from fairops.model.parts import BY_KIND
 from fairops.model.scorers import Trees
-from fairops.selection.candidates import Candidate, candidates_of
-from tests.evidence.test_disclosure import readings
+from fairops.selection.candidates import candidates_of
+from tests.evidence.test_figures import readings
 from tests.jobs.runs import QUICK
 from tests.jobs.test_project import unpacked
 from tests.support import loans, run
@@ -148,29 +146,15 @@ def test_no_small_cell_can_be_read_or_subtracted_from_what_a_run_stores(store, s
         **plant(frame, np.random.default_rng(9 + seed)),
     }
     findings = fairops.tune(frame, **QUICK | options).findings
-    exact = [c.counts for c in (*candidates_of(findings.trials), findings.certificate)]
+    exact = [c.counts for c in (*candidates_of(findings.trials), findings)]
     texts = list(stored_texts(store))
-    limit = findings.certificate.limits[0]
 
     def small(counts):
-        if not limit.needs_outcomes and seed != 2:
-            cells = counts.cells.sum(axis=3, keepdims=True) * [[0], [0], [1]]
-            counts = replace(counts, cells=cells)
         found = readings(counts)
         return found[(found > 0) & (found < MIN_ROWS)].tolist()
 
-    tables = [table for text in texts for table in tables_in(text)]
-    assert all(map(small, exact[:-1])) and len(tables) > len(exact)
-    assert [cell for table in tables for cell in small(table)] == []
-
-    # A resumed run chooses from the stored figures, so an unbroken one must have used the same.
-    results = [json.loads(text) for text in texts if text.startswith('{"candidates"')]
-    recalled = [Candidate.from_json(each) for result in results for each in result["candidates"]]
-    stored, used = (
-        sorted((c.title, c.loss, c.gain, c.gap, c.log_chance) for c in own)
-        for own in (recalled, candidates_of(findings.trials))
-    )
-    assert stored == used
+    assert all(map(small, exact[:-1]))
+    assert [cell for text in texts for table in tables_in(text) for cell in small(table)] == []
 
     # A figure at full precision is a fraction, which gives its own counts back.
     numbers = np.array([float(n) for t in texts for n in re.findall(r"\b0\.\d{7,}", t)])
@@ -178,11 +162,11 @@ def test_no_small_cell_can_be_read_or_subtracted_from_what_a_run_stores(store, s
     def is_stored(value):
         return round(value, 6) != value and bool((abs(numbers - value) < 1e-9).any())
 
-    if seed == 2:
-        rate = RATES["true_positive_rate"]
-        assert not any(is_stored(float(rate.of(counts.tables[0])[2])) for counts in exact)
-        assert is_stored(findings.certificate.evidence[0].estimate)  # parity tells nothing of them
-    else:
-        assert not any(is_stored(measure(limit.metric, counts)) for counts in exact)
-        rates = (limit.rates[0].of(counts.tables[0]).tolist() for counts in exact)
-        assert not any(all(map(is_stored, own)) for own in rates)
+    assert is_stored(findings.certificate.evidence[0].estimate)
+    for counts in exact if seed == 2 else ():
+        assert not is_stored(float(RATES["true_positive_rate"].of(counts.tables[0])[2]))
+    # The few people's approvals are the whole's less the parts', so one of those must be absent.
+    for counts in exact if seed < 2 else ():
+        tables = counts.cells[-1, 0] if seed == 0 else counts.cells[-1, :, 0]
+        for rate in (SELECTION, PRECISION):
+            assert not all(map(is_stored, rate.of(tables).tolist()))

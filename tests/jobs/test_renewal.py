@@ -1,6 +1,7 @@
 """`tune --renew`, through the real store."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
@@ -39,8 +40,8 @@ def cuts(model):
 def test_a_renewal_changes_few_decisions_and_does_not_grow(store, learner):
     reasons = {"R1": {"columns": ["debts"], "text": "Debts"}}
     old = fairops.tune(loans(2500), name="loans", learners=learner, reasons=reasons, **OPTIONS)
-    second = fairops.tune(loans(2500, 1), renew="loans/1", jobs=1)
-    third = fairops.tune(loans(2500, 2), renew="loans/2", jobs=1)
+    second = fairops.tune(loans(2500, 1), renew="loans/1", new_people=True, jobs=1)
+    third = fairops.tune(loans(2500, 2), renew="loans/2", new_people=True, jobs=1)
     fresh = fairops.tune(loans(2500, 1), name="fresh", learners=learner, **OPTIONS)
     assert (second.verdict, second.version) == ("certified", 2)
     assert second.settings.limit == old.settings.limit and second.settings.reasons
@@ -77,7 +78,7 @@ def test_a_card_follows_a_shift_to_another_column_and_a_bad_table_writes_nothing
     assert runs() == before
 
     frame, new = shifted(loans(2500, 1)), shifted(NEW)
-    renewed = fairops.tune(frame, renew="loans/1", jobs=1)
+    renewed = fairops.tune(frame, renew="loans/1", new_people=True, jobs=1)
     fresh = fairops.tune(frame, name="fresh", learners="scorecard", directions="given", **OPTIONS)
     assert accuracy(renewed.model, new) > accuracy(fresh.model, new) - 0.005
 
@@ -88,8 +89,25 @@ def test_a_card_keeps_its_bins_while_it_still_ranks_people_as_well_as_a_new_one(
     by_lot = rng.random(len(frame)) < 0.5
     fewer_good = frame[by_lot | (frame["repaid"] == "bad")]
     blurred = frame.assign(debts=frame["debts"].where(by_lot, rng.permutation(frame["debts"])))
-    assert cuts(fairops.tune(fewer_good, renew="loans/1", jobs=1).model) <= cuts(old)
-    assert not cuts(fairops.tune(blurred, renew="loans/1", jobs=1).model) <= cuts(old)
+    assert cuts(fairops.tune(fewer_good, renew="loans/1", new_people=True, jobs=1).model) <= cuts(
+        old
+    )
+    assert not cuts(fairops.tune(blurred, renew="loans/1", new_people=True, jobs=1).model) <= cuts(
+        old
+    )
+
+
+def test_without_the_user_s_word_a_renewal_keeps_the_settings_and_does_not_lean(store):
+    old = fairops.tune(loans(2500), name="loans", learners="scorecard", **OPTIONS)
+    returning = pd.concat([loans(2500).head(1500), loans(1500, 1)], ignore_index=True)
+    renewed = fairops.tune(returning, renew="loans", jobs=1)
+
+    assert renewed.settings.limit == old.settings.limit and renewed.model.card
+    assert not cuts(renewed.model) <= cuts(old.model)
+    said = renewed.to_json()
+    assert not said["renewal"]["leans"] and "--new-people" in said["renewal"]["explanation"]
+    assert said["renews"] == "loans/1" and "Version 2 renews loans/1." in run("models").stdout
+    assert "It renews [loans/1]" in MlflowClient().get_model_version("loans", 2).description
 
 
 def test_what_was_a_category_or_a_special_code_stays_one(store):

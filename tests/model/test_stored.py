@@ -50,7 +50,14 @@ def test_a_stored_certificate_and_a_study_s_candidate_open(folder):
     opened = Certificate.from_json(stored).to_json()
     pairs = zip(stored["limits"], opened["limits"], strict=True)
     assert all(before.items() <= after.items() for before, after in pairs)
-    assert (opened["verdict"], opened["counts"]) == (stored["verdict"], stored["counts"])
+    assert (opened["verdict"], opened["objective"]["value"]) == (
+        stored["verdict"],
+        stored["objective"]["value"],
+    )
+    for grouping, groups in stored["groups"].items():
+        assert all(
+            was.items() <= opened["groups"][grouping][g].items() for g, was in groups.items()
+        )
     candidate = read(folder / "candidate.json")
     assert candidate.items() <= Candidate.from_json(candidate).to_json().items()
 

@@ -1,6 +1,7 @@
 """What MLflow's own buttons do to the registry, on SQLite and through a tracking server."""
 
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -51,6 +52,7 @@ def run_with_two_points(client, name):
     log_points(
         log,
         [SimpleNamespace(candidate=title, model=m, certificate=certificate_of(m)) for m in models],
+        drafts=[],
     )
     return registered(models[-1], name, log.id)
 
@@ -111,7 +113,7 @@ def test_a_violation_reaches_the_same_model_that_was_tuned_before_the_check(clie
     first, twin, other = (registered(linear(n), f"{name}-{at}") for at, n in enumerate((7, 7, 8)))
     tighter, looser = (registered(linear(7), name, limits=[f"{GAP}<={x}"]) for x in (0.001, 0.9))
     checked(checked(first, "certified"), "violated", decisive=False)
-    assert not find(client, str(twin)).checks
+    assert not find(client, str(twin)).standing.checks
 
     checked(first, "violated")
     assert find(client, str(twin)).verdict == tags_of(client, twin)["verdict"] == "violated"
@@ -167,7 +169,7 @@ def test_a_chosen_point_has_its_figures_and_keeps_its_checks_when_chosen_again(c
     chosen = run("choose", version, 1, "--json").json
 
     experiment = client.get_experiment_by_name(name).experiment_id
-    (logged,) = client.search_logged_models([experiment], "name = 'point-1'")
+    (logged,) = client.search_logged_models([experiment], f"source_run_id = '{chosen['run_id']}'")
     figures = {metric.key: metric.value for metric in logged.metrics}
     assert figures["certificate/accuracy"] == chosen["objective"]["value"]
     assert figures[f"certificate/{GAP}_bound"] == chosen["limits"][0]["bound"]
@@ -175,5 +177,7 @@ def test_a_chosen_point_has_its_figures_and_keeps_its_checks_when_chosen_again(c
 
     checked(find(client, f"{name}/2"), "violated")
     client.delete_model_version(name, "2")
-    assert run("choose", version, 1, "--json").json["verdict"] == "violated"
-    assert len(client.search_logged_models([experiment])) == 2
+    again = run("choose", version, 1, "--json").json
+    assert again["verdict"] == "violated"
+    assert "Not certified" in Path("reports", f"{name}-{again['run_id'][:8]}.html").read_text()
+    assert again["run_id"] != chosen["run_id"] and len(again["checks"]) == 1

@@ -3,11 +3,12 @@ import re
 import numpy as np
 
 from fairops.config.settings import Settings
+from fairops.evidence.figures import Figures
 from fairops.fairness.counts import count
 from fairops.fairness.groups import Groups
 from fairops.fairness.limits import Limit
 from fairops.fairness.objective import Objective
-from fairops.tracking.figures import figures, fold_figures, group_figures
+from fairops.tracking.figures import all_metrics, fold_metrics
 from fairops.tracking.runs import fingerprint
 
 LIMITS = (Limit("demographic_parity_difference", 0.1),)
@@ -22,7 +23,7 @@ def counts_of(*sizes):
 
 def keys(*sizes):
     counts, groups = counts_of(*sizes)
-    return set(figures(counts, Objective(), LIMITS) | group_figures(counts, groups))
+    return set(all_metrics(Figures(counts, LIMITS), Objective(), groups))
 
 
 def test_a_rate_of_fewer_than_ten_is_withheld_with_the_gaps_that_are_read_from_it():
@@ -39,14 +40,14 @@ def test_a_rate_of_fewer_than_ten_is_withheld_with_the_gaps_that_are_read_from_i
 def test_what_one_fold_cannot_give_exactly_no_fold_gives():
     def keys_of_folds(second):
         (first, groups), (other, _) = counts_of((50, 50), (30, 30)), counts_of((50, 50), second)
-        one, two = map(set, fold_figures([first, other], groups, Objective(), LIMITS))
+        one, two = map(set, fold_metrics([first, other], groups, Objective(), LIMITS))
         assert one == two
         return one
 
     assert "true_positive_rate/g/a" in keys_of_folds((30, 30))
     assert not [key for key in keys_of_folds((30, 9)) if re.search("positive|equal", key)]
     assert "selection_rate/g/a" in keys_of_folds((30, 9))
-    assert keys_of_folds((5, 4)) == {"accuracy"}
+    assert keys_of_folds((5, 4)) == {"accuracy", "balanced_accuracy", "selection_rate/g/a"}
 
 
 def test_a_setting_added_later_changes_no_fingerprint_while_it_has_its_default():

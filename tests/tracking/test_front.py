@@ -1,12 +1,16 @@
 """What the UI is given to draw, and choosing from it."""
 
+from pathlib import Path
+
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
 
 import fairops
+from fairops.jobs.choosing import _register
 from fairops.output.palette import method_colour
+from fairops.tracking.points import points_of
 from fairops.tracking.registry import resolve
 from fairops.tracking.store import open_store
 from tests.jobs.runs import QUICK, all_runs
@@ -122,6 +126,17 @@ def test_the_registered_model_is_a_logged_model_that_mlflow_can_evaluate(tuned):
     assert evaluated.metrics["accuracy_score"] == pytest.approx(accuracy)
 
 
+def test_two_who_choose_one_point_at_once_register_it_once(tuned):
+    sibling = resolve("loans/1")
+    point = points_of(sibling)[0]  # both have seen it unregistered
+    assert [_register(sibling, point) for _ in range(2)] == [2, 2]
+    assert [each["version"] for each in run("models", "--json").json["models"][0]["versions"]] == [
+        1,
+        2,
+    ]
+    assert len(shown_in(experiment(), "fairops-runs")) == 2
+
+
 def test_another_certified_point_is_registered_with_its_own_certificate_and_no_new_look(tuned):
     points = run("points", "loans", "--json").json["points"]
     assert len(points) == len(tuned.findings.certified) > 1
@@ -137,6 +152,19 @@ def test_another_certified_point_is_registered_with_its_own_certificate_and_no_n
     stated = [certificate.objective_value, certificate.evidence[0].estimate]
     assert stated == counted(mlflow.pyfunc.load_model("models:/loans/2"), sealed)
     assert run("promote", "loans").status == 0
+
+    client, first, second = open_store(), resolve("loans/1"), resolve("loans/2")
+    logged = client.get_run(second.run_id)
+    assert second.run_id != first.run_id == second.tuning_run_id
+    assert [logged.data.metrics[f"certificate/{key}"] for key in ("accuracy", GAP)] == stated
+    assert {each.info.run_id for each in shown_in(experiment(), "fairops-runs")} == {
+        first.run_id,
+        second.run_id,
+    }
+    page = Path(client.download_artifacts(second.run_id, "report.html", ".")).read_text()
+    assert "<h1>loans/2</h1>" in page and second.run_id in page and "TO-COME" not in page
+    assert f"{stated[0]:.1%}" in page
+    assert fairops.check("loans/2", loans(9000, 7)).standing == "certified"
 
     beyond = run("choose", "loans", len(points) + 1)
     assert beyond.status == 2 and "fairops points" in beyond.stderr

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 from fairops.config.pipeline import load_settings
-from fairops.evidence.certificate import Certificate
 from fairops.model.file import FILE_NAME
 from fairops.population.prepare import prepare
 from fairops.search.storage import open_studies
@@ -83,6 +82,8 @@ def test_its_points_can_be_chosen():
     rows = pd.read_csv("loans.csv")
     loaded = mlflow.pyfunc.load_model("models:/loans/4").predict(rows)
     assert loaded["decision"].tolist() == resolve("loans/4").load().predict(rows)[0]
+    page = Path("reports", f"loans-{chosen['run_id'][:8]}.html").read_text()
+    assert "<h1>loans/4</h1>" in page and chosen["run_id"] != resolve("loans/1").run_id
     assert run("choose", "loans/3", 1, "--json").json["version"] == 3
 
 
@@ -108,10 +109,7 @@ def test_its_certificate_is_served_without_its_small_cells():
     for name, content in bound_files((folder / FILE_NAME).read_bytes(), stored).items():
         (folder / name).write_bytes(content)
 
-    def in_no_group(certificate):
-        counts = Certificate.from_json(certificate).counts
-        return int(counts.overall.sum() - counts.tables[0].sum())
-
     served = resolve("loans/3").certificate_to_serve()
-    assert in_no_group(stored) == 1 and in_no_group(served) % 10 == 0
-    assert served["rounded"] and served["verdict"] == "certified"
+    assert "counts" not in served and served["overall"]["selection_rate"] is None
+    assert served["limits"][0]["estimate"] == stored["limits"][0]["estimate"]
+    assert served["verdict"] == "certified"
