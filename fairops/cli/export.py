@@ -25,7 +25,10 @@ def export(
         typer.Option("--format", help="Default: sql if --out ends in .sql, and else table."),
     ] = None,
     dialect: Annotated[
-        str, typer.Option(metavar="NAME", help="sqlite, duckdb, postgres, or another of SQLGlot's.")
+        str,
+        typer.Option(
+            metavar="NAME", help="sqlite, duckdb, postgres, mysql, or an untested one of SQLGlot's."
+        ),
     ] = "sqlite",
     table: Annotated[
         str, typer.Option(metavar="NAME", help="The table that the query reads.")
@@ -45,7 +48,6 @@ def export(
         raise InputError(f"Cannot write {out}: name a file in a folder that exists.")
     version = resolve(model, allow_uncertified=allow_uncertified)
     if form == "sql" or (form is None and out.suffix.lower() == ".sql"):
-        dialect = dialect.lower().replace("postgresql", "postgres")
         export_sql(version, out, dialect, table, keep or ())
         err.print(f"{version} as a query for {dialect} over {table}: {out}", soft_wrap=True)
         if not keep:

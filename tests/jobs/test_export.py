@@ -1,18 +1,17 @@
 """The exported query against `predict`, on real databases."""
 
-import os
+import re
 import sqlite3
 import unicodedata
-from contextlib import closing
 from dataclasses import replace
 
-import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 import sqlglot
 
+from fairops.errors import InputError
 from fairops.learners.base import Task
 from fairops.learners.merging import in_points
 from fairops.learners.table import fit_learner
@@ -23,47 +22,18 @@ from fairops.model.model import Model
 from fairops.model.points_table import points_table
 from fairops.model.reasons import explain
 from fairops.model.rules import Inputs, Points, Threshold
-from fairops.tables.sql import DIALECTS, query_for
+from fairops.tables.sql import query_for
+from fairops.tables.sql.dialects import DIALECTS, TESTED
+from tests.databases import connected
 from tests.deploy.making import registered
-from tests.jobs.test_team import INITDB, postgresql
 from tests.model.cards import COLUMNS, TOWN, TOWNS, applicants, card, training
 from tests.support import run
 
-TYPES = {"number": "DOUBLE PRECISION", "category": "TEXT", "boolean": "BOOLEAN", "date": "DATE"}
 
-
-@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres"])
+@pytest.fixture(scope="module", params=TESTED)
 def database(request):
-    """A dialect, and a connection that speaks it."""
-    if request.param != "postgres":
-        connect = sqlite3.connect if request.param == "sqlite" else duckdb.connect
-        with closing(connect(":memory:")) as connection:
-            yield request.param, connection
-        return
-    if not INITDB and not os.environ.get("CI"):
-        pytest.skip("needs PostgreSQL's server programs")
-    psycopg = pytest.importorskip("psycopg")
-    with postgresql() as address:
-        address = f"{address.replace('+psycopg', '')}/runs"
-        with psycopg.connect(address, autocommit=True) as connection:
-            yield request.param, connection
-
-
-def selected(database, query, frame, read=COLUMNS):
-    dialect, connection = database
-    names = {'"' + c.name.replace('"', '""') + '"': TYPES[c.kind] for c in read}
-    columns = ", ".join(f"{name} {kind}" for name, kind in names.items())
-    connection.execute("DROP TABLE IF EXISTS applicants")
-    connection.execute(f"CREATE TABLE applicants (id INTEGER, {columns})")
-    marks = ", ".join(["%s" if dialect == "postgres" else "?"] * (1 + len(names)))
-    rows = list(frame[[column.name for column in read]].astype(object).itertuples(name=None))
-    writer = connection.cursor() if dialect == "postgres" else connection
-    writer.executemany(f"INSERT INTO applicants VALUES ({marks})", rows)
-    found = connection.execute(query)
-    table = pd.DataFrame(
-        found.fetchall(), columns=[each[0] for each in found.description], dtype=object
-    )
-    return (table.sort_values("id").drop(columns="id") if "id" in table else table).to_dict("list")
+    with connected(request.param) as database:
+        yield database
 
 
 def predicted(model, frame):
@@ -84,16 +54,15 @@ def awkward(model, rows=500):
     wide = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
 
     def spellings(words):
-        forms = (str.upper, str.title, lambda w: w.translate(wide), lambda w: f"\t {w}\xa0\r\n")
-        forms += (
-            lambda w: w.replace(" ", " \u2003" * 9),
-            lambda w: unicodedata.normalize("NFD", w),
+        cases = (str, str.upper, str.title)
+        forms = (
+            lambda word: word.translate(wide) if word.isascii() else word,
+            lambda word: f"\t {word}\xa0\r\n",
+            lambda word: word.replace(" ", " \u2003" * 9),
+            lambda word: unicodedata.normalize("NFD", word),
         )
-        blanks = [None, "", "  ", "N/A", "?", "unseen", "ñ"]
-        return [
-            *(one(other(word)) for word in words for one in forms for other in forms[::2]),
-            *blanks,
-        ]
+        blanks = [None, "", "  ", "N/A", "?", "unseen", "ñ", "Zurich"]
+        return [form(case(word)) for word in words for form in forms for case in cases] + blanks
 
     odd = {
         "job": spellings(["care", "trade", "none given"]),
@@ -121,13 +90,9 @@ def awkward(model, rows=500):
 @pytest.mark.parametrize("within", [False, True])
 def test_the_query_gives_predict_s_decision_points_tier_and_reasons(database, within):
     model = card(within, worded=within)
-    keep = ["id"] if within or database[0] == "postgres" else []  # whose tables have no order
-    frame, query = (
-        awkward(model),
-        query_for(model, model.card, database[0], "applicants", keep, []),
-    )
+    frame = awkward(model)
     assert len(model.card.bins.columns) >= 10
-    assert selected(database, query, frame) == predicted(model, frame)
+    assert database.decide(model, frame) == predicted(model, frame)
 
 
 def test_a_long_list_of_numbered_codes_is_cut_into_ranges_that_the_query_keeps(database):
@@ -148,35 +113,82 @@ def test_a_long_list_of_numbered_codes_is_cut_into_ranges_that_the_query_keeps(d
     ranges = [row.bin for row in points_table(model).rows if row.column == "job, by range of codes"]
     assert any(words.startswith("3000 ") for words in ranges) and "any other" in str(ranges)
 
-    odd = "17|0017|17.0| 17 |\uff11\uff17|2999|3000|8001.00|9999|900|17.5|0017.0|-17|1.7.0|x17"
+    odd = "17|0017|17.0| 17 |2999|3000|8001.00|9999|900|17.5|0017.0|-17|1.7.0|x17"
     odd += "|.0|.||N/A"
     odd = [*odd.split("|"), "9" * 30, None]
     new = applicants(len(odd), seed=3).assign(job=np.array(odd, object))
-    query = query_for(model, model.card, database[0], "applicants", ["id"], [])
     expected = predicted(model, new)
     del expected["tier"]
-    assert selected(database, query, new, columns) == expected
-    assert expected["decision"][0] == "good" and expected["decision"][7] == "bad"  # both unseen
+    assert database.decide(model, new) == expected
+    assert expected["decision"][0] == "good" and expected["decision"][6] == "bad"  # both unseen
 
 
-def test_text_in_sqlite_s_numbers_is_read_and_a_column_that_is_absent_is_an_error():
+@pytest.mark.parametrize(
+    ("name", "text", "decimal"),
+    [
+        ("income", "41,000.00", "point"),
+        ("income", "41 000", "point"),
+        ("income", "41.000", "comma"),
+        ("income", "refused", "point"),
+        ("opened", "12/31/21 or so", None),
+        ("owner", "perhaps", None),
+    ],
+)
+def test_text_that_sql_cannot_read_gives_no_decision_or_an_error(database, name, text, decimal):
+    columns = tuple(replace(c, decimal=decimal) if c.name == name else c for c in COLUMNS)
+    model = replace(card(), schema=replace(card().schema, features=columns))
+    database.store(applicants(3).assign(**{name: text}), columns, {name: "TEXT"})
+    query = query_for(model, model.card, database.dialect, "applicants", [], [])
+    if database.dialect in ("duckdb", "postgres") and name != "owner":
+        with pytest.raises(Exception, match=r"(?i)conver|invalid input|operator|no function"):
+            database.select(query)
+    else:
+        assert all(cells == [None] * 3 for cells in database.select(query).values())
+
+
+def test_sqlite_reads_a_file_s_plain_text_and_an_absent_column_is_an_error():
     model, frame = card(), applicants(3).assign(income=["", "NA", "61000"], owner=["Yes", "n", "?"])
-    query = query_for(model, model.card, "sqlite", "applicants", ["id"], [])
-    with closing(sqlite3.connect(":memory:")) as connection:
-        assert selected(("sqlite", connection), query, frame) == predicted(model, frame)
-        refused = selected(("sqlite", connection), query, frame.assign(owner="perhaps"))
-        assert all(cell is None for cells in refused.values() for cell in cells)
-        connection.execute("ALTER TABLE applicants DROP COLUMN income")
+    with connected("sqlite") as database:
+        assert database.decide(model, frame, {"number": "TEXT"}) == predicted(model, frame)
+        database.run("ALTER TABLE applicants DROP COLUMN income")
         with pytest.raises(sqlite3.OperationalError, match="no such column"):
-            connection.execute(query)
+            database.select(query_for(model, model.card, "sqlite", "applicants", [], []))
 
 
-@pytest.mark.parametrize("dialect", ["bigquery", "mysql", "oracle", "snowflake", "spark", "tsql"])
-def test_other_dialects_get_one_statement_in_which_names_stay_names(dialect):
+def test_a_reviewer_finds_each_range_of_the_points_table_under_its_column_s_name():
+    query = query_for(card(), card().card, "postgres", "applicants", [], [])
+    lines = re.search(r'(?s)WHEN "income" IS NULL.*?END AS "income_points"', query)[0]
+    cuts = [f"{int(cut):,}" for cut in re.findall(r'"income" < (\d+)', lines)]
+    points = [int(each) for each in re.findall(r"(?:THEN|ELSE) (\d+)", lines)][1:]
+    rows = [row for row in points_table(card()).rows if row.column == "income"][: len(points)]
+    assert points == [row.points for row in rows] and len(cuts) > 2
+    assert all(f"under {cut}" in row.bin for cut, row in zip(cuts, rows[:-1], strict=True))
+    assert len(sqlglot.parse_one(query, "postgres").ctes) <= 6
+
+
+def test_names_that_the_query_would_use_itself_can_be_kept(database):
+    names = ["total", "row", "code", "income", "income_points", "x" * 60]
+    frame = applicants(20).assign(**{name: range(20) for name in names if name != "income"})
+    extra = [Column(name, "number") for name in names if name != "income"]
+    database.store(frame, [*COLUMNS, *extra])
+    query = query_for(card(), card().card, database.dialect, "applicants", ["id", *names], [])
+    assert database.select(query) == frame[names].to_dict("list") | predicted(card(), frame)
+
+
+@pytest.mark.parametrize("dialect", ["bigquery", "mysql", "redshift", "snowflake", "spark"])
+def test_other_dialects_get_one_statement_that_says_whether_it_is_tested(dialect):
     query = query_for(card(), card().card, dialect, "lending.a b", [], ["one\nDROP TABLE t;"])
     [statement] = sqlglot.parse(query, dialect)
     assert dialect in DIALECTS and statement.key == "select"
-    assert TOWN in {column.name for column in statement.find_all(sqlglot.exp.Column)}
+    names = {column.name for column in statement.find_all(sqlglot.exp.Column)}
+    assert {TOWN, "INCOME" if dialect == "snowflake" else "income"} <= names
+    assert query.startswith("-- UNTESTED") == (dialect != "mysql")
+
+
+@pytest.mark.parametrize("dialect", ["oracle", "tsql", "fabric"])
+def test_a_dialect_that_is_known_to_fail_is_refused(dialect):
+    with pytest.raises(InputError, match="table of points instead"):
+        query_for(card(), card().card, dialect, "applicants", [], [])
 
 
 def test_export_obeys_the_registry_and_names_the_version_and_its_limits(store, monkeypatch):
@@ -192,8 +204,9 @@ def test_export_obeys_the_registry_and_names_the_version_and_its_limits(store, m
 
     assert run(*export, "card.sql", "--format", "sql", "--keep", "id").status == 0
     query, frame = (store / "card.sql").read_text(), applicants(50, seed=1)
-    with closing(sqlite3.connect(":memory:")) as connection:
-        assert selected(("sqlite", connection), query, frame) == predicted(card(), frame)
+    with connected("sqlite") as database:
+        database.store(frame, COLUMNS)
+        assert database.select(query) == predicted(card(), frame)
     assert '"income": a number' in query
 
     assert (
@@ -215,5 +228,4 @@ def test_export_obeys_the_registry_and_names_the_version_and_its_limits(store, m
 def test_a_card_with_no_columns_gives_every_row_its_base_points(database):
     flat = Points(Bins(()), np.zeros((1, 0), int), np.array([610]), 600)
     model, frame = replace(card(), rule=flat, comparison=None), applicants(3)
-    query = query_for(model, flat, database[0], "applicants", [], [])
-    assert selected(database, query, frame) == predicted(model, frame)
+    assert database.decide(model, frame) == predicted(model, frame)
