@@ -16,11 +16,13 @@ import pandas as pd
 import pytest
 from sqlglot import exp
 
+from fairops.model.reasons import explain
 from fairops.tables.sql import query_for
 from tests.jobs.test_team import INITDB, postgresql
 
 MARIADB = shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
-_TYPES = {"number": "DOUBLE PRECISION", "category": "TEXT", "boolean": "BOOLEAN", "date": "DATE"}
+_TYPES = {"number": "DOUBLE PRECISION", "boolean": "BOOLEAN", "date": "DATE"}
+_TYPES |= {"category": "TEXT", "ordered": "TEXT"}
 
 
 @dataclass
@@ -65,6 +67,22 @@ class Database:
     def decide(self, model, frame, types=None):
         self.store(frame, model.schema.features, types)
         return self.select(query_for(model, model.card, self.dialect, "applicants", ["id"], []))
+
+
+def predicted(model, frame):
+    """The model's own answers, in the form that `Database.select` gives."""
+    answers, reasons = model.decisions(frame), explain(model, frame, model.inputs(frame))
+    expected = {
+        "decision": answers.decision,
+        "points": answers.points.tolist(),
+        "tier": answers.tier,
+    }
+    for n in range(4):
+        expected[f"reason_{n + 1}"] = [found[n].code if found[n:] else None for found in reasons]
+        expected[f"reason_{n + 1}_points"] = [
+            found[n].weight if found[n:] else None for found in reasons
+        ]
+    return {name: cells for name, cells in expected.items() if cells is not None}
 
 
 @contextmanager

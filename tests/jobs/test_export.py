@@ -20,11 +20,10 @@ from fairops.model.column import Column
 from fairops.model.comparison import with_reasons
 from fairops.model.model import Model
 from fairops.model.points_table import points_table
-from fairops.model.reasons import explain
 from fairops.model.rules import Inputs, Points, Threshold
 from fairops.tables.sql import query_for
 from fairops.tables.sql.dialects import DIALECTS, TESTED
-from tests.databases import connected
+from tests.databases import connected, predicted
 from tests.deploy.making import registered
 from tests.model.cards import COLUMNS, TOWN, TOWNS, applicants, card, training
 from tests.support import run
@@ -34,19 +33,6 @@ from tests.support import run
 def database(request):
     with connected(request.param) as database:
         yield database
-
-
-def predicted(model, frame):
-    answers, reasons = model.decisions(frame), explain(model, frame, model.inputs(frame))
-    expected = {
-        "decision": answers.decision,
-        "points": answers.points.tolist(),
-        "tier": answers.tier,
-    }
-    for n in range(4):
-        expected[f"reason_{n + 1}"] = [own[n].code if own[n:] else None for own in reasons]
-        expected[f"reason_{n + 1}_points"] = [own[n].weight if own[n:] else None for own in reasons]
-    return expected
 
 
 def awkward(model, rows=500):
@@ -118,7 +104,6 @@ def test_a_long_list_of_numbered_codes_is_cut_into_ranges_that_the_query_keeps(d
     odd = [*odd.split("|"), "9" * 30, None]
     new = applicants(len(odd), seed=3).assign(job=np.array(odd, object))
     expected = predicted(model, new)
-    del expected["tier"]
     assert database.decide(model, new) == expected
     assert expected["decision"][0] == "good" and expected["decision"][6] == "bad"  # both unseen
 

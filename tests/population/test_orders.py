@@ -21,6 +21,8 @@ from fairops.model.reasons import explain
 from fairops.model.rules import Inputs, Threshold
 from fairops.population.orders import find_order
 from fairops.selection.directions import declared_directions, signs_of
+from fairops.tables.sql.dialects import TESTED
+from tests.databases import connected, predicted
 
 from .helpers import kinds, prepared, settings_for
 
@@ -159,3 +161,15 @@ def test_the_card_and_the_reasons_give_the_users_labels():
     assert (low.value, exempt.value) == ("under 520", "exempt")
     assert "'under 520', which is lower than" in low.text
     assert "'exempt', which scores lower" in exempt.text
+
+
+@pytest.mark.parametrize("dialect", TESTED)
+def test_the_query_decides_as_the_model_or_not_at_all(dialect):
+    model, rows = card(), applicants(300).astype(object)
+    rows.loc[:5, "years"] = ["7.5", "45", None, "declined", " >30", "40-50"]
+    rows.loc[6:7, "grade"] = ["GOOD", "superb"]
+    expected = predicted(model, rows)
+    for answers in expected.values():
+        answers[5] = None
+    with connected(dialect) as database:
+        assert database.decide(model, rows) == expected

@@ -133,7 +133,9 @@ def _missing_codes(column: Column) -> list[float]:
 
 def expected_type(column: Column) -> str:
     """How the user's table must store the column."""
-    if column.kind == "category":
+    if column.order and column.order.decimal:
+        return "text or a number. A range that the query does not list gets no decision"
+    if column.kind in ("category", "ordered"):
         return "text, or an integer"
     if column.kind == "boolean":
         return "a boolean, or 1 and 0"

@@ -121,7 +121,7 @@ class _Query:
         blanks = []
         for factor in plan(self._model)[0]:
             blanks.append(is_blank(cells, factor.features[0]))
-            if cells.columns[factor.column].kind in ("category", "boolean"):
+            if cells.columns[factor.column].kind not in ("number", "date"):
                 flag = names.new(factor.column, "_missing")
                 values.append(f"{case([(blanks[-1], '1'), (ELSE, '0')])} AS {flag}")
                 blanks[-1] = f"{flag} = 1"

@@ -8,19 +8,19 @@ from __future__ import annotations
 import math
 import string
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import CellError, InputError
+from ...errors import InputError
 from ...model.card import Binning
 from ...model.column import Column
 from ...model.comparison import OTHER
 from ...model.encoder import RARE, Feature
 from .cells import Cells, equals, over, under
-from .text import other_spellings, words_of
+from .text import spellings_of, words_of
 from .writing import ELSE
 
 
@@ -29,7 +29,7 @@ class Branch(NamedTuple):
 
     Attributes:
         bin: None for a value that the model refuses to read.
-        example: A value that meets it, as `Factor.decode` gives one. None if only a blank does.
+        example: A value that meets it, as `Factor.decode` gives one. None for a blank.
     """
 
     condition: str
@@ -38,17 +38,39 @@ class Branch(NamedTuple):
 
 
 def branches_of(cells: Cells, binning: Binning) -> list[Branch]:
-    """The conditions that put a row in these bins. The first that holds counts."""
+    """The conditions that put a row in these bins. The first that holds counts.
+
+    The first is always that the value is missing.
+    """
     feature = cells.model.encoder.features[binning.positions[0]]
-    value = cells.read(feature.column)
+    text = cells.read(feature.column)
     column = cells.columns[feature.column]
     if feature.form not in ("number", "category", "digits", "days_after"):
         raise InputError(f"SQL cannot give the {feature.form} of {column.name!r}.")
+    blank = Branch(is_blank(cells, feature), _bin(cells, binning, column.coerce([None])))
+    if column.kind in ("number", "date"):
+        return [blank, *_by_amount(cells, binning, feature)]
     if feature.form == "digits":
-        return _by_digits(cells, binning, column, value)
-    if column.kind in ("category", "boolean"):
-        return _by_text(cells, binning, column, value)
-    return _by_amount(cells, binning, feature, _amount(cells, feature))
+        point = f"CASE WHEN {text} LIKE '%.0' OR {text} LIKE '%.00' THEN '.' ELSE '' END"
+        is_no_code = Branch(f"{_without_digits(text)} <> {point}", blank.bin, OTHER)
+        return [blank, is_no_code, *_ranges(column, cells.dialect.as_double(text), binning.cuts)]
+    if column.kind == "category":
+        otherwise = Branch(ELSE, binning.by_code[RARE], OTHER)
+        return [blank, *_by_text(cells, binning, column, otherwise.bin), otherwise]
+    listed = [blank, *_by_text(cells, binning, column)]
+    if not (column.order and column.order.decimal):
+        return listed
+    # SQL can place a plain number among the labels, but cannot parse a range.
+    marks = "'', '.'" if column.order.decimal == "point" else "''"
+    is_no_number = Branch(f"{_without_digits(text)} NOT IN ({marks})", None)
+    starts = [column.order.starts[math.ceil(cut) - 1] for cut in binning.cuts]
+    ranges = zip(
+        _ranges(column, cells.dialect.as_double(text), starts),
+        _ranges(column, text, binning.cuts),
+        strict=True,
+    )
+    by_number = (by_rank._replace(condition=by_start.condition) for by_start, by_rank in ranges)
+    return [*listed, is_no_number, *by_number]
 
 
 def is_blank(cells: Cells, feature: Feature) -> str:
@@ -57,9 +79,19 @@ def is_blank(cells: Cells, feature: Feature) -> str:
     column = cells.columns[feature.column]
     if column.kind in ("number", "date"):
         return f"{_amount(cells, feature)} IS NULL"
-    spellings = other_spellings(cells.dialect, column, [])
-    blanks = [each for each in spellings if _example(column.coerce([each])) is None]
-    return f"{text} IN ({', '.join(map(cells.dialect.literal, blanks))})"
+    words = words_of(cells.model, column)
+    blanks, known = [], []
+    for spelling in spellings_of(cells.dialect, column, words):
+        is_missing = _example(column.coerce([spelling])) is None
+        (blanks if is_missing else known).append(spelling)
+    if not column.order:
+        return f"{text} IN ({_listed(cells, blanks)})"
+    # A word that has no place in the order counts as missing.
+    is_unlisted = f"{text} NOT IN ({_listed(cells, known)})"
+    if not column.order.decimal:
+        return is_unlisted
+    is_word = f"{_without_digits(text)} = {text} AND {is_unlisted}"
+    return f"({text} IN ({_listed(cells, blanks)}) OR {is_word})"
 
 
 def _amount(cells: Cells, feature: Feature) -> str:
@@ -67,73 +99,63 @@ def _amount(cells: Cells, feature: Feature) -> str:
     return f"({value} - {cells.read(feature.origin)})" if feature.origin else value
 
 
-def _by_amount(cells: Cells, binning: Binning, feature: Feature, value: str) -> list[Branch]:
-    column = cells.columns[feature.column]
-    origin = {feature.origin: np.zeros(1)} if feature.origin else {}
-
-    def branch(condition: str, amount: float) -> Branch:
-        typed = np.array([amount])
-        number = _bin(cells, binning, {column.name: typed, **origin})
-        return Branch(condition, number, _example(typed))
-
-    branches = [branch(f"{value} IS NULL", math.nan)]
+def _by_amount(cells: Cells, binning: Binning, feature: Feature) -> list[Branch]:
+    column, value = cells.columns[feature.column], _amount(cells, feature)
+    branches = []
     if column.ceiling is not None:
         branches.append(Branch(over(column, f"ABS({value})", column.ceiling), None))
     if codes := feature.codes:
         learnt = cells.model.encoder.features[binning.positions[-1]].categories[1:]
-        for code in sorted({*codes.values, *map(float, filter(None, learnt))}):
-            branches.append(branch(equals(column, value, code), code))
+        named = sorted({*codes.values, *map(float, filter(None, learnt))})
+        conditions = {code: equals(column, value, code) for code in named}
         if codes.low is not None:
-            branches.append(branch(under(column, value, codes.low), -math.inf))
+            conditions[-math.inf] = under(column, value, codes.low)
         if codes.high is not None:
-            branches.append(branch(over(column, value, codes.high), math.inf))
-    return branches + _ranges(column, value, binning)
+            conditions[math.inf] = over(column, value, codes.high)
+        for code, condition in conditions.items():
+            branches.append(Branch(condition, _bin(cells, binning, np.array([code])), code))
+    return branches + _ranges(column, value, binning.cuts)
 
 
-def _by_text(cells: Cells, binning: Binning, column: Column, text: str) -> list[Branch]:
-    """The table's own words come first, and then their other spellings."""
-    otherwise = None if column.kind == "boolean" else binning.by_code[RARE]
-    words = [*words_of(cells.model, column), ""]
-    others = set(other_spellings(cells.dialect, column, words)) - set(words)
+def _by_text(
+    cells: Cells, binning: Binning, column: Column, otherwise: int | None = None
+) -> list[Branch]:
+    """The table's own words, and then their other spellings unless the last branch takes them."""
+    words = words_of(cells.model, column)
+    others = [each for each in spellings_of(cells.dialect, column, words) if each not in words]
     branches = []
-    for spellings in (words, sorted(others)):
-        literals, examples = defaultdict(list), {}
+    for spellings in (words, others):
+        # A label that has no place in an order may share a bin with others, but not their reason.
+        lines: dict[tuple[int, bool], list[str]] = defaultdict(list)
         for spelling in spellings:
-            with suppress(CellError):
-                typed = column.coerce([spelling])
-                number = _bin(cells, binning, {column.name: typed})
-                literals[number].append(cells.dialect.literal(spelling))
-                if (example := _example(typed)) is not None:
-                    examples[number] = example
-        for number in sorted(literals):
+            typed = column.coerce([spelling])
+            if _example(typed) is not None:
+                is_code = bool(column.codes and column.codes.holds(typed)[0])
+                lines[_bin(cells, binning, typed), is_code].append(spelling)
+        for (number, _), listed in sorted(lines.items()):
             if number != otherwise or spellings is words:
-                condition = f"{text} IN ({', '.join(literals[number])})"
-                branches.append(Branch(condition, number, examples.get(number)))
-    return [*branches, Branch(ELSE, otherwise, OTHER)]
+                condition = f"{cells.read(column.name)} IN ({_listed(cells, listed)})"
+                branches.append(Branch(condition, number, _example(column.coerce(listed[:1]))))
+    return branches
 
 
-def _by_digits(cells: Cells, binning: Binning, column: Column, text: str) -> list[Branch]:
-    """Numbered codes, such as occupations, in ranges. 17.0 is the code 17."""
-    feature = cells.model.encoder.features[binning.positions[0]]
-    rest = text
-    for digit in string.digits:
-        rest = f"REPLACE({rest}, '{digit}', '')"
-    point = f"CASE WHEN {text} LIKE '%.0' OR {text} LIKE '%.00' THEN '.' ELSE '' END"
-    other = _bin(cells, binning, {column.name: column.coerce([None])})
-    return [
-        Branch(is_blank(cells, feature), other),
-        Branch(f"{rest} <> {point}", other, OTHER),
-        *_ranges(column, cells.dialect.as_double(text), binning),
-    ]
-
-
-def _ranges(column: Column, value: str, binning: Binning) -> list[Branch]:
+def _ranges(column: Column, value: str, cuts: Sequence[float]) -> list[Branch]:
     branches = [
         Branch(under(column, value, cut), number, math.nextafter(cut, -math.inf))
-        for number, cut in enumerate(binning.cuts)
+        for number, cut in enumerate(cuts)
     ]
-    above = math.nextafter(max(binning.cuts, default=0.0), math.inf)
-    return [*branches, Branch(ELSE, len(binning.cuts), above)]
+    above = math.nextafter(max(cuts, default=0.0), math.inf)
+    return [*branches, Branch(ELSE, len(cuts), above)]
+
+
+def _without_digits(text: str) -> str:
+    for digit in string.digits:
+        text = f"REPLACE({text}, '{digit}', '')"
+    return text
+
+
+def _listed(cells: Cells, texts: Iterable[str]) -> str:
+    return ", ".join(map(cells.dialect.literal, texts))
 
 
 def _example(typed: NDArray[Any]) -> Any:
@@ -142,10 +164,12 @@ def _example(typed: NDArray[Any]) -> Any:
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
-def _bin(cells: Cells, binning: Binning, typed: dict[str, Any]) -> int:
-    """The bin of one row."""
+def _bin(cells: Cells, binning: Binning, typed: NDArray[Any]) -> int:
+    """The bin of a coerced column's one value. A date's is its days from the feature's origin."""
     features = cells.model.encoder.features
     row = np.zeros((1, len(features)))
     for position in binning.positions:
-        row[:, position] = features[position].encode(typed)
+        feature = features[position]
+        origin = {feature.origin: np.zeros(1)} if feature.origin else {}
+        row[:, position] = feature.encode({feature.column: typed, **origin})
     return int(binning.of(row)[0])

@@ -25,6 +25,8 @@ def words_of(model: Model, column: Column) -> list[str]:
     """The keys of the column's categories, in the order of the points table."""
     if column.kind == "boolean":
         return ["no", "yes"]
+    if order := column.order:
+        return [key for label in (*order.labels, *order.others) if (key := coerce.key(label))]
     features = (each for each in model.encoder.features if each.column == column.name)
     return sorted({key for feature in features for key in feature.categories if key})
 
@@ -38,8 +40,9 @@ def folding(dialect: Dialect, column: Column, words: list[str]) -> list[tuple[st
         return [*calls, ("LOWER",)]
     letters = " ".join([*words, *filter(None, map(coerce.key, column.missing))])
     letters += " " + unicodedata.normalize("NFD", letters)
+    spellings = (*column.order.labels, *column.order.others) if column.order else column.spellings
     # Hundreds of rare characters fold to plain ones, so only those that the user wrote are listed.
-    written = "".join(column.spellings) + "ß" if column.spellings else _USUAL_FORMS
+    written = "".join(spellings) + "ß" if spellings else _USUAL_FORMS
     for form, plain in _forms().items():
         is_lowered = form.lower() == plain and len(plain) == 1 and not dialect.lowers_only_ascii
         is_needed = not plain.isascii() or form in written
@@ -48,15 +51,16 @@ def folding(dialect: Dialect, column: Column, words: list[str]) -> list[tuple[st
     return [*calls, ("LOWER",)]
 
 
-def other_spellings(dialect: Dialect, column: Column, words: list[str]) -> list[str]:
-    """What else the folded text of a blank or of one of these keys may be."""
-    blanks = [*coerce.MISSING, *filter(None, map(coerce.key, column.missing))]
+def spellings_of(dialect: Dialect, column: Column, words: list[str]) -> list[str]:
+    """What the folded text of a blank or of one of these keys may be."""
+    codes = list(filter(None, map(coerce.key, column.missing)))
+    blanks = [*coerce.MISSING, *codes]
     if column.kind == "boolean":
         return sorted({*blanks, *coerce.MISSING_IF_TYPED, *coerce.BOOLEANS, "0.0", "1.0"})
     found = {spelling for word in (*words, *blanks) for spelling in _as_numbers(word)}
     found |= {unicodedata.normalize("NFD", word) for word in found}
     cases = (str, str.upper, str.title) if dialect.lowers_only_ascii else (str,)
-    found |= {in_case(word).translate(_WIDE) for word in words for in_case in cases}
+    found |= {in_case(word).translate(_WIDE) for word in (*words, *codes) for in_case in cases}
     return sorted(found)
 
 
