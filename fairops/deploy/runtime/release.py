@@ -189,6 +189,9 @@ class Release:
             **self.identity,
             "method": self.model.method,
             **{key: self.certificate[key] for key in shown},
+            **{
+                key: self.certificate.get(key) for key in ("verdict_when_tuned", "renews", "checks")
+            },
             "weighted": self.is_weighted,
             "within": schema.strata.name if schema.strata else None,
             "strata": schema.strata.names if schema.strata else (),
