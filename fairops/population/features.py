@@ -17,7 +17,7 @@ from ..config.settings import Settings
 from ..errors import InputError
 from ..fairness.rates import Ints
 from ..model import coerce
-from ..model.encoder import MAX_CATEGORIES, MIN_ROWS
+from ..model.encoder import MANY_CATEGORIES, MAX_CATEGORIES, MIN_ROWS
 from ..model.groups import Attribute, Band
 from ..model.ranking import Ranking
 from ..model.schema import Column, Kind, Typed
@@ -38,6 +38,7 @@ _MOST_PEOPLE = 50_000  # enough to know a recoding by
 _IDENTIFIER = "an identifier"
 _SPREADSHEET_DAYS = (36_526, 51_501)  # the years 2000 to 2040
 _LONG_NUMBER = 1e6
+_STRAY_SHARE = 0.05  # of the people, whose rare values may be put down to slips and odd cases
 _MIN_SHARE = 0.005
 _MAX_NUMBERS = 20  # a number with more values is reported by quarters
 
@@ -164,8 +165,21 @@ def _inspect(
         is_sure = names.suggests(names.PERSON, name)
         suspect = Identifier(name, repeats, is_sure) if is_code else None
         return Finding(None, reason, suspect)
-    is_code = kind == "number" and content.is_code and names.suggests(names.IDENTIFIER, name)
-    return Finding("category" if is_code else kind)
+    if kind == "number" and content.is_code and names.suggests(names.IDENTIFIER, name):
+        kind = "category"
+    if kind == "category" and _has_many_rare_values(content, people):
+        return Finding(None, "very many rare values; if they are no names, add --allow-feature")
+    return Finding(kind)
+
+
+def _has_many_rare_values(content: Content, people: Ints | None) -> bool:
+    """Whether the values are spread as given names or streets are, which tell people's origin.
+
+    Only the user can tell those from diagnoses or occupations. A few stray spellings do not count.
+    """
+    holders = count_people(content.codes, people)
+    rare = holders[(holders > 0) & (holders < MIN_ROWS)]
+    return bool(len(rare) > MANY_CATEGORIES and rare.sum() > _STRAY_SHARE * holders.sum())
 
 
 def _is_no_feature(name: str, kind: Kind, content: Content, people: Ints | None) -> str | None:

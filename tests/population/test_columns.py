@@ -225,3 +225,15 @@ def test_an_impossible_number_and_an_unseen_code_are_listed():
     inputs = Inputs(encoder.encode(dataset.schema.coerce(rows)))
     found = [(u.column, *u.rows, u.treatment) for u in unknown_values(model, rows, inputs)]
     assert found == [("income", 0, UNUSUAL), ("hours", 3, UNUSUAL), ("late", 2, UNSEEN_CODE)]
+
+
+def test_a_column_of_very_many_rare_values_is_read_only_if_allowed():
+    often = 1 / np.arange(4, 400)
+    ranks = np.random.default_rng(2).choice(len(often), 2000, p=often / often.sum())
+    words = np.array([chr(97 + n % 26) + "o" + chr(97 + n // 26) for n in range(len(often))])
+    frame = loans(2000).assign(called=words[ranks], town=words[ranks % 120 // 2])
+    frame.loc[:59, "job"] = words[:60]  # stray spellings
+    dataset = prepared(frame)
+    assert "called" not in kinds(dataset) and {"town", "job"} <= kinds(dataset).keys()
+    assert "--allow-feature" in detail(dataset, "called") and not dataset.identifiers
+    assert kinds(prepared(frame, allow_feature="called"))["called"] == "category"
