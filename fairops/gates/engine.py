@@ -28,6 +28,8 @@ _NAMING_COLUMNS = ("column", "column_A", "column_B", "column_list")
 
 @dataclass(frozen=True)
 class Result:
+    """Whether an expectation held on its table."""
+
     success: bool
     failed: Sequence[int] = ()  # positions in the table, if the expectation is about each row
 
@@ -107,8 +109,9 @@ def for_rows(
     rule: GateRule, rows: pd.DataFrame, settings: Settings
 ) -> tuple[GateRule, pd.DataFrame]:
     """The rule and the rows, with the columns that it names and its own values in one type."""
-    given = (rule.kwargs.get(key) for key in _NAMING_COLUMNS)
-    listed = [name for each in given for name in (each if isinstance(each, list) else [each])]
+    listed: list[Any] = []
+    for given in map(rule.kwargs.get, _NAMING_COLUMNS):
+        listed += given if isinstance(given, list) else [given]
     named = [name for name in listed if isinstance(name, str) and name in rows]
     parser, typed = ColumnParser(rows, settings.decimal, settings.date_order), rows.copy(deep=False)
     for name in named:
@@ -122,6 +125,7 @@ def for_rows(
 
 
 def _typed(parser: ColumnParser, name: str, as_written: bool) -> pd.Series:
+    """A column as numbers, dates or text, with every spelling of a missing value made null."""
     cells = parser.table[name]
     if as_written:
         cells = as_text(cells)
@@ -132,6 +136,7 @@ def _typed(parser: ColumnParser, name: str, as_written: bool) -> pd.Series:
 
 
 def _like(value: Any, cells: pd.Series) -> Any:
+    """The value in the type of the cells, where it has such a form."""
     if cells.dtype.kind in "iuf" and isinstance(value, str):
         with suppress(ValueError):
             return coerce.number(value)

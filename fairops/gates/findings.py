@@ -6,6 +6,7 @@ import json
 import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,9 @@ from .signals import MEASURABLE_ROWS
 from .suites import GateRule
 from .summaries import ROWS, people_counts
 
-_SHOWN = 5
+Row = dict[Any, Any]  # of a summary table
+
+_SHOWN = 5  # failures that one message lists
 
 # By the summary's column: how its value reads, and the mend. {column} is the first one that failed.
 _WORDS = {
@@ -98,7 +101,11 @@ _SHARES = (0.01, 0.02, 0.05, 0.1)  # a larger one would pool groups that deserve
 def explain(
     rule: GateRule, table: pd.DataFrame, failed: Sequence[int], dataset: Dataset, settings: Settings
 ) -> tuple[str, str]:
-    """The message that may be stored, and the names that only the terminal may show."""
+    """Say why the `failed` rows of a summary table fail a gate, and how to mend that.
+
+    Returns:
+        A message that may be stored, and the names and figures that only the terminal may show.
+    """
     column = rule.kwargs.get("column")
     if rule.suite == ROWS or not failed or column not in table.select_dtypes("number"):
         about = f" on {column!r}" if column else ""
@@ -114,12 +121,19 @@ def explain(
         if is_joint.all():
             return _joint_leak(rule, rows), ""
         rows = rows[~is_joint]
-    reading, mend = _WORDS.get(str(column), (f"has {column} {{:.4g}}", ""))
+    return _measured(rule, str(column), rows, dataset, settings)
+
+
+def _measured(
+    rule: GateRule, column: str, rows: pd.DataFrame, dataset: Dataset, settings: Settings
+) -> tuple[str, str]:
+    """As `explain`, for a gate that bounds one figure. The worst of the `rows` comes first."""
+    reading, mend = _WORDS.get(column, (f"has {column} {{:.4g}}", ""))
     shown, found, private = rows.head(_SHOWN).to_dict("records"), [], []
     for row in shown:
         subject, figure = _subject(rule.suite, row), _read(reading, row[column])
         if column in _OF_OUTCOMES and _has_small_cell(row, dataset):
-            private.append(f"{subject[0].upper()}{subject[1:]} {figure}.")
+            private.append(_capitalised(f"{subject} {figure}."))
             figure = _OF_OUTCOMES[column]
         found.append(f"{subject} {figure}")
     if len(rows) > _SHOWN:
@@ -136,11 +150,16 @@ def explain(
     if tiny:
         private.append(f"Groups of under {MIN_ROWS} rows: {', '.join(map(repr, tiny))}.")
         private.append(_twin_advice(_rare_twins(dataset, tiny)))
-    message = f"{sentence[0].upper()}{sentence[1:]}. {mend or rule.description}"
+    message = f"{_capitalised(sentence)}. {mend or rule.description}"
     return message.strip(), " ".join(private).strip()
 
 
-def _has_small_cell(row: dict, dataset: Dataset) -> bool:
+def _capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, this keeps the case of the user's names."""
+    return text[0].upper() + text[1:]
+
+
+def _has_small_cell(row: Row, dataset: Dataset) -> bool:
     """Whether a summary's row rests on the outcomes of under ten people, on either side."""
     sides = [each.unweighted for each in people_counts(dataset) if each.rows]
     cells = np.array([side.overall[None] for side in sides])
@@ -184,23 +203,26 @@ def _personal(names: Sequence[str]) -> str:
 
 
 def _lacking_groups(rows: pd.DataFrame, dataset: Dataset, settings: Settings) -> str:
-    """It does not say whether people or a label are lacking, which could tell a few outcomes."""
+    """The message for strata in which a group cannot be measured.
+
+    It does not say whether people or a label are lacking, which could tell a few outcomes.
+    """
     found = [
         f"the group {row['group']!r} of {row['grouping']!r} in the stratum {row['stratum']!r}"
         for row in rows.head(_SHOWN).to_dict("records")
     ]
-    found += [f"and {len(rows) - _SHOWN:,} more"] * (len(rows) > _SHOWN)
+    if len(rows) > _SHOWN:
+        found.append(f"and {len(rows) - _SHOWN:,} more")
     strata = dataset.development.truth + dataset.sealed.truth
     sizes = strata.unweighted.cells[-1, 1:, 0].sum(axis=(1, 2))
     is_lacking = np.isin(strata.strata, rows["stratum"])
     # A pool mends them only if it also holds a stratum that has the groups.
-    mending = (
-        share
-        for share, codes in poolings(sizes, settings)
-        if 0 < codes.max() == codes[is_lacking].min() == codes[~is_lacking].max(initial=0)
-    )
-    share = next(mending, None)
-    pool = f"--pool-below {share:g}" if share else "--pool-below SHARE"
+    pool = "--pool-below SHARE"
+    for share, codes in poolings(sizes, settings):
+        is_pooled = codes == codes.max()
+        if not is_pooled.all() and is_pooled[is_lacking].all() and is_pooled[~is_lacking].any():
+            pool = f"--pool-below {share:g}"
+            break
     return (
         f"No limit can be measured for {'; '.join(found)}: too few rows, or too few of a label "
         f"that it needs. Pool the small strata and groups with {pool}, join two strata with "
@@ -212,7 +234,8 @@ def _read(reading: str, value: float) -> str:
     return reading.format(value).replace("(s)", "" if value == 1 else "s")
 
 
-def _subject(suite: str, row: dict) -> str:
+def _subject(suite: str, row: Row) -> str:
+    """What a summary's row is about. A group of under ten people is not named."""
     if suite == "groups":
         is_tiny = row["rows"] < MIN_ROWS
         group = "a group" if is_tiny else f"the group {row['group']!r}"
@@ -221,6 +244,7 @@ def _subject(suite: str, row: dict) -> str:
 
 
 def _bounds(rule: GateRule, as_percent: bool) -> str:
+    """The gate's range in brackets, such as " (the gate allows 5%)"."""
     low, high = (
         f"{100 * bound:g}%" if as_percent and isinstance(bound, int | float) else bound
         for bound in (rule.kwargs.get("min_value"), rule.kwargs.get("max_value"))
@@ -241,6 +265,7 @@ def poolings(sizes: Ints, settings: Settings) -> Iterator[tuple[float, Ints]]:
 
 
 def _regrouping(rule: GateRule, name: str, dataset: Dataset, settings: Settings) -> str:
+    """The mend for a grouping whose groups are too few, too many or too small."""
     position = dataset.sealed.groups.groupings.index(name)
     grouping = dataset.schema.groupings[position]
     development, sealed = people_counts(dataset)
@@ -263,7 +288,7 @@ def _regrouping(rule: GateRule, name: str, dataset: Dataset, settings: Settings)
 
     least = rule.kwargs.get("min_value") if rule.suite == "groups" else None
     least = max(least, MIN_ROWS) if isinstance(least, int | float) else MEASURABLE_ROWS
-    slips = "Correct any misspelt value in the file. " * bool(sizes.min() < MIN_ROWS)
+    slips = "Correct any misspelt value in the file. " if sizes.min() < MIN_ROWS else ""
     for share, codes in poolings(sizes, settings):
         if codes.max() < MAX_GROUPS and np.bincount(codes, sizes).min() >= least:
             return f"{slips}Pool the small groups with --pool-below {share:g}, or add rows."
@@ -301,9 +326,11 @@ def _rare_twins(dataset: Dataset, tiny: Collection[str]) -> list[tuple[str, str,
 
 
 def _ranges(cells: pd.Series) -> str:
+    """The mend for a sensitive column of numbers: two ranges that meet near the median."""
     numbers = pd.to_numeric(cells.astype("str").str.replace(",", "."), errors="coerce").dropna()
-    # Rounded, so that the cut is not one person's value.
-    cut = f"{float(f'{numbers.median():.2g}') if len(numbers) else 0:.15g}"
+    median = numbers.median() if len(numbers) else 0
+    rounded = float(f"{median:.2g}")  # so that the cut is not one person's value
+    cut = f"{rounded:.15g}"
     cases = f"{cut} or more: {{min: {cut}}}, under {cut}: {{below: {cut}}}"
     return (
         f"{cells.name!r} is a number, so divide it into ranges in a pipeline file (or, if it "

@@ -12,6 +12,8 @@ Status = Literal["passed", "warning", "stopped"]
 
 @dataclass(frozen=True)
 class Gate:
+    """The result of one gate."""
+
     name: str
     status: Status
     message: str  # names the group or column, and the mend; quotes nothing of under ten rows
@@ -19,18 +21,21 @@ class Gate:
 
     @property
     def full_message(self) -> str:
-        """For the terminal only."""
+        """The message with the tiny groups' names, for the terminal only."""
         return f"{self.message}\n{self.private}".rstrip()
 
 
 @dataclass(frozen=True)
 class GateReport:
+    """The results of all gates on one table, and what its rows can certify."""
+
     gates: tuple[Gate, ...]
     outlook: tuple[str, ...]  # how tight a limit these rows can certify, and the rows needed
 
     def __repr__(self) -> str:
         flagged = [f"{gate.status}: {gate.name}" for gate in self.gates if gate.status != "passed"]
-        return f"GateReport({', '.join([f'{len(self.gates) - len(flagged)} passed', *flagged])})"
+        passed = f"{len(self.gates) - len(flagged)} passed"
+        return f"GateReport({', '.join([passed, *flagged])})"
 
     @property
     def stops(self) -> tuple[Gate, ...]:
@@ -43,6 +48,6 @@ class GateReport:
             raise GateError("\n".join(found))
 
     def to_json(self) -> dict[str, Any]:
-        """What may be stored."""
+        """The report without its private parts, so that it may be stored."""
         gates = [{"name": g.name, "status": g.status, "message": g.message} for g in self.gates]
         return {"gates": gates, "outlook": list(self.outlook)}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
@@ -12,28 +14,33 @@ from ..population.dataset import Dataset
 from ..population.split import one_row_each
 
 MEASURABLE_ROWS = 30  # a smaller group or bin is too noisy to raise an alarm on
-_MAX_ROWS = 100_000
+_MAX_ROWS = 100_000  # more would not move an AUC's second decimal
 _MAX_BINS = 64
-_MODEL_ROWS, _MODEL_FEATURES = 4_000, 50
+_BIN_ROWS = 20  # a smaller bin's rate is mostly noise, so it is also shrunk by so many rows
+_MODEL_ROWS, _MODEL_FEATURES = 4_000, 50  # they bound the time of the joint model's fit
+_NEWTON_STEPS = 8  # the model need only rank rows, so it need not converge
 _RIDGE = 0.01  # weak, since a small difference of large amounts takes large weights
 _TOGETHER = 3  # a model that needs more features to be so good is just a good one
 _ADDED_AUC = 0.05  # with less from the others, it is the best of them that gives the label away
 _BEYOND_CHANCE = 15  # where so many rows are expected, chance leaves none once in three million
 _TRACE = 0.01  # of the rows expected; a leak is still one with a few slips in the data
 
+Term = tuple[Ints, Floats | None]  # a feature's bin in each row, and its amount if it has one
+
 
 def feature_signals(dataset: Dataset) -> pd.DataFrame:
-    """A row for each feature, which is seen as a model sees it."""
+    """A row for each feature, with how much it tells of the label and of the groups."""
     people = dataset.development.people
     which = np.arange(len(dataset.development)) if people is None else one_row_each(people)
-    which = which[:: -(-len(which) // _MAX_ROWS)]
+    which = which[:: math.ceil(len(which) / _MAX_ROWS)]
     rows, folds = dataset.development.take(which), dataset.folds[which]
     # Scaled to a mean of 1, so that a bin's weight is comparable with a number of rows.
     given = rows.groups.weights
     weights = np.ones(len(rows)) if given is None else given / given.mean()
-    labels, known = np.where(rows.is_labelled, rows.outcomes.astype(np.intp), -1), rows.is_labelled
+    known = rows.is_labelled
+    labels = np.where(known, rows.outcomes.astype(np.intp), -1)
     groupings = [_measurable(codes) for codes in rows.groups.codes.T]
-    signals, terms = [], dict[str, list[tuple[Ints, Floats | None]]]()
+    signals, terms = [], dict[str, list[Term]]()
     few = np.flatnonzero(known)[:: int(known.sum()) // _MODEL_ROWS + 1]
     for feature in Encoder.fit(dataset.schema.features, rows.typed).features:
         values = feature.encode(rows.typed)
@@ -60,26 +67,16 @@ def feature_signals(dataset: Dataset) -> pd.DataFrame:
 
 
 def _together(
-    terms: dict[str, list[tuple[Ints, Floats | None]]], labels: Bools, trains: Bools
+    terms: dict[str, list[Term]], labels: Bools, trains: Bools
 ) -> tuple[list[str], float]:
-    """The few features that a logistic model of them all rests on, and their held-out AUC.
-
-    Each enters by its bins' log-odds. An amount also enters as it is and by its logarithm, so that
-    the model can take a difference or a ratio, as of the sum paid to the instalment.
-    """
+    """The few features that a logistic model of them all rests on, and their held-out AUC."""
     if len(terms) < 2 or np.bincount(2 * trains + labels, minlength=4).min() < MEASURABLE_ROWS:
         return [], np.nan
     columns, owners = [np.ones(len(labels))], [-1]
-    for owner, own in enumerate(terms.values()):
-        for bins, amounts in own:
-            hits, sizes = (np.bincount(bins, each) for each in (labels & trains, trains))
-            forms = [logit((hits + 20 * labels[trains].mean()) / (sizes + 20))[bins]]
-            if amounts is not None and not np.isnan(amounts).all():
-                filled = np.where(np.isnan(amounts), np.nanmedian(amounts), amounts)
-                filled = filled.clip(-1e30, 1e30)
-                forms += [filled, np.arcsinh(filled)]
-            columns += [(form - form.mean()) / (form.std() or 1) for form in forms]
-            owners += [owner] * len(forms)
+    for owner, feature_terms in enumerate(terms.values()):
+        forms = [form for term in feature_terms for form in _forms(term, labels, trains)]
+        columns += forms
+        owners += [owner] * len(forms)
     design, owner_of = np.column_stack(columns), np.array(owners)
     weights = _logistic(design[trains], labels[trains])
     parts = (design[:, owner_of == at] @ weights[owner_of == at] for at in range(len(terms)))
@@ -93,10 +90,26 @@ def _together(
     return [list(terms)[at] for at in heaviest[:size]], aucs[size]
 
 
+def _forms(term: Term, labels: Bools, trains: Bools) -> list[Floats]:
+    """The standardised columns by which a feature enters the joint model.
+
+    The first is its bins' log-odds. An amount also enters as it is and by its logarithm, so that
+    the model can take a difference or a ratio, as of the sum paid to the instalment.
+    """
+    bins, amounts = term
+    hits, sizes = np.bincount(bins, labels & trains), np.bincount(bins, trains)
+    rates = (hits + _BIN_ROWS * labels[trains].mean()) / (sizes + _BIN_ROWS)
+    forms = [logit(rates)[bins]]
+    if amounts is not None and not np.isnan(amounts).all():
+        filled = np.where(np.isnan(amounts), np.nanmedian(amounts), amounts).clip(-1e30, 1e30)
+        forms += [filled, np.arcsinh(filled)]
+    return [(form - form.mean()) / (form.std() or 1) for form in forms]
+
+
 def _logistic(design: Floats, labels: Bools) -> Floats:
-    """A few of Newton's steps, with a ridge. Importing a learner would take far longer."""
+    """A logistic model's weights, by Newton's method. Importing a learner would take longer."""
     weights, ridge = np.zeros(design.shape[1]), _RIDGE * np.eye(design.shape[1])
-    for _ in range(8):
+    for _ in range(_NEWTON_STEPS):
         chances = expit(design @ weights)
         curvature = design.T * (chances * (1 - chances)) @ design + ridge
         weights += np.linalg.solve(curvature, design.T @ (labels - chances) - _RIDGE * weights)
@@ -120,7 +133,7 @@ def _measurable(codes: Ints) -> Ints:
 def _bins(values: Floats) -> Ints:
     """Equal slices of a quantity. Missing values get a bin, and so does any common value."""
     present = np.sort(values[~np.isnan(values)])
-    slices = min(max(len(present) // 20, 2), _MAX_BINS)
+    slices = min(max(len(present) // _BIN_ROWS, 2), _MAX_BINS)
     edges = np.unique(present)
     if len(edges) > slices:
         cuts = present[np.arange(1, slices) * (len(present) - 1) // slices]
@@ -139,8 +152,8 @@ def _auc(bins: Ints, classes: Ints, folds: Ints, weights: Floats) -> float:
     cell = np.ravel_multi_index((folds[known], bins[known], classes[known]), shape)
     tally = np.bincount(cell, weights[known], int(np.prod(shape))).reshape(shape)
     sizes, areas = tally.sum(axis=2), []
-    # Of two classes, each has the same area.
-    for hits in np.moveaxis(tally, 2, 0)[int(shape[2] == 2) :]:
+    by_class = np.moveaxis(tally, 2, 0)
+    for hits in by_class[1:] if len(by_class) == 2 else by_class:  # two classes have one area
         prior = hits.sum() / sizes.sum()
         scores = (hits.sum(axis=0) - hits + prior) / (sizes.sum(axis=0) - sizes + 1)
         areas.append(_area(scores, hits, sizes - hits))
@@ -162,6 +175,7 @@ def _pinned_share(bins: Ints, labels: Ints) -> float:
 
 
 def _gap(flags: np.ndarray, codes: Ints, weights: Floats) -> float:
+    """The largest difference between groups in the share of rows that are flagged."""
     known = codes >= 0
     if not known.any():
         return np.nan

@@ -1,4 +1,4 @@
-"""The gates' definitions: the bundled suites, under the user's suites, under the pipeline's."""
+"""The gates' definitions. The user's suites override the bundled ones, and the pipeline both."""
 
 from __future__ import annotations
 
@@ -36,6 +36,7 @@ class GateRule:
 
 
 def load_rules(settings: Settings) -> list[GateRule]:
+    """Every gate that applies to a run. One that is wrongly written raises an `InputError`."""
     folders = [bundled.folder("expectations"), Path("expectations")]
     if settings.expectations:
         folders.append(Path(settings.expectations))
@@ -96,6 +97,7 @@ def _rule(entry: Any, path: Path, number: int) -> GateRule:
 
 
 def _retuned(name: str, changes: dict[str, Any], rules: Mapping[str, GateRule]) -> GateRule:
+    """The gate with the pipeline's changes, or a new one if those give a `type`."""
     origin = "the pipeline"
     if "type" in changes:
         rule = GateRule(name, ROWS, "", {}, "critical", "", origin)
@@ -106,7 +108,6 @@ def _retuned(name: str, changes: dict[str, Any], rules: Mapping[str, GateRule]) 
             f"The pipeline retunes the gate {name!r}, and there is none."
             f"{did_you_mean(name, rules)} A new gate needs a `type`."
         )
-    own = {
-        k: str(changes.pop(k)) for k in ("suite", "type", "severity", "description") if k in changes
-    }
-    return replace(rule, **own, kwargs={**rule.kwargs, **changes}, origin=origin)
+    fields = ("suite", "type", "severity", "description")
+    changed = {field: str(changes.pop(field)) for field in fields if field in changes}
+    return replace(rule, **changed, kwargs={**rule.kwargs, **changes}, origin=origin)

@@ -51,6 +51,7 @@ def _needed_labels(limits: Iterable[Limit]) -> list[int]:
 
 
 def _by_group(settings: Settings) -> list[Limit]:
+    """The limits that take a rate in each group, and not one over everyone."""
     return [limit for limit in settings.limits if limit.form not in ("floor", "ceiling")]
 
 
@@ -83,23 +84,20 @@ def _groups(dataset: Dataset, settings: Settings) -> pd.DataFrame:
 
 
 def _strata(dataset: Dataset, settings: Settings) -> pd.DataFrame:
-    """`measurable_rows` are the fewest held-out people that a limit takes a rate among."""
+    """A row for each group in each stratum.
+
+    `measurable_rows` are the fewest held-out people that a limit takes a rate among.
+    """
     development, sealed = (each.unweighted for each in people_counts(dataset))
     tested = sealed if dataset.evidence == "sealed" else development
     everyone, needed = (development + sealed).cells[-1], _needed_labels(_by_group(settings))
-    found = [
-        {
-            "stratum": stratum,
-            "grouping": grouping.name,
-            "group": group,
-            "rows": everyone[at, line].sum(),
-            "measurable_rows": min([cells.sum(), *cells[needed].sum(axis=1)]),
-        }
-        for at, stratum in enumerate(tested.strata if _by_group(settings) else (), 1)
-        for position, grouping in enumerate(dataset.schema.groupings)
-        for group, line in zip(grouping.names, tested.lines(position), strict=True)
-        for cells in [tested.cells[-1, at, line]]
-    ]
+    found = []
+    for at, stratum in enumerate(tested.strata if _by_group(settings) else (), 1):
+        for position, grouping in enumerate(dataset.schema.groupings):
+            for group, line in zip(grouping.names, tested.lines(position), strict=True):
+                cells = tested.cells[-1, at, line]
+                measurable = min([cells.sum(), *cells[needed].sum(axis=1)])
+                found.append((stratum, grouping.name, group, everyone[at, line].sum(), measurable))
     return pd.DataFrame(found, columns=["stratum", "grouping", "group", "rows", "measurable_rows"])
 
 
