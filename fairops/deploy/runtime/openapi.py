@@ -35,16 +35,19 @@ _BODY_REFUSALS = {
 
 
 def document(release: Release) -> Json:
+    """The OpenAPI document of one served version."""
     replies = TypeAdapter(Predictions | Explanations | Error)
     schemas = replies.json_schema(ref_template=_REFERENCE)["$defs"]
-    model = release.model
+    model, schema = release.model, release.model.schema
     answers = model.decisions({name: [] for name in model.columns})._asdict()
     for shape in (schemas["Prediction"], schemas["Explanation"]):
         fields = shape["properties"]
-        fields["decision"] = {"enum": [model.schema.favourable, model.schema.unfavourable]}
-        shape["properties"] = {
-            k: v for k, v in fields.items() if k in (*shape["required"], *answers)
+        fields["decision"] = {
+            "enum": [schema.favourable, schema.unfavourable],
+            "description": f"Predicts {schema.target}. The first value is the favourable one.",
         }
+        given = (*shape["required"], *answers)  # only some models give a tier or points
+        shape["properties"] = {name: field for name, field in fields.items() if name in given}
         shape["required"] = list(shape["properties"])
     probe = {"security": [], "responses": {"200": {"description": "It is."}}}
     return {
@@ -73,6 +76,7 @@ def document(release: Release) -> Json:
 
 
 def _row(release: Release) -> Json:
+    """The schema of one row of a request."""
     groupings = release.model.schema.groupings
     banded = {a.column for grouping in groupings for a in grouping.attributes if a.reads_numbers}
     properties = {}
@@ -174,6 +178,7 @@ def _decimals(spread: float) -> int:
 
 
 def _value_in(attribute: Attribute, member: str) -> Any:
+    """A value of the attribute's column that puts a row in this group."""
     if not attribute.bands:
         return member
     band = next((band for band in attribute.bands if key(band.name) == member), None)
