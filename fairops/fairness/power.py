@@ -64,7 +64,7 @@ class Supposed(NamedTuple):
         (cuts, strata, lines), among = pairs.place, pairs.masks()[1]
         # Everyone's rate, since the groups' are supposed equal.
         known = np.array([1 - base, base, 0])[:, None] * decided[cuts, 0, 0]
-        rates = np.array([e.rate.of(own) for e, own in zip(pairs.events, known, strict=True)])
+        rates = np.array([e.rate.of(table) for e, table in zip(pairs.events, known, strict=True)])
         outcomes = np.repeat(among.any(axis=2, keepdims=True), 2, axis=2)
         kept = divide(*((cells[pairs.place] * m).sum(axis=(1, 2)) for m in (among, outcomes)))
         sizes = np.nan_to_num(kept) * truth.least_sizes((-1, strata, lines), outcomes)

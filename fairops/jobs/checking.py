@@ -15,6 +15,7 @@ from ..evidence.comparison import compare
 from ..evidence.paired import Paired
 from ..evidence.sequential import Retest
 from ..fairness.counts import count
+from ..fairness.unnamed import count_unnamed
 from ..model import coerce
 from ..population.new_rows import CheckRequest, NewRows, decide, read_new_rows
 from ..report.check import NextStep, render_check
@@ -99,6 +100,7 @@ def run_check(
             f"{tuned.settings.source_of(tuned.settings.target)!r}."
         )
     counts = count(rows.outcomes, rows.by_cut, rows.groups)
+    unnamed = count_unnamed(rows.outcomes, rows.by_cut, rows.groups)
     compared = _against(tuned, Tuned.of(rival), request, rows) if rival else None
     people = observe(tuned.model.encoder, rows.numbers, rows.outcomes, rows.groups, rows.matrix)
     drift = tuple(find_drift(tuned.profile, people))
@@ -107,7 +109,7 @@ def run_check(
     params = {k: v for k, v in (params | {"weight": request.weight}).items() if v}
     with command_run("check", version.name, f"check of {version}", params) as run:
         place = _take_place(version, run.id, rows, source)
-        retest = Retest(version.own_certificate, place.number, counts, request.new_people)
+        retest = Retest(version.own_certificate, place.number, counts, request.new_people, unnamed)
         bar = _why_it_cannot_count(tuned, retest)
         repeat = f"These are the rows of check {place.number} again, so no more risk is spent."
         notes = (

@@ -170,17 +170,19 @@ class Coverage:
             f"{self.grouping} is unknown in {self.unknown_rows:,} of {self.rows:,} rows. They are "
             "in no stratum, and no limit is shown for them."
         )
-        return (blank,) * bool(self.unknown_rows) + self._pooling("stratum", "strata")
+        pooling = self._pooling("stratum", "strata")
+        return (blank, *pooling) if self.unknown_rows else pooling
 
     def _pooling(self, one: str, several: str) -> tuple[str, ...]:
         shown = list(self.pooled[:12])
         if more := self.pooled_groups - len(shown):
-            shown.append(f"{more:,} {'smaller ' * bool(shown)}{several if more > 1 else one}")
+            noun = several if more > 1 else one
+            shown.append(f"{more:,} smaller {noun}" if shown else f"{more:,} {noun}")
         sentence = (
             f"By {self.grouping}, {self.pool!r} holds {self.pooled_rows:,} rows: "
             f"{', '.join(shown)}. A limit is shown for the pool, not its members."
         )
-        return (sentence,) * bool(self.pool)
+        return (sentence,) if self.pool else ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,8 +232,8 @@ class Dataset:
     @property
     def caveats(self) -> tuple[str, ...]:
         """What a verdict on these rows does not cover. They are among the notes too."""
-        own = self.strata.stratum_caveats if self.strata else ()
-        return (*(sentence for each in self.coverage for sentence in each.caveats), *own)
+        of_strata = self.strata.stratum_caveats if self.strata else ()
+        return (*(sentence for each in self.coverage for sentence in each.caveats), *of_strata)
 
     def group_sizes(self) -> dict[str, list[dict[str, Any]]]:
         """By grouping, each group's rows and label rate. Small cells are in it: never store it."""

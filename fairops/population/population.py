@@ -146,7 +146,8 @@ def read_population(
         others = [name for name in parser.table if name not in taken]
         decisions = (contents[name] for name in has_roles if name in parser.table)
         found = find_units(
-            {name: contents[name] for name in others},
+            contents,
+            others,
             list(groups.codes.T),
             [outcomes, *(each.codes for each in decisions if each.distinct == 2)],
             dropped=[*dropped, *(name for name in parser.table if name.startswith(UNNAMED))],

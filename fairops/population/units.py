@@ -9,7 +9,7 @@ never moves a rate.
 from __future__ import annotations
 
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from scipy.special import pdtr
 from ..fairness.rates import Bools, Floats, Ints
 from ..model.groups import Attribute
 from ..tables.cells import by_value
-from ..tables.content import FEW_VALUES, Content, combined, numbered
+from ..tables.content import FEW_VALUES, Content, Contents, combined, numbered
 from . import names
 
 UNLIKELY = 1e-6  # a chance this small rules out coincidence, even among thousands of columns
@@ -69,7 +69,8 @@ def named_units(cells: pd.Series) -> Units:
 
 
 def find_units(
-    columns: Mapping[str, Content],
+    contents: Contents,
+    columns: Sequence[str],
     groups: Sequence[Ints],
     outcomes: Sequence[Ints],
     *,
@@ -79,14 +80,20 @@ def find_units(
     """Look for copies, and then for a column that names people.
 
     Args:
+        contents: The table. A column is read only if it can change the answer.
         columns: Those that hold no label, decision, group or weight.
         groups: Each row's code in each grouping, negative if unknown.
         outcomes: Each row's label, and any decisions on it.
         dropped: Columns that can name people, but do not tell a row from its copy.
         accepted: Columns that name nobody.
     """
-    compared = [c for name, c in columns.items() if name not in dropped and not c.is_unique]
-    originals = _originals([c for c in compared if c.distinct], [*outcomes, *groups])
+    varied = [name for name in columns if contents.may_have_many_values(name)]
+    compared = [name for name in columns if name not in dropped]
+    varied_first = sorted(compared, key=lambda name: name not in varied)
+    if _tell_rows_apart(_comparable(contents, varied_first)):
+        originals: Ints = np.arange(len(contents))
+    else:
+        originals = _originals(list(_comparable(contents, compared)), [*outcomes, *groups])
     rows = len(originals)
     distinct = np.flatnonzero(originals == np.arange(rows))
     copies, notes = rows - len(distinct), []
@@ -95,17 +102,18 @@ def find_units(
             f"{copies:,} of {rows:,} rows seem to be copies of others. Every row enters the rates, "
             "but a copy adds no evidence."
         )
-    own_groups = [own[distinct] for own in groups]
+    their_groups, their_outcomes = [codes[distinct] for codes in groups], outcomes[0][distinct]
+    candidates = {name: contents[name] for name in varied if name not in accepted}
     found = [
         (*rank, name)
-        for name, content in columns.items()
-        if name not in accepted and content.distinct > FEW_VALUES and content.sizes.max() > 1
-        for rank in _as_people(name, content.take(distinct), own_groups, outcomes[0][distinct])
+        for name, content in candidates.items()
+        if content.distinct > FEW_VALUES and content.sizes.max() > 1
+        for rank in _as_people(name, content.take(distinct), their_groups, their_outcomes)
     ]
     if not found:
         return Units(_joined(np.full(rows, -1), originals), None, False, copies, (*notes,))
     name = min(found)[-1]
-    codes = _joined(_values(columns[name])[originals], originals)
+    codes = _joined(_values(contents[name])[originals], originals)
     assert codes is not None
     notes.append(
         f"Rows with the same {name!r} seem to be one person's or one cluster's, so they stay "
@@ -113,8 +121,24 @@ def find_units(
         f"sampling weights, add --weight {shlex.quote(name)}; if it names nobody, add "
         f"--allow-feature {shlex.quote(name)}."
     )
-    is_identifier = _is_identifier(columns[name], outcomes[0])
+    is_identifier = _is_identifier(contents[name], outcomes[0])
     return Units(codes, name, is_identifier, copies, tuple(notes))
+
+
+def _comparable(contents: Contents, columns: Iterable[str]) -> Iterator[Content]:
+    """The columns in which a copy would equal its original, each read when it is asked for."""
+    read = (contents[name] for name in columns)
+    return (content for content in read if content.distinct and not content.is_unique)
+
+
+def _tell_rows_apart(columns: Iterable[Content]) -> bool:
+    """Whether no two rows are alike in these columns. It stops as soon as that is sure."""
+    alike: Ints | int = 0
+    for column in columns:
+        alike = numbered(alike * len(column.values) + column.codes.astype(np.int64))
+        if alike.max() + 1 == len(alike):
+            return True
+    return False
 
 
 def _as_people(

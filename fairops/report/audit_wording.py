@@ -14,11 +14,12 @@ from ..auditing.breakdown import FOUR_FIFTHS, SMALL, Breakdown, Figure, GroupFig
 from ..auditing.result import Audit
 from ..auditing.scores import Cut
 from ..evidence.certificate import Certificate
+from ..evidence.figures import Figures
 from ..evidence.sequential import rests_on_blanks
 from ..evidence.wording import blanks_sentence, doubts_in_words
 from ..fairness.bounds import Evidence, Part
 from ..fairness.counts import Counts
-from ..fairness.gaps import Gap, gaps_by_section, widest
+from ..fairness.gaps import Gap, widest
 from ..fairness.groups import Groups
 from ..fairness.limits import Limit
 from ..fairness.rates import (
@@ -124,22 +125,21 @@ def gap_in_words(gap: Gap, names: Names, within: str | None) -> str:
     return f"The {gap.rate.title} is {rates} {place}".strip() + "."
 
 
-def part_lines(evidence: Evidence, counts: Counts, names: Names) -> list[PartLine]:
+def part_lines(evidence: Evidence, figures: Figures, names: Names) -> list[PartLine]:
     """The rates behind each part of some evidence, unless that part is withheld."""
     lines, limit = [], evidence.limit
-    for part, gap in zip(evidence.parts, gaps_by_section(limit.metric, counts), strict=True):
+    for part, gap in zip(evidence.parts, figures.gaps(limit.metric), strict=True):
         label = ", ".join(filter(None, [part.stratum, _tiers(part.tier) if part.tier else ""]))
         title = f"{gap.rate.title}: " if len(limit.rates) > 1 else ""
         rates = title + ", ".join(sides(gap, names, "{group} {rate}"))
-        is_withheld = math.isnan(part.estimate) and math.isfinite(gap.width)
-        lines.append(PartLine(label, part, "too few rows" if is_withheld else rates))
+        lines.append(PartLine(label, part, rates if gap.sides else "too few rows"))
     return lines
 
 
 def audit_lines(audit: Audit) -> dict[Limit, list[PartLine]]:
     """Each limit in every stratum and tier; empty if there are neither."""
     names = names_of(audit.rows.groups)
-    return {each.limit: part_lines(each, audit.counts, names) for each in audit.by_part}
+    return {each.limit: part_lines(each, audit.figures, names) for each in audit.by_part}
 
 
 def rates_shown(limits: Sequence[Limit], has_outcomes: bool) -> list[Rate]:

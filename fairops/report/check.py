@@ -52,7 +52,7 @@ def part_lines(found: CheckFindings) -> dict[Limit, list[audit_wording.PartLine]
     """Each limit in every stratum and tier; empty if the model has neither."""
     names = audit_wording.names_of(found.retest.tuned)
     return {
-        each.limit: audit_wording.part_lines(each, found.retest.counts, names)
+        each.limit: audit_wording.part_lines(each, found.retest.figures, names)
         for each in found.evidence
         if each.parts
     }

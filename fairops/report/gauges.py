@@ -72,15 +72,6 @@ def worst_first(limit: Limit, found: Sequence[Gauge]) -> list[Gauge]:
     return sorted(found, key=lambda gauge: -np.nan_to_num(limit.gap(gauge.bound), nan=2))
 
 
-def worst_of(evidence: Evidence, found: Sequence[Gauge] | None) -> Gauge:
-    """The one that decides the verdict: the clearest breach, or else the furthest bound."""
-    if not found:
-        return Gauge(evidence.estimate, evidence.bound, math.nan)
-    if evidence.refuted:
-        return max(found, key=lambda gauge: np.nan_to_num(evidence.limit.gap(gauge.best)))
-    return worst_first(evidence.limit, found)[0]
-
-
 def axis_for(limit: Limit, found: Sequence[Gauge], before: float | None = None) -> Axis:
     values = [limit.value, before or math.nan, *(value for gauge in found for value in gauge[:3])]
     if not limit.higher_is_better:

@@ -192,7 +192,7 @@ class RunFigures:
         """The rates behind those gauges."""
         return audit_wording.part_lines(
             self.certificate.evidence[position],
-            self.model.counts,
+            self.model.figures,
             audit_wording.names_of(self.certificate),
         )
 

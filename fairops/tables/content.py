@@ -133,6 +133,10 @@ class Contents:
     def __getitem__(self, name: str) -> Content:
         return self.exact(name, self.parser.kind(name))
 
+    def may_have_many_values(self, name: str) -> bool:
+        """Whether the column has over FEW_VALUES spellings, which is quicker to see than values."""
+        return len(self.parser.table[name].unique()) > FEW_VALUES
+
     def exact(self, name: str, kind: Kind) -> Content:
         """As `read`, but as text if floats would not keep the values apart."""
         content = self.read(name, kind)
