@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from ..errors import InputError, NoModelError, did_you_mean
 from .client import HIDDEN, every
-from .family import KIND_TAG
 from .history import CHALLENGER, CHAMPION, Move, moves_in
 from .version import DIGEST_TAG, Version
 
@@ -63,23 +60,15 @@ def registered_model(client: MlflowClient, name: str) -> RegisteredModel:
 
 
 def our_models(client: MlflowClient) -> list[RegisteredModel]:
-    """Those that bear a mark of fairops, since a team's registry holds too many files to read."""
-    marked = {
-        model.name
-        for model in every(client.search_registered_models)
-        if any(key.startswith(HIDDEN) for key in model.tags) or _is_from_our_run(client, model)
-    }
+    """Those that hold a model of ours. A team's registry has too many files to read them all."""
     tagged = every(client.search_model_versions, filter_string=f"tags.{DIGEST_TAG} != ''")
-    return [registered_model(client, name) for name in sorted(marked | {e.name for e in tagged})]
-
-
-def _is_from_our_run(client: MlflowClient, model: Any) -> bool:
-    """A model of ours that someone registers in MLflow's UI gets none of our tags."""
-    for entry in model.latest_versions or ():
-        with suppress(MlflowException):  # its run is gone, or is another team's
-            if entry.run_id and KIND_TAG in client.get_run(entry.run_id).data.tags:
-                return True
-    return False
+    names = {entry.name for entry in tagged}
+    for model in every(client.search_registered_models):
+        # One that someone registers by hand in MLflow has none of our tags.
+        latest = (Version.of(client, entry) for entry in model.latest_versions or ())
+        if any(key.startswith(HIDDEN) for key in model.tags) or any(v.is_ours for v in latest):
+            names.add(model.name)
+    return [registered_model(client, name) for name in sorted(names)]
 
 
 def find(client: MlflowClient, reference: str, *, default_alias: str = CHAMPION) -> Version:

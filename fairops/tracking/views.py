@@ -78,7 +78,9 @@ def save_verdicts(client: MlflowClient, experiment: str) -> None:
             wanted = ["sealed/accuracy", *(key.replace("_bound/", "/") for key in bounds), *bounds]
             own = [key for key in wanted if key in run.data.metrics]
         keys |= dict.fromkeys(sorted(key for key in own if not key.endswith("_unconstrained")))
-    columns = _columns(list(keys), [OUTCOME_TAG, "limits"], ["method", "last_check", "renews"])
+    columns = _columns(
+        list(keys), ["version", OUTCOME_TAG, "limits"], ["method", "last_check", "renews"]
+    )
     _save(client, experiment, VERDICTS, "Verdicts", {"searchFilter": WITH_VERSIONS, **columns})
 
 

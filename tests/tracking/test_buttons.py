@@ -181,3 +181,26 @@ def test_a_chosen_point_has_its_figures_and_keeps_its_checks_when_chosen_again(c
     assert again["verdict"] == "violated"
     assert "Not certified" in Path("reports", f"{name}-{again['run_id'][:8]}.html").read_text()
     assert again["run_id"] != chosen["run_id"] and len(again["checks"]) == 1
+
+
+def test_a_model_that_was_registered_by_hand_is_listed_with_its_standing(client, name):
+    version = checked(registered(linear(8), name), "violated")
+    entry = client.get_model_version(name, version.version)
+    client.create_registered_model(f"{name}-by-hand")
+    client.create_model_version(
+        f"{name}-by-hand", entry.source, model_id=entry.model_id, run_id=entry.run_id
+    )
+
+    listed = {model["name"]: model for model in run("models", "--json").json["models"]}
+    assert listed[f"{name}-by-hand"]["versions"][0]["verdict"] == "violated"
+
+
+def test_a_note_above_the_standing_leaves_no_stale_line(client, name):
+    version = checked(registered(linear(9), name), "certified")
+    before = client.get_model_version(name, version.version).description
+    client.update_model_version(name, str(version.version), f"Signed in March.\n\n{before}")
+    check = checked(version, "violated").standing.checks[-1]
+
+    first, *rest = client.get_model_version(name, version.version).description.splitlines()
+    assert first.startswith("Now violated.") and check.run_id in first
+    assert "Signed in March." in rest and not [line for line in rest if line.startswith("Now")]
