@@ -37,6 +37,8 @@ ROLES = ("--target", "label", "--favourable", "yes", "--sensitive", "sex")
 DECIDED = ("--decision", "decision", "--favourable", "yes", "--sensitive", "sex")
 DECIDED += ("--target", "label", "--target-favourable", "yes", "--limit", LIMIT)
 ANY_VERDICT = "--allow-uncertified"
+# Codes with many rare values, which a model reads only if told to, as the peer does.
+LONG_LISTS = ("POBP", "OCCP", "diag_1", "diag_2", "diag_3", "medical_specialty")
 LEARNERS = ("lightgbm", "scorecard")
 ESTIMATORS = ("Baseline", "Plugin", "Reductions", "Adversarial", "Decoupled", "Covariance")
 
@@ -108,6 +110,8 @@ class Bench:
                 options = ["--data", self.file(), *ROLES, "--limit", LIMIT, "--name", "timed"]
                 options += ["--learners", "lightgbm" if checkout else learner, "--jobs", 1]
                 options += ["--methods", "plugin", "--trials", 3]
+                for name in self.rows().columns.intersection(LONG_LISTS):
+                    options += ["--allow-feature", name]
                 seconds = run("tune", *options, checkout=checkout).cpu_seconds
                 print(f"{self.name}, {folder.name}: tuned in {seconds:.0f} CPU s", flush=True)
             yield
@@ -134,12 +138,12 @@ class Bench:
         if not re.search(self.options.only, work):
             return
         sides = [ours, *rivals.values()]
-        own, *theirs = np.min([[side() for side in sides] for _ in range(self.options.repeats)], 0)
+        least, *theirs = np.min([[side() for side in sides] for _ in range(self.options.repeats)], 0)
         beside = "".join(
-            f"; {own / other:.2f} of {name.replace('_', ' ')} ({other:.3g} s)"
+            f"; {least / other:.2f} of {name.replace('_', ' ')} ({other:.3g} s)"
             for name, other in zip(rivals, theirs, strict=True)
         )
-        print(f"{self.name}, {work}: {own:.3g} s{beside}", flush=True)
+        print(f"{self.name}, {work}: {least:.3g} s{beside}", flush=True)
 
     def race_versions(self, work: str, learner: str, timed: Callable[..., float]) -> None:
         """`timed` runs in each version's store, and takes its checkout."""
@@ -244,8 +248,8 @@ def python(bench: Bench) -> None:
         frame = cpu_of(theirs.MetricFrame, metrics={r: getattr(theirs, r) for r in rates}, **both)
         bench.race(f"fairops.audit {size:,} rows", audit, MetricFrame=frame)
         for name in ("demographic_parity_difference", "equalized_odds_difference"):
-            own, peer = (cpu_of(getattr(each, name), **both) for each in (ours, theirs))
-            bench.race(f"{name} {size:,} rows", own, Fairlearn=peer)
+            timed, peer = (cpu_of(getattr(each, name), **both) for each in (ours, theirs))
+            bench.race(f"{name} {size:,} rows", timed, Fairlearn=peer)
     setup = f"rows = pandas.read_csv({str(bench.file(10_000))!r}).drop(columns='decision')"
     for name, arguments in {
         "load": "'timed/1', allow_uncertified=True",
@@ -268,7 +272,8 @@ y, sex = X.pop("label"), X.pop("sex")
     for name in ESTIMATORS:
         code = f"model = estimators.{name}Classifier(limit={LIMIT!r}, favourable='yes')\n"
         code += "model.fit(X[:2000], y[:2000], sensitive_features=sex[:2000])\n"
-        code += f"model.predict(X{', sensitive_features=sex' * (name == 'Decoupled')})"
+        group = ", sensitive_features=sex" if name == "Decoupled" else ""
+        code += f"model.predict(X{group})"
         bench.race_versions(f"{name}Classifier", bench.options.learners[0], statement(setup, code))
 
 
@@ -307,7 +312,7 @@ def routes(bench: Bench) -> None:
                 reads = [(route, 0) for route in ("/fairness", "/model", "/metrics", "/docs.json")]
                 for route, size in [("/explain", 1), ("/explain", 1_000), *reads]:
                     rivals = {against.name: cost(other, route, size)} if other else {}
-                    work = f"{learner}, {route}{f' {size:,} rows' * bool(size)}"
+                    work = f"{learner}, {route} {size:,} rows" if size else f"{learner}, {route}"
                     bench.race(work, cost(ours, route, size), **rivals)
 
 

@@ -58,6 +58,9 @@ def key(value: Any) -> str | None:
     """
     if value is None:
         return None
+    if type(value) is str and value.isascii() and "." not in value and "," not in value:
+        text = " ".join(value.split()).lower()  # all that the steps below do to such text
+        return None if text in MISSING else text
     if isinstance(value, _CONTAINERS):
         raise ValueError("expected a single value")
     if isinstance(value, _MOMENTS):
@@ -183,7 +186,7 @@ def distinct(values: Any) -> tuple[list[Any], NDArray[np.intp] | None]:
         codes = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
     except TypeError:  # a cell holds a list, and `convert` will say so
         return cells, None
-    if not all(map(_is_text_or_null, places)):
+    if not (set(map(type, places)) <= {str} or all(map(_is_text_or_null, places))):
         # Equal values of other types may have other keys, as True and 1 do.
         kinds = set(map(type, cells)) - {str, type(None)}
         if not (kinds <= _NUMBER_TYPES or kinds == {bool}):
