@@ -138,7 +138,9 @@ class Bench:
         if not re.search(self.options.only, work):
             return
         sides = [ours, *rivals.values()]
-        least, *theirs = np.min([[side() for side in sides] for _ in range(self.options.repeats)], 0)
+        least, *theirs = np.min(
+            [[side() for side in sides] for _ in range(self.options.repeats)], 0
+        )
         beside = "".join(
             f"; {least / other:.2f} of {name.replace('_', ' ')} ({other:.3g} s)"
             for name, other in zip(rivals, theirs, strict=True)

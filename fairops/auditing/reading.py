@@ -197,7 +197,7 @@ def _read_decisions(parser: ColumnParser, request: Request, notes: list[str]) ->
     assert request.decision is not None and request.favourable is not None
     rule = ValueRules.of(request).label(request.decision)
     table = parser.table_for([rule])
-    labels = read_labels(table, rule, request.favourable, need_both=False, key="decision")
+    labels = read_labels(table, rule, request.favourable, need_both=False)
     notes += otherwise_notes(parser, [rule])
     return np.where(labels.is_known, labels.is_favourable, MISSING)
 

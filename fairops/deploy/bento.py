@@ -23,6 +23,8 @@ from .runtime.access import WORKERS
 
 @dataclass(frozen=True)
 class Bento:
+    """A built bento."""
+
     tag: str
     path: Path  # in BentoML's store
 
@@ -57,6 +59,7 @@ def package(
 
 
 def check_destination(out: Path) -> None:
+    """Refuse an --out that cannot take a bento, before any time goes into building one."""
     if out.suffix != ".bento":
         raise InputError(f"--out must end in .bento, which `bentoml import` expects: {out}")
     if out.is_dir() or not out.parent.is_dir():
@@ -64,6 +67,7 @@ def check_destination(out: Path) -> None:
 
 
 def _build(tag: str, *paths: Path) -> Path:
+    """Run `build.py` in a process of its own, and return where it stored the bento."""
     # A second build in one process would reuse the first one's service module, and its model.
     script = Path(__file__).with_name("build.py")
     command = [sys.executable, "-B", "-P", str(script), tag, *map(str, paths)]

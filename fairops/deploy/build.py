@@ -15,6 +15,7 @@ from filelock import FileLock
 
 
 def main(tag: str, stage: str, export: str | None = None) -> None:
+    """Build the folder `stage` as `tag`, unless the store has that bento whole."""
     home = Path(os.environ.get("BENTOML_HOME", "~/bentoml")).expanduser()
     with FileLock(home / "fairops.lock"):
         stored = _stored(tag)
@@ -29,6 +30,7 @@ def main(tag: str, stage: str, export: str | None = None) -> None:
 
 
 def _stored(tag: str) -> Path | None:
+    """The bento's folder in the store, cleared of bytecode; None if there is none."""
     try:
         stored = Path(bentoml.get(tag).path)
     except Exception:  # it is absent, or its bento.yaml is, or that cannot be read
@@ -40,7 +42,7 @@ def _stored(tag: str) -> Path | None:
 
 
 def _is_whole(stored: Path, stage: Path) -> bool:
-    """False for a bento that was edited, or was left half written."""
+    """Whether the stored bento is complete and unedited."""
     parts = ("env/python/requirements.txt", "env/docker/Dockerfile")
     has_parts = all((stored / part).is_file() for part in parts)
     return has_parts and _contents(stored / "src") == _contents(stage)

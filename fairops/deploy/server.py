@@ -27,6 +27,8 @@ _STOPS = (signal.SIGINT, signal.SIGTERM)
 
 @dataclass(frozen=True)
 class Server:
+    """Where and how `fairops serve` will listen."""
+
     address: IPv4Address | IPv6Address
     port: int
     workers: int
@@ -34,7 +36,7 @@ class Server:
 
     @classmethod
     def plan(cls, host: str, port: int, workers: int, allow_anonymous: bool) -> Server:
-        """Refuses what could not start, before any time goes into packaging."""
+        """A server that can start. Any other is refused before time goes into packaging."""
         try:
             address = ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))
         except ValueError:
@@ -122,6 +124,7 @@ def _children(process: psutil.Popen) -> set[psutil.Process]:
 
 
 def _end(process: psutil.Popen) -> None:
+    """Ask the server to stop, wait for its requests, and then kill whatever it started."""
     family = _children(process)
     deadline = time.monotonic() + _GRACE_SECONDS
     if process.poll() is None:

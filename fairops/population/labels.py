@@ -40,12 +40,7 @@ class Labels:
 
 
 def read_labels(
-    table: pd.DataFrame,
-    target: Attribute | str,
-    favourable: str,
-    *,
-    need_both: bool = True,
-    key: str = "",
+    table: pd.DataFrame, target: Attribute | str, favourable: str, *, need_both: bool = True
 ) -> Labels:
     """Read a yes-or-no column.
 

@@ -20,6 +20,8 @@ _PORT = re.compile(r":\d*$")
 
 @dataclass(frozen=True)
 class Access:
+    """The token and the host names that a request must have."""
+
     token: bytes = field(repr=False)  # empty lets anyone in
     hosts: frozenset[str]  # empty admits any
 

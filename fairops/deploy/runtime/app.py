@@ -27,7 +27,7 @@ from .replies import Error, Refusal, printable, reply
 from .uploads import Uploads
 
 _PROBES = ("/livez", "/healthz", "/readyz")
-_BENTOML_S = (*_PROBES, "/schema.json")
+_LEFT_TO_BENTOML = (*_PROBES, "/schema.json")
 _PAGE_POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
 # A body this small is decided in less time than a thread takes to hand it over.
 _SMALL_BYTES = 8192
@@ -37,6 +37,8 @@ _logger = logging.getLogger("bentoml.fairops")
 
 
 class App:
+    """The ASGI application that admits, answers and times each request."""
+
     def __init__(self, app: ASGIApp, release: Release, access: Access, counters: Counters) -> None:
         self._app, self._release, self._access, self._counters = app, release, access, counters
         page = files(__package__).joinpath("page.html").read_bytes()
@@ -50,7 +52,7 @@ class App:
         # Each route has its own room, so that waiting explanations cannot crowd out decisions.
         self._uploads = {f"/{route}": Uploads() for route in MAX_ROWS}
         self._methods: dict[str, tuple[str, ...]] = dict.fromkeys(self._uploads, ("POST",))
-        self._methods |= dict.fromkeys((*_BENTOML_S, *self._reads), ("GET", "HEAD"))
+        self._methods |= dict.fromkeys((*_LEFT_TO_BENTOML, *self._reads), ("GET", "HEAD"))
         # Each kind of work takes one request at a time, which bounds the memory. None queues
         # behind another kind, so a long explanation delays no decision and no refusal.
         self._predicting, self._checking, self._explaining = (CapacityLimiter(1) for _ in range(3))
@@ -61,9 +63,11 @@ class App:
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})
         began, path, headers = time.perf_counter(), scope["path"], dict(scope["headers"])
+        response: Response | None = None
         try:
             self._admit(scope["method"], path, headers)
-            response = None if path in _BENTOML_S else await self._answer(path, headers, receive)
+            if path not in _LEFT_TO_BENTOML:
+                response = await self._answer(path, headers, receive)
         except Exception as error:
             response = _failure(error)
         if response is None:
@@ -73,6 +77,7 @@ class App:
         return await response(scope, receive, send)
 
     def _admit(self, method: str, path: str, headers: Mapping[bytes, bytes]) -> None:
+        """Raise a `Refusal` for a wrong host, token, route, method or content type."""
         if path not in _PROBES:
             if not self._access.admits_host(headers.get(b"host", b"")):
                 raise Refusal(400, f"This service does not answer to that Host. See {HOSTS}.")
@@ -113,7 +118,7 @@ class App:
         return response
 
     async def _explain(self, body: bytes) -> Response:
-        """Its rows are not counted, since callers mostly explain refusals that were already."""
+        """Answer /explain. /fairness does not count these rows, which /predict mostly has."""
         release = self._release
         batch = await to_thread.run_sync(release.read, body, "explain", limiter=self._checking)
         return await to_thread.run_sync(
@@ -142,7 +147,7 @@ async def _while_wanted(work: Callable[[], Awaitable[Response]], receive: Receiv
 
 
 def _failure(error: Exception) -> Response:
-    # Nothing may escape: the server logs an exception's message, which can quote a value.
+    """The reply to any error. None may escape, since the server would log a quoted value."""
     if isinstance(error, Refusal):
         return error.response
     if isinstance(error, InputError):

@@ -23,7 +23,7 @@ MAX_EXPLAINED_CELLS = 100_000  # rows times the columns that the model reads
 Table = dict[str, list[Any]]
 _SHAPE = 'The body must look like {"rows": [{"COLUMN": VALUE, ...}, ...]}.'
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
-_LISTS = 50_000
+_LISTS = 50_000  # a body of rows needs only one
 _QUICK_BYTES = 2**20  # the quick parser never pauses for other threads
 _HINTED = 1000  # columns searched for a misspelling
 
@@ -50,7 +50,7 @@ def read(body: bytes, required: Sequence[str], optional: Sequence[str], max_rows
 
 
 def _quick_rows(body: bytes) -> list[Any] | None:
-    """In half the time, for a body that is plainly well formed."""
+    """The rows of a plainly well-formed body, parsed in half the time; None for any other."""
     if len(body) <= _QUICK_BYTES:
         with suppress(ValueError, LookupError, TypeError):
             rows = from_json(body, allow_inf_nan=False)["rows"]
@@ -61,6 +61,7 @@ def _quick_rows(body: bytes) -> list[Any] | None:
 
 
 def _strict_rows(body: bytes) -> list[Any]:
+    """The rows of any body, or an error that says what is wrong with it."""
     # Parsing millions of lists would hold up the probes for seconds.
     if body.count(b"[") > _LISTS and _STRING.sub(b"", body).count(b"[") > _LISTS:
         raise InputError(_SHAPE)
@@ -83,6 +84,7 @@ def _check_columns(
     optional: Sequence[str],
     strays: list[str],
 ) -> None:
+    """Refuse a row that lacks a required column, or misspells an optional one."""
     for name in required:
         if name not in row:
             near = get_close_matches(name, strays[:_HINTED], n=1)

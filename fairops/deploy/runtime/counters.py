@@ -22,7 +22,7 @@ from ...model.model import Model
 # strata. The last two groups are the unseen and the unknown, so that a group's code is its index.
 Tallies = list[Ints]
 
-_READINGS = 20
+_READINGS = 20  # tries to read the counters between two requests' writes
 _STEP = 1000  # rows; each number of steps has at most one snapshot
 
 
@@ -94,7 +94,7 @@ class Counters:
 
 def _cells(model: Model) -> Iterator[tuple[tuple[int, ...], list[dict[str, str]]]]:
     """For each grouping, the shape of its tally and the labels of its cells."""
-    within, tiers = model.schema.strata, range(len(model.tiers) + 1, 0, -1)
+    within = model.schema.strata
     splits_pools = any(grouping.pool_names for grouping in model.schema.groupings)
     strata: list[dict[str, str]] = [{}]
     if within:
@@ -102,9 +102,11 @@ def _cells(model: Model) -> Iterator[tuple[tuple[int, ...], list[dict[str, str]]
             _labels("stratum", name, member, bool(within.pool_names))
             for name, member in (*_values(within), ("", ""))
         ]
-    levels = [{"decision": "favourable" if tier else "unfavourable"} for tier in (0, *tiers)]
-    for level, tier in zip(levels, ("", *tiers), strict=True) if model.tiers else ():
-        level["tier"] = str(tier)
+    levels = [{"decision": "unfavourable"}, {"decision": "favourable"}]
+    if model.tiers:
+        tiers = range(len(model.tiers) + 1, 0, -1)
+        levels = [{"decision": "unfavourable", "tier": ""}]
+        levels += [{"decision": "favourable", "tier": str(tier)} for tier in tiers]
     for grouping in model.schema.groupings:
         values = [("known", *each) for each in _values(grouping)]
         values += [("unseen", "", ""), ("unknown", "", "")]
@@ -113,7 +115,9 @@ def _cells(model: Model) -> Iterator[tuple[tuple[int, ...], list[dict[str, str]]
             | _labels("group", name, member, splits_pools)
             for membership, name, member in values
         ]
-        cells = [a | b | c for a, b, c in product(strata, groups, levels)]
+        cells = [
+            stratum | group | level for stratum, group, level in product(strata, groups, levels)
+        ]
         yield (len(strata), len(groups), len(levels)), cells
 
 

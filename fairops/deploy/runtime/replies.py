@@ -35,7 +35,7 @@ class Prediction(TypedDict):
 class Detail(TypedDict):
     """One reason for the decision that was given."""
 
-    code: Annotated[str, Field(description="The pipeline's code for it, or the column's name.")]
+    code: Annotated[str, Field(description="The pipeline's code, or else names the column.")]
     text: str
     column: str
     value: Annotated[str | float | bool | None, Field(description="The row's own.")]
@@ -76,16 +76,18 @@ class Error(TypedDict):
 
 
 def reply(document: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    """What is undefined becomes null."""
+    """A JSON response, in which NaN and infinity become null."""
     content = to_json(document, inf_nan_mode="null")
     return Response(content, status, headers, media_type="application/json")
 
 
 def printable(text: str) -> str:
-    """A request can hold half a surrogate pair, which UTF-8 cannot."""
+    """The text with any half of a surrogate pair escaped: JSON can hold one, but not UTF-8."""
     return text.encode(errors="backslashreplace").decode()
 
 
 class Refusal(Exception):
+    """A request that is answered with an error status."""
+
     def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
         self.response = reply(Error(error=message), status, headers)
