@@ -186,10 +186,9 @@ def test_a_chosen_point_has_its_figures_and_keeps_its_checks_when_chosen_again(c
 def test_a_model_that_was_registered_by_hand_is_listed_with_its_standing(client, name):
     version = checked(registered(linear(8), name), "violated")
     entry = client.get_model_version(name, version.version)
+    (output,) = client.get_run(version.run_id).outputs.model_outputs
     client.create_registered_model(f"{name}-by-hand")
-    client.create_model_version(
-        f"{name}-by-hand", entry.source, model_id=entry.model_id, run_id=entry.run_id
-    )
+    client.create_model_version(f"{name}-by-hand", entry.source, model_id=output.model_id)
 
     listed = {model["name"]: model for model in run("models", "--json").json["models"]}
     assert listed[f"{name}-by-hand"]["versions"][0]["verdict"] == "violated"
