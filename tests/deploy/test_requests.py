@@ -133,10 +133,9 @@ def test_a_probability_follows_the_score_and_is_null_for_a_model_without_one():
 def test_the_description_gives_directions_evidence_references_and_categories():
     model = replace(linear(), directions=(("income", "increasing"),))
     plain = certificate_of(model)
-    counts = replace(plain.counts, plain=plain.counts.cells, squares=plain.counts.cells)
     groupings = (replace(model.schema.groupings[0], reference=1),)
     model = replace(model, schema=replace(model.schema, groupings=groupings))
-    certificate = replace(plain, counts=counts, evidence_kind="cross-fitted")
+    certificate = replace(plain, is_weighted=True, evidence_kind="cross-fitted")
     described = Release("loans", 1, model, certificate.to_json()).describe()
     assert described["directions"] == {"income": "increasing"}
     assert (described["evidence"], described["weighted"]) == ("cross-fitted", True)
