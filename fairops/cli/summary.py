@@ -10,18 +10,20 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from ..auditing.quality import Separation
 from ..fairness.limits import Limit
 from ..fairness.rates import BAD, PRECISION, SELECTION, Rate
 from ..gates.results import GateReport
 from ..jobs.outcome import Outcome
 from ..population.dataset import Dataset
 from ..report import summary, wording
+from ..report.caveats import caveats
+from ..report.changes import Changes
 from ..report.front import front_table
 from ..report.gauges import Gauge, worst_first
 from ..report.groups import RunFigures, Side
 from ..report.mechanism import directions
 from ..report.remedies import NO_REMEDY, remedies
-from ..report.scores import Quality
 from ..report.wording import cell, decimal, printable
 from ..report.worst import Worst
 from .comparison import print_comparison
@@ -37,14 +39,15 @@ def print_warnings(dataset: Dataset, gates: GateReport, console: Console) -> Non
     left_out = [reading.column for reading in dataset.readings if reading.role == "left out"]
     features = wording.counted(len(dataset.schema.features), "column")
     told = [f"{dataset.total_rows:,} rows, with {features} for the model to read."]
-    told += [f"Left out: {wording.some(left_out, 6)} (--verbose says why)."] * bool(left_out)
+    if left_out:
+        told.append(f"Left out: {wording.some(left_out, 6)} (--verbose says why).")
     # The summary tells what the verdict does not cover.
     told += [note for note in dataset.notes if note not in dataset.caveats]
     console.print(printable(" ".join(told)))
     for gate in gates.gates:
         if gate.status == "warning":
             message = " ".join(gate.full_message.split())
-            console.print(Text.assemble((f"Warning ({gate.name}): ", "yellow"), printable(message)))
+            console.print(Text.assemble(("Warning: ", "yellow"), printable(message)))
     if not gates.stops:
         console.print(printable(" ".join(gates.outlook)))
 
@@ -66,14 +69,18 @@ def print_summary(outcome: Outcome, console: Console) -> None:
         console.print(wording.WHY_ABSENT, style="dim")
     headline = f"{wording.headline(figures.certificate)}. ", f"bold {_COLOURS[outcome.verdict]}"
     console.print(Text.assemble("\n", headline, printable(figures.certificate.in_words())))
-    say(filter(None, [summary.price(figures)]))
+    first, *others = caveats(findings.model, dataset, figures)
+    say(filter(None, [first if first.is_weighty else None, summary.price(figures)]))
     if incumbent := findings.incumbent:
         say([summary.conclusion(incumbent, figures), *summary.gains_and_losses(figures)])
+    if outcome.verdict == "certified" or settings.verbose:
+        say(summary.largest_loss(Changes(findings, figures, dataset), figures))
     if findings.renewal:
         say([findings.renewal.in_words()])
-    say(summary.not_covered(dataset, figures))
-    say(summary.unlimited_groups(figures))
-    say(summary.use_of_group(findings.model, dataset))
+    shown = others if settings.verbose or len(others) <= _FEW else others[: _FEW - 1]
+    say(shown if first.is_weighty else [first, *shown])
+    if more := len(others) - len(shown):
+        say([f"The report has {more} lesser caveats, and so has --verbose."])
     if settings.verbose:
         say([*summary.widened(figures), *summary.details(settings, findings)])
     say(summary.plainer(findings))
@@ -193,9 +200,11 @@ def _print_details(outcome: Outcome, console: Console) -> None:
     told = [
         f"Chosen: {findings.chosen.title}. It reads {', '.join(model.columns)}.",
         f"Directions: {', '.join(map(str, directions(model, outcome.settings))) or 'none'}.",
-        f"The score has an AUC of {decimal(Quality.of(findings.held_out).score_auc)}.",
         f"The evidence is {findings.certificate.evidence_kind}.",
     ]
+    held = findings.held_out
+    if math.isfinite(auc := Separation.of(held.scores, held.rows.outcomes, held.rows.groups).auc):
+        told.append(f"The score has an AUC of {decimal(auc)}.")
     if other := findings.without_estimate:
         told.append(f"The best that does not estimate the group is {other.title}.")
     if failed := sum(trial.failure is not None for trial in findings.trials):

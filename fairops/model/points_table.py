@@ -53,7 +53,7 @@ def points_table(model: Model) -> PointsTable | None:
         rows.append(Row(name, "", "everyone starts with", int(card.base[stratum])))
         for column, span in zip(card.bins.columns, card.bins.spans, strict=True):
             subject = subject_of(features[column.positions[0]])
-            pairs = zip(_bins(model, column), card.points[stratum, span].tolist(), strict=True)
+            pairs = zip(bin_words(model, column), card.points[stratum, span].tolist(), strict=True)
             rows += [Row(name, subject, words, points) for words, points in pairs if words]
     within = features[card.strata.position].column if card.strata else None
     return PointsTable(rows, card.cut_offs(model.tiers), within)
@@ -99,7 +99,8 @@ def missing_bin(feature: Feature, column: Binning) -> int:
     return int(np.searchsorted(column.cuts, feature.fill, "right"))
 
 
-def _bins(model: Model, column: Binning) -> Iterator[str]:
+def bin_words(model: Model, column: Binning) -> Iterator[str]:
+    """What each of a column's bins holds; nothing for a bin that no value can reach."""
     features = model.encoder.features
     first, last = features[column.positions[0]], features[column.positions[-1]]
     if column.amount is None:

@@ -31,6 +31,7 @@ from .axis import Axis
 from .gauges import Gauge, gauges
 
 NOTABLE = 0.5  # points; a smaller change in a rate or a gap is called no change
+STEADY = 30  # people; a smaller group's rate is too noisy to be called the lowest
 
 
 class RateEstimate(NamedTuple):

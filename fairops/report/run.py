@@ -6,6 +6,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from typing import Any
 
+from ..auditing.card import card_figures
 from ..config.settings import Settings
 from ..errors import NoModelError
 from ..gates.results import GateReport
@@ -14,10 +15,12 @@ from ..population.dataset import Dataset
 from ..selection.candidates import Trial
 from ..selection.findings import Findings
 from . import front, mechanism, record, summary, wording
+from .caveats import caveats
+from .changes import Changes
 from .groups import RunFigures
 from .page import render
 from .remedies import NO_REMEDY, remedies
-from .scores import Quality
+from .validation import Validation, share_axis
 
 
 def render_run(
@@ -48,6 +51,7 @@ def render_run(
             certificate.groupings, certificate.names, certificate.references
         ),
         summary=summary,
+        caveats=caveats(model, dataset, figures),
         front=front,
         remedies=remedies(settings, gates, findings, name),
         NO_REMEDY=NO_REMEDY,
@@ -56,7 +60,10 @@ def render_run(
         drivers=[] if table else mechanism.find_drivers(model, dataset.development),
         directions=mechanism.directions(model, settings),
         undirected=mechanism.undirected(model),
-        quality=Quality.of(findings.held_out),
+        validation=Validation(findings, figures, dataset, settings),
+        share_axis=share_axis,
+        changes=Changes(findings, figures, dataset),
+        bins=card_figures(findings),
         picture=b64encode(picture).decode(),
         attempts=front.attempts(findings.trials),
         params={key: record.setting_text(value) for key, value in findings.chosen.params.items()},

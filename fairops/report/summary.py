@@ -10,17 +10,13 @@ from ..config.settings import Settings
 from ..evidence.incumbent import IncumbentComparison
 from ..fairness.limits import Form, Limit
 from ..fairness.rates import BAD, RATES, SELECTION
-from ..model.encoder import MIN_ROWS
-from ..model.model import Model
-from ..population.dataset import Coverage, Dataset
 from ..selection.findings import Findings
-from .groups import NOTABLE, Line, Panel, RunFigures
+from .changes import Changes
+from .groups import NOTABLE, STEADY, Line, Panel, RunFigures
 from .wording import (
     Labels,
     Remark,
-    counted,
     decimal,
-    group_name,
     listed,
     objective_figure,
     objective_title,
@@ -30,9 +26,7 @@ from .wording import (
 )
 
 _NAMED = 3
-_NEARLY_ALL = 0.9  # a column that tells the group of this share of people is the group
 _SAME_SHARE = 0.03  # a baseline this near to --approve differs only by the limit
-_STEADY = 30  # people; a smaller group's rate is too noisy to be called the lowest
 
 
 def price(figures: RunFigures) -> str:
@@ -135,12 +129,22 @@ def _moves(lines: Sequence[Line]) -> str:
     return some(told, 2)
 
 
+def largest_loss(changes: Changes, figures: RunFigures) -> Iterator[Remark]:
+    """The kind of people, by any column, who lose most by the limit."""
+    for kind in changes.losses[:1]:
+        old, new = map(percent, kind.favoured)
+        yield Remark(
+            f"The limit costs most where {kind.column} is {kind.bin}:",
+            f"{new} are {figures.labels.favoured}, against {old} with no limit.",
+        )
+
+
 def widened(figures: RunFigures) -> Iterator[Remark]:
     """The gaps that no limit holds, and that are wider than the rival's."""
     limits, found = figures.certificate.limits, []
     for rate in RATES.values() if figures.rival else ():
         for panel in figures.panels(rate):
-            both = [line for line in panel.lines if line.people >= _STEADY]
+            both = [line for line in panel.lines if line.people >= STEADY]
             pairs = [(c.rival.estimate, c.model.estimate) for c in both]
             pairs = [pair for pair in pairs if not math.isnan(pair[0])]
             if len(pairs) < 2:
@@ -169,102 +173,6 @@ def _is_limited(panel: Panel, form: Form, limits: Sequence[Limit]) -> bool:
     if not any(line.is_reference for line in panel.lines):
         return is_held
     return is_held and panel.extremes[-1].is_reference  # any group may be better off than it
-
-
-def unlimited_groups(figures: RunFigures) -> Iterator[Remark]:
-    """One line for each protected column."""
-    for panel in figures.protected(SELECTION):
-        steady = Panel("", SELECTION, tuple(c for c in panel.lines if c.people >= _STEADY), 0)
-        if len(steady.lines) > 1 and (high := steady.extremes[1]).model.estimate:
-            low = steady.extremes[0]
-            ratio = low.model.estimate / high.model.estimate
-            yield Remark(
-                f"By {panel.grouping}, which has no limit,",
-                f"{low.group} is {figures.labels.favoured} at {ratio:.2f} times the rate of "
-                f"{high.group}.",
-            )
-
-
-def not_covered(dataset: Dataset, figures: RunFigures) -> Iterator[Remark]:
-    """What the verdict's own sentence leaves to be said."""
-    certificate = figures.certificate
-    for position, coverage in enumerate(dataset.coverage):
-        by = coverage.grouping
-        if coverage.is_proxy:
-            yield Remark(
-                f"By {by}, the groups are estimates.", "The real groups' gap can be much wider."
-            )
-        if (reference := figures.model.counts.reference(position)) is not None:
-            name = group_name(by, certificate.names[position][reference])
-            yield Remark(
-                f"By {by}, the limit is one-sided:",
-                f"it concerns only groups worse off than {name}.",
-            )
-        yield from _pooled(coverage, "group")
-        if coverage.unknown_rows:
-            people, rate = figures.unknown(position)
-            who = f"{people:,} of the people tested"
-            if not math.isnan(rate):
-                who += f", of whom {percent(rate)} are {figures.labels.favoured}"
-            spelt = some([repr(spelling) for spelling in coverage.unknown_spellings], _NAMED)
-            yield Remark(
-                f"By {by}, the group is unknown",
-                f"for {who if people >= MIN_ROWS else f'under {MIN_ROWS} of the people tested'}"
-                f"{f' (taken as unknown: {spelt})' * bool(spelt)}. No limit covers them.",
-            )
-    if strata := dataset.strata:
-        yield from _pooled(strata, "value")
-        blank = "is blank, or " * bool(strata.unknown_rows)
-        yield Remark(f"Where {strata.grouping} {blank}is new to the model,", "no limit applies.")
-    if certificate.looks > 1:
-        yield Remark(
-            f"This is run {certificate.looks} on this table.",
-            "The confidence is that of one: each adds to the chance of a false certificate.",
-        )
-
-
-def _pooled(coverage: Coverage, noun: str) -> Iterator[Remark]:
-    if coverage.pool:
-        named = [group_name(coverage.grouping, name) for name in coverage.pooled[:_NAMED]]
-        unnamed = coverage.pooled_groups - len(named)
-        named += [counted(unnamed, f"more {noun}" if named else noun)] * (unnamed > 0)
-        yield Remark(
-            f"By {coverage.grouping}, the limit covers a pool, and not its members:",
-            f"{listed(named)}.",
-        )
-
-
-def use_of_group(model: Model, dataset: Dataset) -> Iterator[Remark]:
-    """Never more blind than is true: leaving out the sensitive column does not hide the group."""
-    rule, read = model.rule, set(model.columns)
-    telling = {
-        coverage.grouping: [each for each in coverage.giveaways if each.column in read]
-        for coverage in dataset.coverage
-    }
-    copies = [each.column for own in telling.values() for each in own if each.share >= _NEARLY_ALL]
-    roles = ("sensitive", "protected")
-    unread = [r.column for r in dataset.readings if r.role in roles and r.column not in read]
-    blind = f"The model does not read {listed(unread, 'or')},"
-    if rule.reads_group:
-        yield Remark("The model reads each person's group", "when it decides.")
-    elif copies or not unread:
-        under = f"under another name: {listed(copies)}." if copies else "when it decides."
-        yield Remark("The model reads the group", under)
-    elif rule.estimates_group:
-        yield Remark(blind, "but it estimates the group from other columns, and adjusts for it.")
-    else:
-        yield Remark(blind, "though other columns can stand in for a group.")
-    if personal := [column for column in dataset.personal if column in read]:
-        yield Remark(f"It reads {listed(personal)},", "which a law or a policy may protect.")
-    for grouping, own in telling.items():
-        if own and not (rule.reads_group or copies):
-            told = [f"{each.column} for {each.share:.0%} of people" for each in own]
-            yield Remark(f"It does read what gives {grouping} away:", f"{some(told, _NAMED)}.")
-    if rule.randomised:
-        yield Remark(
-            "The model is randomised:",
-            "a repeatable draw picks which of several classifiers decides for each person.",
-        )
 
 
 def details(settings: Settings, findings: Findings) -> Iterator[Remark]:

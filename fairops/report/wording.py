@@ -20,10 +20,7 @@ References = Mapping[str, str | None]  # each grouping's reference group, by nam
 
 UNDEFINED = "undefined"
 ABSENT = "\N{EN DASH}"  # in a table's cell
-WHY_ABSENT = (
-    f"A figure is left out ({ABSENT}) if it would be of under {MIN_ROWS} people, or would give "
-    "such a figure away."
-)
+WHY_ABSENT = f"A dash stands for a figure of under {MIN_ROWS} people, or one that would reveal it."
 MINUS = "\N{MINUS SIGN}"
 
 METHOD_MEANINGS = {
@@ -58,10 +55,20 @@ _AMONG: dict[tuple[Rate, ...], str] = {
 
 
 class Remark(NamedTuple):
-    """A sentence or two, whose first words a page sets in bold."""
+    """A sentence or two, whose first words a page sets in bold.
+
+    Attributes:
+        weight: How much a caveat matters, from 0 to 1: as a rule, the share of people it concerns.
+    """
 
     lead: str
     rest: str
+    weight: float = 0
+
+    @property
+    def is_weighty(self) -> bool:
+        """Whether it may stand with the verdict: it concerns a tenth of people or more."""
+        return self.weight >= 0.1
 
     def __str__(self) -> str:
         return f"{self.lead} {self.rest}"
@@ -109,6 +116,11 @@ def amount(value: float, limit: Limit) -> str:
         return UNDEFINED
     places = len(decimal(value, limit).partition(".")[2]) - 2
     return f"{100 * value:.{places}f}{' points' if limit.form == 'difference' else '%'}"
+
+
+def in_points(value: float) -> str:
+    """A distance between two shares."""
+    return f"{100 * value:.1f} points"
 
 
 def points(first: float, second: float) -> float:

@@ -1,11 +1,10 @@
-"""Rounding, AUC and calibration, how a model decides, and the front as a table and a figure."""
+"""Rounding, how a model decides, and the front as a table and a figure."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import mannwhitneyu
-from sklearn.calibration import calibration_curve
 
 from fairops.fairness.limits import Limit
 from fairops.learners.merging import in_points
@@ -21,7 +20,6 @@ from fairops.report import wording
 from fairops.report.axis import Axis
 from fairops.report.front import front_figure, front_table
 from fairops.report.mechanism import coefficients, find_drivers
-from fairops.report.scores import calibration
 
 from .reading import changed, report_of, summary_of, text_of
 
@@ -61,33 +59,6 @@ def test_an_axis_holds_its_values_under_distinct_labels(largest):
 )
 def test_a_coded_group_is_named_with_its_column(grouping, name, said):
     assert wording.group_name(grouping, name) == said
-
-
-def test_calibration_agrees_with_scikit_learn_and_knows_its_own_noise():
-    rng = np.random.default_rng(0)
-    chances = rng.beta(1, 2, 3000)
-    draws = [calibration(rng.random(3000) < chances, chances, None) for _ in range(100)]
-    labels = rng.random(3000) < chances**2
-    observed, predicted = calibration_curve(labels, chances, n_bins=10, strategy="quantile")
-
-    assert np.mean([error for error, _ in draws]) == pytest.approx(draws[0][1], rel=0.08)
-    assert calibration(labels, chances, None)[0] == pytest.approx(abs(observed - predicted).mean())
-
-
-def test_calibration_follows_the_weights_and_not_the_files_order():
-    labels = np.arange(4000) < 2000
-
-    assert calibration(labels, np.full(4000, 0.1), np.where(labels, 1.0, 9.0))[0] < 0.02
-
-
-def test_the_auc_is_that_of_the_held_out_scores(tuned):
-    held = tuned.findings.held_out
-    labels = held.rows.labels
-    wins = mannwhitneyu(held.scores[labels], held.scores[~labels]).statistic
-    auc = wins / labels.sum() / (~labels).sum()
-
-    assert f"who is not. Its AUC is {auc:.3f}" in text_of(tuned.report.read_text())
-    assert f"AUC of {auc:.3f}" in summary_of(changed(tuned, settings={"verbose": True}))
 
 
 def test_directions_are_told_with_their_source(tuned):
@@ -136,7 +107,10 @@ def test_a_scorecards_report_has_its_points(tuned):
     first, *others = points_table(model).rows
 
     assert f"Start with {first.points}," in text and "600 or more is decided 'good'" in text
-    assert all(f"{row.bin} {wording.signed(row.points, 0)} " in text for row in others) and others
+    assert others
+    for row in others:
+        points = re.escape(wording.signed(row.points, 0))
+        assert re.search(rf"{re.escape(row.bin)} \S+ \S+ {points} ", text)
 
 
 def test_only_a_column_that_the_model_uses_drives_it(tuned):
@@ -171,6 +145,6 @@ def test_the_fronts_figure_colours_methods_and_stars_the_chosen_model(tuned):
     chosen = tuned.findings.chosen
 
     assert lines["plugin"].get_color() == METHOD_COLOURS["plugin"]
-    assert lines["this model"].get_xydata()[0] == pytest.approx([chosen.gap, 1 - chosen.loss])
+    assert lines["chosen"].get_xydata()[0] == pytest.approx([chosen.gap, 1 - chosen.loss])
     assert lines["limit"].get_xdata()[0] == 0.15
     assert len(lines["certified"].get_xdata()) == len(tuned.findings.certified)

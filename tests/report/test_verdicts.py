@@ -214,8 +214,17 @@ def test_what_the_verdict_does_not_cover_stands_beside_it(tuned):
     )
     groups = Groups(codes, ("race",), (("White", "Other", "the pool"),))
     outcome = regrouped(tuned, groups, dataset={"coverage": (coverage,)})
+    page, terminal = both(outcome)
+    verbose = summary_of(changed(outcome, settings={"verbose": True}))
 
-    for text in both(outcome):
+    for text in (page, terminal):
+        assert (
+            text.index("are estimates") < text.index("gives race away") < text.index("unknown for")
+        )
+    assert page.index("are estimates") < page.index("What it does")
+    assert terminal.index("are estimates") < terminal.index("The share decided")
+    assert "lesser caveats" in terminal and "Aleut" not in terminal
+    for text in (page, verbose):
         assert "not its members: Aleut, Sami and 1 more group." in text
         assert f"100 of the people tested, of whom {held.decisions[:100].mean():.1%} are" in text
         assert "'Declined'" in text and "The real groups' gap can be much wider" in text
