@@ -39,6 +39,7 @@ DECIDED += ("--target", "label", "--target-favourable", "yes", "--limit", LIMIT)
 ANY_VERDICT = "--allow-uncertified"
 # Codes with many rare values, which a model reads only if told to, as the peer does.
 LONG_LISTS = ("POBP", "OCCP", "diag_1", "diag_2", "diag_3", "medical_specialty")
+PERSONAL = ("AGEP", "MAR", "age")  # likewise
 LEARNERS = ("lightgbm", "scorecard")
 ESTIMATORS = ("Baseline", "Plugin", "Reductions", "Adversarial", "Decoupled", "Covariance")
 
@@ -110,7 +111,7 @@ class Bench:
                 options = ["--data", self.file(), *ROLES, "--limit", LIMIT, "--name", "timed"]
                 options += ["--learners", "lightgbm" if checkout else learner, "--jobs", 1]
                 options += ["--methods", "plugin", "--trials", 3]
-                for name in self.rows().columns.intersection(LONG_LISTS):
+                for name in self.rows().columns.intersection(LONG_LISTS + PERSONAL):
                     options += ["--allow-feature", name]
                 seconds = run("tune", *options, checkout=checkout).cpu_seconds
                 print(f"{self.name}, {folder.name}: tuned in {seconds:.0f} CPU s", flush=True)

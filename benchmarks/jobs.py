@@ -27,6 +27,7 @@ import fairops
 from fairops.config.pipeline import load_settings
 from fairops.errors import FairopsError
 from fairops.fairness.limits import Limit
+from fairops.population.features import protected_by_name
 from fairops.tables.source import load_table
 
 Tune = Callable[..., Any]
@@ -150,7 +151,9 @@ def options_for(job: Job, rows: pd.DataFrame) -> dict[str, Any]:
     codes = [name for name in CODES if name in rows]
     labels = {"target": "label", "favourable": True}
     limits = {"sensitive": job.sensitive, "limit": job.limit.split()}
-    return labels | limits | {"categorical": codes} | job.options
+    # The peers read age, marital status and origin, as the papers do.
+    allowed = [name for name in protected_by_name(rows) if name not in job.sensitive]
+    return labels | limits | {"categorical": codes, "allow_feature": allowed} | job.options
 
 
 def judge(job: Job, people: pd.DataFrame, decisions: Any, tiers: Any = None) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from sklearn.linear_model import LogisticRegression
 import fairops
 from fairops.fairness.limits import Limit
 from fairops.model import file
+from fairops.population.features import protected_by_name
 
 ROWS, JUDGED, TOLERANCE = 8_000, 40_000, 0.01
 LABELS = {"target": "label", "favourable": True, "sensitive": "sex", "jobs": 1, "progress": False}
@@ -36,6 +37,7 @@ def shuffled(people: pd.DataFrame, draw: int) -> pd.DataFrame:
 def tune(rows: pd.DataFrame, **options: Any) -> tuple[Any, float]:
     if "renew" not in options:
         options |= LABELS | {"categorical": [name for name in CODES if name in rows]}
+        options["allow_feature"] = [name for name in protected_by_name(rows) if name != "sex"]
     started = time.process_time()
     return fairops.tune(
         rows, **{"jobs": 1, "progress": False} | options

@@ -15,6 +15,7 @@ OPTIONS = (
     *("--data", "people.parquet", "--target", "PINCP", "--favourable", 1),
     *("--sensitive", "SEX", "--protected", "RAC1P"),
     *(word for code in CODES for word in ("--categorical", code)),
+    *(word for name in ("AGEP", "MAR", "POBP") for word in ("--allow-feature", name)),
 )
 
 

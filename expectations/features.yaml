@@ -34,7 +34,7 @@ expectations:
     severity: warning
 
   - meta: {gate: personal_feature}
-    description: No feature is named for age, marital status or origin.
+    description: No quantity among the features is named for a protected trait.
     type: expect_column_values_to_be_between
     kwargs: {column: personal, max_value: 0}
     severity: warning

@@ -6,6 +6,7 @@ favourable: ">50K"
 
 sensitive: [sex]
 protected: [race, native-country]  # reported, never features
+allow_feature: [age, marital-status]  # as the papers read them
 limit: ["demographic_parity_difference<=0.05"]
 
 drop:

@@ -11,6 +11,7 @@ derive:
     cases:
       25 to 60: {min: 25, max: 60}
     otherwise: under 25 or over 60
+allow_feature: [marital]  # as the papers read it
 # The smaller group has 1,997 rows, too few to certify a much tighter limit.
 limit: ["demographic_parity_difference<=0.1"]
 

@@ -20,6 +20,7 @@ derive:
       African-American: [African-American]
     otherwise: Other
 protected: [sex]
+allow_feature: [age]  # as the papers read it
 limit: ["equalized_odds_difference<=0.1"]
 
 # is_violent_recid is not among these, since it gives the label away.

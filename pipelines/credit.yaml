@@ -13,6 +13,7 @@ derive:
       male: [male single, male married or widowed, male divorced or separated]
       female: [female divorced separated or married]
 protected: [foreign_worker]
+allow_feature: [age]  # as the papers read it
 limit: ["demographic_parity_ratio>=0.8"]
 
 # Approving everyone is 70% accurate, and so few rows cannot show that a model beats that.

@@ -6,6 +6,7 @@ favourable: live
 
 # Sources disagree on which sex the 139 are. The table follows UCI's order of values: male.
 sensitive: [sex]
+allow_feature: [age]  # as the papers read it
 # The group of 16 has no deaths, so a limit on equalized odds could not be measured.
 limit: ["demographic_parity_difference<=0.05"]
 objective: balanced_accuracy  # four in five live

@@ -102,11 +102,12 @@ def validate(
     """
     settings, table = settings_and_table(data, pipeline, options)
     from ..gates.check import run_gates
+    from ..jobs.renewing import former_schema
     from ..jobs.validation import Validated
     from ..population.prepare import prepare
     from .watching import warn_of
 
-    dataset = prepare(settings, table)
+    dataset = prepare(settings, table, former_schema(settings))
     gates = run_gates(dataset, settings)
     warn_of(gates, ("warning", "stopped"), depth=3)
     return Validated(dataset, gates, settings)

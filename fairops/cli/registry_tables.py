@@ -203,7 +203,7 @@ def _from_files(version: Version) -> Json:
         "method": model.method,
         "objective": {key: certificate["objective"][key] for key in ("name", "value")},
         "limits": [{"limit": entry["limit"]} for entry in certificate["limits"]],
-        "reads_group": model.rule.reads_group,
+        "reads_group": model.reads_group,
         "data_hash": certificate["data_hash"],
         "evidence": certificate.get("evidence", "sealed"),
         **standing,

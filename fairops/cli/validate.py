@@ -30,7 +30,12 @@ def validate(settings: Settings, as_json: AsJson = False) -> None:
     """Show how a table is read and run the gates, without training."""
     from ..population.prepare import prepare
 
-    dataset = prepare(settings)
+    former = None
+    if settings.renew:  # only a renewal needs MLflow
+        from ..jobs.renewing import former_schema
+
+        former = former_schema(settings)
+    dataset = prepare(settings, former=former)
     # Great Expectations takes seconds to load, which a bad file need not wait for.
     from ..gates.check import run_gates
 

@@ -40,7 +40,7 @@ _WORTH_POOLING = 0.7  # pooling is suggested if it needs under this share of the
 
 def run_gates(dataset: Dataset, settings: Settings) -> GateReport:
     """Check the dataset against every gate. A stop is returned; only a broken gate raises."""
-    rules = load_rules(settings)
+    rules, opposed = load_rules(settings), _opposed_directions(dataset, settings)
     is_comparable = all(2 <= len(g.names) <= MAX_GROUPS for g in dataset.schema.groupings)
     suites = {rule.suite for rule in (*rules, *_FLOORS)}
     if not is_comparable:  # until the groups are mended, measures by group mean nothing
@@ -59,7 +59,17 @@ def run_gates(dataset: Dataset, settings: Settings) -> GateReport:
     is_stopped = any(gate.status == "stopped" for gate in gates)
     if not is_stopped and (conflict := contradiction(dataset.held_out.truth, settings)):
         return GateReport((*gates, Gate("limits", "stopped", conflict)), ())
-    return GateReport(gates, (_outlook_in_words(outlook, dataset, settings),))
+    return GateReport((*gates, *opposed), (_outlook_in_words(outlook, dataset, settings),))
+
+
+def _opposed_directions(dataset: Dataset, settings: Settings) -> list[Gate]:
+    """A warning if the rows contradict a declared direction. One that is misnamed raises."""
+    if not (settings.increasing or settings.decreasing or settings.free):
+        return []
+    from ..selection.directions import contradictions  # it loads the learners
+
+    sentences = contradictions(settings, dataset)
+    return [Gate("directions", "warning", " ".join(sentences))] if sentences else []
 
 
 def _gates(

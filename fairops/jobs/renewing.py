@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ..config.pipeline import overlaid
+from ..config.settings import Settings
 from ..errors import InputError
 from ..evidence.renewal import Renewal
 from ..methods.goal import CARD
 from ..model.coerce import fold
 from ..model.model import Model
+from ..model.schema import Schema
 from ..population.dataset import Dataset
 from ..population.new_rows import decide
 from ..tables.content import Contents
@@ -43,19 +44,12 @@ def inherited_settings(model: str) -> dict[str, Any]:
     version = find(open_store(), model)
     former, objective = version.load(), version.own_certificate.objective
     _require_renewable(version, former)
-    found = settings_of(version).model_dump(exclude=_NOT_INHERITED, exclude_defaults=True)
+    settings = settings_of(version)
+    found = settings.model_dump(exclude=_NOT_INHERITED, exclude_defaults=True)
     for way in ("increasing", "decreasing"):
-        found[way] = [column for column, own in former.directions if own == way]
+        found[way] = [column for column, direction in former.directions if direction == way]
     found |= {"name": version.name, "directions": "given"}
-    # Guessed afresh, a category or a special code could be read as an amount.
-    columns = former.schema.features
-    found = overlaid(
-        found,
-        {
-            "categorical": [column.name for column in columns if column.kind == "category"],
-            "code": [f"{c.name}={v:.15g}" for c in columns if c.codes for v in c.codes.values],
-        },
-    )
+    found |= _about_columns(former.schema, settings)
     if former.card:
         found["learners"] = [CARD]
     if objective.name != "expected_cost":
@@ -63,6 +57,29 @@ def inherited_settings(model: str) -> dict[str, Any]:
     if objective.shares:
         found["approve"] = [round(share, 4) for share in objective.shares]
     return found
+
+
+def former_schema(settings: Settings) -> Schema | None:
+    """The schema of the version that these settings renew, if they renew one."""
+    return find(open_store(), settings.renew).load().schema if settings.renew else None
+
+
+def _about_columns(schema: Schema, settings: Settings) -> dict[str, Any]:
+    """The settings that name columns, less those that the version turned out not to read."""
+    read = {fold(column.name) for column in schema.features}
+    groups = (*settings.sensitive, *settings.protected, settings.within)
+    used = read | {fold(settings.source_of(name)) for name in groups if name}
+    # Guessed afresh, a category could be read as an amount.
+    categories = [c.name for c in schema.features if c.kind in ("category", "ordered")]
+    categories += [name for name in settings.categorical if fold(name) in used]
+    return {
+        "categorical": list(dict.fromkeys(categories)),
+        "allow_feature": [name for name in settings.allow_feature if fold(name) in used],
+        "features": [name for name in settings.features if fold(name) in used],
+        "free": [name for name in settings.free if fold(name) in read],
+        "code": [code for code in settings.code if fold(code.rpartition("=")[0]) in read],
+        "order": {name: labels for name, labels in settings.order.items() if fold(name) in read},
+    }
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,6 @@ from ..report.front import front_picture, front_table
 from ..report.run import render_no_model, render_run, render_stopped
 from ..search.schedule import started_early
 from ..selection.conclusion import conclude
-from ..selection.directions import declared_directions
 from ..selection.findings import Findings
 from ..selection.plan import Plan
 from ..selection.problem import Problem
@@ -33,7 +32,7 @@ from ..tracking.version import Version
 from .development import Development
 from .outcome import Outcome
 from .publishing import publish
-from .renewing import Former
+from .renewing import Former, former_schema
 
 _CHECKED_ROWS = 1000  # that the registered model must decide as the tested one does
 
@@ -58,8 +57,7 @@ def tune(
     watcher = watcher or Watcher()
     deadline = settings.time_budget and (started or time.monotonic()) + settings.time_budget
     plan = Plan.of(settings)
-    dataset = prepare(settings, table)
-    declared_directions(settings, dataset.schema)  # a slip is refused before any run exists
+    dataset = prepare(settings, table, former_schema(settings))
     former = Former.of(settings.renew, dataset, settings.new_people) if settings.renew else None
     gates = run_gates(dataset, settings)
     watcher.checked(dataset, gates)

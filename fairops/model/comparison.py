@@ -86,7 +86,7 @@ def factors_of(model: Model) -> list[Factor]:
     for position, feature in enumerate(features):
         if feature.form in ("code", "digits", "order"):
             places[-1].append(position)
-        else:
+        elif feature.form != "unread":
             places.append([position])
     if strata := strata_of(model.rule):
         places = [positions for positions in places if strata.position not in positions]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -44,17 +44,20 @@ class Feature:
     So does a long list of categories. Its second is their "digits" as a number if they are
     numbered, and else their "order" in the alphabet.
 
-    Ordered categories make a "number" of their ranks.
+    Ordered categories make a "number" of their ranks. A feature that is "unread" has no column and
+    is always 0: it only holds a place in the matrix.
     """
 
     column: str
-    form: Literal["number", "code", "category", "digits", "order", "month", "weekday", "days_after"]
+    form: Literal[
+        "number", "code", "category", "digits", "order", "month", "weekday", "days_after", "unread"
+    ]
     categories: tuple[str | None, ...] = ()  # commonest first; the first has code 1
     origin: str | None = None  # the date column that `days_after` counts from
     typical: tuple[
         tuple[float, float], ...
     ] = ()  # (encoded value, share): common codes, or quantiles
-    fill: float | None = None  # stands for a missing quantity, if too few were missing to learn it
+    fill: float | None = None  # stands for a missing quantity in training, if few were missing
     codes: Codes | None = None  # the column's
     usual: tuple[float, float] | None = None  # a number outside is read as it is, and reported
     order: Ranking | None = None  # the column's, which gives the label of each rank and code
@@ -179,13 +182,32 @@ class Encoder:
     def levels(self) -> tuple[int, ...]:
         return tuple(feature.levels for feature in self.features)
 
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The user's columns that it reads."""
+        return tuple(dict.fromkeys(f.column for f in self.features if f.form != "unread"))
+
+    def reading(self, columns: Collection[str]) -> Encoder:
+        """The encoder of a matrix of the same width that needs only these columns."""
+        return Encoder(
+            tuple(
+                feature
+                if feature.column in columns and (feature.origin or feature.column) in columns
+                else Feature("", "unread")
+                for feature in self.features
+            )
+        )
+
     def encode(self, typed: Typed, places: Mapping[str, NDArray[np.intp]] | None = None) -> Matrix:
         """A column that is in `places` has its distinct values in `typed`, and there each row's."""
-        places, first = places or {}, self.features[0].column
+        places, first = places or {}, self.columns[0]
         shape = len(places.get(first, typed[first])), len(self.features)
         matrix = np.empty(shape, order="F" if places else "C")  # scorers read a column at a time
         for position, feature in enumerate(self.features):
-            matrix[:, position] = feature.encode(typed)[places.get(feature.column, ...)]
+            if feature.form == "unread":
+                matrix[:, position] = 0
+            else:
+                matrix[:, position] = feature.encode(typed)[places.get(feature.column, ...)]
         return matrix.clip(-_LARGEST, _LARGEST, out=matrix)
 
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .blanks import WorstCase
 from .coerce import Values, distinct
 from .encoder import Encoder, Matrix
 from .parts import stored_as
+from .reach import reach_of
 from .rules import Inputs, Points, Rule
 from .schema import Label, Schema, columns_of
 from .scorers import sigmoid
@@ -46,7 +49,9 @@ class Decisions(_Answers):
         return super()._asdict() | vars(self)
 
 
-@stored_as("model", "method schema encoder rule calibrated directions tiers comparison")
+@stored_as(
+    "model", "method schema encoder rule calibrated directions tiers comparison worst_blanks"
+)
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A fitted decision rule, with all that it needs to read a row and to answer.
@@ -58,6 +63,8 @@ class Model:
             number never lowers the score, and raising a decreasing one never raises it.
         tiers: The rule's margin at which each tier but the last begins, the best tier first.
         comparison: What its reasons are measured against; None before format 3.
+        worst_blanks: Whether a blank that training hardly saw takes the value that is worst for
+            its row. Before format 4, it takes the median.
     """
 
     method: str
@@ -68,6 +75,7 @@ class Model:
     directions: tuple[tuple[str, Direction], ...] = ()
     tiers: tuple[float, ...] = ()
     comparison: TypicalPeople | None = None
+    worst_blanks: bool = False
 
     def __repr__(self) -> str:
         return f"Model({self.method}, target={self.schema.target!r}, {len(self.columns)} columns)"
@@ -77,6 +85,11 @@ class Model:
         """The columns that every row must have."""
         features = tuple(column.name for column in self.schema.features)
         return features + self.schema.group_columns if self.rule.reads_group else features
+
+    @property
+    def reads_group(self) -> bool:
+        """Whether a person's group can move the decision, through the rule or as a feature."""
+        return self.rule.reads_group or not set(self.schema.traits).isdisjoint(self.columns)
 
     @property
     def card(self) -> Points | None:
@@ -90,11 +103,35 @@ class Model:
         for name in (column.name for column in self.schema.features if column.kind == "category"):
             cells[name], codes = distinct(table[name])
             places |= {} if codes is None else {name: codes}
-        matrix = self.encoder.encode(self.schema.coerce(cells), places)
-        if not self.rule.reads_group:
-            return Inputs(matrix)
-        groups = [grouping.assign_known(table) for grouping in self.schema.groupings]
-        return Inputs(matrix, np.column_stack(groups))
+        typed, groups = self.schema.coerce(cells), None
+        if self.rule.reads_group:
+            groups = np.column_stack([each.assign_known(table) for each in self.schema.groupings])
+        inputs = Inputs(self.encoder.encode(typed, places), groups)
+        return self._worst_case.of(inputs, typed, places) if self.worst_blanks else inputs
+
+    @cached_property
+    def _worst_case(self) -> WorstCase:
+        return WorstCase(self.rule, self.schema, self.encoder, dict(self.directions))
+
+    def lowers_blank(self, position: int) -> bool:
+        """Whether a blank at this position of the matrix takes the value that is worst."""
+        return self.worst_blanks and any(gap.position == position for gap in self._worst_case.gaps)
+
+    def trimmed(self) -> Model:
+        """The model without the columns that move neither its decision nor its probability."""
+        features = self.encoder.features
+        reach = reach_of(filter(None, (self.rule, self.calibrated)), len(features))
+        moving = [features[position] for position in reach.positions]
+        read = {name for each in moving for name in (each.column, each.origin) if name}
+        if not read:  # a constant answer still needs a column to count the rows by
+            return self
+        columns = tuple(column for column in self.schema.features if column.name in read)
+        return replace(
+            self,
+            schema=replace(self.schema, features=columns),
+            encoder=self.encoder.reading(read),
+            directions=tuple((name, way) for name, way in self.directions if name in read),
+        )
 
     def probability(self, inputs: Inputs) -> Matrix:
         """Each row's chance of the favourable label. No fairness adjustment enters it."""

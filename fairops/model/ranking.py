@@ -14,7 +14,7 @@ from .numerals import Mark
 from .parts import stored_as
 from .ranges import Range
 
-_LISTED = 3  # labels in a bin's words; more are given by the first and the last
+_LISTED = 8  # labels in a bin's words; more are given by the first and the last
 
 
 @stored_as("ranking", "labels others decimal unit")
@@ -54,7 +54,7 @@ class Ranking:
         first, last = self.labels[start], self.labels[end - 1]
         if not (self.decimal and self._ranges[end - 1].is_number):
             is_short = end - start <= _LISTED
-            return "; ".join(self.labels[start:end]) if is_short else f"{first} to {last}"
+            return "; ".join(self.labels[start:end]) if is_short else f"{first} through {last}"
         # The numbers up to the next label count as this one.
         if end == len(self.labels):
             return f"{first} or more" if start else "any amount"

@@ -24,7 +24,7 @@ Table = Mapping[str, Values]
 Typed = Mapping[str, NDArray[Any]]
 
 
-@stored_as("schema", "features groupings target favourable unfavourable label person strata")
+@stored_as("schema", "features groupings target favourable unfavourable label person strata traits")
 @dataclass(frozen=True)
 class Schema:
     features: tuple[Column, ...]
@@ -35,6 +35,7 @@ class Schema:
     label: Attribute | None = None  # how `target` comes from the table; None in format 1
     person: str | None = None  # the column that names people
     strata: Grouping | None = None  # of one feature, within each value of which the limits hold
+    traits: tuple[str, ...] = ()  # allowed features that tell sex, race or the like, or a group
 
     @property
     def group_columns(self) -> tuple[str, ...]:

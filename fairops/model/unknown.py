@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .blanks import Lowered, as_encoded
 from .encoder import RARE
 from .model import Model
 from .rules import Inputs
 from .schema import Table, columns_of
 
 UNSEEN = "a category that was rare or unseen in training, read as any other rare one"
-IMPUTED = "missing, which training hardly saw, and read as the median"
+IMPUTED = "missing, which training hardly saw, and read as the median"  # before format 4
+LOWERED = "missing, which training hardly saw, and read as the value that is worst for the row"
+UNPLACED = "a label that has no place in the column's order, read as missing"
 UNSEEN_CODE = "no amount, and a code that was rare or unseen in training, read as any other such"
 UNUSUAL = "a number far outside those of training, read as it is"
+
+Flags = NDArray[np.bool_]
 
 
 class Unknown(NamedTuple):
@@ -26,23 +33,38 @@ class Unknown(NamedTuple):
 
 def unknown_values(model: Model, table: Table, inputs: Inputs) -> list[Unknown]:
     """An entry for each column and treatment. `inputs` is `model.inputs(table)`."""
-    columns = {column.name: column for column in model.schema.features}
     found: dict[tuple[str, str], Unknown] = {}
-    for feature, encoded in zip(model.encoder.features, inputs.matrix.T, strict=True):
-        name, flags = feature.column, {}
-        if feature.levels:
-            flags[UNSEEN_CODE if feature.form == "code" else UNSEEN] = encoded == RARE
-        elif (
-            feature.fill is not None
-            and columns[name].kind != "category"
-            and feature.fill in encoded
-        ):
-            is_blank = np.isnan(columns[name].coerce(columns_of(table, [name])[name]))
-            flags[IMPUTED] = is_blank & (feature.codes is None)
-        if feature.usual:
-            flags[UNUSUAL] = (encoded < feature.usual[0]) | (encoded > feature.usual[1])
-        for treatment, is_flagged in flags.items():
-            if is_flagged.any():
-                entry = Unknown(name, np.flatnonzero(is_flagged), treatment)
-                found.setdefault((name, treatment), entry)
+    for name, treatment, is_flagged in _flags(model, table, inputs):
+        if is_flagged.any():
+            found.setdefault(
+                (name, treatment), Unknown(name, np.flatnonzero(is_flagged), treatment)
+            )
     return list(found.values())
+
+
+def _flags(model: Model, table: Table, inputs: Inputs) -> Iterator[tuple[str, str, Flags]]:
+    """A column, a treatment, and whether each row had it."""
+    columns = {column.name: column for column in model.schema.features}
+    blanks = inputs.blanks if isinstance(inputs, Lowered) else {}
+    lowered = {position: rows for gap, rows in blanks.items() for position in gap.positions}
+    for position, feature in enumerate(model.encoder.features):
+        if feature.form == "unread":
+            continue
+        name, encoded = feature.column, as_encoded(inputs)[:, position]
+        column, is_lowered = columns[name], lowered.get(position, np.False_)
+        may_be_filled = feature.fill is not None and feature.fill in encoded
+        if feature.order and feature.form == "number":
+            cells = columns_of(table, [name])[name]
+            is_given = replace(column, order=None).coerce(cells).astype(bool)
+            yield name, UNPLACED, is_given & np.isnan(column.coerce(cells))
+        elif feature.levels:
+            treatment = UNSEEN_CODE if feature.form == "code" else UNSEEN
+            yield name, treatment, (encoded == RARE) & ~is_lowered
+        elif may_be_filled and not (
+            model.worst_blanks or feature.codes or column.kind == "category"
+        ):
+            yield name, IMPUTED, np.isnan(column.coerce(columns_of(table, [name])[name]))
+        if feature.form not in ("digits", "order"):  # their category tells a blank from a new code
+            yield name, LOWERED, np.asarray(is_lowered)
+        if feature.usual:
+            yield name, UNUSUAL, (encoded < feature.usual[0]) | (encoded > feature.usual[1])

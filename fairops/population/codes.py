@@ -1,18 +1,20 @@
 """Special codes in a column of numbers: those that `--code` names, and the plain cases.
 
 A repeated value is a code if it is one of a few whole negative numbers that stand apart from
-amounts of 0 or more, or if it lies over five times the other values' range away from them.
+amounts of 0 or more, or if it lies over five times the other values' range away from them. A code
+stands outside the column's direction, so none is guessed where the user has declared one.
 """
 
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
+from ..config.settings import Settings
 from ..errors import CellError, InputError, did_you_mean
 from ..fairness.rates import Floats, Ints
 from ..model.coerce import fold
@@ -30,38 +32,63 @@ _FAR = 5  # times the range of all other values
 
 
 def with_codes(
-    columns: Sequence[Column], typed: Typed, sample: Ints, options: Sequence[str], notes: list[str]
+    columns: Sequence[Column],
+    typed: Typed,
+    sample: Ints,
+    settings: Settings,
+    former: Mapping[str, Column],
+    notes: list[str],
 ) -> tuple[Column, ...]:
-    """The columns with their codes. `sample` has a development row for each person."""
-    named, coded, found = _named(columns, options), [], []
+    """The columns with their codes.
+
+    Args:
+        sample: A development row for each person.
+        former: The columns of the model that is being renewed, whose codes stay codes.
+    """
+    named = _named(columns, settings.code)
+    directed = {*settings.increasing, *settings.decreasing}
+    coded, guessed = [], {}
     for column in columns:
-        given = named.get(column.name, [])
-        own = tuple(value for value in given if value is not None)
+        name, given = column.name, named.get(column.name, [])
+        declared = [value for value in given if value is not None]
         codes = Codes()
         if column.kind == "number" and None not in given:
-            values = typed[column.name][sample]
-            codes = find_codes(values[~np.isin(values, own) & ~np.isnan(values)])
-        elif column.kind == "date" and _has_far_date(typed[column.name][sample]):
+            values = typed[name][sample]
+            guess = find_codes(values[~np.isin(values, declared) & ~np.isnan(values)])
+            if name in former and (kept := former[name].codes):
+                codes = kept
+            elif guess != Codes() and name in directed:
+                notes.append(_overruled(name, guess))
+            elif guess != Codes():
+                codes = guessed[name] = guess
+        elif column.kind == "date" and _has_far_date(typed[name][sample]):
             notes.append(
-                f"{column.name!r} repeats a date far from all its others. If that stands for no "
-                f"date, name it with --missing {shlex.quote(f'{column.name}=DATE')}."
+                f"{name!r} repeats a date far from all its others. If that stands for no "
+                f"date, name it with --missing {shlex.quote(f'{name}=DATE')}."
             )
-        if codes != Codes():
-            found.append((column.name, codes))
         notes += [
-            f"--code names {spelt(value)} for {column.name!r}, and no row has it."
-            for value in own
-            if value not in typed[column.name]
+            f"--code names {spelt(value)} for {name!r}, and no row has it."
+            for value in declared
+            if value not in typed[name]
         ]
-        codes = replace(codes, values=tuple(sorted({*own, *codes.values})))
+        codes = replace(codes, values=tuple(sorted({*declared, *codes.values})))
         coded.append(column if codes == Codes() else replace(column, codes=codes))
-    if found:
-        listed = "; ".join(f"{name!r}: {in_words(codes)}" for name, codes in found)
+    if guessed:
+        listed = "; ".join(f"{name!r}: {in_words(codes)}" for name, codes in guessed.items())
         notes.append(
             f"These are read as special codes, and not as amounts. {listed}. If they are amounts, "
-            f"add --code {shlex.quote(f'{found[0][0]}={_NO_GUESS}')}."
+            f"add --code {shlex.quote(f'{next(iter(guessed))}={_NO_GUESS}')}."
         )
     return tuple(coded)
+
+
+def _overruled(name: str, guess: Codes) -> str:
+    example = spelt(guess.values[0]) if guess.values else "VALUE"
+    return (
+        f"{name!r} has a declared direction, so what looks like a special code is read as an "
+        f"amount: {in_words(guess)}. To keep a code outside the direction, add --code "
+        f"{shlex.quote(f'{name}={example}')}."
+    )
 
 
 def find_codes(numbers: Floats) -> Codes:
@@ -84,10 +111,11 @@ def find_codes(numbers: Floats) -> Codes:
 
 
 def in_words(codes: Codes) -> str:
-    words = [", ".join(map(spelt, codes.values))] * bool(codes.values)
+    words = [", ".join(map(spelt, codes.values))] if codes.values else []
+    others = "any other value" if codes.values else "any value"
     for side, end in (("under", codes.low), ("over", codes.high)):
         if end is not None:
-            words.append(f"any {'other ' * bool(codes.values)}value {side} {spelt(end)}")
+            words.append(f"{others} {side} {spelt(end)}")
     return " and ".join(words)
 
 

@@ -5,6 +5,7 @@ Only the development rows decide which columns can be features, and of what kind
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -48,6 +49,7 @@ class FeatureChoice:
     findings: Mapping[str, Finding]  # for each column that has no other role
     giveaways: Mapping[str, tuple[Giveaway, ...]]  # by attribute
     notes: tuple[str, ...]
+    traits: tuple[str, ...]  # as in `Schema`
 
 
 def choose_features(
@@ -57,23 +59,32 @@ def choose_features(
     sample: Ints,
     attributes: Mapping[str, Ints],
     settings: Settings,
+    former: Mapping[str, Column],
 ) -> FeatureChoice:
     """Judge these columns by the development rows, of which `sample` has one for each unit.
 
-    `attributes` holds every row's code for each sensitive or protected attribute.
+    `attributes` holds every row's code for each sensitive or protected attribute. `former` holds
+    the columns of the model that is being renewed, if any.
     """
     contents, units = population.contents, population.units
     codes = None if units.codes is None else units.codes[development]
     findings = {n: _inspect(n, contents, development, codes, settings) for n in candidates}
     if units.column in findings and (units.is_identifier or not findings[units.column].kind):
         findings[str(units.column)] = Finding(None, _IDENTIFIER)
+    notes: list[str] = []
+    if former:
+        findings = _as_before(findings, former, settings, notes)
 
     sample = sample[:_MOST_PEOPLE]
     own = {n: contents.exact(n, f.kind).take(sample) for n, f in findings.items() if f.kind}
-    shares, notes = {}, []
+    table, limited = contents.parser.table, {each.grouping.name for each in population.attributes}
+    traits = {name for name in own if _is_trait(names.PROTECTED, table[name])}
+    shares = {}
     for attribute, group in attributes.items():
         found = disclosure(own, group[sample])
         shares[attribute] = found.shares
+        if attribute in limited or names.suggests(names.PROTECTED, attribute):
+            traits.update(found.recodings)
         if settings.within in found.recodings:
             raise InputError(
                 f"--within {settings.within!r} tells each row's {attribute}, so no stratum has "
@@ -91,14 +102,38 @@ def choose_features(
         attribute: tuple(Giveaway(name, share) for name, share in told.items() if name in own)
         for attribute, told in shares.items()
     }
-    return FeatureChoice(findings, giveaways, tuple(notes))
+    return FeatureChoice(findings, giveaways, tuple(notes), tuple(n for n in own if n in traits))
+
+
+def _as_before(
+    findings: Mapping[str, Finding],
+    former: Mapping[str, Column],
+    settings: Settings,
+    notes: list[str],
+) -> dict[str, Finding]:
+    """The findings of a renewal, which keeps each order and adds no column unasked."""
+    asked = {*former, *settings.allow_feature, settings.within}
+    unasked = [name for name, finding in findings.items() if finding.kind and name not in asked]
+    if unasked:
+        notes.append(
+            f"A renewal adds no column, so it leaves out {', '.join(map(repr, unasked))}. To add "
+            f"one, give --allow-feature {shlex.quote(unasked[0])}."
+        )
+    ordered = {
+        name: Finding("category", order=column.order)
+        for name, column in former.items()
+        if column.order and name in findings and name != settings.within
+    }
+    left_out = dict.fromkeys(unasked, Finding(None, "the renewed version does not read it"))
+    return {**findings, **ordered, **left_out}
 
 
 def dropped(settings: Settings, columns: Sequence[str]) -> dict[str, Reading]:
     """The columns that the user leaves out."""
     found = [Reading(name, "left out", "dropped") for name in settings.drop]
     if settings.features:
-        others = (name for name in columns if name not in settings.features)
+        wanted = {*settings.features, *(settings.allow_feature if settings.renew else ())}
+        others = (name for name in columns if name not in wanted)
         found += [Reading(name, "left out", "not among the features") for name in others]
     return {reading.column: reading for reading in found}
 
@@ -196,6 +231,8 @@ def _is_no_feature(name: str, kind: Kind, content: Content, people: Ints | None)
         # Whole numbers drawn from so short a range would have repeated, were they measurements.
         if is_whole and holders.max() == 1 and np.ptp(numbers) < len(numbers) ** 2 / 20:
             return _IDENTIFIER
+    if kind == "date" and names.is_age(name):
+        return "a date of birth; to let the model read it, add --allow-feature"
     if name.startswith(UNNAMED):
         return "it has no name"
     if kind == "number" and _is_date(name, numbers, is_whole):
@@ -257,22 +294,37 @@ def describe(column: Column, typed: Typed, people: Ints | None) -> str:
 
 
 def protected_by_name(table: pd.DataFrame) -> list[str]:
-    """The columns that are plainly named for sex, race, ethnicity, religion or disability.
+    """The columns that are plainly named for a person's sex, race, age, origin and the like.
 
-    A quantity, such as a district's share of some race, is a proxy and not a person's own.
+    A date of birth makes no groups, so it is left out as a feature instead.
     """
-    named = (name for name in table if names.suggests(names.PROTECTED, name))
     return [
         name
-        for name in named
-        if table[name].nunique() <= _MAX_NUMBERS or guess_kind(table[name]) == "category"
+        for name in table
+        if _is_trait(names.PROTECTED, table[name])
+        or _is_trait(names.MARITAL_OR_ORIGIN, table[name])
+        or (names.is_age(name) and guess_kind(table[name]) != "date")
     ]
+
+
+def _is_trait(pattern: re.Pattern[str], cells: pd.Series) -> bool:
+    """Whether the column is named so, and is no quantity such as a district's share of a race."""
+    if not names.suggests(pattern, str(cells.name)):
+        return False
+    return cells.nunique() <= _MAX_NUMBERS or guess_kind(cells) == "category"
 
 
 def with_default_protected(settings: Settings, table: pd.DataFrame, notes: list[str]) -> Settings:
     """The settings, with each `protected_by_name` that would otherwise be a feature."""
     spoken_for = {*dropped(settings, list(table)), *roles(settings), *settings.allow_feature}
-    found = [n for n in protected_by_name(table) if n not in spoken_for and n != settings.within]
+    found = [name for name in protected_by_name(table) if name not in spoken_for]
+    if (within := settings.within) in found:
+        raise InputError(
+            f"With --within {within!r}, the model would read {within} and set its cut-offs by it, "
+            f"and that column is protected by its name. To allow that, add --allow-feature "
+            f"{shlex.quote(str(within))}. To limit the gaps by {within} without reading it, name "
+            "it with --sensitive, and add --intersect to cross it with the other groups."
+        )
     if found:
         notes.append(
             f"Protected by name, so reported and not read by the model: "
@@ -292,7 +344,8 @@ def divide_protected(
         cells = parser.table[rule.column]
         is_varied = cells.nunique() > _MAX_NUMBERS
         if not rule.bands and is_varied and rule.column not in settings.categorical:
-            rule = _by_quarters(parser, rule) if parser.kind(rule.column) == "number" else rule
+            is_number = parser.kind(rule.column) == "number" and not find_order(cells, people)
+            rule = _by_quarters(parser, rule) if is_number else rule
         require_no_gaps(parser, [rule])
         table = parser.table_for([rule])
         divisions += divide_rows(

@@ -17,6 +17,7 @@ from ..errors import InputError
 from ..fairness.groups import Groups
 from ..fairness.rates import NO_OUTCOME, Bools, Ints
 from ..model import coerce
+from ..model.blanks import as_encoded
 from ..model.encoder import MIN_ROWS, Matrix
 from ..model.groups import UNKNOWN, UNSEEN
 from ..model.model import Model
@@ -95,6 +96,7 @@ def read_new_rows(model: Model, settings: Settings, request: CheckRequest) -> Ne
     person = request.person or schema.person or settings.person
     weight, filtered = request.weight or settings.weight, [*settings.keep_rows, *settings.drop_rows]
     needed = [*schema.group_columns, *filter(None, [request.weight, request.person])]
+    needed += schema.strata.columns if schema.strata else ()
     optional = [target, *filtered, *filter(None, [weight, person, settings.time])]
     table = read_for(model, request.rows, needed, optional, request.decimal, request.date_order)
     if person and person not in table:
@@ -147,7 +149,7 @@ def decide(model: Model, table: pd.DataFrame) -> tuple[Matrix, Bools]:
         inputs = model.inputs({name: table[name] for name in model.columns})
     batches = (slice(start, start + _BATCH) for start in range(0, len(table), _BATCH))
     passes = [model.passes(Inputs(inputs.matrix[rows], inputs.groups[rows])) for rows in batches]
-    return inputs.matrix, np.hstack(passes)
+    return as_encoded(inputs), np.hstack(passes)
 
 
 def numbers_of(schema: Schema, table: pd.DataFrame) -> Typed:

@@ -43,8 +43,15 @@ from .units import UNLIKELY
 _UNLIKE = 0.1  # the share of a column's rows that would have to move to make two sets alike
 
 
-def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
-    """The dataset of the settings' own table, or of `table`."""
+def prepare(
+    settings: Settings, table: pd.DataFrame | None = None, former: Schema | None = None
+) -> Dataset:
+    """The dataset of the settings' own table, or of `table`.
+
+    `former` is the schema of a model that is being renewed. Its columns are read as it reads them,
+    and no other is a feature unless the user asks for it.
+    """
+    known = {column.name: column for column in former.features} if former else {}
     whole = load_table(settings, table)
     contents = Contents(ColumnParser(whole, settings.decimal, settings.date_order))
     content_hash = table_hash(contents)
@@ -86,6 +93,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
         sample,
         attributes | dict(zip(protected.groupings, protected.codes.T, strict=True)),
         settings,
+        known,
     )
     features = tuple(parser.column(n, f.kind) for n, f in choice.findings.items() if f.kind)
     if not features:
@@ -95,7 +103,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
     features = _with_orders(features, choice, population, split.development, settings, notes)
     plain = {column.name: _plain(parser, column) for column in features}
     typed = {column.name: _typed(plain[column.name], column) for column in features}
-    features = with_codes(features, typed, sample, settings.code, notes)
+    features = with_codes(features, typed, sample, settings, known, notes)
     features = tuple(
         with_spellings(column, plain[column.name], split.development, groups.units)
         for column in features
@@ -134,6 +142,7 @@ def prepare(settings: Settings, table: pd.DataFrame | None = None) -> Dataset:
             label=population.label,
             person=person,
             strata=strata.grouping if strata else None,
+            traits=choice.traits,
         ),
         readings=tuple(readings[name] for name in whole),
         notes=tuple(notes),

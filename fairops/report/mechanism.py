@@ -86,7 +86,8 @@ def coefficients(model: Model) -> list[Term]:
             names = [_when(features[position], key) for key in features[position].categories]
             for level, when in (*enumerate(names, RARE + 1), (RARE, "any other")):
                 sums[position, when] += own[start + (level if level < levels else RARE)]
-    ordered = sorted(sums.items(), key=lambda item: item[0][0])
+    read = (item for item in sums.items() if features[item[0][0]].form != "unread")
+    ordered = sorted(read, key=lambda item: item[0][0])
     rows = [Term(_subject(features[at]), when, float(value)) for (at, when), value in ordered]
     return [Term("", "everyone starts with", float(constant)), *rows] if rows else []
 
@@ -113,7 +114,7 @@ def _members(rule: Rule, weight: float) -> Iterator[tuple[Rule, float]]:
 def find_drivers(model: Model, rows: Rows) -> list[Driver]:
     """How many decisions change when each column is shuffled among people, the most first."""
     features = model.encoder.features
-    columns = list(dict.fromkeys(feature.column for feature in features))
+    columns = model.encoder.columns
     size = int(np.clip(_SCORED // len(columns), _FEWEST, _MOST))
     sample = rows.take(np.random.default_rng(0).permutation(len(rows))[:size])
     matrix, codes = model.encoder.encode(sample.typed), sample.groups.codes

@@ -7,23 +7,28 @@ costs that model nothing out of fold.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.stats import rankdata
+from sklearn.metrics import roc_auc_score
 
 from ..config.settings import Settings
 from ..errors import InputError, did_you_mean
 from ..fairness.rates import Bools, Floats, Ints
 from ..learners.base import Task
+from ..learners.features import Features
 from ..learners.table import default_learner, fit_learner
 from ..methods.sample import Sample
 from ..model.encoder import MIN_ROWS, Encoder
 from ..model.model import Direction
 from ..model.schema import Schema
 from ..model.scorers import Scorer, sigmoid
+from ..population.dataset import Dataset
+from ..population.names import is_personal
 
 _CLEAR = 3.5  # standard errors of a rank correlation with the label
 _TURN_SHARE = 0.03  # of the trend's own size, under which a turn in it is ignored
@@ -40,10 +45,13 @@ def declared_directions(settings: Settings, schema: Schema) -> dict[str, Directi
     kinds = {column.name: column.kind for column in schema.features}
     for option in ("increasing", "decreasing", "free"):
         for name in getattr(settings, option):
+            if name not in kinds and settings.renew and is_personal(name):
+                continue  # an earlier release read it unasked, and passed its direction on
             if name not in kinds:
-                raise InputError(
-                    f"--{option} names {name!r}, which is not a feature.{did_you_mean(name, kinds)}"
-                )
+                allow = f" To let the model read it, add --allow-feature {shlex.quote(name)}."
+                hint = allow if is_personal(name) else did_you_mean(name, kinds)
+                hint = hint or (allow if settings.renew else "")
+                raise InputError(f"--{option} names {name!r}, which is not a feature.{hint}")
             if option != "free" and kinds[name] in ("category", "date"):
                 remedy = (
                     " To order its labels, list them, lowest first, in the pipeline file: "
@@ -53,7 +61,7 @@ def declared_directions(settings: Settings, schema: Schema) -> dict[str, Directi
                     f"--{option} takes a number or an ordered category, and {name!r} is a "
                     f"{kinds[name]}.{remedy if kinds[name] == 'category' else ''}"
                 )
-    return {name: way for way in _SIGNS for name in getattr(settings, way)}
+    return {name: way for way in _SIGNS for name in getattr(settings, way) if name in kinds}
 
 
 def signs_of(directions: Mapping[str, Direction], encoder: Encoder) -> tuple[int, ...]:
@@ -79,28 +87,61 @@ def find_directions(
     return {column.name: found[column.name] for column in schema.features if column.name in found}
 
 
+def contradictions(settings: Settings, dataset: Dataset) -> list[str]:
+    """A sentence for each declared direction whose opposite the rows show, with what it costs."""
+    declared = declared_directions(settings, dataset.schema)
+    if not declared:
+        return []
+    labelled = np.flatnonzero(dataset.development.is_labelled)
+    chosen = np.sort(np.random.default_rng(0).permutation(labelled)[:_MOST_ROWS])
+    rows = dataset.development.take(chosen)
+    encoder = Encoder.fit(dataset.schema.features, rows.typed, rows.people)
+    features = Features(encoder.encode(rows.typed), encoder.levels, people=rows.people)
+    sample, signs = (
+        Sample(features, rows.outcomes, rows.groups),
+        np.array(signs_of(declared, encoder)),
+    )
+    trends = _along(_lean, sample, np.flatnonzero(signs).tolist())
+    opposed = [place for place, trend in trends.items() if trend != signs[place]]
+    if not opposed:
+        return []
+    held = _held_out(dataset.folds[chosen])
+    tested = sample.take(np.concatenate(held))
+
+    def figures(directions: Ints) -> tuple[float, float]:
+        chances, weights = _probe(sample, held, directions)[0], tested.sampling_weights
+        accuracy = np.average((chances >= 0.5) == tested.labels, weights=weights)
+        return float(accuracy), roc_auc_score(tested.labels, chances, sample_weight=weights)
+
+    accuracy, auc = figures(signs)
+    sentences = []
+    for place in opposed:
+        name = encoder.features[place].column
+        turned = signs.copy()
+        turned[place] = trends[place]
+        turned_accuracy, turned_auc = figures(turned)
+        sentences.append(
+            f"{name!r} is declared {declared[name]}, but the rows show the opposite: the "
+            f"favourable outcome is {'more' if trends[place] > 0 else 'less'} common where it is "
+            f"higher. The model keeps what was declared, and may make no use of the column. A "
+            f"quick model with no limit has an accuracy of {accuracy:.1%} and an AUC of {auc:.3f} "
+            f"that way, against {turned_accuracy:.1%} and {turned_auc:.3f} the other way."
+        )
+    return sentences
+
+
 def _inferred(sample: Sample, folds: Ints, declared: Ints, places: Sequence[int]) -> dict[int, int]:
-    matrix, people = sample.features.matrix, sample.features.people
-    # Counting a person's rows as independent would make chance trends look clear.
-    once = np.arange(len(sample)) if people is None else np.unique(people, return_index=True)[1]
-    signs = {p: sign for p in places if (sign := _trend(matrix[once, p], sample.labels[once]))}
+    signs = _along(_trend, sample, places)
     if not signs:
         return {}
-    used = int(np.searchsorted(np.cumsum(np.bincount(folds)), _ENOUGH_HELD_OUT)) + 1
-    held = [np.flatnonzero(folds == k) for k in np.unique(folds)[:used]]
-    rows = np.concatenate(held)
+    held = _held_out(folds)
+    matrix, rows = sample.features.matrix, np.concatenate(held)
     labels = sample.labels[rows]
 
     def probe(inferred: Mapping[int, int]) -> tuple[Floats, Scorer]:
         directions = declared.copy()
         directions[list(inferred)] = list(inferred.values())
-        features = replace(sample.features, directions=tuple(directions.tolist()))
-        params, scores = {**default_learner("lightgbm", len(sample)), **_PROBE}, []
-        for own in held:
-            train = replace(sample, features=features).take(np.setdiff1d(range(len(sample)), own))
-            scorer = fit_learner(Task(train.features, train.labels, train.sampling_weights), params)
-            scores.append(scorer.raw(matrix[own])[:, 0])
-        return sigmoid(np.concatenate(scores)).clip(1e-6, 1 - 1e-6), scorer
+        return _probe(sample, held, directions)
 
     free, scorer = probe({})
     signs = {p: sign for p, sign in signs.items() if sign * _effect(scorer, matrix, p) >= 0}
@@ -120,6 +161,33 @@ def _inferred(sample: Sample, folds: Ints, declared: Ints, places: Sequence[int]
     return {}
 
 
+def _along(
+    sign_of: Callable[[Floats, Bools], int], sample: Sample, places: Sequence[int]
+) -> dict[int, int]:
+    """The sign of the label's course along each of these positions, where it is not 0."""
+    matrix, people = sample.features.matrix, sample.features.people
+    # Counting a person's rows as independent would make chance trends look clear.
+    once = np.arange(len(sample)) if people is None else np.unique(people, return_index=True)[1]
+    return {p: sign for p in places if (sign := sign_of(matrix[once, p], sample.labels[once]))}
+
+
+def _held_out(folds: Ints) -> list[Ints]:
+    """The rows of as many folds as a probe needs."""
+    used = int(np.searchsorted(np.cumsum(np.bincount(folds)), _ENOUGH_HELD_OUT)) + 1
+    return [np.flatnonzero(folds == fold) for fold in np.unique(folds)[:used]]
+
+
+def _probe(sample: Sample, held: Sequence[Ints], directions: Ints) -> tuple[Floats, Scorer]:
+    """The held-out chances of small boosted models with these directions, and the last model."""
+    features = replace(sample.features, directions=tuple(directions.tolist()))
+    params, scores = {**default_learner("lightgbm", len(sample)), **_PROBE}, []
+    for rows in held:
+        train = replace(sample, features=features).take(np.setdiff1d(range(len(sample)), rows))
+        scorer = fit_learner(Task(train.features, train.labels, train.sampling_weights), params)
+        scores.append(scorer.raw(features.matrix[rows])[:, 0])
+    return sigmoid(np.concatenate(scores)).clip(1e-6, 1 - 1e-6), scorer
+
+
 def _slices(values: Floats) -> Ints:
     """Cut by rows and by distinct values, so that a long tail behind many zeros is seen too."""
     shares = np.linspace(0, 1, _SLICES + 1)[1:-1]
@@ -127,23 +195,30 @@ def _slices(values: Floats) -> Ints:
     return np.unique(np.searchsorted(cuts, values), return_inverse=True)[1]
 
 
-def _trend(values: Floats, labels: Bools) -> int:
-    """1 or -1 if the label's rate clearly rises or falls with the values, and never turns."""
+def _lean(values: Floats, labels: Bools) -> int:
+    """1 or -1 if on the whole the label's rate clearly rises or falls with the values."""
     known = ~np.isnan(values)
     values, labels = values[known], labels[known].astype(float)
     if len(values) < 3 * MIN_ROWS or not np.ptp(values) or not np.ptp(labels):
         return 0
     score = np.corrcoef(rankdata(values), labels)[0, 1] * len(values) ** 0.5
-    if abs(score) < _CLEAR:
+    return int(np.sign(score)) if abs(score) >= _CLEAR else 0
+
+
+def _trend(values: Floats, labels: Bools) -> int:
+    """As `_lean`, but 0 if the rate turns back."""
+    if not (sign := _lean(values, labels)):
         return 0
+    known = ~np.isnan(values)
+    values, labels = values[known], labels[known].astype(float)
     slices = _slices(values)
     sizes = np.bincount(slices)
     rates = np.bincount(slices, labels) / sizes
-    fit = isotonic_regression(rates, weights=sizes, increasing=bool(score > 0))
+    fit = isotonic_regression(rates, weights=sizes, increasing=sign > 0)
     turn, trend = (sizes @ (fit.x - other) ** 2 / labels.var() for other in (rates, labels.mean()))
     freedom = len(sizes) - len(fit.weights)  # about the mean of `turn`, were there none
     is_real = turn > freedom + 3 * (2 * freedom) ** 0.5 and turn > _TURN_SHARE * trend
-    return 0 if is_real else int(np.sign(score))
+    return 0 if is_real else sign
 
 
 def _effect(scorer: Scorer, matrix: Floats, place: int) -> float:

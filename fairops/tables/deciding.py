@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..model.blanks import as_encoded
 from ..model.column import Column
 from ..model.comparison import factors_of
 from ..model.encoder import Feature, Matrix
@@ -106,7 +107,7 @@ class DecidedFile:
                 cells = [getattr(own[rank], part) if rank < len(own) else None for own in found]
                 answer[name] = pd.array(cells, dtype="str")
             favoured += int((answer["score"] >= 0.5).sum())
-            sample.append(inputs.matrix[:: self.rows // _SAMPLE + 1].copy())
+            sample.append(as_encoded(inputs)[:: self.rows // _SAMPLE + 1].copy())
             for column, rows, treatment in unknown_values(model, batch, inputs):
                 unknown.setdefault((column, treatment), [start + rows[0], 0])[1] += len(rows)
             kept = None if self._kept is None else self._kept.iloc[start : start + step]

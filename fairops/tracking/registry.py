@@ -261,7 +261,7 @@ def _tags(model: Model, certificate: Certificate) -> dict[str, str]:
         "confidence": str(certificate.confidence),
         "objective": certificate.objective.name,
         "objective_value": f"{certificate.objective_value:.4f}",
-        "reads_group": str(model.rule.reads_group).lower(),
+        "reads_group": str(model.reads_group).lower(),
         "estimates_group": str(model.rule.estimates_group).lower(),
         "randomised": str(model.rule.randomised).lower(),
         "data_hash": certificate.data_hash,

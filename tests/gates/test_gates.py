@@ -193,7 +193,7 @@ WARNINGS = {
     "proxy": lambda f: f.assign(title=np.where((f.sex == "F") & chance(0.7), "Ms", "Dr")),
     "strong_feature": lambda f: f.assign(x=f.x + 1.6 * (f.repaid == "good")),
     "partial_leak": lambda f: f.assign(sued=(f.repaid == "bad") & chance(0.3)),
-    "personal_feature": lambda f: f.assign(MaritalStatus=chance(0.5)),
+    "personal_feature": lambda f: f.assign(pct_married=np.random.default_rng(1).random(2000)),
     "duplicates": lambda f: pd.concat([f, f.head(300)]),
     "twin_groups": lambda f: f.assign(sex=f.sex.mask((f.sex == "F") & chance(0.3), "Female")),
     "suspected_people": lambda f: f.assign(who=[f"k{n // 3}" for n in range(2000)]),

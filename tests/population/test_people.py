@@ -145,7 +145,7 @@ def test_a_person_is_known_by_the_figures_that_stay_with_them():
     own = loans(400, seed=5).iloc[who].reset_index(drop=True)
     frame = frame.assign(income=own.income + 0.5, age=20 + who % 41, repaid=own.repaid)
     frame["debts"] = np.random.default_rng(2).random(len(who))
-    dataset = prepared(frame)
+    dataset = prepared(frame, allow_feature="age")
     assert_kept_together(dataset, who)
     assert {"income", "age"} <= kinds(dataset).keys()
 
@@ -181,8 +181,8 @@ def test_neither_a_measurement_nor_a_first_name_that_goes_with_the_group_is_a_pe
 
 def test_an_age_that_the_group_was_cut_from_is_a_recoding_and_no_person():
     age = np.random.default_rng(1).integers(18, 85, 2000)
-    dataset = prepared(loans(2000).assign(age=age, sex=np.where(age < 62, "young", "old")))
-    assert (dataset.people, detail(dataset, "age")) == (None, "a recoding of sex")
+    dataset = prepared(loans(2000).assign(years=age, sex=np.where(age < 62, "young", "old")))
+    assert (dataset.people, detail(dataset, "years")) == (None, "a recoding of sex")
 
 
 def test_the_user_can_say_that_a_column_names_nobody():

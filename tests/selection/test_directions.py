@@ -13,10 +13,10 @@ from tests.selection.selecting import favoured, prepared, selected
 def people(rows=4000):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
-        rng.normal(size=(rows, 4)).round(2), columns=["up", "down", "age", "noise"]
+        rng.normal(size=(rows, 4)).round(2), columns=["up", "down", "hump", "noise"]
     )
     gains = np.where(rng.random(rows) < 0.4, rng.integers(1, 7, rows), 0)
-    merit = frame["up"] - frame["down"] + frame["age"] - 0.8 * frame["age"] ** 2
+    merit = frame["up"] - frame["down"] + frame["hump"] - 0.8 * frame["hump"] ** 2
     merit += np.array([0, 1.5, -2.5, 2, 2.5, 3, 3.5])[gains]  # it rises, but for one value
     return frame.assign(
         gains=gains * 1000.5,
@@ -36,7 +36,7 @@ def test_only_a_clear_trend_that_costs_nothing_is_inferred():
 
 
 def test_the_user_has_the_last_word():
-    assert directions(free="up", decreasing="age") == {"down": "decreasing", "age": "decreasing"}
+    assert directions(free="up", decreasing="hump") == {"down": "decreasing", "hump": "decreasing"}
     assert directions(directions="given", increasing="noise") == {"noise": "increasing"}
 
 

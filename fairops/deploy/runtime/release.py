@@ -202,7 +202,7 @@ class Release:
                 if grouping.reference is not None
             },
             "directions": dict(self.model.directions),
-            "reads_group": rule.reads_group,
+            "reads_group": self.model.reads_group,
             "estimates_group": rule.estimates_group,
             "randomised": rule.randomised,
             "target": schema.target,
@@ -227,7 +227,7 @@ def _categories(model: Model) -> dict[str, list[str]]:
             listed = (value for band in attribute.bands for value in band.values)
             own = listed if attribute.bands else (member[place] for member in grouping.members)
             known.setdefault(attribute.column, set()).update(own)
-    features = (each for each in model.encoder.features if each.form not in ("code", "digits"))
+    features = (each for each in model.encoder.features if each.form in ("category", "number"))
     columns = {column.name: column for column in model.schema.features}
     for feature in features:
         keys = filter(None, feature.categories)

@@ -116,6 +116,9 @@ class _Query:
         for binning, span, lines in zip(card.bins.columns, card.bins.spans, branches, strict=True):
             by_bin = [by_stratum(stratum, each) for each in card.points[:, span].T.tolist()]
             earned = [(b.condition, NULL if b.bin is None else by_bin[b.bin]) for b in lines]
+            if self._model.lowers_blank(binning.positions[0]):
+                lowest = card.points[:, span].min(axis=1).tolist()
+                earned[0] = (lines[0].condition, by_stratum(stratum, lowest))
             points.append(names.new(subject_of(features[binning.positions[0]]), "_points"))
             values.append(f"{case(earned, in_lines=True)} AS {points[-1]}")
         blanks = []
