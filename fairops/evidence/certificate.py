@@ -18,7 +18,7 @@ from .assessment import Verdict, find_doubts, verdict_for_everyone
 from .figures import Figures, defined
 from .outlook import Outlook
 from .pools import pools_of
-from .wording import doubts_in_words, quoted, unlike_sentence, verdict_sentence
+from .wording import doubts_in_words, overturned_sentence, quoted, unlike_sentence, verdict_sentence
 
 EvidenceKind = Literal["sealed", "cross-fitted"]
 FORMAT_VERSION = 4
@@ -97,7 +97,7 @@ class Certificate(Scope):
         if final == verdict:
             sentences = [_explanation(scope, verdict, evidence, figures)]
         else:
-            sentences = [f"This model is not certified for {quoted(evidence)}."]
+            sentences = [overturned_sentence(final, evidence)]
         if doubts:
             sentences.append(doubts_in_words(doubts))
         sentences += [pool.in_words() for pool in pools]

@@ -20,7 +20,7 @@ from .assessment import Assessment, Verdict, find_doubts, verdict_for_everyone
 from .certificate import Certificate
 from .figures import Figures
 from .pools import Pool, pools_of
-from .wording import blanks_sentence, doubts_in_words, quoted, verdict_sentence
+from .wording import blanks_sentence, doubts_in_words, overturned_sentence, quoted, verdict_sentence
 
 # One answer for nearly everyone has no gap. So the rarer answer must keep this much of its share.
 _LEAST_KEPT = 0.25
@@ -111,7 +111,7 @@ class Retest:
         if self.verdict == self._verdict_on_named:
             sentences = [self._named_in_words()]
         else:
-            sentences = [f"The {self.counts.rows:,} rows cannot certify {quoted(self.evidence)}."]
+            sentences = [overturned_sentence(self.verdict, self.evidence)]
         if self.doubts:
             sentences.append(doubts_in_words(self.doubts, is_tuned=True))
         return " ".join([*sentences, *(pool.in_words() for pool in self.pools)])

@@ -48,6 +48,12 @@ def verdict_sentence(
     return sentence
 
 
+def overturned_sentence(verdict: Verdict, evidence: Sequence[Evidence]) -> str:
+    """The opening of a verdict that people whom the limits do not name have changed."""
+    finding = "does not keep" if verdict == "violated" else "is not shown to keep"
+    return f"This model {finding} {quoted(evidence)} for everyone."
+
+
 def doubts_in_words(doubts: Sequence[Doubt], *, is_tuned: bool = False) -> str:
     """Who refutes a limit that does not name them, and how to have it cover them.
 

@@ -69,7 +69,7 @@ def _not_covered(dataset: Dataset, figures: RunFigures) -> Iterator[Remark]:
         blank = "is blank, or " if strata.unknown_rows else ""
         yield Remark(
             f"Where {strata.grouping} {blank}is new to the model,",
-            "no limit applies.",
+            "no limit is shown.",
             strata.unknown_share,
         )
     if certificate.looks > 1:
@@ -90,7 +90,7 @@ def _unknown_group(coverage: Coverage, position: int, figures: RunFigures) -> Re
         who += f" (taken as unknown: {spelt})"
     return Remark(
         f"By {coverage.grouping}, the group is unknown",
-        f"for {who}. No limit covers them.",
+        f"for {who}. No limit is shown for them.",
         coverage.unknown_share,
     )
 
@@ -101,7 +101,7 @@ def _pooled(coverage: Coverage, noun: str) -> Iterator[Remark]:
         if unnamed := coverage.pooled_groups - len(named):
             named.append(counted(unnamed, f"more {noun}" if named else noun))
         yield Remark(
-            f"By {coverage.grouping}, the limit covers a pool, and not its members:",
+            f"By {coverage.grouping}, the limit is shown for a pool, and not its members:",
             f"{listed(named)}.",
             coverage.pooled_rows / coverage.rows,
         )

@@ -38,7 +38,7 @@ def marked():
         job=frame["job"].mask(who < 9, "zqxwvjob"),
         bonus=np.where(who == 0, LONE, 0.0),
         race=np.where(who < 3, "zqxwvrace", np.where(who % 3, "a", "b")),
-        sex=frame["sex"].mask(who == 20, "Declined, says zqxwv"),
+        sex=frame["sex"].mask(who == 20, "Declined"),
     )
 
 
