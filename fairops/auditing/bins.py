@@ -59,7 +59,7 @@ def even_bins(model: Model, matrix: Matrix, ranges: int) -> Iterator[ColumnBins]
     """For each column of an `unfilled` model, its common categories, or about so many `ranges`."""
     features, done = model.encoder.features, set()
     for position, feature in enumerate(features):
-        if feature.column in done or feature.form in _CALENDAR:
+        if feature.column in done or feature.form in (*_CALENDAR, "unread"):
             continue
         done.add(feature.column)
         if feature.levels:

@@ -7,7 +7,7 @@ the columns add up or have directions.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -21,6 +21,7 @@ from .schema import Schema, Typed
 
 Flags = NDArray[np.bool_]
 Places = Mapping[str, NDArray[np.intp]]
+Blanks = Mapping[int, Flags]  # by a gap's position, whether each row is blank there
 
 _GRID = 41  # points across the usual range, beside the typical values
 _MOST_CATEGORIES = 256  # that are tried for each row; of more, those worst for a typical person
@@ -40,7 +41,7 @@ class Gap:
         return [self.position, self.position + 1] if self.codes else [self.position]
 
     def rows(self, typed: Typed, places: Places) -> Flags:
-        """Whether each row is blank. The arguments are as `Encoder.encode` takes them."""
+        """Whether each row is blank."""
         values = typed[self.feature.column]
         if self.feature.levels:
             is_blank = np.array([key is None for key in values.tolist()], bool)
@@ -57,11 +58,11 @@ class Lowered(Inputs):
     """Inputs in which some blanks took their worst values.
 
     Attributes:
-        blanks: For each gap that has any, whether each row is blank.
+        blanks: Where they are.
         before: The matrix as the encoder gave it.
     """
 
-    def __init__(self, matrix: Matrix, source: Inputs, blanks: Mapping[Gap, Flags]) -> None:
+    def __init__(self, matrix: Matrix, source: Inputs, blanks: Blanks) -> None:
         super().__init__(matrix, source.groups)
         self.blanks, self.before = blanks, source.matrix
 
@@ -85,6 +86,12 @@ def gaps_of(schema: Schema, encoder: Encoder) -> Iterator[Gap]:
             yield Gap(position, feature, codes)
 
 
+def find_blanks(gaps: Iterable[Gap], typed: Typed, places: Places | None = None) -> Blanks:
+    """The blanks in those gaps that have any. The arguments are as `Encoder.encode` takes them."""
+    found = {gap.position: gap.rows(typed, places or {}) for gap in gaps}
+    return {position: rows for position, rows in found.items() if rows.any()}
+
+
 class WorstCase:
     """Gives each blank in a gap the value at which a rule's margin is lowest."""
 
@@ -96,19 +103,18 @@ class WorstCase:
         self.gaps = list(gaps_of(schema, encoder))
         self._tried: dict[Gap, Matrix] = {}
 
-    def of(self, inputs: Inputs, typed: Typed, places: Places | None = None) -> Inputs:
-        """The inputs that were encoded from `typed`, with their blanks at the worst."""
-        found = ((gap, gap.rows(typed, places or {})) for gap in self.gaps)
-        blanks = {gap: rows for gap, rows in found if rows.any()}
+    def of(self, inputs: Inputs, blanks: Blanks) -> Inputs:
+        """The inputs, with these blanks at the worst."""
         if not blanks:
             return inputs
         lowered = Lowered(inputs.matrix.copy(order="K"), inputs, blanks)
-        for gap, rows in blanks.items():
-            self._lower(lowered, gap, np.flatnonzero(rows))
+        gaps = [gap for gap in self.gaps if gap.position in blanks]
+        for gap in gaps:
+            self._lower(lowered, gap, np.flatnonzero(blanks[gap.position]))
         # What is worst for one blank can depend on what a later one became.
         has_several = np.sum(list(blanks.values()), axis=0) > 1
-        for gap, rows in blanks.items():
-            self._lower(lowered, gap, np.flatnonzero(rows & has_several))
+        for gap in gaps:
+            self._lower(lowered, gap, np.flatnonzero(blanks[gap.position] & has_several))
         return lowered
 
     def _lower(self, inputs: Inputs, gap: Gap, rows: NDArray[np.intp]) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .blanks import WorstCase
+from .blanks import WorstCase, find_blanks
 from .coerce import Values, distinct
 from .encoder import Encoder, Matrix
 from .parts import stored_as
@@ -107,7 +107,9 @@ class Model:
         if self.rule.reads_group:
             groups = np.column_stack([each.assign_known(table) for each in self.schema.groupings])
         inputs = Inputs(self.encoder.encode(typed, places), groups)
-        return self._worst_case.of(inputs, typed, places) if self.worst_blanks else inputs
+        if not self.worst_blanks:
+            return inputs
+        return self._worst_case.of(inputs, find_blanks(self._worst_case.gaps, typed, places))
 
     @cached_property
     def _worst_case(self) -> WorstCase:

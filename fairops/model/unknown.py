@@ -46,12 +46,12 @@ def _flags(model: Model, table: Table, inputs: Inputs) -> Iterator[tuple[str, st
     """A column, a treatment, and whether each row had it."""
     columns = {column.name: column for column in model.schema.features}
     blanks = inputs.blanks if isinstance(inputs, Lowered) else {}
-    lowered = {position: rows for gap, rows in blanks.items() for position in gap.positions}
     for position, feature in enumerate(model.encoder.features):
         if feature.form == "unread":
             continue
         name, encoded = feature.column, as_encoded(inputs)[:, position]
-        column, is_lowered = columns[name], lowered.get(position, np.False_)
+        column = columns[name]
+        is_lowered = blanks.get(position - 1 if feature.form == "code" else position, np.False_)
         may_be_filled = feature.fill is not None and feature.fill in encoded
         if feature.order and feature.form == "number":
             cells = columns_of(table, [name])[name]
