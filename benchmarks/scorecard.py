@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from fairops.learners.base import Task
 from fairops.learners.features import Features
-from fairops.learners.merging import in_points
+from fairops.learners.points import in_points
 from fairops.learners.table import fit_learner
 from fairops.model.column import Column
 from fairops.model.encoder import Encoder
@@ -42,9 +42,8 @@ def ours(rows: pd.DataFrame, labels: Any) -> Scores:
     encoder = Encoder.fit(columns, training := typed(rows))
     features = replace(Features(encoder.encode(training), encoder.levels), encoder=encoder)
     card = fit_learner(Task(features, labels), {"learner": "scorecard"})
-    rounded = in_points(Threshold(card), (), Inputs(features.matrix))
-    assert rounded
-    return lambda frame: rounded[0].total(Inputs(encoder.encode(typed(frame))))
+    table, _ = in_points(Threshold(card), (), Inputs(features.matrix))
+    return lambda frame: table.total(Inputs(encoder.encode(typed(frame))))
 
 
 def optbinning(rows: pd.DataFrame, labels: Any) -> Scores:

@@ -205,8 +205,6 @@ def _print_details(outcome: Outcome, console: Console) -> None:
     held = findings.held_out
     if math.isfinite(auc := Separation.of(held.scores, held.rows.outcomes, held.rows.groups).auc):
         told.append(f"The score has an AUC of {decimal(auc)}.")
-    if other := findings.without_estimate:
-        told.append(f"The best that does not estimate the group is {other.title}.")
     if failed := sum(trial.failure is not None for trial in findings.trials):
         told.append(f"Trials without a result: {failed}. The report gives the reasons.")
     console.print(*map(printable, told), "", sep="\n")

@@ -250,7 +250,9 @@ class Settings(PopulationOptions):
     )
     increasing: Texts = model((), "COL", "Raising this number never lowers the score.")
     decreasing: Texts = model((), "COL", "Raising this number never raises the score.")
-    free: Texts = model((), "COL", "Infer no direction for this column.")
+    free: Texts = model(
+        (), "COL", "Infer no direction for this column, and let the adjustment use it in any way."
+    )
     directions: Literal["auto", "given"] = model(
         "auto", "HOW", "'auto' infers the clear directions, and 'given' infers none."
     )
@@ -258,7 +260,6 @@ class Settings(PopulationOptions):
         {}, None, "Your reason codes, each with `columns`, and `text`, `high`, `low` or `missing`."
     )
     allow_sensitive_at_predict: bool = model(False, "", "Let a model that reads the group win.")
-    allow_randomised: bool = model(False, "", "Let a randomised model win.")
 
     incumbent: Text | None = in_use(
         None, "COL", "The decisions or scores of the system in use. A fairer model is sought."
@@ -328,6 +329,12 @@ class Settings(PopulationOptions):
     def _split_at_commas(cls, texts: tuple[str, ...] | None) -> tuple[str, ...] | None:
         names = (name.strip() for text in texts or () for name in text.split(","))
         return tuple(dict.fromkeys(filter(None, names))) or None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_retired_keys(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The stored settings and the pipeline files of earlier releases may have this key."""
+        return {key: value for key, value in given.items() if key != "allow_randomised"}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

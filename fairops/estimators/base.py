@@ -23,7 +23,6 @@ from ..learners.table import default_learner
 from ..model.rules import Inputs
 from ..population.dataset import Dataset
 from ..population.prepare import prepare
-from ..selection.candidates import Candidate
 from ..selection.plan import Plan
 from ..selection.problem import Problem
 from ..tables import arrays
@@ -104,8 +103,8 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         """
         roles = {"favourable": self.favourable, "unlabelled": self.unlabelled is not None}
         given = Arguments.of(X, y, sensitive_features, sample_weight, **roles)
-        method, grid, setting = self._plan(given)
-        dataset, settings = self._prepare(given, method, grid[0], is_single=setting is not None)
+        method, grid, is_single = self._plan(given)
+        dataset, settings = self._prepare(given, method, grid[0], is_single=is_single)
         bad, good = given.answers.tolist()
         if self.favourable is None and (bad, good) not in ((0, 1), (-1, 1)):
             warnings.warn(
@@ -117,7 +116,7 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
             warnings.warn(
                 f"These columns of X are not features: {'; '.join(unused)}.", stacklevel=2
             )
-        self._keep(self._choose(given, dataset, settings, grid, setting), given, dataset)
+        self._keep(self._choose(given, dataset, settings, grid, is_single), given, dataset)
         found = self.certificate_
         if found and found.verdict != "certified" and method != "baseline":
             warnings.warn(found.in_words(), UncertifiedWarning, stacklevel=2)
@@ -248,32 +247,32 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         """The learner and its default settings, if the method takes one."""
         return {}
 
-    def _fixed_setting(self, params: Params) -> Params | None:
-        """The rule's setting, if the options fix the strictness and leave one fit to make."""
-        return None
+    def _is_single(self, params: Params) -> bool:
+        """Whether the options fix the strictness, and so leave one fit to make."""
+        return False
 
     def _tune_options(self, params: Params) -> dict[str, Any]:
         """What the method changes in `tune`'s settings."""
         return {}
 
-    def _admits(self, candidate: Candidate) -> bool:
-        return True
+    def _is_randomised(self) -> bool:
+        return False
 
-    def _plan(self, given: Arguments) -> tuple[str, list[Params], Params | None]:
-        """The method, the settings to try, and the rule's setting if there is one fit to make."""
+    def _plan(self, given: Arguments) -> tuple[str, list[Params], bool]:
+        """The method, the settings to try, and whether there is one fit to make."""
         learner, has_groups = self._learner(len(given.outcomes)), not given.sensitive.empty
         grid: list[Params] = [{**self._defaults, **learner, **own} for own in self._own()]
         if self.limit is None or (self._method == "baseline" and not has_groups):
             require(
-                self._fixed_setting(grid[0]) is None,
+                not self._is_single(grid[0]),
                 "These options say how strictly to keep a limit, and limit is None",
             )
             learner = learner or default_learner(self._unmitigated)
             (params,) = self._changed([{**grid[0], **learner}])
-            return "baseline", [{name: params[name] for name in learner}], {}
+            return "baseline", [{name: params[name] for name in learner}], True
         require(has_groups, f"{type(self).__name__} needs each row's group: pass {GROUPS}=")
         grid = self._changed(grid)
-        return self._method, grid, self._fixed_setting(grid[0])
+        return self._method, grid, self._is_single(grid[0])
 
     def _keep(self, chosen: fitting.Chosen, given: Arguments, dataset: Dataset) -> None:
         unfavourable, favourable = given.answers.tolist()
@@ -320,16 +319,18 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         dataset: Dataset,
         settings: Settings,
         grid: Sequence[Params],
-        setting: Params | None,
+        is_single: bool,
     ) -> fitting.Chosen:
-        if setting is not None:
+        is_randomised = self._is_randomised() and self.limit is not None
+        if is_single:
             problem = Problem.of(dataset, settings, Plan.of(settings))
-            goal = replace(problem.goal, cross_fitted=False, cautions=())
-            return fitting.single(replace(problem, goal=goal), grid, setting)
+            return fitting.single(problem, grid, is_randomised)
+        if is_randomised:
+            return fitting.certified_lottery(dataset, settings, grid[0])
         # The unconstrained model gives the calibrated probability, and the cost of the limits.
         baseline = grid[0] if "learner" in grid[0] else default_learner("logistic")
         trials = {"baseline": [baseline], self._method: grid}
-        return fitting.certified(dataset, settings, trials, self._admits)
+        return fitting.certified(dataset, settings, trials)
 
     def _inputs(self, X: Any, sensitive_features: Any) -> Inputs:
         check_is_fitted(self)

@@ -15,13 +15,13 @@ from ..fairness.rates import BASE
 from ..learners.space import Params
 from ..learners.table import LEARNERS, default_learner
 from ..methods import adversarial, covariance, decoupled, reductions
-from ..methods.goal import CARD
 from ..population.dataset import Dataset
-from ..selection.candidates import Candidate
 from . import fitting
 from .arguments import Arguments, one_of, require
 from .base import Classifier
 from .own_learner import GivenColumns, OwnLearner, check_learner
+
+_LOTTERY_CAUTION = 3.5  # it is tested only once, and so aims far enough inside to pass
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -50,11 +50,11 @@ class _WithLearner(Classifier):
         dataset: Dataset,
         settings: Settings,
         grid: Sequence[Params],
-        setting: Params | None,
+        is_single: bool,
     ) -> fitting.Chosen:
         classifier, own = grid[0]["learner"], type(self).__name__
         if isinstance(classifier, str):
-            return super()._choose(given, dataset, settings, grid, setting)
+            return super()._choose(given, dataset, settings, grid, is_single)
         share = float(BASE.of(dataset.development.truth.overall))
         weights, chances = self._needs(Objective.choose(self.objective, self.cost_ratio, share))
         check_learner(
@@ -67,7 +67,7 @@ class _WithLearner(Classifier):
         )
         grid = [{**params, "learner": learner} for params in grid]
         try:
-            chosen = super()._choose(given, dataset, settings, grid, setting)
+            chosen = super()._choose(given, dataset, settings, grid, is_single)
         except NoModelError as error:
             raise learner.failure or error from None
         return chosen._replace(params={**chosen.params, "learner": classifier})
@@ -99,8 +99,8 @@ class BaselineClassifier(_WithLearner):
 class PluginClassifier(_WithLearner):
     """Fits the learner as it is, then corrects its scores just enough to keep the limits.
 
-    It tries the correction as a blend of scorers, and through an estimate of the group. The second
-    is taken only if it is clearly better; `settings={"plugin_group": "blend"}` rules it out.
+    The correction is a blend with a small table of points. It may weaken what a column says of the
+    label, and never reverses it, unless the column is `free`.
 
     Args:
         learner: A learner's name, such as "scorecard" for a points table, or any scikit-learn
@@ -116,9 +116,7 @@ class PluginClassifier(_WithLearner):
     _method = "plugin"
 
     def _own(self) -> list[Params]:
-        forms = ["blend"] if self.learner == CARD else ["blend", "estimate"]
-        forms = ["read"] if self.read_group else forms
-        return [{"plugin_group": form} for form in forms]
+        return [{"plugin_group": "read" if self.read_group else "blend"}]
 
     def _tune_options(self, params: Params) -> dict[str, Any]:
         reads_group = params.get("plugin_group") == "read"
@@ -156,8 +154,8 @@ class DecoupledClassifier(_WithLearner):
     def _tune_options(self, params: Params) -> dict[str, Any]:
         return super()._tune_options(params) | {"allow_sensitive_at_predict": True}
 
-    def _fixed_setting(self, params: Params) -> Params | None:
-        return None if params["decoupled_choose_by"] == "limit" else {}
+    def _is_single(self, params: Params) -> bool:
+        return bool(params["decoupled_choose_by"] != "limit")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -188,8 +186,8 @@ class CovarianceClassifier(Classifier):
             return [{"covariance_form": "loss", "covariance_loss_slack": self.loss_slack}]
         return [{}]
 
-    def _fixed_setting(self, params: Params) -> Params | None:
-        return None if params["covariance_form"] == "limit" else {}
+    def _is_single(self, params: Params) -> bool:
+        return bool(params["covariance_form"] != "limit")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -213,8 +211,8 @@ class AdversarialClassifier(Classifier):
         require(self.alpha is None or self.alpha >= 0, "alpha must be 0 or more")
         return [{} if self.alpha is None else {"adversarial_alpha": self.alpha}]
 
-    def _fixed_setting(self, params: Params) -> Params | None:
-        return None if self.alpha is None else {}
+    def _is_single(self, params: Params) -> bool:
+        return self.alpha is not None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -240,7 +238,8 @@ class ReductionsClassifier(_WithLearner):
 
     def _own(self) -> list[Params]:
         require(self.epsilon is None or self.epsilon >= 0, "epsilon must be 0 or more")
-        return [{"reductions_epsilon": self.epsilon}]
+        caution = {"reductions_caution": _LOTTERY_CAUTION} if self.randomised else {}
+        return [{"reductions_epsilon": self.epsilon, **caution}]
 
     def _needs(self, objective: Objective) -> tuple[bool, bool]:
         return True, False
@@ -253,12 +252,10 @@ class ReductionsClassifier(_WithLearner):
             "A randomised model has no cut-off to set, so it takes neither approve nor "
             "evidence='cross-fitted'",
         )
-        return super()._tune_options(params) | {"allow_randomised": True, "evidence": "sealed"}
+        return super()._tune_options(params) | {"evidence": "sealed"}
 
-    def _fixed_setting(self, params: Params) -> Params | None:
-        if params["reductions_epsilon"] is None:
-            return None
-        return {"rule": reductions.RANDOMISED} if self.randomised else {}
+    def _is_single(self, params: Params) -> bool:
+        return params["reductions_epsilon"] is not None
 
-    def _admits(self, candidate: Candidate) -> bool:
-        return candidate.randomised == self.randomised
+    def _is_randomised(self) -> bool:
+        return self.randomised

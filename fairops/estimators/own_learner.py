@@ -17,7 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..errors import InputError
 from ..learners.base import Learner, Task
-from ..learners.features import Features
+from ..learners.features import Features, blanked
 from ..learners.space import Params, Space
 from ..model.encoder import AMOUNT, MANY_CATEGORIES, RARE, Feature, Matrix
 from ..model.schema import Schema
@@ -140,9 +140,10 @@ class FittedClassifier:
 
     classifier: Any
     columns: AsGiven | AsNumbers
+    blanks: Mapping[int, float]  # as `Features.blanks`
 
     def raw(self, matrix: Matrix) -> Matrix:
-        rows = self.columns.of(matrix)
+        rows = self.columns.of(blanked(matrix, self.blanks))
         if hasattr(self.classifier, "predict_proba"):
             chance = self.classifier.predict_proba(rows)[:, 1].astype(float)
             scores = logit(chance.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE))
@@ -189,7 +190,7 @@ class OwnLearner(Learner):
         except Exception as error:
             self.failure = error
             raise
-        return cast(Scorer, FittedClassifier(classifier, columns))
+        return cast(Scorer, FittedClassifier(classifier, columns, task.features.blanks))
 
 
 def check_learner(classifier: Any, *, weights_for: str | None, chances_for: str | None) -> None:

@@ -81,8 +81,12 @@ class Objective:
         return float(constants.min()) - self._cost(counts)
 
     def approves_its_share(self, counts: Counts) -> bool:
-        missed = np.abs(SELECTION.of(counts.cells[:, 0, 0]) - self.shares) if self.shares else 0
-        return bool(np.max(missed) <= _SHARE_TOLERANCE + 0.5 / counts.effective_rows**0.5)
+        return self.has_its_shares(SELECTION.of(counts.cells[:, 0, 0]), counts.effective_rows)
+
+    def has_its_shares(self, shares: Floats, rows: float) -> bool:
+        """Whether these shares of so many rows, one for each cut-off, are those asked for."""
+        missed = np.abs(shares - self.shares) if self.shares else 0
+        return bool(np.max(missed) <= _SHARE_TOLERANCE + 0.5 / rows**0.5)
 
     def resolution(self, counts: Counts) -> float:
         """About the standard error of the difference between two good models' losses."""

@@ -12,11 +12,10 @@ from ..search.schedule import finished, open_workers, search
 from ..search.storage import open_studies
 from ..search.study import Study
 from ..selection.candidates import Trial
-from ..selection.conclusion import make_shortlist
 from ..selection.fit_cache import FitCache
 from ..selection.plan import Plan, promising
 from ..selection.problem import Problem
-from ..selection.shortlist import Shortlist
+from ..selection.shortlist import Shortlist, make_shortlist
 from ..selection.trials import Fitted
 from ..selection.workers import Inline
 from ..tracking.looks import has_looked

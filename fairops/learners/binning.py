@@ -39,19 +39,24 @@ _UNREAD = ("order", "month", "weekday", "code")
 
 
 def choose_bins(
-    features: Features, labels: Bools, weights: Floats | None, keep: Collection[int] = ()
+    features: Features,
+    labels: Bools,
+    weights: Floats | None,
+    keep: Collection[int] = (),
+    among: Collection[int] | None = None,
 ) -> Bins:
     """The bins that best tell the labels apart. Each holds ten people or more.
 
     Args:
         weights: Of the rows, with a mean near 1.
         keep: Positions in the matrix that the card must read, if they can be divided at all.
+        among: The only positions that it may read, if not all.
     """
     weights = np.ones(len(labels)) if weights is None else weights
     if len(labels) > _MOST_ROWS:
         some = np.random.default_rng(0).permutation(len(labels))[:_MOST_ROWS]
         features, labels, weights = features.take(some), labels[some], weights[some]
-    fine = Bins(tuple(column for column in _fine_columns(features) if column.size > 1))
+    fine = Bins(tuple(column for column in _fine_columns(features, among) if column.size > 1))
     if not fine.columns:
         return fine
     places = fine.of(features.matrix)
@@ -164,12 +169,14 @@ def _direction(column: Binning, directions: Sequence[int]) -> int:
     return directions[column.amount] if directions and column.amount is not None else 0
 
 
-def _fine_columns(features: Features) -> Iterator[Binning]:
+def _fine_columns(features: Features, among: Collection[int] | None) -> Iterator[Binning]:
     matrix, people = features.matrix, features.people
     described = features.encoder.features if features.encoder else ()
     codes = {each.column: p for p, each in enumerate(described) if each.form == "code"}
     for position, levels in enumerate(features.levels):
         if described and described[position].form in _UNREAD:
+            continue
+        if among is not None and position not in among:
             continue
         if levels:
             sizes = _sizes(matrix[:, position].astype(np.intp), levels, people)

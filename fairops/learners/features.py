@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -29,6 +29,7 @@ class Features:
     given_design: Design | None = None
     encoder: Encoder | None = None  # that made the matrix, for a learner that wants the columns
     bins: Bins | None = None  # that all the scorecards of a run share
+    blanks: Mapping[int, float] = field(default_factory=dict)  # what `without` put in each position
     _memory: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -40,6 +41,17 @@ class Features:
     def take(self, rows: Ints | Bools) -> Features:
         people = None if self.people is None else self.people[rows]
         return replace(self, matrix=self.matrix[rows], people=people)
+
+    def without(self, positions: Collection[int]) -> Features:
+        """The same rows, for a scorer that must not depend on these positions."""
+        bins = self.bins and Bins(
+            tuple(column for column in self.bins.columns if column.positions[0] not in positions)
+        )
+        design = _design_without(self.design, list(positions))
+        # For a category it is the commonest, which a learner of the user's own will have met.
+        blanks = {position: float(self.levels[position] > 1) for position in positions}
+        matrix = blanked(self.matrix, blanks)
+        return replace(self, matrix=matrix, given_design=design, bins=bins, blanks=blanks)
 
     @property
     def directed(self) -> tuple[int, ...]:
@@ -66,3 +78,27 @@ class Features:
         return self.given_design or Design.fit(
             self.matrix, self.levels, standardise=self.standardise, people=self.people
         )
+
+
+def blanked(matrix: Matrix, blanks: Mapping[int, float]) -> Matrix:
+    """A copy of the rows, with one value for all in each of some positions."""
+    copy = matrix.copy()
+    copy[:, list(blanks)] = list(blanks.values())
+    return copy
+
+
+def _design_without(design: Design, positions: list[int]) -> Design:
+    plain, logged, flagged, categories = (
+        ~np.isin(sources, positions)
+        for sources in (design.plain, design.logged, design.flagged, design.categories)
+    )
+    quantities = np.concatenate([plain, logged, flagged])
+    return Design(
+        design.plain[plain],
+        design.logged[logged],
+        design.flagged[flagged],
+        design.centre[quantities],
+        design.spread[quantities],
+        design.categories[categories],
+        design.levels[categories],
+    )

@@ -18,6 +18,7 @@ from .features import Features
 _STEPS = 60
 _TOLERANCE = 1e-6  # on Newton's estimate of the mean loss still to gain
 _STILL = 0.2  # while the log-odds have moved less, at the root mean square, the Hessian is kept
+_GIVE = 1e-6  # breaking an inequality by e costs (e / this)^2 / 2, so there is always a solution
 _BLOCK = 8192
 _TERMS = 64  # of a sum in single precision, which is then off by fewer roundings than this
 _LAST_BASIS: WeakKeyDictionary[Features, Basis] = WeakKeyDictionary()
@@ -192,20 +193,8 @@ def minimise(
     return loss.basis.with_signs(point)
 
 
-def newton_step(
-    root: Floats,
-    gradient: Floats,
-    matrix: Floats,
-    room: Floats,
-    *,
-    give: float = 1e-6,
-    forces: Floats | None = None,
-) -> Floats:
-    """The step that solves the KKT system of the quadratic model and `matrix @ step <= room`.
-
-    Breaking an inequality by e costs (e / give)^2 / 2, so there is always a solution. With
-    `forces`, only a combination of its rows may pull the step away from the free one.
-    """
+def newton_step(root: Floats, gradient: Floats, matrix: Floats, room: Floats) -> Floats:
+    """The step that solves the KKT system of the quadratic model and `matrix @ step <= room`."""
 
     def whiten(vectors: Floats) -> Floats:
         return np.asarray(linalg.solve_triangular(root, vectors, lower=True))
@@ -215,10 +204,7 @@ def newton_step(
     step, normals = -whiten(gradient), whiten(matrix.T)
     excess = step @ normals - room
     if (excess > 0).any():
-        if forces is not None:
-            span = linalg.orth(whiten(forces.T), rcond=1e-7)
-            normals = span @ (span.T @ normals)
-        system = np.vstack([normals, np.full(len(room), give), excess])
+        system = np.vstack([normals, np.full(len(room), _GIVE), excess])
         target = np.append(np.zeros(len(system) - 1), 1.0)
         multipliers = nnls(system, target, maxiter=50 * len(room))[0]
         step = step - normals @ multipliers / max(1 - excess @ multipliers, 1e-12)

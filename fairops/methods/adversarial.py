@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
-
-import numpy as np
 
 from ..errors import TrialError
-from ..model.rules import Mixture, Rule, Threshold
-from ..model.scorers import Network, sigmoid
-from .base import Params, Space
-from .events import Events
+from ..model.rules import Threshold
+from ..model.scorers import Network
+from .base import Fit, Method, Params, Space
 from .goal import Goal
 from .sample import Sample
-from .sweep import AS_FITTED, Sweep, Sweeping, named
 
 _SEARCHED: Params = {
     "adversarial_alpha": 10.0,
@@ -49,14 +44,11 @@ THESIS: Params = {
     "adversarial_sharpness": 0.5,
 }
 
-# The final predictor's weight against the warmed-up one. Past 1 the game's effect is extended.
-_BLENDS = np.linspace(0, 1.25, 101)
 
-
-class Adversarial(Sweeping):
+class Adversarial(Method):
     name = "adversarial"
     trials = 8
-    is_linear = True
+    leans = True
 
     def suggest(self, space: Space, goal: Goal) -> Params:
         params = {
@@ -77,38 +69,19 @@ class Adversarial(Sweeping):
             {**_SEARCHED, "adversarial_alpha": 4.0},
         ]
 
-    def fit(self, sample: Sample, params: Params, goal: Goal) -> Sweep:
+    def fit(self, sample: Sample, params: Params, goal: Goal) -> Fit:
         return self.fit_folds([sample], params, goal)[0]
 
-    def fit_folds(self, samples: Sequence[Sample], params: Params, goal: Goal) -> list[Sweep]:
+    def fit_folds(self, samples: Sequence[Sample], params: Params, goal: Goal) -> list[Fit]:
         from .adversary import train
 
         trained = train(samples, {**DEFAULTS, **params}, goal)
-        return [
-            _sweep(sample, *networks, goal)
-            for sample, networks in zip(samples, trained, strict=True)
-        ]
+        return [_fit(sample, *networks) for sample, networks in zip(samples, trained, strict=True)]
 
 
-def _sweep(sample: Sample, warm: Network, final: Network, goal: Goal) -> Sweep:
-    """The final predictor, and for each caution the least of it that keeps the aim.
-
-    Where a game ends varies from fit to fit. Each fit finds its own blend, so a caution means the
-    same in every fold and in the refit.
-    """
-    after = sigmoid(final.raw(sample.features.matrix)[:, 0])
-    if len(np.unique(after >= 0.5)) == 1:
+def _fit(sample: Sample, warm: Network, final: Network) -> Fit:
+    """The predictor from before the game, and the one from after it."""
+    favoured = final.raw(sample.features.matrix)[:, 0] >= 0
+    if favoured.all() or not favoured.any():
         raise TrialError("It collapsed: the predictor gives everyone the same answer.")
-    rules: dict[str, Rule] = {}
-    if goal.cautions:
-        before, events = sigmoid(warm.raw(sample.features.matrix)[:, 0]), Events(sample, goal)
-        # Past 1 the warmed-up predictor has a weight below 0, which would break a direction.
-        blends = _BLENDS[_BLENDS <= 1] if sample.features.directed else _BLENDS
-        rates = [events.means @ (before + t * (after - before) >= 0.5) for t in blends]
-        blend = cache(lambda t: Mixture((warm, final), (1 - t, t)))
-        position = 0
-        for caution in sorted(goal.cautions):
-            aim = events.aim(caution, rates[position])
-            position = int(np.argmin([aim.worst(r) for r in rates]))
-            rules[named(caution)] = blend(float(_BLENDS[position]))
-    return Sweep(rules | {AS_FITTED: Threshold(final)})
+    return Fit(Threshold(warm), (Threshold(final),))

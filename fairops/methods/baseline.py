@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ..learners.table import fit_learner, suggest_learner
-from ..model.rules import Rule, Threshold
+from ..model.rules import Threshold
 from ..model.scorers import Scorer
-from .base import Method, Params, Space
+from .base import Fit, Method, Params, Space
 from .goal import Goal
 from .sample import Sample
 
 
-class Baseline(Method[Scorer]):
+class Baseline(Method):
     name = "baseline"
     first_trials, trials = 4, 7
     mitigates = False
@@ -21,8 +23,12 @@ class Baseline(Method[Scorer]):
     def starts(self, goal: Goal) -> list[Params]:
         return [goal.default_learner(name) for name in goal.learners]
 
-    def fit(self, sample: Sample, params: Params, goal: Goal) -> Scorer:
-        return fit_learner(goal.task(sample), params)
+    def fit(self, sample: Sample, params: Params, goal: Goal) -> Fit:
+        return Fit(Threshold(plain_scorer(sample, params, goal), goal.log_odds_threshold))
 
-    def rule(self, fit: Scorer, setting: Params, goal: Goal) -> Rule:
-        return Threshold(fit, goal.log_odds_threshold)
+
+def plain_scorer(sample: Sample, params: Params, goal: Goal) -> Scorer:
+    """The learner's fit of the label. Methods that start from the same settings share it."""
+    settings = sorted(item for item in params.items() if not item[0].startswith("plugin_"))
+    fit = partial(fit_learner, goal.task(sample), params)
+    return sample.features.remember((*settings, goal.seed), fit)

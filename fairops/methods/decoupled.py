@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from ..fairness.counts import Counts, count
 from ..fairness.metrics import joint_loss
 from ..fairness.rates import Bools, Floats, Ints
 from ..learners.table import fit_learner, suggest_learner
-from ..model.encoder import MIN_ROWS
-from ..model.rules import Priced, Rule, Shares
+from ..model.encoder import MIN_ROWS, Matrix
+from ..model.rules import Priced, Shares
 from ..model.scorers import Scorer
-from .base import Choice, Method, Params, Space
-from .families import Family, Prices
+from .base import Fit, Method, Params, Space
 from .goal import Goal
 from .sample import Sample
 
@@ -30,7 +31,7 @@ THETAS = tuple(round(0.05 * step, 2) for step in range(8))
 _THRESHOLDS = np.append(np.linspace(0, 1, 201)[:-1], 1.01)
 
 
-class Decoupled(Method[Priced]):
+class Decoupled(Method):
     name = "decoupled"
     trials = 4
 
@@ -42,55 +43,75 @@ class Decoupled(Method[Priced]):
         theta = DEFAULTS["decoupled_theta"]
         return [{**goal.default_learner(name), "decoupled_theta": theta} for name in goal.learners]
 
-    def fit(self, sample: Sample, params: Params, goal: Goal) -> Priced:
-        params = {**DEFAULTS, **params}
+    def fit(self, sample: Sample, params: Params, goal: Goal) -> Fit:
+        return Fit(fit_experts(sample, params, goal))
 
-        def learn(rows: Sample) -> Scorer:
-            return fit_learner(goal.task(rows), params)
 
-        experts = {
-            cell: learn(sample.take(rows))
-            for cell, rows in _training_rows(
-                sample.groups.codes, params, goal.seed, sample.features.people
-            )
-        }
-        events = goal.priced
-        if params["decoupled_choose_by"] == "joint_loss":
-            events = tuple((0, group, None) for group in range(len(sample.groups.names[0])))
-        # The model of all rows decides for an unknown group, and for one too small for an expert.
-        return Priced(
-            learn(sample),
-            goal.threshold,
-            Shares(events),
-            np.zeros(len(events)),
-            tuple(experts),
-            tuple(experts.values()),
+def fit_experts(sample: Sample, params: Params, goal: Goal) -> Priced:
+    """A learner for each group, all with the same threshold."""
+    params = {**DEFAULTS, **params}
+
+    def learn(rows: Sample) -> Scorer:
+        return fit_learner(goal.task(rows), params)
+
+    cells = _training_rows(sample.groups.codes, params, goal.seed, sample.features.people)
+    experts = {cell: learn(sample.take(rows)) for cell, rows in cells}
+    events = goal.priced
+    if params["decoupled_choose_by"] == "joint_loss":
+        events = tuple((0, group, None) for group in range(len(sample.groups.names[0])))
+    # The model of all rows decides for an unknown group, and for one too small for an expert.
+    return Priced(
+        learn(sample),
+        goal.threshold,
+        Shares(events),
+        np.zeros(len(events)),
+        tuple(experts),
+        tuple(experts.values()),
+    )
+
+
+class Thresholds(NamedTuple):
+    """One setting, a price on each group's threshold, and what the two give out of fold."""
+
+    params: Params
+    prices: Matrix
+    counts: Counts
+
+    @property
+    def joint_loss(self) -> float:
+        return joint_loss(self.counts.tables[0], self.params["decoupled_accuracy_weight"])
+
+    def fit(self, sample: Sample, goal: Goal) -> Priced:
+        return replace(fit_experts(sample, self.params, goal), prices=self.prices)
+
+
+def cross_validate_thresholds(
+    folds: Sequence[tuple[Sample, Sample]], params: Params, goal: Goal
+) -> tuple[Thresholds, Thresholds]:
+    """The common threshold, and the groups' own thresholds of least joint loss.
+
+    Each fold is a pair of training and held-out rows. It is measured at the thresholds that the
+    other folds choose.
+    """
+    params = {**DEFAULTS, **params, "decoupled_choose_by": "joint_loss"}
+    fitted = [(fit_experts(train, params, goal), held_out) for train, held_out in folds]
+    tables = [_by_threshold(rule, rows) for rule, rows in fitted]
+    total = np.sum(tables, axis=0)
+
+    def prices_for(table: Ints) -> Matrix:
+        thresholds = _least_joint_loss(table, params["decoupled_accuracy_weight"])
+        return np.asarray(thresholds - goal.threshold)
+
+    def measured(prices: Matrix, by_fold: Sequence[Matrix]) -> Thresholds:
+        first, *others = (
+            count(rows.outcomes, replace(rule, prices=fold).margin(rows.inputs) >= 0, rows.groups)
+            for (rule, rows), fold in zip(fitted, by_fold, strict=True)
         )
+        return Thresholds(params, prices, sum(others, first))
 
-    def choices(
-        self, fits: Sequence[Priced], held_out: Sequence[Sample], params: Params, goal: Goal
-    ) -> list[Choice]:
-        params = {**DEFAULTS, **params}
-        tables = [_by_threshold(fit, rows) for fit, rows in zip(fits, held_out, strict=True)]
-        total = np.sum(tables, axis=0)
-
-        def setting(counts: Ints) -> Params:
-            thresholds = _least_joint_loss(counts, params["decoupled_accuracy_weight"])
-            return {"prices": (thresholds - goal.threshold).tolist()}
-
-        return [
-            Choice("unpriced"),
-            Choice("joint loss", setting(total), [setting(total - own) for own in tables]),
-        ]
-
-    def rule(self, fit: Priced, setting: Params, goal: Goal) -> Rule:
-        return replace(fit, prices=np.array(setting["prices"], np.float64)) if setting else fit
-
-    def adjusts(self, params: Params, goal: Goal) -> bool:
-        return params.get("decoupled_choose_by") != "joint_loss" or super().adjusts(params, goal)
-
-    def family(self, fit: Priced, sample: Sample, goal: Goal) -> Family:
-        return Prices(fit, goal.directed)
+    none = np.zeros(len(total))
+    from_others = [prices_for(total - table) for table in tables]
+    return measured(none, [none] * len(folds)), measured(prices_for(total), from_others)
 
 
 def _training_rows(

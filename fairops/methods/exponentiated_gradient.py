@@ -79,6 +79,11 @@ class Game:
         self._ascent = _Ascent(free, self.events.sizes / len(sample))
 
     @property
+    def free_member(self) -> Scorer:
+        """The classifier that answers no price."""
+        return self.members[_FREE]
+
+    @property
     def free_rates(self) -> Floats:
         return np.asarray(self.rates[_FREE])
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..fairness.constraints import Constraints
 from ..fairness.counts import Counts, count
-from ..fairness.limits import Limit, measure
+from ..fairness.limits import Limit
 from ..fairness.objective import Objective
 from ..fairness.power import Supposed, standard_errors
 from ..fairness.rates import BASE, FAVOURED, Floats
@@ -20,33 +20,27 @@ from ..learners.table import default_learner
 from ..model.rules import Strata
 from .sample import Sample
 
-# A candidate's caution is how far inside the limits it aims, in the held-out rows' standard errors.
-# At 0 it aims at the limits themselves, and passes half the time at best.
-UNCONSTRAINED = -math.inf
-SWEEP = (UNCONSTRAINED, -12, -8, -5, -2.5, -1, *np.arange(0, 4.1, 1 / 3).round(2), 4.5, 5, 6, 7.5)
-# Cross-fitted evidence sets the chosen rule's margin afterwards, so these only trace the front.
-SHORT_SWEEP = (UNCONSTRAINED, -8.0, -4.0, -1.5, 0.0, 1.0, 2.2, 3.5, 7.5)
 CARD = "scorecard"
-FAIRER = (0.75, 0.5, 0.25, 0.0)  # of the best rule's gap: the other points that a run offers
 _NO_LIMIT = Limit("demographic_parity_difference", 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Goal:
+    """The limits and the objective, and what a fit must know of the run.
+
+    An aim's *caution* is how far inside the limits it lies, in the held-out rows' standard errors.
+    """
+
     limits: tuple[Limit, ...]
     objective: Objective
     truth: Counts  # the development rows, counted as if every decision were right
     held_out_rows: int
     learners: tuple[str, ...] = ("lightgbm", CARD, "logistic", "mlp")
-    cautions: tuple[float, ...] = tuple(map(float, SWEEP))  # for methods that sweep cheaply
     may_read_group: bool = False
     seed: int = 0
     device: str = "cpu"
-    cross_fitted: bool = False
-    directed: bool = False  # whether any column has a direction
     approve_from: float | None = None  # the P(favourable) that the share to approve lies above
     strata: Strata | None = None
-    seeks_fairest: bool = False  # a system is in use, so a gap well inside the limits is wanted too
     renews: bool = False  # the rows have the margins of an earlier model, to stay near
 
     def task(self, sample: Sample) -> Task:
@@ -107,12 +101,6 @@ class Goal:
         return replace(self, limits=limits or (_NO_LIMIT,), objective=objective)
 
     @property
-    def is_beyond_training(self) -> bool:
-        """Whether a fit can aim only at a part of the goal, so that the rest must be set after."""
-        is_whole = self.in_training.limits == self.limits and not self.objective.tiers
-        return not is_whole or bool(self.truth.strata or self.truth.unlabelled_rows)
-
-    @property
     def held_out_share(self) -> float:
         """The held-out rows for each of the development rows; the split is stratified."""
         return self.held_out_rows / self.truth.rows
@@ -132,12 +120,6 @@ class Goal:
         rates, sizes = np.nan_to_num(pairs.rates(counts)), pairs.tally(counts)[1]
         pairs = pairs.allowing(pairs.allowed - pairs.doubt(counts))
         return _tightened(pairs, caution, rates, sizes * self.held_out_share / share)
-
-    def fairer_aims(self, aim: Constraints, counts: Counts) -> list[Constraints]:
-        """From `aim`, which a rule with these counts keeps, down to no gap between groups."""
-        gaps = np.array([limit.gap(measure(limit.metric, counts)) for limit in self.limits])
-        now = np.fmin(aim.allowed, gaps[aim.limit])
-        return [aim.allowing(np.where(aim.is_pair, share * now, aim.allowed)) for share in FAIRER]
 
     @cached_property
     def _supposed(self) -> Supposed:

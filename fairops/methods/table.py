@@ -1,7 +1,5 @@
 """The methods by name, in the order in which their studies start."""
 
-from typing import Any
-
 from .adversarial import Adversarial
 from .base import Method
 from .baseline import Baseline
@@ -10,7 +8,7 @@ from .decoupled import Decoupled
 from .plugin import Plugin
 from .reductions import Reductions
 
-METHODS: dict[str, Method[Any]] = {
+METHODS: dict[str, Method] = {
     method.name: method
     for method in (
         Baseline(),

@@ -25,6 +25,7 @@ class Row(NamedTuple):
     column: str  # "" for the points that everyone starts with
     bin: str
     points: int
+    plain_points: int | None = None  # before the adjustment; None for a card that does not say
 
 
 class PointsTable(NamedTuple):
@@ -44,17 +45,20 @@ def points_table(model: Model) -> PointsTable | None:
     """The model's table; None if it is no scorecard."""
     if (card := model.card) is None:
         return None
-    features, rows = model.encoder.features, []
+    features, plain, rows = model.encoder.features, card.plain, []
     names: dict[int, str | None] = {0: None}
     if strata := card.strata:
         by_code, feature = strata.by_code, features[strata.position]
         names = {n: _listed(model, feature, by_code, n) for n in sorted(set(by_code))}
     for stratum, name in names.items():
-        rows.append(Row(name, "", "everyone starts with", int(card.base[stratum])))
+        base = int(card.base[stratum])
+        rows.append(Row(name, "", "everyone starts with", base, None if plain is None else base))
         for column, span in zip(card.bins.columns, card.bins.spans, strict=True):
             subject = subject_of(features[column.positions[0]])
-            pairs = zip(bin_words(model, column), card.points[stratum, span].tolist(), strict=True)
-            rows += [Row(name, subject, words, points) for words, points in pairs if words]
+            points = card.points[stratum, span].tolist()
+            before = [None] * len(points) if plain is None else plain[stratum, span].tolist()
+            bins = zip(bin_words(model, column), points, before, strict=True)
+            rows += [Row(name, subject, words, after, was) for words, after, was in bins if words]
     within = features[card.strata.position].column if card.strata else None
     return PointsTable(rows, card.cut_offs(model.tiers), within)
 

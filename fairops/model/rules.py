@@ -175,7 +175,7 @@ class Stratified(_OfRules):
         return np.asarray(total - self.thresholds[strata])
 
 
-@stored_as("points", "bins points base cut_off strata")
+@stored_as("points", "bins points base cut_off strata plain")
 @dataclass(frozen=True, eq=False)
 class Points(Rule):
     """A table of whole points. A row is favoured if its total is `cut_off` or more.
@@ -189,6 +189,7 @@ class Points(Rule):
     base: NDArray[np.int64]  # by stratum
     cut_off: int
     strata: Strata | None = None  # None if there is one set of points
+    plain: NDArray[np.int64] | None = None  # the points before the adjustment, if they are known
 
     def stratum(self, inputs: Inputs) -> NDArray[np.intp]:
         return self.strata.of(inputs) if self.strata else np.zeros(len(inputs), np.intp)

@@ -83,7 +83,6 @@ def front_table(findings: Findings) -> pd.DataFrame:
             "certified": candidate in certified,
             **{f"bound/{limit.metric}": bounds.get(limit.metric, math.nan) for limit in limits},
             "on_front": candidate in findings.front,
-            "estimates_group": candidate.estimates_group,
             "reads_group": candidate.reads_group,
         }
 

@@ -18,7 +18,7 @@ _ALWAYS = (
 )
 _IF_SET = (
     *("intersect", "protected", "pool_below", "drop", "categorical", "allow_feature", "person"),
-    *("time", "sealed_share", "cost_ratio", "allow_sensitive_at_predict", "allow_randomised"),
+    *("time", "sealed_share", "cost_ratio", "allow_sensitive_at_predict"),
     *("approve", "reference", "weight", "increasing", "decreasing", "free", "incumbent"),
     *("lower_is_better", "features", "methods", "learners", "trials", "time_budget"),
     *("within", "renew"),

@@ -10,8 +10,9 @@ from ..evidence.certificate import Certificate
 from ..fairness.counts import Counts
 from ..gates.results import GateReport
 from ..selection.findings import Findings
+from ..selection.obstacles import freeing_in_words
 from .mechanism import directions
-from .wording import Remark, some
+from .wording import Remark
 
 NO_REMEDY = "Every rerun, even with another seed, adds to the risk of a false certificate."
 _POOL_SHARES = (0.01, 0.02, 0.05, 0.1)
@@ -28,7 +29,7 @@ def remedies(
         again = f"`fairops tune --renew {shlex.quote(version)} --data new.csv`"
         return [Remark("Tune on recent rows,", f"since this table gives the same model: {again}.")]
     lacks_rows = certificate.verdict == "inconclusive" and not (outlook and outlook.has_enough_rows)
-    found = []
+    found = [Remark(*freeing_in_words(findings.in_the_way))] if findings.in_the_way else []
     # More rows only narrow a bound around its measure, so they help only a model that is inside.
     if certificate.is_inside:
         found.append(
@@ -77,13 +78,6 @@ def _freer_search(settings: Settings, gates: GateReport, findings: Findings) -> 
     if findings.certificate.objective.approve is not None:
         yield Remark(
             "Approve another share:", "the one that `--approve` fixes leaves fewer rules to choose."
-        )
-    if inferred := [each.column for each in directed if not each.declared]:
-        yield Remark(
-            "Free a direction.",
-            f"The rule may move only one way with {some(inferred, 4)}. "
-            f"`--free {shlex.quote(inferred[0])}` allows more rules, but a better value may then "
-            "turn a yes into a no.",
         )
 
 

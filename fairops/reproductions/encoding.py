@@ -32,7 +32,7 @@ class Encoded:
     def goal(self, metric: str = PARITY) -> Goal:
         """The papers set no limit, so only the metric counts: it says which rates to even out."""
         truth, limits = Goal.truth_of(self.train), (Limit(metric, 0.05),)
-        return Goal(limits, Objective(), truth, len(self.held_out), cautions=(), seed=self.seed)
+        return Goal(limits, Objective(), truth, len(self.held_out), seed=self.seed)
 
     def measure(self, rule: Rule) -> Counts:
         rows = self.held_out

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..errors import TrialError
+from ..fairness.counts import Counts
 from ..fairness.limits import measure
-from ..fairness.metrics import joint_loss
 from ..learners.table import default_learner
 from ..methods.adversarial import DEFAULTS, THESIS
 from ..methods.base import Params
 from ..methods.baseline import Baseline
 from ..methods.covariance import Covariance
-from ..methods.decoupled import Decoupled
+from ..methods.decoupled import cross_validate_thresholds
 from ..methods.table import METHODS
 from ..model.rules import Threshold
-from ..selection.cross_validation import Measured, cross_validate_grid
+from ..selection.cross_validation import Measured, make_folds
 from .base import Options
 from .encoding import ODDS, Encoded, as_in_thesis
 from .learners import ExactSVM, with_learner
@@ -68,19 +68,16 @@ def coupled_and_decoupled(fold: OuterFold, settings: Params) -> dict[str, Tested
     """θ is the one with the least joint loss. The thesis moves no threshold; Dwork et al. choose
     the groups' thresholds by that loss too, which gives a third model."""
     data = as_in_thesis(fold, with_group=settings["with_group"])
-    title, method = settings["title"], Decoupled()
-    goal = data.goal()
-    params = {**with_learner(settings["learner"]), "decoupled_choose_by": "joint_loss"}
-    coupled = Baseline().rule(Baseline().fit(data.train, params, goal), {}, goal)
+    title, goal, params = settings["title"], data.goal(), with_learner(settings["learner"])
+    coupled = Baseline().fit(data.train, params, goal).rule
     tested = {f"{title} coupled": Tested(data.measure(coupled))}
+    folds = make_folds(data.train, settings["inner_folds"], goal.seed)
     grid = [{**params, "decoupled_theta": theta} for theta in settings["thetas"]]
-    measured = list(cross_validate_grid(method, data.train, grid, goal, settings["inner_folds"]))
-    for kind, moves in (("decoupled", False), ("decoupled with thresholds", True)):
-        own = (m for m in measured if bool(m.choice.setting) == moves)
-        best = min(own, key=lambda m: joint_loss(m.counts.tables[0]))
-        rule = method.rule(method.fit(data.train, best.params, goal), best.choice.setting, goal)
-        theta = best.params["decoupled_theta"]
-        tested[f"{title} {kind}"] = Tested(data.measure(rule), {"theta": theta})
+    by_kind = zip(*(cross_validate_thresholds(folds, each, goal) for each in grid), strict=True)
+    for kind, tried in zip(("decoupled", "decoupled with thresholds"), by_kind, strict=True):
+        best = min(tried, key=lambda thresholds: thresholds.joint_loss)
+        counts = data.measure(best.fit(data.train, goal))
+        tested[f"{title} {kind}"] = Tested(counts, {"theta": best.params["decoupled_theta"]})
     return tested
 
 
@@ -89,7 +86,7 @@ def covariance(fold: OuterFold, params: Params) -> dict[str, Tested]:
     goal = data.goal()
     for name, bound in ((UNCONSTRAINED, _NO_BOUND), (CONSTRAINED, 0.0)):
         fit = method.fit(data.train, {**params, "covariance_bound": bound}, goal)
-        tested[name] = Tested(data.measure(method.rule(fit, {}, goal)))
+        tested[name] = Tested(data.measure(fit.rule))
     return tested
 
 
@@ -116,21 +113,23 @@ def adversarial_tuned(fold: OuterFold, settings: Params) -> dict[str, Tested]:
     """Of the games that beat a constant answer, the one with the least error plus gap in odds."""
     data = as_in_thesis(fold, with_group=False, standardise=True)
     goal, method, grid = data.goal(ODDS), METHODS["adversarial"], settings["grid"]
-    measured: list[Measured] = []
+    training, held_out = zip(
+        *make_folds(data.train, settings["inner_folds"], goal.seed), strict=True
+    )
+    measured: list[tuple[Params, Counts]] = []
     for params in grid:
         with suppress(TrialError):
-            measured += cross_validate_grid(
-                method, data.train, [params], goal, settings["inner_folds"]
-            )
+            rules = [fit.rule for fit in method.fit_folds(training, params, goal)]
+            measured.append((params, Measured.of(rules, held_out).counts))
 
-    def rank(tried: Measured) -> tuple[bool, float]:
-        gap = measure(ODDS, tried.counts)
+    def rank(tried: tuple[Params, Counts]) -> tuple[bool, float]:
+        _, counts = tried
+        gap = measure(ODDS, counts)
         # A group with no unfavourable rows, as in Hepatitis, has only a true positive rate.
-        gap = measure("equal_opportunity_difference", tried.counts) if math.isnan(gap) else gap
-        loss = goal.objective.loss(tried.counts)
-        return not goal.objective.beats_constant(tried.counts), loss + gap
+        gap = measure("equal_opportunity_difference", counts) if math.isnan(gap) else gap
+        return not goal.objective.beats_constant(counts), goal.objective.loss(counts) + gap
 
-    return {TUNED: _played(data, min(measured, key=rank).params if measured else grid[0])}
+    return {TUNED: _played(data, min(measured, key=rank)[0] if measured else grid[0])}
 
 
 def _played(data: Encoded, params: Params) -> Tested:

@@ -157,8 +157,8 @@ def _sweep(fold: OuterFold, settings: Params) -> dict[str, Tested]:
     goal, params = data.goal(settings["metric"]), with_learner(settings["params"])
     for epsilon in settings["epsilons"]:
         fit = method.fit(data.train, {**params, "reductions_epsilon": epsilon}, goal)
-        counts = data.measure(method.rule(fit, {"rule": reductions.RANDOMISED}, goal))
-        history = {name: list(series) for name, series in method.history(fit).items()}
+        counts = data.measure(reductions.randomised(fit, data.train))
+        history = {name: list(series) for name, series in fit.history.items()}
         name = model_name(settings["learner"], settings["notion"], epsilon)
         tested[name] = Tested(counts, history=history)
     return tested

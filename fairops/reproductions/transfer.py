@@ -117,8 +117,8 @@ def _sweep(fold: OuterFold, settings: Params) -> dict[str, Tested]:
     params = {**with_learner(settings["learner"]), "decoupled_transfer_to_largest": True}
     tested = {}
     for theta in settings["thetas"]:
-        fit = method.fit(data.train, {**params, "decoupled_theta": theta}, goal)
-        tested[_name(settings["title"], theta)] = Tested(data.measure(method.rule(fit, {}, goal)))
+        rule = method.fit(data.train, {**params, "decoupled_theta": theta}, goal).rule
+        tested[_name(settings["title"], theta)] = Tested(data.measure(rule))
     return tested
 
 

@@ -12,8 +12,7 @@ from ..config.settings import Settings
 from ..errors import NoModelError
 from ..methods.base import Params
 from ..methods.table import METHODS
-from ..selection.candidates import Trial
-from ..selection.ladder import build_ladder
+from ..selection.candidates import Trial, usable
 from ..selection.problem import Problem
 from ..selection.trials import Fitted, fit_trial
 from ..selection.workers import Inline, Workers
@@ -21,7 +20,7 @@ from .pool import Process, ProcessPool, spare_processes
 from .study import Study
 
 _CLOSING_SECONDS = 3.0  # for the report and the registry
-_REFIT_SHARE = 0.3  # of a trial's time, for one fit on all its folds' rows
+_SETTLING_SHARE = 0.5  # of the longest trial's time, for setting and serving the chosen rule
 
 
 def started_early(settings: Settings) -> AbstractContextManager[list[Process]]:
@@ -97,15 +96,14 @@ def finished(studies: Sequence[Study]) -> list[Trial]:
 
 
 def _seconds_left(trials: Sequence[Trial], deadline: float | None) -> float | None:
-    """Time for searching, after what the ladder will need; None while nothing may stop it."""
+    """Time for searching, after what the choice will need; None while nothing may stop it."""
     if deadline is None:
         return None
     try:
-        ladder = build_ladder(trials)
+        eligible = usable(trials)
     except NoModelError:
         return None if len(trials) < 2 * len(METHODS) else deadline - time.monotonic()
-    if not any(c.feasible for c in ladder.members) and len({trial.method for trial in trials}) < 2:
+    if not any(c.feasible for c in eligible) and len({trial.method for trial in trials}) < 2:
         return None  # a verdict on the baseline alone would be of no use
-    needed = {candidate.key for candidate in ladder.members}
-    refits = _REFIT_SHARE * sum(t.seconds for t in trials if (t.method, t.number) in needed)
-    return deadline - time.monotonic() - refits - _CLOSING_SECONDS
+    settling = _SETTLING_SHARE * max(trial.seconds for trial in trials)
+    return deadline - time.monotonic() - settling - _CLOSING_SECONDS

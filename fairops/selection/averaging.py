@@ -1,33 +1,56 @@
 """The rule that is served, the mean of the fold models, and how its rates differ from theirs.
 
 The evidence is about the folds. The two agree if the learner is stable. They do not if, say, one
-fold favours everyone: its rows then show no gap, while the mean still has one.
+fold favours everyone: its rows then show no gap, while the mean still has one. Nor do they where
+many people tie at the cut-off, since some folds favour them all and the others none.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ..fairness.counts import count, tabulate
-from ..fairness.rates import Bools, Floats, Ints, divide
-from ..learners.merging import in_points, mean_of, merged
-from ..methods.adjustment import cuts_at
-from ..methods.cards import on_one_card
-from ..methods.families import Family, combine
+from ..adjustment.bounds import Bounds
+from ..adjustment.cards import on_one_card
+from ..adjustment.families import Blends, Family, combine
+from ..adjustment.route import Route
+from ..adjustment.scores import cuts_at
+from ..fairness.counts import Counts, count, tabulate
+from ..fairness.rates import SELECTION, Floats, Ints, divide
+from ..learners.merging import mean_of, merged
+from ..learners.points import before_and_after, in_points, with_plain_points
 from ..methods.goal import Goal
 from ..methods.sample import Sample
 from ..model.model import passes
+from ..model.rules import Points, Rule
 from .candidates import Served
 
 _MOST_ROWS = 8_000
-_NOISE = 2.0  # standard errors of a shift, which are taken off it
+_NOISE = 2.0  # standard errors, within which two rates are taken to agree
+_UNSEEN = 0.01  # a difference in the share favoured that no reader would act on
 # Times the anchors' weights. Each rounds to other whole points, and so to slightly other rates.
 _PULLS = (1.0, 1.03, 0.97, 1.06, 0.94, 1.1, 1.15, 1.22)
 _CLOSE = 0.002
+
+
+class Shipped(NamedTuple):
+    """The served rule, beside the counts that are reported of it."""
+
+    shares: Floats  # of all the rows, above each of its cut-offs
+    agrees: bool  # whether it favours about the reported share of every group, in every stratum
+    rounding: Floats | float = 0.0  # for each event, a scorecard's rate less the folds' mean's
+
+
+class _Rounded(NamedTuple):
+    table: Points
+    tiers: tuple[float, ...]
+    exact: Rule
+    counts: Counts
+    rounding: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +59,36 @@ class Averaging:
     everyone: Sample
     rows: Sample  # some of `everyone`, on which all folds are compared
     goal: Goal
+    bounds: Bounds
     is_card: bool
+
+    @classmethod
+    def of(
+        cls, families: Sequence[Sequence[Family]], route: Route, goal: Goal, is_card: bool
+    ) -> Averaging:
+        everyone = route.sample.everyone or route.sample
+        order = np.random.default_rng(0).permutation(len(everyone))[:_MOST_ROWS]
+        # Trials share scorers, whose outputs on these rows are then worked out only once.
+        rows = everyone.features.remember("averaged", lambda: everyone.take(order))
+        return cls(families, everyone, rows, goal, route.bounds, is_card)
 
     def serve(self, weights: Floats, tiers: Sequence[float]) -> Served:
         """The mean of the folds' rules, as one rule; a scorecard in whole points."""
-        if self.is_card:
-            return self._nearest_card(weights, tiers)[0]
-        families = [family for own in self.families for family in own]
-        return self._cut(families, weights, self._decisions(weights, tiers)[2])
+        if not self.is_card:
+            return self._cut(self._mean, weights, self._decisions(weights, tiers)[2])
+        card = self._nearest_card(weights, tiers)
+        table = with_plain_points(card.table, self._card.base, card.exact, self.everyone.inputs)
+        return Served(table, card.tiers)
+
+    def adjustment(self, weights: Floats) -> Points | None:
+        """The nearest table of points before and after these weights; None if they move no column.
+
+        A threshold for each group moves none.
+        """
+        if not isinstance(self.families[0][0], Blends) or not weights[..., :-1].any():
+            return None
+        adjusted = self._card.rule_in(self.goal.strata, weights)
+        return before_and_after(self._card.base, adjusted, self.everyone.inputs)
 
     def shift(self, weights: Floats, tiers: Sequence[float]) -> Floats:
         """For each event, the mean's rate less the folds' mean rate, beyond chance."""
@@ -64,42 +109,57 @@ class Averaging:
         noise = _NOISE * np.sqrt((slopes**2 * sums(change**2).sum(axis=2)).sum(axis=1))
         return np.asarray(shift - shift.clip(-noise, noise))
 
-    def rounding(self, weights: Floats, tiers: Sequence[float]) -> Floats:
-        """For each event, the served scorecard's rate less the mean's, on all the rows."""
-        return self._nearest_card(weights, tiers)[1]
+    def ship(self, weights: Floats, tiers: Sequence[float], reported: Counts) -> Shipped:
+        """What the served rule does to these rows, where the folds gave the `reported` counts."""
+        told = SELECTION.of(reported.cells)
+        rounding: Floats | float = 0.0
+        if self.is_card:
+            card, rows = self._nearest_card(weights, tiers), self.everyone
+            departure, rounding = SELECTION.of(card.counts.cells) - told, card.rounding
+        else:
+            # Trees know their training rows, so the mean is set beside the folds on the same ones.
+            (margins, folds, cuts), rows = self._decisions(weights, tiers), self.rows
+            change = (margins >= cuts[:, None]) - folds
+            departure = divide(_totals(rows, rows.row_weights * change), _totals(rows))
+        people = divide(_totals(rows) ** 2, _totals(rows, rows.row_weights[None] ** 2))
+        # One more person either way keeps a share of 0 or 1 from looking certain.
+        smoothed = divide(told * people + 1, people + 2)
+        noise = _NOISE * np.sqrt(divide(smoothed * (1 - smoothed), people))
+        agrees = not (np.abs(departure) > _UNSEEN + noise).any()
+        return Shipped((told + departure)[:, 0, 0], agrees, rounding)
 
-    def _nearest_card(self, weights: Floats, tiers: Sequence[float]) -> tuple[Served, Floats]:
-        """Of a few cards in whole points, the one whose gaps are most like the mean's."""
+    def _nearest_card(self, weights: Floats, tiers: Sequence[float]) -> _Rounded:
+        """Of a few cards in whole points, the one whose gaps and shares are nearest the mean's."""
         rows, pairs, mass = self.everyone, self.goal.constraints, self.everyone.groups.weights
         blocks = self.goal.strata.of(rows.inputs) if self.goal.strata else None
         cuts = self._decisions(weights, tiers)[2]
         passed = combine(self._all_terms, weights, blocks) >= cuts[:, None]
-        shares = np.average(passed, axis=1, weights=mass).tolist()
+        asked = self.goal.objective.shares
+        shares = asked or np.average(passed, axis=1, weights=mass).tolist()
+        mean_rates = np.nan_to_num(pairs.rates(count(rows.outcomes, passed, rows.groups)))
 
-        def rates(decisions: Bools) -> Floats:
-            return np.nan_to_num(pairs.rates(count(rows.outcomes, decisions, rows.groups)))
+        def card(pull: float) -> _Rounded:
+            pulled = weights.copy()
+            total = pulled[..., :-1].sum(axis=-1, keepdims=True)
+            pulled[..., :-1] *= np.minimum(pull, 1 / total.clip(1e-9))
+            margins = combine(self._card_terms, pulled, blocks)
+            exact = self._cut([self._card], pulled, cuts_at(margins, mass, shares))
+            table, table_tiers = in_points(*exact, rows.inputs)
+            decisions = passes(table.margin(rows.inputs), table_tiers)
+            counts = count(rows.outcomes, decisions, rows.groups)
+            rounding = np.nan_to_num(pairs.rates(counts)) - mean_rates
+            return _Rounded(table, table_tiers, exact.rule, counts, rounding)
 
-        def card(pull: float) -> tuple[Served, Floats]:
-            own = weights.copy()
-            total = own[..., :-1].sum(axis=-1, keepdims=True)
-            own[..., :-1] *= np.minimum(pull, 1 / total.clip(1e-9))
-            margins = combine(self._card.terms(rows.inputs), own, blocks)
-            rounded = in_points(
-                *self._cut([self._card], own, cuts_at(margins, mass, shares)), rows.inputs
-            )
-            assert rounded is not None
-            served = Served(*rounded)
-            return served, rates(passes(served.rule.margin(rows.inputs), served.tiers)) - exact
+        def distance(found: _Rounded) -> tuple[bool, float]:
+            gaps = pairs.excess(found.rounding) + pairs.bound
+            misses_share = not self.goal.objective.approves_its_share(found.counts)
+            return misses_share, float(np.abs(gaps).max())
 
-        def distance(found: tuple[Served, Floats]) -> float:
-            return float(np.abs(pairs.matrix @ found[1]).max())
-
-        exact, best = rates(passed), None
-        for pull in _PULLS if weights[..., :-1].any() else _PULLS[:1]:
-            best = min(filter(None, [best, card(pull)]), key=distance)
-            if distance(best) < _CLOSE:
+        best = card(_PULLS[0])
+        for pull in _PULLS[1:] if weights[..., :-1].any() else ():
+            if distance(best) < (False, _CLOSE):
                 break
-        assert best is not None
+            best = min(best, card(pull), key=distance)
         return best
 
     def _cut(self, families: Sequence[Family], weights: Floats, cuts: Floats) -> Served:
@@ -111,39 +171,55 @@ class Averaging:
 
     def _decisions(self, weights: Floats, tiers: Sequence[float]) -> tuple[Floats, Floats, Floats]:
         """The mean margins, the share of folds that pass each cut-off, and the mean's cut-offs."""
-        margins = np.array([combine(own, weights, self._blocks) for own in self._terms])
-        mean, folds = margins.mean(axis=0), np.mean([passes(own, tiers) for own in margins], axis=0)
+        margins = np.array([combine(terms, weights, self._blocks) for terms in self._terms])
+        mean, folds = margins.mean(axis=0), np.mean([passes(m, tiers) for m in margins], axis=0)
         if self.goal.objective.approve is None:
             return mean, folds, np.zeros(1)
         # A mean varies less than its members, so at their cut-off it would miss their share.
         shares = np.average(folds, axis=1, weights=self.rows.groups.weights)
         return mean, folds, cuts_at(mean, self.rows.groups.weights, shares.tolist())
 
-    @classmethod
-    def of(
-        cls, families: Sequence[Sequence[Family]], sample: Sample, goal: Goal, is_card: bool
-    ) -> Averaging:
-        everyone = sample.everyone or sample
-        order = np.random.default_rng(0).permutation(len(everyone))[:_MOST_ROWS]
-        # Trials share scorers, whose outputs on these rows are then worked out only once.
-        rows = everyone.features.remember("averaged", lambda: everyone.take(order))
-        return cls(families, everyone, rows, goal, is_card)
+    @cached_property
+    def _mean(self) -> list[Family]:
+        """Families whose mean is that of all. Blends become one, whose rules share its trees."""
+        families = [family for by_fold in self.families for family in by_fold]
+        blends = [family for family in families if isinstance(family, Blends)]
+        if not blends:
+            return families
+        members = zip(*((blend.base, *blend.others) for blend in blends), strict=True)
+        base, *others = (merged(mean_of(rules)) for rules in members)
+        return [replace(blends[0], base=base, others=tuple(others))]
+
+    def _mean_terms(self, rows: Sample) -> Floats:
+        """By [fold, term, row]."""
+        by_fold = zip(*self.families, strict=True)
+        return np.array([np.mean([f.terms(rows.inputs) for f in fold], 0) for fold in by_fold])
 
     @cached_property
     def _terms(self) -> Floats:
-        """By [fold, term, row]."""
-        terms = [[family.terms(self.rows.inputs) for family in own] for own in self.families]
-        return np.asarray(np.mean(terms, axis=0))
+        return self._mean_terms(self.rows)
 
     @cached_property
     def _all_terms(self) -> Floats:
-        inputs = self.everyone.inputs
-        return np.asarray(np.mean([f.terms(inputs) for own in self.families for f in own], axis=0))
+        return np.asarray(self._mean_terms(self.everyone).mean(axis=0))
 
     @cached_property
-    def _card(self) -> Family:
-        return on_one_card(self._all_terms, self.everyone)
+    def _card(self) -> Blends:
+        if self.is_card:
+            return on_one_card(self._all_terms, self.everyone, self.bounds)
+        return on_one_card(self._terms.mean(axis=0), self.rows, self.bounds)
+
+    @cached_property
+    def _card_terms(self) -> Floats:
+        return self._card.terms(self.everyone.inputs)
 
     @cached_property
     def _blocks(self) -> Ints | None:
         return self.goal.strata.of(self.rows.inputs) if self.goal.strata else None
+
+
+def _totals(rows: Sample, amounts: Floats | None = None) -> Floats:
+    """By [cut-off, stratum, line], the sum of an amount for each cut-off and row, or the weight."""
+    amounts = rows.row_weights[None] if amounts is None else amounts
+    cells = tabulate(rows.outcomes, np.zeros(amounts.shape, bool), rows.groups, amounts)
+    return np.asarray(cells.sum(axis=(-2, -1)))

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
+from ..errors import NoModelError
 from ..fairness.counts import Counts
-from ..methods.adjusted import TIERS
 from ..methods.base import Params
 from ..model.rules import Rule
 
+WEIGHTS, TIERS = "weights", "tiers"  # the keys of a candidate's setting
+UNASKED = "its method was not asked for"  # the baseline, which is fitted all the same
 # A model that has lost more than this share of a gain has all but collapsed to one answer.
 KEPT_GAIN = 0.5
 # In a renewal, what a changed decision costs beside a wrong one. A few changes in a hundred then
@@ -37,13 +39,10 @@ class Candidate:
     setting: Params
     counts: Counts
     reads_group: bool
-    estimates_group: bool
-    randomised: bool
     loss: float  # under the user's objective; `Objective.value(counts)` is the figure to show
     gain: float  # over the better constant answer
     gap: float  # `worst_gap`; NaN if undefined
     feasible: bool  # it met every limit out of fold
-    log_chance: float  # of being certified
     barred: str | None  # why it is not eligible
     fold_losses: Sequence[float] = ()
     resolution: float = 0.0  # a difference in loss that these rows cannot see
@@ -55,9 +54,9 @@ class Candidate:
 
     @property
     def merit(self) -> float:
-        """Lower is better. One that is no card, or estimates the group, must be visibly better."""
-        plainness = self.resolution * (self.estimates_group - self.is_card)
-        return self.loss + plainness + CHANGE_COST * self.changed
+        """Lower is better. One that is no card must be visibly better."""
+        plainness = self.resolution if self.is_card else 0.0
+        return self.loss - plainness + CHANGE_COST * self.changed
 
     @property
     def tiers(self) -> tuple[float, ...]:
@@ -71,15 +70,16 @@ class Candidate:
 
     @property
     def title(self) -> str:
-        variant = "" if self.name == "as fitted" else f", {self.name}"
-        return _title(self.method, self.trial, self.params) + variant
+        return f"{_title(self.method, self.trial, self.params)}, {self.name}"
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "counts": self.counts.to_json()}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Candidate:
-        return cls(**{**stored, "counts": Counts.from_json(stored["counts"])})
+        """Keys that only earlier releases wrote are passed over."""
+        known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
+        return cls(**{**known, "counts": Counts.from_json(stored["counts"])})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -132,3 +132,29 @@ def representative(trial: Trial, allowed: float) -> Candidate | None:
 
 def candidates_of(trials: Iterable[Trial]) -> list[Candidate]:
     return [candidate for trial in trials for candidate in trial.candidates]
+
+
+def usable(trials: Sequence[Trial]) -> list[Candidate]:
+    """The eligible candidates. It is an error if there is none, or no unconstrained model."""
+    candidates = candidates_of(trials)
+    eligible = [c for c in candidates if c.barred is None]
+    if not eligible or not any(c.method == "baseline" for c in candidates):
+        raise NoModelError(_why_none(trials, eligible))
+    return eligible
+
+
+def _why_none(trials: Sequence[Trial], eligible: Sequence[Candidate]) -> str:
+    lacking = [t for t in trials if not eligible or t.method == "baseline"]
+    failures = dict.fromkeys(trial.failure for trial in lacking if trial.failure)
+    bars = dict.fromkeys(c.barred for c in candidates_of(lacking) if c.barred)
+    bars.pop(UNASKED, None)
+    parts = [
+        "No unconstrained model could be fitted." if eligible else "No candidate may be used.",
+        f"Each was ruled out because {', or '.join(bars)}." if bars else "",
+        f"Trials failed: {' '.join(list(failures)[:3])}" if failures else "",
+        "Where one label is much the commoner, giving everyone that answer is hard to beat, unless "
+        "you fix the share of favourable decisions, as in --approve 0.8, or use --objective "
+        "balanced_accuracy. If you did, or the labels are about even, these rows say too little "
+        "about the label: add features or rows.",
+    ]
+    return " ".join(filter(None, parts))

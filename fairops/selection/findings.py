@@ -13,6 +13,7 @@ from ..fairness.counts import Counts
 from ..fairness.rates import Bools, Floats
 from ..model import file
 from ..model.model import Model
+from ..model.points_table import PointsTable
 from ..population.dataset import Rows
 from .candidates import Candidate, Trial
 from .ladder import Rung
@@ -27,6 +28,7 @@ class Certified(NamedTuple):
     counts: Counts
     held_out: HeldOut
     incumbent: IncumbentComparison | None
+    adjustment: PointsTable | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +49,6 @@ class Findings:
     ladder: tuple[Rung, ...]  # safest first; empty if cross-fitted
     chosen: Candidate
     unconstrained: Candidate
-    without_estimate: Candidate | None  # if `chosen` estimates the group: the best that does not
     model: Model
     certificate: Certificate
     counts: Counts  # the model's on the held-out rows: exact, and so never stored
@@ -60,6 +61,10 @@ class Findings:
     card_cost: float | None = None  # if `chosen` is no scorecard: the best card's loss less its own
     incumbent: IncumbentComparison | None = None
     renewal: Renewal | None = None
+    # The nearest table of points to the model, with each bin's `plain_points` before the
+    # adjustment. Both are measured from the average person's. None if no column was moved.
+    adjustment: PointsTable | None = None
+    in_the_way: tuple[str, ...] = ()  # if not certified: columns that `--free` would have to open
 
     def __repr__(self) -> str:
         return f"Findings({len(self.trials)} trials, chosen={self.chosen.title!r})"
@@ -74,6 +79,7 @@ class Findings:
             counts=point.counts,
             held_out=point.held_out,
             incumbent=point.incumbent,
+            adjustment=point.adjustment,
         )
 
     @property

@@ -2,43 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 from ..config.settings import Settings
 from ..learners.space import Params
 from ..population.dataset import Dataset
-from .candidates import Candidate
-from .conclusion import conclude, make_shortlist
+from .conclusion import conclude
 from .findings import Findings
 from .fit_cache import FitCache
 from .plan import Plan
 from .problem import Problem
+from .shortlist import make_shortlist
 from .trials import fit_trial
 from .workers import Inline
 
 
-def select(
-    dataset: Dataset,
-    settings: Settings,
-    grid: Mapping[str, Sequence[Params]],
-    among: Callable[[Candidate], bool] | None = None,
-) -> Findings:
-    """What `tune` would find, were these its trials. `grid` is by method, and needs a baseline.
-
-    With sealed evidence, `among` rules out the candidates for which it is False.
-    """
+def select(dataset: Dataset, settings: Settings, grid: Mapping[str, Sequence[Params]]) -> Findings:
+    """What `tune` would find, were these its trials. `grid` is by method, and needs a baseline."""
     problem = Problem.of(dataset, settings, Plan.of(settings))
     workers, fits, trials = Inline(problem), FitCache(settings.limits[0].allowed), []
-    for method, own in grid.items():
-        for number, params in enumerate(own):
+    for method, settings_to_try in grid.items():
+        for number, params in enumerate(settings_to_try):
             workers.submit(method, fit_trial, method, number, params, False)
     while done := workers.next():
         fits.add(done[1])
-        candidates = tuple(
-            c if c.barred or not among or among(c) else replace(c, barred="it was not asked for")
-            for c in done[1].trial.candidates
-        )
-        trials.append(replace(done[1].trial, candidates=candidates))
+        trials.append(done[1].trial)
     shortlist = make_shortlist(problem, trials, fits, workers)
     return conclude(problem, trials, shortlist, dataset, settings, looks=1)

@@ -1,4 +1,4 @@
-"""Setting a rule's weights on cross-fitted scores, with a margin that allows for having done so."""
+"""Setting a rule's weights on out-of-fold scores, with the margin that its evidence needs."""
 
 from __future__ import annotations
 
@@ -9,21 +9,24 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from ..adjustment.scores import HeldOutScores
 from ..evidence.cross_fitted import CrossFitted
 from ..fairness.counts import Counts
 from ..fairness.groups import Groups
-from ..fairness.limits import worst_gap
+from ..fairness.limits import measure, worst_gap
 from ..fairness.power import allowed_risk
-from ..fairness.rates import Floats, Ints
-from ..methods.adjustment import HeldOutScores
+from ..fairness.rates import SELECTION, Floats, Ints
 from ..methods.goal import Goal
-from .averaging import Averaging
+from .averaging import Averaging, Shipped
+from .ladder import FIRST_RISK, Forecast, caution_for
 
 # Added in turn to the least caution that could be safe, in standard errors.
 _FURTHER = (0.04, 0.08, 0.14, 0.22, 0.32, 0.45, 0.6, 0.8, 1.1, 1.5, 2.2, 3.5)
 _RESAMPLES = 24
 _NEAR = 3.0  # resolutions of the loss; a contender that is further behind wins in no resample
 _SPARE_RISK = 0.2  # of the allowed risk: what all the fairer points together may add to it
+_FAIRER = (0.75, 0.5, 0.25, 0.0)  # of the best rule's gap: the other points that a run offers
+_BOLDER = (0.06, 0.15, 0.3, 0.5, 0.7, 0.88)  # each further rung's chance to fail on sealed rows
 _FAIRER_BY = 0.1  # of the chosen rule's gap: the least step from one point to the next
 
 
@@ -46,18 +49,26 @@ class Settled:
 
     position: int
     weights: Floats
-    test: CrossFitted
-    is_useful: bool
-    merit: tuple[float, float]  # its loss if it is safe, else its risk and its gap
+    test: CrossFitted | Forecast
+    loss: float  # with the contender's handicap
+    has_gain: bool  # a near-constant has little variance, so it would pass when nothing else can
+    shipped: Shipped
+
+    @property
+    def is_useful(self) -> bool:
+        return self.has_gain and self.shipped.agrees
 
     @property
     def is_acceptable(self) -> bool:
         return self.is_useful and self.test.is_safe
 
     @property
-    def rank(self) -> tuple[bool, bool, float, float]:
-        """Lower is better."""
-        return not self.is_useful, not self.test.is_safe, *self.merit
+    def rank(self) -> tuple[float, ...]:
+        """Lower is better: by its loss if it is safe, else by its risk and its gap."""
+        flaws = not self.has_gain, not self.shipped.agrees, not self.test.is_safe
+        if self.test.is_safe:
+            return *flaws, self.loss
+        return *flaws, self.test.risk, worst_gap(self.test.limits, self.test.counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,25 +79,31 @@ class MarginSearch:
     goal: Goal
     confidence: float
     least_gain: float
+    is_sealed: bool
     is_resample: bool = False
 
-    def choose(self) -> list[Settled]:
-        """The best safe rule and then ever fairer ones; else the likeliest to keep the limits."""
+    def choose(self) -> tuple[Settled, list[Settled]]:
+        """The best safe rule, else the likeliest to keep the limits; and all points, fairest first.
+
+        Rules that are fairer still come before it. For sealed rows, bolder ones come after it.
+        """
         each = self._each(None)
         best, optimism = self._best(each), None
-        if best.test.is_safe:
-            reach = best.merit[0] + _NEAR * self.goal.objective.resolution(best.test.counts)
-            near = [own for own in each if own.is_acceptable and own.merit[0] <= reach] or [best]
-            search = replace(self, contenders=[self.contenders[own.position] for own in near])
+        if best.test.is_safe and not self.is_sealed:
+            reach = best.loss + _NEAR * self.goal.objective.resolution(best.test.counts)
+            near = [rule for rule in each if rule.is_acceptable and rule.loss <= reach] or [best]
+            search = replace(self, contenders=[self.contenders[rule.position] for rule in near])
             optimism = search._optimism(replace(best, position=near.index(best)))
             each = self._each(optimism)
             best = self._best(each)
-        return [best, *self._fairer(best, each, optimism)] if best.is_acceptable else [best]
+        fairer = self._fairer(best, each, optimism) if best.is_acceptable else []
+        bolder = self._bolder(best) if self.is_sealed else []
+        return best, [*reversed(fairer), best, *bolder]
 
     def _fairer(self, best: Settled, each: list[Settled], optimism: Floats | None) -> list[Settled]:
-        """Rules with ever narrower gaps, so safe that the error level holds whichever is picked."""
-        goal, is_card = self.goal, self.contenders[best.position].is_card
-        movable = [own for own in each if self.contenders[own.position].mitigates]
+        """Rules with ever narrower gaps, so safe that together they add little risk."""
+        goal, is_card, counts = self.goal, self.contenders[best.position].is_card, best.test.counts
+        movable = [rule for rule in each if self.contenders[rule.position].mitigates]
         gaps = [limit for limit in goal.limits if limit.compares_groups]
         if not movable or not gaps:
             return []
@@ -94,19 +111,38 @@ class MarginSearch:
         def gap(settled: Settled) -> float:
             return worst_gap(gaps, settled.test.counts)
 
-        def remoteness(own: Settled) -> tuple[Any, ...]:
-            return own is not best, self.contenders[own.position].is_card != is_card, own.rank
+        def remoteness(rule: Settled) -> tuple[Any, ...]:
+            return rule is not best, self.contenders[rule.position].is_card != is_card, rule.rank
 
         last, spare = min(movable, key=remoteness), _SPARE_RISK * allowed_risk(self.confidence)
         scores, found = self.contenders[last.position].scores, [best]
-        aim = goal.aim_from(self._least_caution(best.test.counts) + 1, best.test.counts)
-        for fairer in goal.fairer_aims(aim, best.test.counts):
+        aim = goal.aim_from(self._least_caution(counts) + 1, counts)
+        widths = np.array([limit.gap(measure(limit.metric, counts)) for limit in goal.limits])
+        now = np.fmin(aim.allowed, widths[aim.limit])
+        for share in _FAIRER:
+            fairer = aim.allowing(np.where(aim.is_pair, share * now, aim.allowed))
             weights = scores.solve(fairer, last.weights, last.test.shift)
             last = self._try(last.position, weights, optimism)
             is_step = gap(last) <= gap(found[-1]) - _FAIRER_BY * gap(best)
             if last.is_acceptable and is_step and last.test.risk <= spare:
                 found.append(last)
                 spare -= last.test.risk
+        return found[1:]
+
+    def _bolder(self, best: Settled) -> list[Settled]:
+        """Ever better rules that are ever less sure to pass. A failure costs only the rest."""
+        contender, found, last = self.contenders[best.position], [best], best
+        is_unadjusted = not best.weights[..., :-1].any() and best.test.is_safe
+        if not contender.mitigates or (is_unadjusted and self.goal.objective.needs_outcomes):
+            return []
+        for risk in _BOLDER:
+            aim = self.goal.aim_from(
+                caution_for(risk, self.goal, self.confidence), last.test.counts
+            )
+            weights = contender.scores.solve(aim, last.weights, last.test.shift)
+            last = self._try(best.position, weights, None)
+            if last.is_useful and last.loss < found[-1].loss:
+                found.append(last)
         return found[1:]
 
     def _optimism(self, first: Settled) -> Floats:
@@ -132,25 +168,30 @@ class MarginSearch:
         return np.nan_to_num(self.goal.constraints.rates(counts))
 
     def _each(self, optimism: Floats | None) -> list[Settled]:
-        return [self._settle(position, optimism) for position in range(len(self.contenders))]
+        return [self.settle(position, optimism) for position in range(len(self.contenders))]
 
     def _best(self, each: list[Settled]) -> Settled:
         """A scorecard wins unless another rule is better by a standard error."""
-        best, objective = min(each, key=lambda own: own.rank), self.goal.objective
-        cards = [own for own in each if own.is_acceptable and self.contenders[own.position].is_card]
-        card = min(cards, key=lambda own: own.rank, default=best)
+        best, objective = min(each, key=lambda rule: rule.rank), self.goal.objective
+        rivals = [rule for rule in each if rule.is_acceptable]
+        if self.is_sealed and best.is_useful and not rivals and best.test.risk < _BOLDER[-1]:
+            # The sealed rows may yet pass one, so among about equal chances the loss decides.
+            riskiest = best.test.risk + FIRST_RISK
+            rivals = [rule for rule in each if rule.is_useful and rule.test.risk <= riskiest]
+            best = min(rivals, key=lambda rule: rule.loss)
+        cards = [rule for rule in rivals if self.contenders[rule.position].is_card]
+        card = min(cards, key=lambda rule: rule.loss, default=best)
         behind = objective.loss(card.test.counts) - objective.loss(best.test.counts)
         return card if behind <= objective.resolution(best.test.counts) else best
 
-    def _settle(self, position: int, optimism: Floats | None) -> Settled:
-        """The least cautious weights that are safe, else those with the least risk."""
+    def settle(self, position: int, optimism: Floats | None = None) -> Settled:
+        """A contender's least cautious weights that are safe, else those with the least risk."""
         contender = self.contenders[position]
         tried = [self._try(position, contender.scores.unadjusted(), optimism)]
         least = self._least_caution(tried[0].test.counts)
         # Where approvals are the objective, a rule that is safe as it is may approve too few.
-        if contender.mitigates and not (
-            tried[0].test.is_safe and self.goal.objective.needs_outcomes
-        ):
+        is_done = tried[0].test.is_safe and self.goal.objective.needs_outcomes
+        if contender.mitigates and not is_done:
             tried += self._walk(tried[0], least, optimism)
         if not tried[-1].is_acceptable:  # it stalled or collapsed; a bolder rule may be nearer
             known = [self._try(position, weights, optimism) for weights in contender.known]
@@ -165,34 +206,47 @@ class MarginSearch:
             aim = self.goal.aim_from(least + further, last.test.counts)
             weights = scores.solve(aim, last.weights, last.test.shift if step else None)
             yield (last := self._try(last.position, weights, optimism))
-            if last.test.is_safe:
+            if last.test.is_safe and last.shipped.agrees:
                 return
 
     def _try(self, position: int, weights: Floats, optimism: Floats | None) -> Settled:
-        goal, contender = self.goal, self.contenders[position]
-        counts = contender.scores.counts(weights)
-        tiers = contender.scores.tiers(weights)
-        shift = contender.averaging.shift(weights, tiers) + (0 if optimism is None else optimism)
-        is_rounded = contender.is_card and not self.is_resample  # that card is what is certified
-        rounding = contender.averaging.rounding(weights, tiers) if is_rounded else 0 * shift
-        test = CrossFitted(goal.limits, counts, self.confidence, shift, rounding)
-        loss = goal.objective.loss(counts) + contender.handicap
-        merit = (loss, 0.0) if test.is_safe else (test.risk, worst_gap(goal.limits, counts))
-        return Settled(position, weights, test, self._is_useful(counts), merit)
+        """These weights, or the same with a cut-off that is clear of a tie."""
+        settled = self._measure(position, weights, optimism)
+        if settled.shipped.agrees or self.goal.objective.approve is not None:
+            return settled
+        # At the share that the served rule favours, all the folds take the tied people's same side.
+        clear = self.contenders[position].scores.at_share(weights, settled.shipped.shares[-1])
+        return self._measure(position, clear, optimism)
 
-    def _is_useful(self, counts: Counts) -> bool:
-        """A near-constant has little variance, so it would pass when nothing else can."""
-        objective = self.goal.objective
-        return (
-            objective.approves_its_share(counts)
-            and objective.beats_constant(counts)
-            and objective.gain(counts) >= self.least_gain
-        )
+    def _measure(self, position: int, weights: Floats, optimism: Floats | None) -> Settled:
+        goal, contender = self.goal, self.contenders[position]
+        objective, averaging = goal.objective, contender.averaging
+        counts, tiers = contender.scores.counts(weights), contender.scores.tiers(weights)
+        shift = averaging.shift(weights, tiers) + (0 if optimism is None else optimism)
+        shipped = Shipped(SELECTION.of(counts.cells[:, 0, 0]), True)
+        if not self.is_resample:  # which is never served
+            shipped = averaging.ship(weights, tiers, counts)
+        has_share = objective.has_its_shares(shipped.shares, counts.effective_rows)
+        if not (has_share and objective.approves_its_share(counts)):
+            shipped = shipped._replace(agrees=False)
+        test: CrossFitted | Forecast
+        if self.is_sealed:
+            test = Forecast(goal, counts, self.confidence, shift + shipped.rounding)
+        else:
+            test = CrossFitted(goal.limits, counts, self.confidence, shift, shipped.rounding)
+        has_gain = objective.beats_constant(counts) and objective.gain(counts) >= self.least_gain
+        loss = objective.loss(counts) + contender.handicap
+        return Settled(position, weights, test, loss, has_gain, shipped)
 
     def _least_caution(self, unadjusted: Counts) -> float:
         """Each stratum that must be mended ends at its limit, so they share the risk."""
-        risk = allowed_risk(self.confidence)
-        aim = self.goal.aim_from(float(ndtri(1 - risk)), unadjusted)
+
+        def caution(sharing: int) -> float:
+            if self.is_sealed:
+                return caution_for(FIRST_RISK / sharing, self.goal, self.confidence)
+            return float(ndtri(1 - allowed_risk(self.confidence) / sharing))
+
+        aim = self.goal.aim_from(caution(1), unadjusted)
         excess = aim.excess(aim.rates(unadjusted))
-        strata = {own.stratum for own in aim.peers if excess[own.rows].max() > 0}
-        return float(ndtri(1 - risk / max(len(strata), 1)))
+        strata = {peers.stratum for peers in aim.peers if excess[peers.rows].max() > 0}
+        return caution(max(len(strata), 1))

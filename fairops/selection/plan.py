@@ -27,11 +27,6 @@ class Plan:
     device: str
     first_trials: dict[str, int]  # after which only the methods near the front go on
 
-    @property
-    def tries_cards(self) -> bool:
-        """A study's first trials take the learners in their order."""
-        return CARD in self.learners[: max(self.trials.values())]
-
     @classmethod
     def of(cls, settings: Settings) -> Plan:
         learners = _known("learner", settings.learners or Goal.learners, LEARNERS)

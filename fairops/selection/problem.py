@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ..adjustment.bins import has_drifted, with_label_bins
+from ..adjustment.route import Route
 from ..config.settings import Settings
 from ..errors import InputError
 from ..fairness.counts import count
@@ -16,8 +19,7 @@ from ..fairness.rates import Floats
 from ..learners.features import Features
 from ..learners.scorecard import bins_like
 from ..learners.table import fit_learner
-from ..methods.cards import has_drifted, with_bins, with_fair_bins
-from ..methods.goal import SHORT_SWEEP, Goal
+from ..methods.goal import Goal
 from ..methods.sample import Sample
 from ..model.encoder import Encoder
 from ..model.model import Direction, Model
@@ -25,7 +27,6 @@ from ..model.rules import Rule, Strata
 from ..model.schema import Schema
 from ..model.scorers import sigmoid
 from ..population.dataset import Dataset, Rows
-from .cross_validation import Fold
 from .directions import find_directions, signs_of
 from .plan import Plan
 
@@ -41,13 +42,13 @@ class Problem:
 
     schema: Schema
     goal: Goal
-    folds: tuple[Fold, ...]
+    route: Route
     encoder: Encoder
-    sample: Sample  # the rows that have an outcome; `everyone` has the others too
     directions: tuple[tuple[str, Direction], ...]
+    declared: tuple[str, ...]  # the columns whose direction the user gave
     confidence: float
     methods: tuple[str, ...]  # those whose candidates are eligible
-    allow_randomised: bool
+    is_sealed: bool  # whether other rows will test the rule that these rows choose
 
     @classmethod
     def of(
@@ -71,30 +72,33 @@ class Problem:
             goal = replace(_goal(sample, dataset, settings, plan), strata=_strata(schema, encoder))
             training = [everyone.take(dataset.folds != k).labelled() for k in range(settings.folds)]
             held_out = [everyone.take(dataset.folds == k) for k in range(settings.folds)]
-            if plan.tries_cards:
-                same = [sample, *training]
-                sample, *training = with_fair_bins(same, goal)
-                if former and former.card:
-                    odds = _margins(former, dataset, former.calibrated)
-                    by_fold = odds[np.argsort(dataset.folds, kind="stable")]
-                    if not has_drifted(by_fold, training, held_out, goal):
-                        kept = bins_like(former, encoder)
-                        sample, *training = (with_bins(rows, kept) for rows in same)
+            sample, *training = (with_label_bins(rows, goal) for rows in (sample, *training))
+            kept_bins = None
+            if former and former.card:
+                odds = _margins(former, dataset, former.calibrated)
+                by_fold = odds[np.argsort(dataset.folds, kind="stable")]
+                if not has_drifted(by_fold, training, held_out, goal):
+                    kept_bins = bins_like(former, encoder)
+            route = Route.of(sample, training, held_out, goal, settings.free, kept_bins)
         return cls(
             schema,
             goal,
-            tuple(map(Fold, training, held_out)),
+            route,
             encoder,
-            sample,
             tuple(directions.items()),
+            (*settings.increasing, *settings.decreasing),
             settings.confidence,
             plan.methods,
-            settings.allow_randomised,
+            dataset.evidence == "sealed",
         )
 
     @property
-    def held_out(self) -> list[Sample]:
-        return [fold.held_out for fold in self.folds]
+    def sample(self) -> Sample:
+        return self.route.sample
+
+    @property
+    def held_out(self) -> Sequence[Sample]:
+        return self.route.held_out
 
     def model(
         self, method: str, rule: Rule, calibrated: Rule | None = None, tiers: tuple[float, ...] = ()
@@ -140,12 +144,8 @@ def _goal(sample: Sample, dataset: Dataset, settings: Settings, plan: Plan) -> G
         may_read_group=settings.allow_sensitive_at_predict,
         seed=settings.seed,
         device=plan.device,
-        directed=bool(sample.features.directed),
-        seeks_fairest=settings.incumbent is not None,
         renews=sample.former is not None,
     )
-    if dataset.evidence == "cross-fitted":
-        goal = replace(goal, cross_fitted=True, cautions=SHORT_SWEEP)
     if approve is None and objective.needs_outcomes:
         return goal
     # The methods must train near the cut-off that will decide, so a pilot fit says where it is.

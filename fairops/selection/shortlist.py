@@ -1,62 +1,153 @@
-"""All that is decided before the verdict. Each kind of evidence has its own subclass."""
+"""All that is decided before the verdict: a few points, from the fairest to the most accurate."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from ..evidence.assessment import Assessment, Verdict
-from ..fairness.counts import Counts
+from ..errors import NoModelError
+from ..evidence.cross_fitted import CrossFitted
 from ..fairness.rates import Floats
-from ..learners.calibration import platt
-from ..methods.sample import known_outcomes
-from ..model.rules import Blend, Rule
-from ..population.dataset import Dataset
-from .candidates import Candidate, Served
+from ..methods.goal import Goal
+from ..model.rules import Points
+from .candidates import KEPT_GAIN, Candidate, Served, Trial, best_feasible, usable
 from .cross_validation import Measured
-from .ladder import Rung
+from .ensembles import Ensemble, Field
+from .fit_cache import FitCache
+from .ladder import Forecast
+from .margin import MarginSearch, Settled
+from .obstacles import columns_in_the_way, freeing_in_words
 from .problem import Problem
+from .workers import Workers
 
 
-class Scored(NamedTuple):
-    margins: Floats
-    tiers: tuple[float, ...]
+class Point(NamedTuple):
+    """A rule as it would be served, and the same out of fold."""
 
+    candidate: Candidate
+    served: Served
+    measured: Measured
+    history: Mapping[str, Sequence[float]]
+    adjustment: Points | None = None  # as `Averaging.adjustment`
+    test: CrossFitted | Forecast | None = None
 
-class Judged(NamedTuple):
-    """What the held-out rows made of a shortlist."""
+    @classmethod
+    def of(cls, ensemble: Ensemble, weights: Floats, note: str = "") -> Point:
+        candidate, measured = ensemble.measure(weights, note)
+        served = ensemble.averaging.serve(weights, candidate.tiers)
+        history = ensemble.fits[0].histories[0]
+        return cls(candidate, served, measured, history, ensemble.averaging.adjustment(weights))
 
-    chosen: Candidate
-    verdict: Verdict
-    assessments: Mapping[Candidate, Assessment]  # the fairest certified one first, `chosen` last
-    choices: int  # among how many rules, in effect, these same rows chose
-    rungs: tuple[Rung, ...] = ()
+    @classmethod
+    def unadjusted(cls, ensemble: Ensemble) -> Point:
+        return cls.of(ensemble, ensemble.scores.unadjusted())
 
 
 @dataclass(frozen=True, eq=False)
-class Shortlist(ABC):
-    unconstrained: Candidate
-    plain_card: Candidate | None  # the best scorecard with no limit, which gives a card its chances
-    rules: Mapping[Candidate, Served]  # of its members, as they would be served
-    measured: Mapping[Candidate, Measured]  # the same, out of fold
-    histories: Mapping[Candidate, Mapping[str, Sequence[float]]]
-    loss_optimism: float  # by how much the choice among trials flatters the held-out loss
+class Shortlist:
+    """Cross-fitted rows have tested each of its points. Sealed rows test them in their order."""
 
-    @abstractmethod
-    def scorer(self, problem: Problem, dataset: Dataset) -> Callable[[Candidate], Scored]:
-        """A member's margin on each of `dataset.held_out`, from a rule not trained on that row."""
+    points: Sequence[Point]
+    unconstrained: Point
+    plain_card: Point | None = None  # the best card with no limit, which gives a card its chances
+    loss_optimism: float = 0.0  # by how much the choice among trials flatters the held-out loss
+    in_the_way: tuple[str, ...] = ()  # if no point is safe: the columns whose bounds prevent it
 
-    @abstractmethod
-    def judge(self, problem: Problem, counts: Callable[[Candidate], Counts]) -> Judged:
-        """Test the members, given their counts on the held-out rows."""
 
-    def calibration(self, problem: Problem, free: Candidate) -> tuple[Rule, float, float]:
-        """An unconstrained rule scaled to log-odds, and the slope and intercept that do so."""
-        known, labels, weights = known_outcomes(problem.held_out)
-        margins = np.concatenate(self.measured[free].margins)[known]
-        slope, intercept = platt(margins, labels, weights)
-        return Blend((self.rules[free].rule,), (slope,), -intercept), slope, intercept
+def make_shortlist(
+    problem: Problem, trials: Sequence[Trial], fits: FitCache, workers: Workers
+) -> Shortlist:
+    with threadpool_limits(1):
+        return _shortlist(problem, Field(problem, trials, fits, workers))
+
+
+def _shortlist(problem: Problem, field: Field) -> Shortlist:
+    # Under this gain a rule has all but collapsed to one answer.
+    least_gain = KEPT_GAIN * best_feasible(usable(field.trials)).gain
+
+    def search(ensembles: Sequence[Ensemble]) -> MarginSearch:
+        contenders = [ensemble.contender for ensemble in ensembles]
+        return MarginSearch(
+            contenders, problem.goal, problem.confidence, least_gain, problem.is_sealed
+        )
+
+    ensembles = field.leading()
+    best, settled = search(ensembles).choose()
+    # A method that was too far behind to contend may be the only one that is safe.
+    if not best.is_acceptable and len(everyone := field.everyone()) > len(ensembles):
+        ensembles = everyone
+        best, settled = search(ensembles).choose()
+    in_the_way = () if best.is_acceptable else columns_in_the_way(problem, search(ensembles))
+    if not best.is_useful:
+        raise NoModelError(_why_useless(best, problem.goal, in_the_way))
+
+    points, at_best = [], settled.index(best)
+    for position, each in enumerate(settled):
+        steps = position - at_best
+        note = f"{'bolder' if steps > 0 else 'fairer'} {abs(steps)}" if steps else ""
+        point = Point.of(ensembles[each.position], each.weights, note)
+        points.append(point._replace(test=replace(each.test, counts=point.candidate.counts)))
+    points = _up_to_the_best(points, problem.goal)
+    chosen = points[-1]
+    is_baseline = chosen.candidate.method == "baseline"  # which has no cost
+    has_card = any(point.candidate.is_card for point in points)
+    cards = [ensemble for ensemble in field.baselines if ensemble.is_card and has_card]
+    rivals = [standing for standing in field.standings.values() if standing.feasible]
+    return Shortlist(
+        points,
+        chosen if is_baseline else Point.unadjusted(field.unconstrained),
+        Point.unadjusted(cards[0]) if cards else None,
+        0.0 if problem.is_sealed else _loss_optimism(chosen.candidate, rivals),
+        in_the_way,
+    )
+
+
+def _why_useless(best: Settled, goal: Goal, in_the_way: Sequence[str]) -> str:
+    if best.has_gain and goal.objective.shares:
+        asked, nearest = (
+            ",".join(f"{share:.2f}" for share in shares)
+            for shares in (goal.objective.shares, best.shipped.shares)
+        )
+        return (
+            f"So many people tie at the cut-off that no model favours a share of {asked}. Ask for "
+            f"one that it can favour, as in --approve {nearest}, or add a column that tells those "
+            "people apart."
+        )
+    if best.has_gain:
+        return (
+            "The folds disagree on so many people that their mean would not decide as they were "
+            "measured to. Add features or rows."
+        )
+    if in_the_way:
+        return f"No useful rule keeps the limits. {' '.join(freeing_in_words(in_the_way))}"
+    return (
+        "No rule clearly beats a constant answer once its trials are averaged. Add features "
+        "or rows, or fix the share of favourable decisions, as in --approve 0.8."
+    )
+
+
+def _up_to_the_best(points: list[Point], goal: Goal) -> list[Point]:
+    """Up to the fairest that is as good as the last. In a renewal, changed decisions count too."""
+    if goal.objective.constant_is_no_rival and not goal.renews:
+        return points  # a fairer one may approve many more people, whose outcomes no row shows
+    last = points[-1].candidate
+
+    def is_as_good(other: Candidate) -> bool:
+        is_alike = (other.method, other.is_card) == (last.method, last.is_card)
+        return is_alike and other.merit <= last.merit
+
+    return points[: 1 + next(n for n, point in enumerate(points) if is_as_good(point.candidate))]
+
+
+def _loss_optimism(chosen: Candidate, rivals: Sequence[Candidate]) -> float:
+    """How much worse the same choice does when each fold is judged on the other folds' pick."""
+    losses = np.array([candidate.fold_losses for candidate in (chosen, *rivals)])
+    picks = (losses.sum(axis=1, keepdims=True) - losses).argmin(axis=0)
+    nested = losses[picks, np.arange(len(picks))]
+    # The expected lead of the luckiest of so many, which one erratic rival must not inflate.
+    most = chosen.resolution * np.sqrt(2 * np.log(len(losses)))
+    return float(np.clip(np.nan_to_num(nested.mean() - losses[0].mean()), 0, most))

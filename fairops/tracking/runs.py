@@ -38,7 +38,7 @@ from .store import artifact_root, database, open_store
 SETTINGS_FILE = "settings.json"
 _FINGERPRINT_TAG = "fairops.fingerprint"
 # Raise it in a release that fits other trials, or on other folds, for the same settings.
-_SEARCH_TAG, _SEARCH_FORMAT = "fairops.search_format", "3"
+_SEARCH_TAG, _SEARCH_FORMAT = "fairops.search_format", "4"
 # These change no result. The data counts by its hash, wherever the file now lies.
 _INCIDENTAL = {"data", "expectations", "jobs", "cluster", "resume", "require_certified"}
 _LONGEST_NAME = 250  # of a run

@@ -1,6 +1,5 @@
 """Models, certificates and registered versions, made without a search."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,30 +7,36 @@ import numpy as np
 from fairops.evidence.certificate import Certificate, Scope
 from fairops.fairness.bounds import bound_limits
 from fairops.fairness.counts import count
-from fairops.learners.table import default_learner
+from fairops.learners.base import Task
+from fairops.learners.table import default_learner, fit_learner
 from fairops.methods.table import METHODS
 from fairops.model.model import Model
+from fairops.model.rules import Priced, Shares
 from tests.support import columns, encoded, goal_for, loans
 
 LIMIT = "demographic_parity_difference<=0.1"
 
 
 def models(method="baseline", frame=None, params=None, limits=(LIMIT,), **options):
-    """A model for each of the choices of a method's first trial, and the rows it was fitted on."""
+    """A model for each rule that a method's first trial fits."""
     schema, encoder, sample = encoded(loans() if frame is None else frame)
     goal, how = goal_for(sample, *limits, **options), METHODS[method]
-    params = params or how.starts(goal)[0]
-    fit = how.fit(sample, params, goal)
-    choices = how.choices([fit, fit], [sample, sample], params, goal)
-    return [Model(method, schema, encoder, how.rule(fit, c.setting, goal)) for c in choices]
+    fit = how.fit(sample, params or how.starts(goal)[0], goal)
+    return [Model(method, schema, encoder, rule) for rule in (fit.plain, *fit.leaning)]
 
 
-def priced(frame, price, limits=(LIMIT,)):
-    """Trees, against a threshold that rises by up to `price` with the estimated group's code."""
-    params = {**default_learner("lightgbm"), "plugin_group": "estimate"}
-    [model] = models("plugin", frame, params, limits)
-    prices = np.linspace(-price, price, len(model.rule.prices))
-    return replace(model, rule=replace(model.rule, prices=prices))
+def priced(frame, price):
+    """Trees, against a threshold that rises by up to `price` with the estimated group's code.
+
+    Earlier releases made such models.
+    """
+    schema, encoder, sample = encoded(frame)
+    label, group = (
+        fit_learner(Task(sample.features, target), default_learner("lightgbm"))
+        for target in (sample.labels, sample.groups.codes[:, 0] == 1)
+    )
+    shares = Shares(((0, 0, None), (0, 1, None)), (group,))
+    return Model("plugin", schema, encoder, Priced(label, 0.5, shares, np.array([-price, price])))
 
 
 @cache

@@ -14,7 +14,7 @@ from fairops.fairness.counts import count
 from fairops.fairness.groups import Groups
 from fairops.fairness.limits import Limit, measure
 from fairops.fairness.objective import Objective
-from fairops.selection.cross_fitted import MOST_CHOICES
+from fairops.selection.conclusion import MOST_CHOICES
 
 PARITY = Limit.parse("demographic_parity_difference<=0.05")
 RATIO = Limit.parse("demographic_parity_ratio>=0.8")

@@ -71,7 +71,7 @@ def test_a_run_that_is_killed_at_each_stage_resumes_to_the_same_result():
     kept, resume = set(), []
     for moment in [
         ("fairops.search.study:Study", "tell", "6"),
-        ("fairops.selection.sealed", "climb", "1"),
+        ("fairops.selection.conclusion", "climb", "1"),
         ("mlflow:MlflowClient", "set_registered_model_alias", "1"),
     ]:
         killed = subprocess.run([sys.executable, "-c", KILLED_AT, *moment, *options(), *resume])

@@ -13,7 +13,7 @@ import sqlglot
 
 from fairops.errors import InputError
 from fairops.learners.base import Task
-from fairops.learners.merging import in_points
+from fairops.learners.points import in_points
 from fairops.learners.table import fit_learner
 from fairops.model.card import Bins
 from fairops.model.column import Column

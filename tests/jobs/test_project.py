@@ -107,7 +107,7 @@ def test_from_mlflow_run_to_a_server_with_no_row_leaked(project, store):
         trials=1,
         folds=2,
         name="loans",
-        allow_randomised="false",
+        allow_sensitive_at_predict="false",
         require_certified="true",
     )
     assert tuned.returncode == 0, tuned.stdout

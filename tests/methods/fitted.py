@@ -15,9 +15,8 @@ def counts_of(rule, sample):
     return count(sample.labels, rule.margin(sample.inputs) >= 0, sample.groups)
 
 
-def rule_of(name, sample, params, goal, setting=None):
-    method = METHODS[name]
-    return method.rule(method.fit(sample, params, goal), setting or {}, goal)
+def rule_of(name, sample, params, goal):
+    return METHODS[name].fit(sample, params, goal).rule
 
 
 def design_matrix(features):

@@ -9,7 +9,7 @@ import pandas as pd
 from fairops.config.settings import ReasonWording
 from fairops.learners.base import Task
 from fairops.learners.features import Features
-from fairops.learners.merging import in_points
+from fairops.learners.points import in_points
 from fairops.learners.scorecard import choose_bins, regress
 from fairops.learners.table import fit_learner
 from fairops.model.column import Codes, Column

@@ -28,9 +28,7 @@ MODELS = {
     "adversarial": SEALED,
     "decoupled": READS,
     "plugin": {"learners": "lightgbm", "approve": 0.4},
-    "plugin-estimate": {"settings": {"plugin_group": "estimate"}, **SEALED},
     "reductions": SEALED,
-    "reductions-randomised": {"allow_randomised": True, "among": lambda c: c.randomised, **SEALED},
     "plugin-scorecard": {"learners": "scorecard", "approve": "0.2,0.4,0.6", "within": "owner"},
     "plugin-strata": {"learners": "logistic", "within": "owner"},
 }

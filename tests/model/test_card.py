@@ -9,7 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from fairops.learners.base import Task
 from fairops.learners.binning import MOST_BINS, MOST_COLUMNS, basis_of
 from fairops.learners.features import Features
-from fairops.learners.merging import in_points, merged
+from fairops.learners.merging import merged
+from fairops.learners.points import in_points
 from fairops.learners.scorecard import bins_like, choose_bins
 from fairops.learners.table import fit_learner
 from fairops.model import file
@@ -90,7 +91,9 @@ def test_only_cards_on_the_same_bins_make_a_table():
     mixed, cards = unrounded(learner="logistic")[0].rule, unrounded()[0].rule
     _, features, labels = training(applicants(500, seed=3))
     other = Threshold(fit_learner(Task(features, labels), CARD))
-    assert in_points(mixed) is None and in_points(Blend((cards, other), (0.5, 0.5))) is None
+    for rule in (mixed, Blend((cards, other), (0.5, 0.5))):
+        with pytest.raises(ValueError, match="cards"):
+            in_points(rule)
 
 
 @pytest.mark.parametrize("within", [False, True])

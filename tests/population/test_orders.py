@@ -10,7 +10,7 @@ import pytest
 from fairops.errors import InputError
 from fairops.learners.base import Task
 from fairops.learners.features import Features
-from fairops.learners.merging import in_points
+from fairops.learners.points import in_points
 from fairops.learners.table import fit_learner
 from fairops.model.comparison import with_reasons
 from fairops.model.encoder import Encoder

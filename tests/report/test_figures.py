@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fairops.fairness.limits import Limit
-from fairops.learners.merging import in_points
+from fairops.learners.points import in_points
 from fairops.learners.scorecard import choose_bins
 from fairops.methods.sample import Features
 from fairops.model.card import Card

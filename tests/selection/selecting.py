@@ -18,7 +18,7 @@ def prepared(frame, **options):
     return prepare(settings, frame), settings
 
 
-def selected(frame, trials=1, settings=None, among=None, **options):
+def selected(frame, trials=1, settings=None, **options):
     own = SMALL | (settings or {})
     dataset, settings = prepared(frame, **options)
     goal = Goal(
@@ -28,13 +28,12 @@ def selected(frame, trials=1, settings=None, among=None, **options):
         len(frame),
         Plan.of(settings).learners,
         may_read_group=settings.allow_sensitive_at_predict,
-        cross_fitted=dataset.evidence == "cross-fitted",
     )
     grid = {
         name: [{**start, **own} for start in METHODS[name].starts(goal)[:trials]]
         for name in dict.fromkeys(("baseline", *settings.methods))
     }
-    return select(dataset, settings, grid, among)
+    return select(dataset, settings, grid)
 
 
 def favoured(findings, people):

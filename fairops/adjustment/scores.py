@@ -13,13 +13,13 @@ from ..fairness.counts import Counts, count
 from ..fairness.groups import Groups
 from ..fairness.rates import NO_OUTCOME, Floats, Ints
 from ..learners.calibration import platt
+from ..methods.goal import Goal
+from ..methods.sample import Sample
 from ..model.model import passes
 from ..model.rules import STRETCH
 from ..model.scorers import sigmoid
 from .families import Family, Prices, combine
-from .goal import Goal
 from .programme import Programme
-from .sample import Sample
 
 # What an approval is worth where approvals are the objective: about what accuracy gains from one.
 _APPROVAL = 0.1
@@ -61,8 +61,8 @@ class HeldOutScores:
     ) -> HeldOutScores:
         """`families` has each fold's family, for each of some trials. Their terms are averaged."""
         by_trial = [
-            np.hstack([f.terms(rows.inputs) for f, rows in zip(own, held_out, strict=True)])
-            for own in families
+            np.hstack([f.terms(rows.inputs) for f, rows in zip(by_fold, held_out, strict=True)])
+            for by_fold in families
         ]
         terms, first = np.mean(by_trial, axis=0), families[0][0]
         outcomes = np.concatenate([rows.outcomes for rows in held_out])
@@ -118,21 +118,23 @@ class HeldOutScores:
             return self._at_share(self._programmes[0].solve(aim, point, passed, shift))
         weights = start.copy()
         shifts = np.zeros(len(aim.events)) if shift is None else shift
-        for at, own in enumerate(np.split(shifts, len(self._programmes))):
-            programme, part = self._programmes[at], aim.in_stratum(at)
-            if len(rows := self._rows[at]) and not programme.settles(part, passed[:, rows], own):
-                weights[at] = programme.solve(
-                    part, np.append(start[at], tiers), passed[:, rows], own
-                )
+        for at, part_shift in enumerate(np.split(shifts, len(self._programmes))):
+            programme, part, rows = self._programmes[at], aim.in_stratum(at), self._rows[at]
+            if len(rows) and not programme.settles(part, passed[:, rows], part_shift):
+                point = np.append(start[at], tiers)
+                weights[at] = programme.solve(part, point, passed[:, rows], part_shift)
         weights[-1] = np.average(weights[:-1], axis=0, weights=list(map(len, self._rows)))
         return self._at_share(weights)
 
-    def _at_share(self, weights: Floats) -> Floats:
-        if self.goal.objective.approve is None:
-            return weights
+    def at_share(self, weights: Floats, share: float) -> Floats:
+        """The same weights, with a cut-off that favours this share of the rows."""
         moved = weights.copy()
-        moved[..., -1] += self._cuts(weights, [self.goal.objective.approve])[0]
+        moved[..., -1] += self._cuts(weights, [share])[0]
         return moved
+
+    def _at_share(self, weights: Floats) -> Floats:
+        approve = self.goal.objective.approve
+        return weights if approve is None else self.at_share(weights, approve)
 
     def _cuts(self, weights: Floats, shares: Sequence[float]) -> Floats:
         return cuts_at(self.margins(weights), self.groups.weights, shares)

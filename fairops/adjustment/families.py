@@ -56,7 +56,6 @@ class Blends(Family):
 
     base: Rule
     others: tuple[Rule, ...] = ()
-    kind: Hashable = None  # families of different kinds are not averaged
 
     def terms(self, inputs: Inputs) -> Floats:
         base = self.base.margin(inputs)
@@ -66,8 +65,8 @@ class Blends(Family):
     def rule(self, weights: Floats) -> Rule:
         shares = [1 - float(weights[:-1].sum()), *weights[:-1].tolist()]
         used = [(m, s) for m, s in zip((self.base, *self.others), shares, strict=True) if s > 0]
-        members, own = zip(*used, strict=True)
-        return Blend(members, own, float(weights[-1]))
+        members, member_shares = zip(*used, strict=True)
+        return Blend(members, member_shares, float(weights[-1]))
 
     @property
     def allowed(self) -> tuple[Floats, Floats]:
@@ -76,7 +75,7 @@ class Blends(Family):
 
     @property
     def shape(self) -> Hashable:
-        return "blends", len(self.others), self.kind
+        return "blends", len(self.others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,4 +109,4 @@ class Prices(Family):
 
     @property
     def shape(self) -> Hashable:
-        return "prices", self.base.reads_group
+        return "prices"

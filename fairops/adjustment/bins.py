@@ -1,0 +1,107 @@
+"""The bins that a fold's cards share: the label's, with the open columns divided for the limits.
+
+Each fold chooses its bins on its own training rows. Bins that had seen the held-out rows would
+flatter a card by two points of accuracy, on a column of many categories.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..fairness.counts import count
+from ..fairness.rates import NO_OUTCOME, Floats, divide
+from ..learners.binning import MOST_COLUMNS, choose_bins
+from ..learners.calibration import scaled_losses
+from ..methods.baseline import plain_scorer
+from ..methods.goal import CARD, Goal
+from ..methods.sample import Sample, known_outcomes
+from ..model.card import Binning, Bins, Card
+from .anchors import pull_of
+
+_DRIFT = 0.01  # of the log loss: what a new card must surely save for the old bins to be given up
+
+
+def with_bins(sample: Sample, bins: Bins) -> Sample:
+    everyone = sample.everyone and with_bins(sample.everyone, bins)
+    return replace(sample, features=replace(sample.features, bins=bins), everyone=everyone)
+
+
+def with_label_bins(sample: Sample, goal: Goal) -> Sample:
+    keep = (goal.strata.position,) if goal.strata else ()
+    return with_bins(sample, choose_bins(sample.features, sample.labels, sample.row_weights, keep))
+
+
+def plain_card(sample: Sample, goal: Goal) -> Card:
+    """The scorecard of these rows and their bins, with no regard to the limits."""
+    card = plain_scorer(sample, goal.default_learner(CARD), goal)
+    assert isinstance(card, Card)
+    return card
+
+
+def has_drifted(
+    former: Floats, training: Sequence[Sample], held_out: Sequence[Sample], goal: Goal
+) -> bool:
+    """Whether new cards clearly beat the `former` log-odds of the folds' rows, one after another.
+
+    Those are scaled afresh, since a label that has only become rarer calls for no new bins.
+    """
+    known, labels, weights = known_outcomes(held_out)
+    sides = zip(training, held_out, strict=True)
+    fresh = np.concatenate([rows.inputs.log_odds(plain_card(train, goal)) for train, rows in sides])
+    old, new = (scaled_losses(margins[known], labels, weights) for margins in (former, fresh))
+    return bool(np.mean(old - new) - np.std(old - new) / len(old) ** 0.5 > _DRIFT * old.mean())
+
+
+def shortfalls(sample: Sample, goal: Goal) -> Floats:
+    """For each of `goal.priced`, how far below its peers the plain card leaves it."""
+    rows = sample.everyone or sample
+    favoured = rows.inputs.log_odds(plain_card(sample, goal)) >= goal.log_odds_threshold
+    tables, below = count(rows.outcomes, favoured, rows.groups).tables, []
+    for grouping, group, outcome in goal.priced:
+        outcomes = range(NO_OUTCOME + 1) if outcome is None else [outcome]
+        peers = tables[grouping][:, outcomes].sum(axis=1)
+        overall = divide(peers[:, 1].sum(), peers.sum())
+        below.append(overall - divide(peers[group, 1], peers[group].sum()))
+    return np.nan_to_num(np.array(below, float))
+
+
+def with_divided_bins(sample: Sample, goal: Goal, below: Floats, among: Collection[int]) -> Sample:
+    """The sample with its bins divided again, at the positions `among`, by who lies `below`.
+
+    Bins for the label alone would merge the very categories that a fair card must tell apart.
+    """
+    rows = sample.everyone or sample
+    pull = pull_of(rows, goal, below)
+    if not among or not pull.any():
+        return sample
+    # The wider the gap, the more a cut for its sake is worth beside one for the label.
+    worth = min(float(np.ptp(below)), 0.5) * len(sample) / len(rows)
+    weights = worth * np.abs(pull) * rows.row_weights
+    assert sample.features.bins is not None
+    columns = {column.positions: column for column in sample.features.bins.columns}
+    for column in choose_bins(rows.features, pull > 0, weights, among=among).columns:
+        if column.positions in columns:
+            columns[column.positions] = _refined(columns[column.positions], column)
+        elif len(columns) < MOST_COLUMNS:
+            columns[column.positions] = column
+    return with_bins(sample, Bins(tuple(columns[positions] for positions in sorted(columns))))
+
+
+def _refined(one: Binning, other: Binning) -> Binning:
+    """Both binnings' divisions of a column. They come from one set of fine bins."""
+    if one.amount is None:
+        by_code = np.unique([one.by_code, other.by_code], axis=1, return_inverse=True)[1]
+        return replace(one, by_code=tuple(by_code.tolist()))
+    cuts = tuple(sorted({*one.cuts, *other.cuts}))
+
+    def moved(old: int) -> int:
+        if old >= one.ranges:
+            return old + len(cuts) - len(one.cuts)
+        return old if old <= 0 else cuts.index(one.cuts[old - 1]) + 1
+
+    return replace(
+        one, cuts=cuts, missing=moved(one.missing), by_code=tuple(map(moved, one.by_code))
+    )

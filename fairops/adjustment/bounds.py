@@ -1,0 +1,166 @@
+"""What the adjustment may do with each column.
+
+Fairness may weaken what a column says of the outcome. It never reverses that, and never makes a
+column count that says nothing. So a column is one of three kinds:
+
+- *silent*, if it says nothing clear of the outcome. It takes no part.
+- *ordered*: an amount, or a choice of two. Its bins keep their order, and may only move closer.
+- *open*: a longer list of categories, which has no order to keep, or a column that the user freed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..fairness.rates import Floats
+from ..learners.features import Features
+from ..learners.newton import Basis, LogLoss, minimise
+from ..methods.sample import Sample, known_outcomes
+from ..model.card import Binning, Card
+from ..model.encoder import Matrix
+from ..model.rules import Inputs, Rule
+from ..model.summaries import count_people
+
+_CLEAR = 2.5  # standard errors of a column's part in the score, out of fold
+# On many more rows than these even a trace is clear, and a trace must not be made to count.
+_ENOUGH_PEOPLE = 20_000
+_PROBED_ROWS = 40  # of each fold
+_VISIBLE = 0.15  # of log-odds, or four points: a smaller reversal is within a fit's own noise
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The positions in the matrix of the ordered columns and the open ones. Others are silent."""
+
+    ordered: frozenset[int] = frozenset()
+    open: frozenset[int] = frozenset()
+
+    @classmethod
+    def of(
+        cls, cards: Sequence[Card], held_out: Sequence[Sample], free: Collection[str] = ()
+    ) -> Bounds:
+        """From each fold's plain card, and the rows that it did not train on."""
+        features = held_out[0].features
+        speaking, ordered, opened = _speaking(cards, held_out), set(), set()
+        for column, positions in positions_by_column(features).items():
+            is_list = _is_long_list(features, positions[0])
+            if column in free or (column in speaking and is_list):
+                opened.update(positions)
+            elif column in speaking:
+                ordered.update(positions)
+        return cls(frozenset(ordered), frozenset(opened))
+
+    def freeing(self, positions: Collection[int]) -> Bounds:
+        return Bounds(self.ordered.difference(positions), self.open.union(positions))
+
+    def confine(self, sample: Sample, plain: Card | None) -> Sample:
+        """The rows as a method that leans by itself may see them: without the silent columns.
+
+        With the `plain` card, an ordered column that only rises or only falls on it has that
+        direction too.
+        """
+        features = sample.features
+        silent = set(range(len(features.levels))) - self.ordered - self.open
+        directions = list(features.directions or [0] * len(features.levels))
+        for column, values in columns_of(plain) if plain else ():
+            if column.amount in self.ordered and not directions[column.amount]:
+                steps = np.diff(values[: column.ranges])
+                directions[column.amount] = int((steps > 0).any()) - int((steps < 0).any())
+        features = replace(features, directions=tuple(directions)).without(silent)
+        return replace(sample, features=features, everyone=None)
+
+    def is_reversed(
+        self, plain: Sequence[Rule], leaning: Sequence[Rule], samples: Sequence[Sample], card: Card
+    ) -> bool:
+        """Whether `leaning` rules reverse two ordered bins of the `card`, more than `plain` ones.
+
+        Each sequence has an entry for each fold. The `samples` are the rules' training rows.
+        """
+        directed = samples[0].features.directed
+        for column, values in columns_of(card):
+            is_held = column.amount in directed and column.size == column.ranges
+            if is_held or column.positions[0] not in self.ordered:
+                continue
+            folds = zip(plain, leaning, samples, strict=True)
+            effects = [_effects(rules, rows.features.matrix, column) for *rules, rows in folds]
+            before, after = (np.subtract.outer(means, means) for means in np.mean(effects, axis=0))
+            if (after > before.clip(min=0) + _VISIBLE)[np.less.outer(values, values)].any():
+                return True
+        return False
+
+
+def columns_of(card: Card) -> list[tuple[Binning, Floats]]:
+    """Each column's bins, and their values."""
+    values = (card.values[span] for span in card.bins.spans)
+    return list(zip(card.bins.columns, values, strict=True))
+
+
+def positions_by_column(features: Features) -> dict[Hashable, list[int]]:
+    """The positions that each of the user's columns has. Without an encoder, each is a column."""
+    found: dict[Hashable, list[int]] = {}
+    for position in range(len(features.levels)):
+        column = features.encoder.features[position].column if features.encoder else position
+        found.setdefault(column, []).append(position)
+    return found
+
+
+def _is_long_list(features: Features, position: int) -> bool:
+    categories = features.levels[position] - 1  # one code stands for the rare ones
+    if features.encoder and None in features.encoder.features[position].categories:
+        categories -= 1
+    return categories > 2
+
+
+def _speaking(cards: Sequence[Card], held_out: Sequence[Sample]) -> set[Hashable]:
+    """The columns whose points clearly tell the outcome of other rows, beside the other columns'.
+
+    This is Wald's test in a logistic regression on each column's points, out of fold. Cuts and
+    groups of categories that followed noise tell nothing there.
+    """
+    columns = positions_by_column(held_out[0].features)
+    known, labels, weights = known_outcomes(held_out)
+    points = np.vstack(
+        [
+            _points_by_column(card, rows.features, list(columns.values()))
+            for card, rows in zip(cards, held_out, strict=True)
+        ]
+    )[known]
+    read = np.flatnonzero(points.any(axis=0))
+    loss = LogLoss(Basis.with_intercept(points[:, read]), labels, weights, penalty=0.1)
+    slopes = minimise(loss)
+    root = loss.root(loss.basis.scores(slopes))
+    people = sum(count_people(rows.is_labelled, rows.features.people) for rows in held_out)
+    effective = min(people / np.mean(weights**2), _ENOUGH_PEOPLE)
+    errors = np.sqrt(np.linalg.inv(root @ root.T).diagonal() / effective)
+    is_clear = (slopes > _CLEAR * errors)[:-1]
+    names = list(columns)
+    return {names[number] for number in read[is_clear]}
+
+
+def _points_by_column(card: Card, features: Features, columns: Sequence[list[int]]) -> Floats:
+    """By row and column, with a mean of 0, since each fold's card has a base of its own."""
+    points = np.zeros((len(features), len(columns)))
+    for binning, values in columns_of(card):
+        number = next(n for n, positions in enumerate(columns) if binning.positions[0] in positions)
+        points[:, number] += values[binning.of(features.matrix)]
+    return np.asarray(points - points.mean(axis=0))
+
+
+def _effects(rules: Sequence[Rule], matrix: Matrix, column: Binning) -> Floats:
+    """By rule and bin, the mean margin of the same few rows when they are given that bin's values.
+
+    It is NaN for a bin that has no row.
+    """
+    bins, rng = column.of(matrix), np.random.default_rng(0)
+    some = matrix[rng.integers(len(matrix), size=_PROBED_ROWS)]
+    present = np.unique(bins)
+    altered = np.tile(some, (len(present), 1, 1))
+    for rows, number in zip(altered, present, strict=True):
+        donors = rng.choice(np.flatnonzero(bins == number), _PROBED_ROWS)
+        rows[:, column.positions] = matrix[donors][:, column.positions]
+    inputs, effects = Inputs(np.concatenate(altered)), np.full((len(rules), column.size), np.nan)
+    effects[:, present] = [rule.margin(inputs).reshape(len(present), -1).mean(1) for rule in rules]
+    return effects

@@ -1,0 +1,78 @@
+"""Bounded cards: a plain card, moved as far towards some other scores as the bounds allow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.optimize import lsq_linear
+
+from ..fairness.rates import Floats
+from ..learners.scorecard import regress
+from ..methods.sample import Sample
+from ..model.card import Card
+from ..model.encoder import Matrix
+from ..model.rules import Threshold
+from .bounds import Bounds, columns_of
+from .families import Blends
+
+_PENALTY = 15.0  # an open bin of so many rows moves half as far as it is pulled
+
+
+def moved_cards(
+    plain: Card, bounds: Bounds, matrix: Matrix, weights: Floats, pulls: Sequence[Floats]
+) -> list[Card]:
+    """For each of the `pulls`, the bounded card whose scores are nearest to `plain`'s plus it.
+
+    This is weighted least squares. An open column has an unknown for each bin. An ordered one has
+    an unknown for each step up its plain values, which lies between 0 and the plain step.
+    """
+    blocks, starts, lowest, highest = [], [], [], []
+    for column, values in columns_of(plain):
+        if column.positions[0] in bounds.open:
+            block, start = np.eye(column.size), values
+            low, high = np.full(column.size, -np.inf), np.full(column.size, np.inf)
+        else:
+            heights = np.unique(values if column.positions[0] in bounds.ordered else values[:0])
+            block, start = (values[:, None] >= heights[1:]).astype(float), np.diff(heights)
+            low, high = np.zeros(len(start)), start
+        blocks.append(block)
+        starts.append(start)
+        lowest.append(low)
+        highest.append(high)
+    # The base is one more bin, which holds every row.
+    basis = linalg.block_diag(*blocks, 1.0)
+    start = np.concatenate([*starts, [0.0]])
+    limits = np.concatenate([*lowest, [-np.inf]]), np.concatenate([*highest, [np.inf]])
+
+    places = np.vstack([plain.bins.of(matrix), np.full(len(matrix), plain.bins.size)])
+    layout = np.ones(places.size), places.T.ravel(), np.arange(len(matrix) + 1) * len(places)
+    indicators = sparse.csr_array(layout, shape=(len(matrix), len(basis)))
+    weighted = indicators.T * weights
+    ridge = np.append(np.full(len(start) - 1, _PENALTY), 1e-6)
+    gram = basis.T @ (weighted @ indicators).toarray() @ basis + np.diag(ridge)
+    root, scores = linalg.cholesky(gram, lower=True), plain.raw(matrix)[:, 0]
+
+    def card(pull: Floats) -> Card:
+        moments = basis.T @ (weighted @ (scores + pull)) + ridge * start
+        target = linalg.solve_triangular(root, moments, lower=True)
+        solved = lsq_linear(root.T, target, limits, method="bvls").x.clip(*limits)
+        # A step at a time, since a product's order of sums could break an order's last bit.
+        values = np.cumsum(basis * solved, axis=1)[:, -1]
+        return Card(plain.bins, values[:-1], float(values[-1]))
+
+    return list(map(card, pulls))
+
+
+def on_one_card(terms: Floats, rows: Sample, bounds: Bounds) -> Blends:
+    """The blend of cards that has these terms on `rows`, as nearly as their bins and bounds allow.
+
+    No label is read.
+    """
+    base, *towards, _ = terms
+    plain, matrix = regress(rows.features, base, rows.sampling_weights), rows.features.matrix
+    unexplained = base - plain.raw(matrix)[:, 0]
+    pulls = [unexplained + term for term in towards]
+    others = moved_cards(plain, bounds, matrix, rows.row_weights, pulls) if pulls else []
+    return Blends(Threshold(plain), tuple(map(Threshold, others)))

@@ -1,0 +1,102 @@
+"""The folds of a run, each with its anchors, and the family of rules that a fit makes with them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ..methods.base import Fit, Method, Params
+from ..methods.goal import Goal
+from ..methods.sample import Sample
+from ..model.card import Bins
+from ..model.rules import Priced, Rule
+from .anchors import anchors_of
+from .bins import plain_card, shortfalls, with_bins, with_divided_bins
+from .bounds import Bounds
+from .families import Blends, Family, Prices
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """All that turns a score into a rule. `training`, `held_out` and `anchors` are by fold."""
+
+    sample: Sample  # the rows that have an outcome; its `everyone` has the others too
+    training: Sequence[Sample]
+    held_out: Sequence[Sample]
+    bounds: Bounds
+    anchors: Sequence[tuple[Rule, ...]]
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        training: Sequence[Sample],
+        held_out: Sequence[Sample],
+        goal: Goal,
+        free: Collection[str] = (),
+        kept_bins: Bins | None = None,
+    ) -> Route:
+        """Find the bounds, and fit the anchors.
+
+        Args:
+            sample: It and the `training` rows come `with_label_bins`.
+            free: The columns that the adjustment may use in any way.
+            kept_bins: Those of an earlier card, which every card is then to have.
+        """
+        samples = [sample, *training]
+        if kept_bins:
+            samples = [with_bins(rows, kept_bins) for rows in samples]
+        bounds = Bounds.of([plain_card(rows, goal) for rows in samples[1:]], held_out, free)
+        return cls.within(bounds, samples, held_out, goal, () if kept_bins else bounds.open)
+
+    @classmethod
+    def within(
+        cls,
+        bounds: Bounds,
+        samples: Sequence[Sample],
+        held_out: Sequence[Sample],
+        goal: Goal,
+        divided: Collection[int],
+    ) -> Route:
+        """The route within given bounds. `samples` are all the rows, and then each fold's.
+
+        Their bins are first divided again at the positions `divided`.
+        """
+        below = shortfalls(samples[0], goal)
+        sample, *training = (with_divided_bins(rows, goal, below, divided) for rows in samples)
+        anchors = [anchors_of(rows, plain_card(rows, goal), bounds, goal) for rows in training]
+        return cls(sample, training, held_out, bounds, anchors)
+
+    def fit(self, method: Method, params: Params, goal: Goal) -> list[Fit]:
+        """The method's fit of each fold, with only those leaning rules that keep the bounds."""
+        if not method.leans:
+            return method.fit_folds(self.training, params, goal)
+        if self.bounds == Bounds():  # no column may be leant on
+            return [Fit(fit.plain) for fit in method.fit_folds(self.training, params, goal)]
+        card = plain_card(self.sample, goal)
+        # A direction would replace a learner of the user's own by trees that imitate it.
+        takes_directions = isinstance(params.get("learner", ""), str)
+        confined = [
+            self.bounds.confine(rows, card if takes_directions else None) for rows in self.training
+        ]
+        fits = method.fit_folds(confined, params, goal)
+        plain = [fit.plain for fit in fits]
+        sound = [
+            number
+            for number, leaning in enumerate(zip(*(fit.leaning for fit in fits), strict=True))
+            if not self.bounds.is_reversed(plain, leaning, confined, card)
+        ]
+        return [Fit(f.plain, tuple(f.leaning[number] for number in sound), f.history) for f in fits]
+
+    def families(self, fits: Sequence[Fit]) -> list[Family]:
+        """For each fold, the rules that its fit can be adjusted to.
+
+        Any score that no held-out row has trained will do as a fit, on the scale of log-odds.
+        """
+        is_directed = bool(self.sample.features.directed)
+        return [
+            Prices(fit.plain, is_directed)
+            if isinstance(fit.plain, Priced)
+            else Blends(fit.plain, fit.leaning + anchors)
+            for fit, anchors in zip(fits, self.anchors, strict=True)
+        ]

@@ -1,0 +1,184 @@
+"""A rule that is made of cards on the same bins, as one table of whole points."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ..fairness.rates import Bools, Floats, Ints
+from ..model.card import POINTS_PER_LOG_ODDS, Bins, Card
+from ..model.rules import Blend, Inputs, Points, Rule, Strata, Stratified, Threshold
+from .binning import regrouped
+
+_CUT_OFF = 600  # points
+_MOST_PRINTED = 10  # bins of one column, beside those for missing values and special codes
+_OFFSETS = np.arange(20)[:, None] / 20
+
+
+def in_points(
+    rule: Rule, tiers: Sequence[float] = (), inputs: Inputs | None = None
+) -> tuple[Points, tuple[float, ...]]:
+    """The rule as one table of whole points, with its `Model.tiers`.
+
+    With `inputs`, the table is made for those rows: a column keeps only a few bins, and each
+    stratum and tier has as nearly as can be the same number favoured as before.
+    """
+    sums = _summed(rule)
+    bins, strata = sums.bins, sums.strata
+    exact, base = (
+        sums.values * POINTS_PER_LOG_ODDS,
+        sums.base * POINTS_PER_LOG_ODDS + _CUT_OFF - 0.5,
+    )
+    sizes = np.ones(bins.size)
+    if inputs is not None:
+        sizes += np.bincount(bins.of(inputs.matrix).ravel(), minlength=bins.size)
+        for column, span in zip(bins.columns, bins.spans, strict=True):
+            if not (strata and strata.position in column.positions):
+                own = slice(span.start, span.start + (column.ranges or column.size))
+                exact[:, own] = _levelled(exact[:, own], sizes[own], bool(column.ranges))
+    points = np.zeros(exact.shape, np.int64)
+    for stratum, span in product(range(len(base)), bins.spans):
+        points[stratum, span], rest = _whole(exact[stratum, span], sizes[span])
+        base[stratum] += rest
+    table = _tidied(Points(bins, points, base.round().astype(np.int64), _CUT_OFF, strata))
+    gaps = [round(tier * POINTS_PER_LOG_ODDS) for tier in tiers]
+    if inputs is not None:
+        margins, of_row, totals = rule.margin(inputs), table.stratum(inputs), table.total(inputs)
+        shifts = np.zeros(len(base), np.int64)
+        for stratum in np.unique(of_row):
+            own = of_row == stratum
+            shifts[stratum] = _CUT_OFF - _matching(totals[own], margins[own] >= 0, _CUT_OFF)
+        table, totals = replace(table, base=table.base + shifts), totals + shifts[of_row]
+        pairs = zip(tiers, gaps, strict=True)
+        gaps = [_matching(totals, margins >= t, _CUT_OFF + gap) - _CUT_OFF for t, gap in pairs]
+    gaps = np.maximum.accumulate([0, *gaps[::-1]])[:0:-1].tolist()
+    return table, tuple(gap / POINTS_PER_LOG_ODDS for gap in gaps)
+
+
+def before_and_after(plain: Rule, adjusted: Rule, inputs: Inputs) -> Points:
+    """The `adjusted` rule's points beside the `plain` one's, each measured from the rows' mean."""
+    sums = _summed(adjusted)
+    after, before = (_centred(rule, inputs).round().astype(np.int64) for rule in (adjusted, plain))
+    before = np.broadcast_to(before, after.shape).copy()
+    return Points(sums.bins, after, np.zeros(len(after), np.int64), 0, sums.strata, before)
+
+
+def with_plain_points(table: Points, plain: Rule, adjusted: Rule, inputs: Inputs) -> Points:
+    """The `table` of an `adjusted` rule, with the points that its bins have under the `plain` one.
+
+    Each column keeps its mean, so that the difference is how far the adjustment moved a bin.
+    """
+    exact, moves = _summed(adjusted).bins, _centred(adjusted, inputs) - _centred(plain, inputs)
+    parts = zip(exact.columns, exact.spans, strict=True)
+    unrounded = {column.positions: (column, moves[:, span]) for column, span in parts}
+    before = table.points.copy()
+    for column, span in zip(table.bins.columns, table.bins.spans, strict=True):
+        # Bins of equal points were joined, so a printed bin has the mean move of its rows.
+        finer, by_bin = unrounded[column.positions]
+        rows = np.zeros((finer.size, column.size))
+        np.add.at(rows, (finer.of(inputs.matrix), column.of(inputs.matrix)), 1)
+        before[:, span] -= (by_bin @ rows / rows.sum(axis=0).clip(1)).round().astype(np.int64)
+    return replace(table, plain=before)
+
+
+def _centred(rule: Rule, inputs: Inputs) -> Floats:
+    """By stratum and bin, the rule's exact points less their column's mean over the rows."""
+    bins, values, *_ = _summed(rule)
+    shares = np.bincount(bins.of(inputs.matrix).ravel(), minlength=bins.size) / len(inputs)
+    points = values * POINTS_PER_LOG_ODDS
+    for span in bins.spans:
+        points[:, span] -= points[:, span] @ shares[span, None]
+    return points
+
+
+class _Sums(NamedTuple):
+    bins: Bins
+    values: Floats  # by stratum and bin
+    base: Floats  # by stratum
+    strata: Strata | None = None
+
+
+def _summed(rule: Rule) -> _Sums:
+    """The rule's margin as one card for each stratum."""
+    if isinstance(rule, Threshold) and isinstance(card := rule.scorer, Card):
+        return _Sums(card.bins, card.values[None], np.array([card.base - rule.threshold]))
+    if isinstance(rule, Blend):
+        weights, base, strata = np.array(rule.weights)[:, None], -np.array([rule.threshold]), None
+    elif isinstance(rule, Stratified):
+        weights, base, strata = rule.weights, -rule.thresholds, rule.strata
+    else:
+        raise ValueError("the rule is not made of cards")
+    parts = list(map(_summed, rule.members))
+    all_bins = {part.bins for part in parts if part.bins.columns} or {Bins(())}
+    all_strata = {strata, *(part.strata for part in parts)} - {None} or {None}
+    if len(all_bins) > 1 or len(all_strata) > 1:
+        raise ValueError("the rule's cards have different bins")
+    bins = all_bins.pop()
+    values = np.zeros((1, bins.size))
+    for part, weight in zip(parts, weights, strict=True):
+        values = values + weight[:, None] * (part.values if part.bins.columns else 0)
+        base = base + weight * part.base
+    return _Sums(
+        bins, np.broadcast_to(values, (len(base), bins.size)).copy(), base, all_strata.pop()
+    )
+
+
+def _levelled(exact: Floats, sizes: Floats, in_order: bool) -> Floats:
+    """A column's points by stratum and bin, with the likest bins pooled until few are left.
+
+    Fairness divides the label's bins again, too finely to read. This is Ward's clustering, which
+    keeps a direction since it pools only neighbours `in_order`.
+    """
+    pools, exact = [[each] for each in range(len(sizes))], exact.copy()
+    while len(pools) > _MOST_PRINTED:
+        means, mass = exact[:, [own[0] for own in pools]], np.array([sizes[p].sum() for p in pools])
+        costs = ((means[:, :, None] - means[:, None]) ** 2).sum(axis=0) / np.add.outer(
+            1 / mass, 1 / mass
+        )
+        first, second = np.triu_indices(len(pools), 1)
+        best = np.where(in_order & (second > first + 1), np.inf, costs[first, second]).argmin()
+        pool = pools[first[best]]
+        pool += pools.pop(second[best])
+        exact[:, pool] = np.average(exact[:, pool], axis=1, weights=sizes[pool])[:, None]
+    return exact
+
+
+def _whole(exact: Floats, sizes: Floats) -> tuple[Ints, float]:
+    """One column's points from 0 up, in the same order, and what they leave to the base."""
+    rounded = np.floor(exact - exact.min() + _OFFSETS)
+    errors = exact - rounded
+    means = errors @ sizes / sizes.sum()
+    best = ((errors - means[:, None]) ** 2 @ sizes).argmin()
+    return rounded[best].astype(np.intp), float(means[best])
+
+
+def _tidied(table: Points) -> Points:
+    """With bins of equal points joined, and without the columns that tell no rows apart."""
+    columns, blocks, base = [], [table.points[:, :0]], table.base
+    for column, span in zip(table.bins.columns, table.bins.spans, strict=True):
+        points = table.points[:, span]
+        if table.strata and table.strata.position == column.category and not column.ranges:
+            reached = dict.fromkeys(zip(table.strata.by_code, column.by_code, strict=True))
+            if len(bin_of := dict(reached.keys())) == len(reached):  # one bin in each stratum
+                base = base + [points[s, bin_of.get(s, 0)] for s in range(len(base))]
+                continue
+        if not points.any():
+            continue
+        if column.ranges:
+            begins = np.diff(points).any(axis=0) | (np.arange(1, column.size) >= column.ranges)
+            new = np.append(0, begins.cumsum())
+        else:
+            new = np.unique(points, axis=1, return_inverse=True)[1]
+        columns.append(regrouped(column, new))
+        blocks.append(points[:, np.unique(new, return_index=True)[1]])
+    return replace(table, bins=Bins(tuple(columns)), points=np.hstack(blocks), base=base)
+
+
+def _matching(totals: Ints, passed: Bools, near: int) -> int:
+    """The cut-off, within two points of `near`, that as many totals reach as `passed`."""
+    nearest_first = (near + step for step in (0, 1, -1, 2, -2))
+    return min(nearest_first, key=lambda cut: abs(int((totals >= cut).sum() - passed.sum())))
