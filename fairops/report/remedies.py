@@ -25,6 +25,9 @@ def remedies(
     certificate, outlook = findings.certificate, findings.certificate.outlook
     if certificate.verdict == "certified":
         return []
+    if certificate.doubts and all(each.shown for each in certificate.evidence):
+        how = "as the verdict says, and tune again. Training aims only at those whom a limit names."
+        return [Remark("Have the limit cover the people who refute it,", how)]
     if certificate.verdict == "violated" and all(each.shown for each in certificate.evidence):
         again = f"`fairops tune --renew {shlex.quote(version)} --data new.csv`"
         return [Remark("Tune on recent rows,", f"since this table gives the same model: {again}.")]
