@@ -26,6 +26,7 @@ from .replies import (
     Explanation,
     Explanations,
     Identity,
+    Prediction,
     Predictions,
     UnknownValues,
     printable,
@@ -63,6 +64,8 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Release:
+    """A served model version, with its certificate."""
+
     name: str
     version: int
     model: Model
@@ -105,6 +108,7 @@ class Release:
 
     @cached_property
     def optional_columns(self) -> tuple[str, ...]:
+        """The columns that /fairness counts by, and that the model does not read."""
         schema = self.model.schema
         counted = (*schema.group_columns, *(schema.strata.columns if schema.strata else ()))
         return tuple(column for column in counted if column not in self.model.columns)
@@ -115,6 +119,7 @@ class Release:
         return MAX_ROWS | {"explain": min(MAX_ROWS["explain"], fitting)}
 
     def read(self, body: bytes, route: str) -> Batch:
+        """Check and encode the rows of a request to "predict" or "explain"."""
         table = read(body, self.model.columns, self.optional_columns, self.max_rows[route])
         inputs, within = self.model.inputs(table), self.model.schema.strata
         strata = within.assign(table, splits_pool=True) if within else np.full(len(inputs), UNKNOWN)
@@ -131,15 +136,28 @@ class Release:
         return Batch(table, inputs, strata, groups, unknown)
 
     def predict(self, batch: Batch) -> Predictions:
-        answers = self.model.answer(batch.inputs)._asdict()
-        lists = (own if isinstance(own, list) else own.tolist() for own in answers.values())
-        predictions: list[Any] = [dict(zip(answers, row)) for row in zip(*lists)]  # noqa: B905
+        """The reply of /predict."""
+        answers = self.model.answer(batch.inputs)
+        rows = zip(
+            answers.decision, answers.score.tolist(), answers.probability.tolist(), strict=True
+        )
+        predictions: list[Prediction] = [
+            {"decision": decision, "score": score, "probability": probability}
+            for decision, score, probability in rows
+        ]
+        if answers.tier is not None:
+            for prediction, tier in zip(predictions, answers.tier, strict=True):
+                prediction["tier"] = tier
+        if answers.points is not None:
+            for prediction, points in zip(predictions, answers.points.tolist(), strict=True):
+                prediction["points"] = points
         answer: Predictions = {"predictions": predictions, "model": self.identity}
         if batch.unknown:
             answer["unknown"] = batch.unknown
         return answer
 
     def explain(self, batch: Batch, checkpoint: Callable[[], None] = lambda: None) -> Explanations:
+        """The reply of /explain. `checkpoint` can raise, to abandon the work."""
         answer = self.predict(batch)
         found = explain(self.model, batch.table, batch.inputs, checkpoint)
         explained: list[Explanation] = [
@@ -161,7 +179,7 @@ class Release:
 
     @cached_property
     def columns(self) -> list[Json]:
-        """Those that a row can have, each with what a caller should know of it."""
+        """The columns that a row can have, each with what a caller should know of it."""
         model, directions = self.model, dict(self.model.directions)
         kinds = dict.fromkeys(model.schema.group_columns + self.optional_columns, "group")
         kinds |= {column.name: column.kind for column in model.schema.features}
@@ -183,6 +201,7 @@ class Release:
         ]
 
     def describe(self) -> Json:
+        """The reply of /model."""
         schema, rule = self.model.schema, self.model.rule
         shown = ("verdict", "evidence", "explanation", "confidence", "limits", "objective", "looks")
         return {
@@ -225,8 +244,8 @@ def _categories(model: Model) -> dict[str, list[str]]:
     for grouping in model.schema.groupings:
         for place, attribute in enumerate(grouping.attributes):
             listed = (value for band in attribute.bands for value in band.values)
-            own = listed if attribute.bands else (member[place] for member in grouping.members)
-            known.setdefault(attribute.column, set()).update(own)
+            values = listed if attribute.bands else (member[place] for member in grouping.members)
+            known.setdefault(attribute.column, set()).update(values)
     features = (each for each in model.encoder.features if each.form in ("category", "number"))
     columns = {column.name: column for column in model.schema.features}
     for feature in features:
