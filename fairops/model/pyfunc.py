@@ -56,7 +56,8 @@ class Pyfunc:
 def _doubts(model: Model) -> Iterator[tuple[str, Callable[[Any], bool], str]]:
     """Each column whose cells pandas can change, the test for such a cell, and the reason."""
     groupings = model.schema.groupings if model.rule.reads_group else ()
-    sources = [own.source for grouping in groupings for own in grouping.attributes if own.source]
+    attributes = [attribute for grouping in groupings for attribute in grouping.attributes]
+    sources = [attribute.source for attribute in attributes if attribute.source]
     for column in (*model.schema.features, *sources):
         if column.kind == "number" and column.decimal == "comma":
             why = "MLflow reads 8.500 in a CSV as 8.5, and this model as 8500. Write 8500 or 8,5"
@@ -65,23 +66,30 @@ def _doubts(model: Model) -> Iterator[tuple[str, Callable[[Any], bool], str]]:
     # A feature finds its category 01234 by 1234, if no other has that number. A group does not.
     known = [(feature.column, feature.categories, True) for feature in model.encoder.features]
     for grouping in groupings:
-        for place, own in enumerate(grouping.attributes):
-            listed = [value for band in own.bands for value in band.values]
-            listed += [] if own.bands else [member[place] for member in grouping.members]
-            known.append((own.column, (*listed, *dict(own.merged)), False))
+        for place, attribute in enumerate(grouping.attributes):
+            if attribute.bands:
+                listed = [value for band in attribute.bands for value in band.values]
+            else:
+                listed = [member[place] for member in grouping.members]
+            known.append((attribute.column, (*listed, *dict(attribute.merged)), False))
     for name, values, finds_by_number in known:
         words = set(filter(None, values))
         if lost := sorted(words & (MISSING | {"none"})):
             why = f"MLflow can read the category {lost[0]!r} in a CSV as missing"
             yield name, _is_null, f"{why}. Write it in lower case, and a missing value as ?"
-        spellings: dict[float, set[str | None]] = {}
-        for word in filter(is_plain_number, words):
-            number = float(word)
-            is_found = finds_by_number and abs(number) < 2**53
-            spellings.setdefault(number, set()).update({word} if is_found else {word, key(number)})
-        if shared := {number for number, own in spellings.items() if len(own) > 1}:
+        if shared := _numbers_spelt_twice(words, finds_by_number):
             why = "MLflow reads 01 and 1 in a CSV as one number, and this model tells them apart"
             yield name, partial(_is_among, shared), f"{why}. Send JSON, or use `fairops predict`"
+
+
+def _numbers_spelt_twice(words: set[str], finds_by_number: bool) -> set[float]:
+    """The numbers that do not tell which of these words a cell held, if any."""
+    spellings: dict[float, set[str | None]] = {}
+    for word in filter(is_plain_number, words):
+        number = float(word)
+        is_found = finds_by_number and abs(number) < 2**53
+        spellings.setdefault(number, set()).update({word} if is_found else {word, key(number)})
+    return {number for number, found in spellings.items() if len(found) > 1}
 
 
 def _may_be_thousands(cell: Any) -> bool:

@@ -152,8 +152,11 @@ class Contents:
     def among(self, kept: Bools) -> Contents:
         narrowed = Contents(self.parser.among(kept))
         # A cell that made its column text may be among those left out.
-        typed = ((key, own) for key, own in self._read.items() if key[1] == own.kind)
-        narrowed._read = {key: content.take(kept) for key, content in typed}
+        narrowed._read = {
+            (name, kind): content.take(kept)
+            for (name, kind), content in self._read.items()
+            if kind == content.kind
+        }
         return narrowed
 
     def _content(self, name: str, kind: Kind) -> Content:

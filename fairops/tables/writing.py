@@ -101,16 +101,27 @@ def _inert(cells: pd.Series) -> pd.Series:
 
 def _write_workbook(header: Iterable[str], blocks: Iterable[pd.DataFrame], path: Path) -> None:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError, FileSizeError
 
-    with Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
-        sheet = book.add_worksheet()
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        sheet.write_row(0, 0, header)
-        rows = (row for block in blocks for row in block.itertuples(index=False))
-        for number, row in enumerate(rows, 1):
-            if number > _EXCEL_ROWS:
-                raise InputError(f"A sheet holds {_EXCEL_ROWS:,} rows. Write .csv or .parquet.")
-            sheet.write_row(number, 0, map(_for_excel, row))
+    try:
+        with Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+            sheet = book.add_worksheet()
+            sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+            sheet.write_row(0, 0, header)
+            rows = (row for block in blocks for row in block.itertuples(index=False))
+            for number, row in enumerate(rows, 1):
+                if number > _EXCEL_ROWS:
+                    raise InputError(f"A sheet holds {_EXCEL_ROWS:,} rows. Write .csv or .parquet.")
+                # It would cut such a text short, and leave the rest of the row empty.
+                if sheet.write_row(number, 0, map(_for_excel, row)):
+                    raise InputError(
+                        f"Row {number} has a text of over 32,767 characters, which a sheet cannot "
+                        "hold. Write .csv or .parquet."
+                    )
+    except FileCreateError as error:
+        raise error.args[0] from None  # the OSError, such as a full disk
+    except FileSizeError:
+        raise InputError("A workbook holds 4 GB. Write .csv or .parquet.") from None
 
 
 def _for_excel(cell: Any) -> Any:
