@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import CellError
-from . import coerce, dates, numerals
+from . import coerce, dates, numerals, precision
 from .coerce import Values, quote
 from .dates import Order
 from .numerals import CURRENCIES, PERCENT, SECOND, SECONDS, Mark, Numeral
@@ -45,7 +45,8 @@ class Codes:
 
 @stored_as(
     "column",
-    "name kind decimal date_order unit ceiling fractions missing codes utc spellings order dotted",
+    "name kind decimal date_order unit ceiling fractions missing codes utc spellings order dotted "
+    "by_value aliases",
 )
 @dataclass(frozen=True)
 class Column:
@@ -67,6 +68,8 @@ class Column:
     spellings: tuple[str, ...] = ()  # of common categories, as the user wrote them; only for show
     order: Ranking | None = None  # the labels of an ordered column
     dotted: Order = "dmy"  # how 03.01.2024 is read, which only --date-order changes
+    by_value: bool = False  # how a file stored a value has no say; before format 4 it could
+    aliases: tuple[tuple[str, str], ...] = ()  # a code's or a label's key, and what it is read as
 
     def coerce(self, values: Values) -> NDArray[Any]:
         """Keys (None if missing) for a category, else floats (NaN if missing), such as ranks."""
@@ -88,10 +91,9 @@ class Column:
         values = coerce.by_position(values)
         if self.kind == "number":
             return self._numbers(values)
-        if not self.missing:
+        if not (self.missing or self.aliases):
             return values
-        is_code = coerce.each(self.is_code, values, self.name)
-        return [None if code else value for code, value in zip(is_code, values, strict=True)]
+        return coerce.each(self._plain_category, values, self.name)
 
     def as_written(self, key: str) -> str:
         """A category's key as the user wrote it: "Straße AG" for "strasse ag"."""
@@ -104,7 +106,9 @@ class Column:
     def number(self, text: str, numeral: Numeral | None) -> float:
         """The value of a cell that `numerals.parse` has seen."""
         if numeral is None:
-            return math.nan if self.is_code(text) else coerce.number(text)
+            if self.is_code(text):
+                return math.nan
+            return coerce.number(self._aliases.get(coerce.key(text), text))
         values = numeral.values
         if not numeral.is_ambiguous:
             value = next(iter(values.values()))
@@ -120,13 +124,32 @@ class Column:
             return math.nan
         return coerce.number(self._in_own_unit(value, numeral.unit, text))
 
+    @cached_property
+    def amount_by_code(self) -> dict[float, float]:
+        """The number in each code's label, where the codes only count off such labels."""
+        return {
+            float(code): self.number(label, numerals.parse(label))
+            for code, label in self.aliases
+            if self.kind == "number" and coerce.is_plain_number(code)
+        }
+
+    def _plain_category(self, value: Any) -> Any:
+        key = coerce.key(value)
+        if key and key.isdigit() and key not in self._aliases:  # 01 is the code 1
+            key = key.lstrip("0") or "0"
+        label = self._aliases.get(key, value)
+        return None if self.is_code(value) or self.is_code(label) else label
+
     def _numbers(self, values: Values) -> NDArray[np.float64]:
-        numbers = coerce.typed_numbers(values)
-        if numbers is None:
-            numbers = coerce.array_of(self._number, values, self.name)
-            return self._without_codes(numbers)
+        typed = coerce.typed_numbers(values)
+        numbers = coerce.array_of(self._number, values, self.name) if typed is None else typed
         numbers = self._without_codes(numbers)
-        if self.ceiling is not None and (is_over := np.abs(numbers) > self.ceiling).any():
+        if self.by_value:
+            numbers = self._without_codes(precision.rounded(numbers))
+        for code, amount in self.amount_by_code.items():
+            numbers[numbers == code] = amount
+        is_bounded = typed is not None and self.ceiling is not None
+        if is_bounded and (is_over := np.abs(numbers) > self.ceiling).any():
             first = int(is_over.argmax())
             raise CellError(first, self.name, _lacks_sign(numbers[first]))
         return numbers
@@ -148,14 +171,18 @@ class Column:
         return value
 
     def _in_own_unit(self, value: float, unit: str, cell: Any) -> float:
-        own = self.unit
-        if unit == own or (unit == PERCENT and self.fractions) or (unit in CURRENCIES and not own):
+        if unit == self.unit or (unit == PERCENT and self.fractions):
             return value
-        if own is None and unit in (PERCENT, SECOND):
+        if unit in CURRENCIES and not self.unit:
             return value
-        if own in SECONDS and unit in SECONDS:
-            return value * SECONDS[unit] / SECONDS[own]
-        expected = f"a number in {own!r}" if own else "a number" + " with no unit" * (own == "")
+        if self.unit is None and unit in (PERCENT, SECOND):
+            return value
+        if self.unit in SECONDS and unit in SECONDS:
+            return value * SECONDS[unit] / SECONDS[self.unit]
+        if self.unit:
+            expected = f"a number in {self.unit!r}"
+        else:
+            expected = "a number" if self.unit is None else "a number with no unit"
         raise ValueError(f"expected {expected}, got {quote(cell)}")
 
     def _day(self, value: Any) -> float:
@@ -191,6 +218,10 @@ class Column:
     @cached_property
     def _spellings(self) -> dict[str | None, str]:
         return {coerce.key(text): text for text in self.spellings}
+
+    @cached_property
+    def _aliases(self) -> dict[str | None, str]:
+        return dict(self.aliases)
 
     @cached_property
     def _code_keys(self) -> frozenset[str]:

@@ -13,6 +13,8 @@ from ..errors import InputError, did_you_mean
 from ..model import coerce
 from ..model.groups import BLANK, Attribute, Band, spelling
 from ..model.non_answers import NON_ANSWERS
+from ..tables.codebook import Codebook
+from ..tables.provenance import provenance
 from ..tables.records import fold
 
 
@@ -26,16 +28,22 @@ def band(name: str, match: Match) -> Band:
 
 @dataclass(frozen=True)
 class ValueRules:
-    """How the values of labels and groups are read. The fields are the settings of their names."""
+    """How the values of labels and groups are read.
+
+    The fields are the settings of their names, and the table's own `codebooks`.
+    """
 
     derive: Mapping[str, Derived] = field(default_factory=dict)
     merge: Sequence[str] = ()
     keep_group: Sequence[str] = ()
     missing: Sequence[str] = ()
+    codebooks: Mapping[str, Codebook] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, options: PopulationOptions) -> ValueRules:
-        return cls(options.derive, options.merge, options.keep_group, options.missing)
+    def of(cls, options: PopulationOptions, table: pd.DataFrame | None = None) -> ValueRules:
+        """With the `table`, the rules also take the codes behind its value labels."""
+        codebooks = {} if table is None else provenance(table).codebooks
+        return cls(options.derive, options.merge, options.keep_group, options.missing, codebooks)
 
     def label(self, name: str) -> Attribute:
         """The rule for a yes-or-no column, in which "Declined" is a value like any other."""
@@ -46,6 +54,12 @@ class ValueRules:
         codes = [*self._given(self.missing, name), *(c for c in self.missing if "=" not in c)]
         merged = {spelling(code): BLANK for code in codes}
         merged |= {spelling(old): new for old, new in self._merges(name)}
+        if book := self.codebooks.get(rule.column):
+            labels = {} if rule.reads_numbers else book.label_by_code
+            coded = {code: merged.get(spelling(label), label) for code, label in labels.items()}
+            for code in book.missing:
+                coded[spelling(code)] = coded[spelling(book.labels.get(code, code))] = BLANK
+            merged = coded | merged
         return replace(rule, merged=tuple(merged.items()))
 
     def group(self, name: str) -> Attribute:

@@ -51,10 +51,11 @@ def with_codes(
     for column in columns:
         name, given = column.name, named.get(column.name, [])
         declared = [value for value in given if value is not None]
+        marked = column.codes.values if column.codes else ()  # as missing, by an SPSS file
         codes = Codes()
         if column.kind == "number" and None not in given:
             values = typed[name][sample]
-            guess = find_codes(values[~np.isin(values, declared) & ~np.isnan(values)])
+            guess = find_codes(values[~np.isin(values, [*declared, *marked]) & ~np.isnan(values)])
             if name in former and (kept := former[name].codes):
                 codes = kept
             elif guess != Codes() and name in directed:
@@ -71,7 +72,7 @@ def with_codes(
             for value in declared
             if value not in typed[name]
         ]
-        codes = replace(codes, values=tuple(sorted({*declared, *codes.values})))
+        codes = replace(codes, values=tuple(sorted({*declared, *marked, *codes.values})))
         coded.append(column if codes == Codes() else replace(column, codes=codes))
     if guessed:
         listed = "; ".join(f"{name!r}: {in_words(codes)}" for name, codes in guessed.items())

@@ -110,7 +110,8 @@ def read_population(
         need_both: Whether both labels must occur.
         schema: A model's own rules for the label, the groups and the strata, to use as they are.
     """
-    table, rules = contents.parser.table, ValueRules.of(options)
+    table = contents.parser.table
+    rules = ValueRules.of(options, table)
     notes = list(provenance(table).notes)
     if schema is None:
         notes += [*unmatched_values(table, options), *rules.unmatched(table)]

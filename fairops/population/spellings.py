@@ -25,4 +25,7 @@ def with_spellings(column: Column, cells: pd.Series, rows: Ints, people: Ints | 
         if isinstance(written[at], str):
             commonest.setdefault(coerce.key(written[at]), " ".join(written[at].split()))
     spellings = sorted(text for key, text in commonest.items() if key not in (None, text))
-    return replace(column, spellings=tuple(spellings))
+    # The label of a rare category is stored no more than the category is.
+    kept = {None, *commonest}
+    aliases = tuple((code, label) for code, label in column.aliases if coerce.key(label) in kept)
+    return replace(column, spellings=tuple(spellings), aliases=aliases)

@@ -37,6 +37,11 @@ def folded(text: pd.Series) -> pd.Series:
     return spaced.str.strip().str.lower()
 
 
+def row_numbers(rows: int) -> pd.Index:
+    """The index of a table whose rows are known only by their order."""
+    return pd.RangeIndex(1, rows + 1, name="Row")
+
+
 def place(table: pd.DataFrame | pd.Series, position: int) -> str:
     """Where a row is in its file, such as "Line 12"."""
     return f"{table.index.name or 'Row'} {table.index[position]}"

@@ -19,6 +19,7 @@ from ..model.reasons import MAX_REASONS, explain
 from ..model.unknown import unknown_values
 from .cells import located, place
 from .dates import Order
+from .labelled import in_terms_of
 from .numerals import Mark
 from .parsing import ColumnParser
 from .provenance import provenance
@@ -42,14 +43,17 @@ def read_for(
     optional: Collection[str] = (),
     decimal: Mark | None = None,
     date_order: Order | None = None,
+    *,
+    blank_rows: bool = False,
 ) -> pd.DataFrame:
     """A file or a frame, with numbers and dates read as the model keeps them and spelt plainly.
 
     That covers the model's columns, and those of its groups and label that are `needed` or
     `optional`. Other columns stay as they are, and the index says where each row is in the file.
+    `blank_rows` is as in `read_table`.
     """
     named = (*model.columns, *needed, *optional)
-    table = read_source(source, named)
+    table = in_terms_of(model, read_source(source, named, blank_rows=blank_rows))
     require_named(table, (*model.columns, *needed))
     schema = model.schema
     rules = [rule for grouping in schema.groupings for rule in grouping.attributes]
@@ -81,14 +85,19 @@ class DecidedFile:
         with_reasons: bool = False,
     ) -> None:
         keep, self._reasons = list(dict.fromkeys(keep)), _REASONS if with_reasons else {}
-        own = [*Decisions._fields, *["tier"] * bool(model.tiers), *["points"] * bool(model.card)]
-        if clash := {*own, *self._reasons}.intersection(keep):
+        answers = {*Decisions._fields, *self._reasons}
+        if model.tiers:
+            answers.add("tier")
+        if model.card:
+            answers.add("points")
+        if clash := answers.intersection(keep):
             raise InputError(
                 f"The output has its own {min(clash)!r}. Rename that column to keep it."
             )
         # Reading respells some cells, such as 12,0, so those to be copied get a pass of their own.
         self._kept = _as_written(path, model.columns, keep) if keep else None
-        self._model, self._table = model, read_for(model, path, (), (), decimal, date_order)
+        self._model = model
+        self._table = read_for(model, path, (), (), decimal, date_order, blank_rows=True)
         self.rows, self.favoured, self.notes = len(self._table), 0, list[str]()
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
@@ -104,7 +113,7 @@ class DecidedFile:
                 answer["tier"] = answer["tier"].astype("Int64")
             found = explain(model, batch, inputs) if self._reasons else []
             for name, (part, rank) in self._reasons.items():
-                cells = [getattr(own[rank], part) if rank < len(own) else None for own in found]
+                cells = [getattr(row[rank], part) if rank < len(row) else None for row in found]
                 answer[name] = pd.array(cells, dtype="str")
             favoured += int((answer["score"] >= 0.5).sum())
             sample.append(as_encoded(inputs)[:: self.rows // _SAMPLE + 1].copy())
@@ -122,7 +131,7 @@ class DecidedFile:
 
 
 def _as_written(path: Path, columns: Sequence[str], keep: list[str]) -> pd.DataFrame:
-    table = read_table(path, (*columns, *keep), verbatim=True)
+    table = read_table(path, (*columns, *keep), verbatim=True, blank_rows=True)
     require_named(table, (*columns, *keep))
     return table[keep]
 
@@ -143,7 +152,7 @@ def _shifts(model: Model, favoured: int, rows: int, sample: Matrix) -> Iterator[
     }
     far = [name for name, distance in distances.items() if distance > _FAR_COLUMN]
     if far := sorted(far, key=distances.__getitem__, reverse=True):
-        more = f" and {len(far) - 5} more" * (len(far) > 5)
+        more = f" and {len(far) - 5} more" if len(far) > 5 else ""
         yield (
             f"The values of {', '.join(map(repr, far[:5]))}{more} are far from those that the "
             "model was tuned on. Check that they mean the same, and were known at the same time."

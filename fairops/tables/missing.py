@@ -23,13 +23,17 @@ def blank_missing(table: pd.DataFrame, options: Collection[str]) -> pd.DataFrame
         return table
     codes: dict[str, tuple[str, ...]] = {}
     columns = {fold(name): name for name in table}
-    table, notes = table.copy(deep=False), []
+    table, notes, books = table.copy(deep=False), [], provenance(table).codebooks
     for option in dict.fromkeys(options):
         named, code = split_option(option, columns)
         cells = 0
         for name in [named] if named else columns.values():
             codes[name] = (*codes.get(name, ()), code)
-            if (is_code := _matches(table[name], code)).any():
+            is_code = _matches(table[name], code)
+            if book := books.get(name):  # the option may name a code or its label
+                is_code = is_code | _matches(book.codes.loc[table.index], code)
+                is_code = is_code | _matches(book.labelled().loc[table.index], code)
+            if is_code.any():
                 table[name] = table[name].mask(is_code)
                 cells += int(is_code.sum())
         if not cells and not named and re.match(r"[^=]*\w[^=<>]*=.", option):

@@ -17,12 +17,13 @@ import pyarrow.compute as pc
 
 from ..errors import CellError
 from ..fairness.rates import Bools, Floats
-from ..model import coerce, dates, numerals
+from ..model import coerce, dates, numerals, precision
 from ..model.column import Column, Kind
 from ..model.encoder import MIN_ROWS
 from ..model.groups import Attribute
 from ..model.numerals import PERCENT, Mark
 from .cells import converted, located
+from .codebook import with_codebook
 from .dates import Dates, Order, seconds_into_day
 from .numerals import Numerals, plain_numbers
 from .provenance import provenance
@@ -65,7 +66,7 @@ class ColumnParser:
         """The column as a model keeps it. A cell of another kind is refused by its line."""
         mend = " If the column is a category, name it with --categorical; or --drop it."
         with located(self.table, mend):
-            return self._fitted(name, kind)[0]
+            return self._for_model(name, kind)
 
     def plain(self, column: str, kind: Kind) -> pd.Series:
         """The column as a model takes it. Raises CellError for a cell of another kind."""
@@ -74,7 +75,7 @@ class ColumnParser:
     def source(self, rule: Attribute) -> Column:
         """How the column that a group or a label comes from is read."""
         with located(self.table, " A range needs a column of numbers."):
-            return self._fitted(rule.column, "number" if rule.reads_numbers else "category")[0]
+            return self._for_model(rule.column, "number" if rule.reads_numbers else "category")
 
     def among(self, kept: Bools) -> ColumnParser:
         return ColumnParser(self.table[kept], self._decimal, self._date_order)
@@ -120,6 +121,12 @@ class ColumnParser:
         days = converted(self.plain(column, "date"), Column(column, "date").coerce)
         return days * 86_400 + seconds_into_day(as_text(self.table[column]))
 
+    def _for_model(self, name: str, kind: Kind) -> Column:
+        """Only a model rounds numbers and takes aliases. A weight or a table's hash must not."""
+        column = replace(self._fitted(name, kind)[0], by_value=True)
+        book = provenance(self.table).codebooks.get(name)
+        return with_codebook(column, book, self.table[name]) if book else column
+
     def _fitted(self, name: str, kind: Kind) -> tuple[Column, pd.Series]:
         if (name, kind) not in self._fits:
             self._fits[name, kind] = self._fit(self.table[name], kind)
@@ -141,6 +148,8 @@ class ColumnParser:
         elif kind == "number":
             # Typed numbers among text with decimal commas may later be saved with either mark.
             column = replace(column, decimal=None if self._decimal == "comma" else "point", unit="")
+            if cells.dtype == np.float32:
+                cells = pd.Series(precision.rounded(cells.to_numpy(float)), cells.index, name=name)
         return _with_scale(column, cells) if kind == "number" else column, cells
 
     def _given(self, kind: Kind) -> Mark | Order | None:
@@ -178,7 +187,7 @@ class ColumnParser:
                 if cells.dtype == "str" and self.kind(name) == kind:
                     text = _text(cells.iloc[::step], kind)
                     shown |= text.marks if text else set()
-                    if step == 1 and name not in provenance(cells).amounts:
+                    if step == 1 and name not in provenance(cells).codebooks:
                         self._texts[name, kind] = text
             self._shown[kind] = shown
         return self._shown[kind]
@@ -193,10 +202,11 @@ def _text(cells: pd.Series, kind: Kind) -> Numerals | Dates | None:
 
 def _unlabelled(cells: pd.Series, column: Column) -> pd.Series:
     """Among amounts, a value label such as "90 or older" gives way to its number."""
-    amounts = provenance(cells).amounts.get(column.name)
-    if not amounts or column.kind != "number" or cells.dtype != "str":
+    book = provenance(cells).codebooks.get(column.name)
+    if not book or column.kind != "number" or cells.dtype != "str":
         return cells
-    return cells.replace({label: n for label, n in amounts.items() if not column.is_code(label)})
+    amounts = {label: code for label, code in book.amounts.items() if not column.is_code(label)}
+    return cells.replace(amounts)
 
 
 def _mark_of(column: Column) -> Mark | Order | None:

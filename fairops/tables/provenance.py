@@ -8,13 +8,14 @@ from typing import Any
 
 import pandas as pd
 
+from .codebook import Codebook
+
 
 @dataclass(frozen=True, eq=False)
 class Provenance:
     nominal: frozenset[str] = frozenset()  # columns that the source declares to be categories
     missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the user's codes
-    # By column, the number that each value label stands for where the column is one of amounts
-    amounts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    codebooks: Mapping[str, Codebook] = field(default_factory=dict)  # by column
     shows_comma: bool = False  # cells such as 1,0 were respelt
     notes: tuple[str, ...] = ()  # sentences for the user on what was skipped or replaced
 

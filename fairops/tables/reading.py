@@ -27,6 +27,7 @@ from python_calamine import CalamineError
 
 from ..errors import InputError, did_you_mean
 from . import capacity, statistical, typed_files
+from .cells import row_numbers
 from .numerals import typed_text
 from .provenance import provenance, record
 from .records import FORMS, HEAD, Layout, fold, from_text, lines_of
@@ -35,6 +36,7 @@ from .workbooks import read_workbook
 UNNAMED = "Unnamed: "  # pandas' word too, so that a file it saved twice reads alike
 
 _EXACT_FLOATS = 2**53
+_NAMED = 40  # columns in a message
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (
     *(OSError, EOFError, UnicodeError, RuntimeError, zlib.error, lzma.LZMAError, BadZipFile),
@@ -48,13 +50,15 @@ def read_table(
     *,
     header: Sequence[str] = (),
     verbatim: bool = False,
+    blank_rows: bool = False,
 ) -> pd.DataFrame:
     """Read a file. The `expected` columns identify the header, and are spelt as given.
 
     `header` names every column of a file that does not. See also `require_named`.
-    With `verbatim`, cells stay as they are shown, to be copied and not to be read.
+    With `verbatim`, cells stay as they are shown, to be copied and not to be read. A row of blanks
+    is nobody, and is left out unless `blank_rows` asks for it.
     """
-    file, layout = Path(path).expanduser(), Layout(expected, header, verbatim)
+    file, layout = Path(path).expanduser(), Layout(expected, header, verbatim, blank_rows)
     if "://" in str(path):
         raise InputError("A table must be a local file. Download it first.")
     if file.is_dir():
@@ -64,7 +68,8 @@ def read_table(
         raise InputError(f"There is no file {path}.{did_you_mean(file.name, beside)}")
     try:
         capacity.require_size(file.stat().st_size)
-        return as_table(_read(file, layout), expected, keep_index=True, verbatim=verbatim)
+        table = as_table(_read(file, layout), expected, keep_index=True, verbatim=verbatim)
+        return table if blank_rows else _without_blank_rows(table)
     except MemoryError:  # Arrow's is also one of its own exceptions
         raise
     except (InputError, *_DAMAGE) as error:
@@ -72,10 +77,13 @@ def read_table(
         raise InputError(f"Cannot read {path}: {reason}") from None
 
 
-def read_source(source: Any, expected: Collection[str] = ()) -> pd.DataFrame:
+def read_source(
+    source: Any, expected: Collection[str] = (), *, blank_rows: bool = False
+) -> pd.DataFrame:
     """`read_table` of a path, or `as_table` of a pandas or polars DataFrame."""
     if isinstance(source, str | PathLike):
-        return read_table(Path(source) if isinstance(source, PathLike) else source, expected)
+        path = Path(source) if isinstance(source, PathLike) else source
+        return read_table(path, expected, blank_rows=blank_rows)
     return as_table(source, expected)
 
 
@@ -96,14 +104,17 @@ def as_table(
             columns[name] = _plain(cells, verbatim)
         except UnicodeError:
             raise InputError(f"The column {name!r} holds bytes, not text. Remove it.") from None
-    table = pd.DataFrame(columns, frame.index if keep_index else _numbered(len(frame)), copy=False)
+    table = pd.DataFrame(
+        columns, frame.index if keep_index else row_numbers(len(frame)), copy=False
+    )
     blank = [n for n in names if n.startswith(UNNAMED) and table[n].fillna("").eq("").all()]
     table = table.drop(columns=blank)
     if keep_index:
         table.attrs = frame.attrs
         stored, renamed = provenance(frame), dict(zip(frame.columns, names, strict=True))
         nominal = frozenset(renamed[name] for name in stored.nominal)
-        record(table, nominal=nominal, amounts={renamed[n]: a for n, a in stored.amounts.items()})
+        codebooks = {renamed[name]: book for name, book in stored.codebooks.items()}
+        record(table, nominal=nominal, codebooks=codebooks)
     return table
 
 
@@ -113,14 +124,23 @@ def require_named(table: pd.DataFrame, names: Collection[str]) -> None:
     if not absent:
         return
     hint = did_you_mean(absent[0], (name for name in table if name not in names))
-    shown = ", ".join(map(repr, table.columns[:40])) + ", ..." * (table.shape[1] > 40)
+    shown = ", ".join(map(repr, table.columns[:_NAMED]))
+    if table.shape[1] > _NAMED:
+        shown += ", ..."
     raise InputError(
         f"The table has no column {' or '.join(map(repr, absent))}.{hint} Its columns are: {shown}."
     )
 
 
-def _numbered(rows: int) -> pd.Index:
-    return pd.RangeIndex(1, rows + 1, name="Row")
+def _without_blank_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """A typed file can hold rows of nulls, which are the blank lines of a text file."""
+    blanks = np.arange(len(table))
+    for _, cells in table.items():
+        rest = cells.iloc[blanks]
+        blanks = blanks[(rest.isna() | rest.eq("")).to_numpy(bool)]
+        if not len(blanks):
+            return table
+    return table.drop(index=table.index[blanks])
 
 
 def _names(written: list[str], expected: Collection[str]) -> list[str]:
@@ -143,6 +163,7 @@ def _require_equal_namesakes(frame: pd.DataFrame, names: list[str]) -> None:
 
 
 def _plain(cells: pd.Series, verbatim: bool) -> Any:
+    """A column of any dtype as NumPy's numbers or booleans, or else as trimmed text."""
     if isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.categories.dtype == "str":
         names = cells.cat.categories.str.strip().array
         return names.take(cells.cat.codes.to_numpy(np.intp), allow_fill=True)
@@ -173,13 +194,14 @@ def _plain(cells: pd.Series, verbatim: bool) -> Any:
 
 
 def _read(file: Path, layout: Layout) -> pd.DataFrame:
+    """The file's table as its form gives it, before its names and dtypes are made plain."""
     content, suffix = _unpack(file)
     if not content:
         raise InputError("It is empty.")
     if suffix in (".parquet", ".pq") or content.startswith(b"PAR1\x15"):
         return _by_row(typed_files.read_parquet(content))
     if suffix in statistical.PROGRAMS:
-        return _by_row(statistical.read_statistical(content, suffix))
+        return statistical.read_statistical(content, suffix)
     if suffix in _WORKBOOKS:
         return read_workbook(content, layout)
     if suffix in (".json", ".jsonl", ".ndjson"):
@@ -228,4 +250,4 @@ def _unpack(file: Path) -> tuple[bytes, str]:
 
 
 def _by_row(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.set_axis(_numbered(len(frame)))
+    return frame.set_axis(row_numbers(len(frame)))

@@ -45,6 +45,7 @@ class Layout:
     expected: Collection[str] = ()
     header: Sequence[str] = ()
     verbatim: bool = False  # respell no cell
+    blank_rows: bool = False  # a row with a blank in each column is a row; an empty line never is
 
     def find_start(self, head: Sequence[list[str]]) -> tuple[tuple[int, int], int]:
         """How well these rows fit, and the position of the header, or else of the first row."""
@@ -86,6 +87,7 @@ def lines_of(content: bytes) -> Iterator[str]:
 
 
 def from_text(text: Iterator[str], layout: Layout) -> pd.DataFrame:
+    """The table in these lines, split at the separator that best fits the layout."""
     csv.field_size_limit(max(csv.field_size_limit(), 2**24))
     head = list(islice(text, HEAD))
     if line := next((number for number, each in enumerate(head, 1) if "\0" in each), 0):
@@ -203,7 +205,7 @@ def tabulate(parts: Iterator[Record | Block], layout: Layout, unit: str) -> pd.D
         rows.clear()
 
     footer: list[Record] = []
-    for number, cells in _body(parts, header, named, footer):
+    for number, cells in _body(parts, header, named, footer, layout.blank_rows):
         if isinstance(cells, pa.Table):
             flush()
             places.extend(range(number, number + len(cells)))
@@ -212,10 +214,10 @@ def tabulate(parts: Iterator[Record | Block], layout: Layout, unit: str) -> pd.D
             continue
         if len(cells) != width:
             if len(cells) < named or "".join(cells[width:]).strip():
+                found = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
                 raise InputError(
-                    f"{unit} {number} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the "
-                    f"header has {named}. Complete or remove it, and put quotes around a cell "
-                    "that holds the separator."
+                    f"{unit} {number} has {found}, but the header has {named}. Complete or remove "
+                    "it, and put quotes around a cell that holds the separator."
                 )
             cells = (cells + [""] * width)[:width]
         places.append(number)
@@ -230,6 +232,8 @@ def tabulate(parts: Iterator[Record | Block], layout: Layout, unit: str) -> pd.D
     if _ends_in_totals(table):
         notes.append(f"Skipped {unit.lower()} {table.index[-1]}, a row of totals.")
         table = table.iloc[:-1]
+        while len(table) and not "".join(table.iloc[-1]).strip():  # the gap above it
+            table = table.iloc[:-1]
     if footer:
         lines = f"s {footer[0][0]} to {footer[-1][0]}" if footer[1:] else f" {footer[0][0]}"
         notes.append(f"Skipped {unit.lower()}{lines}, a footer under the table.")
@@ -239,14 +243,22 @@ def tabulate(parts: Iterator[Record | Block], layout: Layout, unit: str) -> pd.D
 
 
 def _body(
-    parts: Iterator[Record | Block], header: list[str], named: int, footer: list[Record]
+    parts: Iterator[Record | Block],
+    header: list[str],
+    named: int,
+    footer: list[Record],
+    blank_rows: bool,
 ) -> Iterator[Record | Block]:
     """The table's own records. Those that look like a footer wait there, until a row follows."""
     after_gap = False
+    blanks: list[Record] = []  # they wait likewise, since a footer may stand below a gap
     for number, cells in parts:
         if isinstance(cells, list):
-            if not "".join(cells).strip().strip("- "):  # empty, or a ruler of dashes
+            text = "".join(cells).strip()
+            if not text.strip("- "):  # empty, or a ruler of dashes
                 after_gap = True
+                if blank_rows and not text and len(cells) >= named:
+                    blanks.append((number, cells))
                 continue
             if cells == header:  # files joined end to end repeat their header
                 continue
@@ -254,10 +266,14 @@ def _body(
             if is_thin and len(footer) < HEAD and _is_remark(cells, named, after_gap):
                 footer.append((number, cells))
                 continue
-        yield from footer
-        footer.clear()
+        if footer or blanks:
+            yield from sorted([*footer, *blanks])
+            footer.clear()
+            blanks.clear()
         after_gap = False
         yield number, cells
+    if not footer:
+        yield from blanks
 
 
 def _is_remark(cells: list[str], width: int, after_gap: bool) -> bool:

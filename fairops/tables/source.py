@@ -12,6 +12,8 @@ from ..config.pipeline import BUNDLED
 from ..config.settings import Download, PopulationOptions, Settings
 from ..errors import InputError, did_you_mean
 from .missing import blank_missing
+from .parsing import guess_kind
+from .provenance import provenance
 from .reading import as_table, read_table, require_named
 from .records import fold
 
@@ -43,7 +45,20 @@ def load_table(settings: Settings, frame: Any = None) -> pd.DataFrame:
             )
     if table.empty:
         raise InputError("The table has a header but no rows.")
-    return blank_missing(table, settings.missing)
+    return blank_missing(_with_special_codes(table, settings), settings.missing)
+
+
+def _with_special_codes(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """The table, with SPSS's user-missing codes back in the columns that have no other role."""
+    labels_and_groups = (settings.target, *settings.sensitive, *settings.protected)
+    roles = {*map(settings.source_of, labels_and_groups), *settings.keep_rows, *settings.drop_rows}
+    roles |= {settings.person, settings.time, settings.weight, settings.incumbent, settings.within}
+    for name, book in provenance(table).codebooks.items():
+        if book.missing and name in table and name not in roles:
+            kind = "category" if name in settings.categorical else guess_kind(table[name])
+            if kind != "date":
+                table[name] = book.restored(table[name], book.missing, as_labels=kind != "number")
+    return table
 
 
 def locate(settings: PopulationOptions) -> str | Path:

@@ -8,9 +8,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import reduce
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 from zipfile import ZipFile, is_zipfile
 
@@ -30,10 +29,23 @@ _FORMULA = re.compile(
 _LARGE_AREA = 10_000_000
 
 
+class _Hidden(NamedTuple):
+    """Cells of a sheet, each by its column's letters and its row's number.
+
+    Attributes:
+        uncomputed: Formulas that were saved without a value.
+        padded: Numbers that are shown with leading zeros, each with its width.
+    """
+
+    uncomputed: list[tuple[str, int]]
+    padded: list[tuple[str, int, int]]
+
+
 def read_workbook(content: bytes, layout: Layout) -> pd.DataFrame:
+    """The table on the visible sheet that best fits the layout."""
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    uncomputed = _inspect(content, visible)
+    hidden = _inspect(content, visible)
     sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in visible}
     heads = {name: list(islice(_rows(sheet, layout), HEAD)) for name, sheet in sheets.items()}
     fits = {
@@ -49,12 +61,14 @@ def read_workbook(content: bytes, layout: Layout) -> pd.DataFrame:
             "Save the one that you mean as a file of its own."
         )
     rows = dict(islice(_rows(sheets[best], layout), fits[best][1], None))
+    uncomputed, padded = hidden.get(best, _Hidden([], []))
+    _pad(rows, padded, sheets[best].start[1])
     with suppress(MergedCellsNotSupported):
         _fill_merged(rows, sheets[best], has_header=not layout.header)
     table = tabulate(_records(rows), layout, "Row")
     table.attrs["separator"] = ""
     top = min(rows)
-    for letters, row in uncomputed.get(best, ()):
+    for letters, row in uncomputed:
         if row in table.index or (row > top and row - 1 not in rows):  # not a title or totals
             raise InputError(
                 f"The formula in {letters}{row} was saved without its value. Open the workbook in "
@@ -63,8 +77,8 @@ def read_workbook(content: bytes, layout: Layout) -> pd.DataFrame:
     return table
 
 
-def _inspect(content: bytes, names: list[str]) -> dict[str, list[tuple[str, int]]]:
-    """For these sheets of an .xlsx file, the cells of the formulas that have no value."""
+def _inspect(content: bytes, names: list[str]) -> dict[str, _Hidden]:
+    """What calamine does not tell of these sheets, if the file is an .xlsx."""
     if not is_zipfile(io.BytesIO(content)):
         return {}
     with ZipFile(io.BytesIO(content)) as archive:
@@ -76,13 +90,15 @@ def _inspect(content: bytes, names: list[str]) -> dict[str, list[tuple[str, int]
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         paths = {link.get("Id"): posixpath.join("/xl", link.get("Target", "")) for link in links}
         is_stale = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+        has_styles = "xl/styles.xml" in members
+        widths = _padded_styles(archive.read("xl/styles.xml")) if has_styles else {}
         found = {}
         for sheet in book.iterfind("{*}sheets/{*}sheet"):
             link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
             name, path = sheet.get("name", ""), paths.get(link, "").removeprefix("/")
             if name in names and path in members:
                 _require_compact(name, xml := archive.read(path))
-                found[name] = _uncomputed(xml, is_stale)
+                found[name] = _Hidden(_uncomputed(xml, is_stale), list(_padded(xml, widths)))
     return found
 
 
@@ -94,10 +110,7 @@ def _require_compact(name: str, xml: bytes) -> None:
         rows.add(match[2])
         cells += 1
     right = max(letters, key=lambda each: (len(each), each), default=b"A").decode()
-    height, width = (
-        max(map(int, rows), default=0),
-        reduce(lambda n, c: 26 * n + ord(c) - 64, right, 0),
-    )
+    height, width = max(map(int, rows), default=0), _column_number(right)
     if width > capacity.MAX_COLUMNS or height * width > max(_LARGE_AREA, 20 * cells):
         raise InputError(
             f"The sheet {name!r} has cells as far as column {right} and row {height}. Delete those "
@@ -114,6 +127,42 @@ def _uncomputed(xml: bytes, is_stale: bool) -> list[tuple[str, int]]:
         for letters, row, attributes, value in formulas
         if (are_zeros if value else b't="str"' not in attributes)  # text may be empty
     ]
+
+
+def _padded_styles(xml: bytes) -> dict[bytes, int]:
+    """The width of each style that shows a number with leading zeros, as 00000 does."""
+    styles = ElementTree.fromstring(xml)
+    formats = styles.iterfind("{*}numFmts/{*}numFmt")
+    codes = {each.get("numFmtId"): each.get("formatCode", "") for each in formats}
+    widths = {}
+    for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
+        if zeros := re.fullmatch(r"(00+)(;@)?", codes.get(style.get("numFmtId"), "")):
+            widths[str(number).encode()] = len(zeros[1])
+    return widths
+
+
+def _padded(xml: bytes, widths: dict[bytes, int]) -> Iterator[tuple[str, int, int]]:
+    for cell in re.finditer(_CELL, xml) if widths else ():
+        style = re.search(rb' s="(\d+)"', cell[0])
+        is_number = b" t=" not in cell[0] or b' t="n"' in cell[0]
+        if style and style[1] in widths and is_number:
+            yield cell[1].decode(), int(cell[2]), widths[style[1]]
+
+
+def _pad(rows: dict[int, list[str]], padded: list[tuple[str, int, int]], left: int) -> None:
+    """Give whole numbers the zeros that they are shown with. `left` is the first used column."""
+    for letters, row, width in padded:
+        cells, column = rows.get(row - 1, []), _column_number(letters) - 1 - left
+        if 0 <= column < len(cells) and cells[column].isdigit():
+            cells[column] = cells[column].zfill(width)
+
+
+def _column_number(letters: str) -> int:
+    """From 1 for A."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + ord(letter) - ord("A") + 1
+    return number
 
 
 def _rows(sheet: Any, layout: Layout) -> Iterator[tuple[int, list[str]]]:
@@ -137,7 +186,7 @@ def _fill_merged(rows: dict[int, list[str]], sheet: Any, has_header: bool) -> No
 
 
 def _records(rows: dict[int, list[str]]) -> Iterator[Record]:
-    for count, (place, cells) in enumerate(rows.items()):
-        if count and place - 1 not in rows:
-            yield place, []
-        yield place + 1, cells
+    """Each row from the first to the last, by its number."""
+    blank = [""] * len(rows[min(rows)])
+    for place in range(min(rows), max(rows) + 1):
+        yield place + 1, rows.get(place, blank)

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -97,6 +99,28 @@ def test_every_form_gives_the_same_scores(tuned, name, tmp_path):
     FORMS[name](frame, tmp_path / name)
     scores = pd.concat(DecidedFile(tuned, tmp_path / name))["score"]
     np.testing.assert_array_equal(scores, expected_scores(tuned, frame))
+
+
+def test_a_row_of_blanks_keeps_its_place_and_its_kept_cells(tuned, tmp_path):
+    frame = book().head(3).astype(object)
+    frame.loc[1] = None
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    out = pd.concat(DecidedFile(tuned, tmp_path / "new.csv", ["loan_id"]))
+    assert out["loan_id"].tolist() == ["L00000", "", "L00002"]
+    np.testing.assert_array_equal(out["score"], expected_scores(tuned, frame))
+
+
+def test_a_workbook_that_cannot_be_written_names_the_cause(tmp_path):
+    with pytest.raises(InputError, match="Row 2 has a text of over"):
+        write_table(pd.DataFrame({"note": ["", "x" * 40_000]}), tmp_path / "out.xlsx")
+
+    def blocks():  # the folder goes while the rows are being decided
+        yield pd.DataFrame({"n": [1]})
+        shutil.rmtree(tmp_path / "gone")
+
+    (tmp_path / "gone").mkdir()
+    with pytest.raises(InputError, match=r"Cannot write .*out\.xlsx: No such file"):
+        write_table(blocks(), tmp_path / "gone" / "out.xlsx")
 
 
 def test_a_file_with_no_rows_gives_a_header(tuned, tmp_path):

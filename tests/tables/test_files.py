@@ -57,6 +57,32 @@ def test_text_is_unicode_where_it_can_be(tmp_path):
         assert read_table(tmp_path / "t.csv", ["a"])["a"].iloc[-1] == name
 
 
+@pytest.mark.parametrize(
+    ("body", "rows"),
+    [
+        (",,\nx,1,2\n\n,,\n , ,\ny,3,4\n,,\n\n", ["", "x", "", "", "y", ""]),
+        ("x,1,2\n,,\ny,3,4\n,,\nTotal,4,6\n", ["x", "", "y"]),
+        ("x,1,2\n,,\ny,3,4\n,,\nSource: the bank,,\n", ["x", "", "y"]),
+    ],
+)
+def test_a_row_of_blanks_keeps_its_place_only_when_asked_for(tmp_path, body, rows):
+    (tmp_path / "t.csv").write_text(f"a,b,c\n{body}")
+    assert read_table(tmp_path / "t.csv", ["a"], blank_rows=True)["a"].tolist() == rows
+    pd.DataFrame({"a": [row or None for row in rows]}).to_parquet(tmp_path / "t.parquet")
+    for name in ("t.csv", "t.parquet"):
+        assert read_table(tmp_path / name, ["a"])["a"].tolist() == ["x", "y"]
+
+
+def test_a_workbook_s_number_keeps_the_zeros_that_it_is_shown_with(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet, zeros = book.add_worksheet(), book.add_format({"num_format": "00000"})
+        sheet.write_row(1, 1, ["a", "b"])
+        sheet.write_column(2, 1, [1234, 80331, "12", 1.5], zeros)
+        sheet.write_column(2, 2, [1234] * 4, book.add_format({"num_format": "0.00"}))
+    table = read_table(tmp_path / "t.xlsx", ["a"])
+    assert table.to_dict("list") == {"a": ["01234", "80331", "12", "1.5"], "b": ["1234"] * 4}
+
+
 def test_a_workbook_is_read_as_it_is_seen(tmp_path):
     book = openpyxl.Workbook()
     old, sheet = book.active, book.create_sheet()

@@ -85,6 +85,11 @@ def test_a_row_that_sas_deleted_stays_deleted(tmp_path):
         ("t.dta", "%th", 64 * 2),
         ("t.dta", "%ty", 2024),
         ("t.sas7bdat", "MONYY7.", 23_376),
+        ("t.sas7bdat", "DATE9.", 23_376),
+        ("t.sas7bdat", "YYMMDDN8.", 23_376),
+        ("t.sas7bdat", "DTDATE9.", 23_376 * 86_400),
+        ("v8.xpt", "DTMONYY7.", 23_376 * 86_400),
+        ("t.sas7bdat", "DATETIME22.3", 23_376 * 86_400),
         ("t.sav", "MOYR8", (date(2024, 1, 1) - date(1582, 10, 14)).total_seconds()),
     ],
 )
@@ -92,6 +97,20 @@ def test_a_date_in_any_format_is_a_date(tmp_path, name, form, number):
     frame = pd.DataFrame({"day": [number, np.nan], "n": [1, 2]})
     WRITERS[name](frame, tmp_path / name, variable_format={"day": form})
     assert read_table(tmp_path / name)["day"].fillna("").tolist() == ["2024-01-01", ""]
+
+
+def test_a_time_of_day_and_a_format_of_the_user_s_own_are_no_dates(tmp_path):
+    frame, forms = pd.DataFrame({"at": [23_376, np.nan], "n": 2}), {"at": "TIME8.", "n": "DATEGRP."}
+    pyreadstat.write_sas7bdat(frame, tmp_path / "t.sas7bdat", variable_format=forms)
+    table = read_table(tmp_path / "t.sas7bdat")
+    assert (table["at"].fillna("").tolist(), table["n"].tolist()) == (["06:29:36", ""], [2, 2])
+
+
+def test_missing_may_name_a_code_or_its_label(tmp_path):
+    table = stata(tmp_path, {"age": [*range(20, 60), 99]}, age={99: "Refused"})
+    for option in ("age=99", "Refused"):
+        column = ColumnParser(blank_missing(table, [option])).column("age", "number")
+        np.testing.assert_array_equal(column.coerce([99, "refused", 40]), [np.nan, np.nan, 40])
 
 
 def test_value_labels_name_the_groups(tmp_path):

@@ -15,7 +15,7 @@ from ...model.column import Column
 from ...model.model import Model
 from .dialects import Dialect
 from .text import folding, words_of
-from .writing import Names, case, number
+from .writing import ELSE, Names, case, number
 
 TABLE = "t"  # SQLite takes a quoted name that is no column for a text, unless it has a table
 _HUGE = "1e300"  # no database has NaN below it
@@ -72,6 +72,10 @@ class Cells:
         read = _days if column.kind == "date" else _number
         value, is_sound = read(self.dialect, column, cell)
         is_present = [f"NOT ({equals(column, value, code)})" for code in _missing_codes(column)]
+        labelled = [
+            (equals(column, value, code), number(amount))
+            for code, amount in column.amount_by_code.items()
+        ]
         if is_sound:
             # Such a database keeps a file's blanks as text, and casts any text to some number.
             words = dict.fromkeys(["", "na", *map(coerce.fold, column.missing)])
@@ -81,7 +85,7 @@ class Cells:
             is_present.insert(0, is_sound)
         elif column.kind == "number":
             is_present.insert(0, f"{value} < {_HUGE}")
-        return case([(" AND ".join(is_present), value)]) if is_present else value
+        return case([*labelled, (" AND ".join(is_present) or ELSE, value)])
 
 
 def _number(dialect: Dialect, column: Column, cell: str) -> tuple[str, str | None]:
@@ -125,9 +129,9 @@ def _missing_codes(column: Column) -> list[float]:
     codes = []
     for code in column.missing:
         with suppress(CellError):
-            [value] = _bare(column).coerce([code])
+            [value] = replace(_bare(column), by_value=False).coerce([code])
             if math.isfinite(value) and np.isnan(column.coerce([code])[0]):
-                codes.append(value)
+                codes.append(float(value))
     return codes
 
 
@@ -160,7 +164,7 @@ def over(column: Column, value: str, limit: float) -> str:
 
 def equals(column: Column, value: str, code: float) -> str:
     """The condition that the value is a code. Single precision holds only a whole one exactly."""
-    if code.is_integer():
+    if code.is_integer() or _bare(column).coerce([code])[0] != code:
         return f"{value} = {number(code)}"
     return f"NOT ({under(column, value, code)} OR {over(column, value, code)})"
 
@@ -185,4 +189,4 @@ def _allowance(column: Column, limit: float) -> str | None:
 
 
 def _bare(column: Column) -> Column:
-    return replace(column, missing=(), ceiling=None)
+    return replace(column, missing=(), ceiling=None, aliases=())

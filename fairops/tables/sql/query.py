@@ -129,6 +129,11 @@ class _Query:
                 values.append(f"{case([(blanks[-1], '1'), (ELSE, '0')])} AS {flag}")
                 blanks[-1] = f"{flag} = 1"
         about = "The points table. Other spellings of a category follow the table's own."
+        if any(column.by_value for column in cells.columns.values()):
+            about += (
+                " A cut is less a tiny allowance, since the model reads numbers to single "
+                "precision or to the cent."
+            )
         steps.append(Step("points", about, values))
 
         row, total, unreadable = map(names.new, ("row", "total", "unreadable"))

@@ -9,6 +9,7 @@ import math
 import unicodedata
 from functools import cache
 
+from ...errors import CellError
 from ...model import coerce, numerals
 from ...model.column import Column
 from ...model.encoder import spelt
@@ -55,13 +56,23 @@ def spellings_of(dialect: Dialect, column: Column, words: list[str]) -> list[str
     """What the folded text of a blank or of one of these keys may be."""
     codes = list(filter(None, map(coerce.key, column.missing)))
     blanks = [*coerce.MISSING, *codes]
+    keys = [*words, *blanks, *dict(column.aliases)]
+    found = {spelling for key in keys for spelling in _as_numbers(key)}
     if column.kind == "boolean":
-        return sorted({*blanks, *coerce.MISSING_IF_TYPED, *coerce.BOOLEANS, "0.0", "1.0"})
-    found = {spelling for word in (*words, *blanks) for spelling in _as_numbers(word)}
+        found |= {*coerce.MISSING_IF_TYPED, *coerce.BOOLEANS, "0.0", "1.0"}
+        return sorted(spelling for spelling in found if _can_read(column, spelling))
     found |= {unicodedata.normalize("NFD", word) for word in found}
     cases = (str, str.upper, str.title) if dialect.lowers_only_ascii else (str,)
     found |= {in_case(word).translate(_WIDE) for word in (*words, *codes) for in_case in cases}
     return sorted(found)
+
+
+def _can_read(column: Column, text: str) -> bool:
+    try:
+        column.coerce([text])
+    except CellError:
+        return False
+    return True
 
 
 @cache
