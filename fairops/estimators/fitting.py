@@ -92,7 +92,7 @@ def single(problem: Problem, grid: Sequence[Params], is_randomised: bool) -> Cho
         _require_gain(problem, rule)
     elif goal.learners == (CARD,):
         rule, _ = in_points(rule, inputs=sample.inputs)
-    return Chosen(problem.model(name, rule), params, fit.history)
+    return Chosen(problem.model(name, rule).trimmed(), params, fit.history)
 
 
 def _least_joint_loss(problem: Problem, grid: Sequence[Params]) -> Chosen:
@@ -104,7 +104,7 @@ def _least_joint_loss(problem: Problem, grid: Sequence[Params]) -> Chosen:
         rule = best.fit(problem.sample, goal)
     _require_gain(problem, rule)
     held_out = summarise(best.counts) | {"joint_loss": best.joint_loss}
-    return Chosen(problem.model("decoupled", rule), best.params, {}, held_out)
+    return Chosen(problem.model("decoupled", rule).trimmed(), best.params, {}, held_out)
 
 
 def _require_gain(problem: Problem, rule: Rule) -> None:

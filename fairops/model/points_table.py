@@ -57,10 +57,20 @@ def points_table(model: Model) -> PointsTable | None:
             subject = subject_of(features[column.positions[0]])
             points = card.points[stratum, span].tolist()
             before = [None] * len(points) if plain is None else plain[stratum, span].tolist()
-            bins = zip(bin_words(model, column), points, before, strict=True)
+            bins = zip(_with_blank(model, column, points), points, before, strict=True)
             rows += [Row(name, subject, words, after, was) for words, after, was in bins if words]
     within = features[card.strata.position].column if card.strata else None
     return PointsTable(rows, card.cut_offs(model.tiers), within)
+
+
+def _with_blank(model: Model, column: Binning, points: list[int]) -> list[str]:
+    """As `bin_words`, but a blank that training hardly saw is in the bin with the fewest points."""
+    if not model.lowers_blank(column.positions[0]):
+        return list(bin_words(model, column))
+    words = [each.removesuffix("; missing") for each in bin_words(model, column)]
+    lowest = min((number for number, text in enumerate(words) if text), key=points.__getitem__)
+    words[lowest] += "; missing"
+    return words
 
 
 def subject_of(feature: Feature) -> str:

@@ -23,14 +23,14 @@ _PHRASES = {
     r"(or|and|&) (more|greater|over|above|higher|older|longer|up)|plus": "+",
     r"up to|at most|(no|not) more than": "<=",
     r"at least|(no|not) less than": ">=",
-    r"(less|fewer|lower|younger) than|under|below|lt": "<",
-    r"(more|greater|higher|older|longer) than|over|above|gt": ">",
+    r"(less|fewer|lower|younger) than|under|below|before|lt": "<",
+    r"(more|greater|higher|older|longer) than|over|above|after|gt": ">",
     r"to|through|and": "-",
-    r"between|from|old|of age|age[ds]?|x": "",
+    r"between|from|old|of age|age[ds]?|x|\.\.\.": "",
 }
 _END = r"(-?)#"
 _BETWEEN = re.compile(rf"([\[(>]?){_END}(?:-|\.\.|[,;](?=.*[\])\[]))?(<=?|)(<=?|){_END}([\])\[]?)")
-_ONE_END = re.compile(rf"(?:\.\.\.)?([<>]=?|){_END}([+~]?)")
+_ONE_END = re.compile(rf"([<>]=?|){_END}([+~]?)")
 
 
 class Range(NamedTuple):

@@ -26,6 +26,7 @@ from ..tables.parsing import as_text
 from .grouping import count_people
 
 _SAMPLE = 200  # values that are looked at before a whole column is
+_MOST_RANGES = 100  # more are telephone numbers or the like
 _HAS_DIGIT = re.compile(r"\d")
 
 
@@ -43,7 +44,10 @@ def find_order(cells: pd.Series, people: Ints | None) -> Ranking | None:
         return None
     mark = max(readings, key=lambda mark: len(readings[mark]))
     found = readings[mark]
-    if 2 * len(found) < len(labels.rows) or all(each.is_number for each in found.values()):
+    # One odd cell such as 12-15 among codes is likelier a slip than a band.
+    shared = set(labels.shared)
+    bands = (each for key, each in found.items() if key in shared or _is_open(each))
+    if 2 * len(found) < len(labels.rows) or all(each.is_number for each in bands):
         return None
     steps = {labels.written[key]: found[key] for key in labels.shared if key in found}
     steps |= _steps_among_rare_numbers(labels, found, mark, steps.values())
@@ -112,8 +116,8 @@ def _may_hold_ranges(cells: pd.Series) -> bool:
     others = [value for value in values if not coerce.is_plain_number(value)]
     with_digits = [value for value in others if _HAS_DIGIT.search(value)][:_SAMPLE]
     keys = filter(None, map(coerce.key, with_digits))
-    found = (ranges.parse(key, mark) for key in keys for mark in get_args(Mark))
-    return any(each and not each.is_number for each in found)
+    found = (ranges.parse(key, "point") or ranges.parse(key, "comma") for key in keys)
+    return 0 < sum(not each.is_number for each in found if each) <= _MOST_RANGES
 
 
 def _ranges_of(keys: Collection[str], mark: Mark) -> dict[str, Range]:
@@ -136,6 +140,10 @@ def _unit_of(keys: Collection[str], mark: Mark) -> str:
     parsed = filter(None, (ranges.parse(key, mark) for key in sorted(keys)))
     units = Counter(each.unit for each in parsed if each.unit and not each.is_number)
     return max(units, key=units.__getitem__, default="")
+
+
+def _is_open(found: Range) -> bool:
+    return math.isinf(found.low) or math.isinf(found.high)
 
 
 def _are_apart(found: Collection[Range]) -> bool:

@@ -17,6 +17,7 @@ from ..model.encoder import MIN_ROWS
 from ..model.schema import Column
 from ..population.dataset import Dataset, Rows
 from ..population.features import protected_by_name
+from ..population.orders import find_order
 from ..population.prepare import prepare
 from ..tables.source import load_table
 
@@ -111,10 +112,14 @@ def read(
         raise UnavailableError(f"Cannot download it, or the file has changed. {mend}") from None
     if quick and len(frame) > QUICK_ROWS:
         frame = frame.sample(QUICK_ROWS, random_state=0)
-    # The papers count every row as a person, read race and sex, and take every number as it is.
+    # The papers count every row as a person, read race, sex and age, take every number as it is,
+    # and give no category an order.
     read = (*settings.allow_feature, *protected_by_name(frame))
     codes = ("pdays=none",) * ("pdays" in frame)
-    settings = settings.model_copy(update={"person": _ROW, "allow_feature": read, "code": codes})
+    unordered = (*settings.categorical, *(name for name in frame if find_order(frame[name], None)))
+    settings = settings.model_copy(
+        update={"person": _ROW, "allow_feature": read, "code": codes, "categorical": unordered}
+    )
     return prepare(settings, frame.assign(**{_ROW: np.arange(len(frame))})), settings
 
 

@@ -17,6 +17,7 @@ from ..fairness.unnamed import count_unnamed
 from ..learners.calibration import platt
 from ..learners.merging import merged
 from ..methods.sample import known_outcomes
+from ..model.blanks import WorstCase, find_blanks, gaps_of
 from ..model.comparison import with_reasons
 from ..model.encoder import Matrix
 from ..model.model import Model, passes, scores_of
@@ -72,7 +73,9 @@ def conclude(
         rule, tiers = point_of[candidate].served
         found = problem.model(candidate.method, rule, calibration(candidate.is_card)[0], tiers)
         everyone = problem.sample.everyone or problem.sample
-        return with_reasons(found, everyone.inputs, everyone.features.people, settings.reasons)
+        return with_reasons(
+            found.trimmed(), everyone.inputs, everyone.features.people, settings.reasons
+        )
 
     assessments, rungs = _assess(shortlist.points, problem, counts)
     *_, chosen = members = list(assessments)
@@ -147,8 +150,16 @@ def _scorer(
 ) -> Callable[[Point], tuple[Floats, tuple[float, ...]]]:
     """A point's tiers, and its margin on each of `dataset.held_out`, which did not train it."""
     if problem.is_sealed:
-        inputs = Inputs(problem.encoder.encode(dataset.sealed.typed), dataset.sealed.groups.codes)
-        return lambda point: (point.served.rule.margin(inputs), point.served.tiers)
+        schema, encoder, sealed = problem.schema, problem.encoder, dataset.sealed
+        inputs = Inputs(encoder.encode(sealed.typed), sealed.groups.codes)
+        blanks = find_blanks(gaps_of(schema, encoder), sealed.typed)
+
+        def as_served(point: Point) -> tuple[Floats, tuple[float, ...]]:
+            rule, tiers = point.served
+            worst = WorstCase(rule, schema, encoder, dict(problem.directions))
+            return rule.margin(worst.of(inputs, blanks)), tiers
+
+        return as_served
     from_folds = np.argsort(np.argsort(dataset.folds, kind="stable"))
     return lambda point: (np.concatenate(point.measured.margins)[from_folds], point.measured.tiers)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,11 +21,12 @@ from ..learners.scorecard import bins_like
 from ..learners.table import fit_learner
 from ..methods.goal import Goal
 from ..methods.sample import Sample
+from ..model.blanks import WorstCase, find_blanks, gaps_of
 from ..model.encoder import Encoder
 from ..model.model import Direction, Model
-from ..model.rules import Rule, Strata
+from ..model.rules import Rule, Strata, Threshold
 from ..model.schema import Schema
-from ..model.scorers import sigmoid
+from ..model.scorers import Scorer, sigmoid
 from ..population.dataset import Dataset, Rows
 from .directions import find_directions, signs_of
 from .plan import Plan
@@ -71,7 +72,10 @@ class Problem:
             sample = everyone.labelled()
             goal = replace(_goal(sample, dataset, settings, plan), strata=_strata(schema, encoder))
             training = [everyone.take(dataset.folds != k).labelled() for k in range(settings.folds)]
-            held_out = [everyone.take(dataset.folds == k) for k in range(settings.folds)]
+            decided = _as_decided(everyone, dataset, directions, goal)
+            held_out = [decided.take(dataset.folds == k) for k in range(settings.folds)]
+            if decided is not everyone:
+                sample = replace(sample, everyone=decided)
             sample, *training = (with_label_bins(rows, goal) for rows in (sample, *training))
             kept_bins = None
             if former and former.card:
@@ -103,7 +107,34 @@ class Problem:
     def model(
         self, method: str, rule: Rule, calibrated: Rule | None = None, tiers: tuple[float, ...] = ()
     ) -> Model:
-        return Model(method, self.schema, self.encoder, rule, calibrated, self.directions, tiers)
+        parts = self.schema, self.encoder, rule, calibrated, self.directions, tiers
+        return Model(method, *parts, worst_blanks=True)
+
+
+def _as_decided(
+    everyone: Sample, dataset: Dataset, directions: Mapping[str, Direction], goal: Goal
+) -> Sample:
+    """The development rows as a model will decide them, with unlearnt blanks at the worst.
+
+    No rule exists yet, so a pilot fit says what is worst. Training keeps the median there, since a
+    few extreme values would bend a fit.
+    """
+    schema, encoder = dataset.schema, everyone.features.encoder
+    assert encoder is not None
+    blanks = find_blanks(gaps_of(schema, encoder), dataset.development.typed)
+    if not blanks:
+        return everyone
+    worst = WorstCase(Threshold(_pilot(everyone.labelled(), goal)), schema, encoder, directions)
+    matrix = worst.of(everyone.inputs, blanks).matrix
+    return replace(everyone, features=replace(everyone.features, matrix=matrix))
+
+
+def _pilot(sample: Sample, goal: Goal) -> Scorer:
+    return fit_learner(goal.task(_some(sample)), goal.default_learner("lightgbm"))
+
+
+def _some(sample: Sample) -> Sample:
+    return sample.take(np.random.default_rng(0).permutation(len(sample))[:_PILOT_ROWS])
 
 
 def _margins(model: Model, dataset: Dataset, rule: Rule | None = None) -> Floats:
@@ -149,12 +180,8 @@ def _goal(sample: Sample, dataset: Dataset, settings: Settings, plan: Plan) -> G
     if approve is None and objective.needs_outcomes:
         return goal
     # The methods must train near the cut-off that will decide, so a pilot fit says where it is.
-    pilot, rows = (
-        own.take(np.random.default_rng(0).permutation(len(own))[:_PILOT_ROWS])
-        for own in (sample, sample.everyone or sample)
-    )
-    scorer = fit_learner(goal.task(pilot), goal.default_learner("lightgbm"))
-    chances = sigmoid(scorer.raw(rows.features.matrix)[:, 0])
+    rows = _some(sample.everyone or sample)
+    chances = sigmoid(_pilot(sample, goal).raw(rows.features.matrix)[:, 0])
     approve = approve or _most_approved(chances, rows, goal)
     cut = np.quantile(chances, 1 - approve, weights=rows.row_weights, method="inverted_cdf")
     return replace(goal, approve_from=float(np.clip(cut, 0.01, 0.99)))

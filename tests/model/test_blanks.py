@@ -13,6 +13,7 @@ from fairops.learners.table import default_learner, fit_learner
 from fairops.model import file
 from fairops.model.comparison import with_reasons
 from fairops.model.model import Model
+from fairops.model.points_table import points_table
 from fairops.model.reasons import explain
 from fairops.model.rules import Inputs, Threshold
 from fairops.model.unknown import LOWERED, unknown_values
@@ -93,6 +94,14 @@ def test_the_query_gives_a_blank_the_same_points(learner):
     np.testing.assert_array_equal(found["points"], model.decisions(rows).points)
     reasons = explain(model, rows, model.inputs(rows))
     assert found["reason_1"].tolist() == [each[0].code for each in reasons]
+
+
+@pytest.mark.parametrize("learner", ["card", "card within"])
+def test_the_points_table_puts_missing_in_the_lowest_bin(learner):
+    table = pd.DataFrame(points_table(model_of(learner)).rows).fillna({"stratum": ""})
+    for _, bins in table[table["column"].isin(FULL)].groupby(["stratum", "column"]):
+        is_missing = bins["bin"].str.contains("missing")
+        assert bins["points"][is_missing].tolist() == [bins["points"].min()]
 
 
 @pytest.mark.parametrize("learner", ["scorecard", "logistic", "lightgbm"])

@@ -96,6 +96,13 @@ def test_codes_and_words_are_not(labels):
     assert order_of(labels) is None
 
 
+def test_a_stray_range_among_codes_orders_nothing():
+    postcodes = [f"0{code}" for code in range(2100, 2120)] * 12 + ["02134-5678"]
+    assert find_order(pd.Series(postcodes, dtype="str"), None) is None
+    telephones = [f"{100 + number}-{5000 + number}" for number in range(800)]
+    assert find_order(pd.Series(telephones, dtype="str"), None) is None
+
+
 def test_words_and_codes_stand_outside_the_order():
     order = order_of(["<25", "25-74", ">74", "8888", "Exempt"])
     assert (order.labels, order.others) == (("<25", "25-74", ">74"), ("8888", "Exempt"))
