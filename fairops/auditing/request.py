@@ -9,14 +9,14 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from ..config.auditing import AuditOptions
-from ..config.options import Texts
+from ..config.options import Texts, Trait, names_with
 from ..config.pipeline import checked, find_pipeline, read_pipeline
 from ..config.settings import Settings, parse_limits
 from ..errors import InputError, did_you_mean
 from ..fairness.limits import Limit
 from ..population.attributes import ValueRules
 
-_ADDED_TO = ("merge", "keep_group", "missing")
+_ADDED_TO = names_with(Trait.ADDS, AuditOptions)
 OPTIONS = tuple(AuditOptions.model_fields)
 _CUTTING = ("cutoff", "approve", "lower_is_better")
 

@@ -26,8 +26,8 @@ def with_options(*records: type[Record]) -> Callable[[Command], Command]:
     """Give a command the records' flags, in place of its `**options`. One not given is None."""
 
     def decorate(command: Command) -> Command:
-        *own, _ = inspect.signature(command, eval_str=True).parameters.values()
-        return _taking(command, own, records)
+        *arguments, _ = inspect.signature(command, eval_str=True).parameters.values()
+        return _taking(command, arguments, records)
 
     return decorate
 
@@ -35,22 +35,24 @@ def with_options(*records: type[Record]) -> Callable[[Command], Command]:
 def with_settings(command: Command) -> Command:
     """Give a command the pipeline and its flags, in place of its first parameter, the settings."""
     signature = inspect.signature(command, eval_str=True, locals={"Settings": Settings})
-    _, *own = signature.parameters.values()
+    _, *arguments = signature.parameters.values()
 
     @wraps(command)
     def parsed(pipeline: str | None, data: str | None, **given: Any) -> None:
         from ..api.arguments import settings_and_table
 
-        others = {parameter.name: given.pop(parameter.name) for parameter in own}
+        others = {parameter.name: given.pop(parameter.name) for parameter in arguments}
         command(settings_and_table(data, pipeline, given)[0], **others)
 
-    return _taking(parsed, [_parameter("pipeline", str, _PIPELINE), *own], [Settings])
+    return _taking(parsed, [_parameter("pipeline", str, _PIPELINE), *arguments], [Settings])
 
 
-def _taking(command: Any, own: list[inspect.Parameter], records: Any) -> Command:
-    names = {parameter.name for parameter in own}
+def _taking(command: Any, arguments: list[inspect.Parameter], records: Any) -> Command:
+    names = {parameter.name for parameter in arguments}
     flags = [_flag(o) for o in options_of(*records) if o.word is not None and o.name not in names]
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *flags)]
+    parameters = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*arguments, *flags)
+    ]
     command.__signature__ = inspect.Signature(parameters)
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
@@ -63,7 +65,9 @@ def _flag(option: Option) -> inspect.Parameter:
     about = typer.Option(
         flag,
         metavar=option.word or None,
-        help=option.help + " Repeatable." * (option.repeats and option.word not in _WITH_COMMAS),
+        help=f"{option.help} Repeatable."
+        if option.repeats and option.word not in _WITH_COMMAS
+        else option.help,
         rich_help_panel=option.panel,
         show_default=False,
     )

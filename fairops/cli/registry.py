@@ -81,7 +81,7 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Make the previous champion the champion again."""
-    from ..tracking.history import predecessor
+    from ..tracking.champion import predecessor
     from ..tracking.store import open_store
     from ..tracking.versions import registered_model
 
@@ -98,7 +98,8 @@ def _move(
     as_json: bool,
     doubts: Sequence[str] = (),
 ) -> None:
-    from ..tracking.history import CHAMPION, set_champion
+    from ..tracking.champion import set_champion
+    from ..tracking.history import CHAMPION
 
     old = model.holder(CHAMPION)
     is_move = old != target

@@ -242,7 +242,8 @@ def _with_bound(limit: Json) -> str:
 
 def _some(names: Sequence[str]) -> str:
     rest = len(names) - _MOST_NAMES
-    return ", ".join(map(repr, names[:_MOST_NAMES])) + f" and {rest} more" * (rest > 0)
+    named = ", ".join(map(repr, names[:_MOST_NAMES]))
+    return f"{named} and {rest} more" if rest > 0 else named
 
 
 def _table(*headings: str) -> Table:

@@ -93,8 +93,8 @@ def _summarise(found: Reproduction, console: Console) -> None:
         table.add_row(claim.statement, claim.mark, claim.tally)
     console.print(table)
     lines = [QUICK_WARNING] * found.settings["quick"]
-    for shortcut in dict.fromkeys(text for own in found.shortcuts.values() for text in own):
-        titles = [title for title, own in found.shortcuts.items() if shortcut in own]
+    for shortcut in dict.fromkeys(text for texts in found.shortcuts.values() for text in texts):
+        titles = [title for title, texts in found.shortcuts.items() if shortcut in texts]
         lines.append(f"{', '.join(titles)}: {shortcut}")
     lines += [f"{title} was skipped. {reason}" for title, reason in found.skipped.items()]
     lines.append(f"Rules, numbers and figures: {found.folder / 'claims.md'}")

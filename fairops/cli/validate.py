@@ -54,7 +54,8 @@ def print_checks(
 ) -> None:
     """About one screen: the columns, the groups, the notes, the gates and the outlook."""
     rows = f"{dataset.total_rows:,} rows"
-    rows += f", {dataset.unlabelled_rows:,} with no outcome" * bool(dataset.unlabelled_rows)
+    if dataset.unlabelled_rows:
+        rows += f", {dataset.unlabelled_rows:,} with no outcome"
     use = "Each will be tested by a model that did not train on it."
     if len(dataset.sealed):
         use = f"{len(dataset.sealed):,} are set aside to test the model."

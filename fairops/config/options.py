@@ -9,6 +9,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
 from numbers import Number
 from os import PathLike
@@ -79,7 +80,19 @@ _PANELS = (
 )
 
 
-def _declare(panel: str, default: Any, word: str | None, text: str, **checks: Any) -> Any:
+class Trait(Enum):
+    """What an option is to the code that treats several of them alike."""
+
+    ADDS = auto()  # its values add to a pipeline's, where other options replace them
+    OF_ONE_RUN = auto()  # it is about one table or one search, so a renewal does not inherit it
+    INCIDENTAL = auto()  # it changes no result, so a resumed run may change it
+    QUOTES_VALUES = auto()  # it may hold a rare value of the table, so no report prints it
+    DATA_OPTION = auto()  # an estimator takes it among its `data_options`
+
+
+def _declare(
+    panel: str, default: Any, word: str | None, text: str, *traits: Trait, **checks: Any
+) -> Any:
     """A field that is an option.
 
     Args:
@@ -89,7 +102,7 @@ def _declare(panel: str, default: Any, word: str | None, text: str, **checks: An
         text: Its help, which must suit the command line and Python alike.
         checks: Arguments of pydantic's `Field`, such as `gt`.
     """
-    shown: dict[str, Any] = {"panel": panel, "word": word}
+    shown: dict[str, Any] = {"panel": panel, "word": word, "traits": traits}
     return Field(default, description=text, json_schema_extra=shown, **checks)
 
 
@@ -108,11 +121,13 @@ class Option:
     help: str  # with its default
     kind: Any  # the type of one value
     repeats: bool
+    traits: tuple[Trait, ...]
 
     def in_docstring(self) -> str:
         """Its entry under "Args:"."""
         form = f" As {self.word!r}." if "=" in (self.word or "") else ""
-        text = f"{self.name}: {self.help}{form}{' One or several.' * self.repeats}"
+        repeats = " One or several." if self.repeats else ""
+        text = f"{self.name}: {self.help}{form}{repeats}"
         return textwrap.fill(text, 96, initial_indent=" " * 4, subsequent_indent=" " * 8)
 
 
@@ -126,6 +141,11 @@ def options_of(*records: type[Record]) -> list[Option]:
     return [entry[-1] for entry in sorted(found, key=lambda entry: entry[:2])]
 
 
+def names_with(trait: Trait, record: type[Record]) -> tuple[str, ...]:
+    """The names of a record's options that have this trait."""
+    return tuple(option.name for option in _declared(record) if trait in option.traits)
+
+
 def _declared(record: type[Record]) -> Iterator[Option]:
     for name, field in record.model_fields.items():
         shown: Any = field.json_schema_extra
@@ -136,4 +156,4 @@ def _declared(record: type[Record]) -> Iterator[Option]:
         text = field.description or ""
         if not field.is_required() and field.default not in (None, (), {}) and kind is not bool:
             text += f" Default: {', '.join(map(repr, several(field.default)))}."
-        yield Option(name, shown["panel"], shown["word"], text, kind, repeats)
+        yield Option(name, shown["panel"], shown["word"], text, kind, repeats, shown["traits"])

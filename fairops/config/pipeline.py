@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from ..errors import InputError, did_you_mean
 from . import bundled
-from .options import Record, as_text, several
+from .options import Record, Trait, as_text, names_with, several
 from .settings import NAME_LENGTH, Derived, Download, Match, ReasonWording, Settings
 from .yamlfile import read_mapping
 
@@ -31,9 +31,7 @@ _REQUIRED = {
     "guessed.",
     "sensitive": "Name the column that holds the groups with --sensitive.",
 }
-_READINGS = ("missing", "code", "merge", "keep_group")
 _DIRECTIONS = ("increasing", "decreasing", "free")
-_ADDED_TO = ("drop", "protected", "categorical", "allow_feature", *_READINGS, *_DIRECTIONS)
 _INNER_RECORDS = {"download": (Download,), "derive": (Derived, Match), "reasons": (ReasonWording,)}
 
 R = TypeVar("R", bound=Record)
@@ -94,8 +92,8 @@ def overlaid(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any
     unread = _listed(over, "drop", "protected", "sensitive")  # so they need no direction or code
     undone = dict.fromkeys(_DIRECTIONS, unread + _listed(over, *_DIRECTIONS))
     undone["drop"] = _listed(over, "allow_feature")
-    undone["code"] = [own for own in _listed(under, "code") if own.rpartition("=")[0] in unread]
-    for key in _ADDED_TO:
+    undone["code"] = [code for code in _listed(under, "code") if code.rpartition("=")[0] in unread]
+    for key in names_with(Trait.ADDS, Settings):
         kept = [name for name in _listed(under, key) if name not in undone.get(key, ())]
         values[key] = kept + [name for name in _listed(over, key) if name not in kept]
     still_named = _listed(values, "sensitive", "target")

@@ -15,6 +15,7 @@ from .options import (
     Shares,
     Text,
     Texts,
+    Trait,
     groups,
     in_use,
     judging,
@@ -129,27 +130,56 @@ class Download(Record):
 class PopulationOptions(Record):
     """Where a table is, and who its rows are. Every command that judges rows takes these."""
 
-    data: Text | None = table(None, "FILE", "CSV, Parquet, Excel, SAS, Stata, SPSS or ARFF.")
+    data: Text | None = table(
+        None,
+        "FILE",
+        "CSV, Parquet, Excel, SAS, Stata, SPSS or ARFF.",
+        Trait.OF_ONE_RUN,
+        Trait.INCIDENTAL,
+    )
     download: Download | None = table(
-        None, None, "The `url` and `sha256` of a table to fetch when there is no `data`."
+        None,
+        None,
+        "The `url` and `sha256` of a table to fetch when there is no `data`.",
+        Trait.OF_ONE_RUN,
+        Trait.QUOTES_VALUES,
     )
     header: Texts = table((), None, "The columns of a file that does not name them.")
-    decimal: DecimalMark | None = table(None, "MARK", DECIMAL_HELP)
-    missing: Texts = table((), "[COL=]VALUE", "A code for a missing value.")
+    decimal: DecimalMark | None = table(None, "MARK", DECIMAL_HELP, Trait.DATA_OPTION)
+    missing: Texts = table(
+        (),
+        "[COL=]VALUE",
+        "A code for a missing value.",
+        Trait.ADDS,
+        Trait.QUOTES_VALUES,
+        Trait.DATA_OPTION,
+    )
     keep_rows: dict[Text, Match] = table(
-        {}, None, 'The values or range that a row must have, such as `{"age": {"min": 18}}`.'
+        {},
+        None,
+        'The values or range that a row must have, such as `{"age": {"min": 18}}`.',
+        Trait.QUOTES_VALUES,
     )
     drop_rows: dict[Text, Match] = table(
-        {}, None, 'The values or range that leave a row out, such as `{"status": ["void"]}`.'
+        {},
+        None,
+        'The values or range that leave a row out, such as `{"status": ["void"]}`.',
+        Trait.QUOTES_VALUES,
     )
     derive: dict[Text, Derived] = table(
-        {}, None, "Labels or groups made from a column, with `column`, `cases` and `otherwise`."
+        {},
+        None,
+        "Labels or groups made from a column, with `column`, `cases` and `otherwise`.",
+        Trait.QUOTES_VALUES,
     )
     weight: Text | None = table(
         None, "COL", "Sampling weights. Rates are those of the weighted population."
     )
     person: Text | None = table(
-        None, "COL", "The column of people or clusters, if they have several rows."
+        None,
+        "COL",
+        "The column of people or clusters, if they have several rows.",
+        Trait.DATA_OPTION,
     )
 
     sensitive: Texts = groups(..., "COL", "The limits hold for this column's groups.", min_length=1)
@@ -160,10 +190,29 @@ class PopulationOptions(Record):
         "COL=VALUE",
         "Limit only how much worse off than this group the others are.",
     )
-    merge: Texts = groups((), "COL=A=>B", "Read the group or label A as B.")
-    keep_group: Texts = groups((), "COL=VALUE", "A real group that is spelt like a non-answer.")
+    merge: Texts = groups(
+        (),
+        "COL=A=>B",
+        "Read the group or label A as B.",
+        Trait.ADDS,
+        Trait.QUOTES_VALUES,
+        Trait.DATA_OPTION,
+    )
+    keep_group: Texts = groups(
+        (),
+        "COL=VALUE",
+        "A real group that is spelt like a non-answer.",
+        Trait.ADDS,
+        Trait.QUOTES_VALUES,
+        Trait.DATA_OPTION,
+    )
     pool_below: float | None = groups(
-        None, "SHARE", "Pool the groups, or strata, under this share of the rows.", gt=0, lt=0.5
+        None,
+        "SHARE",
+        "Pool the groups, or strata, under this share of the rows.",
+        Trait.DATA_OPTION,
+        gt=0,
+        lt=0.5,
     )
     unlabelled: Unlabelled = judging("worst-case", "HOW", UNLABELLED_HELP)
 
@@ -182,26 +231,45 @@ class Settings(PopulationOptions):
 
     target: Text = table(..., "COL", "The yes-or-no column to predict.")
     favourable: Text = table(..., "VALUE", "The label that is good for the person, such as '>50K'.")
-    date_order: DateOrder | None = table(None, "ORDER", DATE_ORDER_HELP)
+    date_order: DateOrder | None = table(None, "ORDER", DATE_ORDER_HELP, Trait.DATA_OPTION)
     features: Texts = table(
         (), None, "The only columns that the model may read. Default: all that have no other role."
     )
-    drop: Texts = table((), "COL", "Leave a column out.")
-    categorical: Texts = table((), "COL", "Read a column of codes as categories.")
+    drop: Texts = table((), "COL", "Leave a column out.", Trait.ADDS, Trait.DATA_OPTION)
+    categorical: Texts = table(
+        (), "COL", "Read a column of codes as categories.", Trait.ADDS, Trait.DATA_OPTION
+    )
     order: dict[Text, Texts] = table(
-        {}, None, 'Ordered categories, lowest first, such as `{"grade": ["low", "high"]}`.'
+        {},
+        None,
+        'Ordered categories, lowest first, such as `{"grade": ["low", "high"]}`.',
+        Trait.QUOTES_VALUES,
+        Trait.DATA_OPTION,
     )
     code: Texts = table(
-        (), "COL=VALUE", "Read this number as a code, not an amount. COL=none guesses no codes."
+        (),
+        "COL=VALUE",
+        "Read this number as a code, not an amount. COL=none guesses no codes.",
+        Trait.ADDS,
+        Trait.QUOTES_VALUES,
+        Trait.DATA_OPTION,
     )
     allow_feature: Texts = table(
-        (), "COL", "Accept a feature that was stopped, left out, or protected for its name."
+        (),
+        "COL",
+        "Accept a feature that was stopped, left out, or protected for its name.",
+        Trait.ADDS,
+        Trait.DATA_OPTION,
     )
-    expectations: Text | None = table(None, None, "A folder of your own Great Expectations suites.")
+    expectations: Text | None = table(
+        None, None, "A folder of your own Great Expectations suites.", Trait.INCIDENTAL
+    )
     gates: dict[Text, dict[str, JsonValue]] = table(
-        {}, None, "Changes to the bundled gates, by name."
+        {}, None, "Changes to the bundled gates, by name.", Trait.QUOTES_VALUES
     )
-    protected: Texts = groups((), "COL", "Never a feature. It is reported, but not limited.")
+    protected: Texts = groups(
+        (), "COL", "Never a feature. It is reported, but not limited.", Trait.ADDS
+    )
 
     limit: Texts = judging(
         ("demographic_parity_difference<=0.05",),
@@ -217,11 +285,21 @@ class Settings(PopulationOptions):
         "seals only large tables.",
     )
     sealed_share: float | None = judging(
-        None, "SHARE", "The share to seal. Default: 5,000 rows, within 0.25 to 0.5.", gt=0, lt=1
+        None,
+        "SHARE",
+        "The share to seal. Default: 5,000 rows, within 0.25 to 0.5.",
+        Trait.DATA_OPTION,
+        gt=0,
+        lt=1,
     )
-    time: Text | None = judging(None, "COL", "Seal the latest rows by this column.")
+    time: Text | None = judging(
+        None, "COL", "Seal the latest rows by this column.", Trait.DATA_OPTION
+    )
     require_certified: bool = judging(
-        False, "", "Fail unless the verdict is certified: status 4, or NoModelError."
+        False,
+        "",
+        "Fail unless the verdict is certified: status 4, or NoModelError.",
+        Trait.INCIDENTAL,
     )
 
     name: Text = model(..., "NAME", "The registered model. Default: the pipeline's or file's stem.")
@@ -229,12 +307,14 @@ class Settings(PopulationOptions):
         None,
         "MODEL",
         "Use this version's name and settings on a new table.",
+        Trait.OF_ONE_RUN,
     )
     new_people: bool = model(
         False,
         "",
         "None of these people trained the renewed model, or one that it leans on. So lean on it, "
         "and change few decisions.",
+        Trait.OF_ONE_RUN,
     )
     objective: Literal["auto", "accuracy", "balanced_accuracy", "selection_rate"] = model(
         "auto",
@@ -248,32 +328,50 @@ class Settings(PopulationOptions):
     approve: Shares = model(
         (), "SHARES", "Favour this share of people. Several, as in 0.25,0.5, are cumulative tiers."
     )
-    increasing: Texts = model((), "COL", "Raising this number never lowers the score.")
-    decreasing: Texts = model((), "COL", "Raising this number never raises the score.")
+    increasing: Texts = model((), "COL", "Raising this number never lowers the score.", Trait.ADDS)
+    decreasing: Texts = model((), "COL", "Raising this number never raises the score.", Trait.ADDS)
     free: Texts = model(
-        (), "COL", "Infer no direction for this column, and let the adjustment use it in any way."
+        (),
+        "COL",
+        "Infer no direction for this column, and let the adjustment use it in any way.",
+        Trait.ADDS,
     )
     directions: Literal["auto", "given"] = model(
         "auto", "HOW", "'auto' infers the clear directions, and 'given' infers none."
     )
     reasons: dict[Text, ReasonWording] = model(
-        {}, None, "Your reason codes, each with `columns`, and `text`, `high`, `low` or `missing`."
+        {},
+        None,
+        "Your reason codes, each with `columns`, and `text`, `high`, `low` or `missing`.",
+        Trait.QUOTES_VALUES,
     )
     allow_sensitive_at_predict: bool = model(False, "", "Let a model that reads the group win.")
 
     incumbent: Text | None = in_use(
-        None, "COL", "The decisions or scores of the system in use. A fairer model is sought."
+        None,
+        "COL",
+        "The decisions or scores of the system in use. A fairer model is sought.",
+        Trait.OF_ONE_RUN,
     )
-    cutoff: float | None = in_use(None, "X", "If those are scores: favourable from this one up.")
-    lower_is_better: bool = in_use(False, "", "The cut-off and below is favourable.")
+    cutoff: float | None = in_use(
+        None, "X", "If those are scores: favourable from this one up.", Trait.OF_ONE_RUN
+    )
+    lower_is_better: bool = in_use(
+        False, "", "The cut-off and below is favourable.", Trait.OF_ONE_RUN
+    )
     tolerance: float | None = in_use(
-        None, "X", "How much of the incumbent's objective may be given up. Default: 0.", ge=0
+        None,
+        "X",
+        "How much of the incumbent's objective may be given up. Default: 0.",
+        Trait.OF_ONE_RUN,
+        ge=0,
     )
 
     methods: Texts | None = search(
         None,
         "A,B",
         "Of baseline, decoupled, covariance, adversarial, reductions and plugin. Default: all.",
+        Trait.OF_ONE_RUN,
     )
     learners: Texts | None = search(
         None,
@@ -281,20 +379,40 @@ class Settings(PopulationOptions):
         "'scorecard' alone gives a points table. Default: lightgbm, logistic, mlp and scorecard.",
     )
     trials: int | None = search(
-        None, "N", "For each method. Default: more for the promising ones.", ge=1
+        None, "N", "For each method. Default: more for the promising ones.", Trait.OF_ONE_RUN, ge=1
     )
     time_budget: float | None = search(
-        None, "SECONDS", "Search for this many seconds. Such a run may not repeat exactly.", gt=0
+        None,
+        "SECONDS",
+        "Search for this many seconds. Such a run may not repeat exactly.",
+        Trait.OF_ONE_RUN,
+        gt=0,
     )
     folds: int = search(5, "N", "Folds of the cross-validation.", ge=2, le=20)
     seed: int = search(0, "N", "Moves the folds and trials, never the sealed rows.", ge=0, lt=2**31)
-    jobs: int | None = search(None, "N", "Fits at once. Default: all cores.", ge=1)
-    device: str = search("auto", "DEVICE", "For the networks: 'auto', 'cpu' or 'cuda'.")
-    cluster: str | None = search(None, "ADDRESS", "Run the fits on this Dask scheduler.")
-    resume: bool = search(False, "", "Carry on an interrupted run with the same data and settings.")
+    jobs: int | None = search(
+        None, "N", "Fits at once. Default: all cores.", Trait.OF_ONE_RUN, Trait.INCIDENTAL, ge=1
+    )
+    device: str = search(
+        "auto", "DEVICE", "For the networks: 'auto', 'cpu' or 'cuda'.", Trait.OF_ONE_RUN
+    )
+    cluster: str | None = search(
+        None, "ADDRESS", "Run the fits on this Dask scheduler.", Trait.OF_ONE_RUN, Trait.INCIDENTAL
+    )
+    resume: bool = search(
+        False,
+        "",
+        "Carry on an interrupted run with the same data and settings.",
+        Trait.OF_ONE_RUN,
+        Trait.INCIDENTAL,
+    )
     # It is never stored, so it can differ when a run is resumed.
     verbose: bool = output(
-        False, "", "Also print the columns, the front and the other details.", exclude=True
+        False,
+        "",
+        "Also print the columns, the front and the other details.",
+        Trait.INCIDENTAL,
+        exclude=True,
     )
 
     @property

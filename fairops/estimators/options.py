@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..config.options import options_of
+from ..config.options import Trait, names_with, options_of
 from ..config.pipeline import load_settings
 from ..config.settings import Settings, Unlabelled
 from ..fairness.limits import DEFAULT_LIMIT
@@ -21,10 +21,7 @@ AS_IN_TUNE = (
     *("folds", "device"),
 )
 _DIRECTIONS = ("increasing", "decreasing", "free")
-_DATA_OPTIONS = (
-    *("categorical", "order", "code", "allow_feature", "drop", "missing", "decimal", "date_order"),
-    *("merge", "keep_group", "pool_below", "person", "time", "sealed_share"),
-)
+_DATA_OPTIONS = names_with(Trait.DATA_OPTION, Settings)
 
 SHARED_ARGS = """Shared args:
     limit: One limit or several, such as "demographic_parity_ratio>=0.8". None fits the learner

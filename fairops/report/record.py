@@ -8,45 +8,31 @@ from importlib.metadata import version
 from typing import Any
 
 from .. import __version__
+from ..config.options import Trait, names_with
 from ..config.settings import Settings
 from .wording import counted
 
 # Listed, so that a new setting that holds a path, an address or a row's value stays out.
-_ALWAYS = (
-    *("target", "favourable", "sensitive", "limit", "confidence", "objective", "evidence"),
-    *("unlabelled", "directions", "folds", "seed"),
-)
-_IF_SET = (
-    *("intersect", "protected", "pool_below", "drop", "categorical", "allow_feature", "person"),
-    *("time", "sealed_share", "cost_ratio", "allow_sensitive_at_predict"),
-    *("approve", "reference", "weight", "increasing", "decreasing", "free", "incumbent"),
-    *("lower_is_better", "features", "methods", "learners", "trials", "time_budget"),
-    *("within", "renew"),
-)
 _LIBRARIES = ("numpy", "scipy", "lightgbm", "torch", "optuna", "great-expectations", "mlflow")
 
 
 def shown_settings(settings: Settings) -> dict[str, str]:
-    names = [*_ALWAYS, *(name for name in _IF_SET if getattr(settings, name))]
-    names += [name for name in ("cutoff", "tolerance") if getattr(settings, name) is not None]
-    shown = {name: setting_text(getattr(settings, name), digits=12) for name in names}
-    # These can quote rare values, so only what they apply to is named.
-    partly = {
-        "derive": [f"{name} from {rule.column}" for name, rule in settings.derive.items()],
-        "keep_rows": [f"by {column}" for column in settings.keep_rows],
-        "drop_rows": [f"by {column}" for column in settings.drop_rows],
-        "missing": _given(settings.missing, "code"),
-        "code": _given(settings.code, "code"),
-        "merge": _given(settings.merge, "spelling"),
-        "keep_group": _given(settings.keep_group, "group"),
-        "gates": [f"{gate} changed" for gate in settings.gates],
-        "expectations": ["the user's own"] if settings.expectations else [],
-    }
-    return shown | {name: ", ".join(parts) for name, parts in partly.items() if parts}
+    """Every setting that has a value and bears on the result, as text."""
+    incidental = names_with(Trait.INCIDENTAL, Settings)
+    quoting = names_with(Trait.QUOTES_VALUES, Settings)
+    shown = {}
+    for name, value in settings:
+        is_set = value is not None and value is not False and value not in ((), {})
+        if is_set and name not in incidental:
+            shown[name] = _without_values(value) if name in quoting else setting_text(value, 12)
+    return shown | ({"expectations": "the user's own"} if settings.expectations else {})
 
 
-def _given(entries: tuple[str, ...], noun: str) -> list[str]:
-    return [counted(len(entries), noun)] if entries else []
+def _without_values(setting: Any) -> str:
+    """What a setting applies to, or how many entries it has."""
+    if isinstance(setting, dict):
+        return f"for {', '.join(setting)}"
+    return counted(len(setting), "value") if isinstance(setting, tuple) else "given"
 
 
 def setting_text(value: Any, digits: int = 4) -> str:

@@ -31,12 +31,16 @@ _LOOKED_TAG, _FAILED_TAG = "fairops.looked", "fairops.failed"  # as 0.1.0 wrote 
 
 @dataclass(frozen=True)
 class Look:
+    """A run's place among those that have tested a model on its table."""
+
     number: int
     second_chance: bool  # an earlier look failed one of these limits
 
 
 @dataclass(frozen=True)
 class _Record:
+    """What the store keeps of one look."""
+
     run_id: str
     data_hash: str
     groups: list[str] | None = None  # `_group_keys`; None if it is not known which they were
@@ -58,36 +62,39 @@ class _Record:
 
 
 def has_looked(client: MlflowClient, run_id: str) -> bool:
-    return _own(client, run_id) is not None
+    return _record_of(client, run_id) is not None
 
 
 def take_look(client: MlflowClient, run_id: str, settings: Settings, dataset: Dataset) -> Look:
-    """A resumed run keeps its place: it tests the same ladder again."""
+    """Record that this run tests a model on this table, and count the runs that did before it.
+
+    A resumed run keeps its place, since it tests the same points again.
+    """
     columns = [each for name in settings.sensitive for each in (name, settings.source_of(name))]
     groups = _group_keys(columns, dataset.held_out.groups.names)
-    own = _own(client, run_id)
-    own = own or _Record(run_id, dataset.hash, groups, time.time_ns())
-    _keep(client, own)
+    this = _record_of(client, run_id)
+    this = this or _Record(run_id, dataset.hash, groups, time.time_ns())
+    _keep(client, this)
     every_record = (*_of_0_1_0(client, dataset.hash), *_kept(client))
     records = {r.run_id: r for r in every_record if r.data_hash == dataset.hash}.values()
-    earlier = [record for record in records if record.at < own.at]
+    earlier = [record for record in records if record.at < this.at]
     return Look(len(earlier) + 1, any(r.failed_as_much(groups, settings.limits) for r in earlier))
 
 
 def record_look(client: MlflowClient, run_id: str, settings: Settings, findings: Findings) -> None:
-    if findings.certificate.verdict != "certified" and (own := _own(client, run_id)):
+    if findings.certificate.verdict != "certified" and (record := _record_of(client, run_id)):
         first = [evidence for rung in findings.ladder[:1] for evidence in rung.evidence or ()]
         failed = {str(e.limit) for e in (*first, *findings.certificate.evidence) if not e.shown}
-        _keep(client, replace(own, failed=sorted(failed or settings.limit)))
+        _keep(client, replace(record, failed=sorted(failed or settings.limit)))
 
 
 def keep_with_model(client: MlflowClient, run_id: str, name: str) -> None:
     """So that the look still counts once its whole experiment has been deleted."""
-    if own := _own(client, run_id):
-        client.set_registered_model_tag(name, f"{_LOOK_TAG}.{run_id}", own.to_text())
+    if record := _record_of(client, run_id):
+        client.set_registered_model_tag(name, f"{_LOOK_TAG}.{run_id}", record.to_text())
 
 
-def _own(client: MlflowClient, run_id: str) -> _Record | None:
+def _record_of(client: MlflowClient, run_id: str) -> _Record | None:
     text = client.get_run(run_id).data.tags.get(_LOOK_TAG)
     return _Record.from_text(text) if text else None
 
@@ -124,6 +131,6 @@ def _of_0_1_0(client: MlflowClient, data_hash: str) -> Iterator[_Record]:
 
 def _group_keys(columns: list[str], names: tuple[tuple[str, ...], ...]) -> list[str]:
     """Two runs limit the same groups if a column's name, or the names of its groups, recur."""
-    texts = [[column] for column in columns] + [list(own) for own in names]
-    folded = {repr(sorted(coerce.key(text) or text for text in own)) for own in texts}
+    texts = [[column] for column in columns] + [list(groups) for groups in names]
+    folded = {repr(sorted(coerce.key(text) or text for text in each)) for each in texts}
     return sorted(sha256(text.encode()).hexdigest()[:8] for text in folded)

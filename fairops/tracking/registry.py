@@ -20,9 +20,10 @@ from ..model.coerce import Values
 from ..model.file import FILE_NAME, dumps
 from ..model.model import Model
 from .artifacts import CERTIFICATE_FILE, Folder, bound_files, digest, read_bound, staged
+from .champion import set_champion
 from .client import HIDDEN, every, if_permitted, ignoring
 from .family import NOTE_TAG
-from .history import CHALLENGER, CHAMPION, set_champion
+from .history import CHALLENGER, CHAMPION
 from .links import report_link, run_link, version_link
 from .run_log import RunLog
 from .saving import pyfunc_files

@@ -34,9 +34,9 @@ class RunLog:
         self, kind: str, name: str, tags: Mapping[str, Any] | None = None, seconds_ago: float = 0
     ) -> RunLog:
         """Start a run under this one."""
-        own = as_texts({**(tags or {}), KIND_TAG: kind, "mlflow.parentRunId": self.id})
+        texts = as_texts({**(tags or {}), KIND_TAG: kind, "mlflow.parentRunId": self.id})
         started = int(1000 * (time() - seconds_ago))
-        made = self.client.create_run(self.experiment, started, own, name)
+        made = self.client.create_run(self.experiment, started, texts, name)
         return RunLog(self.client, made.info.run_id, self.experiment)
 
     def end(self, status: str = "FINISHED") -> None:

@@ -13,6 +13,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 
 from .. import __version__
+from ..config.options import Trait, names_with
 from ..config.settings import Settings
 from ..errors import InputError
 from ..output.redaction import redact
@@ -39,8 +40,6 @@ SETTINGS_FILE = "settings.json"
 _FINGERPRINT_TAG = "fairops.fingerprint"
 # Raise it in a release that fits other trials, or on other folds, for the same settings.
 _SEARCH_TAG, _SEARCH_FORMAT = "fairops.search_format", "4"
-# These change no result. The data counts by its hash, wherever the file now lies.
-_INCIDENTAL = {"data", "expectations", "jobs", "cluster", "resume", "require_certified"}
 _LONGEST_NAME = 250  # of a run
 
 
@@ -65,7 +64,10 @@ def _experiment_for(client: MlflowClient, name: str) -> str:
 
 @contextmanager
 def tune_run(settings: Settings, dataset: Dataset) -> Iterator[tuple[RunLog, bool]]:
-    """The run to resume, else the one that `mlflow run` made, else a new one. True if resumed."""
+    """Open the run of a `tune`, and say whether it is resumed.
+
+    It is the run to resume, else the one that `mlflow run` made, else a new one.
+    """
     client = open_store(create=True)
     end_the_dead(client)
     require_may_register(client, settings.name)
@@ -116,19 +118,19 @@ def _launcher_run(client: MlflowClient) -> Run | None:
 def _running(
     client: MlflowClient, kind: str, experiment: str, earlier: Run | None = None
 ) -> Iterator[tuple[RunLog, Mapping[str, str]]]:
-    """Gives the run, with the parameters that it has already, and ends it."""
+    """Open a run, give it with the parameters that it has already, and end it afterwards."""
     launcher, owner = _launcher_run(client), {PROCESS_TAG: this_process()}
     found = (
         earlier or launcher or client.create_run(_experiment_for(client, experiment), tags=owner)
     )
     run = RunLog(client, found.info.run_id, found.info.experiment_id)
     # After a resume under `mlflow run` there are two, and the launcher's tells what happened too.
-    own = dict.fromkeys([run.id, *([launcher.info.run_id] if launcher else [])])
-    with ending_on_error(client, own):
+    run_ids = dict.fromkeys([run.id, *([launcher.info.run_id] if launcher else [])])
+    with ending_on_error(client, run_ids):
         run.log(tags=owner | {KIND_TAG: kind})
         yield run, found.data.params
         outcome = client.get_run(run.id).data.tags.get("verdict", "done")
-        for run_id in own:
+        for run_id in run_ids:
             end(client, run_id, "FINISHED", outcome)
 
 
@@ -159,10 +161,14 @@ def _stored_settings(settings: Settings) -> dict[str, Any]:
 
 
 def fingerprint(settings: Settings, data_hash: str) -> str:
-    """Defaults are left out, so that a setting added later changes no fingerprint."""
+    """A hash of the table and the settings, by which `--resume` finds its run.
+
+    Defaults are left out, so that a setting added later changes no fingerprint.
+    """
     given = settings.model_dump(exclude_defaults=True)
-    own = {key: v for key, v in _essential(_stored_settings(settings)).items() if key in given}
-    return sha256(json.dumps([data_hash, own]).encode()).hexdigest()
+    essential = _essential(_stored_settings(settings))
+    chosen = {key: value for key, value in essential.items() if key in given}
+    return sha256(json.dumps([data_hash, chosen]).encode()).hexdigest()
 
 
 def _run_to_resume(client: MlflowClient, settings: Settings, data_hash: str) -> Run | None:
@@ -200,13 +206,15 @@ def _redacted(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _essential(stored: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in sorted(stored.items()) if key not in _INCIDENTAL}
+    """The settings that can change a result. The data counts by its hash, wherever it now lies."""
+    incidental = names_with(Trait.INCIDENTAL, Settings)
+    return {key: value for key, value in sorted(stored.items()) if key not in incidental}
 
 
 def _changes(client: MlflowClient, run: Run, settings: Settings, data_hash: str) -> str:
     stored = json.loads(Folder.of_run(client, run.info.run_id).read(SETTINGS_FILE))
     before, now = _essential(stored), _essential(_stored_settings(settings))
-    changes = ["the data has changed"] * (run.data.tags["data_hash"] != data_hash)
+    changes = [] if run.data.tags["data_hash"] == data_hash else ["the data has changed"]
     changes += [
         f"{key} was {json.dumps(before.get(key))} and is now {json.dumps(now.get(key))}"
         for key in before | now

@@ -31,6 +31,8 @@ _TINT = 0.62  # the share of white in the colour of a trial, so that the front s
 
 
 class TrialLog:
+    """Writes each method's and each trial's run as the search goes, and the front's at its end."""
+
     def __init__(self, run: RunLog, problem: Problem, finished: Sequence[Trial]) -> None:
         """`finished` is what the studies hold. A resumed run's children are brought in line."""
         self._run, self._problem, self._client = run, problem, run.client
@@ -58,8 +60,10 @@ class TrialLog:
         """Log a trial whole. Its run ends only after the caller has told the study."""
         trial, method = fitted.trial, fitted.trial.method
         if method not in self._methods:
-            own = {"method": method, _COLOUR_TAG: method_colour(method)}
-            self._methods[method] = self._start(self._run, "method", method, own, trial.seconds)
+            method_tags = {"method": method, _COLOUR_TAG: method_colour(method)}
+            self._methods[method] = self._start(
+                self._run, "method", method, method_tags, trial.seconds
+            )
         tags = {"method": method, "trial": trial.number, _COLOUR_TAG: _tint(method_colour(method))}
         tags[ROLE_TAG] = "trial"
         if trial.failure:
@@ -78,10 +82,10 @@ class TrialLog:
         is_method = f"AND tags.`{KIND_TAG}` = 'method'"
         for found in descendants(self._client, self._run.id, is_method):  # unless since deleted
             run = self._methods[method := found.data.tags["method"]]
-            if own := [c for c in candidates_of(findings.trials) if c.method == method]:
-                best = best_feasible(own)
+            if candidates := [c for c in candidates_of(findings.trials) if c.method == method]:
+                best = best_feasible(candidates)
                 run.log(self._metrics(best), tags={"candidate": best.title})
-            run.end("FINISHED" if own else "FAILED")
+            run.end("FINISHED" if candidates else "FAILED")
         if not self._has_front:
             self._log_front(findings)
         save_views(self._run, findings.certificate)
@@ -96,11 +100,11 @@ class TrialLog:
             "ladder": [rung.candidate for rung in findings.ladder],
         }
         for candidate in dict.fromkeys(c for marked in marks.values() for c in marked):
-            own = {mark: True for mark, marked in marks.items() if candidate in marked}
-            role, colour = next(iter(own)), method_colour(candidate.method)
+            marks_held = {mark: True for mark, marked in marks.items() if candidate in marked}
+            role, colour = next(iter(marks_held)), method_colour(candidate.method)
             colour = (_MARKED | {"front": colour}).get(role, _tint(colour))
             tags: dict[str, Any] = {ROLE_TAG: role, "method": candidate.method, _COLOUR_TAG: colour}
-            tags |= own | _candidate_tags(candidate)
+            tags |= marks_held | _candidate_tags(candidate)
             name = f"{role}: {candidate.title}"
             if candidate in marks["certified"]:  # the number that `fairops choose` takes
                 tags["point"] = marks["certified"].index(candidate) + 1
@@ -119,8 +123,8 @@ class TrialLog:
         self, parent: RunLog, kind: str, name: str, tags: Mapping[str, Any], seconds_ago: float = 0
     ) -> RunLog:
         tune = self._run.short_id
-        own = {**tags, ROOT_TAG: self._run.id, "tune": tune}
-        return parent.child(kind, f"{name[:230]} [{tune}]", own, seconds_ago)
+        all_tags = {**tags, ROOT_TAG: self._run.id, "tune": tune}
+        return parent.child(kind, f"{name[:230]} [{tune}]", all_tags, seconds_ago)
 
     def _discard(self, run: RunLog) -> None:
         """It was cut off while it was being logged, and is about to be logged again."""
@@ -135,7 +139,7 @@ class TrialLog:
         values += self._fold_metrics(fitted.fold_counts) + history_metrics(fitted.histories)
         run.log(values, trial.params)
         folds = fold_folders(fitted.fold_models).items()
-        files = {f"{fold}/{name}": each for fold, own in folds for name, each in own.items()}
+        files = {f"{fold}/{name}": each for fold, folder in folds for name, each in folder.items()}
         run.attach(files | {"candidates.json": self._table(trial.candidates)})
 
     def _about(self, candidate: Candidate) -> dict[str, str]:
@@ -156,7 +160,7 @@ class TrialLog:
     def _fold_metrics(self, folds: Sequence[Counts]) -> list[Metric]:
         goal, groups = self._problem.goal, self._problem.sample.groups
         each = enumerate(fold_metrics(folds, groups, goal.objective, goal.limits))
-        return [metric for fold, own in each for metric in metrics(own, "fold/", fold)]
+        return [metric for fold, figures in each for metric in metrics(figures, "fold/", fold)]
 
     def _table(self, candidates: Sequence[Candidate]) -> bytes:
         """In the form of MLflow's `log_table`."""

@@ -219,12 +219,14 @@ class Version:
             run = Folder.of_run(self.client, self.run_id)
             # 0.1.0 kept the model's digest as a tag, and a copy of the certificate in the run.
             content = self._folder.read(FILE_NAME)
-            own, copy = (json.loads(each.read(CERTIFICATE_FILE)) for each in (self._folder, run))
-            if own["format"] != 1 or own != copy:
+            certificate, copy = (
+                json.loads(each.read(CERTIFICATE_FILE)) for each in (self._folder, run)
+            )
+            if certificate["format"] != 1 or certificate != copy:
                 raise MismatchError(CERTIFICATE_FILE)
             if (tagged := self.tags.get(DIGEST_TAG)) and tagged != digest(content):
                 raise MismatchError(FILE_NAME)
-            return content, own
+            return content, certificate
 
     def _record(self, name: str) -> dict[str, Any]:
         record: dict[str, Any] = json.loads(self._folder.read(name))
@@ -327,7 +329,7 @@ class Version:
 
 def implies(limits: Iterable[Limit], other: Limit) -> bool:
     """Whether to show these is to show the other, since one of them is at least as tight."""
-    return any(own.metric == other.metric and own.allowed <= other.allowed for own in limits)
+    return any(limit.metric == other.metric and limit.allowed <= other.allowed for limit in limits)
 
 
 def check_files(folder: Folder) -> dict[str, bytes]:

@@ -55,8 +55,8 @@ def registered_model(client: MlflowClient, name: str) -> RegisteredModel:
         )
         found.append(Version.of(client, entry, tuple(sorted(aliases))))
     found.sort(key=lambda version: version.version)
-    own_tags = (version.tags for version in found if not version.is_copy)
-    return RegisteredModel(name, found, moves_in([model.tags, *own_tags]))
+    tags = (version.tags for version in found if not version.is_copy)
+    return RegisteredModel(name, found, moves_in([model.tags, *tags]))
 
 
 def our_models(client: MlflowClient) -> list[RegisteredModel]:
@@ -105,10 +105,13 @@ def _why_no_champion(model: RegisteredModel) -> str:
     if model.numbered(last.champion):
         return f" The alias was taken off version {last.champion}, or off a later one, in MLflow."
     way_back = f" `fairops rollback {model.name}` goes back to the one before."
-    return f" Its last one, version {last.champion}, was deleted.{way_back * bool(last.previous)}"
+    deleted = f" Its last one, version {last.champion}, was deleted."
+    return deleted + way_back if last.previous else deleted
 
 
 def _way_on(newest: Version, alias: str | None) -> str:
     flag = "" if newest.verdict == "certified" else " --allow-uncertified"
-    promoting = f", or make it champion with `fairops promote {newest}{flag}`" * (alias == CHAMPION)
+    promoting = ""
+    if alias == CHAMPION:
+        promoting = f", or make it champion with `fairops promote {newest}{flag}`"
     return f"The newest version, {newest}, is {newest.verdict}. Name that version{promoting}."

@@ -38,7 +38,7 @@ VERDICTS, FRONT, TRIALS = "fairops-runs", "fairops-front", "fairops-trials"
 VIEW_TAG = "mlflow.sharedViewState."
 ROLE_TAG = "role"  # certified, chosen, front, ladder or trial: the order of the list
 WORST_GAP = "worst_gap"
-_HOW_TO_READ = "Red is chosen, black is certified"  # the UI cuts a longer heading
+_HOW_TO_READ = "Red is chosen, violet is certified"  # the UI cuts a longer heading
 _HOST = "127.0.0.1"
 _NO_RUN = {"Runs": f"#/experiments?{WORKFLOW}"}
 # MLflow's assistant runs commands and calls language models, and has no switch. And the page asks
@@ -72,12 +72,14 @@ def save_verdicts(client: MlflowClient, experiment: str) -> None:
     """A row for each version, and a column for whatever any of them limited or aimed at."""
     keys: dict[str, None] = {}
     for run in client.search_runs([experiment], WITH_VERSIONS):
-        own = [key for key in run.data.metrics if key.startswith(HEADLINE)]
-        if not own:  # a run of 0.1.0, or one with no verdict
+        headlines = [key for key in run.data.metrics if key.startswith(HEADLINE)]
+        if not headlines:  # a run of 0.1.0, or one with no verdict
             bounds = [key for key in run.data.metrics if key.startswith("sealed_bound/")]
             wanted = ["sealed/accuracy", *(key.replace("_bound/", "/") for key in bounds), *bounds]
-            own = [key for key in wanted if key in run.data.metrics]
-        keys |= dict.fromkeys(sorted(key for key in own if not key.endswith("_unconstrained")))
+            headlines = [key for key in wanted if key in run.data.metrics]
+        keys |= dict.fromkeys(
+            sorted(key for key in headlines if not key.endswith("_unconstrained"))
+        )
     columns = _columns(
         list(keys), ["version", OUTCOME_TAG, "limits"], ["method", "last_check", "renews"]
     )
@@ -191,7 +193,7 @@ def _chart(query: str, certificate: Certificate, tags: list[str]) -> dict[str, A
 
 def _columns(metrics: list[str], tags_before: list[str], tags_after: list[str]) -> dict[str, Any]:
     kinds = (("tags", tags_before), ("metrics", metrics), ("tags", tags_after))
-    keys = {f"{kind}.`{key}`": key for kind, own in kinds for key in own}
+    keys = {f"{kind}.`{key}`": key for kind, names in kinds for key in names}
     # At MLflow's own width, a metric's name is cut before what tells it from the next.
     widths = {c: 270 if key == "limits" else max(110, 30 + 7 * len(key)) for c, key in keys.items()}
     return {"selectedColumns": list(keys), "columnOrder": list(keys), "columnWidths": widths}
