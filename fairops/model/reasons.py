@@ -279,7 +279,8 @@ class _Words:
     def _as_written(self, number: int) -> list[Any]:
         factor, values = self._factors[number], self._values[number]
         if (factor.form == "category" or factor.features[0].order) and not self._is_group(factor):
-            cells = self._table[factor.column]
+            # A code is given as its label.
+            cells = self._columns[factor.column].plain(self._table[factor.column])
             cells = cells.to_numpy() if hasattr(cells, "to_numpy") else cells
             values = np.array([" ".join(str(cell).split()) for cell in cells], object)
         return np.where(self.blanks[number], None, values).tolist()  # type: ignore[call-overload]

@@ -18,6 +18,7 @@ from fairops.model.comparison import with_reasons
 from fairops.model.encoder import Encoder
 from fairops.model.file import dumps, loads
 from fairops.model.model import Model
+from fairops.model.reasons import explain
 from fairops.model.rules import Inputs, Threshold
 from fairops.tables.deciding import DecidedFile, read_for
 from fairops.tables.sql.dialects import TESTED
@@ -193,6 +194,12 @@ def test_people_on_and_beside_every_cut_get_the_same_answers_by_every_route(
         for answer in expected:
             if answer in answers or not answer.endswith("_points"):  # a file gives no weights
                 assert answers[answer] == expected[answer], (name, answer)
+
+
+def test_a_reason_gives_the_label_of_a_code():
+    frame = people(40, seed=1).assign(home=3)
+    reasons = [each for row in explain(card(), frame, card().inputs(frame)) for each in row]
+    assert {reason.value for reason in reasons if reason.column == "home"} == {"Lodger"}
 
 
 def test_mysql_decides_no_time_in_a_session_that_would_shift_it():
