@@ -72,7 +72,8 @@ def _together(
     """The few features that a logistic model of them all rests on, and their held-out AUC."""
     if len(terms) < 2 or np.bincount(2 * trains + labels, minlength=4).min() < MEASURABLE_ROWS:
         return [], np.nan
-    columns, owners = [np.ones(len(labels))], [-1]
+    columns: list[Floats] = [np.ones(len(labels))]
+    owners = [-1]
     for owner, feature_terms in enumerate(terms.values()):
         forms = [form for term in feature_terms for form in _forms(term, labels, trains)]
         columns += forms

@@ -102,7 +102,7 @@ def explain(
         for number in np.unique(numbers):
             topic, members, is_blank = candidates[number]
             rows = np.flatnonzero((numbers == number) & (weights[number] > _NEGLIGIBLE))
-            cells = np.ix_(members, rows)
+            cells = np.ix_(np.array(members), rows)
             parts = np.where(blanks[cells] == is_blank, alone[cells], -np.inf)
             leaders = np.array(members)[parts.argmax(axis=0)]
             each = zip(rows.tolist(), leaders.tolist(), weights[number, rows].tolist(), strict=True)
