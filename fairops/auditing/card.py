@@ -16,8 +16,6 @@ from ..selection.findings import Findings
 from .outcomes import Outcomes, outcomes_by
 from .shared import encoded, once
 
-FIGURES = ("rows", "favourable_rate", "known_share")  # as `export` names them
-
 
 class BinFigures(NamedTuple):
     """A row of a points table, with the outcomes of the people whom it describes."""

@@ -14,7 +14,10 @@ from ..evidence.figures import SHOWN_RATES, defined
 from ..evidence.sequential import Retest
 from ..fairness.bounds import Evidence
 from ..fairness.rates import BAD, PRECISION, SELECTION
-from .drift import Drift
+from ..model.schema import Schema
+from .drift import Drift, Stability
+from .profile import Profile
+from .quality import Calibration, Separation
 
 
 class GroupRates(NamedTuple):
@@ -59,8 +62,12 @@ class CheckFindings:
     model: str
     version: int
     source: str  # the file's name; empty for a data frame
+    schema: Schema
     retest: Retest
-    drift: tuple[Drift, ...]
+    profile: Profile  # how it was when the model was tuned
+    stability: Stability
+    separation: Separation
+    calibration: Calibration
     against: Against | None
     notes: tuple[str, ...]  # sentences on what was left out, and on what the verdict is not about
 
@@ -71,6 +78,10 @@ class CheckFindings:
     @property
     def verdict(self) -> Verdict:
         return self.retest.verdict
+
+    @property
+    def drift(self) -> tuple[Drift, ...]:
+        return self.stability.drift
 
     @cached_property
     def evidence(self) -> tuple[Evidence, ...]:
@@ -109,9 +120,18 @@ class CheckFindings:
                 "cost_ratio": tuned.objective.cost_ratio,
             },
             **{rate.name: defined(retest.figures.overall(rate)) for rate in (PRECISION, BAD)},
+            "auc": defined(self.separation.auc),
+            "calibration_error": defined(self.calibration.error),
+            "selection_rate": defined(retest.figures.overall(SELECTION)),
+            "when_tuned": {
+                "auc": defined(self.profile.auc),
+                "calibration_error": defined(self.profile.calibration_error),
+                "selection_rate": defined(tuned.rate(SELECTION)),
+            },
             "rows": {"total": retest.counts.rows, "labelled": retest.labelled_rows},
             "shown_new": retest.are_new,
             "groups": retest.figures.groups_to_json(tuned.groupings, tuned.names),
+            "stability": self.stability.to_json(),
             "drift": [drift.to_json() for drift in self.drift],
             "against": self.against.to_json() if self.against else None,
             "notes": list(self.notes),

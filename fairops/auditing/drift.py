@@ -1,91 +1,176 @@
-"""Which columns of new rows differ from those that a model was tested on, and in which group."""
+"""How far new rows have moved from those that a model was tested on, and in which group."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import chdtrc
 
-from ..fairness.rates import Floats, divide
+from ..evidence.figures import defined
+from ..fairness.groups import Groups
+from ..fairness.rates import Floats
 from ..model.encoder import MIN_ROWS
-from .profile import FEWEST_ROWS, GroupProfile, Observed, Profile, measure
+from .stability import Distribution, Observed, Spread, Tally, stability_terms
 
 FALSE_ALARMS = 0.01  # the chance that like rows have any column named
-LEAST_SHIFT = 0.05  # on very many rows, a share that moves less is real but of no account
+LEAST_MOVED = 0.05  # on very many rows, fewer people changing bins is real but of no account
+LEAST_FACTOR = 2  # unless a bin's share changes by this factor, as a rare flag's can
 
 
 @dataclass(frozen=True)
 class Drift:
-    """A column's largest shift, as a share of people before and after."""
+    """A column that has drifted, with the bin that adds most to its index.
+
+    Attributes:
+        grouping: With `group`, where it drifted; None if the groups shifted alike.
+        share: The bin, in words that complete "the share ...".
+        before: The bin's share when the model was tuned; NaN if that was of under ten people.
+        after: Its share now, likewise.
+        index: The population stability index, among those people.
+    """
 
     column: str
-    grouping: str | None  # with `group`, None if the groups shifted alike
+    grouping: str | None
     group: str | None
     share: str
     before: float
     after: float
+    index: float
 
     def in_words(self) -> str:
         among = f"where {self.grouping} is {self.group}, " if self.grouping else ""
-        verb = "rose" if self.after > self.before else "fell"
-        return f"{among}the share {self.share} {verb} from {self.before:.0%} to {self.after:.0%}"
+        verb = "rose" if math.isnan(self.before) or self.after > self.before else "fell"
+        before, after = (
+            f"under {MIN_ROWS} people" if math.isnan(share) else f"{share:.1%}"
+            for share in (self.before, self.after)
+        )
+        return f"{among}the share {self.share} {verb} from {before} to {after}"
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"explanation": f"{self.column}: {self.in_words()}."}
+        figures = {"before": defined(self.before), "after": defined(self.after)}
+        return vars(self) | figures | {"explanation": f"{self.column}: {self.in_words()}."}
 
 
-class _Shifts(NamedTuple):
-    """For each of a profile's shares, in one part. NaN where either side has too few rows."""
+class Band(NamedTuple):
+    """A band of score, and its share of people. That of under ten is NaN."""
 
-    before: Floats
-    after: Floats
-    surprise: Floats  # in standard errors; 0 for a shift under `LEAST_SHIFT`
+    words: str
+    before: float
+    after: float
 
 
-def find_drift(profile: Profile, people: Observed) -> list[Drift]:
-    """The columns that have drifted, the furthest moved first."""
-    shifts = [_shifts(profile, part, people) for part in profile.parts]
-    before, after, surprise = (np.array(each) for each in zip(*shifts, strict=True))
-    tests = max(int(np.isfinite(surprise).sum()), 1)
-    surprise = np.where(surprise > -ndtri(FALSE_ALARMS / 2 / tests), surprise, 0)
-    distance = np.abs(after - before)
-    columns = np.array([share.column for share in profile.shares])
+@dataclass(frozen=True)
+class Stability:
+    """The population stability index of the score and of each column, and what has drifted.
 
-    found: dict[Drift, float] = {}
-    for column in dict.fromkeys(columns[surprise.any(axis=0)].tolist()):
-        own = np.where((columns == column) & (surprise > 0), distance, 0)
-        at, share = np.unravel_index(own.argmax(), own.shape)
-        if own[1:].any():
-            at, share = np.unravel_index(own[1:].argmax() + own.shape[1], own.shape)
-            peers = [part.grouping == profile.parts[at].grouping for part in profile.parts]
-            furthest = np.fmax.reduce(distance[peers][:, columns == column], axis=1)
-            # A group is singled out only if another moved less than half as far.
-            if own[0].any() and not (furthest < distance[at, share] / 2).any():
-                at, share = np.intp(0), own[0].argmax()
-        grouping, group = profile.parts[at][:2]
+    An index is NaN where either side has too few rows, or the run kept nothing to compare with.
+    """
+
+    score: float
+    bands: tuple[Band, ...]
+    columns: dict[str, float]  # the largest first
+    drift: tuple[Drift, ...]  # likewise
+
+    @classmethod
+    def of(cls, distributions: Sequence[Distribution], people: Observed) -> Stability:
+        compared = [(each, _shifts(each, people)) for each in distributions]
+        level = FALSE_ALARMS / max(sum(len(shifts) for _, shifts in compared), 1)
+        score, bands = math.nan, list[Band]()
+        columns, drift = dict[str, float](), dict[str, Drift]()
+        for distribution, shifts in compared:
+            name = distribution.name
+            everyone = next((shift for shift in shifts if shift.then.grouping is None), None)
+            if distribution.subject == "score":
+                if everyone:
+                    score, before = everyone.index, everyone.then.shares
+                    bands = list(map(Band, distribution.words, before, everyone.now.shown.tolist()))
+                continue
+            if distribution.subject == "column":
+                index = everyone.index if everyone else math.nan
+                # A card may bin one column twice, as categories and by range of codes.
+                columns[name] = float(np.fmax(columns.get(name, math.nan), index))
+            if shift := _to_name(shifts, level):
+                drift.setdefault(name, shift.as_drift(distribution, people.groups))
+        return cls(
+            score=score,
+            bands=tuple(bands),
+            columns=dict(sorted(columns.items(), key=lambda item: -np.nan_to_num(item[1]))),
+            drift=tuple(sorted(drift.values(), key=lambda each: -each.index)),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        columns = {column: defined(index) for column, index in self.columns.items()}
+        return {"score": defined(self.score), "columns": columns}
+
+
+class _Shift:
+    """One distribution, then and now, among everyone or in one group."""
+
+    def __init__(self, then: Spread, now: Tally) -> None:
+        self.then, self.now = then, now
+        before = then.beside(now.shares)
+        terms = stability_terms(before, now.shares, now.rows)
+        self.index, self._furthest = float(terms.sum()), int(terms.argmax())
+        # Whether it has drifted is judged on the part of the shift that the slack leaves over.
+        moved = _moved(before, now.shares)
+        excused = min(then.slack / moved, 1) if moved else 0
+        self._before = before + excused * (now.shares - before)
+
+    @property
+    def chance(self) -> float:
+        """That of so large a shift on like rows.
+
+        The index times the rows is chi-squared only if every bin is well filled. Freeman and
+        Tukey's form of it, in roots of counts with Anscombe's 3/8, holds for a rare bin too.
+        """
+        rows = 1 / (1 / self.then.rows + 1 / self.now.rows)
+        before, after = (np.sqrt(rows * each + 3 / 8) for each in (self._before, self.now.shares))
+        freedom = max(np.count_nonzero(before != after) - 1, 1)
+        return float(chdtrc(freedom, 4 * ((after - before) ** 2).sum()))
+
+    @property
+    def is_large(self) -> bool:
+        low, high = sorted(each[self._furthest] for each in (self._before, self.now.shares))
+        return bool(
+            _moved(self._before, self.now.shares) >= LEAST_MOVED or high >= LEAST_FACTOR * low
+        )
+
+    def as_drift(self, distribution: Distribution, groups: Groups) -> Drift:
+        grouping, group, number = self.then.grouping, self.then.group, self._furthest
         names: tuple[str | None, str | None] = None, None
         if grouping is not None and group is not None:
-            names = people.groups.groupings[grouping], people.groups.names[grouping][group]
-        figures = (round(float(each[at, share]), 2) for each in (before, after))
-        found[Drift(column, *names, profile.shares[share].words, *figures)] = own.max()
-    return sorted(found, key=lambda drift: -found[drift])
+            names = groups.groupings[grouping], groups.names[grouping][group]
+        shares = self.then.shares[number], float(self.now.shown[number])
+        return Drift(distribution.name, *names, distribution.words[number], *shares, self.index)
 
 
-def _shifts(profile: Profile, part: GroupProfile, people: Observed) -> _Shifts:
-    now, rows = measure(profile.shares, people, part.grouping, part.group)
-    rows, earlier = (np.where(n < FEWEST_ROWS, np.nan, n) for n in (rows, np.array(part.rows)))
-    then = np.clip(
-        now, part.low, np.add(part.high, [each.slack for each in profile.shares]).clip(0, 1)
-    )
+def _moved(before: Floats, after: Floats) -> float:
+    """The least share of people who would have to change bins."""
+    return float(np.abs(after - before).sum() / 2)
 
-    def angle(share: Floats, size: Floats) -> Floats:
-        """Anscombe's transform, whose variance is 1 / size whatever the share."""
-        return 2 * np.arcsin(np.sqrt((share * size + 3 / 8) / (size + 3 / 4)))
 
-    surprise = np.abs(angle(now, rows) - angle(then, earlier)) / np.sqrt(1 / rows + 1 / earlier)
-    step = divide(MIN_ROWS, rows)  # so that what is reported counts nobody exactly
-    before = (np.array(part.low) + part.high) / 2 + 0 * earlier
-    after = np.minimum(np.round(now / step) * step, 1)
-    return _Shifts(before, after, surprise * (np.abs(now - then) >= LEAST_SHIFT))
+def _shifts(distribution: Distribution, people: Observed) -> list[_Shift]:
+    bins, groups, found = distribution.bins_of(people), people.groups, []
+    for then in distribution.spreads:
+        among = np.ones(len(bins), bool)
+        if then.grouping is not None:
+            among = groups.codes[:, then.grouping] == then.group
+        if now := Tally.of(bins, len(distribution.words), groups, among):
+            found.append(_Shift(then, now))
+    return found
+
+
+def _to_name(shifts: list[_Shift], level: float) -> _Shift | None:
+    """The shift that says most, if any is large and beyond chance."""
+    drifted = [shift for shift in shifts if shift.is_large and shift.chance < level]
+    everyone = next((shift for shift in drifted if shift.then.grouping is None), None)
+    furthest = max(drifted, key=lambda shift: shift.index, default=None)
+    if everyone is None or furthest is None:
+        return furthest
+    # A group is singled out only if another moved under half as far. An index is a square.
+    peers = [shift for shift in shifts if shift.then.grouping == furthest.then.grouping]
+    return furthest if any(peer.index < furthest.index / 4 for peer in peers) else everyone

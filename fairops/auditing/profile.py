@@ -1,109 +1,114 @@
-"""A profile of the rows that a model was tested on, to tell whether new rows are like them.
+"""A profile of the rows that a model was tested on: what a later check or export compares with.
 
-It holds shares, such as that of incomes up to a round figure, overall and in each group. Each is
-known only to within ten people, so none describes fewer, or gives them away by subtraction.
+It holds the share of people in each of the model's bins, overall and in each group, and how well
+the model did. A bin of under ten people has no share.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..evidence.figures import defined
+from ..evidence.figures import Figures, defined
 from ..fairness.groups import Groups
-from ..fairness.rates import NO_OUTCOME, Bools, Floats, Ints, divide
-from ..model.encoder import MIN_ROWS, RARE, Encoder, Feature, Matrix
-from ..model.schema import Typed
-from ..population.dataset import Dataset
+from ..fairness.rates import BASE, Bools, Floats
+from ..model.card import Binning
+from ..model.encoder import MIN_ROWS
+from ..model.model import Model
+from ..model.rules import Inputs
+from ..model.summaries import count_people
+from ..population.dataset import Dataset, Rows
+from ..selection.findings import Findings
 from ..tables.content import Contents
 from ..tables.parsing import ColumnParser
+from .bins import ColumnBins, own_bins
+from .card import BinFigures, card_figures
+from .old_profiles import from_ranges, from_typical_values
+from .outcomes import Outcomes
+from .quality import Calibration, Separation
+from .shared import encoded, once
+from .stability import FEWEST_ROWS, Distribution, Observed, Spread, Tally, with_blanks
 
 PROFILE_FILE = "profile.json"
-FORMAT_VERSION = 2
-FEWEST_ROWS = 3 * MIN_ROWS  # in a group that is profiled
-_MOST_CATEGORIES = 20
-_AMOUNTS = ("number", "days_after")
-# Luck makes some rare values seem common in training, so like rows have more of the rare ones:
-# up to 13 points more, when every value has about ten rows.
-_RARE_SLACK = 0.15
-
-
-class Observed(NamedTuple):
-    """People as a model sees them."""
-
-    matrix: Matrix  # encoded features
-    labels: Floats  # 1 favourable, 0 not, NaN unknown
-    groups: Groups
-
-
-@dataclass(frozen=True)
-class Share:
-    """The people whose value in one column passes a test, among those who have a value."""
-
-    column: str
-    source: Literal["feature", "label", "group"]
-    position: int  # among the encoder's features, or the groupings
-    test: Literal["at most", "is", "missing"]
-    mark: float
-    words: str  # completes "the share ..."
-    slack: float = 0  # how far above its range the share may lie on like rows
-
-    def tally(self, people: Observed) -> tuple[Bools, Bools]:
-        """Who passes, and among whom."""
-        if self.source == "group":
-            codes = people.groups.codes[:, self.position]
-            return codes == self.mark, codes >= 0
-        values = people.labels if self.source == "label" else people.matrix[:, self.position]
-        if self.test == "missing":
-            return np.isnan(values), np.ones(len(values), bool)
-        passes = values == self.mark if self.test == "is" else values <= self.mark
-        return passes, ~np.isnan(values)
-
-
-class GroupProfile(NamedTuple):
-    """For one group, or for everyone: each share's range, and the effective rows behind it."""
-
-    grouping: int | None
-    group: int | None
-    low: list[float]
-    high: list[float]
-    rows: list[float]
+FORMAT_VERSION = 3
+_SCORE_BANDS, _SCORE_PLACES = 10, 4
+# Luck makes some rare categories common enough to be known, so like rows have more of the unknown
+# ones: about 13 points more, and up to 20, when every category has about ten rows.
+_MOST_SLACK = 0.2
 
 
 @dataclass(frozen=True)
 class Profile:
-    shares: tuple[Share, ...]
-    parts: tuple[GroupProfile, ...]  # everyone first
-    latest: float | None = None  # the last value of the `--time` column, in days if it is a date
+    """What is kept of a model's held-out rows.
+
+    Attributes:
+        bins: For a scorecard, the outcomes in each of its bins.
+        latest: The last value of the `--time` column, in days if it is a date.
+        is_exact: False for a run of 0.3.0 or earlier, whose shares are known only roughly.
+    """
+
+    distributions: tuple[Distribution, ...]
+    auc: float = math.nan
+    calibration_error: float = math.nan
+    bins: tuple[BinFigures, ...] = ()
+    latest: float | None = None
+    is_exact: bool = True
 
     def dumps(self) -> bytes:
-        shares, parts = [asdict(s) for s in self.shares], [p._asdict() for p in self.parts]
-        stored = {"format": FORMAT_VERSION, "shares": shares, "parts": parts, "latest": self.latest}
-        return json.dumps(stored).encode()
+        stored = {"format": FORMAT_VERSION, **asdict(self)}
+        return json.dumps(_with_nulls(stored), allow_nan=False).encode()
 
     @classmethod
-    def loads(cls, content: bytes) -> Profile:
+    def loads(cls, content: bytes, model: Model) -> Profile:
         stored = json.loads(content)
-        shares = tuple(Share(**each) for each in stored["shares"])
+        if stored["format"] < FORMAT_VERSION:
+            distributions = from_ranges(stored, model.encoder)
+            return cls(distributions, latest=stored.get("latest"), is_exact=False)
         return cls(
-            shares, tuple(GroupProfile(**each) for each in stored["parts"]), stored.get("latest")
+            distributions=tuple(map(_distribution_from, stored["distributions"])),
+            auc=_or_nan(stored["auc"]),
+            calibration_error=_or_nan(stored["calibration_error"]),
+            bins=tuple(
+                BinFigures._make([*names, Outcomes(rows, _or_nan(known), _or_nan(favourable))])
+                for *names, (rows, known, favourable) in stored["bins"]
+            ),
+            latest=stored["latest"],
         )
 
+    @classmethod
+    def without_file(cls, model: Model, rows: int) -> Profile:
+        """For a run of 0.1.0, which stored none."""
+        return cls(from_typical_values(model.encoder, rows), is_exact=False)
 
-def profile_of(dataset: Dataset, encoder: Encoder, time: str | None) -> bytes:
-    """The content of a run's `PROFILE_FILE`."""
-    rows = dataset.held_out
-    people = observe(encoder, rows.typed, rows.outcomes, rows.groups)
-    profile = make_profile(people, encoder, dataset.schema.target)
-    if time:
-        moments = moments_of(Contents(ColumnParser(dataset.table)), time)
-        profile = replace(profile, latest=defined(np.fmax.reduce(moments)))
-    return profile.dumps()
+
+def profile_of(dataset: Dataset, findings: Findings, time: str | None) -> Profile:
+    """The profile of a run's model, or of one of its points."""
+    model, held, rows = findings.model, findings.held_out, findings.held_out.rows
+    matrix, scores = encoded(rows, model.encoder), held.scores
+    if model.card:
+        # The folds' cards have other bins and totals than the one that is served. Trees keep their
+        # held-out scores, since they would score their own training rows more boldly than new ones.
+        scores = model.score(Inputs(matrix, rows.groups.codes))
+    unfilled = partial(with_blanks, model.encoder, rows.typed, matrix)
+    people = Observed(
+        once(rows, ("blanks", model.encoder), unfilled), scores, rows.outcomes, rows.groups
+    )
+    figures = Figures(findings.counts, findings.certificate.limits)
+    latest = once(rows, ("latest", time), lambda: _latest(dataset, time)) if time else None
+    return Profile(
+        distributions=tuple(distributions_of(model, rows, people, figures)),
+        auc=Separation.of(held.scores, rows.outcomes, rows.groups).auc,
+        calibration_error=Calibration.of(held.probabilities, rows.outcomes, rows.groups).error,
+        bins=tuple(card_figures(findings)),
+        latest=latest,
+    )
 
 
 def moments_of(contents: Contents, column: str) -> Floats:
@@ -112,97 +117,117 @@ def moments_of(contents: Contents, column: str) -> Floats:
     return np.full(len(contents), np.nan) if content.is_text else content.values[content.codes]
 
 
-def observe(
-    encoder: Encoder, typed: Typed, outcomes: Ints, groups: Groups, encoded: Matrix | None = None
-) -> Observed:
-    """Given the `encoded` rows, `typed` needs no column of categories."""
-    matrix = np.array(encoder.encode(typed) if encoded is None else encoded, order="F")
-    for position, feature in enumerate(encoder.features):
-        # A missing value stays missing here, though the model may fill it in.
-        if feature.fill is not None and feature.form in _AMOUNTS:
-            matrix[:, position] = replace(feature, fill=None).encode(typed)
-    return Observed(matrix, np.where(outcomes == NO_OUTCOME, np.nan, outcomes), groups)
+def _latest(dataset: Dataset, time: str) -> float | None:
+    return defined(np.fmax.reduce(moments_of(Contents(ColumnParser(dataset.table)), time)))
 
 
-def make_profile(people: Observed, encoder: Encoder, target: str) -> Profile:
-    groups = people.groups
-    shares = [share for item in enumerate(encoder.features) for share in _shares(*item)]
-    shares.append(Share(target, "label", 0, "is", 1, "with the favourable label"))
-    shares += [
-        Share(grouping, "group", position, "is", code, f"in the group {name!r}")
-        for position, grouping in enumerate(groups.groupings)
-        for code, name in enumerate(groups.names[position])
+def distributions_of(
+    model: Model, rows: Rows, people: Observed, figures: Figures
+) -> Iterator[Distribution]:
+    """The score's, each column's, the outcome's and each grouping's."""
+    parts = once(rows, "parts", lambda: _parts(people.groups))
+
+    def measured(distribution: Distribution, slack: float = 0) -> Distribution:
+        bins, size, spreads = distribution.bins_of(people), len(distribution.words), []
+        for (grouping, group), among in parts.items():
+            if tally := Tally.of(bins, size, people.groups, among):
+                shares = tuple(tally.shown.tolist())
+                spreads.append(Spread(grouping, group, tally.rows, shares, slack))
+        return replace(distribution, spreads=tuple(spreads))
+
+    def of_column(bins: ColumnBins) -> Distribution:
+        def work() -> Distribution:
+            column = Distribution(bins.column, "column", _share_words(bins), bins.binning)
+            return measured(column, _slack(bins.binning, people))
+
+        return once(rows, (model.encoder, bins), work)
+
+    # A group's scores would give back its decisions, where those are withheld.
+    score = measured(_score_bands(people.scores))
+    yield replace(score, spreads=score.spreads[:1])
+    binned = model.encoder, model.card and model.card.bins
+    yield from map(of_column, once(rows, binned, lambda: own_bins(model, people.matrix)))
+
+    labels = model.schema.unfavourable, model.schema.favourable
+    words = tuple(f"with '{label}'" for label in labels)
+    outcome = measured(Distribution(model.schema.target, "outcome", words, Binning()))
+    shown = [
+        spread
+        for spread in outcome.spreads
+        if math.isfinite(figures.rates(BASE, spread.grouping)[spread.group or 0])
     ]
-    keys = [(None, None), *((g, c) for g, own in enumerate(groups.names) for c in range(len(own)))]
-    parts = []
-    for key in keys:
-        values, rows = measure(shares, people, *key)
-        rows = np.where(rows < FEWEST_ROWS, 0, rows // MIN_ROWS * MIN_ROWS)
-        step = divide(MIN_ROWS, rows)
-        low = np.nan_to_num(np.floor(values / step) * step)
-        high = np.fmin(low + step, 1)
-        if rows.any() or key[0] is None:
-            parts.append(
-                GroupProfile(*key, low.round(4).tolist(), high.round(4).tolist(), rows.tolist())
-            )
-    return Profile(tuple(shares), tuple(parts))
+    yield replace(outcome, spreads=tuple(shown))
+    for position, grouping in enumerate(people.groups.groupings):
+        words = tuple(f"in the group {name!r}" for name in people.groups.names[position])
+        yield measured(Distribution(grouping, "group", words, Binning(category=position)))
 
 
-def rough_profile(encoder: Encoder, rows: int) -> Profile:
-    """For a run that stored no profile: what the typical values tell, with nothing by group."""
-    found: dict[Share, tuple[float, float]] = {}
-    for position, feature in enumerate(encoder.features):
-        typical = dict(feature.typical)
-        for share in _shares(position, feature):
-            if share.test == "at most":
-                # A cut between two slices' means lies within one slice of their border.
-                below = sum(part for value, part in feature.typical if value <= share.mark)
-                width = max(part for _, part in feature.typical)
-                found[share] = below - width, below + width
-            elif share.mark != RARE and len(feature.categories) < _MOST_CATEGORIES:
-                found[share] = typical.get(share.mark, 0), typical.get(share.mark, 1)
-    low, high = np.reshape(list(found.values()), (-1, 2)).clip(0, 1).T.tolist()
-    return Profile(tuple(found), (GroupProfile(None, None, low, high, [rows] * len(found)),))
+def _parts(groups: Groups) -> dict[tuple[int | None, int | None], Bools]:
+    """The rows of everyone, and of each large group.
+
+    If a few people are in no large group they are left out, or subtraction would describe them.
+    """
+    parts, is_kept = {}, np.ones(len(groups), bool)
+    for grouping, names in enumerate(groups.names):
+        is_rest = np.ones(len(groups), bool)
+        for group in range(len(names)):
+            inside = groups.codes[:, grouping] == group
+            if count_people(inside, groups.units) >= FEWEST_ROWS:
+                parts[grouping, group] = inside
+                is_rest &= ~inside
+        if count_people(is_rest, groups.units) < MIN_ROWS:
+            is_kept &= ~is_rest
+    return {(None, None): is_kept, **{key: inside & is_kept for key, inside in parts.items()}}
 
 
-def measure(
-    shares: Sequence[Share], people: Observed, grouping: int | None, group: int | None
-) -> tuple[Floats, Floats]:
-    """Each share in one group, or in everyone, and Kish's count of the rows behind it."""
-    if grouping is not None:
-        own = people.groups.codes[:, grouping] == group
-        matrix = people.matrix.T.compress(own, axis=1).T  # each column stays in one piece
-        people = Observed(matrix, people.labels[own], people.groups.take(own))
-    tallies = (share.tally(people) for share in shares)
-    sums: list[tuple[Any, ...]]
-    if (weights := people.groups.weights) is None:
-        sums = [tuple(map(np.count_nonzero, (hit, among, among))) for hit, among in tallies]
-    else:
-        sums = [(weights @ hit, weights @ among, weights**2 @ among) for hit, among in tallies]
-    hits, totals, squares = np.reshape(sums, (-1, 3)).T
-    return divide(hits, totals), np.nan_to_num(divide(totals**2, squares))
+def _score_bands(scores: Floats) -> Distribution:
+    tenths = np.quantile(scores, np.arange(1, _SCORE_BANDS) / _SCORE_BANDS)
+    cuts = np.unique(tenths.round(_SCORE_PLACES))
+    cuts = cuts[(cuts > scores.min()) & (cuts <= scores.max())].tolist()
+    words = tuple(f"{low:g} to under {high:g}" for low, high in pairwise([0, *cuts]))
+    last = f"{cuts[-1]:g} or more" if cuts else "any score"
+    return Distribution("score", "score", (*words, last), Binning(0, tuple(cuts)))
 
 
-def _shares(position: int, feature: Feature) -> Iterator[Share]:
-    def share(test: Literal["at most", "is", "missing"], mark: float, words: str) -> Share:
-        return Share(feature.column, "feature", position, test, mark, words)
+def _share_words(bins: ColumnBins) -> tuple[str, ...]:
+    def phrase(number: int, words: str) -> str:
+        if words == "missing":
+            return "with no value"
+        if number == 0 and words.startswith("under "):
+            return words
+        return f"at {words}" if number < bins.binning.ranges else f"with {words!r}"
 
-    # Months and weekdays are left out, since one month's file never has the year's mix of them.
-    if feature.form == "category":
-        for code, key in enumerate(feature.categories[:_MOST_CATEGORIES], RARE + 1):
-            yield share("is", code, "with no value" if key is None else f"with {key!r}")
-        yield replace(share("is", RARE, "with a rare or new value"), slack=_RARE_SLACK)
-    elif feature.form in _AMOUNTS:
-        unit = f" days after {feature.origin}" if feature.origin else ""
-        means = sorted({float(f"{value:.9g}") for value, _ in feature.typical})
-        for cut in (_round_between(*pair) for pair in pairwise(means)):
-            bound = repr(feature.order.label(cut)) if feature.order else f"{cut:,.10g}{unit}"
-            yield share("at most", cut, f"at or under {bound}")
-        yield share("missing", 0, "with no value")
+    return tuple(phrase(number, words) for number, words in enumerate(bins.words))
 
 
-def _round_between(low: float, high: float) -> float:
-    """The roundest figure that lies well inside."""
-    middle = (low + high) / 2
-    figures = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
-    return next(figure for figure in figures if abs(figure - middle) <= (high - low) / 4)
+def _slack(binning: Binning, people: Observed) -> float:
+    """The share of people whose category is so small that luck decided whether it is known."""
+    if binning.amount is not None:
+        return 0
+    sizes = np.bincount(people.matrix[:, binning.positions[0]].astype(np.intp))[1:]
+    return min(float(sizes[sizes < 2 * MIN_ROWS].sum() / len(people.matrix)), _MOST_SLACK)
+
+
+def _distribution_from(stored: dict[str, Any]) -> Distribution:
+    binning = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in stored["binning"].items()
+    }
+    spreads = tuple(
+        Spread(grouping, group, rows, tuple(map(_or_nan, shares)), slack)
+        for grouping, group, rows, shares, slack in stored["spreads"]
+    )
+    words = tuple(stored["words"])
+    return Distribution(stored["name"], stored["subject"], words, Binning(**binning), spreads)
+
+
+def _with_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_nulls(each) for key, each in value.items()}
+    if isinstance(value, tuple | list):
+        return list(map(_with_nulls, value))
+    return defined(value) if isinstance(value, float) else value
+
+
+def _or_nan(value: float | None) -> float:
+    return math.nan if value is None else value

@@ -19,10 +19,10 @@ _MOST_GROUPS, _MOST_DRIFT = 6, 3
 
 def print_check(result: Check, console: Console) -> None:
     def say(*sentences: str) -> None:
-        console.print(printable(" ".join(sentences)))
+        console.print(printable(" ".join(sentences).strip()))
 
     found = result.findings
-    say(f"Check {found.retest.number} of {found.title}.", *words.figures_in_words(found))
+    say(f"Check {found.retest.number} of {found.title}.", words.figures_in_words(found))
     for shown in (_limits(found), _groups(found)):
         say()
         console.print(shown)
@@ -34,10 +34,15 @@ def print_check(result: Check, console: Console) -> None:
         say(f"Drift in {drift.column}: {drift.in_words()}.")
     if more := [drift.column for drift in found.drift[_MOST_DRIFT:]]:
         say(f"Also drifted: {some(more, 5)}.")
-    rest = [] if found.drift else ["No column is shown to have drifted."]
-    if rest := [*rest, *found.notes, *([found.against.in_words()] if found.against else [])]:
-        say(*rest)
-    tone, headline = words.headline(found.verdict, result.standing)
+    rest = [
+        None if found.drift else "No column is shown to have drifted.",
+        words.stability_in_words(found.stability),
+        *found.notes,
+        found.against.in_words() if found.against else None,
+    ]
+    if any(rest):
+        say(*filter(None, rest))
+    tone, headline = words.headline(found, result.standing)
     sentences = printable(f" {found.retest.in_words()} {result.standing_in_words}")
     console.print(Text.assemble("\n", (f"{headline}.", f"bold {COLOURS[tone]}"), sentences))
     say(f"Next: {result.advice}")

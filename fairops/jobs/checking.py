@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ..auditing.check import Against, CheckFindings
-from ..auditing.drift import Drift, find_drift
-from ..auditing.profile import observe
+from ..auditing.drift import Drift, Stability
+from ..auditing.quality import Calibration, Separation
+from ..auditing.stability import Observed, with_blanks
 from ..errors import InputError
 from ..evidence.comparison import compare
 from ..evidence.paired import Paired
@@ -66,7 +67,7 @@ class Check:
 
     @property
     def drift(self) -> tuple[Drift, ...]:
-        """The columns that have drifted, the furthest moved first."""
+        """The columns that have drifted, the largest stability index first."""
         return self.findings.drift
 
     def to_json(self) -> dict[str, Any]:
@@ -102,8 +103,9 @@ def run_check(
     counts = count(rows.outcomes, rows.by_cut, rows.groups)
     unnamed = count_unnamed(rows.outcomes, rows.by_cut, rows.groups)
     compared = _against(tuned, Tuned.of(rival), request, rows) if rival else None
-    people = observe(tuned.model.encoder, rows.numbers, rows.outcomes, rows.groups, rows.matrix)
-    drift = tuple(find_drift(tuned.profile, people))
+    matrix = with_blanks(tuned.model.encoder, rows.numbers, rows.matrix)
+    people = Observed(matrix, rows.scores, rows.outcomes, rows.groups)
+    stability = Stability.of(tuned.profile.distributions, people)
 
     params = {"model": str(version), "file": source, "against": rival and str(rival)}
     params = {k: v for k, v in (params | {"weight": request.weight}).items() if v}
@@ -118,7 +120,19 @@ def run_check(
             *_profile_notes(tuned),
             *filter(None, [repeat if place.is_repeat else None, bar]),
         )
-        found = CheckFindings(version.name, version.version, source, retest, drift, compared, notes)
+        found = CheckFindings(
+            model=version.name,
+            version=version.version,
+            source=source,
+            schema=tuned.model.schema,
+            retest=retest,
+            profile=tuned.profile,
+            stability=stability,
+            separation=Separation.of(rows.scores, rows.outcomes, rows.groups),
+            calibration=Calibration.of(rows.probabilities, rows.outcomes, rows.groups),
+            against=compared,
+            notes=notes,
+        )
         document = found.to_json()
         is_decisive = not bar and (retest.are_new or retest.verdict == "violated")
         checked = version.record_check(
@@ -237,8 +251,15 @@ def _label_notes(retest: Retest) -> list[str]:
 
 
 def _profile_notes(tuned: Tuned) -> list[str]:
-    note = "Its run stored no profile, so only large drift shows, and none within a group."
-    return [note] if tuned.version.stored_certificate["format"] == 1 else []
+    if tuned.profile.is_exact:
+        return []
+    note = (
+        "An earlier release tuned it, so each column's stability index is rough, and the score "
+        "has none."
+    )
+    if tuned.version.stored_certificate["format"] == 1:
+        note += " Only large drift shows, and none within a group."
+    return [note]
 
 
 def _next_step(version: Version, found: CheckFindings, file: str) -> NextStep:

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from ..errors import InputError
+from ..auditing.profile import PROFILE_FILE, Profile
+from ..errors import FairopsError, InputError
 from ..model.model import Model
 from ..model.points_table import PointsTable, points_table
 from ..tables.sql import query_for
 from ..tables.writing import write_table, write_text
+from ..tracking.checks import run_file
 from ..tracking.version import Version
+
+_COLUMNS = ["kind", "stratum", "column", "bin", "points", "rows", "favourable_rate", "known_share"]
 
 
 def export_sql(version: Version, out: Path, dialect: str, table: str, keep: Sequence[str]) -> None:
@@ -26,15 +31,35 @@ def export_sql(version: Version, out: Path, dialect: str, table: str, keep: Sequ
 def export_table(version: Version, out: Path) -> None:
     """A row for each bin and each cut-off, then notes on the version. `kind` tells them apart."""
     model, points = _scorecard(version)
-    rows: list[tuple[str | int | None, ...]] = [
-        ("bin" if row.column else "base", row.stratum, row.column or None, row.bin, row.points)
+    outcomes = _outcomes(version, model)
+    rows: list[dict[str, Any]] = [
+        {"kind": "bin" if row.column else "base", **row._asdict(), "column": row.column or None}
+        | outcomes.get((row.stratum, row.column, row.bin), {})
         for row in points.rows
     ]
-    rows += [("cut-off", None, None, words, least) for words, least in _cut_offs(model, points)]
-    rows += [("note", None, None, line, None) for line in _about(version)]
-    table = pd.DataFrame(rows, columns=["kind", "stratum", "column", "bin", "points"])
-    table = table.astype({"points": "Int64"})
+    rows += [
+        {"kind": "cut-off", "bin": words, "points": least}
+        for words, least in _cut_offs(model, points)
+    ]
+    rows += [{"kind": "note", "bin": line} for line in _about(version)]
+    table = pd.DataFrame(rows, columns=_COLUMNS).astype({"points": "Int64", "rows": "Int64"})
     write_table(table if points.within else table.drop(columns="stratum"), out)
+
+
+def _outcomes(version: Version, model: Model) -> dict[tuple[str | None, str, str], dict[str, Any]]:
+    """Each bin's figures on the held-out rows. A run of 0.3.0 or earlier kept none."""
+    try:
+        stored = run_file(version, PROFILE_FILE)
+    except FairopsError:  # the points are the model's own, and outlive its run
+        return {}
+    return {
+        (line.stratum, line.column, line.bin): {
+            "rows": line.outcomes.rows,
+            "favourable_rate": line.outcomes.favourable,
+            "known_share": line.outcomes.known,
+        }
+        for line in (Profile.loads(stored, model).bins if stored else ())
+    }
 
 
 def _scorecard(version: Version) -> tuple[Model, PointsTable]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..auditing.profile import PROFILE_FILE, Profile, moments_of, rough_profile
+from ..auditing.profile import PROFILE_FILE, Profile, moments_of
 from ..config.settings import Settings
 from ..errors import InputError
 from ..model.model import Model
@@ -26,10 +26,10 @@ class Tuned:
     def of(cls, version: Version) -> Tuned:
         model, settings = version.load(), settings_of(version)
         if stored := run_file(version, PROFILE_FILE):
-            return cls(version, model, settings, Profile.loads(stored))
+            return cls(version, model, settings, Profile.loads(stored, model))
         certificate = version.own_certificate  # of 0.1.0, which stored no profile
         training_rows = certificate.total_rows - certificate.held_out_rows
-        return cls(version, model, settings, rough_profile(model.encoder, training_rows))
+        return cls(version, model, settings, Profile.without_file(model, training_rows))
 
     def require_other_table(self, data_hash: str) -> None:
         """Refuse the very table that it was tuned on."""

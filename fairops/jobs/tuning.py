@@ -97,15 +97,14 @@ def tune(
         incumbent = findings.incumbent
         if incumbent:
             log_incumbent(run, incumbent)
-        run.attach({PROFILE_FILE: profile_of(dataset, findings.model.encoder, settings.time)})
+        run.attach({PROFILE_FILE: profile_of(dataset, findings, settings.time).dumps()})
         report_of = partial(
             render_run, settings=settings, dataset=dataset, gates=gates, picture=picture
         )
-        drafts = [
-            report_of(RUN_TO_COME, findings=findings.of_point(point), version=VERSION_TO_COME)
-            for point in findings.certified[:-1]
-        ]
-        log_points(run, findings.certified, drafts)
+        others = list(map(findings.of_point, findings.certified[:-1]))
+        drafts = [report_of(RUN_TO_COME, findings=each, version=VERSION_TO_COME) for each in others]
+        profiles = [profile_of(dataset, each, settings.time).dumps() for each in others]
+        log_points(run, findings.certified, drafts, profiles)
 
         rows = dataset.table.iloc[dataset.development.positions[:_CHECKED_ROWS]]
         version = register(

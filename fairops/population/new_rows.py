@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -15,12 +15,12 @@ import pandas as pd
 from ..config.settings import Settings, Unlabelled
 from ..errors import InputError
 from ..fairness.groups import Groups
-from ..fairness.rates import NO_OUTCOME, Bools, Ints
+from ..fairness.rates import NO_OUTCOME, Bools, Floats, Ints
 from ..model import coerce
 from ..model.blanks import as_encoded
 from ..model.encoder import MIN_ROWS, Matrix
 from ..model.groups import UNKNOWN, UNSEEN
-from ..model.model import Model
+from ..model.model import Model, passes, scores_of
 from ..model.rules import Inputs
 from ..model.schema import Schema, Typed
 from ..tables.cells import located, place
@@ -57,6 +57,8 @@ class NewRows:
     numbers: Typed  # the model's columns that are not categories
     matrix: Matrix  # all its features, encoded
     by_cut: Bools  # as `Model.passes` gives them
+    scores: Floats
+    probabilities: Floats
     outcomes: Ints
     groups: Groups
     notes: tuple[str, ...]
@@ -138,18 +140,37 @@ def read_new_rows(model: Model, settings: Settings, request: CheckRequest) -> Ne
     notes += population.notes
     _require_rows(len(table) if groups.units is None else int(groups.units.max()) + 1, *notes)
     notes += _coverage(table, schema, groups)
-    matrix, by_cut = decide(model, table)
-    decided = numbers_of(schema, table), matrix, by_cut, population.outcomes, groups
-    return NewRows(population.contents, *decided, tuple(notes))
+    inputs = _inputs(model, table)
+    margins, chances = (
+        _in_batches(each, inputs) for each in (model.rule.margin, model.probability)
+    )
+    return NewRows(
+        contents=population.contents,
+        numbers=numbers_of(schema, table),
+        matrix=as_encoded(inputs),
+        by_cut=passes(margins, model.tiers),
+        scores=scores_of(margins, None if model.calibrated is None else chances, model.tiers),
+        probabilities=chances,
+        outcomes=population.outcomes,
+        groups=groups,
+        notes=tuple(notes),
+    )
 
 
 def decide(model: Model, table: pd.DataFrame) -> tuple[Matrix, Bools]:
     """The encoded features and `Model.passes`, for a table that `read_for` gave."""
+    inputs = _inputs(model, table)
+    return as_encoded(inputs), _in_batches(model.passes, inputs)
+
+
+def _inputs(model: Model, table: pd.DataFrame) -> Inputs:
     with located(table):
-        inputs = model.inputs({name: table[name] for name in model.columns})
-    batches = (slice(start, start + _BATCH) for start in range(0, len(table), _BATCH))
-    passes = [model.passes(Inputs(inputs.matrix[rows], inputs.groups[rows])) for rows in batches]
-    return as_encoded(inputs), np.hstack(passes)
+        return model.inputs({name: table[name] for name in model.columns})
+
+
+def _in_batches(answer: Callable[[Inputs], Any], inputs: Inputs) -> Any:
+    batches = (slice(start, start + _BATCH) for start in range(0, len(inputs.matrix), _BATCH))
+    return np.hstack([answer(Inputs(inputs.matrix[rows], inputs.groups[rows])) for rows in batches])
 
 
 def numbers_of(schema: Schema, table: pd.DataFrame) -> Typed:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from ..auditing.check import CheckFindings
+from ..auditing.drift import Stability
 from ..fairness.limits import Limit
-from ..fairness.rates import PRECISION, SELECTION
+from ..fairness.rates import BAD, SELECTION
 from ..tracking.standing import Standing
 from . import audit_wording, wording
 from .page import render
@@ -19,33 +21,66 @@ class NextStep(NamedTuple):
     command: str | None = None
 
 
-def headline(found: str, standing: str) -> tuple[str, str]:
+class ThenAndNow(NamedTuple):
+    """A figure when the model was tuned and on these rows, as a page prints them."""
+
+    title: str
+    then: str
+    now: str
+
+
+def headline(found: CheckFindings, standing: str) -> tuple[str, str]:
     """A tone and a few words for what a check found, given the version's verdict after it."""
-    if "violated" in (found, standing):
-        return "bad", "Violated" if found == "violated" else "Still violated"
-    if found == "certified":
-        return ("good", "Certified") if standing == found else ("open", "Kept, but not certified")
-    return "open", found.capitalize()
+    verdict = found.verdict
+    if "violated" in (verdict, standing):
+        return "bad", "Violated" if verdict == "violated" else "Still violated"
+    if verdict != "certified":
+        return "open", verdict.capitalize()
+    if standing != verdict:
+        return "open", "Kept, but not certified"
+    return "good", "Certified" if found.retest.are_new else "Kept on these rows"
 
 
-def figures_in_words(found: CheckFindings) -> Iterator[str]:
-    """The share approved; and the objective, the precision and the bad rate, if outcomes allow."""
-    tuned, value = found.retest.tuned, found.retest.objective_value
-    figures = found.retest.figures
-    if math.isfinite(approved := figures.overall(SELECTION)):
-        before = tuned.rate(SELECTION)
-        then = (
-            "" if math.isnan(before) else f", against {wording.percent(before)} when it was tuned"
-        )
-        yield f"It approves {wording.percent(approved)}{then}."
-    if math.isfinite(value) and tuned.objective.needs_outcomes:
-        now, was = (
-            wording.objective_figure(v, tuned.objective) for v in (value, tuned.objective_value)
-        )
-        title = wording.objective_title(tuned.objective).capitalize()
-        yield f"{title} is {now}, against {was} then."
-    if math.isfinite(figures.overall(PRECISION)):
-        yield from audit_wording.precision_in_words(figures.counts)
+def then_and_now(found: CheckFindings) -> list[ThenAndNow]:
+    """The share favoured; and how well the model does, as far as these rows have outcomes."""
+    tuned, figures, profile = found.retest.tuned, found.retest.figures, found.profile
+    labels, objective = wording.Labels.of(found.schema), tuned.objective
+    spelt_objective = partial(wording.objective_figure, objective=objective)
+    measured: list[tuple[str, Callable[[float], str], float, float]] = [
+        (labels.favoured, wording.percent, tuned.rate(SELECTION), figures.overall(SELECTION)),
+        (f"of them, {labels.bad}", wording.percent, tuned.rate(BAD), figures.overall(BAD)),
+    ]
+    if objective.needs_outcomes:
+        values = tuned.objective_value, found.retest.objective_value
+        measured.append((wording.objective_title(objective), spelt_objective, *values))
+    errors = profile.calibration_error, found.calibration.error
+    measured += [
+        ("AUC", wording.decimal, profile.auc, found.separation.auc),
+        ("probability off by", wording.in_points, *errors),
+    ]
+    return [
+        ThenAndNow(title, wording.cell(then, spell), spell(now))
+        for title, spell, then, now in measured
+        if math.isfinite(now)
+    ]
+
+
+def figures_in_words(found: CheckFindings) -> str:
+    """`then_and_now` as one sentence; empty if every figure is withheld."""
+    told = [
+        f"{title} {now}" if then == wording.ABSENT else f"{title} {now} ({then})"
+        for title, then, now in then_and_now(found)
+    ]
+    return f"Now (and when tuned): {'; '.join(told)}." if told else ""
+
+
+def stability_in_words(stability: Stability) -> str:
+    """The score's index, and the largest of the columns'. Empty if there is neither."""
+    told = [f"{stability.score:.3f} for the score"] if math.isfinite(stability.score) else []
+    for column, index in list(stability.columns.items())[:1]:
+        if math.isfinite(index):
+            told.append(f"at most {index:.3f} for a column ({column})")
+    return f"Stability index: {', and '.join(told)}." if told else ""
 
 
 def part_lines(found: CheckFindings) -> dict[Limit, list[audit_wording.PartLine]]:
@@ -69,8 +104,10 @@ def render_check(run_id: str, found: CheckFindings, standing: Standing, step: Ne
         references=wording.references_of(tuned.groupings, tuned.names, tuned.references),
         standing=standing,
         step=step,
-        headline=headline,
-        figures=list(figures_in_words(found)),
+        headline=headline(found, standing.verdict),
+        labels=wording.Labels.of(found.schema),
+        then_and_now=then_and_now(found),
+        stability_in_words=stability_in_words(found.stability),
         by_part=part_lines(found),
         rates=audit_wording.rates_shown(tuned.limits, bool(found.retest.labelled_rows)),
     )

@@ -30,7 +30,7 @@ def render_run(
     gates: GateReport,
     findings: Findings,
     *,
-    version: int,
+    version: int | str,
     picture: bytes,
 ) -> str:
     """`version` is the model's number in the registry, and `picture` is `front_picture`'s."""

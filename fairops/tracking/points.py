@@ -42,7 +42,8 @@ if TYPE_CHECKING:
 VERSION_TO_COME, RUN_TO_COME = "VERSION-TO-COME", "RUN-TO-COME"
 
 _INDEX_FILE, _DRAFT_FILE = "points.json", "report.draft"
-_SHARED_FILES = ("settings.json", "profile.json", "gates.json")
+_PROFILE_FILE = "profile.json"
+_SHARED_FILES = ("settings.json", _PROFILE_FILE, "gates.json")
 _SHARED_TAGS = ("model", "limits", "evidence", "data_hash", "looks", "fairops.version")
 
 
@@ -77,16 +78,20 @@ class Point:
         }
 
 
-def log_points(run: RunLog, certified: Sequence[Certified], drafts: Sequence[str]) -> None:
-    """Keep each point for `choose`. `drafts` are the reports of all but the last.
+def log_points(
+    run: RunLog, certified: Sequence[Certified], drafts: Sequence[str], profiles: Sequence[bytes]
+) -> None:
+    """Keep each point for `choose`.
 
-    They are written now, since the rows that they come from are not stored.
+    `drafts` and `profiles` are the reports and the profiles of all but the last. They are written
+    now, since the rows that they come from are not stored.
     """
     files = {_INDEX_FILE: as_json([point.candidate.title for point in certified])}
     for number, point in enumerate(certified, 1):
         bound = bound_files(dumps(point.model), point.certificate.to_json())
         files |= {f"points/{number}/{name}": content for name, content in bound.items()}
-    for number, page in enumerate(drafts, 1):
+    for number, (page, profile) in enumerate(zip(drafts, profiles, strict=True), 1):
+        files[f"points/{number}/{_PROFILE_FILE}"] = profile
         files[f"points/{number}/{_DRAFT_FILE}"] = page.encode()
     run.attach(files)
 
@@ -122,6 +127,9 @@ def point_run(sibling: Version, point: Point) -> Iterator[RunLog]:
     with ending_on_error(client, [run.id]):
         folder = Folder.of_run(client, tuning_run.id)
         files = {name: folder.read(name) for name in _SHARED_FILES if name in folder.names}
+        folder = Folder.of_run(client, tuning_run.id, f"points/{point.number}")
+        if _PROFILE_FILE in folder.names:  # the points of 0.3.0 and earlier share their run's
+            files[_PROFILE_FILE] = folder.read(_PROFILE_FILE)
         run.attach(files | {CERTIFICATE_FILE: as_json(point.stored_certificate)})
         note = (
             f"{certificate.in_words()}\n\nThis is point {point.number} of [the run that tuned it]"

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import roc_auc_score
 
 import fairops
 from fairops.cli.project import arguments
@@ -52,6 +54,16 @@ def test_like_rows_pass_with_the_figures_of_a_count_by_hand(registry):
     assert found["objective"]["value"] == pytest.approx((ours == frame["repaid"]).mean())
     assert found["against"]["limits"][0]["change"] == pytest.approx(gap - other, abs=1e-9)
     assert found["against"]["fairer"]
+
+    answers, is_good = version("loans").load().decisions(frame), frame["repaid"] == "good"
+    observed, expected = calibration_curve(
+        is_good, answers.probability, n_bins=10, strategy="quantile"
+    )
+    assert found["auc"] == pytest.approx(roc_auc_score(is_good, answers.score))
+    assert found["calibration_error"] == pytest.approx(abs(observed - expected).mean(), abs=1e-3)
+    assert found["when_tuned"]["auc"] == pytest.approx(found["auc"], abs=0.03)
+    assert set(found["stability"]["columns"]) == set(version("loans").load().columns)
+    assert 0 < found["stability"]["score"] < 0.02
 
     logged = open_store().get_run(found["run_id"])
     assert (logged.info.status, logged.data.tags["verdict"]) == ("FINISHED", "certified")
@@ -213,7 +225,7 @@ def test_each_chance_spends_error_and_the_same_rows_spend_none(registry, monkeyp
     assert number("loans", loans(1500, 12)) == 4
 
 
-def _interrupt(*_):
+def _interrupt(**_):
     raise KeyboardInterrupt
 
 

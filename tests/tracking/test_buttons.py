@@ -53,6 +53,7 @@ def run_with_two_points(client, name):
         log,
         [SimpleNamespace(candidate=title, model=m, certificate=certificate_of(m)) for m in models],
         drafts=[],
+        profiles=[],
     )
     return registered(models[-1], name, log.id)
 
