@@ -193,6 +193,8 @@ def _share_words(bins: ColumnBins) -> tuple[str, ...]:
     def phrase(number: int, words: str) -> str:
         if words == "missing":
             return "with no value"
+        if words.removesuffix("; missing") == "any other":
+            return "with a rare or new value"
         if number == 0 and words.startswith("under "):
             return words
         return f"at {words}" if number < bins.binning.ranges else f"with {words!r}"

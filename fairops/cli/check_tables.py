@@ -19,24 +19,24 @@ _MOST_GROUPS, _MOST_DRIFT = 6, 3
 
 def print_check(result: Check, console: Console) -> None:
     def say(*sentences: str) -> None:
-        console.print(printable(" ".join(sentences).strip()))
+        console.print(printable(" ".join(sentences)))
 
     found = result.findings
-    say(f"Check {found.retest.number} of {found.title}.", words.figures_in_words(found))
-    for shown in (_limits(found), _groups(found)):
-        say()
-        console.print(shown)
+    console.print(_limits(found))
+    say()
+    console.print(_groups(found))
     print_parts(words.part_lines(found), console)
     if not found.retest.figures.is_whole:
         console.print(WHY_ABSENT, style="dim")
     say()
+    if figures := words.figures_in_words(found):
+        say(figures)
     for drift in found.drift[:_MOST_DRIFT]:
-        say(f"Drift in {drift.column}: {drift.in_words()}.")
+        say(f"Drift in {drift.column}: {drift.in_words()} (index {drift.index:.3f}).")
     if more := [drift.column for drift in found.drift[_MOST_DRIFT:]]:
         say(f"Also drifted: {some(more, 5)}.")
     rest = [
         None if found.drift else "No column is shown to have drifted.",
-        words.stability_in_words(found.stability),
         *found.notes,
         found.against.in_words() if found.against else None,
     ]
@@ -54,7 +54,8 @@ def _limits(found: CheckFindings) -> Table:
     against = found.against
     theirs = {limit: change.old for limit, change in against.comparison.limits} if against else {}
     other = [printable(against.title)] if against else []
-    shown = table("limit", "measured", "at worst", "when tuned", *other)
+    title = printable(f"Check {found.retest.number} of {found.title}")
+    shown = table(title, "measured", "at worst", "when tuned", *other)
     for now, before in zip(found.evidence, found.retest.tuned.evidence, strict=True):
         values = [now.estimate, now.bound, before.estimate]
         values += [theirs[now.limit]] if now.limit in theirs else []

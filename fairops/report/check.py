@@ -27,6 +27,7 @@ class ThenAndNow(NamedTuple):
     title: str
     then: str
     now: str
+    is_detail: bool  # the terminal leaves it to the page
 
 
 def headline(found: CheckFindings, standing: str) -> tuple[str, str]:
@@ -45,33 +46,38 @@ def then_and_now(found: CheckFindings) -> list[ThenAndNow]:
     """The share favoured; and how well the model does, as far as these rows have outcomes."""
     tuned, figures, profile = found.retest.tuned, found.retest.figures, found.profile
     labels, objective = wording.Labels.of(found.schema), tuned.objective
-    spelt_objective = partial(wording.objective_figure, objective=objective)
-    measured: list[tuple[str, Callable[[float], str], float, float]] = [
-        (labels.favoured, wording.percent, tuned.rate(SELECTION), figures.overall(SELECTION)),
-        (f"of them, {labels.bad}", wording.percent, tuned.rate(BAD), figures.overall(BAD)),
-    ]
+    lines = []
+
+    def add(
+        title: str, spell: Callable[[float], str], then: float, now: float, is_detail: bool = False
+    ) -> None:
+        if math.isfinite(now):
+            lines.append(ThenAndNow(title, wording.cell(then, spell), spell(now), is_detail))
+
+    add(labels.favoured, wording.percent, tuned.rate(SELECTION), figures.overall(SELECTION))
+    bad_rates = tuned.rate(BAD), figures.overall(BAD)
+    add(f"of them, {labels.bad}", wording.percent, *bad_rates, is_detail=True)
     if objective.needs_outcomes:
-        values = tuned.objective_value, found.retest.objective_value
-        measured.append((wording.objective_title(objective), spelt_objective, *values))
+        title = wording.objective_title(objective)
+        spell = partial(wording.objective_figure, objective=objective)
+        add(title, spell, tuned.objective_value, found.retest.objective_value)
+    add("AUC", wording.decimal, profile.auc, found.separation.auc)
     errors = profile.calibration_error, found.calibration.error
-    measured += [
-        ("AUC", wording.decimal, profile.auc, found.separation.auc),
-        ("probability off by", wording.in_points, *errors),
-    ]
-    return [
-        ThenAndNow(title, wording.cell(then, spell), spell(now))
-        for title, spell, then, now in measured
-        if math.isfinite(now)
-    ]
+    add("probability off by", wording.in_points, *errors, is_detail=True)
+    return lines
 
 
 def figures_in_words(found: CheckFindings) -> str:
-    """`then_and_now` as one sentence; empty if every figure is withheld."""
-    told = [
-        f"{title} {now}" if then == wording.ABSENT else f"{title} {now} ({then})"
-        for title, then, now in then_and_now(found)
+    """The terminal's few of `then_and_now`, and the score's stability; empty if all is withheld."""
+    figures = [
+        f"{line.title} {line.now}" + ("" if line.then == wording.ABSENT else f" (was {line.then})")
+        for line in then_and_now(found)
+        if not line.is_detail
     ]
-    return f"Now (and when tuned): {'; '.join(told)}." if told else ""
+    told = [wording.sentence(f"{', '.join(figures)}.")] if figures else []
+    if math.isfinite(found.stability.score):
+        told.append(f"The score's stability index is {found.stability.score:.3f}.")
+    return " ".join(told)
 
 
 def stability_in_words(stability: Stability) -> str:
@@ -79,8 +85,8 @@ def stability_in_words(stability: Stability) -> str:
     told = [f"{stability.score:.3f} for the score"] if math.isfinite(stability.score) else []
     for column, index in list(stability.columns.items())[:1]:
         if math.isfinite(index):
-            told.append(f"at most {index:.3f} for a column ({column})")
-    return f"Stability index: {', and '.join(told)}." if told else ""
+            told.append(f"{index:.3f} for {column}, the most of any column")
+    return f"The population stability index is {', and '.join(told)}." if told else ""
 
 
 def part_lines(found: CheckFindings) -> dict[Limit, list[audit_wording.PartLine]]:
