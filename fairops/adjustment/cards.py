@@ -49,7 +49,7 @@ def moved_cards(
     places = np.vstack([plain.bins.of(matrix), np.full(len(matrix), plain.bins.size)])
     layout = np.ones(places.size), places.T.ravel(), np.arange(len(matrix) + 1) * len(places)
     indicators = sparse.csr_array(layout, shape=(len(matrix), len(basis)))
-    weighted = indicators.T * weights
+    weighted = (indicators.T * weights).tocsr()  # one row in COO form times a vector is a scalar
     ridge = np.append(np.full(len(start) - 1, _PENALTY), 1e-6)
     gram = basis.T @ (weighted @ indicators).toarray() @ basis + np.diag(ridge)
     root, scores = linalg.cholesky(gram, lower=True), plain.raw(matrix)[:, 0]
