@@ -113,6 +113,8 @@ class CheckFindings:
             "confidence_of_bounds": retest.confidence,
             "within": tuned.within,
             "limits": list(map(evidence_to_json, self.evidence)),
+            "doubts": [doubt.to_json() for doubt in retest.doubts],
+            "pools": [pool.to_json() for pool in retest.pools],
             "objective": {
                 "name": tuned.objective.name,
                 "value": defined(retest.objective_value),
