@@ -74,10 +74,11 @@ def even_bins(model: Model, matrix: Matrix, ranges: int) -> Iterator[ColumnBins]
 
 def _described(model: Model, binning: Binning) -> ColumnBins:
     column = model.encoder.features[binning.positions[0]].column
-    return ColumnBins(column, binning, tuple(map(_shortened, bin_words(model, binning))))
+    return ColumnBins(column, binning, tuple(map(shortened, bin_words(model, binning))))
 
 
-def _shortened(words: str) -> str:
+def shortened(words: str) -> str:
+    """A bin's words, with only the first few of a long list of categories."""
     names = words.split("; ")
     if len(names) <= _NAMED + 1:
         return words

@@ -10,20 +10,17 @@ import numpy as np
 from ..evidence.figures import Figures
 from ..fairness.rates import BASE
 from ..model.card import Binning
-from ..model.points_table import bin_words, points_table
+from ..model.points_table import Row, bin_words, lowest_bin, points_table
 from ..model.rules import Inputs
 from ..selection.findings import Findings
 from .outcomes import Outcomes, outcomes_by
-from .shared import encoded, once
+from .shared import encoded, once, unfilled_matrix
 
 
 class BinFigures(NamedTuple):
     """A row of a points table, with the outcomes of the people whom it describes."""
 
-    stratum: str | None
-    column: str
-    bin: str
-    points: int
+    row: Row
     outcomes: Outcomes
 
 
@@ -33,34 +30,32 @@ def card_figures(findings: Findings) -> list[BinFigures]:
     card, table = model.card, points_table(model)
     if card is None or table is None:
         return []
-    matrix = encoded(rows, model.encoder)
-    strata = card.stratum(Inputs(matrix))
+    strata = card.stratum(Inputs(encoded(rows, model.encoder)))
     # The card's strata need not be the limit's, so any withheld total is taken to be theirs.
     figures = Figures(findings.counts, findings.certificate.limits)
     hides_total = not figures.is_whole if card.strata else math.isnan(figures.overall(BASE))
 
-    def outcomes_in(stratum: int, binning: Binning) -> list[Outcomes]:
+    def outcomes_in(stratum: int, binning: Binning, span: slice) -> list[Outcomes]:
+        is_lowered = model.lowers_blank(binning.positions[0])
+        points = card.points[stratum, span].tolist()
+        blank = lowest_bin(model, binning, points) if is_lowered else None
+
         def work() -> list[Outcomes]:
-            inside = strata == stratum
-            bins, groups = binning.of(matrix)[inside], rows.groups.take(inside)
-            return outcomes_by(
-                bins, binning.size, rows.outcomes[inside], groups, hides_total=hides_total
-            )
+            bins, inside = binning.of(encoded(rows, model.encoder)), strata == stratum
+            if blank is not None:
+                bins[np.isnan(unfilled_matrix(rows, model.encoder)[:, binning.positions[0]])] = (
+                    blank
+                )
+            among = rows.outcomes[inside], rows.groups.take(inside)
+            return outcomes_by(bins[inside], binning.size, *among, hides_total=hides_total)
 
         division = card.strata.by_code if card.strata else None
-        return once(rows, (model.encoder, division, stratum, binning, hides_total), work)
+        return once(rows, (model.encoder, division, stratum, binning, blank, hides_total), work)
 
-    outcomes = [
-        found
-        for stratum in np.unique(card.strata.by_code if card.strata else [0]).tolist()
-        for binning in card.bins.columns
-        for words, found in zip(
-            bin_words(model, binning), outcomes_in(stratum, binning), strict=True
-        )
-        if words
-    ]
+    outcomes = []
+    for stratum in np.unique(card.strata.by_code if card.strata else [0]).tolist():
+        for binning, span in zip(card.bins.columns, card.bins.spans, strict=True):
+            lines = zip(bin_words(model, binning), outcomes_in(stratum, binning, span), strict=True)
+            outcomes += [found for words, found in lines if words]
     bins = [row for row in table.rows if row.column]
-    return [
-        BinFigures(row.stratum, row.column, row.bin, row.points, found)
-        for row, found in zip(bins, outcomes, strict=True)
-    ]
+    return [BinFigures(row, found) for row, found in zip(bins, outcomes, strict=True)]

@@ -10,7 +10,6 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -22,6 +21,7 @@ from ..fairness.rates import BASE, Bools, Floats
 from ..model.card import Binning
 from ..model.encoder import MIN_ROWS
 from ..model.model import Model
+from ..model.points_table import Row
 from ..model.rules import Inputs
 from ..model.summaries import count_people
 from ..population.dataset import Dataset, Rows
@@ -33,8 +33,8 @@ from .card import BinFigures, card_figures
 from .old_profiles import from_ranges, from_typical_values
 from .outcomes import Outcomes
 from .quality import Calibration, Separation
-from .shared import encoded, once
-from .stability import FEWEST_ROWS, Distribution, Observed, Spread, Tally, with_blanks
+from .shared import encoded, once, unfilled_matrix
+from .stability import FEWEST_ROWS, Distribution, Observed, Spread, Tally
 
 PROFILE_FILE = "profile.json"
 FORMAT_VERSION = 3
@@ -76,8 +76,8 @@ class Profile:
             auc=_or_nan(stored["auc"]),
             calibration_error=_or_nan(stored["calibration_error"]),
             bins=tuple(
-                BinFigures._make([*names, Outcomes(rows, _or_nan(known), _or_nan(favourable))])
-                for *names, (rows, known, favourable) in stored["bins"]
+                BinFigures(Row(*row), Outcomes(rows, _or_nan(known), _or_nan(favourable)))
+                for row, (rows, known, favourable) in stored["bins"]
             ),
             latest=stored["latest"],
         )
@@ -96,10 +96,7 @@ def profile_of(dataset: Dataset, findings: Findings, time: str | None) -> Profil
         # The folds' cards have other bins and totals than the one that is served. Trees keep their
         # held-out scores, since they would score their own training rows more boldly than new ones.
         scores = model.score(Inputs(matrix, rows.groups.codes))
-    unfilled = partial(with_blanks, model.encoder, rows.typed, matrix)
-    people = Observed(
-        once(rows, ("blanks", model.encoder), unfilled), scores, rows.outcomes, rows.groups
-    )
+    people = Observed(unfilled_matrix(rows, model.encoder), scores, rows.outcomes, rows.groups)
     figures = Figures(findings.counts, findings.certificate.limits)
     latest = once(rows, ("latest", time), lambda: _latest(dataset, time)) if time else None
     return Profile(

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from ..model.encoder import Encoder, Matrix
 from ..population.dataset import Rows
+from .stability import with_blanks
 
 Result = TypeVar("Result")
 
@@ -26,3 +27,9 @@ def once(rows: Rows, key: Hashable, work: Callable[[], Result]) -> Result:
 
 def encoded(rows: Rows, encoder: Encoder) -> Matrix:
     return once(rows, encoder, lambda: encoder.encode(rows.typed))
+
+
+def unfilled_matrix(rows: Rows, encoder: Encoder) -> Matrix:
+    """As `encoded`, but with every missing amount still missing."""
+    matrix = encoded(rows, encoder)
+    return once(rows, ("unfilled", encoder), lambda: with_blanks(encoder, rows.typed, matrix))

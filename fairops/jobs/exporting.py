@@ -11,13 +11,23 @@ import pandas as pd
 from ..auditing.profile import PROFILE_FILE, Profile
 from ..errors import FairopsError, InputError
 from ..model.model import Model
-from ..model.points_table import PointsTable, points_table
+from ..model.points_table import PointsTable, Row, points_table
 from ..tables.sql import query_for
 from ..tables.writing import write_table, write_text
 from ..tracking.checks import run_file
 from ..tracking.version import Version
 
-_COLUMNS = ["kind", "stratum", "column", "bin", "points", "rows", "favourable_rate", "known_share"]
+_COLUMNS = [
+    "kind",
+    "stratum",
+    "column",
+    "bin",
+    "points",
+    "plain_points",
+    "rows",
+    "favourable_rate",
+    "known_share",
+]
 
 
 def export_sql(version: Version, out: Path, dialect: str, table: str, keep: Sequence[str]) -> None:
@@ -34,7 +44,7 @@ def export_table(version: Version, out: Path) -> None:
     outcomes = _outcomes(version, model)
     rows: list[dict[str, Any]] = [
         {"kind": "bin" if row.column else "base", **row._asdict(), "column": row.column or None}
-        | outcomes.get((row.stratum, row.column, row.bin), {})
+        | outcomes.get(row, {})
         for row in points.rows
     ]
     rows += [
@@ -42,18 +52,19 @@ def export_table(version: Version, out: Path) -> None:
         for words, least in _cut_offs(model, points)
     ]
     rows += [{"kind": "note", "bin": line} for line in _about(version)]
-    table = pd.DataFrame(rows, columns=_COLUMNS).astype({"points": "Int64", "rows": "Int64"})
+    whole = dict.fromkeys(["points", "plain_points", "rows"], "Int64")
+    table = pd.DataFrame(rows, columns=_COLUMNS).astype(whole)
     write_table(table if points.within else table.drop(columns="stratum"), out)
 
 
-def _outcomes(version: Version, model: Model) -> dict[tuple[str | None, str, str], dict[str, Any]]:
+def _outcomes(version: Version, model: Model) -> dict[Row, dict[str, Any]]:
     """Each bin's figures on the held-out rows. A run of 0.3.0 or earlier kept none."""
     try:
         stored = run_file(version, PROFILE_FILE)
     except FairopsError:  # the points are the model's own, and outlive its run
         return {}
     return {
-        (line.stratum, line.column, line.bin): {
+        line.row: {
             "rows": line.outcomes.rows,
             "favourable_rate": line.outcomes.favourable,
             "known_share": line.outcomes.known,

@@ -68,9 +68,14 @@ def _with_blank(model: Model, column: Binning, points: list[int]) -> list[str]:
     if not model.lowers_blank(column.positions[0]):
         return list(bin_words(model, column))
     words = [each.removesuffix("; missing") for each in bin_words(model, column)]
-    lowest = min((number for number, text in enumerate(words) if text), key=points.__getitem__)
-    words[lowest] += "; missing"
+    words[lowest_bin(model, column, points)] += "; missing"
     return words
+
+
+def lowest_bin(model: Model, column: Binning, points: list[int]) -> int:
+    """Of the bins that a value can reach, the one with the fewest of these points."""
+    reachable = (number for number, words in enumerate(bin_words(model, column)) if words)
+    return min(reachable, key=points.__getitem__)
 
 
 def subject_of(feature: Feature) -> str:

@@ -1,8 +1,9 @@
-"""What fairness changed: the kinds of people, by any column, who gain and lose by it."""
+"""What fairness changed: each column's points, and the kinds of people who gain and lose."""
 
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from ..fairness.counts import count
 from ..fairness.groups import Groups
 from ..fairness.rates import SELECTION, TRUE_POSITIVE, Bools
 from ..model.encoder import Encoder
+from ..model.points_table import Row
 from ..population.dataset import Dataset
 from ..selection.findings import Findings
 from . import wording
@@ -44,6 +46,21 @@ class Kind(NamedTuple):
         return wording.points(self.favoured[1], self.favoured[0])
 
 
+class Effect(NamedTuple):
+    """How many points a column's best bin has over its worst, before the adjustment and after."""
+
+    column: str
+    before: int
+    after: int
+
+
+class Move(NamedTuple):
+    """How far the adjustment moved a bin, in points, against the average person."""
+
+    row: Row
+    points: int
+
+
 class _Division(NamedTuple):
     column: str
     words: tuple[str, ...]
@@ -63,6 +80,35 @@ class Changes:
         differs = held.decisions != held.unconstrained_decisions
         everyone = as_grouping(np.zeros(len(differs), np.intp), 1, held.rows.groups)
         return Figures(count(np.zeros_like(differs), differs, everyone)).overall(SELECTION)
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        """Each column's, in the stratum where it changed most. The largest change comes first."""
+        by_column = defaultdict(list)
+        for row, moved in self._moves:
+            by_column[row.column, row.stratum].append((row.points - moved, row.points))
+        found = [
+            Effect(column, *np.ptp(points, axis=0).tolist())
+            for (column, _), points in by_column.items()
+        ]
+        largest: dict[str, Effect] = {}
+        for each in sorted(found, key=lambda each: (-abs(each.after - each.before), -each.after)):
+            largest.setdefault(each.column, each)
+        return [each for each in largest.values() if each.before or each.after]
+
+    @cached_property
+    def moves(self) -> list[Move]:
+        """The bins that the adjustment moved, the furthest first."""
+        return sorted((m for m in self._moves if m.points), key=lambda move: -abs(move.points))
+
+    @property
+    def _moves(self) -> list[Move]:
+        table = self._findings.adjustment
+        return [
+            Move(row, row.points - row.plain_points)
+            for row in (table.rows if table else ())
+            if row.column and row.plain_points is not None
+        ]
 
     @cached_property
     def losses(self) -> list[Kind]:

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from .. import __version__
+from ..auditing.bins import shortened
 from ..fairness import rates
 from ..model.encoder import MIN_ROWS
 from . import wording
@@ -42,6 +43,7 @@ def _environment() -> Environment:
         "decimal": wording.decimal,
         "amount": wording.amount,
         "sentence": wording.sentence,
+        "shortened": shortened,
         "signed": wording.signed,
         "counted": wording.counted,
         "listed": wording.listed,

@@ -9,6 +9,7 @@ import pytest
 from scipy.stats import ks_2samp, mannwhitneyu
 from sklearn.calibration import calibration_curve
 
+import fairops
 from fairops.auditing.card import card_figures
 from fairops.auditing.outcomes import band_cuts, outcomes_by
 from fairops.auditing.quality import Calibration, Separation
@@ -16,10 +17,13 @@ from fairops.fairness.groups import Groups
 from fairops.fairness.rates import NO_OUTCOME
 from fairops.model.card import Binning, Bins
 from fairops.model.model import scores_of
+from fairops.model.points_table import PointsTable, Row
 from fairops.model.rules import Points
+from fairops.report import wording
 from fairops.report.changes import Changes
 from fairops.report.groups import RunFigures
 from fairops.report.validation import Validation
+from tests.support import loans, run
 
 from .reading import applicants, both, changed, decided, regrouped, report_of, summary_of, text_of
 
@@ -236,3 +240,41 @@ def test_the_largest_loss_by_any_column_is_on_the_first_page(tuned, people):
     for text in both(changed(outcome, settings={"verbose": True})):
         assert f"costs most where job is {job}: {inside.now.mean():.1%} are decided" in text
         assert f"against {inside.given.mean():.1%} with no limit" in text
+
+
+def test_each_columns_effect_is_told_before_the_adjustment_and_after(tuned):
+    rows = [
+        Row(None, "", "everyone starts with", 590, 590),
+        *(Row(None, "income", *each) for each in [("low", -20, -20), ("high", 25, 25)]),
+        *(Row(None, "job", *each) for each in [("care", -2, -11), ("trade", 3, 8), ("x", 0, 0)]),
+    ]
+    outcome = changed(tuned, findings={"adjustment": PointsTable(rows, (600,), None)})
+    text = text_of(report_of(outcome), "changes")
+
+    assert "Before After job 19 5 income 45 45" in text
+    assert f"Points job: care +9 job: trade {wording.MINUS}5 This model" in text
+
+
+def test_export_has_each_bins_people_and_its_points_before_the_adjustment(store):
+    frame = loans(3000)
+    frame.loc[:2, "income"] = np.nan
+    settings = {"target": "repaid", "favourable": "good", "sensitive": "sex", "jobs": 1}
+    search = {"learners": "scorecard", "methods": "plugin", "trials": 1, "free": "job"}
+    limit = "demographic_parity_difference<=0.25"
+    outcome = fairops.tune(frame, name="loans", limit=limit, **settings, **search)
+    assert run("export", "loans/1", "--allow-uncertified", "--out", "card.csv").status == 0
+    table = pd.read_csv("card.csv").query("kind == 'bin'")
+    text = text_of(outcome.report.read_text(), "decides")
+
+    assert (table.points != table.plain_points).any()
+    for line in table[table.column == "income"].itertuples():
+        ends = [float(end.replace(",", "")) for end in re.findall(r"\d[\d,]*", line.bin)]
+        low, high = (0, *ends) if line.bin.startswith("under") else (*ends, np.inf)[:2]
+        is_blank = frame.income.isna() & ("missing" in line.bin)
+        inside = frame[frame.income.between(low, high, inclusive="left") | is_blank]
+        assert line.rows == len(inside)
+        if pd.notna(line.favourable_rate):
+            assert line.favourable_rate == pytest.approx((inside.repaid == "good").mean())
+            points = " ".join(wording.signed(n, 0) for n in (line.plain_points, line.points))
+            assert f"{len(inside):,} {line.favourable_rate:.1%} {points}" in text
+    assert table[table.column == "income"].favourable_rate.count() > 2
