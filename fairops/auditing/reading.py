@@ -88,7 +88,7 @@ def audit_table(request: Request, frame: Any = None) -> Audit:
 def _stratum_values(population: Population, request: Request) -> Division | None:
     if not request.within:
         return None
-    rule = ValueRules.of(request).group(request.within)
+    rule = ValueRules.of(request, population.table).group(request.within)
     return divide_rows(population.parser.table_for([rule]), [rule])[0]
 
 

@@ -107,9 +107,7 @@ def load_request(pipeline: str | Path | None, overrides: Mapping[str, Any]) -> R
     request = checked(Request, stored | flags, path, flags)
     kept = checked(Request, stored | flags | _only(stored, _ADDED_TO), path)
     # A pipeline may merge columns that this audit does not read, but a flag that does is a slip.
-    given = ValueRules(
-        request.derive, *(getattr(request, k) if k in flags else () for k in _ADDED_TO)
-    )
+    given = ValueRules(request.derive, **{k: getattr(request, k) for k in _ADDED_TO if k in flags})
     labels = [*filter(None, (request.decision, request.target))]
     given.require_known(labels, [*request.sensitive, *filter(None, [request.within])])
     both = {key: (*getattr(kept, key), *getattr(request, key)) for key in _ADDED_TO}

@@ -210,7 +210,7 @@ def _constraints(
                     rows = len(pairs) + np.arange(len(found))
                     highs, lows = map(np.unique, np.array(found).T)
                     peers.append(Peers(position, cut, at, rows, highs, lows))
-                    pairs += [(*pair, position) for pair in found]
+                    pairs += [(high, low, position) for high, low in found]
     high, low, source = np.array(pairs, dtype=np.intp).reshape(-1, 3).T
     lines = [0 if e.grouping is None else 1 + sum(sizes[: e.grouping]) + e.group for e in events]
     return Constraints(
