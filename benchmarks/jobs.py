@@ -1,4 +1,4 @@
-"""Eighteen jobs of ordinary size: how often is a model certified, and does it keep its limit?
+"""Twenty jobs of ordinary size: how often is a model certified, and does it keep its limit?
 
 python benchmarks/jobs.py FOLDER [--job N] [--draws 20] [--trials 1] [--peers 5] [--simpler]
 
@@ -93,6 +93,43 @@ def diabetes(folder: Path) -> pd.DataFrame:
     return people.drop(columns=["readmitted", "gender"]).assign(label=label, sex=sex)
 
 
+def old_score(features: pd.DataFrame, labels: pd.Series, trained_on: int) -> Any:
+    """The chances that LightGBM gives every row, having learnt from the first few."""
+    learner = LGBMClassifier(n_estimators=150, learning_rate=0.05, num_leaves=8, verbose=-1)
+    learner.set_params(n_jobs=1).fit(features[:trained_on], labels[:trained_on])
+    return np.asarray(learner.predict_proba(features))[:, 1]
+
+
+@cache
+def lender(folder: Path) -> pd.DataFrame:
+    """`old` is the rank of an old score, which approves from 0.3 up."""
+    people = taiwan(folder).sample(frac=1, random_state=1, ignore_index=True)
+    features = people.filter(regex="LIMIT|PAY|BILL")
+    scores = old_score(features, people["label"], 5_000)
+    people = features.assign(label=people["label"], sex=people["sex"], old=scores)[5_000:]
+    return people.assign(old=people["old"].rank(pct=True))
+
+
+@cache
+def employer(folder: Path) -> pd.DataFrame:
+    """`old` says whom an old screen passed: the best 40% in each job, by its own score."""
+    people = acs(folder)
+    scores = old_score(people[["SCHL", "AGEP", "WKHP", "OCCP", "COW"]], people["label"], 20_000)
+    codes = {"management": (0, 999), "sales": (4_700, 4_999), "office": (5_000, 5_999)}
+    job = np.select([people["OCCP"].between(*ends) for ends in codes.values()], list(codes), "")
+    people = people[["SCHL", "WKHP", "COW", "label", "sex"]].assign(job=job, old=scores)
+    people = people[20_000:].query("job != ''")
+    return people.assign(old=people.groupby("job")["old"].rank(pct=True) > 0.6)
+
+
+def approved(rows: pd.DataFrame) -> Any:
+    return rows["old"] >= 0.3
+
+
+def hired(rows: pd.DataFrame) -> Any:
+    return rows["old"] & (np.arange(len(rows)) % 5 < 2)
+
+
 def full_time(rows: pd.DataFrame) -> Any:
     return rows["WKHP"] >= 40
 
@@ -130,6 +167,20 @@ JOBS = {
     16: Job(acs, 20_000, f"{RATIO}>=0.8", options={"approve": [0.2, 0.4, 0.65]}),
     17: Job(taiwan, 8_000, f"bad_rate<=0.13 {RATIO}>=0.9", options={"objective": "selection_rate"}),
     18: Job(compas, 5_000, f"{FALSE_POSITIVES}<=0.08", ["race"]),
+    19: Job(
+        lender,
+        12_000,
+        f"{RATIO}>=0.9",
+        labelled=approved,
+        options={"incumbent": "old", "cutoff": 0.3},
+    ),
+    20: Job(
+        employer,
+        15_000,
+        f"{RATIO}>=0.7",
+        labelled=hired,
+        options={"incumbent": "old", "within": "job"},
+    ),
 }
 
 
@@ -174,7 +225,18 @@ def judge(job: Job, people: pd.DataFrame, decisions: Any, tiers: Any = None) -> 
         values.append(min(own) if limit.metric == RATIO else max(own))
         broke |= values[-1] < limit.value if limit.metric == RATIO else values[-1] > limit.value
     figures = {"accuracy": people["decision"] == people["label"], "approved": people["decision"]}
+    figures["precision"] = people.loc[people["decision"], "label"]
     return {"value": values[0], "broke": bool(broke)} | {k: v.mean() for k, v in figures.items()}
+
+
+def old_decisions(job: Job, people: pd.DataFrame) -> Any:
+    return people[job.options["incumbent"]] >= job.options.get("cutoff", True)
+
+
+def largest_move(job: Job, people: pd.DataFrame, decisions: Any) -> float:
+    """How far the approval rate lies from the incumbent's, in the stratum where it is furthest."""
+    change = np.asarray(decisions, float) - old_decisions(job, people)
+    return float(change.groupby(people[job.options["within"]]).mean().abs().max())
 
 
 def _measure(metric: str, people: pd.DataFrame, sensitive: list[str]) -> float:
@@ -223,9 +285,17 @@ def simpler(job: Job, rows: pd.DataFrame, new: pd.DataFrame, tune: Tune) -> dict
     return {"tool": "the middle cut-off alone", **judge(job, new, answers.decision), "auc": auc}
 
 
+def fully_known(job: Job, folder: Path, draw: int, tune: Tune) -> dict[str, Any]:
+    """The same run, given every outcome."""
+    rows, new = split(replace(job, labelled=None), folder, draw)
+    decisions = tune(rows, **options_for(job, rows)).model.decisions(new).decision
+    return {"tool": "fairops, given every outcome", **judge(job, new, decisions)}
+
+
 def run(number: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
     job = JOBS[number]
     search = {"trials": options.trials or None, "methods": options.methods, "jobs": 1}
+    search["unlabelled_odds"] = options.unlabelled_odds
     for draw in range(options.first, options.first + options.draws):
         rows, new = split(job, options.folder, draw)
         tune = partial(fairops.tune, name=f"job-{draw}", learners=options.learners, **search)
@@ -239,12 +309,18 @@ def run(number: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
             seconds, answers = time.process_time() - started, outcome.model.decisions(new)
             judged = judge(job, new, answers.decision, answers.tier)
             judged |= {"auc": roc_auc_score(new["label"], answers.score), "seconds": seconds}
+            if {"incumbent", "within"} <= job.options.keys():
+                judged["moved"] = largest_move(job, new, answers.decision)
             said = outcome.findings.certificate.objective_value
             results.append({"tool": f"fairops, {outcome.verdict}", **judged, "reported": said})
         if options.peers and draw < options.first + options.peers:
             results += [{"tool": n, **judge(job, new, d)} for n, d in peers(job, rows, new)]
         if options.simpler and number in (15, 16):
             results.append(simpler(job, rows, new, tune))
+        if "incumbent" in job.options:
+            results.append({"tool": "the old system", **judge(job, new, old_decisions(job, new))})
+        if job.labelled and draw < options.first + options.known:
+            results.append(fully_known(job, options.folder, draw, tune))
         for result in results:
             print(number, draw, *result.values(), sep="\t", flush=True)
             yield {"job": number, **result}
@@ -261,6 +337,8 @@ def main() -> None:
     parser.add_argument("--learners", help="default: tune's")
     parser.add_argument("--peers", type=int, default=5, help="on so many of the draws")
     parser.add_argument("--simpler", action="store_true", help="also do 15 and 16 the plain way")
+    parser.add_argument("--known", type=int, default=0, help="draws to repeat with every outcome")
+    parser.add_argument("--unlabelled-odds", type=float, help="default: tune's")
     options = parser.parse_args()
     options.folder = options.folder.resolve()
     warnings.simplefilter("ignore")  # the peers' own, and the gates'
@@ -268,13 +346,15 @@ def main() -> None:
     for number in options.job or JOBS:
         with new_store():
             found += run(number, options)
-    results = pd.DataFrame(found)
+    results = pd.DataFrame([{"moved": np.nan} | result for result in found])
     table = results.groupby(["job", "tool"]).agg(
         draws=("tool", "size"),
         broke=("broke", "sum"),
         value=("value", "mean"),
         accuracy=("accuracy", "mean"),
         approved=("approved", "mean"),
+        precision=("precision", "mean"),
+        moved=("moved", "mean"),
         auc=("auc", "mean"),
         seconds=("seconds", "mean"),
         reported=("reported", "mean"),

@@ -11,10 +11,10 @@ import numpy as np
 from ..fairness.constraints import Constraints
 from ..fairness.counts import Counts, count
 from ..fairness.groups import Groups
-from ..fairness.rates import NO_OUTCOME, Floats, Ints
+from ..fairness.rates import Floats, Ints
 from ..learners.calibration import platt
 from ..methods.goal import Goal
-from ..methods.sample import Sample
+from ..methods.sample import Sample, known_outcomes
 from ..model.model import passes
 from ..model.rules import STRETCH
 from ..model.scorers import sigmoid
@@ -54,6 +54,7 @@ class HeldOutScores:
     blocks: Ints | None  # with strata, which row of the weights decides each row
     allowed: tuple[Floats, Floats]
     goal: Goal
+    inferred: Ints | None = None  # as `Sample.inferred`
 
     @classmethod
     def of(
@@ -72,12 +73,14 @@ class HeldOutScores:
         elif isinstance(first, Prices):
             benefit = terms[0] / STRETCH
         else:
-            known = outcomes != NO_OUTCOME
-            weights = np.concatenate([rows.row_weights for rows in held_out])
-            slope, intercept = platt(terms[0, known], outcomes[known] == 1, weights[known])
+            known, labels, weights = known_outcomes(held_out)
+            slope, intercept = platt(terms[0, known], labels, weights)
             benefit = sigmoid(slope * terms[0] + intercept) - goal.threshold
         blocks = np.hstack([goal.strata.of(r.inputs) for r in held_out]) if goal.strata else None
-        return cls(terms, benefit, outcomes, groups, blocks, first.allowed, goal)
+        inferred = None
+        if held_out[0].inferred is not None:
+            inferred = np.concatenate([rows.taught.outcomes for rows in held_out])
+        return cls(terms, benefit, outcomes, groups, blocks, first.allowed, goal, inferred)
 
     def take(self, rows: Ints, groups: Groups | None = None) -> HeldOutScores:
         return replace(
@@ -87,6 +90,7 @@ class HeldOutScores:
             outcomes=self.outcomes[rows],
             groups=self.groups.take(rows) if groups is None else groups,
             blocks=None if self.blocks is None else self.blocks[rows],
+            inferred=None if self.inferred is None else self.inferred[rows],
         )
 
     def margins(self, weights: Floats) -> Floats:
@@ -99,6 +103,12 @@ class HeldOutScores:
 
     def counts(self, weights: Floats) -> Counts:
         return count(self.outcomes, passes(self.margins(weights), self.tiers(weights)), self.groups)
+
+    def taught_counts(self, weights: Floats) -> Counts | None:
+        """The counts with the inferred labels, which serve only to choose; None if it has none."""
+        if self.inferred is None:
+            return None
+        return count(self.inferred, self.margins(weights) >= 0, self.groups)
 
     def unadjusted(self) -> Floats:
         """The weights that leave the fit as it is, but for a cut-off at the share to approve."""

@@ -328,6 +328,16 @@ class Settings(PopulationOptions):
     approve: Shares = model(
         (), "SHARES", "Favour this share of people. Several, as in 0.25,0.5, are cumulative tiers."
     )
+    unlabelled_odds: float | None = model(
+        None,
+        "X",
+        "In training, a row with no outcome has X times the odds of a like row with one. 1 turns "
+        "this off. Default: 0.25; 4 if those who looked worst have the outcomes; 0 under a "
+        "worst-case cap on mistakes.",
+        Trait.DATA_OPTION,
+        ge=0,
+        allow_inf_nan=False,
+    )
     increasing: Texts = model((), "COL", "Raising this number never lowers the score.", Trait.ADDS)
     decreasing: Texts = model((), "COL", "Raising this number never raises the score.", Trait.ADDS)
     free: Texts = model(

@@ -23,17 +23,32 @@ class Sample:
     groups: Groups
     former: Floats | None = None  # the margins of the model that is being renewed
     everyone: Sample | None = None  # these rows, and those beside them that have no outcome
+    inferred: Ints | None = None  # the outcomes, with some unknown ones filled in for training
 
     def __len__(self) -> int:
         return len(self.outcomes)
 
     def take(self, rows: Ints | Bools) -> Sample:
         former = None if self.former is None else self.former[rows]
-        return Sample(self.features.take(rows), self.outcomes[rows], self.groups.take(rows), former)
+        inferred = None if self.inferred is None else self.inferred[rows]
+        parts = self.features.take(rows), self.outcomes[rows], self.groups.take(rows)
+        return Sample(*parts, former, inferred=inferred)
+
+    @property
+    def taught(self) -> Sample:
+        """These rows as they train and choose a model: inferred labels stand as outcomes.
+
+        No figure that is shown or certified may be counted on them.
+        """
+        if self.inferred is None:
+            return self
+        return replace(self, outcomes=self.inferred, inferred=None)
 
     def labelled(self) -> Sample:
-        known = self.is_labelled
-        return self if known.all() else replace(self.take(known), everyone=self)
+        """The rows that have a label to train on, known or inferred."""
+        if self.is_labelled.all():
+            return self
+        return replace(self.taught.take(self.taught.is_labelled), everyone=self)
 
     @cached_property
     def labels(self) -> Bools:
@@ -65,7 +80,11 @@ class Sample:
 
 
 def known_outcomes(sides: Sequence[Sample]) -> tuple[Bools, Bools, Floats]:
-    """Which of their rows, end to end, have an outcome; and the labels and weights of those."""
+    """Which of their rows, end to end, have a label; and the labels and weights of those.
+
+    Inferred labels are among them, so they serve only to fit and to choose.
+    """
+    sides = [rows.taught for rows in sides]
     known = np.concatenate([rows.is_labelled for rows in sides])
     labels = np.concatenate([rows.labels for rows in sides])
     weights = np.concatenate([rows.row_weights for rows in sides])

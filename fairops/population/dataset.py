@@ -10,7 +10,7 @@ import numpy as np
 
 from ..fairness.counts import Counts, count
 from ..fairness.groups import Groups
-from ..fairness.rates import BASE, NO_OUTCOME, Bools, Ints
+from ..fairness.rates import BASE, NO_OUTCOME, Bools, Floats, Ints
 from ..model.schema import Schema, Typed
 from ..tables.content import combined
 from .names import is_personal
@@ -40,6 +40,7 @@ class Rows:
     groups: Groups  # limited
     protected: Groups  # reported only
     incumbent: Ints | None = None  # the system in use: 1 favourable, 0 not, -1 no decision
+    incumbent_scores: Floats | None = None  # its scores or decisions: higher is better, NaN none
 
     def __repr__(self) -> str:
         return f"Rows({len(self):,} rows, {len(self.typed):,} features)"
@@ -88,6 +89,7 @@ class Rows:
             self.groups.take(which),
             self.protected.take(which),
             None if self.incumbent is None else self.incumbent[which],
+            None if self.incumbent_scores is None else self.incumbent_scores[which],
         )
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..config.settings import Settings
 from ..errors import InputError, did_you_mean
-from ..fairness.rates import NO_OUTCOME, Bools, Ints
+from ..fairness.rates import NO_OUTCOME, Bools, Floats, Ints
 from ..model import coerce
 from ..model.groups import BLANK, Attribute, spelling
 from ..model.schema import Label, Schema
@@ -169,9 +169,21 @@ def read_incumbent(
     return decisions
 
 
-def _from_scores(parser: ColumnParser, column: str, cutoff: float, lower_is_better: bool) -> Ints:
+def incumbent_scores(parser: ColumnParser, settings: Settings, decisions: Ints) -> Floats:
+    """The incumbent's scores, or else its decisions. Higher is better, and NaN is none."""
+    if settings.incumbent is None or settings.cutoff is None:
+        return np.where(decisions == NO_DECISION, np.nan, decisions)
+    scores = _scores(parser, settings.incumbent)
+    return -scores if settings.lower_is_better else scores
+
+
+def _scores(parser: ColumnParser, column: str) -> Floats:
     with located(parser.table, " With --cutoff, --incumbent takes a column of numbers."):
-        scores = coerce.numbers(parser.plain(column, "number").to_numpy(), column)
+        return coerce.numbers(parser.plain(column, "number").to_numpy(), column)
+
+
+def _from_scores(parser: ColumnParser, column: str, cutoff: float, lower_is_better: bool) -> Ints:
+    scores = _scores(parser, column)
     favoured = scores <= cutoff if lower_is_better else scores >= cutoff
     return np.where(np.isnan(scores), NO_DECISION, favoured).astype(np.int8)
 

@@ -33,7 +33,7 @@ from .features import (
     with_default_protected,
 )
 from .grouping import Division, as_groups
-from .labels import read_incumbent
+from .labels import incumbent_scores, read_incumbent
 from .orders import as_ordered, declared_order
 from .population import Population, read_population
 from .spellings import with_spellings
@@ -115,6 +115,7 @@ def prepare(
         groups,
         groups.divided_as(protected),
         incumbent,
+        None if incumbent is None else incumbent_scores(parser, settings, incumbent),
     )
     development = everyone.take(split.development)
     coverage = tuple(_coverage(division, choice) for division in population.divisions)
@@ -128,6 +129,8 @@ def prepare(
         taken |= {person: Reading(person, "person", "names people")}
     compared = {c.name: _content(population, c, typed) for c in features}
     compared |= {name: Content.of_numbers(codes * 1.0) for name, codes in attributes.items()}
+    if settings.incumbent and incumbent is not None:
+        compared[settings.incumbent] = Content.of_numbers(incumbent * 1.0)
     readings = _readings(choice, features, development) | taken
     sources = [rule for each in population.attributes for rule in each.grouping.attributes]
     return Dataset(

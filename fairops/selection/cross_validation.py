@@ -30,6 +30,7 @@ class Measured:
     tiers: tuple[float, ...]
     margins: Sequence[Floats]  # of the held-out rows
     fold_counts: Sequence[Counts]
+    taught_counts: Counts  # of all the folds, with any inferred labels: only to choose by
 
     @classmethod
     def of(
@@ -38,11 +39,17 @@ class Measured:
         margins = [rule.margin(rows.inputs) for rule, rows in zip(rules, held_out, strict=True)]
         if not all(np.isfinite(margin).all() for margin in margins):
             raise TrialError("It diverged: some scores are not finite.")
-        counts = [
-            count(rows.outcomes, passes(margin, tiers), rows.groups)
-            for margin, rows in zip(margins, held_out, strict=True)
-        ]
-        return cls(rules, tiers, margins, counts)
+
+        def by_fold(sides: Sequence[Sample]) -> list[Counts]:
+            return [
+                count(rows.outcomes, passes(margin, tiers), rows.groups)
+                for margin, rows in zip(margins, sides, strict=True)
+            ]
+
+        counts = taught = by_fold(held_out)
+        if held_out[0].inferred is not None:
+            taught = by_fold([rows.taught for rows in held_out])
+        return cls(rules, tiers, margins, counts, sum(taught[1:], taught[0]))
 
     @property
     def counts(self) -> Counts:

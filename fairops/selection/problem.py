@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..fairness.counts import count
 from ..fairness.limits import worst_gap
 from ..fairness.objective import Objective
-from ..fairness.rates import Floats
+from ..fairness.rates import BASE, Floats
 from ..learners.features import Features
 from ..learners.scorecard import bins_like
 from ..learners.table import fit_learner
@@ -28,8 +28,9 @@ from ..model.rules import Rule, Strata, Threshold
 from ..model.schema import Schema
 from ..model.scorers import Scorer, sigmoid
 from ..population.dataset import Dataset, Rows
-from .directions import find_directions, signs_of
+from .directions import declared_directions, find_directions, signs_of
 from .plan import Plan
+from .unseen import infer_by_fold
 
 _PILOT_ROWS = 20_000
 
@@ -50,6 +51,7 @@ class Problem:
     confidence: float
     methods: tuple[str, ...]  # those whose candidates are eligible
     is_sealed: bool  # whether other rows will test the rule that these rows choose
+    unlabelled_odds: tuple[float, ...] = ()  # at which the folds inferred labels, if they did
 
     @classmethod
     def of(
@@ -64,14 +66,23 @@ class Problem:
             features, rows.outcomes, rows.groups, _margins(former, dataset) if former else None
         )
         with threadpool_limits(1):
-            directions = find_directions(
-                settings, schema, encoder, everyone.labelled(), dataset.folds[rows.is_labelled]
-            )
+            declared = signs_of(declared_directions(settings, schema), encoder)
+            as_declared = replace(everyone, features=replace(features, directions=declared))
+            inferred = infer_by_fold(as_declared, dataset, settings)
+            by_fold = [each.outcomes for each in inferred]
+            if inferred:  # each row as the fold that holds it out infers it
+                out_of_fold = np.array(by_fold)[dataset.folds, np.arange(len(everyone))]
+                everyone = replace(everyone, inferred=out_of_fold)
+            folds = dataset.folds[everyone.taught.is_labelled]
+            directions = find_directions(settings, schema, encoder, everyone.labelled(), folds)
             features = replace(features, directions=signs_of(directions, encoder))
             everyone = replace(everyone, features=features)
             sample = everyone.labelled()
             goal = replace(_goal(sample, dataset, settings, plan), strata=_strata(schema, encoder))
-            training = [everyone.take(dataset.folds != k).labelled() for k in range(settings.folds)]
+            training = [
+                replace(everyone, inferred=outcomes).take(dataset.folds != k).labelled()
+                for k, outcomes in enumerate(by_fold or [None] * settings.folds)
+            ]
             decided = _as_decided(everyone, dataset, directions, goal)
             held_out = [decided.take(dataset.folds == k) for k in range(settings.folds)]
             if decided is not everyone:
@@ -80,8 +91,8 @@ class Problem:
             kept_bins = None
             if former and former.card:
                 odds = _margins(former, dataset, former.calibrated)
-                by_fold = odds[np.argsort(dataset.folds, kind="stable")]
-                if not has_drifted(by_fold, training, held_out, goal):
+                in_order = odds[np.argsort(dataset.folds, kind="stable")]
+                if not has_drifted(in_order, training, held_out, goal):
                     kept_bins = bins_like(former, encoder)
             route = Route.of(sample, training, held_out, goal, settings.free, kept_bins)
         return cls(
@@ -94,6 +105,7 @@ class Problem:
             settings.confidence,
             plan.methods,
             dataset.evidence == "sealed",
+            tuple(sorted({each.odds for each in inferred})),
         )
 
     @property
@@ -154,7 +166,7 @@ def _strata(schema: Schema, encoder: Encoder) -> Strata | None:
 
 
 def _goal(sample: Sample, dataset: Dataset, settings: Settings, plan: Plan) -> Goal:
-    share = float(np.average(sample.labels, weights=sample.row_weights))
+    share = float(BASE.of(dataset.development.truth.overall))
     objective = Objective.choose(settings.objective, settings.cost_ratio, share)
     shares = settings.approve
     if not shares and objective.needs_outcomes:
