@@ -33,7 +33,7 @@ def seek_fairer(
 ) -> tuple[Candidate, IncumbentComparison]:
     """The fairest point that is shown to be within the tolerance, else the most accurate.
 
-    `points` run from the fairest to the most accurate. The bounds cover that many `choices`.
+    `points` run from the fairest to the boldest. The bounds cover that many `choices`.
     """
     rows, goal = dataset.held_out, problem.goal
     assert settings.incumbent and rows.incumbent is not None
@@ -64,11 +64,14 @@ def seek_fairer(
         changes = ((limit, metric_change(both, limit, _ONE_ERROR)) for limit in gaps)
         return not any(c.lower > 0 if limit.is_ratio else c.upper < 0 for limit, c in changes)
 
-    within = [point for point in points if found[point].is_comparable]
-    within = [point for point in within if found[point].comparison.fairer] or within
-    chosen = points[-1]
-    if within:  # fairness that the rows cannot tell from noise is not worth any accuracy
-        chosen = next(point for point in reversed(within) if is_as_fair(point, within[0]))
+    def loss(point: Candidate) -> float:
+        return goal.objective.loss(count(rows.outcomes, decisions(point), rows.groups))
+
+    comparable = [point for point in points if found[point].is_comparable]
+    comparable = [point for point in comparable if found[point].comparison.fairer] or comparable
+    # Fairness that the rows cannot tell from noise is not worth any accuracy.
+    fairest = [point for point in comparable if is_as_fair(point, comparable[0])]
+    chosen = min(fairest or points, key=loss)
     return chosen, IncumbentComparison(
         settings.incumbent,
         found[chosen].comparison,
