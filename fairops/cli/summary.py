@@ -73,6 +73,7 @@ def print_summary(outcome: Outcome, console: Console) -> None:
     say(filter(None, [first if first.is_weighty else None, summary.price(figures)]))
     if incumbent := findings.incumbent:
         say([summary.conclusion(incumbent, figures), *summary.gains_and_losses(figures)])
+    say(summary.shares_by_stratum(figures, None if settings.verbose else _FEW))
     if outcome.verdict == "certified" or settings.verbose:
         say(summary.largest_loss(Changes(findings, figures, dataset), figures))
     if findings.renewal:

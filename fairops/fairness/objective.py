@@ -25,6 +25,7 @@ class Objective:
     tiers: tuple[float, ...] = ()  # the smaller shares that the better tiers take, cumulatively
     # A limit holds a rate itself up or down, or the rows with an outcome are a selected few.
     constant_is_no_rival: bool = False
+    by_stratum: bool = False  # each stratum keeps the share that the system in use gave it
 
     @classmethod
     def choose(cls, name: str, cost_ratio: float | None, favourable_share: float) -> Objective:

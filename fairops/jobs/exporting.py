@@ -34,7 +34,9 @@ def export_sql(version: Version, out: Path, dialect: str, table: str, keep: Sequ
     model, points = _scorecard(version)
     assert model.card
     cut_offs = [f"{words}: {least} points or more." for words, least in _cut_offs(model, points)]
-    text = query_for(model, model.card, dialect, table, keep, [*_about(version), *cut_offs])
+    score = [f"The score gives these points: {points.score}."] if points.score else []
+    about = [*_about(version), *score, *cut_offs]
+    text = query_for(model, model.card, dialect, table, keep, about)
     write_text(text, out)
 
 
@@ -42,7 +44,10 @@ def export_table(version: Version, out: Path) -> None:
     """A row for each bin and each cut-off, then notes on the version. `kind` tells them apart."""
     model, points = _scorecard(version)
     outcomes = _outcomes(version, model)
-    rows: list[dict[str, Any]] = [
+    rows: list[dict[str, Any]] = []
+    if points.score:
+        rows.append({"kind": "score", "column": model.adjusts, "bin": points.score})
+    rows += [
         {"kind": "bin" if row.column else "base", **row._asdict(), "column": row.column or None}
         | outcomes.get(row, {})
         for row in points.rows

@@ -11,8 +11,9 @@ import numpy as np
 
 from ..fairness.rates import Bools, Floats, Ints
 from ..model.card import POINTS_PER_LOG_ODDS, Bins, Card
-from ..model.rules import Blend, Inputs, Points, Rule, Strata, Stratified, Threshold
+from ..model.rules import Blend, Curve, Inputs, Points, Rule, Strata, Stratified, Threshold
 from .binning import regrouped
+from .given_score import GivenScore
 
 _CUT_OFF = 600  # points
 _MOST_PRINTED = 10  # bins of one column, beside those for missing values and special codes
@@ -20,19 +21,22 @@ _OFFSETS = np.arange(20)[:, None] / 20
 
 
 def in_points(
-    rule: Rule, tiers: Sequence[float] = (), inputs: Inputs | None = None
+    rule: Rule,
+    tiers: Sequence[float] = (),
+    inputs: Inputs | None = None,
+    score: GivenScore | None = None,
 ) -> tuple[Points, tuple[float, ...]]:
     """The rule as one table of whole points, with its `Model.tiers`.
 
     With `inputs`, the table is made for those rows: a column keeps only a few bins, and each
-    stratum and tier has as nearly as can be the same number favoured as before.
+    stratum and tier has as nearly as can be the same number favoured as before. With a `score`,
+    the rule is that score plus some cards, and the points are on the score's scale.
     """
     sums = _summed(rule)
     bins, strata = sums.bins, sums.strata
-    exact, base = (
-        sums.values * POINTS_PER_LOG_ODDS,
-        sums.base * POINTS_PER_LOG_ODDS + _CUT_OFF - 0.5,
-    )
+    scale = score.points_per_margin if score else POINTS_PER_LOG_ODDS
+    cut_off = score.as_it_is.cut_off if score else _CUT_OFF
+    exact, base = sums.values * scale, sums.base * scale + (0 if score else cut_off - 0.5)
     sizes = np.ones(bins.size)
     if inputs is not None:
         sizes += np.bincount(bins.of(inputs.matrix).ravel(), minlength=bins.size)
@@ -44,19 +48,34 @@ def in_points(
     for stratum, span in product(range(len(base)), bins.spans):
         points[stratum, span], rest = _whole(exact[stratum, span], sizes[span])
         base[stratum] += rest
-    table = _tidied(Points(bins, points, base.round().astype(np.int64), _CUT_OFF, strata))
-    gaps = [round(tier * POINTS_PER_LOG_ODDS) for tier in tiers]
+    table = _tidied(Points(bins, points, base.round().astype(np.int64), cut_off, strata))
+    table = replace(table, score=score.as_it_is.score) if score else table
+    gaps = [round(tier * scale) for tier in tiers]
     if inputs is not None:
         margins, of_row, totals = rule.margin(inputs), table.stratum(inputs), table.total(inputs)
         shifts = np.zeros(len(base), np.int64)
         for stratum in np.unique(of_row):
             own = of_row == stratum
-            shifts[stratum] = _CUT_OFF - _matching(totals[own], margins[own] >= 0, _CUT_OFF)
+            shifts[stratum] = cut_off - _matching(totals[own], margins[own] >= 0, cut_off)
         table, totals = replace(table, base=table.base + shifts), totals + shifts[of_row]
+        if score:
+            table = _left_alone(table, score.as_it_is, inputs)
+            totals = table.total(inputs)
         pairs = zip(tiers, gaps, strict=True)
-        gaps = [_matching(totals, margins >= t, _CUT_OFF + gap) - _CUT_OFF for t, gap in pairs]
+        gaps = [_matching(totals, margins >= t, cut_off + gap) - cut_off for t, gap in pairs]
     gaps = np.maximum.accumulate([0, *gaps[::-1]])[:0:-1].tolist()
     return table, tuple(gap / POINTS_PER_LOG_ODDS for gap in gaps)
+
+
+def _left_alone(table: Points, as_it_is: Points, inputs: Inputs) -> Points:
+    """With no points at all in each stratum whose decisions are the score's own."""
+    is_changed = (table.margin(inputs) >= 0) != (as_it_is.margin(inputs) >= 0)
+    if not is_changed.any():
+        return as_it_is
+    strata, size = table.stratum(inputs), len(table.base)
+    rows, changed = np.bincount(strata, minlength=size), np.bincount(strata, is_changed, size)
+    is_moved = (changed > 0) | (rows == 0)
+    return replace(table, points=table.points * is_moved[:, None], base=table.base * is_moved)
 
 
 def before_and_after(plain: Rule, adjusted: Rule, inputs: Inputs) -> Points:
@@ -103,7 +122,9 @@ class _Sums(NamedTuple):
 
 
 def _summed(rule: Rule) -> _Sums:
-    """The rule's margin as one card for each stratum."""
+    """The rule's margin as one card for each stratum, without the part of a user's own score."""
+    if isinstance(rule, Curve):
+        return _Sums(Bins(()), np.zeros((1, 0)), np.zeros(1))
     if isinstance(rule, Threshold) and isinstance(card := rule.scorer, Card):
         return _Sums(card.bins, card.values[None], np.array([card.base - rule.threshold]))
     if isinstance(rule, Blend):

@@ -15,6 +15,7 @@ from ..fairness.objective import Objective
 from ..fairness.power import Supposed, standard_errors
 from ..fairness.rates import BASE, FAVOURED, Floats
 from ..learners.base import Task
+from ..learners.given_score import GivenScore
 from ..learners.space import Params
 from ..learners.table import default_learner
 from ..model.rules import Strata
@@ -41,7 +42,10 @@ class Goal:
     device: str = "cpu"
     approve_from: float | None = None  # the P(favourable) that the share to approve lies above
     strata: Strata | None = None
+    # If each stratum keeps its share: those shares, and then that of the rows in no stratum.
+    stratum_shares: tuple[float, ...] = ()
     renews: bool = False  # the rows have the margins of an earlier model, to stay near
+    score: GivenScore | None = None  # the user's own, which takes the place of every fit
 
     def task(self, sample: Sample) -> Task:
         """Learning the label, with no regard to the limits."""

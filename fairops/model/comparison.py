@@ -41,6 +41,7 @@ class Factor:
 
     features: tuple[Feature, ...]
     positions: list[int]  # in `widened` rows
+    is_score: bool = False  # the user's own, whose causes only the user's model knows
 
     @property
     def column(self) -> str:
@@ -92,8 +93,10 @@ def factors_of(model: Model) -> list[Factor]:
         places = [positions for positions in places if strata.position not in positions]
     if model.card:
         read = {position for column in model.card.bins.columns for position in column.positions}
+        read.update([model.card.score.position] if model.card.score else ())
         places = [positions for positions in places if read.intersection(positions)]
-    return [Factor(tuple(features[p] for p in positions), positions) for positions in places]
+    factors = (Factor(tuple(features[p] for p in positions), positions) for positions in places)
+    return [replace(factor, is_score=factor.column == model.adjusts) for factor in factors]
 
 
 def topics_of(
@@ -156,7 +159,7 @@ def with_reasons(
     margins = model.rule.margin(narrowed(model, rows))
     topics = list(_worded(model, wordings or {}, rows[:_TRIED_ROWS]))
     taken = {column for t in topics if not t.is_only_for_blanks for column in t.columns}
-    topics += _series(model, rows, taken)
+    topics += _series(model, rows, {*taken, *filter(None, [model.adjusts])})
     approved = round(float(np.mean(margins >= 0)), 2)
     comparison = TypicalPeople(_profiles_of(model, rows, margins), tuple(topics), approved)
     return replace(model, comparison=comparison)

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import CellError
 from .blanks import WorstCase, find_blanks
 from .coerce import Values, distinct
 from .encoder import Encoder, Matrix
@@ -22,6 +23,7 @@ from .typical import TypicalPeople
 
 Direction = Literal["increasing", "decreasing"]
 
+NO_SCORE = "the score is blank, and a model that adjusts it can decide only those who have one"
 _JUST_UNDER_HALF = np.nextafter(0.5, 0)
 
 
@@ -96,6 +98,12 @@ class Model:
         """The table of points that decides, if the model is a scorecard."""
         return self.rule if isinstance(self.rule, Points) else None
 
+    @property
+    def adjusts(self) -> str | None:
+        """The column of the user's own score, if the model only adds points to it."""
+        score = self.card and self.card.score
+        return self.encoder.features[score.position].column if score else None
+
     def inputs(self, table: Mapping[str, Values]) -> Inputs:
         """Check and encode columns of raw values, matched by name."""
         table = columns_of(table, self.columns)
@@ -104,6 +112,8 @@ class Model:
             cells[name], codes = distinct(table[name])
             places |= {} if codes is None else {name: codes}
         typed, groups = self.schema.coerce(cells), None
+        if self.adjusts and (is_blank := np.isnan(typed[self.adjusts])).any():
+            raise CellError(int(is_blank.argmax()), self.adjusts, NO_SCORE)
         if self.rule.reads_group:
             groups = np.column_stack([each.assign_known(table) for each in self.schema.groupings])
         inputs = Inputs(self.encoder.encode(typed, places), groups)

@@ -14,6 +14,7 @@ from .column import Column
 from .encoder import AMOUNT, RARE, Feature
 from .model import Model
 from .numerals import CURRENCIES, PERCENT
+from .rules import ScorePoints
 
 _MONTHS = "January February March April May June July August September October November December"
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
@@ -34,11 +35,13 @@ class PointsTable(NamedTuple):
     Attributes:
         cut_offs: The least points of each tier, the best first. The last is the decision's.
         within: The column whose values are the strata, if each has its own points.
+        score: If the table adjusts the user's own score, how many points that adds, in words.
     """
 
     rows: list[Row]
     cut_offs: tuple[int, ...]
     within: str | None
+    score: str | None = None
 
 
 def points_table(model: Model) -> PointsTable | None:
@@ -60,7 +63,21 @@ def points_table(model: Model) -> PointsTable | None:
             bins = zip(_with_blank(model, column, points), points, before, strict=True)
             rows += [Row(name, subject, words, after, was) for words, after, was in bins if words]
     within = features[card.strata.position].column if card.strata else None
-    return PointsTable(rows, card.cut_offs(model.tiers), within)
+    score = card.score and _score_words(features[card.score.position].column, card.score)
+    return PointsTable(rows, card.cut_offs(model.tiers), within, score)
+
+
+def _score_words(name: str, score: ScorePoints) -> str:
+    """Such as "1,000 times (0.2 minus risk), rounded down"."""
+    distance = name
+    if score.rate < 0:
+        distance = f"{score.origin:.15g} minus {name}"
+    elif score.origin:
+        distance = f"{name} {'minus' if score.origin > 0 else 'plus'} {abs(score.origin):.15g}"
+    if abs(score.rate) == 1:
+        return f"{distance}, rounded down"
+    factor = name if distance == name else f"({distance})"
+    return f"{abs(score.rate):,} times {factor}, rounded down"
 
 
 def _with_blank(model: Model, column: Binning, points: list[int]) -> list[str]:

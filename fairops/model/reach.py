@@ -12,7 +12,7 @@ import numpy as np
 
 from .card import Binning, Card
 from .parts import BY_KIND
-from .rules import Lottery, Points, Rule, Strata
+from .rules import Curve, Lottery, Points, Rule, ScorePoints, Strata
 from .scorers import Network, Trees
 
 _SPLITS = re.compile(r"(?m)^split_feature=(.*)\n(?:.*\n)*?threshold=(.*)$")
@@ -51,7 +51,7 @@ def reach_of(rules: Iterable[Rule], width: int) -> Reach:
             for column, span in zip(part.bins.columns, part.bins.spans, strict=True):
                 if np.ptp(part.values[span]):
                     reach.add_bins(column)
-        elif isinstance(part, Strata):
+        elif isinstance(part, Strata | Curve | ScorePoints):
             reach.smooth.add(part.position)
         elif isinstance(part, Network):
             reach.smooth.update(_weighted(part))

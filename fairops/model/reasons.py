@@ -54,7 +54,8 @@ class Reason(NamedTuple):
 
     Attributes:
         code: The pipeline's code, if the reason is adverse and the pipeline words it. Otherwise
-            the column's name, followed by "missing" for a blank.
+            the column's name, followed by "missing" for a blank. For the score that a model
+            adjusts, it is "see the reasons for" and that name.
         text: The pipeline's wording, or else a sentence with the value and its side.
         column: Of several that make one reason, the one that weighs most.
         value: The row's own; None if it is missing.
@@ -131,6 +132,8 @@ def code_and_wording(
     The user's words are adverse, and say nothing of a special code such as -7 for "never late".
     `value` and `typical` are as `Factor.decode` gives them.
     """
+    if factor.is_score:
+        return f"see the reasons for {factor.column}", None
     if value is None:
         plain, wording = f"{subject_of(factor.features[0])} missing", topic.missing
     elif factor.form == "category" or factor.is_amount(value):
@@ -295,6 +298,8 @@ class _Words:
         code, wording = code_and_wording(topic, factor, standing, compared, typical)
         side = _side(factor, compared, typical)
         text = wording or _sentence(factor, column, standing, side, value, typical)
+        if factor.is_score:
+            text += " A score is no cause: the model that made it must give the reasons for it."
         if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
             value = bool(value) if column.kind == "boolean" else int(value)
         return code, text, factor.column, value

@@ -18,6 +18,7 @@ from .scorers import Scorer, rowwise, sigmoid
 
 # Stretches a margin between probabilities, which spans about 1, over most of the score's range.
 STRETCH = 6.0
+_MOST_POINTS = 1e15  # of a score, which whole numbers of 64 bits and doubles both hold
 
 
 class Inputs:
@@ -82,6 +83,19 @@ class Threshold(Rule):
 
     def margin(self, inputs: Inputs) -> Matrix:
         return inputs.log_odds(self.scorer) - self.threshold
+
+
+@stored_as("curve", "position knots margins")
+@dataclass(frozen=True, eq=False)
+class Curve(Rule):
+    """A margin that follows one column: straight between its `knots`, and flat beyond them."""
+
+    position: int
+    knots: Matrix
+    margins: Matrix
+
+    def margin(self, inputs: Inputs) -> Matrix:
+        return np.asarray(np.interp(inputs.matrix[:, self.position], self.knots, self.margins))
 
 
 @stored_as("mixture", "members weights threshold")
@@ -175,7 +189,27 @@ class Stratified(_OfRules):
         return np.asarray(total - self.thresholds[strata])
 
 
-@stored_as("points", "bins points base cut_off strata plain")
+@stored_as("score points", "position rate origin")
+@dataclass(frozen=True)
+class ScorePoints:
+    """The points for the user's own score: `rate` for each 1 above `origin`, rounded down."""
+
+    position: int
+    rate: int  # below 0 if a lower score is better
+    origin: float = 0.0
+
+    @property
+    def slack(self) -> float:
+        """Times the score's size: the points by which single precision can leave it short."""
+        return abs(self.rate) * 6 / 10**8
+
+    def of(self, matrix: Matrix) -> NDArray[np.int64]:
+        scores = matrix[:, self.position]
+        points = self.rate * (scores - self.origin) + self.slack * np.abs(scores)
+        return np.floor(points.clip(-_MOST_POINTS, _MOST_POINTS)).astype(np.int64)
+
+
+@stored_as("points", "bins points base cut_off strata plain score")
 @dataclass(frozen=True, eq=False)
 class Points(Rule):
     """A table of whole points. A row is favoured if its total is `cut_off` or more.
@@ -190,6 +224,7 @@ class Points(Rule):
     cut_off: int
     strata: Strata | None = None  # None if there is one set of points
     plain: NDArray[np.int64] | None = None  # the points before the adjustment, if they are known
+    score: ScorePoints | None = None  # the user's own, if the table only adjusts it
 
     def stratum(self, inputs: Inputs) -> NDArray[np.intp]:
         return self.strata.of(inputs) if self.strata else np.zeros(len(inputs), np.intp)
@@ -200,7 +235,8 @@ class Points(Rule):
 
     def total(self, inputs: Inputs) -> NDArray[np.int64]:
         if self not in inputs.totals:
-            inputs.totals[self] = self.base[self.stratum(inputs)] + self.by_column(inputs).sum(0)
+            total = self.base[self.stratum(inputs)] + self.by_column(inputs).sum(0)
+            inputs.totals[self] = total + self.score.of(inputs.matrix) if self.score else total
         return inputs.totals[self]
 
     def margin(self, inputs: Inputs) -> Matrix:

@@ -129,6 +129,26 @@ def _moves(lines: Sequence[Line]) -> str:
     return some(told, 2)
 
 
+def shares_by_stratum(figures: RunFigures, most: int | None = None) -> Iterator[Remark]:
+    """Where the share favoured is fixed, each stratum's. Of more than `most`, the two extremes."""
+    within, rival = figures.certificate.within, figures.rival
+    if not (within and figures.objective.approve):
+        return
+    told = []
+    for stratum, name in enumerate(figures.model.counts.strata, 1):
+        share = figures.model.figures.overall(SELECTION, stratum)
+        former = rival.figures.overall(SELECTION, stratum) if rival else math.nan
+        beside = f" ({percent(former)} under {rival.name})" if rival and former >= 0 else ""
+        if not math.isnan(share):
+            told.append((share, f"{percent(share)} in {name}{beside}"))
+    if most and len(told) > most:
+        words = f"runs from {min(told)[1]} to {max(told)[1]}"
+    else:
+        words = f"is {listed([text for _, text in told])}"
+    if told:
+        yield Remark(f"By {within},", f"the share {figures.labels.favoured} {words}.")
+
+
 def largest_loss(changes: Changes, figures: RunFigures) -> Iterator[Remark]:
     """The kind of people, by any column, who lose most by the limit."""
     for kind in changes.losses[:1]:
@@ -181,8 +201,11 @@ def details(settings: Settings, findings: Findings) -> Iterator[Remark]:
     if objective.approve:
         favoured = Labels.of(findings.model.schema).favoured
         aims = listed([f"{100 * share:.3g}%" for share in objective.shares])
+        how = ", tier by tier" if objective.tiers else ""
+        if objective.by_stratum:
+            how = f", with each {findings.certificate.within} at the share that it had"
         yield Remark(
-            f"It aims at {aims} {favoured}{', tier by tier' if objective.tiers else ''}.",
+            f"It aims at {aims} {favoured}{how}.",
             "The share is not certified, and moves if the people change.",
         )
     if settings.objective == "auto" and objective.name == "balanced_accuracy":

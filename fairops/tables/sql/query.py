@@ -11,12 +11,12 @@ from ...model.card import Binning
 from ...model.model import Model
 from ...model.points_table import subject_of
 from ...model.reasons import plan
-from ...model.rules import Points
-from .cells import TABLE, Cells, expected_type
+from ...model.rules import Points, ScorePoints
+from .cells import TABLE, Cells, expected_type, over
 from .dialects import TESTED, Dialect
 from .reasons import ANSWERS, Scored, ranked_reasons
 from .terms import branches_of, is_blank
-from .writing import ELSE, NULL, Names, Step, by_stratum, case, indented, select
+from .writing import ELSE, NULL, Names, Step, by_stratum, case, indented, number, select
 
 _COMMENT_WIDTH = 96
 
@@ -56,7 +56,9 @@ class _Query:
         if name not in TESTED:
             yield f"UNTESTED: no test runs this query on {name}. Check it with `fairops predict`."
         yield from about
-        yield "It expects these columns. Any of them may be NULL."
+        score = self._model.adjusts
+        but = f", but a row with no {json.dumps(score, ensure_ascii=False)} gets no decision"
+        yield f"It expects these columns. Any of them may be NULL{but if score else ''}."
         for column in columns:
             yield f"  {json.dumps(column.name, ensure_ascii=False)}: {expected_type(column)}"
         yield "A row with a value of another kind gets no decision, or stops the query."
@@ -121,6 +123,9 @@ class _Query:
                 earned[0] = (lines[0].condition, by_stratum(stratum, lowest))
             points.append(names.new(subject_of(features[binning.positions[0]]), "_points"))
             values.append(f"{case(earned, in_lines=True)} AS {points[-1]}")
+        if card.score:
+            points.append(names.new(features[card.score.position].column, "_points"))
+            values.append(f"{self._score_points(card.score)} AS {points[-1]}")
         blanks = []
         for factor in plan(self._model)[0]:
             blanks.append(is_blank(cells, factor.features[0]))
@@ -146,6 +151,21 @@ class _Query:
         scored = Scored(row, total, stratum, [row, total, *kept], points, branches, blanks)
         return [*self._reading(row, kept, unreadable), *steps], scored
 
+    def _score_points(self, score: ScorePoints) -> str:
+        """As `ScorePoints.of`."""
+        name = self._model.encoder.features[score.position].column
+        value = self._cells.read(name)
+        above = f"({value} - ({number(score.origin)}))" if score.origin else value
+        exact = f"({score.rate} * {above} + {score.slack:.0e} * ABS({value}))"
+        if self._dialect.name == "sqlite":  # which may have been built without FLOOR
+            points = f"CAST({exact} AS INTEGER) - ({exact} < CAST({exact} AS INTEGER))"
+        else:
+            points = self._dialect.translated("CAST(FLOOR(x) AS BIGINT)", exact)
+        column = self._cells.columns[name]
+        if column.ceiling is None:
+            return points
+        return case([(f"NOT ({over(column, f'ABS({value})', column.ceiling)})", points)])
+
     def _stratum(self) -> tuple[str | None, list[Step]]:
         """The name of the row's stratum and the step that finds it, if the card has strata."""
         if not (strata := self._card.strata):
@@ -154,9 +174,9 @@ class _Query:
             self._cells, Binning(category=strata.position, by_code=strata.by_code)
         )
         name = self._names.new("stratum")
-        number = case([(each.condition, str(each.bin)) for each in branches], in_lines=True)
+        found = case([(each.condition, str(each.bin)) for each in branches], in_lines=True)
         return name, [
-            Step("strata", "Each stratum has its own points.", ["*", f"{number} AS {name}"])
+            Step("strata", "Each stratum has its own points.", ["*", f"{found} AS {name}"])
         ]
 
     def _reading(self, row: str, kept: dict[str, str], unreadable: str) -> list[Step]:

@@ -29,8 +29,8 @@ class Scored(NamedTuple):
     Attributes:
         row: The name of the row's number. `total` and `stratum` are names too.
         carried: The names that the last step needs.
-        points: For each of the card's columns, the name of its points.
-        branches: Likewise, its conditions.
+        points: For each of the card's columns, the name of its points; then any score's.
+        branches: For each of the card's columns, its conditions.
         blanks: For each of the model's factors, the condition that it is missing.
     """
 
@@ -131,7 +131,8 @@ class _Comparison:
 
     def weight(self) -> str:
         """The points that the factor lost or, for the best standing, gained."""
-        earned = " + ".join(self._scored.points[number] for number in self._columns)
+        numbers = [-1] if self._factor.is_score else self._columns
+        earned = " + ".join(self._scored.points[number] for number in numbers)
         earned = f"({earned})" if len(self._columns) > 1 else earned
         branches = []
         for standing, condition in self._standings.items():
@@ -145,7 +146,7 @@ class _Comparison:
         return self._code(topic, [Branch(ELSE, None)])
 
     def code_of_value(self, topic: Topic) -> str:
-        if self._factor.form == "category":
+        if self._factor.form == "category" or self._factor.is_score:
             return self._code(topic, [Branch(ELSE, None, "any category")])
         branches = self._scored.branches[self._columns[0]]
         values = [each for each in branches if each.example is not None and each.bin is not None]
@@ -162,6 +163,9 @@ class _Comparison:
         self, topic: Topic, branches: Sequence[Branch], stratum: int, standing: int
     ) -> str:
         typical = self._factor.decode(self._profiles[stratum, standing])
+        if self._factor.is_score:
+            code, _ = code_and_wording(topic, self._factor, standing, typical, typical)
+            return self._dialect.literal(code)
         span = self._card.bins.spans[self._columns[0]]
         losses = self._typical_points(stratum, standing) - self._card.points[stratum, span]
         # A bin that loses nothing is never an adverse reason, so its code is no matter.
@@ -173,5 +177,8 @@ class _Comparison:
         return simplest_case(codes)
 
     def _typical_points(self, stratum: int, standing: int) -> int:
-        places = self._card.bins.of(self._profiles[stratum, standing][None])[self._columns]
+        person = self._profiles[stratum, standing][None]
+        if self._factor.is_score and self._card.score:
+            return int(self._card.score.of(person)[0])
+        places = self._card.bins.of(person)[self._columns]
         return int(self._card.points[stratum, places].sum())
