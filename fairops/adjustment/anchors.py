@@ -13,7 +13,6 @@ from ..fairness.rates import BASE, Floats
 from ..methods.goal import Goal
 from ..methods.sample import Sample
 from ..model.card import Card
-from ..model.rules import Rule, Threshold
 from .bounds import Bounds
 from .cards import moved_cards
 
@@ -24,7 +23,7 @@ _NEAR = 2.0  # the margin at which a row counts half, since only those near the 
 _MOST_PRICES = 10
 
 
-def anchors_of(sample: Sample, plain: Card, bounds: Bounds, goal: Goal) -> tuple[Rule, ...]:
+def anchors_of(sample: Sample, plain: Card, bounds: Bounds, goal: Goal) -> list[Card]:
     """The anchors of some training rows, whose `plain` card gives the log-odds of the label.
 
     No trial's settings enter them, so every score that is fitted on these rows shares them.
@@ -35,8 +34,7 @@ def anchors_of(sample: Sample, plain: Card, bounds: Bounds, goal: Goal) -> tuple
         weights = weights / (1 + ((plain.raw(matrix)[:, 0] - threshold) / _NEAR) ** 2)
     pulls = [pull_of(rows, goal, prices) for prices in _prices(goal)]
     priced = [strength * pull for strength in _STRENGTHS for pull in pulls]
-    cards = moved_cards(plain, bounds, matrix, weights / weights.mean(), priced)
-    return tuple(Threshold(card, threshold) for card in cards)
+    return moved_cards(plain, bounds, matrix, weights / weights.mean(), priced)
 
 
 def pull_of(sample: Sample, goal: Goal, prices: Floats) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..fairness.counts import count
 from ..fairness.rates import NO_OUTCOME, Floats, divide
-from ..learners.binning import MOST_COLUMNS, choose_bins
+from ..learners.binning import MOST_COLUMNS, choose_bins, cut_again
 from ..learners.calibration import scaled_losses
 from ..methods.baseline import plain_scorer
 from ..methods.goal import CARD, Goal
@@ -92,16 +92,7 @@ def with_divided_bins(sample: Sample, goal: Goal, below: Floats, among: Collecti
 
 def _refined(one: Binning, other: Binning) -> Binning:
     """Both binnings' divisions of a column. They come from one set of fine bins."""
-    if one.amount is None:
-        by_code = np.unique([one.by_code, other.by_code], axis=1, return_inverse=True)[1]
-        return replace(one, by_code=tuple(by_code.tolist()))
-    cuts = tuple(sorted({*one.cuts, *other.cuts}))
-
-    def moved(old: int) -> int:
-        if old >= one.ranges:
-            return old + len(cuts) - len(one.cuts)
-        return old if old <= 0 else cuts.index(one.cuts[old - 1]) + 1
-
-    return replace(
-        one, cuts=cuts, missing=moved(one.missing), by_code=tuple(map(moved, one.by_code))
-    )
+    if one.amount is not None:
+        return cut_again(one, other.cuts)
+    by_code = np.unique([one.by_code, other.by_code], axis=1, return_inverse=True)[1]
+    return replace(one, by_code=tuple(by_code.tolist()))

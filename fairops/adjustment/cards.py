@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.optimize import lsq_linear
 
 from ..fairness.rates import Floats
+from ..learners.binning import cut_again
 from ..learners.scorecard import regress
 from ..methods.sample import Sample
-from ..model.card import Card
+from ..model.card import Bins, Card
 from ..model.encoder import Matrix
 from ..model.rules import Threshold
 from .bounds import Bounds, columns_of
@@ -63,6 +64,25 @@ def moved_cards(
         return Card(plain.bins, values[:-1], float(values[-1]))
 
     return list(map(card, pulls))
+
+
+def sloped(card: Card, slices: Mapping[int, Sequence[float]]) -> Card:
+    """The card with the steps of these amounts joined by slopes, a fine slice at a time.
+
+    Steps alone would leave whole ranges of people tied, and no cut-off could part them.
+    """
+    columns, values = [], [np.zeros(0)]
+    for column, steps in columns_of(card):
+        if column.amount in slices and column.cuts:
+            fine = cut_again(column, slices[column.amount])
+            places = np.arange(fine.ranges)
+            of_slice = np.searchsorted(column.cuts, [-np.inf, *fine.cuts], "right")
+            middles = np.bincount(of_slice, places) / np.bincount(of_slice)
+            line = np.interp(places, middles, steps[: column.ranges])
+            column, steps = fine, np.append(line, steps[column.ranges :])
+        columns.append(column)
+        values.append(steps)
+    return Card(Bins(tuple(columns)), np.concatenate(values), card.base)
 
 
 def on_one_card(terms: Floats, rows: Sample, bounds: Bounds) -> Blends:

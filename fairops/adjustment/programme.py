@@ -106,16 +106,19 @@ class Programme:
         hard, first = self._hard(passed), self._rates.start
         # The softened shares are held, since those of a small stratum may be 0 or 1.
         soft = self._soft(start)[0]
-        own = replace(self, shares=None if self.objective.approve is None else soft[1:first])
+        posed = replace(self, shares=None if self.objective.approve is None else soft[1:first])
         if shift is not None:
-            own = replace(own, offset=np.pad((hard - soft)[first:] + shift, (first, 0)))
-        point = own._descend(aim, start)
-        if own._excess(aim, point).max(initial=0) > _STUCK:
-            # A gap need not fall steadily as a weight moves, so a descent can stop short.
-            others = [*own._corners(point), *(own._cut_offs(point) if own.shares is None else ())]
-            other = max([point, *others], key=lambda each: own._merit(aim, each))
-            found = point, own._descend(aim, other) if other is not point else point
-            point = max(found, key=lambda each: own._merit(aim, each))
+            posed = replace(posed, offset=np.pad((hard - soft)[first:] + shift, (first, 0)))
+        point = posed._descend(aim, start)
+        # A gap need not fall steadily as a weight moves, so a descent can stop short. Or it can
+        # slide to one answer for all, which has no gap and no gradient.
+        has_slid = posed._soft(point)[0][0] < self._least_benefit
+        if has_slid or posed._excess(aim, point).max(initial=0) > _STUCK:
+            others = posed._corners(np.zeros(len(point)) if has_slid else point)
+            others += posed._cut_offs(point) if posed.shares is None else []
+            other = max([point, *others], key=lambda each: posed._merit(aim, each))
+            found = point, posed._descend(aim, other) if other is not point else point
+            point = max(found, key=lambda each: posed._merit(aim, each))
         return point[: len(self.terms) - 1]
 
     @property
@@ -130,12 +133,18 @@ class Programme:
         values = self._soft(point)[0]
         return float(values[0] - _EXCESS_COST * aim.excess(values[self._rates]).max(initial=0))
 
+    @cached_property
+    def _least_benefit(self) -> float:
+        """Under this a rule is near one answer for all."""
+        if self.objective.versus_lottery:
+            return -np.inf
+        benefit = self.totals[0]
+        constant = max(float(benefit.sum()), 0)
+        return constant + _USEFUL * (float(benefit @ (self.terms[0] >= 0)) - constant)
+
     def _cut_offs(self, weights: Floats) -> list[Floats]:
         """The weights with other cut-offs that are far from one answer for all."""
-        margins, benefit, least = self._margins(weights), self.totals[0], -np.inf
-        if not self.objective.versus_lottery:
-            constant = max(float(benefit.sum()), 0)
-            least = constant + _USEFUL * (benefit @ (self.terms[0] >= 0) - constant)
+        margins, benefit, least = self._margins(weights), self.totals[0], self._least_benefit
         cuts = np.quantile(margins, np.linspace(0.05, 0.95, 13))
         useful = (cut for cut in cuts if benefit @ (margins >= cut) >= least)
         return [np.append(weights[:-1], weights[-1] + cut) for cut in useful]
@@ -240,7 +249,7 @@ class Programme:
         """The values of some decisions at each cut-off."""
         decisions = passed.astype(np.float32)
         benefit, shares = self.totals @ decisions.T
-        rates = [self.rates.at(own, self.terms[:0])[0] for own in decisions]
+        rates = [self.rates.at(at_cut, self.terms[:0])[0] for at_cut in decisions]
         return np.concatenate([[benefit.mean()], shares, *rates]).astype(float)
 
     def _soft(self, point: Floats) -> tuple[Floats, Floats]:

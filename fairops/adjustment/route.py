@@ -5,26 +5,29 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from ..learners.binning import slices_of
 from ..methods.base import Fit, Method, Params
 from ..methods.goal import Goal
 from ..methods.sample import Sample
-from ..model.card import Bins
-from ..model.rules import Priced, Rule
+from ..model.card import Bins, Card
+from ..model.rules import Blend, Priced, Rule, Threshold
 from .anchors import anchors_of
 from .bins import plain_card, shortfalls, with_bins, with_divided_bins
 from .bounds import Bounds
+from .cards import sloped
 from .families import Blends, Family, Prices
 
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """All that turns a score into a rule. `training`, `held_out` and `anchors` are by fold."""
+    """All that turns a score into a rule. Each sequence has an entry for each fold."""
 
     sample: Sample  # the rows that have an outcome; its `everyone` has the others too
     training: Sequence[Sample]
     held_out: Sequence[Sample]
     bounds: Bounds
     anchors: Sequence[tuple[Rule, ...]]
+    stepped_anchors: Sequence[tuple[Rule, ...]]  # the same on the plain card's own few bins
 
     @classmethod
     def of(
@@ -64,8 +67,13 @@ class Route:
         """
         below = shortfalls(samples[0], goal)
         sample, *training = (with_divided_bins(rows, goal, below, divided) for rows in samples)
-        anchors = [anchors_of(rows, plain_card(rows, goal), bounds, goal) for rows in training]
-        return cls(sample, training, held_out, bounds, anchors)
+        by_fold = [anchors_of(rows, plain_card(rows, goal), bounds, goal) for rows in training]
+        slices, threshold = slices_of(sample.features, bounds.ordered), goal.log_odds_threshold
+        stepped = [tuple(Threshold(card, threshold) for card in cards) for cards in by_fold]
+        anchors = [
+            tuple(Threshold(sloped(c, slices), threshold) for c in cards) for cards in by_fold
+        ]
+        return cls(sample, training, held_out, bounds, anchors, stepped)
 
     def fit(self, method: Method, params: Params, goal: Goal) -> list[Fit]:
         """The method's fit of each fold, with only those leaning rules that keep the bounds."""
@@ -92,11 +100,19 @@ class Route:
         """For each fold, the rules that its fit can be adjusted to.
 
         Any score that no held-out row has trained will do as a fit, on the scale of log-odds.
+        For a card the anchors keep their few bins, so that its blends are cards too.
         """
         is_directed = bool(self.sample.features.directed)
+        by_fold = self.stepped_anchors if _is_card(fits[0].plain) else self.anchors
         return [
             Prices(fit.plain, is_directed)
             if isinstance(fit.plain, Priced)
             else Blends(fit.plain, fit.leaning + anchors)
-            for fit, anchors in zip(fits, self.anchors, strict=True)
+            for fit, anchors in zip(fits, by_fold, strict=True)
         ]
+
+
+def _is_card(rule: Rule) -> bool:
+    if isinstance(rule, Blend):
+        return all(map(_is_card, rule.members))
+    return isinstance(rule, Threshold) and isinstance(rule.scorer, Card)

@@ -169,6 +169,12 @@ def _direction(column: Binning, directions: Sequence[int]) -> int:
     return directions[column.amount] if directions and column.amount is not None else 0
 
 
+def slices_of(features: Features, among: Collection[int]) -> dict[int, tuple[float, ...]]:
+    """For each amount among these positions, the cuts that slice it finely. No label enters."""
+    columns = _fine_columns(features, among)
+    return {column.amount: column.cuts for column in columns if column.amount is not None}
+
+
 def _fine_columns(features: Features, among: Collection[int] | None) -> Iterator[Binning]:
     matrix, people = features.matrix, features.people
     described = features.encoder.features if features.encoder else ()
@@ -332,6 +338,19 @@ def _coarse(fine: Binning, cuts: Floats, taken: list[int]) -> Binning:
         return regrouped(fine, groups)
     begins = np.isin(np.arange(-1, fine.size - 1), taken) | (np.arange(fine.size) >= fine.ranges)
     return regrouped(fine, begins.cumsum())
+
+
+def cut_again(column: Binning, more: Collection[float]) -> Binning:
+    """An amount's bins, with `more` cuts among its ranges."""
+    cuts = tuple(sorted({*column.cuts, *more}))
+
+    def moved(old: int) -> int:
+        if old >= column.ranges:
+            return old + len(cuts) - len(column.cuts)
+        return old if old <= 0 else cuts.index(column.cuts[old - 1]) + 1
+
+    by_code = tuple(map(moved, column.by_code))
+    return replace(column, cuts=cuts, missing=moved(column.missing), by_code=by_code)
 
 
 def regrouped(column: Binning, new: Ints) -> Binning:

@@ -22,6 +22,7 @@ from .ladder import FIRST_RISK, Forecast, caution_for
 
 # Added in turn to the least caution that could be safe, in standard errors.
 _FURTHER = (0.04, 0.08, 0.14, 0.22, 0.32, 0.45, 0.6, 0.8, 1.1, 1.5, 2.2, 3.5)
+_SHORT_WALK = (_FURTHER[0], 1.1, _FURTHER[-1])  # where the rows are too few for any to be safe
 _RESAMPLES = 24
 _NEAR = 3.0  # resolutions of the loss; a contender that is further behind wins in no resample
 _SPARE_RISK = 0.2  # of the allowed risk: what all the fairer points together may add to it
@@ -203,6 +204,8 @@ class MarginSearch:
         """From `last`, a rule for each caution from the `least` up, until one is safe."""
         scores = self.contenders[last.position].scores
         for step, further in enumerate(_FURTHER):
+            if further not in _SHORT_WALK and self.lacks_rows(last.test.counts):
+                continue
             aim = self.goal.aim_from(least + further, last.test.counts)
             weights = scores.solve(aim, last.weights, last.test.shift if step else None)
             yield (last := self._try(last.position, weights, optimism))
@@ -237,6 +240,10 @@ class MarginSearch:
         has_gain = objective.beats_constant(counts) and objective.gain(counts) >= self.least_gain
         loss = objective.loss(counts) + contender.handicap
         return Settled(position, weights, test, loss, has_gain, shipped)
+
+    def lacks_rows(self, counts: Counts) -> bool:
+        """Whether, near these rates, the margin alone is wider than some limit."""
+        return bool(self.goal.aim_from(self._least_caution(counts), counts).allowed.min() <= 0)
 
     def _least_caution(self, unadjusted: Counts) -> float:
         """Each stratum that must be mended ends at its limit, so they share the risk."""

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from ..errors import NoModelError
 from ..evidence.cross_fitted import CrossFitted
 from ..fairness.rates import Floats
-from ..methods.goal import Goal
+from ..methods.goal import CARD, Goal
 from ..model.rules import Points
 from .candidates import KEPT_GAIN, Candidate, Served, Trial, best_feasible, usable
 from .cross_validation import Measured
@@ -81,7 +81,10 @@ def _shortlist(problem: Problem, field: Field) -> Shortlist:
     if not best.is_acceptable and len(everyone := field.everyone()) > len(ensembles):
         ensembles = everyone
         best, settled = search(ensembles).choose()
-    in_the_way = () if best.is_acceptable else columns_in_the_way(problem, search(ensembles))
+    in_the_way: tuple[str, ...] = ()
+    is_hopeless = best.has_gain and search(ensembles).lacks_rows(best.test.counts)
+    if not (best.has_gain and best.test.is_safe) and not is_hopeless:
+        in_the_way = columns_in_the_way(problem, search(ensembles))
     if not best.is_useful:
         raise NoModelError(_why_useless(best, problem.goal, in_the_way))
 
@@ -108,14 +111,16 @@ def _shortlist(problem: Problem, field: Field) -> Shortlist:
 
 def _why_useless(best: Settled, goal: Goal, in_the_way: Sequence[str]) -> str:
     if best.has_gain and goal.objective.shares:
+        remedy = "add a column that tells those people apart"
+        if goal.learners == (CARD,):
+            remedy = "leave out --learners scorecard, whose few bins give few different totals"
         asked, nearest = (
-            ",".join(f"{share:.2f}" for share in shares)
+            ",".join(dict.fromkeys(f"{share:.2f}" for share in shares))
             for shares in (goal.objective.shares, best.shipped.shares)
         )
         return (
-            f"So many people tie at the cut-off that no model favours a share of {asked}. Ask for "
-            f"one that it can favour, as in --approve {nearest}, or add a column that tells those "
-            "people apart."
+            f"So many people tie at a cut-off that no model favours a share of {asked}. Ask for "
+            f"one that it can favour, as in --approve {nearest}, or {remedy}."
         )
     if best.has_gain:
         return (

@@ -44,7 +44,7 @@ def test_the_adversary_has_the_gradients_of_the_thesis_listing(squared):
 
 
 def test_stacked_folds_train_as_they_would_alone():
-    method, goal = METHODS["adversarial"], goal_for(SAMPLE, cautions=())
+    method, goal = METHODS["adversarial"], goal_for(SAMPLE)
     first, second = SAMPLE.take(np.arange(1000)), SAMPLE.take(np.arange(1000, 2000))
     # Filling the gaps drops a column from the second design.
     filled = np.nan_to_num(second.features.matrix, nan=5.0)
@@ -55,11 +55,11 @@ def test_stacked_folds_train_as_they_would_alone():
         [first, second], method.fit_folds([first, second], params, goal), strict=True
     ):
         alone = rule_of("adversarial", sample, params, goal).margin(sample.inputs)
-        assert method.rule(fit, {}, goal).margin(sample.inputs) == pytest.approx(alone, abs=0.02)
+        assert fit.rule.margin(sample.inputs) == pytest.approx(alone, abs=0.02)
 
 
 def test_the_thesis_setting_gives_a_linear_predictor():
-    goal = goal_for(SAMPLE, "equalized_odds_difference<=0.05", cautions=())
+    goal = goal_for(SAMPLE, "equalized_odds_difference<=0.05")
     rule = rule_of("adversarial", SAMPLE, THESIS, goal)
     assert len(rule.scorer.weights) == 1
     assert Objective().value(counts_of(rule, SAMPLE)) > 0.65

@@ -21,40 +21,28 @@ from fairops.methods.table import METHODS
 from fairops.model import file
 from fairops.model.model import Model
 from fairops.model.rules import Inputs, Threshold
-from fairops.selection.cross_validation import cross_validate_grid, rule_of
-from tests.methods.fitted import counts_of, quick
+from tests.methods.fitted import adjusted, counts_of
 from tests.support import columns, encoded, goal_for, loans
 
 MITIGATING = [name for name in METHODS if name != "baseline"]
 every_method = pytest.mark.parametrize("name", METHODS)
 mitigating = pytest.mark.parametrize("name", MITIGATING)
-CAUTIONS = (-np.inf, -4.0, 0.0, 2.0)
+HOURS = 2  # its position. It goes with the group, and says little of the label.
+CAUTIONS = (-4.0, 0.0, 2.0)
 
 TRAINING = loans(2400)
 NEW = loans(300, seed=1)
 
 
-def candidates(name, sample, goal):
-    """Each candidate's out-of-fold counts, and its rule from a fit on all the rows."""
-    method, params = METHODS[name], quick(name, goal)
-    measured = list(cross_validate_grid(method, sample, [params], goal, 2))
-    fit = method.fit(sample, params, goal)
-    # A setting reaches the refit through the study's storage.
-    stored = [json.loads(json.dumps(m.choice.setting, allow_nan=False)) for m in measured]
-    return [
-        (m.counts, rule_of(method, params, fit, sample, s, goal))
-        for m, s in zip(measured, stored, strict=True)
-    ]
-
-
-def strictest(name, sample, goal):
-    useful = [c for c in candidates(name, sample, goal) if goal.objective.beats_constant(c[0])]
-    return min(useful, key=lambda c: worst_gap(goal.limits, c[0]))
+def strictest(name, sample, goal, cautions, free=()):
+    found = adjusted(name, sample, goal, cautions, free)
+    useful = [counts for counts, _ in found if goal.objective.beats_constant(counts)]
+    return min(useful, key=lambda counts: worst_gap(goal.limits, counts))
 
 
 def fit_models(name):
     schema, encoder, sample = encoded(TRAINING)
-    found = candidates(name, sample, goal_for(sample, cautions=CAUTIONS))
+    found = adjusted(name, sample, goal_for(sample), CAUTIONS, [HOURS])
     return [Model(name, schema, encoder, rule) for _, rule in found]
 
 
@@ -121,8 +109,8 @@ def test_a_stricter_limit_gives_a_smaller_gap_on_new_rows(name):
     sample, gaps = encoded(loans(24_000))[2], []
     training, new = sample.take(np.arange(8000)), sample.take(np.arange(8000, len(sample)))
     for allowed in (0.25, 0.15, 0.05):
-        goal = goal_for(training, f"demographic_parity_difference<={allowed}", cautions=(0.0,))
-        rule = candidates(name, training, goal)[0][1]
+        goal = goal_for(training, f"demographic_parity_difference<={allowed}")
+        rule = adjusted(name, training, goal, [0.0])[-1][1]
         gaps.append(measure("demographic_parity_difference", counts_of(rule, new)))
     assert gaps == pytest.approx([0.25, 0.15, 0.05], abs=0.04)
 
@@ -140,10 +128,10 @@ def test_a_stricter_limit_gives_a_smaller_gap_on_new_rows(name):
 )
 def test_every_kind_of_limit_is_kept_out_of_fold_with_three_groups(name, limits):
     sample = encoded(loans(5000, groups=("a", "b", "c")))[2]
-    goal = goal_for(sample, *limits, cautions=(0.0, 1.5, 3.0))
+    goal, cautions = goal_for(sample, *limits), (0.0, 1.5, 3.0)
     allowed = goal.limits[0].allowed
-    assert worst_gap(goal.limits, strictest("baseline", sample, goal)[0]) > 1.5 * allowed
-    assert worst_gap(goal.limits, strictest(name, sample, goal)[0]) <= allowed
+    assert worst_gap(goal.limits, strictest("baseline", sample, goal, ())) > 1.5 * allowed
+    assert worst_gap(goal.limits, strictest(name, sample, goal, cautions)) <= allowed
 
 
 @mitigating
@@ -155,10 +143,10 @@ def test_two_groupings_with_unknown_rows(name):
     codes = np.column_stack([sample.groups.codes, indebted])
     codes[rng.random(codes.shape) < 0.15] = -1
     sample = replace(sample, groups=Groups(codes, ("sex", "age"), (("f", "m"), ("old", "young"))))
-    goal = goal_for(sample, "demographic_parity_difference<=0.08", cautions=(0.0, 2.5))
-    free = strictest("baseline", sample, goal)[0]
+    goal = goal_for(sample, "demographic_parity_difference<=0.08")
+    free = strictest("baseline", sample, goal, ())
     assert min(np.ptp(SELECTION.of(table)) for table in free.tables) > 0.15
-    assert worst_gap(goal.limits, strictest(name, sample, goal)[0]) <= 0.08
+    assert worst_gap(goal.limits, strictest(name, sample, goal, (0.0, 2.5), [HOURS])) <= 0.08
 
 
 @every_method
@@ -166,18 +154,17 @@ def test_costly_wrong_favours_make_favours_rarer(name):
     sample, favoured = encoded(TRAINING)[2], []
     for ratio in (0.25, 4.0):
         objective = Objective("expected_cost", ratio)
-        goal = goal_for(
-            sample, "demographic_parity_difference<=0.15", objective=objective, cautions=(0.0,)
-        )
-        favoured.append(SELECTION.of(candidates(name, sample, goal)[0][0].overall))
+        goal = goal_for(sample, "demographic_parity_difference<=0.15", objective=objective)
+        favoured.append(SELECTION.of(adjusted(name, sample, goal, [0.0])[-1][0].overall))
     assert favoured[0] > 0.65 and favoured[1] < 0.35
 
 
 @every_method
 def test_a_small_table_gives_a_useful_model(name):
     sample = encoded(loans(250))[2]
-    goal = goal_for(sample, "demographic_parity_difference<=0.2", cautions=CAUTIONS)
-    assert max(goal.objective.value(counts) for counts, _ in candidates(name, sample, goal)) > 0.7
+    goal = goal_for(sample, "demographic_parity_difference<=0.2")
+    found = adjusted(name, sample, goal, CAUTIONS)
+    assert max(goal.objective.value(counts) for counts, _ in found) > 0.7
 
 
 @every_method
@@ -186,7 +173,7 @@ def test_huge_constant_and_separating_columns_give_finite_scores(name):
     labels, codes = rng.random(600) < 0.5, rng.integers(2, size=(600, 1))
     matrix = np.column_stack([1e9 + rng.normal(size=600), np.full(600, 7.0), labels])
     sample = Sample(Features(matrix, (0, 0, 0)), labels, Groups(codes, ("g",), (("a", "b"),)))
-    found = candidates(name, sample, goal_for(sample, cautions=CAUTIONS))
+    found = adjusted(name, sample, goal_for(sample), CAUTIONS)
     assert all(np.isfinite(rule.margin(sample.inputs)).all() for _, rule in found)
     assert max(Objective().value(counts) for counts, _ in found) == 1
 
@@ -195,9 +182,9 @@ def test_huge_constant_and_separating_columns_give_finite_scores(name):
 def test_a_group_without_one_label_does_not_break_the_fit(name):
     sample = encoded(loans(600))[2]
     sample = sample.take(sample.labels | (sample.groups.codes[:, 0] == 1))
-    goal = goal_for(sample, "equalized_odds_difference<=0.1", cautions=(0.0,))
+    goal = goal_for(sample, "equalized_odds_difference<=0.1")
     try:
-        found = candidates(name, sample, goal)
+        found = adjusted(name, sample, goal, [0.0])
     except TrialError as error:
         assert "collapsed" in str(error)
     else:
@@ -229,24 +216,19 @@ def assert_monotone(rule, sample):
 
 @every_method
 @pytest.mark.parametrize(
-    ("limit", "cross_fitted"),
-    [("demographic_parity_ratio>=0.8", False), ("equalized_odds_difference<=0.05", True)],
+    "limit", ["demographic_parity_ratio>=0.8", "equalized_odds_difference<=0.05"]
 )
-def test_moving_a_column_in_its_direction_never_lowers_the_score(name, limit, cross_fitted):
+def test_moving_a_column_in_its_direction_never_lowers_the_score(name, limit):
     sample = directed(encoded(TRAINING)[2])
-    goal = goal_for(sample, limit, cautions=CAUTIONS, directed=True, cross_fitted=cross_fitted)
-    for _, rule in candidates(name, sample, goal):
+    for _, rule in adjusted(name, sample, goal_for(sample, limit), CAUTIONS):
         assert_monotone(rule, sample.take(np.arange(600)))
 
 
-@pytest.mark.parametrize("form", ["estimate", "read"])
-def test_prices_on_the_group_keep_the_directions(form):
+def test_prices_on_the_group_keep_the_directions():
     sample = directed(encoded(TRAINING)[2])
-    goal = goal_for(sample, cautions=(2.0,), directed=True)
-    params = quick("plugin", goal, plugin_group=form)
-    (measured,) = cross_validate_grid(METHODS["plugin"], sample, [params], goal, 2)
-    assert np.abs(measured.rules[0].prices).max() > 0.05
-    assert_monotone(measured.rules[0], sample)
+    _, rule = adjusted("plugin", sample, goal_for(sample), [2.0], plugin_group="read")[-1]
+    assert np.abs(rule.members[0].prices).max() > 0.05
+    assert_monotone(rule, sample)
 
 
 @pytest.mark.parametrize("learner", LEARNERS)

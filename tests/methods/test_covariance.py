@@ -2,7 +2,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from fairops.fairness.limits import measure
+from fairops.methods.table import METHODS
 from tests.methods.fitted import counts_of, design_matrix, rule_of
 from tests.support import encoded, goal_for, loans
 
@@ -66,14 +66,12 @@ def test_a_negative_bound_reverses_the_covariance_and_the_gap():
     assert women[1] / women.sum() > men[1] / men.sum()
 
 
-def test_steering_ends_at_the_limit_on_a_solution_of_the_covariance_problem():
-    limit = "demographic_parity_difference<=0.15"
-    goal = goal_for(SAMPLE, limit, cautions=(0.0,))
-    rule = rule_of("covariance", SAMPLE, {}, goal, {"rule": "caution 0"})
-    gap = measure("demographic_parity_difference", counts_of(rule, SAMPLE))
-    assert gap == pytest.approx(0.15, abs=0.02)
-    oracle = Programme(PARITY)
-    oracle.take(rule)
-    ours, targets = oracle.loss.value, oracle.covariances.value
-    best = oracle.solve(oracle.loss, oracle.covariances[:2] == targets[:2])
-    assert ours == pytest.approx(best, abs=2e-4)
+def test_under_a_limit_it_leans_to_zero_covariance_and_past_it():
+    fit, oracle = METHODS["covariance"].fit(SAMPLE, {}, goal_for(SAMPLE)), Programme(PARITY)
+    found = []
+    for rule in (fit.plain, *fit.leaning):
+        oracle.take(rule)
+        found.append(oracle.covariances.value)
+    free, past_zero, zero = found
+    assert np.abs(free).max() > 0.1
+    assert past_zero == pytest.approx(-free / 2, abs=1e-5) and zero == pytest.approx(0, abs=1e-5)

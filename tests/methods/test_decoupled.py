@@ -7,14 +7,12 @@ import pytest
 from fairops.fairness.groups import Groups
 from fairops.fairness.metrics import joint_loss
 from fairops.learners.logistic import linear
-from fairops.methods.decoupled import _training_rows
+from fairops.methods import decoupled
+from fairops.methods.decoupled import _training_rows, cross_validate_thresholds
 from fairops.methods.sample import Features, Sample
-from fairops.methods.table import METHODS
 from fairops.model.rules import Inputs, Priced, Shares
 from tests.methods.fitted import counts_of, rule_of
 from tests.support import encoded, goal_for, loans
-
-METHOD = METHODS["decoupled"]
 
 
 def scored(chances, labels, codes):
@@ -27,24 +25,26 @@ def scored(chances, labels, codes):
     return Sample(features, np.array(labels, dtype=bool), groups), rule
 
 
-def by_joint_loss(sample, rule, weight, folds):
-    params = {"decoupled_choose_by": "joint_loss", "decoupled_accuracy_weight": weight}
-    return METHOD.choices([rule] * len(folds), folds, params, goal_for(sample))[-1]
+def by_joint_loss(monkeypatch, rule, weight, folds):
+    """The thresholds for a `rule` that is the same in every fold."""
+    monkeypatch.setattr(decoupled, "fit_experts", lambda *_: rule)
+    pairs, params = [(rows, rows) for rows in folds], {"decoupled_accuracy_weight": weight}
+    return cross_validate_thresholds(pairs, params, goal_for(folds[0]))[1]
 
 
-def test_the_joint_loss_by_hand():
+def test_the_joint_loss_by_hand(monkeypatch):
     chances = [0.91, 0.41, 0.21, 0.11, 0.91, 0.81, 0.71, 0.11]
     sample, rule = scored(chances, [1, 0, 0, 0, 1, 1, 1, 0], [0] * 4 + [1] * 4)
     # No mistakes, and favours of 1 and 3, each 1 from their mean: 0.6 * 2 / 8.
     assert joint_loss(counts_of(rule, sample).tables[0], 0.4) == pytest.approx(0.15)
-    setting = by_joint_loss(sample, rule, 0.4, [sample]).setting
-    chosen = counts_of(METHOD.rule(rule, setting, None), sample).tables[0]
+    prices = by_joint_loss(monkeypatch, rule, 0.4, [sample]).prices
+    chosen = counts_of(replace(rule, prices=prices), sample).tables[0]
     # Equal favours cost two mistakes: 0.4 * 2 / 8.
     assert joint_loss(chosen, 0.4) == pytest.approx(0.1)
 
 
 @pytest.mark.parametrize("weight", [0.3, 0.5, 0.9])
-def test_thresholds_reach_the_least_joint_loss_and_never_see_their_own_fold(weight):
+def test_thresholds_reach_the_least_joint_loss_and_never_see_their_own_fold(weight, monkeypatch):
     rng = np.random.default_rng(0)
     codes = (rng.random(300) < 0.7).astype(int)
     chances = rng.integers(1, 8, 300) / 10 + 0.2 * codes + 0.002
@@ -55,10 +55,16 @@ def test_thresholds_reach_the_least_joint_loss_and_never_see_their_own_fold(weig
         return joint_loss(counts_of(priced, sample).tables[0], weight)
 
     folds = [sample.take(np.arange(150)), sample.take(np.arange(150, 300))]
-    choice = by_joint_loss(sample, rule, weight, folds)
+    chosen = by_joint_loss(monkeypatch, rule, weight, folds)
     least = min(map(loss, product(np.arange(-0.45, 0.5, 0.1), repeat=2)))
-    assert loss(choice.setting["prices"]) == pytest.approx(least)
-    assert choice.by_fold[0] == by_joint_loss(sample, rule, weight, folds[1:]).setting
+    assert loss(chosen.prices) == pytest.approx(least)
+    first, second = (
+        counts_of(
+            replace(rule, prices=by_joint_loss(monkeypatch, rule, weight, [other]).prices), rows
+        )
+        for rows, other in (folds, folds[::-1])
+    )
+    assert np.array_equal(chosen.counts.cells, (first + second).cells)
 
 
 @pytest.mark.parametrize(("to_largest", "expected"), [(False, [120, 300]), (True, [120, 326])])

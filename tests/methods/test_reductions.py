@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fairops.fairness.metrics import violation
 from fairops.learners.table import LEARNERS
+from fairops.methods.reductions import randomised
 from fairops.methods.table import METHODS
 from tests.methods.fitted import counts_of, design_matrix
 from tests.support import encoded, goal_for, loans
@@ -34,7 +35,7 @@ def test_error_and_violation_agree_with_fairlearn(limit, form):
     oracle = ExponentiatedGradient(LogisticRegression(), form(difference_bound=0.02))
     theirs = oracle.fit(x, y, sensitive_features=group)._pmf_predict(x)[:, 1]
     fit = fitted(limit, epsilon=0.02)
-    ours = expected_decisions(fit.rules["randomised"])
+    ours = expected_decisions(randomised(fit, SAMPLE))
     moment = form()
     moment.load_data(x, y, sensitive_features=group)
     violations = [moment.gamma(lambda _, p=p: p).max() for p in (ours, theirs)]
@@ -53,7 +54,7 @@ def test_it_stops_at_the_first_duality_gap_under_the_tolerance():
 def test_a_limit_that_does_not_bind_needs_one_fit():
     fit = fitted("demographic_parity_difference<=1")
     assert fit.history["duality_gap"] == pytest.approx([0])
-    assert len(fit.rules["as fitted"].members) == 1
+    assert len(fit.rule.members) == 1
 
 
 def test_the_theorems_slack_widens_the_bound_by_its_formula():
@@ -66,7 +67,7 @@ def test_the_theorems_slack_widens_the_bound_by_its_formula():
 
 
 def test_the_lottery_draws_members_by_their_weights():
-    lottery = fitted(epsilon=0.01, iterations=2).rules["randomised"]
+    lottery = randomised(fitted(epsilon=0.01, iterations=2), SAMPLE)
     chances = expected_decisions(lottery)
     drawn = lottery.margin(SAMPLE.inputs) >= 0
     assert len(np.unique(chances)) > 2
@@ -80,4 +81,4 @@ def test_any_learner_is_brought_near_parity(learner):
     sample = SAMPLE.take(np.arange(1500))
     fit = fitted(learner=learner, sample=sample, epsilon=0.02)
     assert fit.history["response_largest_violation"][0] > 0.15
-    assert violation(counts_of(fit.rules["as fitted"], sample).tables[0])[1] < 0.05
+    assert violation(counts_of(fit.rule, sample).tables[0])[1] < 0.05

@@ -31,7 +31,9 @@ def test_no_other_method_can_give_a_card():
 
 def test_a_card_wins_unless_it_is_visibly_worse_and_then_its_cost_is_known():
     frame, options = loans(4000), {"trials": 2, "learners": "lightgbm,scorecard", "limit": LIMIT}
-    assert selected(frame, **options).model.card
+    options |= {"free": "hours"}
+    banded = frame.assign(income=frame["income"].round(-4), debts=frame["debts"].round())
+    assert selected(banded, **options).model.card
     crossed = (frame["debts"] > 5) ^ (frame["income"] > 40_000)  # no sum of points can follow this
     frame["repaid"] = frame["repaid"].mask(frame.index % 2 > 0, np.where(crossed, "good", "bad"))
     found = selected(frame, directions="given", **options)
@@ -51,7 +53,7 @@ def test_bins_that_follow_noise_do_not_flatter_a_card():
 
 
 def test_the_points_run_from_the_fairest_to_the_chosen_one():
-    found = selected(loans(8000), limit="demographic_parity_difference<=0.2")
+    found = selected(loans(8000), limit="demographic_parity_difference<=0.2", free="hours")
     assert len(found.certified) >= 4 and found.certified[-1].candidate is found.chosen
     gaps = [np.ptp(selection_rates(point, NEW)) for point in found.certified]
     assert gaps == sorted(gaps) and gaps[0] < 0.03 and gaps[-1] <= 0.2
@@ -68,7 +70,7 @@ def with_incumbent(rows, seed):
 def test_neither_found_nor_any_listed_point_is_false_more_often_than_the_error_level():
     people, draws, tolerance = with_incumbent(60_000, 1000), 25, 0.01
     old, right = people["old"] == "good", people["repaid"] == "good"
-    options = {"limit": LIMIT, "incumbent": "old", "tolerance": tolerance, "directions": "given"}
+    options = {"limit": LIMIT, "incumbent": "old", "tolerance": tolerance, "free": "area"}
     claims = false = broken = 0
     for seed in range(draws):
         found = selected(with_incumbent(8000, seed), **options)
@@ -88,6 +90,7 @@ def test_a_wider_tolerance_buys_a_fairer_model(evidence):
         "limit": "demographic_parity_difference<=0.3",
         "incumbent": "old",
         "evidence": evidence,
+        "free": "area",
     }
     strict, lax = (
         selected(frame, tolerance=t, directions="given", **options) for t in (None, 0.05)
@@ -110,7 +113,7 @@ def test_a_model_with_a_wider_gap_is_called_less_fair():
 
 def test_outcomes_of_the_incumbent_s_approvals_alone_cannot_show_that_a_model_is_as_accurate():
     frame = with_incumbent(8000, 0)
-    options = {"limit": LIMIT, "incumbent": "old", "tolerance": 0.2, "directions": "given"}
+    options = {"limit": LIMIT, "incumbent": "old", "tolerance": 0.2, "free": "area"}
     approved_only = frame.assign(repaid=frame["repaid"].where(frame["old"] == "good"))
     found = selected(approved_only, **options).incumbent
     assert not found.found and "cannot be compared" in found.conclusion

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
-from fairops.errors import InputError
+from fairops.errors import InputError, NoModelError
 from fairops.evidence.certificate import Certificate
 from fairops.evidence.outlook import Outlook
 from fairops.fairness.rates import SELECTION
 from fairops.learners.logistic import constant
+from fairops.methods.base import Fit
 from fairops.methods.baseline import Baseline
 from fairops.methods.covariance import Covariance
-from fairops.methods.families import Blends
 from fairops.methods.table import METHODS
 from fairops.model import file
 from fairops.model.rules import Threshold
@@ -26,7 +26,7 @@ LIMIT = "demographic_parity_difference<=0.1"
 
 
 def applicants(rows, seed):
-    """The best unconstrained rule has a gap of 0.105. Only `area` can narrow it cheaply."""
+    """The best unconstrained rule has a gap of 0.105. Only `area`, if freed, can narrow it."""
     rng = np.random.default_rng(seed)
     male = rng.random(rows) < 0.5
     skill = rng.normal(size=rows) + 0.264 * (male - 0.5)
@@ -44,6 +44,7 @@ def test_with_the_true_gap_just_past_the_limit_the_whole_choice_keeps_its_error(
     people, draws = applicants(60_000, seed=1000), 70
     assert 0.1 < np.ptp((people["skill"] > 0).groupby(people["sex"]).mean()) < 0.115
     options = {"limit": LIMIT, "methods": "baseline,plugin,covariance", "directions": "given"}
+    options |= {"free": "area"}
     gaps, flattery, unconstrained = [], [], 0
     for seed in range(draws):
         findings = selected(applicants(900, seed), **options)
@@ -76,11 +77,12 @@ def averaged():
     return selected(loans(), trials=2, learners="lightgbm,logistic", limit=LIMIT, free="hours")
 
 
-def test_the_served_rule_is_the_mean_of_the_folds_as_one_scorer(averaged):
+def test_the_served_rule_is_the_mean_of_the_folds_as_one_scorer_and_one_card(averaged):
     model = file.loads(file.dumps(averaged.model))
     inputs = model.inputs(NEW.head(500))
     mean = np.mean([fold.rule.margin(inputs) for fold in averaged.folds], axis=0)
-    assert isinstance(model.rule, Threshold) and "averaged with" in averaged.chosen.title
+    kinds = [type(member.scorer).__name__ for member in model.rule.members]
+    assert kinds == ["Trees", "Card"] and "averaged with" in averaged.chosen.title
     assert model.rule.margin(inputs) == pytest.approx(mean, abs=1e-9)
 
 
@@ -134,7 +136,7 @@ def test_two_equal_groups_need_about_two_thousand_rows_and_the_tightest_limit_is
     frame = loans(1000)
     outlook = Outlook.of(*prepared(frame))
     assert 2000 <= outlook.rows_needed <= 2300
-    findings = selected(frame, limit=outlook.tightest[0], directions="given")
+    findings = selected(frame, limit=outlook.tightest[0], directions="given", free="hours")
     assert findings.certificate.verdict == "certified"
 
 
@@ -162,17 +164,13 @@ def test_a_confidence_that_cross_fitting_cannot_give_is_refused():
 def test_folds_that_disagree_cannot_certify_a_mean_that_breaks_the_limit(monkeypatch):
     def erratic(self, samples, params, goal):
         """Two folds barely favour everyone, so their rows show no gap. The third has all of it."""
-        fair = [Threshold(constant(sample.features.design, 0.01)) for sample in samples]
-        return [*fair[:2], Threshold(Baseline().fit(samples[2], {"learner": "logistic"}, goal))]
+        fair = [Fit(Threshold(constant(sample.features.design, 0.01))) for sample in samples]
+        return [*fair[:2], Baseline().fit(samples[2], {"learner": "logistic"}, goal)]
 
     monkeypatch.setattr(Covariance, "fit_folds", erratic)
-    monkeypatch.setattr(Covariance, "family", lambda self, fit, *_: Blends(fit))
-    monkeypatch.setattr(Covariance, "history", lambda *_: {})
     monkeypatch.setattr(Covariance, "mitigates", False)
-    findings = selected(loans(), methods="covariance", limit="demographic_parity_difference<=0.3")
-    assert findings.certificate.evidence[0].estimate < 0.25
-    assert np.ptp(selection_rates(findings, NEW)) > 0.3
-    assert findings.certificate.verdict != "certified"
+    with pytest.raises(NoModelError, match="folds disagree"):
+        selected(loans(), methods="covariance", limit="demographic_parity_difference<=0.3")
 
 
 def test_a_stored_certificate_gives_no_rate_of_a_few_people():
@@ -180,10 +178,11 @@ def test_a_stored_certificate_gives_no_rate_of_a_few_people():
     few = frame.index[(frame["sex"] == "Female") & (frame["repaid"] == "bad")][:60]
     frame.loc[few, "sex"], frame.loc[few[:4], "repaid"] = "Other", "good"
     limit = "demographic_parity_difference<=0.6"
-    made = selected(frame, limit=limit, directions="given").certificate
-    assert made.counts.tables[0][2, 1].sum() == 4
+    findings = selected(frame, limit=limit, directions="given")
+    assert findings.counts.tables[0][2, 1].sum() == 4
+    made = findings.certificate
     stored = made.to_json()
     assert stored["groups"]["sex"]["Other"]["true_positive_rate"] is None
-    assert not np.array(stored["counts"]["model"]["tables"])[0, 2, 1].any()
+    assert "counts" not in stored
     assert Certificate.from_json(stored).to_json() == stored
     assert stored["limits"][0]["estimate"] == made.evidence[0].estimate

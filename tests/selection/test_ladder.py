@@ -5,16 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from fairops.errors import NoModelError
-from fairops.fairness.constraints import Constraints
 from fairops.fairness.counts import Counts
 from fairops.fairness.limits import Limit, measure, worst_gap
-from fairops.fairness.power import log_chance
-from fairops.fairness.rates import divide
-from fairops.selection.candidates import Candidate, Trial, front
-from fairops.selection.ladder import Ladder, build_ladder, climb
+from fairops.fairness.objective import Objective
+from fairops.methods.goal import Goal
+from fairops.selection.candidates import UNASKED, Candidate, Trial, front, usable
+from fairops.selection.ladder import Forecast, caution_for, climb
 from fairops.selection.plan import promising
+from tests.selection.selecting import selected, selection_rates
+from tests.selection.test_cross_fitted import applicants
 
 DIFFERENCE = Limit("demographic_parity_difference", 0.2)
 RATIO = Limit("demographic_parity_ratio", 0.6)
@@ -26,100 +28,78 @@ def counted(hits, sizes):
     return Counts.of(table.sum(axis=0), (table,))
 
 
-def candidate(number, counts, limit, sealed_sizes, method="plugin", barred=None):
-    pairs = Constraints.of([limit], [len(sealed_sizes)])
-    hits, sizes = pairs.tally(counts)
-    gap = worst_gap([limit], counts)
+def candidate(number, counts, method="plugin", barred=None):
+    gap = worst_gap([DIFFERENCE], counts)
     return Candidate(
-        *(method, number, {}, "as fitted", {}, counts, False, False, False),
+        *(method, number, {}, "final", {}, counts, False),
         loss=0.3 - gap / 10,  # as in life, a wider gap is more accurate
         gain=0.1 + gap / 10,
         gap=gap,
-        feasible=limit.admits(measure(limit.metric, counts)),
-        log_chance=log_chance(pairs, divide(hits, sizes), sealed_sizes, 0.95, sizes),
+        feasible=DIFFERENCE.admits(measure(DIFFERENCE.metric, counts)),
         barred=barred,
     )
 
 
-def ladder_of(candidates):
-    return build_ladder([Trial(c.method, c.trial, {}, (c,), 1.0) for c in candidates])
+def models(*hits):
+    return [candidate(number, counted(pair, [1000, 1000])) for number, pair in enumerate(hits)]
 
 
-def simulate(limit, true_rates, sizes):
-    """Each draw's verdict and chosen model. Model 0 is the baseline.
-
-    Every model is counted on its own draw, which gives many rungs the most separate chances.
-    """
-    rng, sizes = np.random.default_rng(0), np.array(sizes)
-    for draw in range(DRAWS):
-        if draw % 20 == 0:
-            developed = [counted(rng.binomial(3 * sizes, r), 3 * sizes) for r in true_rates]
-            ladder = ladder_of(
-                candidate(n, counts, limit, sizes, "plugin" if n else "baseline")
-                for n, counts in enumerate(developed)
-            )
-        sealed = {
-            c: counted(rng.binomial(sizes, true_rates[c.trial]), sizes) for c in ladder.members
-        }
-        _, chosen, verdict = climb(ladder, sealed.__getitem__, [limit], 0.95)
-        yield verdict, chosen.trial
+def passed(limit, rates, sizes, rng):
+    """How many of a ladder of models with these true rates pass. Each is counted on its own draw,
+    which gives many rungs the most separate chances."""
+    ladder = models(*[(1, 1)] * 8)
+    rungs = climb(ladder, lambda _: counted(rng.binomial(sizes, rates), sizes), [limit], 0.95)
+    return sum(rung.passed for rung in rungs)
 
 
 @pytest.mark.parametrize("sizes", [(3000, 3000), (30, 30), (25, 2000), (400, 200, 60)])
 @pytest.mark.parametrize(("limit", "low"), [(DIFFERENCE, 0.399), (RATIO, 0.359)])
 def test_models_just_past_the_limit_are_certified_at_most_one_time_in_twenty(limit, low, sizes):
-    true_rates = [(0.6, low, 0.5)[: len(sizes)]] * 25
-    certified = np.mean(
-        [verdict == "certified" for verdict, _ in simulate(limit, true_rates, sizes)]
-    )
+    rng, rates = np.random.default_rng(0), (0.6, low, 0.5)[: len(sizes)]
+    certified = np.mean([passed(limit, rates, sizes, rng) > 0 for _ in range(DRAWS)])
     assert certified <= 0.05 + 2 * math.sqrt(0.05 * 0.95 / DRAWS)
 
 
-def test_a_front_across_the_limit_is_nearly_always_certified_and_rarely_past_it():
-    gaps = [0.4, *np.linspace(0.01, 0.25, 13), *[0.201] * 10]
-    results = list(simulate(DIFFERENCE, [(0.6, 0.6 - gap) for gap in gaps], (1500, 1500)))
-    certified = np.array([gaps[chosen] for verdict, chosen in results if verdict == "certified"])
-    assert len(certified) >= 0.99 * DRAWS
-    assert np.mean(certified > 0.2) <= 0.05
-    assert certified.mean() > 0.14  # it climbs, rather than stay on the safest rung
+@pytest.mark.parametrize("risk", [0.05, 0.5])
+def test_a_rule_that_aims_at_a_caution_fails_as_often_as_is_forecast(risk):
+    rng, developed, sealed = np.random.default_rng(0), np.full(2, 6000), np.full(2, 2000)
+    goal = Goal((DIFFERENCE,), Objective(), counted((3000, 3000), developed), sealed.sum())
+    gap = goal.aim_from(caution_for(risk, goal, 0.95), goal.truth).allowed[0]
+    measured = np.array([0.5 + gap / 2, 0.5 - gap / 2])
+    forecast = Forecast(goal, counted((measured * developed).round(), developed), 0.95, np.zeros(2))
+    truths = rng.binomial(developed, measured, (DRAWS, 2)) / developed
+    failures = np.mean([not passed(DIFFERENCE, rates, sealed, rng) for rates in truths])
+    assert failures == pytest.approx(forecast.risk, abs=0.04)
+    assert forecast.risk == pytest.approx(risk, abs=0.04)
 
 
-def models(*hits):
-    sizes = np.array([1000, 1000])
-    return [candidate(n, counted(h, sizes), DIFFERENCE, sizes) for n, h in enumerate(hits)]
-
-
-def test_the_fallback_is_never_certified_whatever_its_bound():
-    first, fallback, unfair = models((500, 480), (500, 400), (900, 100))
-    sealed = {first: unfair.counts, fallback: first.counts}
-    _, chosen, verdict = climb(Ladder((first,), fallback, unfair), sealed.get, [DIFFERENCE], 0.95)
-    assert (chosen, verdict) == (fallback, "inconclusive")
-    sealed[fallback] = unfair.counts
-    assert (
-        climb(Ladder((first,), fallback, unfair), sealed.get, [DIFFERENCE], 0.95)[2] == "violated"
-    )
+def test_sealed_rows_nearly_always_certify_a_point_and_rarely_one_past_the_limit():
+    people, draws = applicants(60_000, seed=1000), 20
+    options = {"limit": "demographic_parity_difference<=0.1", "free": "area"}
+    runs = [selected(applicants(8000, seed), evidence="sealed", **options) for seed in range(draws)]
+    gaps = [np.ptp(selection_rates(run, people)) for run in runs if run.certified]
+    assert len(gaps) >= 0.9 * draws
+    assert np.sum(np.array(gaps) > 0.1) <= binom.ppf(0.9, draws, 0.05)
+    assert np.mean(gaps) > 0.045  # it climbs, rather than stay on the safest rung
+    for run in runs:
+        assert [point.candidate for point in run.certified] == [
+            rung.candidate for rung in run.ladder if rung.passed
+        ]
 
 
 def test_the_climb_stops_at_the_first_failure():
-    rungs = models((500, 480), (500, 450), (900, 100), (500, 500))
-    ladder = Ladder(tuple(rungs), rungs[0], rungs[2])
-    tested, chosen, verdict = climb(ladder, lambda c: c.counts, [DIFFERENCE], 0.95)
-    assert (chosen, verdict) == (rungs[1], "certified")
-    assert tested[3].evidence is None
-
-
-def test_a_near_constant_is_no_rung_however_sure_it_is_to_pass():
-    unfair, useful, hardly = models((900, 100), (500, 340), (3, 3))
-    baseline, hardly = replace(unfair, method="baseline"), replace(hardly, gain=0.002)
-    assert hardly.log_chance > useful.log_chance
-    assert ladder_of([baseline, useful, hardly]).rungs == (useful,)
+    ladder = models((500, 480), (500, 450), (900, 100), (500, 500))
+    rungs = climb(ladder, lambda c: c.counts, [DIFFERENCE], 0.95)
+    assert [rung.passed for rung in rungs] == [True, True, False, False]
+    assert rungs[2].evidence and rungs[3].evidence is None
 
 
 def test_without_an_eligible_candidate_the_reason_is_given():
-    sizes = np.array([100, 100])
-    constant = candidate(0, counted((1, 1), sizes), DIFFERENCE, sizes, "baseline", "it is constant")
-    with pytest.raises(NoModelError, match="it is constant"):
-        ladder_of([constant])
+    counts = counted((1, 1), [100, 100])
+    bars = {"baseline": UNASKED, "plugin": "it is constant"}
+    trials = [Trial(m, 0, {}, (candidate(0, counts, m, bar),), 1.0) for m, bar in bars.items()]
+    with pytest.raises(NoModelError, match=r"because it is constant\."):
+        usable(trials)
 
 
 def test_the_front_is_what_nothing_beats_on_both_counts():
@@ -128,17 +108,6 @@ def test_the_front_is_what_nothing_beats_on_both_counts():
     points = [Candidate(**vars(one) | {"loss": a, "gap": b}) for a, b in rng.random((60, 2))]
     expected = [p for p in points if not any(q.loss < p.loss and q.gap < p.gap for q in points)]
     assert front(points) == sorted(expected, key=lambda p: p.gap)
-
-
-def test_an_estimate_of_the_group_must_be_visibly_better_to_win():
-    unfair, blind, estimating = models((900, 100), (500, 500), (500, 500))
-    for advantage, winner in ((0.001, 1), (0.003, 2)):
-        rival = replace(
-            estimating, loss=blind.loss - advantage, estimates_group=True, resolution=0.002
-        )
-        assert (
-            ladder_of([replace(unfair, method="baseline"), blind, rival]).rungs[0].trial == winner
-        )
 
 
 def test_further_trials_go_to_the_methods_near_the_best_within_the_limits():

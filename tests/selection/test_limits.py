@@ -54,6 +54,7 @@ def test_without_strata_the_same_table_hides_its_gaps():
 @pytest.mark.parametrize("learner", ["logistic", "scorecard"])
 def test_every_tier_keeps_the_limit_its_share_and_the_directions(evidence, learner):
     options = {"limit": RATIO, "decreasing": "debts", "directions": "given", "learners": learner}
+    options |= {"free": "hours"} if learner == "scorecard" else {}  # debts alone has too few bins
     found = selected(loans(9000), approve="0.25,0.5,0.75", evidence=evidence, **options)
     assert found.certificate.verdict == "certified"
     answers = found.model.decisions(NEW)
@@ -103,7 +104,7 @@ def test_each_kind_of_limit_is_certified_and_kept(limit, method, evidence):
 @both_kinds
 def test_the_most_approvals_lie_just_inside_the_bad_rate(evidence):
     limits = ["bad_rate<=0.25", "demographic_parity_ratio>=0.7"]
-    options = {"objective": "selection_rate", "evidence": evidence, "directions": "given"}
+    options = {"objective": "selection_rate", "evidence": evidence, "free": "hours"}
     found = selected(loans(8000), limit=limits, **options)
     assert found.certificate.verdict == "certified"
     assert 0.2 < 1 - measured(found, "precision") <= 0.25
