@@ -23,7 +23,7 @@ from .labelled import in_terms_of
 from .numerals import Mark
 from .parsing import ColumnParser
 from .provenance import provenance
-from .reading import read_source, read_table, require_named
+from .reading import find_blank_rows, read_source, read_table, require_named
 
 _BATCH = 16_384  # rows at a time, and half as many with reasons, which bounds the memory
 _SAMPLE = 10_000  # rows, evenly spaced, whose columns are compared with training's
@@ -121,11 +121,17 @@ class DecidedFile:
                 unknown.setdefault((column, treatment), [start + rows[0], 0])[1] += len(rows)
             kept = None if self._kept is None else self._kept.iloc[start : start + step]
             yield pd.concat([kept, answer], axis="columns")
-        notes = (
+        notes = [
             f"In {rows:,} of {self.rows:,} rows, first on {place(table, first).lower()}, "
             f"{column!r} is {treatment}."
             for (column, treatment), (first, rows) in unknown.items()
-        )
+        ]
+        if len(blanks := find_blank_rows(table)):
+            notes.append(
+                f"In {len(blanks):,} of {self.rows:,} rows, first on "
+                f"{place(table, blanks[0]).lower()}, every cell is blank. Each keeps its place, "
+                "and is decided as a person of whom nothing is known."
+            )
         shifts = _shifts(model, favoured, self.rows, np.concatenate(sample)) if self.rows else ()
         self.favoured, self.notes = favoured, [*provenance(table).notes, *notes, *shifts]
 

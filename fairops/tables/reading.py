@@ -26,6 +26,7 @@ import pyarrow.compute as pc
 from python_calamine import CalamineError
 
 from ..errors import InputError, did_you_mean
+from ..fairness.rates import Ints
 from . import capacity, statistical, typed_files
 from .cells import row_numbers
 from .numerals import typed_text
@@ -69,7 +70,9 @@ def read_table(
     try:
         capacity.require_size(file.stat().st_size)
         table = as_table(_read(file, layout), expected, keep_index=True, verbatim=verbatim)
-        return table if blank_rows else _without_blank_rows(table)
+        if not blank_rows and len(blanks := find_blank_rows(table)):  # a typed file's nulls
+            table = table.drop(index=table.index[blanks])
+        return table
     except MemoryError:  # Arrow's is also one of its own exceptions
         raise
     except (InputError, *_DAMAGE) as error:
@@ -132,15 +135,15 @@ def require_named(table: pd.DataFrame, names: Collection[str]) -> None:
     )
 
 
-def _without_blank_rows(table: pd.DataFrame) -> pd.DataFrame:
-    """A typed file can hold rows of nulls, which are the blank lines of a text file."""
+def find_blank_rows(table: pd.DataFrame) -> Ints:
+    """The positions of the rows that hold nothing."""
     blanks = np.arange(len(table))
     for _, cells in table.items():
         rest = cells.iloc[blanks]
         blanks = blanks[(rest.isna() | rest.eq("")).to_numpy(bool)]
         if not len(blanks):
-            return table
-    return table.drop(index=table.index[blanks])
+            break
+    return blanks
 
 
 def _names(written: list[str], expected: Collection[str]) -> list[str]:

@@ -45,7 +45,7 @@ class Layout:
     expected: Collection[str] = ()
     header: Sequence[str] = ()
     verbatim: bool = False  # respell no cell
-    blank_rows: bool = False  # a row with a blank in each column is a row; an empty line never is
+    blank_rows: bool = False  # keep a row with a blank in each column, if another row follows
 
     def find_start(self, head: Sequence[list[str]]) -> tuple[tuple[int, int], int]:
         """How well these rows fit, and the position of the header, or else of the first row."""
@@ -251,7 +251,7 @@ def _body(
 ) -> Iterator[Record | Block]:
     """The table's own records. Those that look like a footer wait there, until a row follows."""
     after_gap = False
-    blanks: list[Record] = []  # they wait likewise, since a footer may stand below a gap
+    blanks: list[Record] = []  # they wait likewise, since spreadsheets leave some under a table
     for number, cells in parts:
         if isinstance(cells, list):
             text = "".join(cells).strip()
@@ -272,8 +272,6 @@ def _body(
             blanks.clear()
         after_gap = False
         yield number, cells
-    if not footer:
-        yield from blanks
 
 
 def _is_remark(cells: list[str], width: int, after_gap: bool) -> bool:

@@ -1,9 +1,11 @@
 """The exported query against `predict`, on real databases."""
 
+import json
 import re
 import sqlite3
 import unicodedata
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -18,9 +20,11 @@ from fairops.learners.table import fit_learner
 from fairops.model.card import Bins
 from fairops.model.column import Column
 from fairops.model.comparison import with_reasons
+from fairops.model.file import loads
 from fairops.model.model import Model
 from fairops.model.points_table import points_table
 from fairops.model.rules import Inputs, Points, Threshold
+from fairops.tables.deciding import read_for
 from fairops.tables.sql import query_for
 from fairops.tables.sql.dialects import DIALECTS, TESTED
 from tests.databases import connected, predicted
@@ -138,6 +142,15 @@ def test_sqlite_reads_a_file_s_plain_text_and_an_absent_column_is_an_error():
         database.run("ALTER TABLE applicants DROP COLUMN income")
         with pytest.raises(sqlite3.OperationalError, match="no such column"):
             database.select(query_for(model, model.card, "sqlite", "applicants", [], []))
+
+
+def test_a_card_that_an_earlier_release_stored_exports_as_it_decides(database):
+    folder = Path(__file__).parents[1] / "model" / "stored" / "format-3"
+    model = loads((folder / "plugin-scorecard.zip").read_bytes())
+    frame = pd.DataFrame(json.loads((folder / "rows.json").read_text()))
+    stored = read_for(model, frame).reset_index(drop=True).astype(object)
+    stored = stored.where(stored.notna(), None)
+    assert database.decide(model, stored, {"boolean": "TEXT"}) == predicted(model, frame)
 
 
 def test_a_reviewer_finds_each_range_of_the_points_table_under_its_column_s_name():

@@ -105,7 +105,8 @@ def test_a_row_of_blanks_keeps_its_place_and_its_kept_cells(tuned, tmp_path):
     frame = book().head(3).astype(object)
     frame.loc[1] = None
     frame.to_csv(tmp_path / "new.csv", index=False)
-    out = pd.concat(DecidedFile(tuned, tmp_path / "new.csv", ["loan_id"]))
+    out = pd.concat(decided := DecidedFile(tuned, tmp_path / "new.csv", ["loan_id"]))
+    assert any("first on line 3, every cell is blank" in note for note in decided.notes)
     assert out["loan_id"].tolist() == ["L00000", "", "L00002"]
     np.testing.assert_array_equal(out["score"], expected_scores(tuned, frame))
 

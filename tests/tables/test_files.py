@@ -60,7 +60,7 @@ def test_text_is_unicode_where_it_can_be(tmp_path):
 @pytest.mark.parametrize(
     ("body", "rows"),
     [
-        (",,\nx,1,2\n\n,,\n , ,\ny,3,4\n,,\n\n", ["", "x", "", "", "y", ""]),
+        (",,\nx,1,2\n\n,,\n , ,\ny,3,4\n,,\n\n", ["", "x", "", "", "y"]),
         ("x,1,2\n,,\ny,3,4\n,,\nTotal,4,6\n", ["x", "", "y"]),
         ("x,1,2\n,,\ny,3,4\n,,\nSource: the bank,,\n", ["x", "", "y"]),
     ],
