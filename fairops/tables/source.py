@@ -52,7 +52,8 @@ def _with_special_codes(table: pd.DataFrame, settings: Settings) -> pd.DataFrame
     """The table, with SPSS's user-missing codes back in the columns that have no other role."""
     labels_and_groups = (settings.target, *settings.sensitive, *settings.protected)
     roles = {*map(settings.source_of, labels_and_groups), *settings.keep_rows, *settings.drop_rows}
-    roles |= {settings.person, settings.time, settings.weight, settings.incumbent, settings.within}
+    others = (settings.person, settings.time, settings.weight, settings.incumbent, settings.within)
+    roles.update(filter(None, others))
     for name, book in provenance(table).codebooks.items():
         if book.missing and name in table and name not in roles:
             kind = "category" if name in settings.categorical else guess_kind(table[name])

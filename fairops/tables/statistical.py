@@ -90,7 +90,7 @@ def read_statistical(content: bytes, suffix: str) -> pd.DataFrame:
         labels = about.variable_value_labels.get(name, {})
         missing = _missing_codes(cells, about.missing_ranges.get(name, []))
         form = about.original_variable_types[name] or ""
-        dating = [rest for pattern, *rest in _DATES[program.split()[0]] if re.match(pattern, form)]
+        dating = [each[1:] for each in _DATES[program.split()[0]] if re.match(each[0], form)]
         if dating and cells.infer_objects().dtype.kind in "if":
             frame[name] = _dates(cells.mask(cells.isin(missing)).to_numpy(float), *dating[0])
         elif labels or missing:

@@ -62,7 +62,7 @@ def read_workbook(content: bytes, layout: Layout) -> pd.DataFrame:
         )
     rows = dict(islice(_rows(sheets[best], layout), fits[best][1], None))
     uncomputed, padded = hidden.get(best, _Hidden([], []))
-    _pad(rows, padded, sheets[best].start[1])
+    _pad(rows, padded, sheets[best])
     with suppress(MergedCellsNotSupported):
         _fill_merged(rows, sheets[best], has_header=not layout.header)
     table = tabulate(_records(rows), layout, "Row")
@@ -149,10 +149,10 @@ def _padded(xml: bytes, widths: dict[bytes, int]) -> Iterator[tuple[str, int, in
             yield cell[1].decode(), int(cell[2]), widths[style[1]]
 
 
-def _pad(rows: dict[int, list[str]], padded: list[tuple[str, int, int]], left: int) -> None:
-    """Give whole numbers the zeros that they are shown with. `left` is the first used column."""
+def _pad(rows: dict[int, list[str]], padded: list[tuple[str, int, int]], sheet: Any) -> None:
+    """Give whole numbers the zeros that they are shown with."""
     for letters, row, width in padded:
-        cells, column = rows.get(row - 1, []), _column_number(letters) - 1 - left
+        cells, column = rows.get(row - 1, []), _column_number(letters) - 1 - sheet.start[1]
         if 0 <= column < len(cells) and cells[column].isdigit():
             cells[column] = cells[column].zfill(width)
 

@@ -80,7 +80,8 @@ def is_blank(cells: Cells, feature: Feature) -> str:
     if column.kind in ("number", "date"):
         return f"{_amount(cells, feature)} IS NULL"
     words = words_of(cells.model, column)
-    blanks, known = [], []
+    blanks: list[str] = []
+    known: list[str] = []
     for spelling in spellings_of(cells.dialect, column, words):
         is_missing = _example(column.coerce([spelling])) is None
         (blanks if is_missing else known).append(spelling)
