@@ -125,7 +125,7 @@ class WorstCase:
         for start in range(0, len(rows), step):
             block = rows[start : start + step]
             margins = self._margins(Inputs(matrix[block], inputs.groups[block]), gap, values)
-            matrix[np.ix_(block, gap.positions)] = values[margins.argmin(axis=1)]
+            matrix[block[:, None], gap.positions] = values[margins.argmin(axis=1)]
 
     def _margins(self, inputs: Inputs, gap: Gap, values: Matrix) -> Matrix:
         """By row and value."""

@@ -63,7 +63,7 @@ def parse(key: str, mark: Mark = "point", unit: str | None = None) -> Range | No
     has_currency = not numerals.CURRENCIES.isdisjoint(key)
     for digits in _DIGITS:
         amount = re.compile(rf"({digits}|\binf\b) *([a-z][a-z ]*)?")
-        amounts = [_amount(*found, mark, has_currency) for found in amount.findall(text)]
+        amounts = [_amount(n, words, mark, has_currency) for n, words in amount.findall(text)]
         pattern = amount.sub("#", text).replace(" ", "")
         if all(amounts) and (found := _range(pattern, [each for each in amounts if each])):
             return found if unit is None else _in_unit(found, unit)

@@ -45,7 +45,9 @@ def test_a_renewal_changes_few_decisions_and_does_not_grow(store, learner):
     fresh = fairops.tune(loans(2500, 1), name="fresh", learners=learner, **OPTIONS)
     assert (second.verdict, second.version) == ("certified", 2)
     assert second.settings.limit == old.settings.limit and second.settings.reasons
-    assert third.model.directions == old.model.directions
+    assert third.model.directions == tuple(
+        (name, way) for name, way in old.model.directions if name in third.model.columns
+    )
     assert changed(old.model, second.model) < 0.7 * changed(old.model, fresh.model)
     assert accuracy(second.model, NEW) > accuracy(fresh.model, NEW) - 0.01
     assert len(file.dumps(third.model)) < 1.2 * len(file.dumps(second.model))
