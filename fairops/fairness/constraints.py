@@ -24,6 +24,7 @@ class Event(NamedTuple):
     rate: Rate = SELECTION
     stratum: int = 0  # from 1; 0 is all rows together
     cut: int = 0  # the strictest cut-off is 0
+    fill: Fill = 0  # how its rate takes the rows with no outcome, unless told otherwise
 
 
 class Peers(NamedTuple):
@@ -107,7 +108,7 @@ class Constraints:
     @cached_property
     def _masks(self) -> Bools:
         fills: tuple[Fill, ...] = (-1, 0, 1)
-        found = [[event.rate.masks(fill) for event in self.events] for fill in fills]
+        found = [[event.rate.masks(fill or event.fill) for event in self.events] for fill in fills]
         return np.array(found, bool).reshape(3, -1, 2, 3, 2)
 
     def excess(self, rates: Floats, low_rates: Floats | None = None) -> Floats:
@@ -122,6 +123,18 @@ class Constraints:
             kinds = self.limit * len(self.events) + side
             chosen[order[np.unique(kinds[order], return_index=True)[1]]] = True
         return chosen
+
+    def at_worst(self) -> Constraints:
+        """The same, with each rate that only a floor or a ceiling holds taken at its worst.
+
+        A solver that follows such a rate sees what it costs to favour a row with no outcome.
+        """
+        events = list(self.events)
+        compared = {*self.high[self.is_pair], *self.low[self.is_pair]}
+        for at, is_floor in zip(self.high, self.is_ratio, strict=True):
+            if at not in compared:
+                events[at] = events[at]._replace(fill=-1 if is_floor else 1)
+        return replace(self, events=tuple(events))
 
     def allowing(self, allowed: Floats) -> Constraints:
         """The same pairs with other gaps allowed."""
@@ -177,7 +190,8 @@ class Constraints:
             if event.stratum and groups.strata is not None:
                 inside &= groups.strata == event.stratum - 1
             at_cut = cells[min(event.cut, len(cells) - 1)]
-            hit[at], among[at] = (inside & mask.ravel()[at_cut] for mask in event.rate.masks())
+            masks = event.rate.masks(event.fill)
+            hit[at], among[at] = (inside & mask.ravel()[at_cut] for mask in masks)
         return hit, among
 
     def membership(self, outcomes: Ints | Bools, groups: Groups) -> Bools:

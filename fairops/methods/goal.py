@@ -78,13 +78,16 @@ class Goal:
     @cached_property
     def constraints(self) -> Constraints:
         """The limits exactly as the user gave them, in every stratum and at every cut-off."""
-        truth, cuts = self.truth, len(self.objective.tiers) + 1
-        return Constraints.of(self.limits, truth.sizes, truth.references, len(truth.strata), cuts)
+        return self._constraints(len(self.truth.strata), len(self.objective.tiers) + 1)
 
     @property
     def within_a_stratum(self) -> Constraints:
         """The limits in any one stratum, at any one cut-off."""
-        return Constraints.of(self.limits, self.truth.sizes, self.truth.references)
+        return self._constraints(0, 1)
+
+    def _constraints(self, strata: int, cuts: int) -> Constraints:
+        pairs = Constraints.of(self.limits, self.truth.sizes, self.truth.references, strata, cuts)
+        return pairs.at_worst() if self.truth.worst_case else pairs
 
     @cached_property
     def priced(self) -> tuple[tuple[int, int, int | None], ...]:

@@ -182,7 +182,8 @@ class MarginSearch:
             best = min(rivals, key=lambda rule: rule.loss)
         cards = [rule for rule in rivals if self.contenders[rule.position].is_card]
         card = min(cards, key=lambda rule: rule.loss, default=best)
-        behind = objective.loss(card.test.counts) - objective.loss(best.test.counts)
+        handicaps = [self.contenders[rule.position].handicap for rule in (card, best)]
+        behind = (card.loss - handicaps[0]) - (best.loss - handicaps[1])
         return card if behind <= objective.resolution(best.test.counts) else best
 
     def settle(self, position: int, optimism: Floats | None = None) -> Settled:
@@ -237,8 +238,9 @@ class MarginSearch:
             test = Forecast(goal, counts, self.confidence, shift + shipped.rounding)
         else:
             test = CrossFitted(goal.limits, counts, self.confidence, shift, shipped.rounding)
-        has_gain = objective.beats_constant(counts) and objective.gain(counts) >= self.least_gain
-        loss = objective.loss(counts) + contender.handicap
+        taught = contender.scores.taught_counts(weights) or counts
+        has_gain = objective.beats_constant(taught) and objective.gain(taught) >= self.least_gain
+        loss = objective.loss(taught) + contender.handicap
         return Settled(position, weights, test, loss, has_gain, shipped)
 
     def lacks_rows(self, counts: Counts) -> bool:

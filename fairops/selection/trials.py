@@ -75,14 +75,14 @@ def candidate_of(
     problem: Problem, trial: Trial, name: str, weights: Floats, measured: Measured
 ) -> Candidate:
     goal, counts, reads_group = problem.goal, measured.counts, measured.rules[0].reads_group
-    objective = goal.objective
+    objective, taught = goal.objective, measured.taught_counts
     is_one_scorer = not METHODS[trial.method].leans and not reads_group
     is_card = is_one_scorer and trial.params.get("learner") == CARD
     bars = {
         "it is no scorecard": goal.learners == (CARD,) and not is_card,
         UNASKED: trial.method not in problem.methods,
         "it reads the group": reads_group and not goal.may_read_group,
-        "it does not clearly beat a constant answer": not objective.beats_constant(counts),
+        "it does not clearly beat a constant answer": not objective.beats_constant(taught),
     }
     setting: Params = {WEIGHTS: weights.tolist()}
     return Candidate(
@@ -93,13 +93,13 @@ def candidate_of(
         setting={**setting, TIERS: list(measured.tiers)} if measured.tiers else setting,
         counts=counts,
         reads_group=reads_group,
-        loss=objective.loss(counts),
-        gain=objective.gain(counts),
+        loss=objective.loss(taught),
+        gain=objective.gain(taught),
         gap=worst_gap(goal.limits, counts),
         feasible=all(limit.admits(measure(limit.metric, counts)) for limit in goal.limits),
         barred=next((reason for reason, applies in bars.items() if applies), None),
         fold_losses=list(map(objective.loss, measured.fold_counts)),
-        resolution=objective.resolution(counts),
+        resolution=objective.resolution(taught),
         is_card=is_card,
         changed=_changed(problem, measured) if goal.renews else 0.0,
     )

@@ -122,3 +122,12 @@ def test_a_draw_gives_rows_of_like_chances_their_share():
     chances = np.tile([0.0, 0.2, 0.7, 1.0], 100)
     drawn = _draw(chances, np.random.default_rng(0)).reshape(100, 4).sum(axis=0)
     assert drawn.tolist() == [0, 20, 70, 100]
+
+
+def test_a_cap_is_certified_for_the_worst_case_by_approving_few_with_no_outcome():
+    limits = ["bad_rate<=0.1", PARITY]
+    findings = found(approved_only(applicants()), limit=limits, objective="selection_rate")
+    assert findings.certificate.verdict == "certified"
+    bad, good, unknown = findings.counts.overall[:, 1]
+    assert (bad + unknown) / (bad + good + unknown) < 0.1
+    assert good > 3000 / 3
