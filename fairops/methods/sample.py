@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,10 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.outcomes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the scores that `inputs` remembers."""
+        return Sample, tuple(getattr(self, field.name) for field in fields(self))
 
     def take(self, rows: Ints | Bools) -> Sample:
         former = None if self.former is None else self.former[rows]

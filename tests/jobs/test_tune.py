@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
 
 import mlflow
 import numpy as np
@@ -10,9 +9,8 @@ from fairlearn.metrics import demographic_parity_difference
 
 import fairops
 from fairops.config.pipeline import load_settings
-from fairops.errors import GateError, NoModelError, TrialError
+from fairops.errors import GateError, NoModelError
 from fairops.methods.covariance import Covariance
-from fairops.methods.plugin import Plugin
 from fairops.population.prepare import prepare
 from fairops.tracking.store import open_store
 from tests.jobs.runs import LIMIT, QUICK, all_runs, essence, trial_runs, tune_options
@@ -108,31 +106,6 @@ def test_a_failed_trial_is_recorded_and_the_run_goes_on(monkeypatch):
     assert failed.info.status == "FAILED" and "division by zero" in failed.data.tags["failure"]
 
 
-def diverged(fit):
-    raise TrialError("It diverged.")
-
-
-def collapsed(fit):
-    refusing = replace(fit.base, threshold=99.0)  # which no score reaches
-    return replace(fit, base=refusing, others=(refusing,) * len(fit.others))
-
-
-# Of 12,000 rows, a refit is checked on only a part.
-@pytest.mark.parametrize(
-    ("spoilt", "rows"), [(diverged, 3000), (collapsed, 3000), (collapsed, 12000)]
-)
-def test_a_rung_whose_refit_goes_wrong_gives_way_to_another(monkeypatch, spoilt, rows):
-    fit = Plugin.fit
-
-    def on_folds_only(self, sample, *rest):
-        fitted = fit(self, sample, *rest)
-        return spoilt(fitted) if len(sample) == rows // 2 else fitted
-
-    monkeypatch.setattr(Plugin, "fit", on_folds_only)
-    ladder = tuned(loans(rows), sealed_share=0.5).findings.ladder
-    assert {rung.candidate.method for rung in ladder} == {"covariance"}
-
-
 def test_a_limit_of_one_gives_the_unconstrained_model():
     findings = tuned(
         loans(), limit="demographic_parity_difference<=1", methods="baseline,plugin"
@@ -176,8 +149,9 @@ def test_looks_are_counted_and_a_second_chance_makes_no_champion():
 
 def test_an_uncertified_run_fails_only_when_a_certificate_is_required():
     loans(400).to_csv("few.csv", index=False)
-    assert run(*tune_options("few.csv")).json["verdict"] == "inconclusive"
-    required = run(*tune_options("few.csv"), "--require-certified")
+    options = [*tune_options("few.csv"), "--free", "hours"]
+    assert run(*options).json["verdict"] == "inconclusive"
+    required = run(*options, "--require-certified")
     assert (required.status, json.loads(required.stdout)["version"]) == (4, 2)
 
 

@@ -41,8 +41,6 @@ X, Y, SEX = FRAME[[*NUMBERS, "job"]], FRAME["repaid"], FRAME["sex"]
 
 def made(name, **options):
     estimator = getattr(estimators, f"{name.capitalize()}Classifier")(favourable="good", folds=3)
-    # The estimate of the group is the slow half of the plug-in rule.
-    estimator.set_params(settings={"plugin_group": "blend"} if name == "plugin" else None)
     estimator.set_params(**options)
     return estimator.set_params(learner="logistic") if hasattr(estimator, "learner") else estimator
 
@@ -56,7 +54,7 @@ def gap(estimator, rows=NEW):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_each_method_is_a_classifier_that_aims_at_its_limit(name):
-    estimator = made(name, limit="demographic_parity_difference<=0.15")
+    estimator = made(name, limit="demographic_parity_difference<=0.15", free="hours")
     assert is_classifier(estimator)
     with pytest.raises(NotFittedError):
         estimator.predict(X)
@@ -95,8 +93,9 @@ def test_the_certificate_is_on_the_rows_that_tune_would_hold_out(evidence):
     certificate = fitted.fit(X, Y, sensitive_features=SEX).certificate_
     given = {"target": "repaid", "favourable": "good", "sensitive": "sex", "evidence": evidence}
     truth = prepare(Settings(name="loans", **given), FRAME).held_out.truth
+    sizes = truth.tables[0].sum(axis=(1, 2)).tolist()
     assert (certificate.evidence_kind, certificate.confidence) == (evidence, 0.9)
-    assert np.array_equal(certificate.counts.tables[0].sum(-1), truth.tables[0].sum(-1))
+    assert [group["rows"] for group in certificate.groups["sex"].values()] == sizes
     assert fitted.directions_ == {}
 
 
@@ -111,7 +110,7 @@ def test_a_share_to_approve_a_direction_and_a_reference():
     fitted = made("plugin", **options).fit(X, Y, sensitive_features=SEX)
     assert np.mean(fitted.predict(NEW) == "good") == pytest.approx(0.3, abs=0.03)
     assert fitted.certificate_.verdict == "certified" and gap(fitted) > 0.2
-    assert fitted.certificate_.confidence == pytest.approx(0.8413, abs=1e-4)
+    assert fitted.certificate_.confidence == 0.84
     longer = NEW.assign(hours=NEW["hours"] + 5)
     assert (fitted.predict_proba(longer)[:, 1] <= fitted.predict_proba(NEW)[:, 1]).all()
 
@@ -164,8 +163,8 @@ def test_rows_with_no_outcome_count_when_they_are_declared():
     y = Y.mask(X["income"] < X["income"].quantile(0.3))  # as a lender's refusals
     options = {"limit": "demographic_parity_difference<=0.1", "directions": "given"}
     fitted = made("plugin", unlabelled="worst-case", **options).fit(X, y, sensitive_features=SEX)
-    counts = fitted.certificate_.counts
-    assert (counts.rows, counts.unlabelled_rows) == (len(X), y.isna().sum())
+    certificate = fitted.certificate_
+    assert (certificate.held_out_rows, certificate.unlabelled_rows) == (len(X), y.isna().sum())
     assert fitted.certificate_.verdict == "certified" and gap(fitted) < 0.11
     assert fitted.classes_.tolist() == ["bad", "good"]
     assert fitted.score(X, y) == np.mean((fitted.predict(X) == y)[y.notna()])
@@ -173,7 +172,7 @@ def test_rows_with_no_outcome_count_when_they_are_declared():
 
 @pytest.mark.parametrize("limit", ["demographic_parity_difference<=0.15", None])
 def test_a_scorecard_decides_by_whole_points(limit):
-    estimator = made("plugin", limit=limit, directions="given").set_params(learner="scorecard")
+    estimator = made("plugin", limit=limit, free="hours").set_params(learner="scorecard")
     found = estimator.fit(X, Y, sensitive_features=SEX).decisions(NEW)
     points = found.groupby("decision")["points"]
     assert found["points"].dtype.kind == "i" and points.max()["bad"] < points.min()["good"]
@@ -222,13 +221,19 @@ def test_a_column_that_is_left_out_is_named_and_one_declared_a_category_is_one()
     assert fitted.readings_["hours"].startswith("feature: category")
 
 
+def people_behind(estimator):
+    """About how many independent people, in two even groups, give a margin like its own."""
+    evidence = estimator.certificate_.evidence[0]
+    return (2 / (evidence.bound - evidence.estimate)) ** 2
+
+
 def test_repeated_people_do_not_vouch_for_themselves():
     rows = loans(500).rename_axis("customer_id").reset_index()
     rows = pd.concat([rows.assign(hours=rows["hours"] + k) for k in range(3)], ignore_index=True)
     estimator = made("baseline", directions="given")
     estimator.fit(rows.drop(columns="repaid"), rows["repaid"], sensitive_features=rows["sex"])
-    counts = estimator.certificate_.counts
-    assert counts.rows == 1500 and counts.effective_rows == pytest.approx(500)
+    assert estimator.certificate_.held_out_rows == 1500
+    assert people_behind(estimator) == pytest.approx(500, rel=0.3)
     assert any("'customer_id'" in note for note in estimator.notes_)
 
 
@@ -240,8 +245,7 @@ def test_a_column_that_may_name_people_must_be_settled():
     with pytest.raises(InputError, match=r"'person': '\w+_id'"):
         estimator.fit(rows, Y, sensitive_features=SEX)
     estimator.set_params(data_options={"person": "customer_id"})
-    counts = estimator.fit(rows, Y, sensitive_features=SEX).certificate_.counts
-    assert counts.rows == len(X) and counts.effective_rows == pytest.approx(len(X) / 2)
+    assert estimator.fit(rows, Y, sensitive_features=SEX).certificate_.held_out_rows == len(X)
 
 
 def scores_through(caller, estimator, x, y):

@@ -71,7 +71,7 @@ def test_unmitigated_it_is_the_user_s_own_model(learner, rows):
     ],
 )
 def test_a_bare_classifier_takes_text_and_gaps_and_is_certified(kind, learner):
-    fitted = kind(learner=learner, **LIMITED).fit(X, Y, sensitive_features=SEX)
+    fitted = kind(learner=learner, free="hours", **LIMITED).fit(X, Y, sensitive_features=SEX)
     decisions, y = pickle.loads(pickle.dumps(fitted)).predict(NEW), NEW["repaid"] == "good"
     assert fitted.certificate_.verdict == "certified" and fitted.directions_ == {}
     assert demographic_parity_difference(y, decisions, sensitive_features=NEW["sex"]) < 0.16

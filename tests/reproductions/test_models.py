@@ -20,12 +20,12 @@ def fold():
 
 def test_the_exact_kernel_is_scikit_learn_s(fold):
     data = as_in_thesis(fold, with_group=True)
-    scorer = Baseline().fit(data.train, with_learner({"learner": "svm_exact"}), data.goal())
+    fit = Baseline().fit(data.train, with_learner({"learner": "svm_exact"}), data.goal())
     both = pd.DataFrame(np.vstack([data.train.features.matrix, data.held_out.features.matrix]))
     spread = pd.get_dummies(both, columns=np.flatnonzero(data.train.features.levels), dtype=float)
     train, held_out = np.split(spread.to_numpy(), [len(data.train)])
     expected = SVC().fit(train, data.train.labels).decision_function(held_out)
-    assert scorer.raw(data.held_out.features.matrix)[:, 0] == pytest.approx(expected, abs=1e-6)
+    assert fit.rule.margin(data.held_out.inputs) == pytest.approx(expected, abs=1e-6)
 
 
 def test_remembering_fits_saves_work_and_changes_nothing(fold, monkeypatch):
