@@ -6,7 +6,7 @@ flatter a card by two points of accuracy, on a column of many categories.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -14,14 +14,11 @@ import numpy as np
 from ..fairness.counts import count
 from ..fairness.rates import NO_OUTCOME, Floats, divide
 from ..learners.binning import MOST_COLUMNS, choose_bins, cut_again
-from ..learners.calibration import scaled_losses
 from ..methods.baseline import plain_scorer
 from ..methods.goal import CARD, Goal
-from ..methods.sample import Sample, known_outcomes
+from ..methods.sample import Sample
 from ..model.card import Binning, Bins, Card
 from .anchors import pull_of
-
-_DRIFT = 0.01  # of the log loss: what a new card must surely save for the old bins to be given up
 
 
 def with_bins(sample: Sample, bins: Bins) -> Sample:
@@ -39,20 +36,6 @@ def plain_card(sample: Sample, goal: Goal) -> Card:
     card = plain_scorer(sample, goal.default_learner(CARD), goal)
     assert isinstance(card, Card)
     return card
-
-
-def has_drifted(
-    former: Floats, training: Sequence[Sample], held_out: Sequence[Sample], goal: Goal
-) -> bool:
-    """Whether new cards clearly beat the `former` log-odds of the folds' rows, one after another.
-
-    Those are scaled afresh, since a label that has only become rarer calls for no new bins.
-    """
-    known, labels, weights = known_outcomes(held_out)
-    sides = zip(training, held_out, strict=True)
-    fresh = np.concatenate([rows.inputs.log_odds(plain_card(train, goal)) for train, rows in sides])
-    old, new = (scaled_losses(margins[known], labels, weights) for margins in (former, fresh))
-    return bool(np.mean(old - new) - np.std(old - new) / len(old) ** 0.5 > _DRIFT * old.mean())
 
 
 def shortfalls(sample: Sample, goal: Goal) -> Floats:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
 
-from ..fairness.rates import Floats
+from ..fairness.rates import Tally
 from ..model.card import Binning
 from ..model.encoder import MIN_ROWS, RARE, Encoder, Feature
 from .stability import Distribution, Spread
@@ -34,7 +35,7 @@ def from_ranges(stored: Stored, encoder: Encoder) -> tuple[Distribution, ...]:
             numbers, shares = [numbers[n] for n in kept], [shares[n] for n in kept]
         distribution = _described(shares, encoder)
         spreads = [_spread(part, numbers, shares, distribution) for part in stored["parts"]]
-        found.append(Distribution(**vars(distribution) | {"spreads": tuple(filter(None, spreads))}))
+        found.append(replace(distribution, spreads=tuple(filter(None, spreads))))
     return tuple(found)
 
 
@@ -129,5 +130,5 @@ def _with(category: str | None) -> str:
     return "with no value" if category is None else f"with {category!r}"
 
 
-def _without_few(shares: Floats, rows: float) -> tuple[float, ...]:
+def _without_few(shares: Tally, rows: float) -> tuple[float, ...]:
     return tuple(np.where(shares * rows < MIN_ROWS, np.nan, shares).tolist())

@@ -208,7 +208,7 @@ def _slack(binning: Binning, people: Observed) -> float:
 
 
 def _distribution_from(stored: dict[str, Any]) -> Distribution:
-    binning = {
+    binning: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in stored["binning"].items()
     }

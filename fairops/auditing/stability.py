@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..fairness.groups import Groups
 from ..fairness.rates import NO_OUTCOME, Bools, Floats, Ints
@@ -68,7 +69,7 @@ class Distribution:
         if self.subject == "column":
             return self.binning.of(people.matrix)
         if self.subject == "score":
-            return self.binning.of(people.scores[:, None])
+            return self.binning.of(people.scores.astype(float)[:, None])
         if self.subject == "outcome":
             return np.where(people.outcomes == NO_OUTCOME, -1, people.outcomes)
         codes = people.groups.codes[:, self.binning.positions[0]]
@@ -90,7 +91,8 @@ class Tally(NamedTuple):
             return None
         bins = bins[rows].astype(np.intp)
         weights = np.ones(len(rows)) if groups.weights is None else groups.weights[rows]
-        by_unit, distinct = weights, bins
+        by_unit: NDArray[Any] = weights
+        distinct = bins
         if groups.units is not None:
             units = groups.units[rows].astype(np.int64)
             by_unit, distinct = np.bincount(units, weights), np.unique(units * size + bins) % size

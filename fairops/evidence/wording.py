@@ -103,7 +103,7 @@ def unlike_sentence(counts: Counts, objective: str) -> str:
     outside = float(divide(counts.overall[NO_OUTCOME, 1], counts.overall[:, 1].sum()))
     return (
         f"The rows with no outcome are unlike the rest, so {objective} is known only for the rest, "
-        f"and {outside:.0%} of approvals lie outside them."
+        f"and {outside:.0%} of favourable decisions lie outside them."
     )
 
 

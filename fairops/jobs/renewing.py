@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ..auditing.drift import LARGE_INDEX, column_indices
+from ..auditing.profile import Profile
+from ..auditing.stability import with_blanks
 from ..config.settings import Settings
 from ..errors import InputError
 from ..evidence.renewal import Renewal
@@ -13,7 +16,7 @@ from ..model.coerce import fold
 from ..model.model import Model
 from ..model.schema import Schema
 from ..population.dataset import Dataset
-from ..population.new_rows import decide
+from ..population.new_rows import decide, numbers_of
 from ..tables.content import Contents
 from ..tables.parsing import ColumnParser
 from ..tracking.checks import settings_of
@@ -88,6 +91,7 @@ class Former:
 
     version: Version
     model: Model
+    profile: Profile
     may_lean: bool  # none of the new table's people trained it, so they can test what follows it
 
     @classmethod
@@ -107,7 +111,19 @@ class Former:
             )
         tuned.require_other_table(dataset.hash)
         tuned.require_later(Contents(ColumnParser(dataset.table)))
-        return cls(version, tuned.model, new_people)
+        return cls(version, tuned.model, tuned.profile, new_people)
+
+    def bins_suit(self, dataset: Dataset) -> bool:
+        """Whether it is a card to lean on, and no column has shifted far across its bins."""
+        model, rows = self.model, dataset.development
+        if not (self.may_lean and model.card):
+            return False
+        table = dataset.table.iloc[rows.positions]
+        matrix = with_blanks(
+            model.encoder, numbers_of(model.schema, table), decide(model, table)[0]
+        )
+        indices = column_indices(self.profile.distributions, matrix, rows.groups)
+        return not any(index > LARGE_INDEX for index in indices)
 
     def changes(self, model: Model, dataset: Dataset) -> Renewal:
         """Both models decide every row of the new table."""

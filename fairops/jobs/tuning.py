@@ -74,7 +74,8 @@ def tune(
         gates.require_passed()
 
         leaned_on = former.model if former and former.may_lean else None
-        problem = Problem.of(dataset, settings, plan, leaned_on)
+        keeps_bins = bool(former and former.bins_suit(dataset))
+        problem = Problem.of(dataset, settings, plan, leaned_on, keeps_bins)
         development = Development(problem, plan, settings, spares)
         try:
             shortlist = development.run(run, deadline, watcher.advanced)

@@ -173,7 +173,7 @@ def _kinds_in(
         for rate in (SELECTION, TRUE_POSITIVE)
     )
     rows = new.rows(SELECTION, grouping).tolist()
-    for name, *figures in zip(names, rows, favoured, true_positive, strict=True):
-        kind = Kind(column, name, *figures)
+    for name, size, *rates in zip(names, rows, favoured, true_positive, strict=True):
+        kind = Kind(column, name, size, *rates)
         if not math.isnan(kind.change):
             yield kind

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..adjustment.bins import has_drifted, with_label_bins
+from ..adjustment.bins import with_label_bins
 from ..adjustment.route import Route
 from ..config.settings import Settings
 from ..errors import InputError
@@ -55,9 +55,14 @@ class Problem:
 
     @classmethod
     def of(
-        cls, dataset: Dataset, settings: Settings, plan: Plan, former: Model | None = None
+        cls,
+        dataset: Dataset,
+        settings: Settings,
+        plan: Plan,
+        former: Model | None = None,
+        keeps_bins: bool = False,
     ) -> Problem:
-        """`former` is the model that is being renewed."""
+        """`former` is the model that is being renewed: a card, if the new one `keeps_bins`."""
         schema, rows = dataset.schema, dataset.development
         encoder = Encoder.fit(schema.features, rows.typed, rows.people)
         features = Features(encoder.encode(rows.typed), encoder.levels, people=rows.people)
@@ -88,12 +93,7 @@ class Problem:
             if decided is not everyone:
                 sample = replace(sample, everyone=decided)
             sample, *training = (with_label_bins(rows, goal) for rows in (sample, *training))
-            kept_bins = None
-            if former and former.card:
-                odds = _margins(former, dataset, former.calibrated)
-                in_order = odds[np.argsort(dataset.folds, kind="stable")]
-                if not has_drifted(in_order, training, held_out, goal):
-                    kept_bins = bins_like(former, encoder)
+            kept_bins = bins_like(former, encoder) if former and keeps_bins else None
             route = Route.of(sample, training, held_out, goal, settings.free, kept_bins)
         return cls(
             schema,
@@ -149,10 +149,10 @@ def _some(sample: Sample) -> Sample:
     return sample.take(np.random.default_rng(0).permutation(len(sample))[:_PILOT_ROWS])
 
 
-def _margins(model: Model, dataset: Dataset, rule: Rule | None = None) -> Floats:
-    """Those of the development rows, under the model's decisions or another of its rules."""
+def _margins(model: Model, dataset: Dataset) -> Floats:
+    """Those of the development rows."""
     rows = dataset.table.iloc[dataset.development.positions]
-    return (rule or model.rule).margin(model.inputs(rows))
+    return model.rule.margin(model.inputs(rows))
 
 
 def _strata(schema: Schema, encoder: Encoder) -> Strata | None:

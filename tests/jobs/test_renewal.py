@@ -85,18 +85,18 @@ def test_a_card_follows_a_shift_to_another_column_and_a_bad_table_writes_nothing
     assert accuracy(renewed.model, new) > accuracy(fresh.model, new) - 0.005
 
 
-def test_a_card_keeps_its_bins_while_it_still_ranks_people_as_well_as_a_new_one(store):
+def test_a_card_keeps_its_bins_until_a_column_shifts_far_across_them(store):
     old = fairops.tune(loans(2500), name="loans", learners="scorecard", **OPTIONS).model
-    frame, rng = loans(4000, 1), np.random.default_rng(0)
-    by_lot = rng.random(len(frame)) < 0.5
+    frame = loans(4000, 1)
+    by_lot = np.random.default_rng(0).random(len(frame)) < 0.5
     fewer_good = frame[by_lot | (frame["repaid"] == "bad")]
-    blurred = frame.assign(debts=frame["debts"].where(by_lot, rng.permutation(frame["debts"])))
-    assert cuts(fairops.tune(fewer_good, renew="loans/1", new_people=True, jobs=1).model) <= cuts(
-        old
-    )
-    assert not cuts(fairops.tune(blurred, renew="loans/1", new_people=True, jobs=1).model) <= cuts(
-        old
-    )
+    richer = frame.assign(income=1.3 * frame["income"])
+
+    def renewed(table):
+        return fairops.tune(table, renew="loans/1", new_people=True, jobs=1).model
+
+    assert cuts(renewed(fewer_good)) <= cuts(old)
+    assert not cuts(renewed(richer)) <= cuts(old)
 
 
 def test_without_the_user_s_word_a_renewal_keeps_the_settings_and_does_not_lean(store):

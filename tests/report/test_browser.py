@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -112,6 +113,30 @@ def test_a_phone_shows_the_limit_the_model_and_the_failure_among_long_names(brow
     assert set(names) <= set(page.locator("tbody th").all_inner_texts())
     for part in (".gauge circle.after", ".gauge text:has-text('Limit')", ".limit .status"):
         assert page.locator(part).first.is_visible()
+
+
+def test_every_plot_of_a_rate_is_wide_enough_to_read_on_a4(browser, file):
+    page = browser.new_page(offline=True, viewport={"width": 688, "height": 1000})
+    page.goto(file.as_uri())
+    page.emulate_media(media="print")
+    plots = page.locator("thead .strip svg, .chart svg").all()
+
+    assert len(plots) > 3
+    assert min(plot.bounding_box()["width"] for plot in plots) > 30 * 96 / 25.4  # 30 mm
+
+
+def test_a_phone_shows_each_stratum_at_worst(browser, tuned):
+    groups = tuned.findings.held_out.rows.groups
+    groups = replace(groups, strata=np.arange(len(groups)) % 2, stratum_names=("care", "sales"))
+    outcome = regrouped(tuned, groups, within="job")
+    page = browser.new_page(offline=True)
+    page.set_content(report_of(outcome))
+
+    assert beyond_a_phone(page) == []
+    shown = page.inner_text("#parts table")
+    assert "At worst" in shown
+    for part in outcome.findings.certificate.evidence[0].parts:
+        assert f"{100 * part.bound:.1f}" in shown
 
 
 def test_section_links_work_in_a_frame_like_mlflows(browser, tuned):
