@@ -24,6 +24,7 @@ from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
+from fairops.adjustment.route import Route
 from fairops.config.pipeline import load_settings
 from fairops.learners.table import default_learner
 from fairops.methods import adversarial
@@ -31,7 +32,6 @@ from fairops.methods.base import Params
 from fairops.methods.sample import Features, Sample
 from fairops.methods.table import METHODS
 from fairops.population.prepare import prepare
-from fairops.selection.cross_validation import Fold
 from fairops.selection.plan import Plan
 from fairops.selection.problem import Problem
 
@@ -48,10 +48,8 @@ def dense(sample: Sample, like: Sample) -> Any:
     return x
 
 
-def ours(problem: Problem, name: str, params: Params, rule: str, samples: Sequence[Sample]) -> Any:
-    method = METHODS[name]
-    fits = method.fit_folds(samples, params, problem.goal)
-    rules = [method.rule(fit, {"rule": rule}, problem.goal) for fit in fits]
+def ours(problem: Problem, name: str, params: Params, samples: Sequence[Sample]) -> Any:
+    rules = [fit.rule for fit in METHODS[name].fit_folds(samples, params, problem.goal)]
     return [lambda rows, rule=rule: rule.margin(rows.inputs) >= 0 for rule in rules]
 
 
@@ -108,18 +106,19 @@ def fairlearn_adversary(sample: Sample) -> Decide:
     return lambda rows: peer.predict(dense(rows, sample))
 
 
-def measure(title: str, train: Train, folds: Sequence[Fold]) -> float:
+def measure(title: str, train: Train, folds: Route) -> float:
     # New objects, so that nothing worked out for one side is remembered for the other.
     fresh = [
-        replace(f.train, features=Features(f.train.features.matrix, f.train.features.levels))
-        for f in folds
+        replace(rows, features=Features(rows.features.matrix, rows.features.levels))
+        for rows in folds.training
     ]
     started = time.process_time()
     models = train(fresh)
     seconds = time.process_time() - started
-    favoured = np.concatenate([m(f.held_out) for m, f in zip(models, folds, strict=True)]) * 1.0
-    labels = np.concatenate([f.held_out.labels for f in folds])
-    groups = np.concatenate([f.held_out.groups.codes[:, 0] for f in folds])
+    sides = zip(models, folds.held_out, strict=True)
+    favoured = np.concatenate([decide(rows) for decide, rows in sides]) * 1.0
+    labels = np.concatenate([rows.labels for rows in folds.held_out])
+    groups = np.concatenate([rows.groups.codes[:, 0] for rows in folds.held_out])
     accuracy = 1 - np.abs(favoured - labels).mean()
     gap = np.ptp(np.bincount(groups, favoured) / np.bincount(groups))
     print(f"  {title:<10} {seconds:7.2f} s   accuracy {accuracy:.4f}   gap {gap:.4f}", flush=True)
@@ -137,22 +136,22 @@ def main(chosen: Sequence[str]) -> None:
     def reduction(learner: str) -> tuple[Any, ...]:
         params = {"learner": learner, "reductions_epsilon": epsilon}
         peer = partial(exponentiated_gradient, learner, epsilon)
-        return ("reductions", params, "as fitted"), "Fairlearn", peer
+        return ("reductions", params), "Fairlearn", peer
 
     races = {
         "covariance": (
-            ("covariance", {"covariance_form": "bound"}, "as fitted"),
+            ("covariance", {"covariance_form": "bound"}),
             "SLSQP",
             slsqp,
         ),
         "logistic": reduction("logistic"),
         "lightgbm": reduction("lightgbm"),
-        "adversarial": (("adversarial", {}, "caution 2"), "Fairlearn", fairlearn_adversary),
+        "adversarial": (("adversarial", {}), "Fairlearn", fairlearn_adversary),
     }
     torch.optim.Adam([torch.zeros(1)])  # its imports are no part of a fit
     for name in chosen or races:
-        (own, rival, peer), folds = races[name], problem.folds
-        print(f"{name}, {len(folds)} x {len(folds[0].train):,} rows")
+        (own, rival, peer), folds = races[name], problem.route
+        print(f"{name}, {len(folds.training)} x {len(folds.training[0]):,} rows")
         seconds = measure("fairops", partial(ours, problem, *own), folds)
         print(f"  {measure(rival, partial(each, peer), folds) / seconds:.1f} times faster")
 

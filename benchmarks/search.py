@@ -26,13 +26,14 @@ from peers import Array, exponentiated_gradient
 import fairops
 from fairops.config.pipeline import load_settings
 from fairops.fairness.limits import Limit
+from fairops.learners.merging import mean_of
 from fairops.model.encoder import Encoder
 from fairops.model.rules import Inputs
 from fairops.population.dataset import Dataset
 from fairops.population.prepare import prepare
 from fairops.selection.plan import Plan
 from fairops.selection.problem import Problem
-from fairops.selection.trials import refit
+from fairops.selection.trials import fit_trial
 
 Point = tuple[float, float]  # accuracy, gap
 WIDEST_GAP = 0.2
@@ -100,8 +101,12 @@ def with_fairops(dataset: Dataset, trials: int) -> tuple[float, list[Point]]:
     problem = Problem.of(dataset, settings, Plan.of(settings))
     inputs = Inputs(problem.encoder.encode(sealed.typed))
     for key in dict.fromkeys(candidate.key for candidate in outcome.findings.front):
-        own = [candidate for candidate in outcome.findings.front if candidate.key == key]
-        for rule in refit(problem, key[0], own[0].params, [c.setting for c in own]):
+        on_front = [candidate for candidate in outcome.findings.front if candidate.key == key]
+        families = fit_trial(problem, *key, on_front[0].params, logged=False).families
+        # A mean of several trials is no candidate of any one of them.
+        for candidate in (c for c in on_front if not c.name.startswith("averaged")):
+            weights = np.array(candidate.setting["weights"])
+            rule = mean_of([family.rule(weights) for family in families])
             points.append(point(sealed.labels, rule.margin(inputs) >= 0, sealed.groups.codes[:, 0]))
     return seconds, points
 

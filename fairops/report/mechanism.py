@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..config.settings import Settings
+from ..model.card import Card
 from ..model.encoder import AMOUNT, RARE, Feature
 from ..model.model import Model
-from ..model.points_table import subject_of
+from ..model.points_table import bin_words, subject_of
 from ..model.rules import Blend, Inputs, Rule, Threshold
 from ..model.scorers import Network
 from ..population.dataset import Rows
@@ -61,14 +62,22 @@ def undirected(model: Model) -> list[str]:
 
 
 def coefficients(model: Model) -> list[Term]:
-    """The terms whose sum is a linear model's margin, in the columns' own units; else none."""
+    """The terms whose sum is a linear model's margin, in the columns' own units; else none.
+
+    An adjustment adds a term for each of its bins.
+    """
     constant, features = 0.0, model.encoder.features
     sums: dict[tuple[int, str], float] = defaultdict(float)
+    adjustment: list[Term] = []
     for member, weight in _members(model.rule, 1.0):
         if not isinstance(member, Blend | Threshold):
             return []
         constant -= weight * member.threshold
         if isinstance(member, Blend):
+            continue
+        if isinstance(card := member.scorer, Card):
+            constant += weight * card.base
+            adjustment += _terms_of(card, weight, model)
             continue
         if not isinstance(network := member.scorer, Network) or len(network.weights) > 1:
             return []
@@ -89,7 +98,16 @@ def coefficients(model: Model) -> list[Term]:
     read = (item for item in sums.items() if features[item[0][0]].form != "unread")
     ordered = sorted(read, key=lambda item: item[0][0])
     rows = [Term(_subject(features[at]), when, float(value)) for (at, when), value in ordered]
-    return [Term("", "everyone starts with", float(constant)), *rows] if rows else []
+    return [Term("", "everyone starts with", float(constant)), *rows, *adjustment] if rows else []
+
+
+def _terms_of(card: Card, weight: float, model: Model) -> Iterator[Term]:
+    for column, span in zip(card.bins.columns, card.bins.spans, strict=True):
+        subject = f"{subject_of(model.encoder.features[column.positions[0]])}, in the adjustment"
+        values = (weight * card.values[span]).tolist()
+        if any(values):
+            bins = zip(bin_words(model, column), values, strict=True)
+            yield from (Term(subject, words, value) for words, value in bins if words)
 
 
 def _subject(feature: Feature) -> str:

@@ -10,7 +10,7 @@ from fairops.fairness.limits import Limit
 from fairops.learners.points import in_points
 from fairops.learners.scorecard import choose_bins
 from fairops.methods.sample import Features
-from fairops.model.card import Card
+from fairops.model.card import Binning, Bins, Card
 from fairops.model.design import Design
 from fairops.model.points_table import points_table
 from fairops.model.rules import Blend, Inputs, Threshold
@@ -68,6 +68,20 @@ def test_directions_are_told_with_their_source(tuned):
 
     assert "income increasing (inferred), debts decreasing (declared)" in summary_of(outcome)
     assert "only ever hurts: debts (declared)." in text_of(report_of(outcome), "decides")
+
+
+def test_a_linear_models_terms_include_its_adjustment(tuned):
+    encoder = tuned.model.encoder
+    design = Design.fit(encoder.encode(tuned.dataset.development.typed), encoder.levels)
+    linear = Threshold(Network(design, (np.ones((design.width, 1)),), (np.zeros(1),)))
+    card = Threshold(Card(Bins((Binning(0, (30_000.0,), 0),)), np.array([0.0, 2.0]), 3.0))
+    alone, adjusted = (
+        coefficients(replace(tuned.model, rule=rule))
+        for rule in (linear, Blend((linear, card), (1.0, 0.5)))
+    )
+    assert adjusted[0].coefficient == pytest.approx(alone[0].coefficient + 1.5)
+    assert adjusted[1:-2] == alone[1:] and adjusted[-1].column == "income, in the adjustment"
+    assert [term.coefficient for term in adjusted[-2:]] == [0, 1]
 
 
 def test_a_linear_models_coefficients_add_up_to_its_margin(tuned):
