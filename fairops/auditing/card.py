@@ -43,9 +43,8 @@ def card_figures(findings: Findings) -> list[BinFigures]:
         def work() -> list[Outcomes]:
             bins, inside = binning.of(encoded(rows, model.encoder)), strata == stratum
             if blank is not None:
-                bins[np.isnan(unfilled_matrix(rows, model.encoder)[:, binning.positions[0]])] = (
-                    blank
-                )
+                amounts = unfilled_matrix(rows, model.encoder)[:, binning.positions[0]]
+                bins[np.isnan(amounts)] = blank
             among = rows.outcomes[inside], rows.groups.take(inside)
             return outcomes_by(bins[inside], binning.size, *among, hides_total=hides_total)
 
