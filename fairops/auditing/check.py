@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..evidence.assessment import Verdict
 from ..evidence.certificate import evidence_to_json
 from ..evidence.comparison import Comparison
-from ..evidence.figures import SHOWN_RATES, defined
+from ..evidence.figures import SHOWN_RATES, Range, defined
 from ..evidence.sequential import Retest
 from ..fairness.bounds import Evidence
 from ..fairness.rates import BAD, PRECISION, SELECTION
@@ -25,6 +25,7 @@ class GroupRates(NamedTuple):
     group: str
     rows: int
     rates: dict[str, float]  # by name; NaN where undefined or withheld
+    ranges: dict[str, Range]  # the same, with what the unknown outcomes leave open
 
 
 class Against(NamedTuple):
@@ -93,11 +94,13 @@ class CheckFindings:
         tuned, figures, found = self.retest.tuned, self.retest.figures, []
         for position, grouping in enumerate(tuned.groupings):
             by_rate = {rate.name: figures.rates(rate, position).tolist() for rate in SHOWN_RATES}
+            ranges = {rate.name: figures.ranges(rate, position) for rate in SHOWN_RATES}
             rows = figures.rows(SELECTION, position).tolist()
             for group, name in enumerate(tuned.names[position]):
                 rates = {rate: values[group] for rate, values in by_rate.items()}
                 if any(map(math.isfinite, rates.values())):
-                    found.append(GroupRates(grouping, name, rows[group], rates))
+                    its_ranges = {rate: values[group] for rate, values in ranges.items()}
+                    found.append(GroupRates(grouping, name, rows[group], rates, its_ranges))
         return tuple(found)
 
     def to_json(self) -> dict[str, Any]:
@@ -133,6 +136,7 @@ class CheckFindings:
             "rows": {"total": retest.counts.rows, "labelled": retest.labelled_rows},
             "shown_new": retest.are_new,
             "groups": retest.figures.groups_to_json(tuned.groupings, tuned.names),
+            "ranges": retest.figures.ranges_to_json(tuned.objective, tuned.groupings, tuned.names),
             "stability": self.stability.to_json(),
             "drift": [drift.to_json() for drift in self.drift],
             "against": self.against.to_json() if self.against else None,

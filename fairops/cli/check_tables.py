@@ -10,7 +10,7 @@ from ..auditing.check import CheckFindings
 from ..jobs.checking import Check
 from ..report import check as words
 from ..report.audit_wording import rates_shown
-from ..report.wording import WHY_ABSENT, cell, decimal, group_name, printable, some
+from ..report.wording import WHY_ABSENT, WHY_RANGES, cell, decimal, group_name, printable, some
 from .audit_tables import COLOURS, heading, print_parts
 from .comparison import table
 
@@ -28,6 +28,8 @@ def print_check(result: Check, console: Console) -> None:
     print_parts(words.part_lines(found), console)
     if not found.retest.figures.is_whole:
         console.print(WHY_ABSENT, style="dim")
+    if found.retest.objective_range.is_open:
+        console.print(WHY_RANGES, style="dim")
     say()
     if figures := words.figures_in_words(found):
         say(figures)
@@ -73,5 +75,5 @@ def _groups(found: CheckFindings) -> Table:
     shown = table(first, "rows", *map(heading, rates))
     for each in (group for group in groups if group not in hidden):
         name = printable(group_name(each.grouping, each.group))
-        shown.add_row(name, f"{each.rows:,}", *(cell(each.rates[r.name]) for r in rates))
+        shown.add_row(name, f"{each.rows:,}", *(cell(each.ranges[r.name]) for r in rates))
     return shown

@@ -42,6 +42,7 @@ def package(
         print_json({"model": version.name, "version": version.version, **places})
         return
     lines = [f"Packaged {version} ({version.verdict}) as the bento {bento.tag}."]
+    lines.append(_covers(version))
     if file:
         # BentoML reads a relative path from the root.
         lines.append(f"Import it elsewhere:  bentoml import {shlex.quote(str(file.absolute()))}")
@@ -71,7 +72,12 @@ def serve(
     version, build = _resolve(model, allow_uncertified)
     token = " (callers need FAIROPS_TOKEN)" if server.needs_token else ""
     err.print(f"Starting {version}, {version.verdict}, at {server.url}{token}", soft_wrap=True)
+    err.print(_covers(version), soft_wrap=True)
     server.run(build)
+
+
+def _covers(version: Version) -> str:
+    return f"The verdict is on {version.certificate().covers}."
 
 
 def _resolve(model: str, allow_uncertified: bool) -> tuple[Version, Callable[..., Bento]]:

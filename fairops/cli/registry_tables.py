@@ -46,7 +46,7 @@ def summary(version: Version) -> Json:
     except FairopsError as error:
         foreign = f"{version} was not registered by fairops, and has no certificate."
         blank = dict.fromkeys(("method", "objective", "reads_group", "data_hash", "evidence"))
-        blank["renews"] = None
+        blank |= dict.fromkeys(("renews", "covers", "ranges"))
         problem = str(error) if version.is_ours else foreign
         return known | blank | {"limits": [], "checks": [], "problem": problem}
 
@@ -138,7 +138,7 @@ def print_points(version: Version, points: Sequence[Json]) -> None:
     limits = [entry["limit"] for entry in points[0]["limits"]]
     table = _table("point", points[0]["objective"]["name"], *limits, "version")
     for point in points:
-        figures = figure(point["objective"]["value"]), *map(_with_bound, point["limits"])
+        figures = _objective_figure(point), *map(_with_bound, point["limits"])
         table.add_row(str(point["point"]), *figures, str(point["version"] or ""))
     out.print(table, "")
     if any(len(entry.get("parts", ())) > 1 for entry in points[0]["limits"]):
@@ -166,9 +166,11 @@ def _print_versions(model: RegisteredModel, most: int, *, with_history: bool) ->
             ", ".join(version.aliases),
             facts["verdict"],
             facts["method"],
-            figure(objective["value"]),
+            _objective_figure(facts),
             facts["created"][:10],
         )
+        if _has_conditions(facts):
+            notes.append(f"Version {number}'s verdict is on {facts['covers']}.")
         if facts["renews"]:
             notes.append(f"Version {number} renews {facts['renews']}.")
         for check in facts["checks"] if with_history else facts["checks"][-1:]:
@@ -203,6 +205,8 @@ def _from_files(version: Version) -> Json:
         "method": model.method,
         "objective": {key: certificate["objective"][key] for key in ("name", "value")},
         "limits": [{"limit": entry["limit"]} for entry in certificate["limits"]],
+        "covers": version.certificate().covers,
+        "ranges": certificate.get("ranges"),
         "reads_group": model.reads_group,
         "data_hash": certificate["data_hash"],
         "evidence": certificate.get("evidence", "sealed"),
@@ -220,15 +224,30 @@ def _figures(side: Json) -> dict[str, str]:
         return figures
     if side["verdict"] != side["verdict_when_tuned"]:
         figures["when tuned"] = side["verdict_when_tuned"]
+    if _has_conditions(side):
+        figures["which is on"] = side["covers"]
     if side["renews"]:
         figures["renews"] = side["renews"]
     figures["method"] = side["method"]
-    figures[side["objective"]["name"]] = figure(side["objective"]["value"])
+    figures[side["objective"]["name"]] = _objective_figure(side)
     figures |= {entry["limit"]: _with_bound(entry) for entry in side["limits"]}
     figures |= {"measured on": side["held_out"], "runs on this table": str(side["looks"])}
     if side["checks"]:
         figures["last check"] = _said(side["checks"][-1])
     return figures
+
+
+def _has_conditions(facts: Json) -> bool:
+    """Whether there is more to say of whom a version's verdict covers than "new people"."""
+    from ..evidence.certificate import Certificate
+
+    return bool(facts["covers"] != Certificate.covers)
+
+
+def _objective_figure(facts: Json) -> str:
+    """The objective's value, or its two ends if unknown outcomes leave it open."""
+    ends = (facts.get("ranges") or {}).get("objective") or [facts["objective"]["value"]]
+    return " to ".join(dict.fromkeys(map(figure, ends)))
 
 
 def _said(check: Json) -> str:

@@ -15,13 +15,22 @@ from ..fairness.objective import Objective
 from ..fairness.rates import SELECTION, Rate
 from ..fairness.unnamed import UnnamedCounts
 from .assessment import Verdict, find_doubts, verdict_for_everyone
-from .figures import Figures, defined
+from .figures import Figures, Range, defined
 from .outlook import Outlook
 from .pools import pools_of
-from .wording import doubts_in_words, overturned_sentence, quoted, unlike_sentence, verdict_sentence
+from .wording import (
+    assumption_sentence,
+    doubts_in_words,
+    overturned_sentence,
+    quoted,
+    unlike_sentence,
+    verdict_sentence,
+    whom_it_covers,
+)
 
 EvidenceKind = Literal["sealed", "cross-fitted"]
 FORMAT_VERSION = 4
+_PEOPLE = "new people"
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,7 @@ class Scope:
     unlabelled_rows: int = 0  # of `total_rows`
     within: str | None = None  # the column of the strata
     unlike: tuple[str, ...] = ()  # columns in which the rows with no outcome differ from the rest
+    unlabelled_odds: tuple[float, ...] = ()  # at which training inferred labels, if it did
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,6 +67,8 @@ class Certificate(Scope):
         is_rounded: Whether its figures are not exact, as in some of format 3.
         doubts: The people whom the limits do not name, and who refute one, as `Doubt.to_json`.
         pools: The rates of each pool's members, as `Pool.to_json`.
+        covers: Whom the verdict is on, such as "new people whose sex is known".
+        ranges: What the unknown outcomes leave open, as `Figures.ranges_to_json`.
     """
 
     verdict: Verdict
@@ -73,6 +85,8 @@ class Certificate(Scope):
     is_rounded: bool = False
     doubts: tuple[dict[str, Any], ...] = ()
     pools: tuple[dict[str, Any], ...] = ()
+    covers: str = _PEOPLE
+    ranges: dict[str, Any] | None = None
 
     @classmethod
     def issue(
@@ -110,6 +124,8 @@ class Certificate(Scope):
             evidence=tuple(map(figures.evidence, evidence)),
             groups=figures.groups_to_json(scope.groupings, scope.names),
             overall=figures.overall_to_json(),
+            covers=whom_it_covers(_PEOPLE, evidence, counts, scope.groupings),
+            ranges=figures.ranges_to_json(objective, scope.groupings, scope.names),
             objective_value=figures.value(objective) + optimism,
             unconstrained_value=Figures(unconstrained, limits).value(objective),
             held_out_rows=counts.rows,
@@ -136,6 +152,23 @@ class Certificate(Scope):
         """One of everyone's rates."""
         return _or_nan(self.overall.get(rate.name))
 
+    def range(self, rate: Rate) -> Range:
+        """That rate, with what the unknown outcomes leave open."""
+        ends = self.ranges and self.ranges["overall"].get(rate.name)
+        return Range.from_json(self.rate(rate), ends or None)
+
+    @property
+    def objective_range(self) -> Range:
+        """The objective's value, likewise."""
+        ends = self.ranges["objective"] if self.ranges else None
+        return Range.from_json(self.objective_value, ends)
+
+    @property
+    def is_mostly_unseen(self) -> bool:
+        """Whether most favourable decisions go to rows with no outcome, and not by lot."""
+        share = self.ranges["unlabelled_approvals"] if self.ranges else None
+        return bool(self.unlike) and share is not None and share > 0.5
+
     @property
     def rough_selection_rate(self) -> float:
         """Everyone's, or where that is withheld, that of the groups whose own is shown."""
@@ -156,6 +189,7 @@ class Certificate(Scope):
             "verdict": self.verdict,
             "evidence": self.evidence_kind,
             "explanation": self.explanation,
+            "covers": self.covers,
             "confidence": self.confidence,
             "objective": {
                 "name": self.objective.name,
@@ -174,6 +208,8 @@ class Certificate(Scope):
             "weighted": self.is_weighted,
             "within": self.within,
             "unlike": list(self.unlike),
+            "unlabelled_odds": list(self.unlabelled_odds),
+            "ranges": self.ranges,
             "rows": {
                 "total": self.total_rows,
                 "sealed": self.held_out_rows if self.evidence_kind == "sealed" else 0,
@@ -226,6 +262,9 @@ class Certificate(Scope):
             outlook=Outlook.from_json(outlook) if outlook else None,
             within=stored.get("within"),
             unlike=tuple(stored.get("unlike", ())),
+            unlabelled_odds=tuple(stored.get("unlabelled_odds", ())),
+            covers=stored.get("covers", _PEOPLE),
+            ranges=stored.get("ranges"),
             is_weighted=stored["weighted"],
             is_rounded=stored.get("rounded", False),
             doubts=tuple(stored.get("doubts", ())),
@@ -243,6 +282,7 @@ def _from_counts(stored: dict[str, Any]) -> dict[str, Any]:
     upgraded = stored | {
         # A rate from rounded counts is no exact figure, and the certificate never stated it.
         "overall": dict.fromkeys(overall) if stored.get("rounded") else overall,
+        "covers": whom_it_covers(_PEOPLE, evidence, counts, list(stored["groups"])),
         "references": counts.references,
         "weighted": counts.is_weighted,
         "rows": stored["rows"] | {"held_out": counts.rows, "unknown_share": _unknown_share(counts)},
@@ -278,7 +318,7 @@ def _explanation(
         within=scope.within,
         rows="held-out rows",
         level=f"{'about ' if is_approximate else ''}{100 * scope.confidence:g}% confidence",
-        people="new people",
+        people=_PEOPLE,
     )
     if verdict == "inconclusive" and all(each.shown for each in evidence):
         why = (
@@ -289,8 +329,9 @@ def _explanation(
         )
         opening = f"This model is not certified for {quoted(evidence)}. {why}"
     if scope.unlike:
-        measured = scope.objective.name if scope.objective.needs_outcomes else "accuracy"
-        opening += f" {unlike_sentence(figures.counts, measured.replace('_', ' '))}"
+        opening += f" {unlike_sentence(figures.unlabelled_approvals)}"
+    if scope.unlabelled_odds:
+        opening += f" {assumption_sentence(scope.unlabelled_odds)}"
     if verdict != "inconclusive" or not scope.outlook:
         return opening
     if not scope.outlook.has_enough_rows:

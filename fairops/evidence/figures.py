@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,10 +19,37 @@ from ..fairness.counts import Counts
 from ..fairness.gaps import Gap, gaps_by_section
 from ..fairness.limits import METRICS, Limit, measure, worst_gap
 from ..fairness.objective import Objective
-from ..fairness.rates import RATES, Bools, Fill, Floats, Ints, Rate
+from ..fairness.rates import NO_OUTCOME, RATES, SELECTION, Bools, Fill, Floats, Ints, Rate, divide
 from .withholding import Withholding
 
 SHOWN_RATES = tuple(dict.fromkeys(rate for metric in METRICS.values() for rate in metric.rates))
+
+_OPEN_RATES = tuple(rate for rate in SHOWN_RATES if rate.needs_outcomes)
+
+
+class Range(NamedTuple):
+    """A figure, with its least and its most over every way of filling in the unknown outcomes.
+
+    Attributes:
+        known: The figure among the rows that have an outcome. NaN if the figure is withheld.
+        low: It and `high` are NaN where under ten people lack an outcome, and `known` then stands.
+    """
+
+    known: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+
+    @classmethod
+    def from_json(cls, known: float | None, ends: Sequence[float] | None) -> Range:
+        return cls(math.nan if known is None else known, *(ends or ()))
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the unknown outcomes could move it."""
+        return self.low < self.high
+
+    def to_json(self) -> list[float] | None:
+        return None if math.isnan(self.low) else [self.low, self.high]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +91,36 @@ class Figures:
         lines = self.counts.lines(grouping)
         exact = rate.of(self.counts.cells[cut, stratum, lines])
         return np.where(self._is_withheld(rate, stratum, lines, cut), np.nan, exact)
+
+    def ranges(
+        self, rate: Rate, grouping: int | None = None, stratum: int = 0, cut: int = -1
+    ) -> list[Range]:
+        """Those rates, with what the unknown outcomes leave open."""
+        lines = self.counts.lines(grouping)
+        cells, known = (
+            self.counts.cells[cut, stratum, lines],
+            self.rates(rate, grouping, stratum, cut),
+        )
+        found = np.transpose([known, rate.of(cells, -1), rate.of(cells, 1)]).tolist()
+        return [
+            self._as_shown(Range(*figures), stratum, line)
+            for figures, line in zip(found, lines, strict=True)
+        ]
+
+    def value_range(self, objective: Objective) -> Range:
+        """The objective, between every unknown outcome proving its decision wrong, and right."""
+        known = self.counts.labelled
+        blanks = np.diag(self.counts.overall[NO_OUTCOME])
+        ends = [objective.value(Counts.of(known + filled)) for filled in (blanks, blanks[::-1])]
+        return self._as_shown(Range(self.value(objective), *sorted(ends)), 0, 0)
+
+    @property
+    def unlabelled_approvals(self) -> float:
+        """The share of the favourable decisions that go to rows with no outcome."""
+        if self._hides_blanks(0, 0) or math.isnan(self.overall(SELECTION)):
+            return math.nan
+        favoured = self.counts.overall[:, 1]
+        return float(divide(favoured[NO_OUTCOME], favoured.sum()))
 
     def intervals(
         self, rate: Rate, grouping: int | None, confidence: float, stratum: int = 0, cut: int = -1
@@ -167,6 +224,40 @@ class Figures:
     def overall_to_json(self) -> dict[str, float | None]:
         """Everyone's rates."""
         return {rate.name: defined(self.overall(rate)) for rate in SHOWN_RATES}
+
+    def ranges_to_json(
+        self, objective: Objective, groupings: Sequence[str], names: Sequence[Sequence[str]]
+    ) -> dict[str, Any] | None:
+        """The two ends of each figure that needs outcomes; None if every row has one."""
+        if not self.counts.unlabelled_rows:
+            return None
+
+        def by_line(grouping: int | None) -> list[dict[str, Any]]:
+            lines = zip(*(self.ranges(rate, grouping) for rate in _OPEN_RATES), strict=True)
+            return [
+                {rate.name: each.to_json() for rate, each in zip(_OPEN_RATES, line, strict=True)}
+                for line in lines
+            ]
+
+        return {
+            "unlabelled_approvals": defined(self.unlabelled_approvals),
+            "objective": self.value_range(objective).to_json(),
+            "overall": by_line(None)[0],
+            "groups": {
+                grouping: dict(zip(names[position], by_line(position), strict=True))
+                for position, grouping in enumerate(groupings)
+            },
+        }
+
+    def _as_shown(self, exact: Range, stratum: int, line: int) -> Range:
+        if math.isnan(exact.known):
+            return Range()
+        if not (exact.is_open and self._hides_blanks(stratum, line)):
+            return exact
+        return Range(exact.known) if self._withholding.has_few_blanks[stratum, line] else Range()
+
+    def _hides_blanks(self, stratum: int, line: int) -> bool:
+        return not self.shows_small_groups and bool(self._withholding.hides_blanks[stratum, line])
 
     def _is_withheld(self, rate: Rate, stratum: int, lines: Ints, cut: int) -> Bools:
         if self.shows_small_groups:

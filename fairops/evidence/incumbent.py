@@ -98,7 +98,12 @@ class IncumbentComparison:
             )
         fairer = [each.comparison for each in self.alternatives if each.comparison.fairer]
         sentence = "No model was shown to be fairer than the incumbent."
-        if fairer:
+        if fairer and all(math.isnan(each.worst_cost) for each in fairer):
+            sentence = (
+                "This model is not shown to be fairer than the incumbent. Another of the run's "
+                f"points is, but too few outcomes are known to compare their {name}."
+            )
+        elif fairer:
             nearest = min(fairer, key=lambda each: each.worst_cost)
             sentence = (
                 f"No model was shown to be fairer than the incumbent and {within}. For the nearest "

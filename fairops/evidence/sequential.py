@@ -18,7 +18,7 @@ from ..fairness.rates import SELECTION, divide
 from ..fairness.unnamed import Doubt, UnnamedCounts
 from .assessment import Assessment, Verdict, find_doubts, verdict_for_everyone
 from .certificate import Certificate
-from .figures import Figures
+from .figures import Figures, Range
 from .pools import Pool, pools_of
 from .wording import blanks_sentence, doubts_in_words, overturned_sentence, quoted, verdict_sentence
 
@@ -106,6 +106,13 @@ class Retest:
         if not by_label.all() and objective.needs_outcomes:
             return math.nan
         return self.figures.value(objective)
+
+    @property
+    def objective_range(self) -> Range:
+        """That value, with what the unknown outcomes leave open."""
+        if math.isnan(self.objective_value):
+            return Range()
+        return self.figures.value_range(self.tuned.objective)
 
     def in_words(self) -> str:
         if self.verdict == self._verdict_on_named:

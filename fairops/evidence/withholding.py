@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations
 
 import numpy as np
@@ -92,6 +93,27 @@ class Withholding:
     def hides(self, rate: Rate) -> Bools:
         """By [cut-off, stratum, line]: whether the rate is withheld."""
         return np.asarray(self.is_few(rate) | self.withheld[..., _outcomes_in(rate)].any(axis=-1))
+
+    @cached_property
+    def has_few_blanks(self) -> Bools:
+        """By [stratum, line]: whether some rows have no outcome, but under ten people's."""
+        return _is_few(self._blanks[..., 0])
+
+    @cached_property
+    def hides_blanks(self) -> Bools:
+        """By [stratum, line]: whether the decisions on the rows with no outcome are withheld.
+
+        A range would tell them. They are if they are few, or would give such a few back.
+        """
+        people, is_few = self._blanks, self.has_few_blanks[..., None]
+        if is_few.any():
+            sums = [cells for cells in _sums(people, self.counts) if len(cells) > 1]
+            is_few = _with_complements(is_few, people, np.full(people.shape, _SHOWN), sums)
+        return np.asarray(is_few[..., 0] | self.withheld[..., NO_OUTCOME])
+
+    @cached_property
+    def _blanks(self) -> Floats:
+        return _people(self.counts, _OUTCOME_MASKS[NO_OUTCOME])[-1, ..., None]
 
 
 def has_small_cell(counts: Counts) -> bool:

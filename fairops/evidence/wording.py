@@ -10,7 +10,6 @@ from ..fairness.bounds import Evidence, Part
 from ..fairness.counts import Counts
 from ..fairness.groups import Unnamed
 from ..fairness.limits import Limit
-from ..fairness.rates import NO_OUTCOME, divide
 from ..fairness.unnamed import Doubt
 from ..model.encoder import MIN_ROWS
 from .assessment import Verdict
@@ -36,7 +35,7 @@ def verdict_sentence(
         places.append(f"in each of its {counts.cuts} tiers")
     limits = " ".join([limits, " and ".join(places)]).strip()
     if verdict == "certified":
-        whom = people + _covered(evidence, counts, groupings)
+        whom = whom_it_covers(people, evidence, counts, groupings)
         return f"{subject} show, with {level}, that this model keeps {limits} on {whom}."
     if verdict == "violated":
         broken = " and ".join(_at_its_worst(each, within) for each in evidence if each.refuted)
@@ -98,12 +97,21 @@ def _place_name(stratum: str | None, tier: int | None, within: str | None) -> st
     return ", ".join(names)
 
 
-def unlike_sentence(counts: Counts, objective: str) -> str:
+def unlike_sentence(unlabelled_approvals: float) -> str:
     """For rows with no outcome that differ from those that have one."""
-    outside = float(divide(counts.overall[NO_OUTCOME, 1], counts.overall[:, 1].sum()))
+    sentence = "The rows with no outcome are unlike the rest"
+    if math.isnan(unlabelled_approvals):
+        return f"{sentence}."
+    return f"{sentence}, and get {unlabelled_approvals:.0%} of its favourable decisions."
+
+
+def assumption_sentence(odds: Sequence[float]) -> str:
+    """What training assumed of the rows with no outcome. The folds may have differed."""
+    times = " or ".join(f"{each:g}" for each in odds)
+    assumed = f"to have {times} times the odds of the favourable outcome" if any(odds) else "as bad"
     return (
-        f"The rows with no outcome are unlike the rest, so {objective} is known only for the rest, "
-        f"and {outside:.0%} of favourable decisions lie outside them."
+        f"Where few like them have an outcome, training took them {assumed} (--unlabelled-odds). "
+        "No figure here counts that guess."
     )
 
 
@@ -130,10 +138,13 @@ def _at_its_worst(evidence: Evidence, within: str | None) -> str:
     return f"'{evidence.limit}' {where}".strip()
 
 
-def _covered(evidence: Sequence[Evidence], counts: Counts, groupings: Sequence[str]) -> str:
+def whom_it_covers(
+    people: str, evidence: Sequence[Evidence], counts: Counts, groupings: Sequence[str]
+) -> str:
+    """The `people` that a verdict is on, with any conditions, as words that follow "on"."""
     plain = counts.unweighted
     unknown = [n for n, t in zip(groupings, plain.tables, strict=True) if t.sum() < counts.rows]
-    whom = f" whose {' and '.join(unknown)} is known" if unknown else ""
+    whom = f"{people} whose {' and '.join(unknown)} is known" if unknown else people
     if not (blank := counts.unlabelled_rows):
         return whom
     others = f"the {blank:,} rows" if blank >= MIN_ROWS else "the few rows"

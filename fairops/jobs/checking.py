@@ -247,7 +247,7 @@ def _label_notes(retest: Retest) -> list[str]:
     known, rows = retest.labelled_rows, retest.counts.rows
     if not known:
         return [f"No row has a label, so {name} is unknown."]
-    return [f"Only {known:,} of {rows:,} rows have a label, and {name} is theirs."] * (known < rows)
+    return [f"Only {known:,} of {rows:,} rows have a label."] if known < rows else []
 
 
 def _profile_notes(tuned: Tuned) -> list[str]:

@@ -10,8 +10,10 @@ import pandas as pd
 
 from ..auditing.profile import PROFILE_FILE, Profile
 from ..errors import FairopsError, InputError
+from ..fairness.rates import BAD
 from ..model.model import Model
 from ..model.points_table import PointsTable, Row, points_table
+from ..report.wording import WHY_RANGES, cell
 from ..tables.sql import query_for
 from ..tables.writing import write_table, write_text
 from ..tracking.checks import run_file
@@ -92,9 +94,13 @@ def _about(version: Version) -> list[str]:
     certificate = version.certificate()
     within = f", within each value of {certificate.within!r}" if certificate.within else ""
     limits, groupings = ", ".join(map(str, certificate.limits)), ", ".join(certificate.groupings)
+    bad_rate = certificate.range(BAD)
+    in_range = f"On the held-out rows its bad rate was {cell(bad_rate)}. {WHY_RANGES}"
     return [
         f"The scorecard {version}, from fairops. Its verdict at export: {version.verdict}.",
         f"Its limits: {limits}, by {groupings}{within}.",
+        f"The verdict is on {certificate.covers}.",
+        *([in_range] if bad_rate.is_open else []),
     ]
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..auditing.check import CheckFindings
 from ..auditing.drift import Stability
+from ..evidence.figures import Range
 from ..fairness.limits import Limit
 from ..fairness.rates import BAD, SELECTION
 from ..tracking.standing import Standing
@@ -49,20 +50,21 @@ def then_and_now(found: CheckFindings) -> list[ThenAndNow]:
     lines = []
 
     def add(
-        title: str, spell: Callable[[float], str], then: float, now: float, is_detail: bool = False
+        title: str, spell: Callable[[float], str], then: Range, now: Range, is_detail: bool = False
     ) -> None:
-        if math.isfinite(now):
-            lines.append(ThenAndNow(title, wording.cell(then, spell), spell(now), is_detail))
+        if math.isfinite(now.known):
+            cells = wording.cell(then, spell), wording.cell(now, spell)
+            lines.append(ThenAndNow(title, *cells, is_detail))
 
-    add(labels.favoured, wording.percent, tuned.rate(SELECTION), figures.overall(SELECTION))
-    bad_rates = tuned.rate(BAD), figures.overall(BAD)
+    add(labels.favoured, wording.percent, tuned.range(SELECTION), figures.ranges(SELECTION)[0])
+    bad_rates = tuned.range(BAD), figures.ranges(BAD)[0]
     add(f"of them, {labels.bad}", wording.percent, *bad_rates, is_detail=True)
     if objective.needs_outcomes:
         title = wording.objective_title(objective)
         spell = partial(wording.objective_figure, objective=objective)
-        add(title, spell, tuned.objective_value, found.retest.objective_value)
-    add("AUC", wording.decimal, profile.auc, found.separation.auc)
-    errors = profile.calibration_error, found.calibration.error
+        add(title, spell, tuned.objective_range, found.retest.objective_range)
+    add("AUC", wording.decimal, Range(profile.auc), Range(found.separation.auc))
+    errors = Range(profile.calibration_error), Range(found.calibration.error)
     add("probability off by", wording.in_points, *errors, is_detail=True)
     return lines
 

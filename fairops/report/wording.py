@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ..evidence.certificate import Certificate
+from ..evidence.figures import Range
 from ..fairness.limits import METRICS, Limit
 from ..fairness.objective import Objective
 from ..fairness.rates import FALSE_POSITIVE, SELECTION, TRUE_POSITIVE, Rate
@@ -21,6 +22,7 @@ References = Mapping[str, str | None]  # each grouping's reference group, by nam
 UNDEFINED = "undefined"
 ABSENT = "\N{EN DASH}"  # in a table's cell
 WHY_ABSENT = f"A dash stands for a figure of under {MIN_ROWS} people, or one that would reveal it."
+WHY_RANGES = "A range runs over every way that the unknown outcomes could be filled in."
 MINUS = "\N{MINUS SIGN}"
 
 METHOD_MEANINGS = {
@@ -91,8 +93,14 @@ class Labels(NamedTuple):
         return cls(*decisions, *outcomes)
 
 
-def cell(value: float, spell: Callable[..., str] | None = None, *arguments: Any) -> str:
-    """A figure for a table, by default as a percentage, or a dash if there is none."""
+def cell(value: float | Range, spell: Callable[..., str] | None = None, *arguments: Any) -> str:
+    """A figure for a table, by default as a percentage, or a dash if there is none.
+
+    One that unknown outcomes leave open is given by its two ends.
+    """
+    if isinstance(value, Range):
+        ends = (value.low, value.high) if value.is_open else (value.known,)
+        return " to ".join(dict.fromkeys(cell(end, spell, *arguments) for end in ends))
     return ABSENT if math.isnan(value) else (spell or percent)(value, *arguments)
 
 

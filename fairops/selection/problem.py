@@ -13,7 +13,6 @@ from ..adjustment.route import Route
 from ..config.settings import Settings
 from ..errors import InputError
 from ..fairness.counts import count
-from ..fairness.limits import worst_gap
 from ..fairness.objective import Objective
 from ..fairness.rates import BASE, Floats
 from ..learners.features import Features
@@ -201,11 +200,12 @@ def _goal(sample: Sample, dataset: Dataset, settings: Settings, plan: Plan) -> G
 
 def _most_approved(chances: Floats, rows: Sample, goal: Goal) -> float:
     """About the largest share that keeps the limits on the rates themselves, else the nearest."""
-    floors = [limit for limit in goal.limits if not limit.compares_groups]
+    floors = tuple(limit for limit in goal.limits if not limit.compares_groups)
+    pairs = replace(goal, limits=floors).constraints
 
     def excess(share: float) -> float:
         counts = count(rows.outcomes, chances >= np.quantile(chances, 1 - share), rows.groups)
-        return float(np.nan_to_num(max(worst_gap(floors, counts), floors[0].allowed), nan=np.inf))
+        return float(np.nan_to_num(pairs.excess(pairs.rates(counts)).max(initial=0), nan=np.inf))
 
     return float(min(np.linspace(0.95, 0.05, 19), key=excess))
 

@@ -57,6 +57,8 @@ def headline(certificate: Certificate) -> dict[str, float]:
         objective.name: certificate.objective_value,
         f"{objective.name}_unconstrained": certificate.unconstrained_value,
     }
+    if (value := certificate.objective_range).is_open:
+        found |= {f"{objective.name}_low": value.low, f"{objective.name}_high": value.high}
     for evidence in certificate.evidence:
         metric = evidence.limit.metric
         found |= {metric: evidence.estimate, f"{metric}_bound": evidence.bound}

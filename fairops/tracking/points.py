@@ -75,6 +75,7 @@ class Point:
             "candidate": self.candidate,
             "version": self.version,
             **{key: self.stored_certificate[key] for key in ("objective", "limits")},
+            "ranges": self.stored_certificate.get("ranges"),
         }
 
 

@@ -256,6 +256,7 @@ def _settle_claims(client: MlflowClient, name: str) -> None:
 def _tags(model: Model, certificate: Certificate) -> dict[str, str]:
     return {
         "verdict": certificate.verdict,
+        "covers": certificate.covers,
         "evidence": certificate.evidence_kind,
         "method": model.method,
         "limits": ", ".join(map(str, certificate.limits)),

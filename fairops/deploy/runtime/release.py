@@ -209,7 +209,8 @@ class Release:
             "method": self.model.method,
             **{key: self.certificate[key] for key in shown},
             **{
-                key: self.certificate.get(key) for key in ("verdict_when_tuned", "renews", "checks")
+                key: self.certificate.get(key)
+                for key in ("covers", "ranges", "verdict_when_tuned", "renews", "checks")
             },
             "weighted": self.is_weighted,
             "within": schema.strata.name if schema.strata else None,
