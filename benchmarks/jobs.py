@@ -1,4 +1,4 @@
-"""Twenty jobs of ordinary size: how often is a model certified, and does it keep its limit?
+"""Twenty-one jobs of ordinary size: how often is a model certified, and does it keep its limit?
 
 python benchmarks/jobs.py FOLDER [--job N] [--draws 20] [--trials 1] [--peers 5] [--simpler]
 
@@ -122,6 +122,21 @@ def employer(folder: Path) -> pd.DataFrame:
     return people.assign(old=people.groupby("job")["old"].rank(pct=True) > 0.6)
 
 
+@cache
+def acs_with_a_score(folder: Path) -> pd.DataFrame:
+    """`old` is the chance that a model of 20,000 other people gives. It reads no sex or race."""
+    people = acs(folder)
+    features = people.drop(columns=["label", "sex", "race"]).astype(
+        dict.fromkeys(CODES, "category")
+    )
+    learner = LGBMClassifier(n_estimators=250, learning_rate=0.04, num_leaves=16, verbose=-1)
+    learner.set_params(n_jobs=1, colsample_bytree=0.6, cat_smooth=20)
+    learner.fit(features[:20_000], people["label"][:20_000])
+    people = people[20_000:].copy()
+    people.insert(0, "old", learner.predict_proba(features[20_000:])[:, 1])
+    return people
+
+
 def approved(rows: pd.DataFrame) -> Any:
     return rows["old"] >= 0.3
 
@@ -181,6 +196,7 @@ JOBS = {
         labelled=hired,
         options={"incumbent": "old", "within": "job"},
     ),
+    21: Job(acs_with_a_score, 5_000, f"{PARITY}<=0.05", options={"adjust": "old", "cutoff": 0.5}),
 }
 
 
@@ -225,12 +241,14 @@ def judge(job: Job, people: pd.DataFrame, decisions: Any, tiers: Any = None) -> 
         values.append(min(own) if limit.metric == RATIO else max(own))
         broke |= values[-1] < limit.value if limit.metric == RATIO else values[-1] > limit.value
     figures = {"accuracy": people["decision"] == people["label"], "approved": people["decision"]}
+    if "adjust" in job.options:
+        figures["changed"] = people["decision"] != old_decisions(job, people)
     figures["precision"] = people.loc[people["decision"], "label"]
     return {"value": values[0], "broke": bool(broke)} | {k: v.mean() for k, v in figures.items()}
 
 
 def old_decisions(job: Job, people: pd.DataFrame) -> Any:
-    return people[job.options["incumbent"]] >= job.options.get("cutoff", True)
+    return people["old"] >= job.options.get("cutoff", True)
 
 
 def largest_move(job: Job, people: pd.DataFrame, decisions: Any) -> float:
@@ -252,9 +270,10 @@ def _measure(metric: str, people: pd.DataFrame, sensitive: list[str]) -> float:
 
 def peers(job: Job, rows: pd.DataFrame, new: pd.DataFrame) -> Iterator[tuple[str, Any]]:
     """With LightGBM's defaults, on the jobs that each can express."""
-    from peers import PEERS
+    from peers import ON_A_SCORE, PEERS
 
-    if len(job.sensitive) > 1 or job.labelled or job.options or FALSE_POSITIVES in job.limit:
+    tools = ON_A_SCORE if "adjust" in job.options else {} if job.options else PEERS
+    if len(job.sensitive) > 1 or job.labelled or not tools or FALSE_POSITIVES in job.limit:
         return
     limit = Limit.parse(job.limit)
     both = pd.concat([rows, new])
@@ -262,7 +281,7 @@ def peers(job: Job, rows: pd.DataFrame, new: pd.DataFrame) -> Iterator[tuple[str
     labels, size = both.pop("label").to_numpy(int), len(rows)
     coded = both.apply(lambda c: c if c.dtype.kind in "biuf" else c.factorize(sort=True)[0])
     x = coded.to_numpy(float)
-    for name, fit in PEERS.items():
+    for name, fit in tools.items():
         learner = LGBMClassifier(n_jobs=1, verbose=-1)
         if decide := fit(learner, x[:size], labels[:size], groups[:size], limit):
             yield name, decide(x[size:], groups[size:])
@@ -285,6 +304,16 @@ def simpler(job: Job, rows: pd.DataFrame, new: pd.DataFrame, tune: Tune) -> dict
     return {"tool": "the middle cut-off alone", **judge(job, new, answers.decision), "auc": auc}
 
 
+def new_model(job: Job, rows: pd.DataFrame, new: pd.DataFrame, tune: Tune) -> dict[str, Any]:
+    """A model of the same rows without their score, which favours as many people."""
+    plain = replace(job, options={"approve": old_decisions(job, rows).mean()})
+    started, rows = time.process_time(), rows.drop(columns="old")
+    outcome = tune(rows, **options_for(plain, rows))
+    seconds = time.process_time() - started
+    judged = judge(job, new, outcome.model.decisions(new).decision)
+    return {"tool": f"a new model, {outcome.verdict}", **judged, "seconds": seconds}
+
+
 def fully_known(job: Job, folder: Path, draw: int, tune: Tune) -> dict[str, Any]:
     """The same run, given every outcome."""
     rows, new = split(replace(job, labelled=None), folder, draw)
@@ -296,13 +325,14 @@ def run(number: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
     job = JOBS[number]
     search = {"trials": options.trials or None, "methods": options.methods, "jobs": 1}
     search["unlabelled_odds"] = options.unlabelled_odds
+    no_search = dict.fromkeys(("trials", "methods", "learners") if "adjust" in job.options else ())
     for draw in range(options.first, options.first + options.draws):
         rows, new = split(job, options.folder, draw)
         tune = partial(fairops.tune, name=f"job-{draw}", learners=options.learners, **search)
         results = []
         try:
             started = time.process_time()
-            outcome = tune(rows, **options_for(job, rows))
+            outcome = tune(rows, **options_for(job, rows), **no_search)
         except FairopsError as error:
             results.append({"tool": f"fairops, {error.outcome}"})
         else:
@@ -317,7 +347,9 @@ def run(number: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
             results += [{"tool": n, **judge(job, new, d)} for n, d in peers(job, rows, new)]
         if options.simpler and number in (15, 16):
             results.append(simpler(job, rows, new, tune))
-        if "incumbent" in job.options:
+        if "adjust" in job.options and draw < options.first + options.peers:
+            results.append(new_model(job, rows, new, tune))
+        if "old" in rows:
             results.append({"tool": "the old system", **judge(job, new, old_decisions(job, new))})
         if job.labelled and draw < options.first + options.known:
             results.append(fully_known(job, options.folder, draw, tune))
@@ -346,7 +378,7 @@ def main() -> None:
     for number in options.job or JOBS:
         with new_store():
             found += run(number, options)
-    results = pd.DataFrame([{"moved": np.nan} | result for result in found])
+    results = pd.DataFrame([{"moved": np.nan, "changed": np.nan} | result for result in found])
     table = results.groupby(["job", "tool"]).agg(
         draws=("tool", "size"),
         broke=("broke", "sum"),
@@ -355,6 +387,7 @@ def main() -> None:
         approved=("approved", "mean"),
         precision=("precision", "mean"),
         moved=("moved", "mean"),
+        changed=("changed", "mean"),
         auc=("auc", "mean"),
         seconds=("seconds", "mean"),
         reported=("reported", "mean"),

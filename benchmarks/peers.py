@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from error_parity import RelaxedThresholdOptimizer
+from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import (
     DemographicParity,
     EqualizedOdds,
@@ -18,7 +19,7 @@ from fairlearn.reductions import (
 )
 from numpy.typing import NDArray
 from oxonfair import DataDict, FairPredictor, group_metrics
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.model_selection import train_test_split
 
 from fairops.fairness.limits import Limit
@@ -90,6 +91,40 @@ def error_parity(learner: Any, x: Array, y: Array, group: Array, limit: Limit) -
     return lambda x, group: optimiser(x, group=group)
 
 
+class FirstColumn(ClassifierMixin, BaseEstimator):
+    """A model that is already trained, whose chances are the first column of the features."""
+
+    def fit(self, x: Array, y: Array) -> FirstColumn:
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict_proba(self, x: Array) -> Array:
+        return np.column_stack([1 - x[:, 0], x[:, 0]])
+
+
+def threshold_optimizer(learner: Any, x: Array, y: Array, group: Array, limit: Limit) -> Decide:
+    optimiser = ThresholdOptimizer(
+        estimator=FirstColumn().fit(x, y),
+        prefit=True,
+        predict_method="predict_proba",
+        tol=limit.value,
+    )
+    optimiser.fit(x, y, sensitive_features=group)
+    return lambda x, group: optimiser.predict(x, sensitive_features=group, random_state=0)
+
+
+def oxonfair_on_a_score(learner: Any, x: Array, y: Array, group: Array, limit: Limit) -> Decide:
+    """Half the rows teach it the groups, and the others set its thresholds."""
+    train, held_out = train_test_split(np.arange(len(y)), test_size=0.5, random_state=0)
+    predictor = FairPredictor(
+        FirstColumn().fit(x, y),
+        DataDict(y[held_out], x[held_out], group[held_out]),
+        inferred_groups=clone(learner).fit(x[train], group[train]),
+    )
+    predictor.fit(group_metrics.accuracy, group_metrics.demographic_parity, limit.value)
+    return lambda x, _: predictor.predict({"data": x})
+
+
 def _quarter_out(y: Array) -> list[Array]:
     return list(train_test_split(np.arange(len(y)), test_size=0.25, random_state=0))
 
@@ -99,4 +134,9 @@ PEERS = {
     "Fairlearn": fairlearn,
     "OxonFair": oxonfair,
     "error-parity (reads the group)": error_parity,
+}
+# For a limit on the difference in selection rates, where the first feature is a model's chances.
+ON_A_SCORE = {
+    "OxonFair": oxonfair_on_a_score,
+    "ThresholdOptimizer (reads the group)": threshold_optimizer,
 }

@@ -10,12 +10,13 @@ from ..methods.base import Fit, Method, Params
 from ..methods.goal import Goal
 from ..methods.sample import Sample
 from ..model.card import Bins, Card
-from ..model.rules import Blend, Priced, Rule, Threshold
+from ..model.rules import Blend, Curve, Priced, Rule, Threshold
 from .anchors import anchors_of
 from .bins import plain_card, shortfalls, with_bins, with_divided_bins
 from .bounds import Bounds
 from .cards import sloped
 from .families import Blends, Family, Prices
+from .own_score import added_to
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,8 @@ class Route:
 
     def fit(self, method: Method, params: Params, goal: Goal) -> list[Fit]:
         """The method's fit of each fold, with only those leaning rules that keep the bounds."""
+        if goal.score:
+            return [Fit(goal.score.rule) for _ in self.training]
         if not method.leans:
             return method.fit_folds(self.training, params, goal)
         if self.bounds == Bounds():  # no column may be leant on
@@ -102,6 +105,8 @@ class Route:
         Any score that no held-out row has trained will do as a fit, on the scale of log-odds.
         For a card the anchors keep their few bins, so that its blends are cards too.
         """
+        if isinstance(score := fits[0].plain, Curve):
+            return [added_to(score, anchors) for anchors in self.stepped_anchors]
         is_directed = bool(self.sample.features.directed)
         by_fold = self.stepped_anchors if _is_card(fits[0].plain) else self.anchors
         return [

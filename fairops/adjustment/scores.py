@@ -40,6 +40,22 @@ def cuts_at(margins: Floats, weights: Floats | None, shares: Sequence[float]) ->
     return np.asarray((values[at] + values[at + 1]) / 2)
 
 
+def at_stratum_shares(
+    weights: Floats, terms: Floats, blocks: Ints, mass: Floats | None, shares: Sequence[float]
+) -> Floats:
+    """A family's weights, with each stratum's cut-off moved to favour its own share of the rows."""
+    margins, moved = combine(terms, weights, blocks), weights.copy()
+    present, sizes = np.unique(blocks, return_counts=True)
+    for block in present:
+        rows = blocks == block
+        counted = None if mass is None else mass[rows]
+        if not np.isclose(np.average(margins[rows] >= 0, weights=counted), shares[block]):
+            moved[block, -1] += cuts_at(margins[rows], counted, [shares[block]])[0]
+    if len(moved) - 1 not in present:  # a stratum that is new to the model gets the usual rule
+        moved[-1] = np.average(moved[present], axis=0, weights=sizes)
+    return moved
+
+
 @dataclass(frozen=True, eq=False)
 class HeldOutScores:
     """A family's terms on held-out rows, each from the fold that did not train on it.
@@ -110,6 +126,11 @@ class HeldOutScores:
             return None
         return count(self.inferred, self.margins(weights) >= 0, self.groups)
 
+    def changed(self, weights: Floats) -> float:
+        """The share of decisions that are not those of the fit as it is."""
+        differs = (self.margins(weights) >= 0) != (self.terms[0] >= 0)
+        return float(np.average(differs, weights=self.groups.weights))
+
     def unadjusted(self) -> Floats:
         """The weights that leave the fit as it is, but for a cut-off at the share to approve."""
         blocks = () if self.blocks is None else (len(self.groups.stratum_names) + 1,)
@@ -143,7 +164,10 @@ class HeldOutScores:
         return moved
 
     def _at_share(self, weights: Floats) -> Floats:
-        approve = self.goal.objective.approve
+        approve, by_stratum = self.goal.objective.approve, self.goal.stratum_shares
+        if by_stratum and self.blocks is not None:
+            mass = self.groups.weights
+            return at_stratum_shares(weights, self.terms, self.blocks, mass, by_stratum)
         return weights if approve is None else self.at_share(weights, approve)
 
     def _cuts(self, weights: Floats, shares: Sequence[float]) -> Floats:

@@ -71,11 +71,14 @@ def print_summary(outcome: Outcome, console: Console) -> None:
     console.print(Text.assemble("\n", headline, printable(figures.certificate.in_words())))
     first, *others = caveats(findings.model, dataset, figures)
     say(filter(None, [first if first.is_weighty else None, summary.price(figures)]))
+    changes = Changes(findings, figures, dataset)
+    if settings.adjust:
+        say([*summary.adjustment(findings.model, changes), *summary.gains_and_losses(figures)])
     if incumbent := findings.incumbent:
         say([summary.conclusion(incumbent, figures), *summary.gains_and_losses(figures)])
     say(summary.shares_by_stratum(figures, None if settings.verbose else _FEW))
     if outcome.verdict == "certified" or settings.verbose:
-        say(summary.largest_loss(Changes(findings, figures, dataset), figures))
+        say(summary.largest_loss(changes, figures))
     if findings.renewal:
         say([findings.renewal.in_words()])
     shown = others if settings.verbose or len(others) <= _FEW else others[: _FEW - 1]

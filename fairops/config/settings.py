@@ -363,8 +363,14 @@ class Settings(PopulationOptions):
         "The decisions or scores of the system in use. A fairer model is sought.",
         Trait.OF_ONE_RUN,
     )
+    adjust: Text | None = in_use(
+        None,
+        "COL",
+        "Keep this score, and add a small table of points only if the limits need one. With "
+        "--cutoff or --approve.",
+    )
     cutoff: float | None = in_use(
-        None, "X", "If those are scores: favourable from this one up.", Trait.OF_ONE_RUN
+        None, "X", "If either is a score: favourable from this one up.", Trait.OF_ONE_RUN
     )
     lower_is_better: bool = in_use(
         False, "", "The cut-off and below is favourable.", Trait.OF_ONE_RUN
@@ -465,6 +471,39 @@ class Settings(PopulationOptions):
         return {key: value for key, value in given.items() if key != "allow_randomised"}
 
     @model_validator(mode="after")
+    def _adjusts_one_score(self) -> Self:
+        if not (score := self.adjust):
+            return self
+        if self.incumbent:
+            raise ValueError(
+                "--adjust keeps the system in use, and --incumbent seeks another. Give one of them."
+            )
+        if (self.cutoff is None) == (not self.approve):
+            raise ValueError(
+                "--adjust takes one of --cutoff, the score that is favourable today, and "
+                "--approve, the share to favour."
+            )
+        if self.objective == "selection_rate":
+            raise ValueError("--adjust keeps the share favoured, so leave out --objective.")
+        for option in ("methods", "learners", "trials", "time_budget", "cluster"):
+            if getattr(self, option):
+                flag = option.replace("_", "-")
+                raise ValueError(f"--adjust searches for no model, so leave out --{flag}.")
+        against = self.increasing if self.lower_is_better else self.decreasing
+        coded = [option.rpartition("=")[0] for option in self.code]
+        if score in (*against, *self.free, *self.categorical, *self.order, *coded, self.within):
+            raise ValueError(
+                f"--adjust reads {score!r} as a number, of which more is better unless you add "
+                "--lower-is-better. No other option may say how to read it, but --missing."
+            )
+        if any(score in wording.columns for wording in self.reasons.values()):
+            raise ValueError(
+                f"A reason cannot name {score!r}, since a score is no cause. The model that made "
+                "it must give the reasons for it."
+            )
+        return self
+
+    @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.cost_ratio is not None and self.objective != "auto":
             raise ValueError("--cost-ratio sets the objective, so leave out --objective.")
@@ -484,12 +523,13 @@ class Settings(PopulationOptions):
             raise ValueError("Each value of --within is a stratum, so that column takes no order.")
         if self.within in self.derive:
             raise ValueError("--within takes one of the table's own columns, not a derived one.")
-        for option in ("cutoff", "lower_is_better", "tolerance"):
-            if (
-                not self.incumbent
-                and getattr(self, option) != Settings.model_fields[option].default
-            ):
-                raise ValueError(f"--{option.replace('_', '-')} goes with --incumbent.")
+        if self.tolerance is not None and not self.incumbent:
+            raise ValueError("--tolerance goes with --incumbent.")
+        if not (self.incumbent or self.adjust) and (
+            self.cutoff is not None or self.lower_is_better
+        ):
+            flag = "--lower-is-better" if self.cutoff is None else "--cutoff"
+            raise ValueError(f"{flag} goes with --incumbent or --adjust.")
         directed = Counter((*{*self.increasing}, *{*self.decreasing}, *{*self.free}))
         if twice := [name for name, times in directed.items() if times > 1]:
             raise ValueError(

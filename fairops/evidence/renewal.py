@@ -19,20 +19,23 @@ class Renewal:
 
     Attributes:
         of: The version that was renewed, as NAME/VERSION.
-        leans: Whether the new model leans on that one, which takes `--new-people`.
+        leans: Whether the new model leans on that one, which takes `--new-people`. None if it
+            adjusts a score, which is then what it stays near.
         changed: The share whose decision changed.
         tiers_changed: The share whose decision or tier changed; None if there are no tiers.
         groups: `changed` for each group, by grouping.
     """
 
     of: str
-    leans: bool
+    leans: bool | None
     changed: float
     tiers_changed: float | None
     groups: dict[str, dict[str, float]]
 
     @classmethod
-    def between(cls, version: str, leans: bool, old: Bools, new: Bools, groups: Groups) -> Renewal:
+    def between(
+        cls, version: str, leans: bool | None, old: Bools, new: Bools, groups: Groups
+    ) -> Renewal:
         """`old` and `new` are each model's `passes` on the same rows."""
         everyone = replace(groups, strata=None, stratum_names=())
 
@@ -62,7 +65,7 @@ class Renewal:
         sentences = [f"Against {self.of}, it changes {extent} of the decisions{spread}."]
         if self.tiers_changed is not None and defined(self.tiers_changed) is not None:
             sentences.append(f"Counting tiers too, {self.tiers_changed:.1%} change.")
-        if not self.leans:
+        if self.leans is False:
             sentences.append(
                 f"It keeps the settings of {self.of}, but does not lean on that model or its bins. "
                 "If none of these people trained it, add --new-people to change fewer decisions."

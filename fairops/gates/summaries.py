@@ -106,6 +106,10 @@ def _features(dataset: Dataset, settings: Settings) -> pd.DataFrame:
     signals["personal"] = signals["feature"].isin(dataset.personal).astype(float)
     accepted = signals["feature"].isin(settings.allow_feature)
     signals.loc[accepted, ["label_auc", "leak_auc", "label_pinned_share", "personal"]] = np.nan
+    # A score is meant to predict the label. One that gives it away was trained on these rows.
+    is_score = signals["feature"] == settings.adjust
+    signals.loc[is_score, ["label_pinned_share", "personal"]] = np.nan
+    signals.loc[is_score & (signals["leak_auc"] <= signals["label_auc"]), "label_auc"] = np.nan
     return signals
 
 

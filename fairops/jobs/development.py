@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ..config.settings import Settings
 from ..search.pool import Process
-from ..search.schedule import finished, open_workers, search
+from ..search.schedule import finished, jobs_of, open_workers, search
 from ..search.storage import open_studies
 from ..search.study import Study
 from ..selection.candidates import Trial
@@ -40,7 +40,7 @@ class Development:
     ) -> Shortlist:
         problem, plan, settings = self.problem, self.plan, self.settings
         allowed = settings.limits[0].allowed
-        fits, where = FitCache(allowed), (settings.jobs, settings.cluster)
+        fits, where = FitCache(allowed), (jobs_of(settings), settings.cluster)
         with (
             open_studies(store_folder()) as storage,
             closing(open_workers(problem, *where, bool(deadline), self.spares)) as pool,

@@ -10,11 +10,14 @@ import pandas as pd
 
 from ..config.settings import Settings
 from ..errors import InputError, NoModelError
+from ..evidence.figures import defined
 from ..evidence.incumbent import IncumbentComparison
 from ..gates.results import GateReport
 from ..model.model import Model
 from ..population.dataset import Dataset
+from ..report.changes import Changes
 from ..report.front import front_figure, front_table
+from ..report.groups import RunFigures
 from ..report.notebook import framed
 from ..selection.findings import Findings
 from ..tracking.points import certified_points
@@ -161,9 +164,16 @@ class Outcome:
             "chosen_learner": self.findings.chosen.params.get("learner"),
             "ladder": [rung.candidate.title for rung in self.findings.ladder],
             "incumbent": self.incumbent and self.incumbent.to_json(),
+            "adjusted": self._adjusted(),
             "renewal": self.findings.renewal and self.findings.renewal.to_json(),
             "report": str(self.report),
         }
+
+    def _adjusted(self) -> dict[str, Any] | None:
+        if not self.settings.adjust:
+            return None
+        changes = Changes(self.findings, RunFigures(self.findings), self.dataset)
+        return {"column": self.settings.adjust, "changed": defined(changes.changed)}
 
     def __repr__(self) -> str:
         certificate = self.findings.certificate

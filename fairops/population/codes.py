@@ -53,7 +53,7 @@ def with_codes(
         declared = [value for value in given if value is not None]
         marked = column.codes.values if column.codes else ()  # as missing, by an SPSS file
         codes = Codes()
-        if column.kind == "number" and None not in given:
+        if column.kind == "number" and None not in given and name != settings.adjust:
             values = typed[name][sample]
             guess = find_codes(values[~np.isin(values, [*declared, *marked]) & ~np.isnan(values)])
             if name in former and (kept := former[name].codes):

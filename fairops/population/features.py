@@ -90,6 +90,11 @@ def choose_features(
                 f"--within {settings.within!r} tells each row's {attribute}, so no stratum has "
                 "groups to compare."
             )
+        if settings.adjust in found.recodings and settings.adjust not in settings.allow_feature:
+            raise InputError(
+                f"--adjust {settings.adjust!r} tells each row's {attribute}, so a model that read "
+                f"it would read {attribute}."
+            )
         if recodings := [name for name in found.recodings if name not in settings.allow_feature]:
             findings |= dict.fromkeys(recodings, Finding(None, f"a recoding of {attribute}"))
             own = {name: content for name, content in own.items() if name not in recodings}
@@ -112,7 +117,7 @@ def _as_before(
     notes: list[str],
 ) -> dict[str, Finding]:
     """The findings of a renewal, which keeps each order and adds no column unasked."""
-    asked = {*former, *settings.allow_feature, settings.within}
+    asked = {*former, *settings.allow_feature, settings.within, settings.adjust}
     unasked = [name for name, finding in findings.items() if finding.kind and name not in asked]
     if unasked:
         notes.append(
@@ -133,7 +138,7 @@ def dropped(settings: Settings, columns: Sequence[str]) -> dict[str, Reading]:
     found = [Reading(name, "left out", "dropped") for name in settings.drop]
     if settings.features:
         wanted = {*settings.features, *(settings.allow_feature if settings.renew else ())}
-        others = (name for name in columns if name not in wanted)
+        others = (name for name in columns if name not in wanted and name != settings.adjust)
         found += [Reading(name, "left out", "not among the features") for name in others]
     return {reading.column: reading for reading in found}
 
@@ -172,6 +177,8 @@ def _inspect(
     name: str, contents: Contents, development: Ints, people: Ints | None, settings: Settings
 ) -> Finding:
     """`people` numbers the person of each development row, if any repeats."""
+    if name == settings.adjust:
+        return Finding("number")
     categorical = (*settings.categorical, *settings.order, settings.within)
     if name in categorical:
         kind: Kind = "category"
@@ -317,6 +324,7 @@ def _is_trait(pattern: re.Pattern[str], cells: pd.Series) -> bool:
 def with_default_protected(settings: Settings, table: pd.DataFrame, notes: list[str]) -> Settings:
     """The settings, with each `protected_by_name` that would otherwise be a feature."""
     spoken_for = {*dropped(settings, list(table)), *roles(settings), *settings.allow_feature}
+    spoken_for.update(filter(None, [settings.adjust]))
     found = [name for name in protected_by_name(table) if name not in spoken_for]
     if (within := settings.within) in found:
         raise InputError(

@@ -140,10 +140,6 @@ def read_incumbent(
     """For each row: 1 if favourable, 0 if not, else NO_DECISION."""
     column = settings.incumbent
     if column is None:
-        if settings.cutoff is not None or settings.lower_is_better:
-            raise InputError(
-                "--cutoff and --lower-is-better describe --incumbent. Name its column."
-            )
         return None
     if column == settings.source_of(settings.target):
         raise InputError(f"{column!r} is the target, so it cannot also be the incumbent.")

@@ -36,6 +36,7 @@ from .grouping import Division, as_groups
 from .labels import incumbent_scores, read_incumbent
 from .orders import as_ordered, declared_order
 from .population import Population, read_population
+from .score import as_score, require_column, require_ranking, require_scores
 from .spellings import with_spellings
 from .split import Split, one_row_each, split_rows, uniform
 from .units import UNLIKELY
@@ -84,6 +85,8 @@ def prepare(
             f"--within {settings.within!r} stays a feature, so it cannot also be dropped or have "
             "another role."
         )
+    if settings.adjust:
+        require_column(settings.adjust, whole, taken)
     attributes = {each.grouping.name: each.codes for each in population.attributes}
     sample = _shuffled_units(split.development, population)
     choice = choose_features(
@@ -100,9 +103,12 @@ def prepare(
         reasons = "".join(f" {name!r}: {found.reason}." for name, found in choice.findings.items())
         raise InputError(f"No column is left to decide from.{reasons}")
     features = tuple(replace(column, utc=column.kind == "date") for column in features)
+    features = tuple(as_score(c) if c.name == settings.adjust else c for c in features)
     features = _with_orders(features, choice, population, split.development, settings, notes)
     plain = {column.name: _plain(parser, column) for column in features}
     typed = {column.name: _typed(plain[column.name], column) for column in features}
+    if settings.adjust:
+        require_scores(settings.adjust, typed[settings.adjust], population.table)
     features = with_codes(features, typed, sample, settings, known, notes)
     features = tuple(
         with_spellings(column, plain[column.name], split.development, groups.units)
@@ -118,6 +124,8 @@ def prepare(
         None if incumbent is None else incumbent_scores(parser, settings, incumbent),
     )
     development = everyone.take(split.development)
+    if settings.adjust:
+        require_ranking(settings, development)
     coverage = tuple(_coverage(division, choice) for division in population.divisions)
     strata = population.strata
     notes += choice.notes

@@ -120,6 +120,13 @@ def _reading(model: Model, dataset: Dataset) -> Iterator[Remark]:
     roles = ("sensitive", "protected")
     unread = [r.column for r in dataset.readings if r.role in roles and r.column not in read]
     blind = f"The model does not read {listed(unread, 'or')},"
+    if score := model.adjusts:
+        yield Remark(
+            f"fairops cannot see how {score} was made.",
+            "If it was trained on these rows, the held-out figures flatter it, and the verdict "
+            "may not hold. If it reads the group, so does this model.",
+            _EVERYONE / 2,
+        )
     if rule.reads_group:
         yield Remark("The model reads each person's group", "when it decides.", _EVERYONE)
     elif copies or not unread:

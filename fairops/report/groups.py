@@ -122,6 +122,12 @@ class Side:
         return Figures(counts, self.limits, unlimited=len(unnamed))
 
 
+def _chose_outcomes(counts: Counts) -> bool:
+    """Whether those whom these decisions refuse mostly lack the outcome that the others have."""
+    refused, approved = 1 - divide(counts.overall[NO_OUTCOME], counts.overall.sum(axis=0))
+    return bool(refused < approved / 2)
+
+
 class RunFigures:
     """Gains and losses are against `rival`: the system in use, or else a model with no limit."""
 
@@ -131,22 +137,23 @@ class RunFigures:
         self.labels = wording.Labels.of(findings.model.schema)
         self.objective: Objective = self.certificate.objective
         self.model = Side("this model", "This model", findings.counts, rows, held.decisions, limits)
+        self.adjusts = findings.model.adjusts
         self.incumbent = self.baseline = None
         if rows.incumbent is not None:
             decided = rows.take(rows.incumbent >= 0)
             favoured = np.asarray(decided.incumbent == 1)
             counts = count(decided.outcomes, favoured, decided.groups)
-            refused, approved = 1 - divide(counts.overall[NO_OUTCOME], counts.overall.sum(axis=0))
-            chose_outcomes = bool(refused < approved / 2)
+            chose_outcomes = _chose_outcomes(counts)
             self.incumbent = Side(
                 "the system in use", "In use", counts, decided, favoured, limits, chose_outcomes
             )
         # With no limit, the most approvals are everyone's; and a baseline is no rival of its own.
         if self.objective.needs_outcomes and findings.chosen.method != "baseline":
             counts, favoured = findings.unconstrained_counts, held.unconstrained_decisions
-            self.baseline = Side(
-                "a model with no limit", "No limit", counts, rows, favoured, limits
-            )
+            names, chose_outcomes = ("a model with no limit", "No limit"), False
+            if self.adjusts:
+                names, chose_outcomes = ("the score alone", "Score alone"), _chose_outcomes(counts)
+            self.baseline = Side(*names, counts, rows, favoured, limits, chose_outcomes)
         self.rivals = [side for side in (self.incumbent, self.baseline) if side]
         self.rival = self.rivals[0] if self.rivals else None
 

@@ -66,6 +66,9 @@ def remedies(
 def _freer_search(settings: Settings, gates: GateReport, findings: Findings) -> Iterator[Remark]:
     """For a model that lies too near its limit, or past it, whatever the number of rows."""
     directed, columns = directions(findings.model, settings), findings.model.columns
+    if settings.adjust:
+        yield Remark("Train a new model:", "leave out `--adjust`, so that the score need not stay.")
+        return
     if directed and len(columns) == 1:
         yield Remark(
             "Add columns.",

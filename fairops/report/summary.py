@@ -10,6 +10,7 @@ from ..config.settings import Settings
 from ..evidence.incumbent import IncumbentComparison
 from ..fairness.limits import Form, Limit
 from ..fairness.rates import BAD, RATES, SELECTION
+from ..model.model import Model
 from ..selection.findings import Findings
 from .changes import Changes
 from .groups import NOTABLE, STEADY, Line, Panel, RunFigures
@@ -47,7 +48,7 @@ def _quality(figures: RunFigures) -> str:
     title, value = objective_title(objective), figures.value(figures.model)
     is_certified = figures.certificate.verdict == "certified"
     told = []
-    if not rival and is_certified:
+    if not rival and is_certified and not figures.adjusts:
         told.append("It was trained with no limit, so fairness cost nothing.")
     if math.isnan(value):
         return " ".join(told)
@@ -92,6 +93,21 @@ def _share_favoured(figures: RunFigures) -> str:
     panels = figures.panels(SELECTION)
     all_lose = all(panel.lines and len(panel.moved(-1)) == len(panel.lines) for panel in panels)
     return f"{moved}, and every group loses." if all_lose else f"{moved}."
+
+
+def adjustment(model: Model, changes: Changes) -> Iterator[Remark]:
+    """What a run did to the user's own score, if it was given one."""
+    if not (model.card and model.adjusts):
+        return
+    others = [name for name in model.columns if name != model.adjusts]
+    if not others:
+        yield Remark(f"{model.adjusts} is left as it is:", "no decision changes.")
+        return
+    extent = "a few" if math.isnan(changes.changed) else percent(changes.changed)
+    yield Remark(
+        f"It changes {extent} of the decisions that {model.adjusts} gives,",
+        f"by points for {some(others, 2 * _NAMED)}.",
+    )
 
 
 def conclusion(incumbent: IncumbentComparison, figures: RunFigures) -> str:
@@ -151,11 +167,12 @@ def shares_by_stratum(figures: RunFigures, most: int | None = None) -> Iterator[
 
 def largest_loss(changes: Changes, figures: RunFigures) -> Iterator[Remark]:
     """The kind of people, by any column, who lose most by the limit."""
+    without = "by the score alone" if figures.adjusts else "with no limit"
     for kind in changes.losses[:1]:
         old, new = map(percent, kind.favoured)
         yield Remark(
             f"The limit costs most where {kind.column} is {kind.bin}:",
-            f"{new} are {figures.labels.favoured}, against {old} with no limit.",
+            f"{new} are {figures.labels.favoured}, against {old} {without}.",
         )
 
 

@@ -94,7 +94,8 @@ class Validation:
             printed[(held.scores >= cut_off) & (printed < cut_off)] = cut_off
         ours = _ranked("This model", "after", printed, rows, self._hides_total, cut_offs)
         found = [ours._replace(ranking=Separation.of(held.scores, rows.outcomes, rows.groups))]
-        rivals = [("No limit", "before", held.probabilities)] if self._figures.baseline else []
+        baseline = self._figures.baseline
+        rivals = [(baseline.heading, "before", held.probabilities)] if baseline else []
         if self._settings.incumbent and self._settings.cutoff is not None:
             rivals.append(("In use", "other", once(rows, "in use", self._scores_in_use)))
         for heading, paint, scores in rivals:

@@ -25,8 +25,13 @@ _SETTLING_SHARE = 0.5  # of the longest trial's time, for setting and serving th
 
 def started_early(settings: Settings) -> AbstractContextManager[list[Process]]:
     """The `spares` of `open_workers`, if the run will have several processes here."""
-    size = 0 if settings.cluster else min(settings.jobs or cpu_count(), len(METHODS))
+    size = 0 if settings.cluster else min(jobs_of(settings) or cpu_count(), len(METHODS))
     return spare_processes(size if size > 1 else 0)
+
+
+def jobs_of(settings: Settings) -> int | None:
+    """The fits to run at once; None for all cores. Adjusting a score is not worth a process."""
+    return 1 if settings.adjust else settings.jobs
 
 
 def open_workers(

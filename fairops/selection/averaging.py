@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..adjustment.bounds import Bounds
+from ..adjustment.bins import plain_card
 from ..adjustment.cards import on_one_card
 from ..adjustment.families import Blends, Family, combine
+from ..adjustment.own_score import on_the_score
 from ..adjustment.route import Route
-from ..adjustment.scores import cuts_at
+from ..adjustment.scores import at_stratum_shares, cuts_at
 from ..fairness.counts import Counts, count, tabulate
 from ..fairness.rates import SELECTION, Floats, Ints, divide
 from ..learners.merging import mean_of, merged
@@ -59,7 +60,7 @@ class Averaging:
     everyone: Sample
     rows: Sample  # some of `everyone`, on which all folds are compared
     goal: Goal
-    bounds: Bounds
+    route: Route
     is_card: bool
 
     @classmethod
@@ -70,21 +71,25 @@ class Averaging:
         order = np.random.default_rng(0).permutation(len(everyone))[:_MOST_ROWS]
         # Trials share scorers, whose outputs on these rows are then worked out only once.
         rows = everyone.features.remember("averaged", lambda: everyone.take(order))
-        return cls(families, everyone, rows, goal, route.bounds, is_card)
+        return cls(families, everyone, rows, goal, route, is_card)
 
     def serve(self, weights: Floats, tiers: Sequence[float]) -> Served:
         """The mean of the folds' rules, as one rule; a scorecard in whole points."""
         if not self.is_card:
             return self._cut(self._mean, weights, self._decisions(weights, tiers)[2])
         card = self._nearest_card(weights, tiers)
+        if self.goal.score:  # every point is an adjustment
+            return Served(card.table, card.tiers)
         table = with_plain_points(card.table, self._card.base, card.exact, self.everyone.inputs)
         return Served(table, card.tiers)
 
     def adjustment(self, weights: Floats) -> Points | None:
         """The nearest table of points before and after these weights; None if they move no column.
 
-        A threshold for each group moves none.
+        A threshold for each group moves none. The user's own score has no points to start from.
         """
+        if self.goal.score:
+            return None
         if not isinstance(self.families[0][0], Blends) or not weights[..., :-1].any():
             return None
         adjusted = self._card.rule_in(self.goal.strata, weights)
@@ -142,9 +147,11 @@ class Averaging:
             pulled = weights.copy()
             total = pulled[..., :-1].sum(axis=-1, keepdims=True)
             pulled[..., :-1] *= np.minimum(pull, 1 / total.clip(1e-9))
+            if (kept := self.goal.stratum_shares) and blocks is not None:
+                pulled = at_stratum_shares(pulled, self._card_terms, blocks, mass, kept)
             margins = combine(self._card_terms, pulled, blocks)
             exact = self._cut([self._card], pulled, cuts_at(margins, mass, shares))
-            table, table_tiers = in_points(*exact, rows.inputs)
+            table, table_tiers = in_points(*exact, rows.inputs, self.goal.score)
             decisions = passes(table.margin(rows.inputs), table_tiers)
             counts = count(rows.outcomes, decisions, rows.groups)
             rounding = np.nan_to_num(pairs.rates(counts)) - mean_rates
@@ -205,9 +212,13 @@ class Averaging:
 
     @cached_property
     def _card(self) -> Blends:
+        bounds = self.route.bounds
+        if score := self.goal.score:
+            plain = plain_card(self.route.sample, self.goal)
+            return on_the_score(score.rule, self._all_terms, self.everyone, plain, bounds)
         if self.is_card:
-            return on_one_card(self._all_terms, self.everyone, self.bounds)
-        return on_one_card(self._terms.mean(axis=0), self.rows, self.bounds)
+            return on_one_card(self._all_terms, self.everyone, bounds)
+        return on_one_card(self._terms.mean(axis=0), self.rows, bounds)
 
     @cached_property
     def _card_terms(self) -> Floats:

@@ -15,8 +15,9 @@ from ..fairness.counts import Counts, count
 from ..fairness.rates import Bools, Floats
 from ..fairness.unnamed import count_unnamed
 from ..learners.calibration import platt
+from ..learners.given_score import GivenScore
 from ..learners.merging import merged
-from ..methods.sample import known_outcomes
+from ..methods.sample import Sample, known_outcomes
 from ..model.blanks import WorstCase, find_blanks, gaps_of
 from ..model.comparison import with_reasons
 from ..model.encoder import Matrix
@@ -24,6 +25,7 @@ from ..model.model import Model, passes, scores_of
 from ..model.points_table import points_table
 from ..model.rules import Blend, Inputs, Rule
 from ..model.scorers import sigmoid
+from ..model.summaries import one_each
 from ..population.dataset import Dataset
 from .candidates import Candidate, Trial, candidates_of, front
 from .findings import Certified, Findings, HeldOut
@@ -63,6 +65,9 @@ def conclude(
     @cache
     def calibration(is_card: bool) -> tuple[Rule, Matrix]:
         """A scorecard takes its chances from a scorecard, and so needs no trees."""
+        if goal.score:
+            rule = _calibrated_score(goal.score, problem.sample)
+            return rule, sigmoid(rule.margin(Inputs(problem.encoder.encode(rows.typed))))
         ranker = (shortlist.plain_card if is_card else None) or shortlist.unconstrained
         known, labels, weights = known_outcomes(problem.held_out)
         slope, intercept = platt(np.concatenate(ranker.measured.margins)[known], labels, weights)
@@ -162,6 +167,12 @@ def _scorer(
         return as_served
     from_folds = np.argsort(np.argsort(dataset.folds, kind="stable"))
     return lambda point: (np.concatenate(point.measured.margins)[from_folds], point.measured.tiers)
+
+
+def _calibrated_score(score: GivenScore, sample: Sample) -> Rule:
+    everyone = (sample.everyone or sample).features
+    scores = everyone.matrix[one_each(everyone.people), score.position]
+    return score.calibrated(sample.inputs, sample.labels, sample.row_weights, scores)
 
 
 def _assess(

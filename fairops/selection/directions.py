@@ -61,7 +61,10 @@ def declared_directions(settings: Settings, schema: Schema) -> dict[str, Directi
                     f"--{option} takes a number or an ordered category, and {name!r} is a "
                     f"{kinds[name]}.{remedy if kinds[name] == 'category' else ''}"
                 )
-    return {name: way for way in _SIGNS for name in getattr(settings, way) if name in kinds}
+    found = {name: way for way in _SIGNS for name in getattr(settings, way) if name in kinds}
+    if settings.adjust:
+        found[settings.adjust] = "decreasing" if settings.lower_is_better else "increasing"
+    return found
 
 
 def signs_of(directions: Mapping[str, Direction], encoder: Encoder) -> tuple[int, ...]:
@@ -77,6 +80,9 @@ def find_directions(
 ) -> dict[str, Direction]:
     """In the order of the columns. `folds` holds out each row of `sample`."""
     found = declared_directions(settings, schema)
+    if settings.adjust:  # which would hide what the columns that made it say
+        scores = [p for p, f in enumerate(encoder.features) if f.column == settings.adjust]
+        sample = replace(sample, features=sample.features.without(scores))
     numbers = {column.name for column in schema.features if column.kind in ("number", "ordered")}
     open_ = numbers - found.keys() - set(settings.free) if settings.directions == "auto" else set()
     places = [p for p, f in enumerate(encoder.features) if f.column in open_ and f.form == "number"]

@@ -99,6 +99,11 @@ class MarginSearch:
             best = self._best(each)
         fairer = self._fairer(best, each, optimism) if best.is_acceptable else []
         bolder = self._bolder(best) if self.is_sealed else []
+        if self.is_sealed and self.goal.score and best.weights[..., :-1].any():
+            # Last of all, the sealed rows may pass the score as it is.
+            as_it_is = [rule for rule in each if not self.contenders[rule.position].mitigates]
+            bolder = [rule for rule in bolder if rule.weights[..., :-1].any()]
+            bolder += [rule for rule in as_it_is if rule.is_useful]
         return best, [*reversed(fairer), best, *bolder]
 
     def _fairer(self, best: Settled, each: list[Settled], optimism: Floats | None) -> list[Settled]:
@@ -240,8 +245,9 @@ class MarginSearch:
             test = CrossFitted(goal.limits, counts, self.confidence, shift, shipped.rounding)
         taught = contender.scores.taught_counts(weights) or counts
         has_gain = objective.beats_constant(taught) and objective.gain(taught) >= self.least_gain
-        loss = objective.loss(taught) + contender.handicap
-        return Settled(position, weights, test, loss, has_gain, shipped)
+        # The user's own score is to change as little as it can, even where a change would pay.
+        loss = contender.scores.changed(weights) if goal.score else objective.loss(taught)
+        return Settled(position, weights, test, loss + contender.handicap, has_gain, shipped)
 
     def lacks_rows(self, counts: Counts) -> bool:
         """Whether, near these rates, the margin alone is wider than some limit."""

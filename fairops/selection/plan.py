@@ -29,6 +29,9 @@ class Plan:
 
     @classmethod
     def of(cls, settings: Settings) -> Plan:
+        if settings.adjust:  # there is nothing to search: the score as it is, and adjusted
+            once = dict.fromkeys(_BLENDS, 1)
+            return cls(_BLENDS, (CARD,), once, "cpu", once)
         learners = _known("learner", settings.learners or Goal.learners, LEARNERS)
         learners = tuple(sorted(learners, key=lambda name: (name != "lightgbm", name != CARD)))
         usual = _BLENDS if learners == (CARD,) or settings.renew else tuple(METHODS)

@@ -112,7 +112,7 @@ def _shortlist(problem: Problem, field: Field) -> Shortlist:
 def _why_useless(best: Settled, goal: Goal, in_the_way: Sequence[str]) -> str:
     if best.has_gain and goal.objective.shares:
         remedy = "add a column that tells those people apart"
-        if goal.learners == (CARD,):
+        if goal.learners == (CARD,) and not goal.score:
             remedy = "leave out --learners scorecard, whose few bins give few different totals"
         asked, nearest = (
             ",".join(dict.fromkeys(f"{share:.2f}" for share in shares))
@@ -121,6 +121,11 @@ def _why_useless(best: Settled, goal: Goal, in_the_way: Sequence[str]) -> str:
         return (
             f"So many people tie at a cut-off that no model favours a share of {asked}. Ask for "
             f"one that it can favour, as in --approve {nearest}, or {remedy}."
+        )
+    if goal.score and not in_the_way:
+        return (
+            "The score does not clearly beat a lottery that favours as many people. Check that "
+            "--adjust names the right column, and whether it needs --lower-is-better."
         )
     if best.has_gain:
         return (
@@ -137,6 +142,8 @@ def _why_useless(best: Settled, goal: Goal, in_the_way: Sequence[str]) -> str:
 
 def _up_to_the_best(points: list[Point], goal: Goal) -> list[Point]:
     """Up to the fairest that is as good as the last. In a renewal, changed decisions count too."""
+    if goal.score:
+        return points  # the last changes the fewest decisions
     if goal.objective.constant_is_no_rival and not goal.renews:
         return points  # a fairer one may approve many more people, whose outcomes no row shows
     last = points[-1].candidate
