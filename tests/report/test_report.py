@@ -336,7 +336,7 @@ def test_it_holds_no_rare_value_path_or_password(tuned):
 
     assert "adversarial, 1 trial failed: Cannot open fit.bin" in text_of(page)
     assert "Source loans.csv" in text_of(page)
-    assert "Drop rows by origin" in text_of(page)
+    assert "Drop rows for origin" in text_of(page)
     for private in (RARE, "hunter2", "/home/ann", str(tuned.report.parents[1])):
         assert private.lower() not in page.lower()
 

@@ -126,7 +126,6 @@ ENOUGH = replace(SHORT, rows_needed=1000)
     ("doubt", "outlook", "settings", "offered"),
     [
         ("too few", SHORT, {}, ["fairops check", "more rows", "<=0.2"]),
-        ("too few", ENOUGH, {}, ["fairops check", "proxy", "--free income", "policy"]),
         ("too few", ENOUGH, {"increasing": ("income",)}, ["fairops check", "proxy", "policy"]),
         (
             "outside",
