@@ -21,7 +21,7 @@ from ..report.caveats import caveats
 from ..report.changes import Changes
 from ..report.front import front_table
 from ..report.gauges import Gauge, worst_first
-from ..report.groups import RunFigures, Side
+from ..report.groups import RunFigures
 from ..report.mechanism import directions
 from ..report.remedies import NO_REMEDY, remedies
 from ..report.wording import cell, decimal, printable
@@ -67,6 +67,8 @@ def print_summary(outcome: Outcome, console: Console) -> None:
     console.print(table := _table(figures, settings.verbose))
     if any(wording.ABSENT in column.cells for column in table.columns):
         console.print(wording.WHY_ABSENT, style="dim")
+    if figures.has_ranges:
+        console.print(wording.WHY_RANGES, style="dim")
     headline = f"{wording.headline(figures.certificate)}. ", f"bold {_COLOURS[outcome.verdict]}"
     console.print(Text.assemble("\n", headline, printable(figures.certificate.in_words())))
     first, *others = caveats(findings.model, dataset, figures)
@@ -75,7 +77,7 @@ def print_summary(outcome: Outcome, console: Console) -> None:
     if settings.adjust:
         say([*summary.adjustment(findings.model, changes), *summary.gains_and_losses(figures)])
     if incumbent := findings.incumbent:
-        say([summary.conclusion(incumbent, figures), *summary.gains_and_losses(figures)])
+        say([incumbent.conclusion, *summary.gains_and_losses(figures)])
     say(summary.shares_by_stratum(figures, None if settings.verbose else _FEW))
     if outcome.verdict == "certified" or settings.verbose:
         say(summary.largest_loss(changes, figures))
@@ -93,10 +95,11 @@ def print_summary(outcome: Outcome, console: Console) -> None:
     console.print(f"\nRegistered as {model}{aliases}.")
     if outcome.verdict == "certified" and outcome.second_chance:
         say(["An earlier run on this table failed this limit, so it is not made champion."])
-    if is_held_back := bool(incumbent and incumbent.less_fair):
-        say(["It is less fair than the system in use, so it is not made champion."])
+    if "champion" not in outcome.aliases:
+        say(filter(None, [summary.why_not_champion(findings)]))
     console.print(f"Report: {outcome.report}\nNext:", soft_wrap=True)
     if outcome.verdict == "certified":
+        is_held_back = bool(incumbent and incumbent.less_fair)
         found = summary.next_commands(
             model, findings, is_held_back or "champion" in outcome.aliases
         )
@@ -134,7 +137,8 @@ def _table(figures: RunFigures, is_whole: bool) -> Table:
             table.add_row(str(limit), style="bold")
             table.add_row(*_place_cells(worst.measured, limit))
         else:
-            rivals = [cell(s.measure(limit), decimal, limit) for s in sides[1:] if s.has(limit)]
+            measures = (figures.measure(side, limit) for side in sides[1:])
+            rivals = [decimal(value, limit) for value in measures if not math.isnan(value)]
             table.add_row(str(limit), *_cells(worst.measured, limit), *rivals, style="bold")
         if limit.form not in ("floor", "ceiling"):
             places = [(rate, worst.measured.stratum, worst.measured.cut) for rate in limit.rates]
@@ -149,17 +153,13 @@ def _table(figures: RunFigures, is_whole: bool) -> Table:
 
     objective = figures.objective
     if objective.needs_outcomes:
-        values = (cell(figures.value(s), decimal) if s.has(objective) else "" for s in sides)
+        values = (cell(figures.value(side), decimal) for side in sides)
         add(wording.objective_title(objective), values)
     titles = {SELECTION: SELECTION.title, PRECISION: PRECISION.title}
     titles[BAD] = f"{figures.labels.bad}, if selected"
     for rate, title in titles.items():
-        add(title, (_rate_cell(side, rate) for side in sides))
+        add(title, (cell(side.range(rate), decimal) for side in sides))
     return table
-
-
-def _rate_cell(side: Side, rate: Rate) -> str:
-    return cell(side.rate(rate), decimal) if side.has(rate) else ""
 
 
 def _cells(gauge: Gauge, limit: Limit) -> list[str]:
@@ -179,7 +179,7 @@ def _groups(
         for at, line in enumerate(panel.lines if is_all else panel.extremes):
             mark = " (reference)" if line.is_reference else marks[min(at, 1)]
             theirs = "" if math.isnan(line.rival.estimate) else decimal(line.rival.estimate)
-            yield f"{panel.rate.title}, {line.group}{mark}", [decimal(line.model.estimate), theirs]
+            yield f"{panel.rate.title}, {line.group}{mark}", [cell(line.range, decimal), theirs]
 
 
 def _print_details(outcome: Outcome, console: Console) -> None:

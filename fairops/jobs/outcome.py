@@ -19,6 +19,7 @@ from ..report.changes import Changes
 from ..report.front import front_figure, front_table
 from ..report.groups import RunFigures
 from ..report.notebook import framed
+from ..report.wording import cell, decimal
 from ..selection.findings import Findings
 from ..tracking.points import certified_points
 from ..tracking.registry import resolve
@@ -180,7 +181,7 @@ class Outcome:
         figures = [
             self._reference,
             self.verdict,
-            f"{certificate.objective.name} {certificate.objective_value:.3f}",
+            f"{certificate.objective.name} {cell(certificate.objective_range, decimal)}",
             *(f"{each.limit} at {each.estimate:.3f}" for each in certificate.evidence),
         ]
         return f"Outcome({', '.join(figures)})"

@@ -17,6 +17,7 @@ from ..population.dataset import Dataset
 from ..population.prepare import prepare
 from ..report.front import front_picture, front_table
 from ..report.run import render_no_model, render_run, render_stopped
+from ..report.summary import why_not_champion
 from ..search.schedule import started_early
 from ..selection.conclusion import conclude
 from ..selection.findings import Findings
@@ -115,7 +116,7 @@ def tune(
             findings.model,
             findings.certificate,
             {name: rows[name].to_numpy() for name in findings.model.columns},
-            may_be_champion=not (look.second_chance or (incumbent and incumbent.less_fair)),
+            may_be_champion=not (look.second_chance or why_not_champion(findings)),
             renews=str(former.version) if former else None,
         )
         findings = _as_it_stands(findings, version)

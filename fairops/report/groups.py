@@ -10,19 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..evidence.figures import Figures
+from ..evidence.figures import Figures, Range
 from ..fairness.counts import Counts, count
 from ..fairness.limits import Limit
 from ..fairness.objective import Objective
 from ..fairness.rates import (
     FALSE_POSITIVE,
-    NO_OUTCOME,
     PRECISION,
     SELECTION,
     TRUE_POSITIVE,
     Bools,
     Rate,
-    divide,
 )
 from ..population.dataset import Rows
 from ..selection.findings import Findings
@@ -48,6 +46,7 @@ class Line(NamedTuple):
     model: RateEstimate
     rival: RateEstimate
     is_reference: bool
+    range: Range  # the model's rate, as it is to be printed
 
     @property
     def change(self) -> float:
@@ -89,20 +88,16 @@ class Side:
     rows: Rows
     decisions: Bools
     limits: Sequence[Limit]
-    chose_outcomes: bool = False  # who has an outcome follows its decisions, so none can judge it
-
-    def has(self, measure: Rate | Limit | Objective) -> bool:
-        return not (self.chose_outcomes and measure.needs_outcomes)
 
     @cached_property
     def figures(self) -> Figures:
         return Figures(self.counts, self.limits)
 
     def rate(self, rate: Rate) -> float:
-        return self.figures.overall(rate) if self.has(rate) else math.nan
+        return self.figures.overall(rate)
 
-    def measure(self, limit: Limit) -> float:
-        return self.figures.measure(limit.metric) if self.has(limit) else math.nan
+    def range(self, rate: Rate) -> Range:
+        return self.figures.ranges(rate)[0]
 
     @cached_property
     def with_protected(self) -> Figures:
@@ -122,12 +117,6 @@ class Side:
         return Figures(counts, self.limits, unlimited=len(unnamed))
 
 
-def _chose_outcomes(counts: Counts) -> bool:
-    """Whether those whom these decisions refuse mostly lack the outcome that the others have."""
-    refused, approved = 1 - divide(counts.overall[NO_OUTCOME], counts.overall.sum(axis=0))
-    return bool(refused < approved / 2)
-
-
 class RunFigures:
     """Gains and losses are against `rival`: the system in use, or else a model with no limit."""
 
@@ -143,25 +132,31 @@ class RunFigures:
             decided = rows.take(rows.incumbent >= 0)
             favoured = np.asarray(decided.incumbent == 1)
             counts = count(decided.outcomes, favoured, decided.groups)
-            chose_outcomes = _chose_outcomes(counts)
-            self.incumbent = Side(
-                "the system in use", "In use", counts, decided, favoured, limits, chose_outcomes
-            )
+            self.incumbent = Side("the system in use", "In use", counts, decided, favoured, limits)
         # With no limit, the most approvals are everyone's; and a baseline is no rival of its own.
         if self.objective.needs_outcomes and findings.chosen.method != "baseline":
             counts, favoured = findings.unconstrained_counts, held.unconstrained_decisions
-            names, chose_outcomes = ("a model with no limit", "No limit"), False
+            names = "a model with no limit", "No limit"
             if self.adjusts:
-                names, chose_outcomes = ("the score alone", "Score alone"), _chose_outcomes(counts)
-            self.baseline = Side(*names, counts, rows, favoured, limits, chose_outcomes)
+                names = "the score alone", "Score alone"
+            self.baseline = Side(*names, counts, rows, favoured, limits)
         self.rivals = [side for side in (self.incumbent, self.baseline) if side]
         self.rival = self.rivals[0] if self.rivals else None
 
-    def value(self, side: Side) -> float:
-        """Of the objective."""
+    def value(self, side: Side) -> Range:
+        """The objective's value."""
         if side is self.model:
-            return self.certificate.objective_value
-        return side.figures.value(self.objective) if side.has(self.objective) else math.nan
+            return self.certificate.objective_range
+        return side.figures.value_range(self.objective)
+
+    def measure(self, rival: Side, limit: Limit) -> float:
+        """A rival's measure, or NaN where it rests on the outcomes of a selected few."""
+        is_selective = any(self._is_selective(rival, rate) for rate in limit.rates)
+        return math.nan if is_selective else rival.figures.measure(limit.metric)
+
+    @property
+    def has_ranges(self) -> bool:
+        return self.model.range(PRECISION).is_open or self.certificate.objective_range.is_open
 
     @property
     def lacks_figures(self) -> bool:
@@ -170,10 +165,6 @@ class RunFigures:
         return math.isnan(self.model.rate(PRECISION)) or not all(
             side.with_protected.is_whole for side in sides
         )
-
-    @property
-    def compares_objective(self) -> bool:
-        return bool(self.rival and self.rival.has(self.objective))
 
     @property
     def limited_rates(self) -> list[Rate]:
@@ -209,7 +200,7 @@ class RunFigures:
 
     def panels(self, rate: Rate, stratum: int = 0, cut: int = -1) -> list[Panel]:
         """For each limited grouping."""
-        rival = self.rival.figures if self.rival and self.rival.has(rate) else None
+        rival = side.figures if (side := self._rival_in(rate)) else None
         if cut not in (-1, self.model.counts.cuts - 1):
             rival = None  # it has no tiers to compare
         groups = self.model.rows.groups
@@ -220,7 +211,7 @@ class RunFigures:
 
     def protected(self, rate: Rate) -> list[Panel]:
         groups, first = self.model.rows.protected, len(self.model.counts.sizes)
-        rival = self.rival.with_protected if self.rival and self.rival.has(rate) else None
+        rival = side.with_protected if (side := self._rival_in(rate)) else None
         return [
             self._panel(name, groups.names[at], first + at, rate, self.model.with_protected, rival)
             for at, name in enumerate(groups.groupings)
@@ -231,6 +222,14 @@ class RunFigures:
         counts = self.model.counts
         rows = counts.rows - int(counts.unweighted.tables[grouping].sum())
         return rows, self.model.figures.outside(SELECTION, grouping)
+
+    def _is_selective(self, side: Side, rate: Rate) -> bool:
+        """Whether this rate turns on unknown outcomes, for which the known ones cannot speak."""
+        return bool(self.certificate.unlike) and side.range(rate).is_open
+
+    def _rival_in(self, rate: Rate) -> Side | None:
+        sides = self.model, *self.rivals[:1]
+        return None if any(self._is_selective(side, rate) for side in sides) else self.rival
 
     def _panel(
         self,
@@ -250,9 +249,13 @@ class RunFigures:
         ours, people = estimates(model, cut), model.rows(rate, at, stratum, cut).tolist()
         theirs = estimates(rival, -1) if rival else [RateEstimate(*[math.nan] * 3)] * len(names)
         reference = model.counts.reference(at)
+        ranges = model.ranges(rate, at, stratum, cut)
+        if rate in self.limited_rates and not model.counts.worst_case:
+            ranges = [Range(each.estimate) for each in ours]  # the limit is on these alone
+        titles = [wording.group_name(grouping, name) for name in names]
         lines = [
-            Line(wording.group_name(grouping, name), people[n], ours[n], theirs[n], n == reference)
-            for n, name in enumerate(names)
+            Line(title, people[n], ours[n], theirs[n], n == reference, ranges[n])
+            for n, title in enumerate(titles)
         ]
         shown = tuple(line for line in lines if not math.isnan(line.model.estimate))
         return Panel(grouping, rate, shown, len(names) - len(shown))

@@ -7,7 +7,6 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from ..config.settings import Settings
-from ..evidence.incumbent import IncumbentComparison
 from ..fairness.limits import Form, Limit
 from ..fairness.rates import BAD, RATES, SELECTION
 from ..model.model import Model
@@ -17,6 +16,7 @@ from .groups import NOTABLE, STEADY, Line, Panel, RunFigures
 from .wording import (
     Labels,
     Remark,
+    cell,
     decimal,
     listed,
     objective_figure,
@@ -37,15 +37,17 @@ def price(figures: RunFigures) -> str:
 
 def _quality(figures: RunFigures) -> str:
     """A sentence on the objective; empty if its figure is withheld."""
-    objective, rival = figures.objective, figures.rival
-    if rival and rival.chose_outcomes:
-        return (
-            f"Outcomes are known mostly for those whom {rival.name} {figures.labels.favoured}, so "
-            "they cannot show which of the two decides better."
-        )
-    if not objective.needs_outcomes:
+    if figures.certificate.unlike or not figures.objective.needs_outcomes:
         return _bad_rate(figures)
-    title, value = objective_title(objective), figures.value(figures.model)
+    told = _objective(figures)
+    if told and figures.value(figures.model).is_open:
+        return f"Among the rows that have an outcome, {told[0].lower()}{told[1:]}"
+    return told
+
+
+def _objective(figures: RunFigures) -> str:
+    objective, rival = figures.objective, figures.rival
+    title, value = objective_title(objective), figures.value(figures.model).known
     is_certified = figures.certificate.verdict == "certified"
     told = []
     if not rival and is_certified and not figures.adjusts:
@@ -53,7 +55,7 @@ def _quality(figures: RunFigures) -> str:
     if math.isnan(value):
         return " ".join(told)
     ours = objective_figure(value, objective)
-    if not rival or math.isnan(theirs := figures.value(rival)):
+    if not rival or math.isnan(theirs := figures.value(rival).known):
         return " ".join([*told, f"Its {title} is {ours}."])
     against = f"{ours}, against {objective_figure(theirs, objective)} for {rival.name}"
     if rival is figures.incumbent:
@@ -72,12 +74,12 @@ def _quality(figures: RunFigures) -> str:
 
 def _bad_rate(figures: RunFigures) -> str:
     labels, rival = figures.labels, figures.rival
-    if math.isnan(ours := figures.model.rate(BAD)):
+    if math.isnan((ours := figures.model.range(BAD)).known):
         return ""
-    told = f"Of those {labels.favoured}, {labels.bad} for {percent(ours)}"
-    if not rival or math.isnan(rival.rate(BAD)):
+    told = f"Of those {labels.favoured}, {labels.bad} for {cell(ours)}"
+    if not rival or math.isnan((theirs := rival.range(BAD)).known):
         return f"{told}."
-    return f"{told}, against {percent(rival.rate(BAD))} under {rival.name}."
+    return f"{told}, against {cell(theirs)} under {rival.name}."
 
 
 def _share_favoured(figures: RunFigures) -> str:
@@ -110,12 +112,16 @@ def adjustment(model: Model, changes: Changes) -> Iterator[Remark]:
     )
 
 
-def conclusion(incumbent: IncumbentComparison, figures: RunFigures) -> str:
-    """Of the search for a fairer model. It claims nothing from outcomes that cannot be compared."""
-    if figures.compares_objective:
-        return incumbent.conclusion
-    found = "fairer" if incumbent.comparison.fairer else "not shown to be fairer"
-    return f"This model is {'less fair' if incumbent.less_fair else found} than the system in use."
+def why_not_champion(findings: Findings) -> str | None:
+    """A sentence on what keeps this model from becoming champion by itself, if anything does."""
+    if findings.incumbent and findings.incumbent.less_fair:
+        return "It is less fair than the system in use, so it is not made champion."
+    if findings.certificate.verdict == "certified" and findings.certificate.is_mostly_unseen:
+        return (
+            "Most of its favourable decisions go to people with no outcome, so it is not made "
+            "champion: these rows cannot show that it decides well."
+        )
+    return None
 
 
 def gains_and_losses(figures: RunFigures) -> Iterator[Remark]:

@@ -103,6 +103,7 @@ def conclude(
         outlook=Outlook.of(dataset, settings),
         within=settings.within,
         unlike=dataset.unlike,
+        unlabelled_odds=problem.unlabelled_odds,
     )
     free_counts = counts(free)
 
@@ -143,7 +144,8 @@ def conclude(
         fold_counts=measured.fold_counts,
         folds=[problem.model(chosen.method, rule, tiers=chosen.tiers) for rule in measured.rules],
         history=point_of[chosen].history,
-        card_cost=_card_cost(chosen, eligible),
+        # A loss that rests on inferred labels is no figure to show.
+        card_cost=None if problem.unlabelled_odds else _card_cost(chosen, eligible),
         incumbent=incumbent,
         adjustment=points[chosen].adjustment,
         in_the_way=() if verdict == "certified" else shortlist.in_the_way,

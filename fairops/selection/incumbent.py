@@ -71,7 +71,9 @@ def seek_fairer(
     comparable = [point for point in comparable if found[point].comparison.fairer] or comparable
     # Fairness that the rows cannot tell from noise is not worth any accuracy.
     fairest = [point for point in comparable if is_as_fair(point, comparable[0])]
-    chosen = min(fairest or points, key=loss)
+    eligible = fairest or points
+    # The outcomes of a selected few cannot rank the points, so then the least adjusted is taken.
+    chosen = eligible[-1] if dataset.unlike else min(eligible, key=loss)
     return chosen, IncumbentComparison(
         settings.incumbent,
         found[chosen].comparison,
