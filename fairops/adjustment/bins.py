@@ -28,7 +28,10 @@ def with_bins(sample: Sample, bins: Bins) -> Sample:
 
 def with_label_bins(sample: Sample, goal: Goal) -> Sample:
     keep = (goal.strata.position,) if goal.strata else ()
-    return with_bins(sample, choose_bins(sample.features, sample.labels, sample.row_weights, keep))
+    features, among = sample.features, None
+    if goal.score:  # it is the base, and the cards are what the other columns say without it
+        among = set(range(len(features.levels))) - {goal.score.position}
+    return with_bins(sample, choose_bins(features, sample.labels, sample.row_weights, keep, among))
 
 
 def plain_card(sample: Sample, goal: Goal) -> Card:

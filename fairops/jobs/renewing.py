@@ -5,12 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..auditing.drift import LARGE_INDEX, column_indices
 from ..auditing.profile import Profile
 from ..auditing.stability import with_blanks
 from ..config.settings import Settings
 from ..errors import InputError
 from ..evidence.renewal import Renewal
+from ..fairness.rates import Ints
 from ..methods.goal import CARD
 from ..model.coerce import fold
 from ..model.model import Model
@@ -53,11 +56,13 @@ def inherited_settings(model: str) -> dict[str, Any]:
         found[way] = [column for column, direction in former.directions if direction == way]
     found |= {"name": version.name, "directions": "given"}
     found |= _about_columns(former.schema, settings)
-    if former.card:
+    if settings.adjust:
+        found |= {"cutoff": settings.cutoff, "lower_is_better": settings.lower_is_better}
+    elif former.card:
         found["learners"] = [CARD]
     if objective.name != "expected_cost":
         found["objective"] = objective.name
-    if objective.shares:
+    if objective.shares and not (settings.adjust or objective.by_stratum):
         found["approve"] = [round(share, 4) for share in objective.shares]
     return found
 
@@ -111,7 +116,7 @@ class Former:
             )
         tuned.require_other_table(dataset.hash)
         tuned.require_later(Contents(ColumnParser(dataset.table)))
-        return cls(version, tuned.model, tuned.profile, new_people)
+        return cls(version, tuned.model, tuned.profile, new_people and not tuned.model.adjusts)
 
     def bins_suit(self, dataset: Dataset) -> bool:
         """Whether it is a card to lean on, and no column has shifted far across its bins."""
@@ -125,13 +130,21 @@ class Former:
         indices = column_indices(self.profile.distributions, matrix, rows.groups)
         return not any(index > LARGE_INDEX for index in indices)
 
+    def shares_to_keep(self, dataset: Dataset) -> Ints | None:
+        """Its decisions on the development rows, if each stratum is to keep its share."""
+        if not self.version.own_certificate.objective.by_stratum:
+            return None
+        rows = dataset.table.iloc[dataset.development.positions]
+        return decide(self.model, rows)[1][-1].astype(np.int8)
+
     def changes(self, model: Model, dataset: Dataset) -> Renewal:
         """Both models decide every row of the new table."""
         rows = (dataset.development, dataset.sealed)
         table = dataset.table.iloc[[*rows[0].positions, *rows[1].positions]]
         old, new = decide(self.model, table)[1], decide(model, table)[1]
         groups = rows[0].groups.followed_by([rows[1].groups])
-        return Renewal.between(str(self.version), self.may_lean, old, new, groups)
+        leans = None if model.adjusts else self.may_lean
+        return Renewal.between(str(self.version), leans, old, new, groups)
 
 
 def _require_renewable(version: Version, model: Model) -> None:

@@ -76,7 +76,8 @@ def tune(
 
         leaned_on = former.model if former and former.may_lean else None
         keeps_bins = bool(former and former.bins_suit(dataset))
-        problem = Problem.of(dataset, settings, plan, leaned_on, keeps_bins)
+        in_use = former.shares_to_keep(dataset) if former else None
+        problem = Problem.of(dataset, settings, plan, leaned_on, keeps_bins, in_use)
         development = Development(problem, plan, settings, spares)
         try:
             shortlist = development.run(run, deadline, watcher.advanced)

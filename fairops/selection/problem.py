@@ -11,11 +11,11 @@ from threadpoolctl import threadpool_limits
 from ..adjustment.bins import with_label_bins
 from ..adjustment.route import Route
 from ..config.settings import Settings
-from ..errors import InputError
 from ..fairness.counts import count
 from ..fairness.objective import Objective
-from ..fairness.rates import BASE, Floats
+from ..fairness.rates import BASE, Floats, Ints
 from ..learners.features import Features
+from ..learners.given_score import GivenScore, cut_off_for
 from ..learners.scorecard import bins_like
 from ..learners.table import fit_learner
 from ..methods.goal import Goal
@@ -26,9 +26,10 @@ from ..model.model import Direction, Model
 from ..model.rules import Rule, Strata, Threshold
 from ..model.schema import Schema
 from ..model.scorers import Scorer, sigmoid
-from ..population.dataset import Dataset, Rows
+from ..population.dataset import Dataset
 from .directions import declared_directions, find_directions, signs_of
 from .plan import Plan
+from .shares import keeping_shares
 from .unseen import infer_by_fold
 
 _PILOT_ROWS = 20_000
@@ -60,8 +61,14 @@ class Problem:
         plan: Plan,
         former: Model | None = None,
         keeps_bins: bool = False,
+        in_use: Ints | None = None,
     ) -> Problem:
-        """`former` is the model that is being renewed: a card, if the new one `keeps_bins`."""
+        """The problem that these settings pose.
+
+        Args:
+            former: The model that is being renewed: a card, if the new one `keeps_bins`.
+            in_use: Decisions whose shares are to be kept, if not the incumbent's or the score's.
+        """
         schema, rows = dataset.schema, dataset.development
         encoder = Encoder.fit(schema.features, rows.typed, rows.people)
         features = Features(encoder.encode(rows.typed), encoder.levels, people=rows.people)
@@ -82,7 +89,7 @@ class Problem:
             features = replace(features, directions=signs_of(directions, encoder))
             everyone = replace(everyone, features=features)
             sample = everyone.labelled()
-            goal = replace(_goal(sample, dataset, settings, plan), strata=_strata(schema, encoder))
+            goal = _goal(sample, encoder, dataset, settings, plan, in_use)
             training = [
                 replace(everyone, inferred=outcomes).take(dataset.folds != k).labelled()
                 for k, outcomes in enumerate(by_fold or [None] * settings.folds)
@@ -100,7 +107,7 @@ class Problem:
             route,
             encoder,
             tuple(directions.items()),
-            (*settings.increasing, *settings.decreasing),
+            tuple(declared_directions(settings, schema)),
             settings.confidence,
             plan.methods,
             dataset.evidence == "sealed",
@@ -164,19 +171,33 @@ def _strata(schema: Schema, encoder: Encoder) -> Strata | None:
     return Strata(position, (rare, *np.where(codes < 0, none, codes).tolist()))
 
 
-def _goal(sample: Sample, dataset: Dataset, settings: Settings, plan: Plan) -> Goal:
+def _given_score(everyone: Sample, encoder: Encoder, settings: Settings) -> GivenScore:
+    position = [feature.column for feature in encoder.features].index(str(settings.adjust))
+    scores, cut_off = everyone.features.matrix[:, position], settings.cutoff
+    if cut_off is None:
+        share = settings.approve[-1]
+        cut_off = cut_off_for(scores, everyone.row_weights, share, settings.lower_is_better)
+    return GivenScore.of(scores, position, cut_off, settings.lower_is_better)
+
+
+def _goal(
+    sample: Sample,
+    encoder: Encoder,
+    dataset: Dataset,
+    settings: Settings,
+    plan: Plan,
+    in_use: Ints | None,
+) -> Goal:
+    everyone = sample.everyone or sample
     share = float(BASE.of(dataset.development.truth.overall))
     objective = Objective.choose(settings.objective, settings.cost_ratio, share)
     shares = settings.approve
-    if not shares and objective.needs_outcomes:
-        shares = _incumbent_share(dataset.development)
-    approve = shares[-1] if shares else None
     has_floor = not all(limit.compares_groups for limit in settings.limits)
     goal = Goal(
         limits=settings.limits,
         objective=replace(
             objective,
-            approve=approve,
+            approve=shares[-1] if shares else None,
             tiers=shares[:-1],
             constant_is_no_rival=has_floor or bool(dataset.unlike),
         ),
@@ -186,12 +207,21 @@ def _goal(sample: Sample, dataset: Dataset, settings: Settings, plan: Plan) -> G
         may_read_group=settings.allow_sensitive_at_predict,
         seed=settings.seed,
         device=plan.device,
+        strata=_strata(dataset.schema, encoder),
         renews=sample.former is not None,
+        score=_given_score(everyone, encoder, settings) if settings.adjust else None,
     )
+    if goal.score:
+        in_use = (goal.score.rule.margin(everyone.inputs) >= 0).astype(np.int8)
+    elif dataset.development.incumbent is not None:
+        in_use = dataset.development.incumbent
+    if in_use is not None and not shares and objective.needs_outcomes:
+        goal = keeping_shares(goal, everyone, in_use)
+    approve = goal.objective.approve
     if approve is None and objective.needs_outcomes:
         return goal
     # The methods must train near the cut-off that will decide, so a pilot fit says where it is.
-    rows = _some(sample.everyone or sample)
+    rows = _some(everyone)
     chances = sigmoid(_pilot(sample, goal).raw(rows.features.matrix)[:, 0])
     approve = approve or _most_approved(chances, rows, goal)
     cut = np.quantile(chances, 1 - approve, weights=rows.row_weights, method="inverted_cdf")
@@ -208,16 +238,3 @@ def _most_approved(chances: Floats, rows: Sample, goal: Goal) -> float:
         return float(np.nan_to_num(pairs.excess(pairs.rates(counts)).max(initial=0), nan=np.inf))
 
     return float(min(np.linspace(0.95, 0.05, 19), key=excess))
-
-
-def _incumbent_share(rows: Rows) -> tuple[float, ...]:
-    if rows.incumbent is None:
-        return ()
-    decided = rows.take(rows.incumbent >= 0)
-    approved = rows.incumbent[rows.incumbent >= 0] == 1
-    if approved.all() or not approved.any():
-        raise InputError(
-            "The incumbent gives everyone the same decision, so there is no approval rate to "
-            "match. Check --cutoff, or give one with --approve."
-        )
-    return (float(np.average(approved, weights=decided.groups.weights)),)

@@ -13,7 +13,8 @@ import pandas as pd
 from fairops.model import file
 from fairops.model.card import Card
 from fairops.model.rules import Threshold
-from tests.selection.selecting import selected
+from fairops.selection.in_process import select
+from tests.selection.selecting import prepared, selected
 from tests.support import loans
 
 STORED = Path(__file__).parent / "stored"
@@ -86,6 +87,10 @@ def main():
         if name == "covariance":
             documents["certificate"] = findings.certificate.to_json()
             documents["candidate"] = findings.chosen.to_json()
+    score = {"adjust": "income", "cutoff": 40_000, "methods": None, "learners": None, "reasons": {}}
+    grid = {method: [{"learner": "scorecard"}] for method in ("baseline", "plugin")}
+    findings = select(*prepared(frame, **shared | score), grid)
+    documents["answers"]["adjusted"] = store(findings.model, folder / "adjusted.zip", rows)
     for name, document in documents.items():
         (folder / f"{name}.json").write_text(json.dumps(document) + "\n")
 
