@@ -82,9 +82,10 @@ class Evidence:
 
     @classmethod
     def of(cls, limit: Limit, counts: Counts, gaps: Floats, proof: Gap | None) -> Evidence:
-        """`gaps` has the upper bounds on the limit's gap, by [cut-off, stratum]."""
+        """Gather a limit's evidence from `gaps`, the upper bounds by [cut-off, stratum]."""
         estimates = widest_gaps(limit.metric, counts).values
-        bounds = np.where(np.isnan(estimates), np.nan, 1 - gaps if limit.higher_is_better else gaps)
+        bounds = 1 - gaps if limit.higher_is_better else gaps
+        bounds = np.where(np.isnan(estimates), np.nan, bounds)
         parts = tuple(
             Part(
                 section.stratum_name,
@@ -107,6 +108,7 @@ class Evidence:
 
     @property
     def shown(self) -> bool:
+        """Whether the estimate and its bound both keep the limit."""
         is_inside = self.limit.admits(self.bound) and self.limit.admits(self.estimate)
         return is_inside or self.shown_in_private
 
@@ -115,7 +117,8 @@ def gap_upper(pairs: Constraints, high: Interval, low: Interval) -> Floats:
     """An upper bound on each inequality's gap, from its events' limits as high and as low."""
     high, low = high.take(pairs.high), low.take(pairs.low)
     between = np.where(pairs.is_ratio, 1 - ratio_lower(low, high), difference_upper(high, low))
-    return np.where(pairs.is_pair, between, np.where(pairs.is_ratio, 1 - low.lower, high.upper))
+    floor_or_ceiling = np.where(pairs.is_ratio, 1 - low.lower, high.upper)
+    return np.where(pairs.is_pair, between, floor_or_ceiling)
 
 
 def bound_limits(
@@ -132,8 +135,8 @@ def bound_limits(
     upper = gap_upper(pairs, clopper_pearson(*most, error), clopper_pearson(*least, error))
     gaps = np.zeros((len(limits), counts.cuts, len(counts.strata) or 1))
     for peers in pairs.peers:
-        at = peers.limit, peers.cut, peers.stratum
-        gaps[at] = np.maximum(gaps[at], upper[peers.rows].max())
+        section = peers.limit, peers.cut, peers.stratum
+        gaps[section] = np.maximum(gaps[section], upper[peers.rows].max())
 
     is_refuted = refuted_inequalities(pairs, counts, confidence)
 
@@ -141,7 +144,10 @@ def bound_limits(
         refuted = is_refuted & (pairs.limit == position)
         return widest_among(limits[position], counts, pairs, refuted)
 
-    return tuple(Evidence.of(limit, counts, gaps[at], proof(at)) for at, limit in enumerate(limits))
+    return tuple(
+        Evidence.of(limit, counts, gaps[position], proof(position))
+        for position, limit in enumerate(limits)
+    )
 
 
 def refuted_inequalities(pairs: Constraints, counts: Counts, confidence: float) -> Bools:

@@ -40,7 +40,9 @@ class Peers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
-    """With r the events' rates, inequality k is `scale * r[high] - low_scale * r[low] <= bound`.
+    """The linear inequalities that some limits put on groups' rates.
+
+    With r the events' rates, inequality k is `scale * r[high] - low_scale * r[low] <= bound`.
 
     A difference allows `r[high] - r[low] <= allowed`, and a ratio `1 - r[low] / r[high] <= allowed`
     for each ordered pair of groups, or each pair with the reference. A ceiling is a difference from
@@ -77,28 +79,34 @@ class Constraints:
     @cached_property
     def scale(self) -> Floats:
         """The factor on each inequality's high rate."""
-        return np.where(self.is_ratio, (1 - self.allowed) * self.is_pair, 1.0)
+        ratio_scale = np.where(self.is_pair, 1 - self.allowed, 0.0)  # a floor has no high rate
+        return np.where(self.is_ratio, ratio_scale, 1.0)
 
     @cached_property
     def low_scale(self) -> Floats:
+        """The factor on each inequality's low rate. A ceiling has none."""
         return (self.is_pair | self.is_ratio).astype(float)
 
     @cached_property
     def bound(self) -> Floats:
-        return np.where(self.is_ratio, (self.allowed - 1) * ~self.is_pair, self.allowed)
+        """The right side of each inequality."""
+        ratio_bound = np.where(self.is_pair, 0.0, self.allowed - 1)
+        return np.where(self.is_ratio, ratio_bound, self.allowed)
 
     @cached_property
     def matrix(self) -> Floats:
+        """The left sides as a matrix, by [inequality, event]."""
         matrix = np.zeros((len(self.high), len(self.events)))
-        each = np.arange(len(self.high))
-        matrix[each, self.high] += self.scale
-        matrix[each, self.low] -= self.low_scale
+        rows = np.arange(len(self.high))
+        matrix[rows, self.high] += self.scale
+        matrix[rows, self.low] -= self.low_scale
         return matrix
 
     @cached_property
     def place(self) -> Place:
         """Where the events are in `Counts.cells`."""
-        cuts, strata = np.array([(e.cut, e.stratum) for e in self.events], np.intp).reshape(-1, 2).T
+        sections = [(event.cut, event.stratum) for event in self.events]
+        cuts, strata = np.array(sections, np.intp).reshape(-1, 2).T
         return cuts, strata, self.lines
 
     def masks(self, fill: Fill = 0) -> tuple[Bools, Bools]:
@@ -108,8 +116,8 @@ class Constraints:
     @cached_property
     def _masks(self) -> Bools:
         fills: tuple[Fill, ...] = (-1, 0, 1)
-        found = [[event.rate.masks(fill or event.fill) for event in self.events] for fill in fills]
-        return np.array(found, bool).reshape(3, -1, 2, 3, 2)
+        masks = [[event.rate.masks(fill or event.fill) for event in self.events] for fill in fills]
+        return np.array(masks, bool).reshape(3, -1, 2, 3, 2)
 
     def excess(self, rates: Floats, low_rates: Floats | None = None) -> Floats:
         """By how much each inequality is broken; 0 or less where it holds."""
@@ -125,15 +133,15 @@ class Constraints:
         return chosen
 
     def at_worst(self) -> Constraints:
-        """The same, with each rate that only a floor or a ceiling holds taken at its worst.
+        """A copy whose floors and ceilings take the unknown outcomes at their worst.
 
         A solver that follows such a rate sees what it costs to favour a row with no outcome.
         """
         events = list(self.events)
         compared = {*self.high[self.is_pair], *self.low[self.is_pair]}
-        for at, is_floor in zip(self.high, self.is_ratio, strict=True):
-            if at not in compared:
-                events[at] = events[at]._replace(fill=-1 if is_floor else 1)
+        for position, is_floor in zip(self.high, self.is_ratio, strict=True):
+            if position not in compared:
+                events[position] = events[position]._replace(fill=-1 if is_floor else 1)
         return replace(self, events=tuple(events))
 
     def allowing(self, allowed: Floats) -> Constraints:
@@ -183,7 +191,7 @@ class Constraints:
         """
         hit, among = np.empty((2, len(self.events), len(outcomes)), bool)
         cells = 2 * outcomes.astype(np.intp) + np.atleast_2d(decisions)
-        for at, event in enumerate(self.events):
+        for position, event in enumerate(self.events):
             inside: Bools = np.ones(len(outcomes), bool)
             if event.grouping is not None:
                 inside = groups.codes[:, event.grouping] == event.group
@@ -191,7 +199,7 @@ class Constraints:
                 inside &= groups.strata == event.stratum - 1
             at_cut = cells[min(event.cut, len(cells) - 1)]
             masks = event.rate.masks(event.fill)
-            hit[at], among[at] = (inside & mask.ravel()[at_cut] for mask in masks)
+            hit[position], among[position] = (inside & mask.ravel()[at_cut] for mask in masks)
         return hit, among
 
     def membership(self, outcomes: Ints | Bools, groups: Groups) -> Bools:
@@ -207,11 +215,11 @@ def _constraints(
     strata: int,
     cuts: int,
 ) -> Constraints:
-    """Each stratum's events, and its inequalities, lie together and in the same order."""
+    """Build the inequalities. Each stratum's lie together, and in the same order."""
     events: dict[Event, int] = {}
     pairs: list[tuple[int, int, int]] = []
     peers = []
-    for at, stratum in enumerate(range(1, strata + 1) if strata else [0]):
+    for stratum_position, stratum in enumerate(range(1, strata + 1) if strata else [0]):
         for cut, (position, limit) in product(range(cuts), enumerate(limits)):
             for rate, grouping in _compared(limit, len(sizes)):
                 compared = [
@@ -219,14 +227,17 @@ def _constraints(
                     for group in range(1 if grouping is None else sizes[grouping])
                 ]
                 reference = references[grouping] if references and grouping is not None else None
-                found = _pairs(limit, rate, compared, reference)
-                if found:
-                    rows = len(pairs) + np.arange(len(found))
-                    highs, lows = map(np.unique, np.array(found).T)
-                    peers.append(Peers(position, cut, at, rows, highs, lows))
-                    pairs += [(high, low, position) for high, low in found]
+                new_pairs = _pairs(limit, rate, compared, reference)
+                if new_pairs:
+                    rows = len(pairs) + np.arange(len(new_pairs))
+                    highs, lows = map(np.unique, np.array(new_pairs).T)
+                    peers.append(Peers(position, cut, stratum_position, rows, highs, lows))
+                    pairs += [(high, low, position) for high, low in new_pairs]
     high, low, source = np.array(pairs, dtype=np.intp).reshape(-1, 3).T
-    lines = [0 if e.grouping is None else 1 + sum(sizes[: e.grouping]) + e.group for e in events]
+    lines = [
+        0 if event.grouping is None else 1 + sum(sizes[: event.grouping]) + event.group
+        for event in events
+    ]
     return Constraints(
         tuple(events),
         np.array(lines, np.intp),
@@ -254,5 +265,6 @@ def _pairs(
 
 
 def _compared(limit: Limit, groupings: int) -> Iterator[tuple[Rate, int | None]]:
+    """Each rate of a limit, with each grouping that it holds in. None stands for everyone."""
     is_for_everyone = limit.form in ("floor", "ceiling")
     return product(limit.rates, [None] if is_for_everyone else range(groupings))

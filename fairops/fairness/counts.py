@@ -1,4 +1,4 @@
-"""The table of counts that every rate is read from, and how precisely it gives each."""
+"""The table of counts that every rate is read from, and the effective sizes behind each rate."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .rates import NO_OUTCOME, Bools, Fill, Floats, Ints, Rate, Tally, divide
 Place = tuple[Any, Any, Any]  # indexes [cut-off, stratum, line] of `Counts.cells`
 
 _CELLS = 6  # three outcomes by two decisions
-_LEVEL = 0.025  # of the limits for which the correction for few units is worked out
+_LEVEL = 0.025  # the error level at which the correction for few units is worked out
 
 
 class Section(NamedTuple):
@@ -68,7 +68,7 @@ class Counts:
     def of(
         cls, overall: Tally, tables: Sequence[Tally] = (), references: References = ()
     ) -> Counts:
-        """From an [outcome, decision] table for everyone, and one by group for each grouping."""
+        """Build counts from an [outcome, decision] table for everyone, and one per grouping."""
         lines = [
             np.pad(table, ((0, 0), (0, 3 - table.shape[1]), (0, 0)))
             for table in map(np.asarray, ([overall], *tables))
@@ -105,7 +105,7 @@ class Counts:
     @cached_property
     def tables(self) -> tuple[Tally, ...]:
         """For each grouping, by [group, outcome, decision]."""
-        return tuple(self.cells[-1, 0, self.lines(at)] for at in range(len(self.sizes)))
+        return tuple(self.cells[-1, 0, self.lines(grouping)] for grouping in range(len(self.sizes)))
 
     def lines(self, grouping: int | None) -> Ints:
         """The lines of a grouping's groups; for None, everyone's one line."""
@@ -139,7 +139,7 @@ class Counts:
 
     def part(self, stratum: int = 0, cut: int = -1) -> Counts:
         """The counts of one stratum, numbered from 1, at one cut-off."""
-        return replace(self._each(lambda values: values[cut, stratum][None, None]), strata=())
+        return replace(self._map(lambda values: values[cut, stratum][None, None]), strata=())
 
     @property
     def is_weighted(self) -> bool:
@@ -161,18 +161,21 @@ class Counts:
 
     @property
     def effective_rows(self) -> float:
-        """So many unweighted, independent rows would give a mean at least as precisely."""
+        """How many unweighted, independent rows would give a mean at least as precisely."""
         return float(self.least_sizes((-1, 0, 0), np.ones((3, 2), bool)))
 
     @property
     def effective_labelled_rows(self) -> float:
-        return float(self.least_sizes((-1, 0, 0), np.arange(_CELLS).reshape(3, 2) < 4))
+        """As `effective_rows`, among the rows that have an outcome."""
+        has_outcome = np.ones((3, 2), bool)
+        has_outcome[NO_OUTCOME] = False
+        return float(self.least_sizes((-1, 0, 0), has_outcome))
 
     def reference(self, grouping: int) -> int | None:
         return self.references[grouping] if self.references else None
 
     def least_sizes(self, place: Place, among: Bools) -> Floats:
-        """Kish's count of the units in some cells: their worth, if each unit's rows all agree."""
+        """Kish's effective size of some cells, supposing that each unit's rows all agree."""
         sizes = _total(self.cells[place], among)
         if self.clustering:
             squares = _form(among, self.clustering.squares[place], among)
@@ -208,7 +211,7 @@ class Counts:
 
     def to_json(self) -> dict[str, Any]:
         # The third outcome is written only where some row has it.
-        outcomes = NO_OUTCOME + bool(self.cells[..., NO_OUTCOME, :].any())
+        outcomes = 3 if self.cells[..., NO_OUTCOME, :].any() else 2
         stored: dict[str, Any] = {
             "overall": self.overall[:outcomes].tolist(),
             "tables": [table[:, :outcomes].tolist() for table in self.tables],
@@ -220,7 +223,7 @@ class Counts:
         if self.strata or self.cuts > 1:
             stored |= {"strata": list(self.strata), "cells": self.cells.tolist()}
         if self.plain is not None and self.squares is not None:
-            parts = (replace(self.unweighted, cells=each) for each in (self.plain, self.squares))
+            parts = (replace(self.unweighted, cells=cells) for cells in (self.plain, self.squares))
             stored["weighting"] = [part.to_json() for part in parts]
         return stored
 
@@ -237,7 +240,8 @@ class Counts:
             squares=weighting[1] if weighting else None,
         )
 
-    def _each(self, change: Callable[[Any], Any]) -> Counts:
+    def _map(self, change: Callable[[Any], Any]) -> Counts:
+        """Apply a change to every array of sums."""
         return replace(
             self,
             cells=change(self.cells),
@@ -277,19 +281,23 @@ def tabulate(
     by_cut = _cells(outcomes, decisions)
     shape = (len(by_cut), 1 + len(groups.stratum_names), 1 + sum(groups.sizes), 3, 2)
     size = _CELLS * (1 + shape[1] * shape[2])  # the first six collect the rows that have no slot
-    each = [None] * len(by_cut) if amounts is None else np.broadcast_to(amounts, by_cut.shape)
-    found = [
+    amounts_by_cut = (
+        [None] * len(by_cut) if amounts is None else np.broadcast_to(amounts, by_cut.shape)
+    )
+    sums = [
         sum(np.bincount(_CELLS * (slots + 1) + cell, amount, size) for slots in groups.slots)
-        for cell, amount in zip(by_cut, each, strict=True)
+        for cell, amount in zip(by_cut, amounts_by_cut, strict=True)
     ]
-    return np.array(found)[:, _CELLS:].reshape(shape)
+    return np.array(sums)[:, _CELLS:].reshape(shape)
 
 
 def _cells(outcomes: Ints | Bools, decisions: Bools) -> Ints:
+    """Each row's position in the flattened [outcome, decision] table, for each cut-off."""
     return np.asarray(2 * outcomes.astype(np.intp) + np.atleast_2d(decisions))
 
 
 def _clustering(by_cut: Ints, groups: Groups, shape: tuple[int, ...]) -> Clustering:
+    """Gather the sums over units that a cluster-robust variance needs."""
     places = (shape[0], shape[1] * shape[2])
     squares, others = np.zeros((2, *places, _CELLS, _CELLS))
     rest, fourth = np.zeros((*places, _CELLS)), np.zeros(places)
@@ -303,11 +311,11 @@ def _clustering(by_cut: Ints, groups: Groups, shape: tuple[int, ...]) -> Cluster
                 for key in (piece, unit[piece])
             )
             for slot, start, end in zip(slots, starts, starts[1:], strict=False):
-                some = pieces[start:end]
-                squares[cut, slot] = some.T @ some
-                others[cut, slot] = some.T @ (wholes[unit[start:end]] - some)
-                rest[cut, slot] = some.sum(axis=0)
-                fourth[cut, slot] = (some.sum(axis=1) ** 4).sum()
+                in_slot = pieces[start:end]
+                squares[cut, slot] = in_slot.T @ in_slot
+                others[cut, slot] = in_slot.T @ (wholes[unit[start:end]] - in_slot)
+                rest[cut, slot] = in_slot.sum(axis=0)
+                fourth[cut, slot] = (in_slot.sum(axis=1) ** 4).sum()
             for stratum in np.unique(slots // shape[2]):
                 peers = slots[slots // shape[2] == stratum]
                 rest[cut, peers] = rest[cut, peers].sum(axis=0) - rest[cut, peers]
@@ -321,8 +329,8 @@ def _clustered(
     """The variance of rates that are linearised by unit, on the scale of `Counts.effective`."""
     from scipy.special import stdtrit
 
-    def residuals(of: Floats) -> Floats:
-        return np.asarray(hit - np.nan_to_num(of)[..., None, None] * among)
+    def residuals(rates: Floats) -> Floats:
+        return np.asarray(hit - np.nan_to_num(rates)[..., None, None] * among)
 
     errors, per_row = residuals(rate), rate * (1 - rate)
     worst = _form(among, sums.squares, among)  # were each unit's rows to agree perfectly
@@ -344,9 +352,11 @@ def _clustered(
 
 
 def _total(cells: Tally, mask: Tally) -> Tally:
+    """Sum the [outcome, decision] cells that the mask picks."""
     return np.asarray((cells * mask).sum(axis=(-2, -1)))
 
 
 def _form(left: Tally, matrix: Floats, right: Tally) -> Floats:
+    """The quadratic form `left @ matrix @ right`, over the six [outcome, decision] cells."""
     left, right = (side.reshape(*side.shape[:-2], _CELLS) for side in (left, right))
     return np.asarray(np.einsum("...i,...ij,...j->...", left, matrix, right))

@@ -52,7 +52,7 @@ class Gap(NamedTuple):
 
         sides = [side(line) for line in dict.fromkeys([low, high])]
         value = float(compare(metric, rate, sides[0].value, sides[-1].value))
-        undefined = [each for each in sides if math.isnan(each.value)]
+        undefined = [compared for compared in sides if math.isnan(compared.value)]
         grouping = counts.group_on(low)[0]
         return cls(metric, section, rate, grouping, tuple(undefined[:1] or sides), value)
 
@@ -69,9 +69,9 @@ class Gap(NamedTuple):
 
 def gaps_by_section(metric: str, counts: Counts) -> list[Gap]:
     """The comparison that sets the metric in each of `counts.sections`."""
-    found, gaps = widest_gaps(metric, counts), []
+    worst, gaps = widest_gaps(metric, counts), []
     for section in counts.sections:
-        value, position, low, high = (values[section.position].item() for values in found)
+        value, position, low, high = (values[section.position].item() for values in worst)
         gap = Gap.between(metric, counts, section, METRICS[metric].rates[position], low, high)
         gaps.append(gap._replace(value=value))  # a lone group's is undefined
     return gaps

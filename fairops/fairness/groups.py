@@ -50,7 +50,7 @@ class Unnamed(NamedTuple):
 
     @property
     def whom(self) -> str:
-        """Such as "those whose job is 'legal'"."""
+        """A phrase for these people, such as "those whose job is 'legal'"."""
         return f"those whose {self.grouping} is {repr(self.value) if self.value else self.name}"
 
 
@@ -101,8 +101,9 @@ class Groups:
         return replace(self, **{name: values[rows] for name, values in self._by_row().items()})
 
     def followed_by(self, others: Sequence[Groups]) -> Groups:
+        """These rows, and then those of `others`, which must have the same groupings."""
         joined: dict[str, Any] = {
-            name: np.concatenate([getattr(each, name) for each in (self, *others)])
+            name: np.concatenate([getattr(groups, name) for groups in (self, *others)])
             for name in self._by_row()
         }
         return replace(self, **joined)
@@ -161,7 +162,8 @@ class Groups:
         """
         starts = 1 + np.cumsum([0, *self.sizes])
         lines: list[Ints] = [np.zeros(len(self), np.intp)]
-        lines += [np.where(c < 0, -1, c + at) for c, at in zip(self.codes.T, starts, strict=False)]
+        for codes, start in zip(self.codes.T, starts, strict=False):
+            lines.append(np.where(codes < 0, -1, codes + start))
         if self.strata is None:
             return lines
         offset = (self.strata.astype(np.intp) + 1) * starts[-1]
@@ -169,16 +171,20 @@ class Groups:
 
     @cached_property
     def shared(self) -> list[Shared]:
-        """For each of `slots`."""
+        """The rows gathered by unit, once for each array of `slots`."""
         assert self.units is not None
-        span, lines, found = int(self.units.max(initial=0)) + 1, 1 + sum(self.sizes), []
+        span = int(self.units.max(initial=0)) + 1
+        lines = 1 + sum(self.sizes)
+        gathered = []
         for slots in self.slots:
             rows = np.flatnonzero(slots >= 0)
             keys, piece = np.unique(slots[rows] * span + self.units[rows], return_inverse=True)
-            unit = np.unique(keys // span // lines * span + keys % span, return_inverse=True)[1]
-            used, starts = np.unique(keys // span, return_index=True)
-            found.append(Shared(rows, piece, unit, used, np.append(starts, len(keys))))
-        return found
+            piece_slots, piece_units = np.divmod(keys, span)
+            piece_strata = piece_slots // lines
+            unit = np.unique(piece_strata * span + piece_units, return_inverse=True)[1]
+            used, starts = np.unique(piece_slots, return_index=True)
+            gathered.append(Shared(rows, piece, unit, used, np.append(starts, len(keys))))
+        return gathered
 
     def _by_row(self) -> dict[str, Any]:
         fields = {name: getattr(self, name) for name in _BY_ROW}

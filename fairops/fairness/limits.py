@@ -30,6 +30,8 @@ Form = Literal["difference", "ratio", "floor", "ceiling", "group_min"]
 
 
 class Metric(NamedTuple):
+    """What a limit can be put on: one or more rates, and the way in which they are compared."""
+
     rates: tuple[Rate, ...]  # the worst of them counts
     form: Form
 
@@ -84,14 +86,14 @@ def widest_gaps(metric: str, counts: Counts) -> WidestGaps:
     """
     rates, form = METRICS[metric]
     groupings = [None] if form in ("floor", "ceiling") else range(len(counts.sizes))
-    found = []
+    candidates = []
     for (position, rate), grouping in product(enumerate(rates), groupings):
         values, lows, highs = _widest_in(metric, rate, grouping, counts)
-        found.append((values, np.full_like(lows, position), lows, highs))
-    if len(found) == 1:
-        return WidestGaps(*found[0])
-    fields = [np.array(field) for field in zip(*found, strict=True)]
-    # Both take NaN for the extreme.
+        candidates.append((values, np.full_like(lows, position), lows, highs))
+    if len(candidates) == 1:
+        return WidestGaps(*candidates[0])
+    fields = [np.array(field) for field in zip(*candidates, strict=True)]
+    # argmin and argmax both pick a NaN, so an undefined gap is the worst.
     worst = fields[0].argmin(axis=0) if higher_is_better(metric) else fields[0].argmax(axis=0)
     return WidestGaps(*(np.take_along_axis(field, worst[None], 0)[0] for field in fields))
 
@@ -129,7 +131,7 @@ def _widest_in(
 
 
 def compare(metric: str, rate: Rate, low: Floats | float, high: Floats | float) -> Floats:
-    """What a metric makes of two rates. A group that fares better than its reference has no gap."""
+    """The metric's value for two rates. A group that fares better than its reference has no gap."""
     if rate.hurts:
         high = np.maximum(low, high)
     else:
@@ -148,13 +150,14 @@ def measure(metric: str, counts: Counts) -> float:
 
 @dataclass(frozen=True)
 class Limit:
-    """`metric<=value` or `metric>=value`, whichever way the metric is better."""
+    """A limit on a metric: `metric<=value` or `metric>=value`, whichever way is better."""
 
     metric: str
     value: float
 
     @classmethod
     def parse(cls, text: str) -> Limit:
+        """Read a limit such as "demographic_parity_ratio>=0.8". Raises ValueError if it is none."""
         match = _EXPRESSION.fullmatch(text)
         if not match:
             raise ValueError(

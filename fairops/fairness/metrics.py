@@ -11,14 +11,14 @@ from .rates import BAD, PRECISION, SELECTION, Ints, Rate, divide
 
 
 def violation(table: Ints, rate: Rate = SELECTION) -> tuple[float, float]:
-    """The mean over rows, and the largest, distance of a group's rate from the overall rate."""
+    """The mean and the largest distance of a group's rate from the overall rate."""
     hits, sizes = rate.tally(table)
     distance = np.abs(divide(hits, sizes) - divide(hits.sum(), sizes.sum()))
     return float(divide(distance @ sizes, sizes.sum())), float(distance.max())
 
 
 def joint_loss(table: Ints, accuracy_weight: float = 0.5) -> float:
-    """The thesis's (4.1): mistakes, plus each group's distance from an equal count of favours."""
+    """The thesis's loss (4.1): mistakes, plus each group's distance from equal approvals."""
     hits, sizes = SELECTION.tally(table)
     mistakes = table[:, 0, 1].sum() + table[:, 1, 0].sum()
     imbalance = np.abs(hits - hits.mean()).sum()

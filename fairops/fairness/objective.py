@@ -11,13 +11,17 @@ from .counts import Counts
 from .rates import BASE, SELECTION, Floats, divide
 
 RARE_LABEL_SHARE = 0.2
-_SHARE_TOLERANCE = 0.01  # beyond a standard error, between the share approved and that asked for
-_DISAGREEMENT = 0.05  # about the share of rows on which two good models differ
+# By convention, the share approved may miss that asked for by this and a standard error.
+_SHARE_TOLERANCE = 0.01
+_DISAGREEMENT = 0.05  # the share of rows on which two good models are supposed to differ
 
 
 @dataclass(frozen=True)
 class Objective:
-    """Mistakes are counted among the rows that have an outcome, and approvals among all rows."""
+    """What a search optimises.
+
+    Mistakes are counted among the rows that have an outcome, and approvals among all rows.
+    """
 
     name: Literal["accuracy", "balanced_accuracy", "expected_cost", "selection_rate"] = "accuracy"
     cost_ratio: float = 1.0  # wrong refusals that one wrong favourable decision is worth
@@ -29,6 +33,7 @@ class Objective:
 
     @classmethod
     def choose(cls, name: str, cost_ratio: float | None, favourable_share: float) -> Objective:
+        """The objective that the user's options ask for, with "auto" settled by the label."""
         if cost_ratio is not None:
             return cls("expected_cost", cost_ratio)
         if name == "selection_rate":
@@ -78,7 +83,8 @@ class Objective:
         shares = _shares(counts)
         constants = shares.sum(axis=1) * self._weights_on(counts)
         if self.versus_lottery:
-            return float(constants @ shares.sum(axis=0)[::-1]) - self._cost(counts)
+            refused, approved = shares.sum(axis=0)
+            return float(constants @ [approved, refused]) - self._cost(counts)
         return float(constants.min()) - self._cost(counts)
 
     def approves_its_share(self, counts: Counts) -> bool:
@@ -123,5 +129,5 @@ class Objective:
 
 
 def _shares(counts: Counts) -> Floats:
-    """Of the rows that have an outcome, by [outcome, decision]."""
+    """The shares of the rows that have an outcome, by [outcome, decision]."""
     return divide(counts.labelled, counts.labelled.sum())

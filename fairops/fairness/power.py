@@ -17,10 +17,11 @@ from .counts import Counts
 from .limits import Limit
 from .rates import BASE, NO_OUTCOME, Floats, Ints, divide
 
-GOOD_CHANCE = 0.8
+GOOD_CHANCE = 0.8  # the conventional power of a test
 MOST_CROSS_FITTED_CONFIDENCE = 0.995  # beyond it, too few of the risk's draws lie in the tail
+# By convention so many people are sealed, but no less and no more than these shares of them.
 _SEALED_ROWS = 5_000
-_SHARES = (0.25, 0.5)
+_LEAST_SHARE, _MOST_SHARE = 0.25, 0.5
 # Sealing cost 0.25 point of accuracy on 20,000 rows. Its wider margin and its fewer training rows
 # both cost less with the root of the rows, so from here on it costs under 0.1.
 _ROWS_TO_SEAL = 125_000
@@ -31,7 +32,7 @@ _MISSED = 0.3
 
 
 def allowed_risk(confidence: float) -> float:
-    """For cross-fitted evidence: half the error level.
+    """The risk of breaking a limit that cross-fitted evidence may run: half the error level.
 
     The other half is held back for what no resampling of fixed scores can see: that the folds
     share training rows, that their mean is served, and the choice among trials.
@@ -51,22 +52,24 @@ class Supposed(NamedTuple):
     def of(cls, limits: Sequence[Limit], truth: Counts, shares: Sequence[float] = ()) -> Supposed:
         """`truth` counts the rows by outcome, and `shares` are those to approve, if any."""
         base = float(np.nan_to_num(BASE.of(truth.overall), nan=0.5))
-        selected = np.array(shares or [base])
-        wrong = _MISSED * min(base, 1 - base) * np.minimum(selected / max(base, 1e-9), 1)
-        right = np.minimum(selected, base) - wrong * np.minimum((1 - selected) / (1.001 - base), 1)
-        by_outcome = divide(selected - right, 1 - base), divide(right, base), selected
-        favoured = np.nan_to_num(np.transpose(by_outcome)).clip(0, 1)
-        decided = np.stack([1 - favoured, favoured], axis=-1)[:, None, None]
+        decided = _supposed_decisions(base, np.array(shares or [base]))[:, None, None]
         cells = truth.cells[-1].sum(axis=-1, keepdims=True) * decided
         counts = replace(truth.unweighted, cells=cells)
 
         pairs = Constraints.on(limits, counts)
-        (cuts, strata, lines), among = pairs.place, pairs.masks()[1]
+        cuts, strata, lines = pairs.place
+        among = pairs.masks()[1]
         # Everyone's rate, since the groups' are supposed equal.
-        known = np.array([1 - base, base, 0])[:, None] * decided[cuts, 0, 0]
-        rates = np.array([e.rate.of(table) for e, table in zip(pairs.events, known, strict=True)])
+        tables = np.array([1 - base, base, 0])[:, None] * decided[cuts, 0, 0]
+        rates = np.array(
+            [event.rate.of(table) for event, table in zip(pairs.events, tables, strict=True)]
+        )
+        # A rate such as precision rests on only a part of the rows that have its outcomes.
         outcomes = np.repeat(among.any(axis=2, keepdims=True), 2, axis=2)
-        kept = divide(*((cells[pairs.place] * m).sum(axis=(1, 2)) for m in (among, outcomes)))
+        event_cells = cells[pairs.place]
+        kept = divide(
+            (event_cells * among).sum(axis=(1, 2)), (event_cells * outcomes).sum(axis=(1, 2))
+        )
         sizes = np.nan_to_num(kept) * truth.least_sizes((-1, strata, lines), outcomes)
         doubt = pairs.doubt(counts) if cells[..., NO_OUTCOME, :].any() else 0 * pairs.allowed
         # Nothing says yet how high a rate can be made, so a floor is supposed within reach.
@@ -76,32 +79,44 @@ class Supposed(NamedTuple):
         return cls(pairs.allowing(pairs.allowed - doubt), rates, sizes, doubt)
 
 
+def _supposed_decisions(base: float, selected: Floats) -> Floats:
+    """The supposed model's chance of each decision, by [cut-off, outcome, decision].
+
+    `base` is the share with the favourable label, and `selected` that above each cut-off.
+    """
+    wrong = _MISSED * min(base, 1 - base) * np.minimum(selected / max(base, 1e-9), 1)
+    right = np.minimum(selected, base) - wrong * np.minimum((1 - selected) / (1.001 - base), 1)
+    by_outcome = divide(selected - right, 1 - base), divide(right, base), selected
+    favoured = np.nan_to_num(np.transpose(by_outcome)).clip(0, 1)
+    return np.stack([1 - favoured, favoured], axis=-1)
+
+
 def choose_evidence(
     truth: Counts, limits: Sequence[Limit], confidence: float, shares: Sequence[float] = ()
 ) -> Literal["sealed", "cross-fitted"]:
-    """Sealed, the all but exact test, where it costs under 0.1 point of accuracy."""
+    """Choose sealed evidence, which is all but exact, if it costs under 0.1 point of accuracy."""
     if min(truth.sizes, default=0) < 2 or confidence > MOST_CROSS_FITTED_CONFIDENCE:
         return "sealed"  # if nothing can be compared, the gates will say so
     if truth.effective_labelled_rows < _ROWS_TO_SEAL:
         return "cross-fitted"
     pairs, rates, sizes, _ = Supposed.of(limits, truth, shares)
-    errors = standard_errors(pairs, rates, _SHARES[0] * sizes)
+    errors = standard_errors(pairs, rates, _LEAST_SHARE * sizes)
     needed = _CHEAP_SEAL * ndtri(confidence) / ndtri(0.95) * errors
     return "sealed" if (-pairs.excess(rates) >= needed).all() else "cross-fitted"
 
 
 def default_share(people: int) -> float:
     """The share that is sealed unless the user says otherwise."""
-    return float(np.clip(_SEALED_ROWS / people, *_SHARES))
+    return float(np.clip(_SEALED_ROWS / people, _LEAST_SHARE, _MOST_SHARE))
 
 
 def people_for(sealed: float) -> float:
     """The fewest people of whom the default share seals so many."""
-    return sealed / _SHARES[int(sealed <= _SEALED_ROWS)]
+    return sealed / (_MOST_SHARE if sealed <= _SEALED_ROWS else _LEAST_SHARE)
 
 
 def round_up(rows: float) -> int:
-    """To two significant figures, which is all that the approximation supports."""
+    """Round up to two significant figures, which is all that the approximation supports."""
     unit = 10 ** max(len(str(int(rows))) - 2, 0)
     return int(math.ceil(rows / unit) * unit)
 
@@ -147,7 +162,7 @@ def log_chance_of_keeping(pairs: Constraints, rates: Floats, sizes: Floats | Int
 def growth_needed(
     pairs: Constraints, rates: Floats, sizes: Floats | Ints, confidence: float
 ) -> float:
-    """How many times these rows give a good chance, if the rates are true; inf if none do."""
+    """The multiple of these rows that has a good chance to show the limits; inf if none has."""
     power = _reach(lambda x: log_chance(pairs, rates, sizes * 10**x, confidence), -3, 5)
     return float(10**power)
 

@@ -81,12 +81,10 @@ class Rate:
 @cache
 def _masks(rate: Rate, fill: Fill) -> tuple[Bools, Bools]:
     # A cell raises the rate (1), lowers it (-1) or is outside it (0).
-    effect = np.array(
-        [
-            [rate.among.holds(y, d) * (2 * rate.event.holds(y, d) - 1) for d in (0, 1)]
-            for y in (0, 1)
-        ]
-    )
+    effect = np.zeros((2, 2), int)
+    for outcome, decision in np.ndindex(effect.shape):
+        if rate.among.holds(outcome, decision):
+            effect[outcome, decision] = 1 if rate.event.holds(outcome, decision) else -1
     unknown = {1: effect.max(axis=0), -1: effect.min(axis=0), 0: 0 * effect[0]}[fill]
     effect = np.vstack([effect, unknown if rate.needs_outcomes else effect[0]])
     return effect == 1, effect != 0

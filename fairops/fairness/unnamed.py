@@ -72,7 +72,7 @@ class UnnamedCounts:
     def doubts(
         self, limits: Sequence[Limit], pairs: Constraints, is_refuted: Bools
     ) -> tuple[Doubt, ...]:
-        """Who is behind some refuted inequalities, with the first limit that each breaks.
+        """The unnamed people behind some refuted inequalities, with the first limit each breaks.
 
         A comparison is put down to people of unknown group if it has any, since it then proves
         less. Otherwise it is put down to an unnamed stratum before an unnamed group.
@@ -83,10 +83,12 @@ class UnnamedCounts:
             for who, line in zip(people, self.lines(grouping), strict=True)
         ]
         first = len(self.counts.strata) - len(self.unnamed[-1]) + 1
-        by_stratum = [(who, pairs.place[1] == at) for at, who in enumerate(self.unnamed[-1], first)]
+        by_stratum = [
+            (who, pairs.place[1] == stratum) for stratum, who in enumerate(self.unnamed[-1], first)
+        ]
 
         suspects = sorted(
-            [*by_stratum, *by_group], key=lambda each: not each[0].is_of_unknown_group
+            [*by_stratum, *by_group], key=lambda suspect: not suspect[0].is_of_unknown_group
         )
 
         doubts, unexplained = [], is_refuted
