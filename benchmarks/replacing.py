@@ -23,7 +23,7 @@ from sklearn.linear_model import LogisticRegression
 import fairops
 from fairops.fairness.limits import Limit
 from fairops.model import file
-from fairops.population.features import protected_by_name
+from fairops.population.protected import protected_by_name
 
 ROWS, JUDGED, TOLERANCE = 8_000, 40_000, 0.01
 LABELS = {"target": "label", "favourable": True, "sensitive": "sex", "jobs": 1, "progress": False}

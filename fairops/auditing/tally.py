@@ -12,7 +12,7 @@ import numpy as np
 from ..fairness.counts import Counts, count
 from ..fairness.groups import Groups
 from ..fairness.rates import Bools, Ints, Tally
-from ..population.grouping import count_people
+from ..population.group_values import count_people
 
 MISSING = -1
 

@@ -1,4 +1,4 @@
-"""From the user's options to the rules that read a label or a group from a column."""
+"""The rules that read a label or a group from a column, built from the user's options."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from ..tables.records import fold
 
 
 def band(name: str, match: Match) -> Band:
+    """Turn a pipeline's list or range into a model's `Band`, whose ends are both inclusive."""
     # An empty key stands for a missing value, which "NA" or "?" in a list asks for.
     keys = tuple(coerce.key(value) or "" for value in match.values)
     low = match.min if match.above is None else float(np.nextafter(match.above, np.inf))
@@ -28,9 +29,9 @@ def band(name: str, match: Match) -> Band:
 
 @dataclass(frozen=True)
 class ValueRules:
-    """How the values of labels and groups are read.
+    """The options that say how to read the values of labels and groups.
 
-    The fields are the settings of their names, and the table's own `codebooks`.
+    Each field holds the setting of the same name, except `codebooks`, which come from the table.
     """
 
     derive: Mapping[str, Derived] = field(default_factory=dict)
@@ -41,7 +42,7 @@ class ValueRules:
 
     @classmethod
     def of(cls, options: PopulationOptions, table: pd.DataFrame | None = None) -> ValueRules:
-        """With the `table`, the rules also take the codes behind its value labels."""
+        """Gather the rules from the options, and from the table's value labels if it has any."""
         codebooks = {} if table is None else provenance(table).codebooks
         return cls(options.derive, options.merge, options.keep_group, options.missing, codebooks)
 
@@ -51,69 +52,81 @@ class ValueRules:
         if derived := self.derive.get(name):
             bands = tuple(band(case, match) for case, match in derived.cases.items())
             rule = Attribute(name, derived.column, bands, derived.otherwise)
-        codes = [*self._given(self.missing, name), *(c for c in self.missing if "=" not in c)]
+        codes = [
+            *self._given(self.missing, name),
+            *(entry for entry in self.missing if "=" not in entry),
+        ]
         merged = {spelling(code): BLANK for code in codes}
         merged |= {spelling(old): new for old, new in self._merges(name)}
-        if book := self.codebooks.get(rule.column):
-            labels = {} if rule.reads_numbers else book.label_by_code
+        if codebook := self.codebooks.get(rule.column):
+            labels = {} if rule.reads_numbers else codebook.label_by_code
             coded = {code: merged.get(spelling(label), label) for code, label in labels.items()}
-            for code in book.missing:
-                coded[spelling(code)] = coded[spelling(book.labels.get(code, code))] = BLANK
+            for code in codebook.missing:
+                coded[spelling(code)] = coded[spelling(codebook.labels.get(code, code))] = BLANK
             merged = coded | merged
         return replace(rule, merged=tuple(merged.items()))
 
     def group(self, name: str) -> Attribute:
-        rule, kept = self.label(name), tuple(map(spelling, self._given(self.keep_group, name)))
-        merged = tuple(
-            (old, new) for old, new in rule.merged if (old in kept, new) != (True, BLANK)
-        )
+        """The rule for a column of groups, in which "Declined" is unknown unless it is kept."""
+        rule = self.label(name)
+        kept = tuple(map(spelling, self._given(self.keep_group, name)))
+        merged = tuple((old, new) for old, new in rule.merged if new != BLANK or old not in kept)
         return replace(rule, merged=merged, kept=kept, non_answers=NON_ANSWERS)
 
     def references(self, options: PopulationOptions) -> dict[str, str]:
         """The reference group's value for each sensitive column that the options give one for."""
         texts, sensitive = options.reference, options.sensitive
         self._require_columns("--reference", texts, sensitive, "a sensitive column")
-        found = {name: set(self._given(texts, name)) for name in sensitive}
-        for name, values in found.items():
+        values_by_column = {name: set(self._given(texts, name)) for name in sensitive}
+        for name, values in values_by_column.items():
             if len(set(map(spelling, values))) > 1:
                 raise InputError(f"--reference names {len(values)} groups of {name!r}. Give one.")
-        return {name: min(values) for name, values in found.items() if values}
+        return {name: min(values) for name, values in values_by_column.items() if values}
 
     def require_known(self, labels: Collection[str], groups: Collection[str]) -> None:
-        """Refuse an entry for a column that is neither, since it would change nothing."""
+        """Refuse a --merge or --keep-group for a column that it would have no effect on."""
         self._require_columns("--merge", self.merge, (*labels, *groups), "a label or a group")
         self._require_columns("--keep-group", self.keep_group, groups, "a group")
 
     def unmatched(self, table: pd.DataFrame) -> list[str]:
         """A note for each merged or kept value that no row has, which may be misspelt."""
+        if not self.merge and not self.keep_group:
+            return []
         notes = []
-        for column in table if self.merge or self.keep_group else ():
-            names = [column, *(n for n, derived in self.derive.items() if derived.column == column)]
-            given = {old: "--merge" for name in names for old, _ in self._merges(name)}
-            given |= {
-                v: "--keep-group" for name in names for v in self._given(self.keep_group, name)
+        for column in table:
+            names = [
+                column,
+                *(name for name, derived in self.derive.items() if derived.column == column),
+            ]
+            option_by_value = {old: "--merge" for name in names for old, _ in self._merges(name)}
+            option_by_value |= {
+                value: "--keep-group"
+                for name in names
+                for value in self._given(self.keep_group, name)
             }
-            present = set(map(spelling, table[column].unique())) if given else set()
+            present = set(map(spelling, table[column].unique())) if option_by_value else set()
             notes += [
                 f"{option} names {value!r} for {column!r}, and no row has it."
-                for value, option in given.items()
+                for value, option in option_by_value.items()
                 if spelling(value) not in present
             ]
         return notes
 
     def _names(self, name: str) -> set[str]:
-        """A derived label or group answers to its own name and to its column's."""
+        """The names that options may call a column by: a derived one also has its source's."""
         return {name, self.derive[name].column} if name in self.derive else {name}
 
     def _given(self, texts: Iterable[str], name: str) -> Iterator[str]:
-        """The values of those COL=VALUE that are about `name`. Either part may hold a `=`."""
+        """The VALUE of each COL=VALUE that is about `name`. Either part may itself hold a `=`."""
         names = set(map(fold, self._names(name)))
         for text in texts:
-            cuts = (at for at, sign in enumerate(text) if sign == "=" and fold(text[:at]) in names)
-            if (cut := next(cuts, None)) is not None:
-                yield text[cut + 1 :].strip()
+            for position, character in enumerate(text):
+                if character == "=" and fold(text[:position]) in names:
+                    yield text[position + 1 :].strip()
+                    break
 
     def _merges(self, name: str) -> Iterator[tuple[str, str]]:
+        """The old and the new value of each --merge for this column."""
         for text in self._given(self.merge, name):
             old, arrow, new = text.partition("=>")
             if not arrow:

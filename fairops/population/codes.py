@@ -26,6 +26,8 @@ from ..tables.content import FEW_VALUES
 from ..tables.missing import split_option
 
 _NO_GUESS = "none"
+
+# These limits are conventions. A note lists every guess, and --code overrules it.
 _REPEATS = 3  # people who share a value before it can be told from an outlier
 _MOST_CODES = 5  # at one end, such as 9995 to 9999
 _FAR = 5  # times the range of all other values
@@ -39,7 +41,7 @@ def with_codes(
     former: Mapping[str, Column],
     notes: list[str],
 ) -> tuple[Column, ...]:
-    """The columns with their codes.
+    """Give each column of numbers its special codes, and add a note on those that are guessed.
 
     Args:
         sample: A development row for each person.
@@ -47,17 +49,21 @@ def with_codes(
     """
     named = _named(columns, settings.code)
     directed = {*settings.increasing, *settings.decreasing}
-    coded, guessed = [], {}
+    coded = []
+    guessed: dict[str, Codes] = {}
     for column in columns:
         name, given = column.name, named.get(column.name, [])
         declared = [value for value in given if value is not None]
         marked = column.codes.values if column.codes else ()  # as missing, by an SPSS file
         codes = Codes()
-        if column.kind == "number" and None not in given and name != settings.adjust:
+        may_guess = None not in given and name != settings.adjust
+        if column.kind == "number" and may_guess:
             values = typed[name][sample]
-            guess = find_codes(values[~np.isin(values, [*declared, *marked]) & ~np.isnan(values)])
-            if name in former and (kept := former[name].codes):
-                codes = kept
+            is_known_code = np.isin(values, [*declared, *marked])
+            guess = find_codes(values[~is_known_code & ~np.isnan(values)])
+            former_codes = former[name].codes if name in former else None
+            if former_codes:
+                codes = former_codes
             elif guess != Codes() and name in directed:
                 notes.append(_overruled(name, guess))
             elif guess != Codes():
@@ -84,6 +90,7 @@ def with_codes(
 
 
 def _overruled(name: str, guess: Codes) -> str:
+    """The note for a guess that is dropped because the column has a declared direction."""
     example = spelt(guess.values[0]) if guess.values else "VALUE"
     return (
         f"{name!r} has a declared direction, so what looks like a special code is read as an "
@@ -93,25 +100,29 @@ def _overruled(name: str, guess: Codes) -> str:
 
 
 def find_codes(numbers: Floats) -> Codes:
-    """The plain cases among one number for each person."""
+    """Guess a column's special codes, from one number for each person.
+
+    A code that under ten people have cannot be stored. A cut-off beyond the amounts stands for it.
+    """
     values, people = np.unique(numbers, return_counts=True)
-    first, last = _not_far(values, people)
-    negative = first + int(np.count_nonzero(values[first:last] < 0))
-    is_signed = not _are_negative_codes(values[first:last], people[first:last])
-    first = first if is_signed else negative
-    is_code = np.ones(len(values), bool)
-    is_code[first:last] = False
+    start, end = _span_of_amounts(values, people)
     low = high = None
-    if not is_signed:
+    if _are_negative_codes(values[start:end], people[start:end]):
+        start += int(np.count_nonzero(values[start:end] < 0))
         low = 0.0
-    elif (people[:first] < MIN_PEOPLE).any():
-        low = _between(*values[first - 1 : first + 1])
-    if (people[last:] < MIN_PEOPLE).any():
-        high = _between(*values[last - 1 : last + 1])
-    return Codes(tuple(values[is_code & (people >= MIN_PEOPLE)].tolist()), low, high)
+    elif (people[:start] < MIN_PEOPLE).any():
+        low = _between(values[start - 1], values[start])
+    if (people[end:] < MIN_PEOPLE).any():
+        high = _between(values[end - 1], values[end])
+
+    is_code = np.ones(len(values), bool)
+    is_code[start:end] = False
+    common_codes = values[is_code & (people >= MIN_PEOPLE)]
+    return Codes(tuple(common_codes.tolist()), low, high)
 
 
 def in_words(codes: Codes) -> str:
+    """Describe the codes, as in "-7, -8 and any other value under 0"."""
     words = [", ".join(map(spelt, codes.values))] if codes.values else []
     others = "any other value" if codes.values else "any value"
     for side, end in (("under", codes.low), ("over", codes.high)):
@@ -122,41 +133,55 @@ def in_words(codes: Codes) -> str:
 
 def _has_far_date(days: Floats) -> bool:
     values, people = np.unique(days[~np.isnan(days)], return_counts=True)
-    return _not_far(values, people) != (0, len(values))
+    return _span_of_amounts(values, people) != (0, len(values))
 
 
-def _not_far(values: Floats, people: Ints) -> tuple[int, int]:
-    """The start and the end of the ascending values that are left when the far codes go."""
-    for bottom, top in sorted(product(range(_MOST_CODES + 1), repeat=2), key=sum)[1:]:
-        end = len(values) - top
-        if end - bottom < 3:
+def _span_of_amounts(values: Floats, people: Ints) -> tuple[int, int]:
+    """The slice of the ascending values that is left when far codes are cut from either end.
+
+    The fewest codes are tried first.
+    """
+    cuts = sorted(product(range(_MOST_CODES + 1), repeat=2), key=sum)[1:]
+    for low_codes, high_codes in cuts:
+        start, end = low_codes, len(values) - high_codes
+        if end - start < 3:
             break
-        least, most = values[bottom], values[end - 1]
+        least, most = values[start], values[end - 1]
         reach = _FAR * (most - least)
         # A few counts, such as 0, 1 and 2, say little of how far the next may lie.
-        fewest = _REPEATS if end - bottom > FEW_VALUES else MIN_PEOPLE
-        sides = [(slice(bottom), least - values[bottom - 1])] if bottom else []
-        sides += [(slice(end, None), values[end] - most)] if top else []
+        fewest = _REPEATS if end - start > FEW_VALUES else MIN_PEOPLE
+        sides = []
+        if low_codes:
+            sides.append((slice(start), least - values[start - 1]))
+        if high_codes:
+            sides.append((slice(end, None), values[end] - most))
         # Zero beside large amounts is an amount.
-        far = (gap > reach and people[s].max() >= fewest and values[s].all() for s, gap in sides)
-        if all(far) and people[bottom:end].sum() >= MIN_PEOPLE:
-            return bottom, end
+        are_far = all(
+            gap > reach and people[side].max() >= fewest and values[side].all()
+            for side, gap in sides
+        )
+        if are_far and people[start:end].sum() >= MIN_PEOPLE:
+            return start, end
     return 0, len(values)
 
 
 def _are_negative_codes(values: Floats, people: Ints) -> bool:
-    """Whether a gap or a heap sets the negative values apart, as neither does a scale's tail."""
-    count = int(np.count_nonzero(values < 0))
-    if not 0 < count <= min(_MOST_CODES, len(values) - 3) or (values[:count] % 1).any():
+    """Whether the negative values are codes, and not the tail of a signed scale.
+
+    Codes are a few whole numbers. They either lie well below the amounts, or are much commoner than
+    the smallest amounts.
+    """
+    negatives = int(np.count_nonzero(values < 0))
+    if not 0 < negatives <= min(_MOST_CODES, len(values) - 3) or (values[:negatives] % 1).any():
         return False
-    most, amounts = people[:count].max(), values[count:]
-    has_gap = amounts[0] - values[count - 1] > 3 * np.median(np.diff(amounts[:FEW_VALUES]))
-    is_heap = len(amounts) > FEW_VALUES and most > 3 * people[values > 0][:3].max()
-    return bool((has_gap and most >= _REPEATS) or (is_heap and most >= MIN_PEOPLE))
+    most_holders, amounts = people[:negatives].max(), values[negatives:]
+    has_gap = amounts[0] - values[negatives - 1] > 3 * np.median(np.diff(amounts[:FEW_VALUES]))
+    is_heap = len(amounts) > FEW_VALUES and most_holders > 3 * people[values > 0][:3].max()
+    return bool((has_gap and most_holders >= _REPEATS) or (is_heap and most_holders >= MIN_PEOPLE))
 
 
 def _between(low: float, high: float) -> float:
-    """A round figure half-way, which is no one's value."""
+    """A round number about half-way between two values, so that neither is stored."""
     return float(rounded((low + high) / 2, (high - low) / 2, digits=1))
 
 

@@ -34,6 +34,8 @@ Role = Literal[
 
 @dataclass(frozen=True, eq=False)
 class Rows:
+    """Some rows of a dataset, with their features, outcomes and groups."""
+
     positions: Ints  # in `Dataset.table`, from 0
     typed: Typed  # the feature columns
     outcomes: Ints  # 1 is favourable, 0 is not, and NO_OUTCOME is unknown
@@ -64,7 +66,7 @@ class Rows:
 
     @property
     def people(self) -> Ints | None:
-        """A number for each row's unit; None if each row is its own."""
+        """A number for each row's sampling unit, or None if no two rows share one."""
         return self.groups.units
 
     @cached_property
@@ -121,7 +123,7 @@ class Giveaway:
 
 @dataclass(frozen=True)
 class Coverage:
-    """What a verdict on one grouping does not cover. It names nothing of under ten people."""
+    """The people whom a verdict on one grouping does not cover. It names no value of under ten."""
 
     grouping: str
     rows: int
@@ -142,28 +144,28 @@ class Coverage:
     @property
     def caveats(self) -> tuple[str, ...]:
         """Sentences that belong beside a verdict."""
-        found = []
+        sentences = []
         if self.unknown_rows:
             spellings = ", ".join(map(repr, self.unknown_spellings))
             spelt = f" ({spellings})" if spellings else ""
-            found.append(
+            sentences.append(
                 f"The group by {self.grouping} is unknown in {self.unknown_rows:,} of "
                 f"{self.rows:,} rows{spelt}. No limit is shown for them."
             )
-        found += self._pooling("group", "groups")
-        found += [
-            f"The feature {each.column!r} gives away the group by {self.grouping} for "
-            f"{each.share:.0%} of people."
-            for each in self.giveaways[:_GIVEAWAYS_SHOWN]
+        sentences += self._pooling("group", "groups")
+        sentences += [
+            f"The feature {giveaway.column!r} gives away the group by {self.grouping} for "
+            f"{giveaway.share:.0%} of people."
+            for giveaway in self.giveaways[:_GIVEAWAYS_SHOWN]
         ]
         if more := len(self.giveaways[_GIVEAWAYS_SHOWN:]):
-            found.append(f"Other features that do so for fewer people: {more:,}.")
+            sentences.append(f"Other features that do so for fewer people: {more:,}.")
         if self.is_proxy:
-            found.append(
+            sentences.append(
                 f"The groups by {self.grouping} are estimates. A certificate by a proxy is not one "
                 "by the real groups, whose gap can be much wider."
             )
-        return tuple(found)
+        return tuple(sentences)
 
     @property
     def stratum_caveats(self) -> tuple[str, ...]:
@@ -175,20 +177,26 @@ class Coverage:
         pooling = self._pooling("stratum", "strata")
         return (blank, *pooling) if self.unknown_rows else pooling
 
-    def _pooling(self, one: str, several: str) -> tuple[str, ...]:
-        shown = list(self.pooled[:12])
-        if more := self.pooled_groups - len(shown):
-            noun = several if more > 1 else one
-            shown.append(f"{more:,} smaller {noun}" if shown else f"{more:,} {noun}")
+    def _pooling(self, singular: str, plural: str) -> tuple[str, ...]:
+        """The sentence that lists the pool's members, if there is a pool."""
+        if not self.pool:
+            return ()
+        members = list(self.pooled[:12])
+        unlisted = self.pooled_groups - len(members)
+        if unlisted:
+            noun = plural if unlisted > 1 else singular
+            members.append(f"{unlisted:,} smaller {noun}" if members else f"{unlisted:,} {noun}")
         sentence = (
             f"By {self.grouping}, {self.pool!r} holds {self.pooled_rows:,} rows: "
-            f"{', '.join(shown)}. A limit is shown for the pool, not its members."
+            f"{', '.join(members)}. A limit is shown for the pool, not its members."
         )
-        return (sentence,) if self.pool else ()
+        return (sentence,)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """A table that is ready to tune on: its schema, its development rows and its sealed rows."""
+
     table: pd.DataFrame  # the `total_rows` rows, in the form that `Model.predict` takes
     hash: str  # of the table's content, whatever the file's form and the settings
     schema: Schema
@@ -210,7 +218,7 @@ class Dataset:
 
     @property
     def total_rows(self) -> int:
-        """All that pass the filter, with an outcome or without."""
+        """The number of rows that pass the filter, with an outcome or without."""
         return len(self.table)
 
     @property
@@ -235,25 +243,27 @@ class Dataset:
     def caveats(self) -> tuple[str, ...]:
         """What a verdict on these rows does not cover. They are among the notes too."""
         of_strata = self.strata.stratum_caveats if self.strata else ()
-        return (*(sentence for each in self.coverage for sentence in each.caveats), *of_strata)
+        return (
+            *(sentence for coverage in self.coverage for sentence in coverage.caveats),
+            *of_strata,
+        )
 
     def group_sizes(self) -> dict[str, list[dict[str, Any]]]:
         """By grouping, each group's rows and label rate. Small cells are in it: never store it."""
         truth = self.development.truth + self.sealed.truth
-        return {
-            grouping.name: [
+        sizes = {}
+        for position, grouping in enumerate(self.schema.groupings):
+            row_counts, weights = truth.unweighted.tables[position], truth.tables[position]
+            sizes[grouping.name] = [
                 {
                     "group": name,
                     "rows": int(rows.sum()),
                     "favourable_rows": int(rows[1].sum()),
                     "label_rate": float(BASE.of(weighted)) if rows[:NO_OUTCOME].any() else None,
                 }
-                for name, rows, weighted in zip(grouping.names, *tables, strict=True)
+                for name, rows, weighted in zip(grouping.names, row_counts, weights, strict=True)
             ]
-            for grouping, *tables in zip(
-                self.schema.groupings, truth.unweighted.tables, truth.tables, strict=True
-            )
-        }
+        return sizes
 
     def label_counts(self) -> tuple[Ints, ...]:
         """For each grouping, rows by [side, group, outcome]; side 0 is development, 1 sealed.

@@ -1,4 +1,4 @@
-"""A pipeline's lists and ranges against a table: the rows they keep, and the values they miss."""
+"""Applies a pipeline's lists and ranges to a table, and reports the values that they miss."""
 
 from __future__ import annotations
 
@@ -17,11 +17,14 @@ from ..model.groups import Attribute
 from ..tables.cells import converted, located, place
 from ..tables.parsing import ColumnParser
 from .attributes import band
-from .grouping import count_people, divide_rows
+from .group_values import count_people
+from .grouping import divide_rows
 from .twins import bare
 
 
 def passes_filters(parser: ColumnParser, settings: PopulationOptions) -> Bools:
+    """Whether each row matches every `keep_rows` entry and no `drop_rows` entry."""
+
     def matches(column: str, match: Match) -> Bools:
         rule = band("", match)
         cells = parser.table_for([Attribute(column, column, (rule,))])[column]
@@ -47,19 +50,23 @@ def unmatched_values(table: pd.DataFrame, settings: PopulationOptions) -> list[s
             present = set(coerce.keys(table[column].drop_duplicates().to_numpy(), column))
             absent = (value for value in match.values if coerce.key(value) not in present)
             notes += [
-                f"The pipeline lists {v!r} for {column!r}, and no row has it." for v in absent
+                f"The pipeline lists {value!r} for {column!r}, and no row has it."
+                for value in absent
             ]
     return notes
 
 
 def require_no_gaps(parser: ColumnParser, rules: Iterable[Attribute]) -> None:
-    """Refuse a number that lies between two ranges, unless `otherwise` can mean nothing else."""
+    """Refuse a number that falls between two ranges of a derived column.
+
+    A single gap is allowed if the ranges cover everything else, since `otherwise` then names it.
+    """
     for rule in rules:
-        ranges = [each for each in rule.bands if not each.values]
+        ranges = [case for case in rule.bands if not case.values]
         if len(ranges) < 2:
             continue
-        lows = np.sort([-np.inf if each.low is None else each.low for each in ranges])
-        highs = np.sort([np.inf if each.high is None else each.high for each in ranges])
+        lows = np.sort([-np.inf if case.low is None else case.low for case in ranges])
+        highs = np.sort([np.inf if case.high is None else case.high for case in ranges])
         gaps = [
             (end, start)
             for end, start in zip(highs, lows[1:], strict=False)
@@ -72,7 +79,8 @@ def require_no_gaps(parser: ColumnParser, rules: Iterable[Attribute]) -> None:
             numbers = coerce.numbers(rule.merge(cells.to_numpy()), rule.column)
             is_unheld = pd.isna(converted(cells, replace(rule, otherwise=None).keys))
         for end, start in gaps:
-            if (inside := is_unheld & (end < numbers) & (numbers < start)).any():
+            inside = is_unheld & (end < numbers) & (numbers < start)
+            if inside.any():
                 raise InputError(
                     f"The ranges of {rule.name!r} leave a gap between {end:.12g} and {start:.12g}, "
                     f"and {rule.column!r} lies in it in {inside.sum():,} of {len(cells):,} rows, "
@@ -94,8 +102,12 @@ def otherwise_notes(
         (values,) = divide_rows(table, [replace(rule, bands=(), otherwise=None)], people=people)
         listed = {key: case.name for case in rule.bands for key in case.values}
         holders = count_people(values.codes, people, len(values.grouping.names))
-        found = zip(values.grouping.members, values.grouping.names, holders.tolist(), strict=True)
-        taken = {name: size for (key,), name, size in found if key not in listed}
+        members, names = values.grouping.members, values.grouping.names
+        taken = {
+            name: size
+            for (key,), name, size in zip(members, names, holders.tolist(), strict=True)
+            if key not in listed
+        }
         cases = {bare(key): case for key, case in listed.items() if case != rule.otherwise}
         for name in taken:
             if bare(name) in cases:
@@ -107,7 +119,8 @@ def otherwise_notes(
         commonest = sorted(taken, key=lambda name: -taken[name])[:12]
         shown = [repr(name) for name in commonest if taken[name] >= MIN_ROWS]
         if more := len(taken) - len(shown):
-            shown.append(f"{more:,} {'rarer ' * bool(shown)}value{'s' * (more > 1)}")
+            noun = "values" if more > 1 else "value"
+            shown.append(f"{more:,} rarer {noun}" if shown else f"{more:,} {noun}")
         if shown:
             notes.append(
                 f"In {rule.name}, `otherwise` gives {rule.otherwise!r} to: {', '.join(shown)}."

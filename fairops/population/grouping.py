@@ -14,21 +14,20 @@ import pandas as pd
 
 from ..errors import InputError, did_you_mean
 from ..fairness.groups import Groups, Unnamed
-from ..fairness.rates import Ints
-from ..model import coerce
+from ..fairness.rates import Bools, Ints
 from ..model.encoder import MIN_ROWS
-from ..model.groups import BLANK, UNKNOWN, Attribute, Grouping, spelling
+from ..model.groups import UNKNOWN, Attribute, Grouping, spelling
 from ..tables.capacity import MAX_GROUPS
-from ..tables.cells import by_value, located
+from ..tables.cells import located
 from ..tables.parsing import ColumnParser
 from .attributes import ValueRules
 from .dataset import Coverage
+from .group_values import ColumnValues, count_people, read_values
 from .names import ESTIMATE, suggests
 from .twins import likely_twins
 
 POOL = "other (pooled)"
 _POOL_BESIDE_OTHER = "small groups (pooled)"
-_DECIMAL = re.compile(r"-?\d+\.\d+")
 _FEW_SHARES = 10  # so few numbers from 0 to 1 may be codes
 _ENOUGH_BLANKS = 500  # people, for a stratum; about the fewest that can show four fifths
 
@@ -50,13 +49,6 @@ class Division:
     people: Ints  # in each group
 
 
-class _Values(NamedTuple):
-    positions: Ints  # each row's among the values, or -1
-    keys: list[str]
-    names: list[str]
-    unknown: list[tuple[str, int, int]]  # a spelling, its rows and its people
-
-
 def divide_rows(
     table: pd.DataFrame,
     attributes: Sequence[Attribute | str],
@@ -68,17 +60,17 @@ def divide_rows(
     people: Ints | None = None,
     repeats: Ints | None = None,
 ) -> tuple[Division, ...]:
-    """A division for each attribute or column, or with `intersect` one for all together.
+    """Divide the rows by each attribute or column, or with `intersect` by all of them together.
 
     Groups under the share `pool_below` of the rows, or of under `min_people`, are pooled.
     `references` gives the reference group's value, by attribute. With `repeats`, each row stands
     for that many people.
     """
-    rules = [ValueRules().group(each) if isinstance(each, str) else each for each in attributes]
-    sets = [rules] if intersect else [[rule] for rule in rules]
+    rules = [ValueRules().group(rule) if isinstance(rule, str) else rule for rule in attributes]
+    rule_sets = [tuple(rules)] if intersect else [(rule,) for rule in rules]
     return tuple(
-        _divide(table, tuple(each), pool_below or 0, min_people, references or {}, people, repeats)
-        for each in sets
+        _divide(table, rule_set, pool_below or 0, min_people, references or {}, people, repeats)
+        for rule_set in rule_sets
     )
 
 
@@ -118,7 +110,9 @@ def divide_strata(
 
 
 def as_groups(divisions: Sequence[Division], rows: int, strata: Division | None = None) -> Groups:
-    groups = _groups([d.grouping for d in divisions], [d.codes for d in divisions], rows)
+    """The divisions' codes and names, in the form that `fairness` counts by."""
+    groupings = [division.grouping for division in divisions]
+    groups = _groups(groupings, [division.codes for division in divisions], rows)
     if strata is None:
         return groups
     return replace(groups, strata=strata.codes, stratum_names=strata.grouping.names)
@@ -132,7 +126,9 @@ def assign_groups(
     def codes(grouping: Grouping) -> Ints:
         table = parser.table_for(grouping.attributes)
         with located(table):
-            return grouping.assign({c: table[c].to_numpy() for c in grouping.columns})
+            return grouping.assign(
+                {column: table[column].to_numpy() for column in grouping.columns}
+            )
 
     groups = _groups(groupings, list(map(codes, groupings)), len(parser.table))
     if strata is None:
@@ -144,15 +140,15 @@ def with_unnamed(
     groups: Groups, parser: ColumnParser, groupings: Sequence[Grouping], strata: Grouping | None
 ) -> Groups:
     """The same groups, with a place of their own for the people whom they do not name."""
-    found = [
+    by_grouping = [
         _unnamed(parser, grouping, codes, groups, is_stratum=False)
         for grouping, codes in zip(groupings, groups.codes.T, strict=True)
     ]
     if strata and groups.strata is not None:
-        found.append(_unnamed(parser, strata, groups.strata, groups, is_stratum=True))
+        by_grouping.append(_unnamed(parser, strata, groups.strata, groups, is_stratum=True))
     else:
-        found.append(((), np.full(len(groups), -1)))
-    unnamed, codes = zip(*found, strict=True)
+        by_grouping.append(((), np.full(len(groups), -1)))
+    unnamed, codes = zip(*by_grouping, strict=True)
     if not any(unnamed):
         return groups
     return replace(groups, unnamed=unnamed, unnamed_codes=np.column_stack(codes).astype(np.int16))
@@ -178,7 +174,7 @@ def _unnamed(
     apart = largest[values.people[largest] >= MIN_ROWS]
 
     kind: Literal["pooled", "unseen"] = "pooled" if grouping.pooled else "unseen"
-    unnamed = [Unnamed(columns, is_stratum, kind, values.grouping.names[at]) for at in apart]
+    unnamed = [Unnamed(columns, is_stratum, kind, values.grouping.names[group]) for group in apart]
     positions = np.full(len(values.people) + 1, len(apart))  # the last is that of UNKNOWN
     positions[apart] = np.arange(len(apart))
     if len(apart) < len(values.people):
@@ -186,15 +182,15 @@ def _unnamed(
     if values.coverage.unknown_rows:
         positions[UNKNOWN] = len(unnamed)
         unnamed.append(Unnamed(columns, is_stratum, "unknown", keep=_commonest_unknown(values)))
-    found = np.full(len(codes), -1)
-    found[is_outside] = positions[values.codes]
-    return tuple(unnamed), found
+    unnamed_codes = np.full(len(codes), -1)
+    unnamed_codes[is_outside] = positions[values.codes]
+    return tuple(unnamed), unnamed_codes
 
 
 def _commonest_unknown(division: Division) -> str | None:
     """The COL=VALUE that would keep most unknown rows as a group; None if no option would."""
     plain = {rule.column for rule in division.grouping.attributes if not rule.bands}
-    for column, text, _ in sorted(division.unknown, key=lambda each: -each[2]):
+    for column, text, _ in sorted(division.unknown, key=lambda entry: -entry[2]):
         if column in plain and text in division.coverage.unknown_spellings:
             return f"{column}={text}"
     return None
@@ -206,59 +202,8 @@ def _groups(groupings: Sequence[Grouping], codes: Sequence[Ints], rows: int) -> 
         np.array(codes, np.int32).reshape(len(codes), rows).T,
         tuple(grouping.name for grouping in groupings),
         tuple(grouping.names for grouping in groupings),
-        references if any(each is not None for each in references) else (),
+        references if any(reference is not None for reference in references) else (),
     )
-
-
-def count_people(codes: Ints, people: Ints | None, size: int = 0) -> Ints:
-    """How many people have each code, from 0. A negative code counts nowhere."""
-    known = codes >= 0
-    if people is None:
-        return np.bincount(codes[known], minlength=size)
-    width = int(people.max(initial=0)) + 1
-    pairs = pd.unique(codes[known].astype(np.int64) * width + people[known])
-    return np.bincount(pairs // width, minlength=size)
-
-
-def name_values(
-    cells: pd.Series, codes: Ints, keys: Sequence[str | None], rule: Attribute
-) -> dict[str, str]:
-    """For each key, the spelling that most rows have. `keys[codes]` are the rows' keys."""
-    first, sizes = np.unique(codes, return_index=True, return_counts=True)[1:]
-    spelt = [_as_written(value) for value in rule.merge(cells.iloc[first].to_numpy())]
-    names: dict[str, str] = {}
-    for _, text, key in sorted(zip(-sizes, spelt, keys, strict=True), key=lambda each: each[:2]):
-        if key is not None:
-            names.setdefault(key, key if key == BLANK or _DECIMAL.fullmatch(text) else text)
-    return names
-
-
-def _as_written(value: object) -> str:
-    return BLANK if spelling(value) == BLANK else " ".join(str(value).split())
-
-
-def _values(table: pd.DataFrame, rule: Attribute, people: Ints | None) -> _Values:
-    cells = table[rule.column]
-    with located(table):
-        codes, keys = by_value(cells, rule.keys)
-    names = rule.names if rule.bands else name_values(cells, codes, keys.tolist(), rule)
-    present = set(keys.tolist())
-    order = [key for key in (names if rule.bands else sorted(names, key=_rank)) if key in present]
-    positions = pd.Index(order, object).get_indexer(keys)
-
-    first, rows = np.unique(codes, return_index=True, return_counts=True)[1:]
-    persons = count_people(codes, people)
-    unknown: dict[str, tuple[str, int, int]] = {}
-    absent = np.flatnonzero(positions < 0)
-    absent = absent[np.argsort(-rows[absent], kind="stable")]
-    for at, value in zip(absent, cells.iloc[first[absent]].to_numpy(), strict=True):
-        text, so_far, most = unknown.get(spelling(value), (_as_written(value), 0, 0))
-        unknown[spelling(value)] = (text, so_far + int(rows[at]), max(most, int(persons[at])))
-    return _Values(positions[codes], order, [names[key] for key in order], list(unknown.values()))
-
-
-def _rank(key: str) -> tuple[float, str]:
-    return float(key) if re.fullmatch(r"-?\d+(\.\d+)?", key) else np.inf, key
 
 
 def _divide(
@@ -270,39 +215,34 @@ def _divide(
     people: Ints | None,
     repeats: Ints | None,
 ) -> Division:
-    values = [_values(table, rule, people) for rule in rules]
-    positions = np.column_stack([each.positions for each in values])
-    known = positions.min(axis=1) >= 0
-    combined = np.zeros(known.sum(), np.int64)
-    for each in values:
-        combined = combined * len(each.keys) + each.positions[known]
-        combined = np.unique(combined, return_inverse=True)[1]
-    first, sizes = np.unique(combined, return_index=True, return_counts=True)[1:]
-    cases = [list(zip(values, case, strict=True)) for case in positions[known][first].tolist()]
-    members = [tuple(each.keys[at] for each, at in case) for case in cases]
-    names = [_joined([each.names[at] for each, at in case]) for case in cases]
-    persons = count_people(combined, None if people is None else people[known])
+    """Make a group of each combination of the rules' values, and pool the small groups."""
+    columns = [read_values(table, rule, people) for rule in rules]
+    is_known, combined, sizes, members, names = _combinations(columns)
+    persons = count_people(combined, None if people is None else people[is_known])
     if repeats is not None:
-        sizes = persons = np.bincount(combined, repeats[known]).astype(np.int64)
+        sizes = persons = np.bincount(combined, repeats[is_known]).astype(np.int64)
 
     is_small = (sizes < pool_below * sizes.sum()) | (persons < min_people)
-    reference = _reference(rules, values, members, references)
+    reference = _reference(rules, columns, members, references)
     if reference is not None:
         is_small[reference] = False
     kept, small = np.flatnonzero(~is_small), np.flatnonzero(is_small)
     small = small[np.argsort(-sizes[small], kind="stable")]
+
     codes = np.full(len(table), UNKNOWN, np.int32)
-    codes[known] = np.where(is_small, len(kept), np.cumsum(~is_small) - 1)[combined]
+    codes[is_known] = np.where(is_small, len(kept), np.cumsum(~is_small) - 1)[combined]
     in_pool = np.full(len(sizes), -1, np.int32)
     in_pool[small] = np.arange(len(small))
     pool_codes = np.full(len(table), -1, np.int32)
-    pool_codes[known] = in_pool[combined]
+    pool_codes[is_known] = in_pool[combined]
+
     common = small[persons[small] >= MIN_ROWS][:MAX_GROUPS]
-    pool = _pool_name([names[group] for group in kept]) if len(small) else None
+    kept_names = tuple(names[group] for group in kept)
+    pool = _pool_name(kept_names) if len(small) else None
     grouping = Grouping(
         " & ".join(rule.name for rule in rules),
         rules,
-        (*(names[group] for group in kept), *filter(None, [pool])),
+        (*kept_names, pool) if pool else kept_names,
         tuple(members[group] for group in kept),
         pool is not None,
         None if reference is None else int(np.searchsorted(kept, reference)),
@@ -310,13 +250,15 @@ def _divide(
         tuple(members[group] for group in common),
     )
 
-    unknown = [(r.column, *u) for r, each in zip(rules, values, strict=True) for u in each.unknown]
-    twins = [t for r, each in zip(rules, values, strict=True) for t in _twins(r, each, people)]
-    spellings = Counter({text: rows for _, text, rows, n in unknown if _may_be_named(text, n)})
+    unknown, twins = [], []
+    for rule, column in zip(rules, columns, strict=True):
+        unknown += [(rule.column, blank) for blank in column.unknown]
+        twins += _twins(rule, column, people)
+    spellings = Counter({blank.text: blank.rows for _, blank in unknown if blank.may_be_named})
     coverage = Coverage(
         grouping.name,
         rows=len(table),
-        unknown_rows=int((~known).sum()),
+        unknown_rows=int((~is_known).sum()),
         unknown_spellings=tuple(text for text, _ in spellings.most_common(12)),
         pool=pool,
         pooled=tuple(names[group] for group in small if persons[group] >= MIN_ROWS),
@@ -328,13 +270,39 @@ def _divide(
     return Division(
         grouping,
         codes,
-        tuple((names[group], int(sizes[group])) for group in small),
-        pool_codes,
-        tuple((column, text, rows) for column, text, rows, _ in unknown),
-        tuple(twin for twin, _ in twins),
-        coverage,
-        np.append(persons[kept], persons[small].sum()) if pool else persons,
+        pooled=tuple((names[group], int(sizes[group])) for group in small),
+        pool_codes=pool_codes,
+        unknown=tuple((column, blank.text, blank.rows) for column, blank in unknown),
+        twins=tuple(twin for twin, _ in twins),
+        coverage=coverage,
+        people=np.append(persons[kept], persons[small].sum()) if pool else persons,
     )
+
+
+class _Combinations(NamedTuple):
+    """The combinations of some columns' values that occur in a table."""
+
+    is_known: Bools  # whether each row has a value in every column
+    codes: Ints  # the combination of each row that has
+    sizes: Ints  # the rows of each combination
+    members: list[tuple[str, ...]]  # its key in each column
+    names: list[str]
+
+
+def _combinations(columns: Sequence[ColumnValues]) -> _Combinations:
+    positions = np.column_stack([column.positions for column in columns])
+    is_known = positions.min(axis=1) >= 0
+    codes = np.zeros(is_known.sum(), np.int64)
+    for column in columns:
+        codes = codes * len(column.keys) + column.positions[is_known]
+        codes = np.unique(codes, return_inverse=True)[1]
+    _, first_rows, sizes = np.unique(codes, return_index=True, return_counts=True)
+    members, names = [], []
+    for row in positions[is_known][first_rows].tolist():
+        values = list(zip(columns, row, strict=True))
+        members.append(tuple(column.keys[position] for column, position in values))
+        names.append(_joined([column.names[position] for column, position in values]))
+    return _Combinations(is_known, codes, sizes, members, names)
 
 
 def is_probability(cells: pd.Series) -> bool:
@@ -352,12 +320,8 @@ def is_estimate(cells: pd.Series) -> bool:
     return suggests(ESTIMATE, str(cells.name)) or is_probability(cells)
 
 
-def _may_be_named(text: str, people: int) -> bool:
-    return people >= MIN_ROWS or spelling(text) in coerce.UNSAID
-
-
 def _twins(
-    rule: Attribute, values: _Values, people: Ints | None
+    rule: Attribute, values: ColumnValues, people: Ints | None
 ) -> list[tuple[tuple[str, str, str], int]]:
     """Each pair of likely twins, with the people who have the rarer."""
     sizes = dict(zip(values.names, count_people(values.positions, people).tolist(), strict=True))
@@ -367,10 +331,11 @@ def _twins(
 
 def _reference(
     rules: Sequence[Attribute],
-    values: Sequence[_Values],
+    values: Sequence[ColumnValues],
     members: list[tuple[str, ...]],
     references: Mapping[str, str],
 ) -> int | None:
+    """The position among `members` of the reference group, if the user names one."""
     absent = [rule.name for rule in rules if rule.name not in references]
     if len(absent) == len(rules):
         return None
@@ -402,5 +367,5 @@ def _pool_name(names: Sequence[str]) -> str:
 
 
 def _joined(parts: list[str]) -> str:
-    """Quotes keep ("a & b", "c") apart from ("a", "b & c")."""
+    """The name of an intersection. Quotes keep ("a & b", "c") apart from ("a", "b & c")."""
     return " & ".join(repr(part) if len(parts) > 1 and "&" in part else part for part in parts)

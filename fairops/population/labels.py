@@ -19,16 +19,20 @@ from ..model.schema import Label, Schema
 from ..tables.cells import by_value, converted, located, place
 from ..tables.parsing import ColumnParser
 from .attributes import ValueRules
-from .grouping import name_values
+from .group_values import name_values
 from .twins import likely_twins, merge_advice, merge_flag
 
 _SHOWN = 10
 NO_DECISION = -1
-_OUTRIGHT = {"favourable": 1, "unfavourable": 0}
+_OUTRIGHT = {"favourable": 1, "unfavourable": 0}  # decisions that mean the same under any label
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?", re.ASCII)
+_BOOLEAN = re.compile("true|false", re.ASCII)
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
+    """A yes-or-no column as it was read, and its two labels as the table spells them."""
+
     is_favourable: Bools  # False where the label is missing
     is_known: Bools
     favourable: Label
@@ -53,42 +57,51 @@ def read_labels(
     names = rule.names if rule.bands else name_values(cells, codes, keys.tolist(), rule)
     rows = pd.Series(np.bincount(codes, minlength=len(keys))).groupby(keys).sum()
     if len(rows) > 2:  # beside two labels, "unknown" or a dash is not a third
-        rows = rows[[each == wanted or each not in coerce.UNSAID for each in rows.index]]
+        rows = rows[[key == wanted or key not in coerce.UNSAID for key in rows.index]]
     rows = rows.sort_values(ascending=False, kind="stable")
-    found = ", ".join(f"{coerce.quote(names[k])} ({n:,})" for k, n in rows.iloc[:_SHOWN].items())
+    listing = ", ".join(
+        f"{coerce.quote(names[key])} ({size:,})" for key, size in rows.iloc[:_SHOWN].items()
+    )
     if len(rows) > 2:
         rarest = place(table, int(np.argmax((keys == rows.index[-1])[codes]))).lower()
-        twins = likely_twins({names[k]: int(n) for k, n in rows.items()})
-        mend = merge_advice(rule.column, twins) or _joining_advice(rule.column, favourable)
+        twins = likely_twins({names[key]: int(size) for key, size in rows.items()})
+        advice = merge_advice(rule.column, twins) or _joining_advice(rule.column, favourable)
         more = " and more" if len(rows) > _SHOWN else ""
         raise InputError(
-            f"{rule.name!r} must have two values, and has {len(rows):,}: {found}"
-            f"{more}. The rarest is first on {rarest}. {mend}"
+            f"{rule.name!r} must have two values, and has {len(rows):,}: {listing}"
+            f"{more}. The rarest is first on {rarest}. {advice}"
         )
     if rows.empty:
         raise InputError(f"{rule.name!r} has no value in any row.")
     is_known = pd.Index(keys, object).isin(rows.index)
     if len(rows) == 1 and not rule.bands and not is_known.all():
         blank = cells.iloc[int(np.argmin(is_known[codes]))]
-        meaning, other = ("no", "no") if wanted in rows else (repr(favourable), favourable)
-        other = "unfavourable" if wanted == "no" and wanted in rows else other
+        if wanted not in rows:
+            meaning, other = repr(favourable), favourable
+        elif wanted == "no":
+            meaning, other = "no", "unfavourable"
+        else:
+            meaning, other = "no", "no"
+        blanks = (~is_known[codes]).sum()
         raise InputError(
-            f"{rule.name!r} has the one value {found}, and {(~is_known[codes]).sum():,} rows have "
+            f"{rule.name!r} has the one value {listing}, and {blanks:,} rows have "
             f"none. If those mean {meaning}, add {merge_flag(rule.column, spelling(blank), other)}."
         )
     if wanted not in rows and (need_both or len(rows) == 2):
-        hint = did_you_mean(favourable, (names[each] for each in rows.index))
+        hint = did_you_mean(favourable, (names[key] for key in rows.index))
         raise InputError(
             f"No row has the favourable value {favourable!r} in {rule.name!r}.{hint} "
-            f"Its values, with their rows, are: {found}."
+            f"Its values, with their rows, are: {listing}."
         )
     if need_both and len(rows) < 2:
-        raise InputError(f"{rule.name!r} has the one value {found}. A model needs rows of both.")
-    spelt = [names.get(wanted or "", favourable), *(names[k] for k in rows.index if k != wanted)]
+        raise InputError(f"{rule.name!r} has the one value {listing}. A model needs rows of both.")
+    spellings = [names.get(wanted or "", favourable)]
+    spellings += [names[key] for key in rows.index if key != wanted]
     may_be_numbers = bool(rule.bands) or cells.dtype != "str" or "separator" in table.attrs
-    typed = _typed(spelt, may_be_numbers)
+    typed = _typed(spellings, may_be_numbers)
+    unfavourable = typed[1] if len(typed) > 1 else None
     is_favourable = is_known & (keys == wanted)
-    return Labels(is_favourable[codes], is_known[codes], typed[0], typed[1] if typed[1:] else None)
+    return Labels(is_favourable[codes], is_known[codes], typed[0], unfavourable)
 
 
 def read_known_labels(parser: ColumnParser, rule: Attribute, schema: Schema) -> Labels:
@@ -111,21 +124,24 @@ def read_known_labels(parser: ColumnParser, rule: Attribute, schema: Schema) -> 
 
 
 def _keys(rule: Attribute, values: coerce.Values) -> np.ndarray:
-    """Unlike a group's keys, these keep "unknown", which can be one of two labels."""
+    """The values as they are compared. Unlike a group's keys, they keep "unknown" as a label."""
     return rule.keys(values) if rule.bands else coerce.keys(rule.merge(values), rule.column)
 
 
-def _typed(spelt: list[str], may_be_numbers: bool) -> list[Label]:
-    """Labels keep their type, so a 1 in a CSV file and in Parquet both come back as a number."""
-    pattern = r"-?(0|[1-9]\d{0,14})(\.\d+)?" if may_be_numbers else "true|false"
-    for each in (pattern, "true|false"):
-        if all(re.fullmatch(each, text.lower(), re.ASCII) for text in spelt):
-            return [json.loads(text.lower()) for text in spelt]
-    return list(spelt)
+def _typed(spellings: list[str], may_be_numbers: bool) -> list[Label]:
+    """The labels as numbers or booleans if all of them are, and otherwise as text.
+
+    A 1 then comes back as a number whether it was read from CSV or from Parquet.
+    """
+    patterns = [_NUMBER, _BOOLEAN] if may_be_numbers else [_BOOLEAN]
+    for pattern in patterns:
+        if all(pattern.fullmatch(text.lower()) for text in spellings):
+            return [json.loads(text.lower()) for text in spellings]
+    return list(spellings)
 
 
 def _joining_advice(column: str, favourable: str) -> str:
-    """Only the user knows which values are favourable, so the options name none of the others."""
+    """Say how to merge many labels into two. Only the user knows which are favourable."""
     return (
         f"Add {merge_flag(column, 'VALUE', favourable)} for each other favourable value, "
         f"{merge_flag(column, 'VALUE', BLANK)} for one that means not known, and "
@@ -137,7 +153,7 @@ def _joining_advice(column: str, favourable: str) -> str:
 def read_incumbent(
     parser: ColumnParser, settings: Settings, labels: Labels, notes: list[str]
 ) -> Ints | None:
-    """For each row: 1 if favourable, 0 if not, else NO_DECISION."""
+    """Each row's decision by the system in use: 1 if favourable, 0 if not, or NO_DECISION."""
     column = settings.incumbent
     if column is None:
         return None
@@ -146,16 +162,17 @@ def read_incumbent(
     if settings.cutoff is not None:
         decisions = _from_scores(parser, column, settings.cutoff, settings.lower_is_better)
         if _runs_backwards(decisions, labels):
-            mend = "Leave out" if settings.lower_is_better else "If low scores are good, add"
+            advice = "Leave out" if settings.lower_is_better else "If low scores are good, add"
             notes.append(
                 f"The incumbent {column!r} favours those with the unfavourable label. "
-                f"{mend} --lower-is-better."
+                f"{advice} --lower-is-better."
             )
     elif settings.lower_is_better:
         raise InputError("--lower-is-better is for a score, which needs a --cutoff.")
     else:
         decisions = _from_decisions(parser, column, settings, labels)
-    if (absent := int((decisions == NO_DECISION).sum())) == len(decisions):
+    absent = int((decisions == NO_DECISION).sum())
+    if absent == len(decisions):
         raise InputError(f"The incumbent {column!r} has no value in any row.")
     if absent:
         notes.append(
@@ -185,18 +202,19 @@ def _from_scores(parser: ColumnParser, column: str, cutoff: float, lower_is_bett
 
 
 def _from_decisions(parser: ColumnParser, column: str, settings: Settings, labels: Labels) -> Ints:
+    """Read decisions that are spelt as the labels are, or else as yes and no."""
     with located(parser.table):
         codes, keys = by_value(parser.table[column], ValueRules.of(settings).label(column).keys)
-    found = sorted(set(keys.tolist()) - {None})
+    values = sorted(set(keys.tolist()) - {None})
     as_labels = {coerce.key(labels.favourable): 1, coerce.key(labels.unfavourable): 0}
-    plain = {key: int(value) for key, value in coerce.BOOLEANS.items()} | _OUTRIGHT
+    as_yes_no = {key: int(value) for key, value in coerce.BOOLEANS.items()} | _OUTRIGHT
     readings = [
         np.array([meaning.get(key, NO_DECISION) for key in keys], np.int8)[codes]
-        for meaning in (as_labels | _OUTRIGHT, plain)
-        if all(key in meaning for key in found)
+        for meaning in (as_labels | _OUTRIGHT, as_yes_no)
+        if all(key in meaning for key in values)
     ]
     if not readings:
-        shown = ", ".join(map(coerce.quote, found[:5])) + (" and more" if found[5:] else "")
+        shown = ", ".join(map(coerce.quote, values[:5])) + (" and more" if values[5:] else "")
         raise InputError(
             f"The incumbent {column!r} holds {shown}. If these are scores, add --cutoff. Decisions "
             f"must be {labels.favourable!r} and {labels.unfavourable!r}, or yes and no: say what "
@@ -204,12 +222,14 @@ def _from_decisions(parser: ColumnParser, column: str, settings: Settings, label
             f"{merge_flag(column, 'VALUE', 'unfavourable')}."
         )
     # With a label such as "defaulted", a "yes" may be a forecast of default or an approval.
-    is_open = plain.get(coerce.key(labels.favourable) or "") == 0 and not _OUTRIGHT.keys() & found
-    if is_open and _runs_backwards(readings[0], labels):
-        given = readings[0][np.unique(codes, return_index=True)[1]]
+    is_ambiguous = (
+        as_yes_no.get(coerce.key(labels.favourable) or "") == 0 and not _OUTRIGHT.keys() & values
+    )
+    if is_ambiguous and _runs_backwards(readings[0], labels):
+        decision_by_key = readings[0][np.unique(codes, return_index=True)[1]]
         flags = {
             merge_flag(column, key, "unfavourable" if decision else "favourable")
-            for key, decision in zip(keys, given, strict=True)
+            for key, decision in zip(keys, decision_by_key, strict=True)
             if key is not None
         }
         raise InputError(
@@ -220,5 +240,7 @@ def _from_decisions(parser: ColumnParser, column: str, settings: Settings, label
 
 
 def _runs_backwards(decisions: Ints, labels: Labels) -> bool:
-    approved, refused = (labels.is_favourable[labels.is_known & (decisions == d)] for d in (1, 0))
+    """Whether the refused have the favourable label more often than the approved."""
+    approved = labels.is_favourable[labels.is_known & (decisions == 1)]
+    refused = labels.is_favourable[labels.is_known & (decisions == 0)]
     return bool(len(approved) and len(refused) and approved.mean() < refused.mean())

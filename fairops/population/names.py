@@ -1,4 +1,4 @@
-"""What a column's name suggests. A name alone is weak evidence, and behaviour has the last word."""
+"""Patterns for what a column's name suggests. A name is weak evidence beside the values."""
 
 from __future__ import annotations
 

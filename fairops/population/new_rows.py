@@ -31,8 +31,9 @@ from ..tables.numerals import Mark
 from ..tables.parsing import ColumnParser
 from .population import read_population
 
-_MOST_UNSEEN = 0.05  # more rows than this in no group of the model's are likely a respelling
-_NAMED = 5
+# By convention, more rows than this in groups that the model lacks suggest a respelling.
+_MOST_UNSEEN = 0.05
+_NAMED = 5  # unseen strata that a note lists
 _BATCH = 50_000  # bounds the memory of a wide design
 
 
@@ -68,7 +69,7 @@ class NewRows:
 
     @property
     def table(self) -> pd.DataFrame:
-        """In the form that the model takes. Its index is the file's."""
+        """The rows in the form that the model takes. The index gives their place in the file."""
         return self.contents.parser.table
 
     @property
@@ -81,10 +82,10 @@ class NewRows:
 
     @cached_property
     def hash(self) -> str:
-        """Of all that a check reads, whatever the file's form and the order of its rows."""
+        """A hash of all that a check reads, whatever the file's form and the order of its rows."""
         parts = [*self.matrix.T, self.outcomes, *self.groups.codes.T]
         parts += [] if self.groups.weights is None else [self.groups.weights]
-        # There are two zeros, and many NaNs.
+        # -0.0 and the many NaNs differ in their bits, so each is given one form.
         rows = combined(np.nan_to_num(part + 0.0, nan=np.inf).view(np.uint64) for part in parts)
         # Other units, or passing over the blanks, make another test of the same rows.
         reading = "" if self.groups.units is None else str(self.groups.units.max())
@@ -93,10 +94,11 @@ class NewRows:
 
 
 def read_new_rows(model: Model, settings: Settings, request: CheckRequest) -> NewRows:
-    """`settings` are those of the run that tuned the model."""
+    """Read the rows of a check and decide them. `settings` are those that tuned the model."""
     schema, target = model.schema, settings.source_of(settings.target)
     person = request.person or schema.person or settings.person
-    weight, filtered = request.weight or settings.weight, [*settings.keep_rows, *settings.drop_rows]
+    weight = request.weight or settings.weight
+    filtered = [*settings.keep_rows, *settings.drop_rows]
     needed = [*schema.group_columns, *filter(None, [request.weight, request.person])]
     needed += schema.strata.columns if schema.strata else ()
     optional = [target, *filtered, *filter(None, [weight, person, settings.time])]
@@ -114,7 +116,9 @@ def read_new_rows(model: Model, settings: Settings, request: CheckRequest) -> Ne
         )
     _require_rows(len(table))
     notes = [
-        f"The filter on {c!r} was not applied: it is absent." for c in filtered if c not in table
+        f"The filter on {column!r} was not applied: it is absent."
+        for column in filtered
+        if column not in table
     ]
     if weight:
         notes.append(f"Rates are weighted by {weight!r}.")
@@ -138,12 +142,12 @@ def read_new_rows(model: Model, settings: Settings, request: CheckRequest) -> Ne
     )
     table, groups = population.table, population.groups
     notes += population.notes
-    _require_rows(len(table) if groups.units is None else int(groups.units.max()) + 1, *notes)
+    people = len(table) if groups.units is None else int(groups.units.max()) + 1
+    _require_rows(people, *notes)
     notes += _coverage(table, schema, groups)
     inputs = _inputs(model, table)
-    margins, chances = (
-        _in_batches(each, inputs) for each in (model.rule.margin, model.probability)
-    )
+    margins = _in_batches(model.rule.margin, inputs)
+    chances = _in_batches(model.probability, inputs)
     return NewRows(
         contents=population.contents,
         numbers=numbers_of(schema, table),
@@ -174,9 +178,13 @@ def _in_batches(answer: Callable[[Inputs], Any], inputs: Inputs) -> Any:
 
 
 def numbers_of(schema: Schema, table: pd.DataFrame) -> Typed:
-    """The features of such a table that are not categories, as the model reads them."""
+    """The features that are not categories, as the model reads them from a `read_for` table."""
     with located(table):
-        return {c.name: c.coerce(table[c.name]) for c in schema.features if c.kind != "category"}
+        return {
+            column.name: column.coerce(table[column.name])
+            for column in schema.features
+            if column.kind != "category"
+        }
 
 
 def _require_rows(people: int, *notes: str) -> None:
@@ -191,7 +199,9 @@ def _coverage(table: pd.DataFrame, schema: Schema, groups: Groups) -> Iterator[s
         unseen, unknown = codes == UNSEEN, codes == UNKNOWN
         if unseen.mean() > _MOST_UNSEEN:
             first = int(unseen.argmax())
-            spelt = " & ".join(coerce.quote(table[c].iloc[first]) for c in grouping.columns)
+            spelt = " & ".join(
+                coerce.quote(table[column].iloc[first]) for column in grouping.columns
+            )
             raise InputError(
                 f"{unseen.sum():,} of {len(codes):,} rows are in a group by {grouping.name} that "
                 f"the model does not know, such as {spelt} on {place(table, first).lower()}. It "
@@ -199,22 +209,24 @@ def _coverage(table: pd.DataFrame, schema: Schema, groups: Groups) -> Iterator[s
             )
         for rows, how in ((unseen, "is one that the model does not know"), (unknown, "is unknown")):
             if rows.any():
-                found = f"The group by {grouping.name} {how} in {_some(rows)}."
-                yield f"{found} No limit is shown for them."
+                sentence = f"The group by {grouping.name} {how} in {_count_in_words(rows)}."
+                yield f"{sentence} No limit is shown for them."
         if grouping.pooled:
             pool = grouping.names[-1]
             yield f"By {grouping.name}, a limit is shown for {pool!r}, not its members."
-    if schema.strata and groups.strata is not None and (outside := groups.strata < 0).any():
+    if schema.strata and groups.strata is not None and (groups.strata < 0).any():
+        outside = groups.strata < 0
         cells = table[schema.strata.columns[0]][groups.strata == UNSEEN]
-        common = (sizes := cells.value_counts()).index[sizes >= MIN_ROWS][:_NAMED]
+        sizes = cells.value_counts()
+        common = sizes.index[sizes >= MIN_ROWS][:_NAMED]
         spelt = f" ({', '.join(map(coerce.quote, common))})" if len(common) else ""
         yield (
-            f"Not covered: {_some(outside)}, whose {schema.strata.name} is blank or is one that "
-            f"training never saw{spelt}."
+            f"Not covered: {_count_in_words(outside)}, whose {schema.strata.name} is blank or is "
+            f"one that training never saw{spelt}."
         )
 
 
-def _some(rows: Bools) -> str:
-    """A check's notes are stored, so they count no fewer than ten people."""
+def _count_in_words(rows: Bools) -> str:
+    """Such as "12 of 300 rows". A check's notes are stored, so they give no count under ten."""
     number = f"{rows.sum():,}" if rows.sum() >= MIN_ROWS else f"under {MIN_ROWS}"
     return f"{number} of {len(rows):,} rows"

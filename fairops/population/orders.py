@@ -23,7 +23,7 @@ from ..model.ranges import Range
 from ..model.ranking import Ranking
 from ..model.summaries import MIN_PEOPLE
 from ..tables.parsing import as_text
-from .grouping import count_people
+from .group_values import count_people
 
 _SAMPLE = 200  # values that are looked at before a whole column is
 _MOST_RANGES = 100  # more are telephone numbers or the like
@@ -38,23 +38,28 @@ def find_order(cells: pd.Series, people: Ints | None) -> Ranking | None:
     if not _may_hold_ranges(cells):
         return None
     labels = _Labels(cells, people)
-    readings = {mark: _ranges_of(labels.rows, mark) for mark in get_args(Mark)}
-    readings = {mark: found for mark, found in readings.items() if _are_apart(found.values())}
+    readings = {}
+    for mark in get_args(Mark):
+        parsed = _ranges_of(labels.rows, mark)
+        if _are_apart(parsed.values()):
+            readings[mark] = parsed
     if not readings:
         return None
     mark = max(readings, key=lambda mark: len(readings[mark]))
-    found = readings[mark]
+    spans = readings[mark]
+
     # One odd cell such as 12-15 among codes is likelier a slip than a band.
     shared = set(labels.shared)
-    bands = (each for key, each in found.items() if key in shared or _is_open(each))
-    if 2 * len(found) < len(labels.rows) or all(each.is_number for each in bands):
+    bands = (span for key, span in spans.items() if key in shared or _is_open(span))
+    if 2 * len(spans) < len(labels.rows) or all(span.is_number for span in bands):
         return None
-    steps = {labels.written[key]: found[key] for key in labels.shared if key in found}
-    steps |= _steps_among_rare_numbers(labels, found, mark, steps.values())
+
+    steps = {labels.written[key]: spans[key] for key in labels.shared if key in spans}
+    steps |= _steps_among_rare_numbers(labels, spans, mark, steps.values())
     if len(steps) < 2:
         return None
     ascending = sorted(steps, key=lambda label: (steps[label].high, steps[label].low, label))
-    return Ranking(tuple(ascending), labels.beside(found), mark, steps[ascending[0]].unit)
+    return Ranking(tuple(ascending), labels.beside(spans), mark, steps[ascending[0]].unit)
 
 
 def declared_order(
@@ -87,7 +92,11 @@ def as_ordered(column: Column, order: Ranking | None) -> Column:
 
 
 class _Labels:
-    """A column's categories by key: their `rows`, how they are `written`, and those `shared`."""
+    """A column's categories, by the key that they are compared by.
+
+    `rows` counts each one's rows, and `written` has its commonest spelling. `shared` lists those
+    that ten people have, and `rare` the others.
+    """
 
     def __init__(self, cells: pd.Series, people: Ints | None) -> None:
         text = as_text(cells)
@@ -111,13 +120,13 @@ class _Labels:
 
 
 def _may_hold_ranges(cells: pd.Series) -> bool:
-    """A quick look, so that a long column of names or codes is not parsed value by value."""
+    """Whether a sample of the values has ranges. It saves parsing every name or code."""
     values = as_text(cells).value_counts().index
     others = [value for value in values if not coerce.is_plain_number(value)]
     with_digits = [value for value in others if _HAS_DIGIT.search(value)][:_SAMPLE]
     keys = filter(None, map(coerce.key, with_digits))
-    found = (ranges.parse(key, "point") or ranges.parse(key, "comma") for key in keys)
-    return 0 < sum(not each.is_number for each in found if each) <= _MOST_RANGES
+    spans = (ranges.parse(key, "point") or ranges.parse(key, "comma") for key in keys)
+    return 0 < sum(not span.is_number for span in spans if span) <= _MOST_RANGES
 
 
 def _ranges_of(keys: Collection[str], mark: Mark) -> dict[str, Range]:
@@ -126,29 +135,29 @@ def _ranges_of(keys: Collection[str], mark: Mark) -> dict[str, Range]:
     A number inside a range, such as 8888 beside ">74", is a code and is left out. 0 is an amount.
     """
     unit = _unit_of(keys, mark)
-    parsed = {key: found for key in keys if (found := ranges.parse(key, mark, unit))}
-    wide = [each for each in parsed.values() if not each.is_number]
+    parsed = {key: span for key in keys if (span := ranges.parse(key, mark, unit))}
+    wide = [span for span in parsed.values() if not span.is_number]
 
     def is_code(number: float) -> bool:
-        return number != 0 and any(each.low < number < each.high for each in wide)
+        return number != 0 and any(span.low < number < span.high for span in wide)
 
-    return {key: each for key, each in parsed.items() if not (each.is_number and is_code(each.low))}
+    return {key: span for key, span in parsed.items() if not (span.is_number and is_code(span.low))}
 
 
 def _unit_of(keys: Collection[str], mark: Mark) -> str:
     """The commonest unit of the keys that are ranges."""
     parsed = filter(None, (ranges.parse(key, mark) for key in sorted(keys)))
-    units = Counter(each.unit for each in parsed if each.unit and not each.is_number)
+    units = Counter(span.unit for span in parsed if span.unit and not span.is_number)
     return max(units, key=units.__getitem__, default="")
 
 
-def _is_open(found: Range) -> bool:
-    return math.isinf(found.low) or math.isinf(found.high)
+def _is_open(span: Range) -> bool:
+    return math.isinf(span.low) or math.isinf(span.high)
 
 
-def _are_apart(found: Collection[Range]) -> bool:
+def _are_apart(spans: Collection[Range]) -> bool:
     """Whether no two overlap, as codes such as 1-3 and 2-4 would. ">7" may stand before ">8"."""
-    ascending = sorted(set(found), key=lambda each: (each.high, each.low))
+    ascending = sorted(set(spans), key=lambda span: (span.high, span.low))
     return all(
         below.high <= above.low
         or below.high == math.inf
@@ -158,21 +167,21 @@ def _are_apart(found: Collection[Range]) -> bool:
 
 
 def _are_ascending(keys: Sequence[str], mark: Mark) -> bool:
-    found = list(_ranges_of(keys, mark).values())
-    is_sorted = found == sorted(found, key=lambda each: (each.high, each.low))
-    return len(found) == len(keys) and is_sorted and _are_apart(found)
+    spans = list(_ranges_of(keys, mark).values())
+    is_sorted = spans == sorted(spans, key=lambda span: (span.high, span.low))
+    return len(spans) == len(keys) and is_sorted and _are_apart(spans)
 
 
 def _steps_among_rare_numbers(
-    labels: _Labels, found: Mapping[str, Range], mark: Mark, taken: Collection[Range]
+    labels: _Labels, spans: Mapping[str, Range], mark: Mark, taken: Collection[Range]
 ) -> dict[str, Range]:
-    """Round figures that part the numbers that are too rare to be stored, as measurements are."""
-    rare = [found[key] for key in labels.rare if key in found and found[key].is_number]
+    """Round steps among numbers that too few people share to be stored, as measurements are."""
+    rare = [spans[key] for key in labels.rare if key in spans and spans[key].is_number]
     steps = {}
-    for number in summaries.quantiles(np.sort([each.low for each in rare])):
+    for number in summaries.quantiles(np.sort([span.low for span in rare])):
         digits = spelt(number).replace(".", "," if mark == "comma" else ".")
         step = Range(number, number, rare[0].unit)
-        if not any(each.low <= number <= each.high for each in taken):
+        if not any(span.low <= number <= span.high for span in taken):
             steps[f"{digits} {step.unit}".strip()] = step
     return steps
 

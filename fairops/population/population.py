@@ -115,7 +115,7 @@ def read_population(
     notes = list(provenance(table).notes)
     if schema is None:
         notes += [*unmatched_values(table, options), *rules.unmatched(table)]
-    contents = _chosen(contents, options, repeats, notes)
+    contents = _filtered(contents, options, repeats, notes)
     parser = contents.parser
     weights = read_weights(parser, options.weight) if options.weight else None
     counts = _read_repeats(parser, repeats) if repeats else None
@@ -129,11 +129,18 @@ def read_population(
         labels = read_labels(_sources(parser, [label]), label, favourable, need_both=need_both)
     outcomes = np.full(len(contents), NO_OUTCOME, np.int8) if labels is None else labels.outcomes
 
-    sensitive = [] if schema else [_with_source(rules.group(n), parser) for n in options.sensitive]
-    stored = [rule for each in (schema.groupings if schema else ()) for rule in each.attributes]
-    require_no_gaps(parser, [*filter(None, [label]), *sensitive, *stored])
-    used, references = _sources(parser, sensitive), rules.references(options)
-    attributes = divide_rows(used, sensitive, repeats=counts)
+    label_rules = [label] if label else []
+
+    if schema:
+        sensitive = []
+        stored = [rule for grouping in schema.groupings for rule in grouping.attributes]
+    else:
+        sensitive = [_with_source(rules.group(name), parser) for name in options.sensitive]
+        stored = []
+    require_no_gaps(parser, [*label_rules, *sensitive, *stored])
+    group_cells = _sources(parser, sensitive)
+    references = rules.references(options)
+    attributes = divide_rows(group_cells, sensitive, repeats=counts)
     if schema:
         groups = assign_groups(parser, schema.groupings, schema.strata)
     else:
@@ -142,28 +149,22 @@ def read_population(
     units = named_units(parser.table[options.person]) if options.person else Units()
     # A --person that differs in every row only numbers them, as it would a file of copies.
     if units.codes is None and counts is None:
-        named = (*options.sensitive, *filter(None, [target, options.weight, options.person]))
-        taken = {*has_roles, *map(options.source_of, named)}
-        others = [name for name in parser.table if name not in taken]
-        decisions = (contents[name] for name in has_roles if name in parser.table)
-        found = find_units(
-            contents,
-            others,
-            list(groups.codes.T),
-            [outcomes, *(each.codes for each in decisions if each.distinct == 2)],
-            dropped=[*dropped, *(name for name in parser.table if name.startswith(UNNAMED))],
-            accepted=others if options.person else [*accepted, *filter(None, [options.within])],
+        found_units = _guess_units(
+            contents, options, target, outcomes, groups, has_roles, dropped, accepted
         )
-        column, said = units.column or found.column, (*units.notes, *found.notes)
-        units = replace(found, column=column, notes=said)
+        units = replace(
+            found_units,
+            column=units.column or found_units.column,
+            notes=(*units.notes, *found_units.notes),
+        )
     notes += units.notes
 
     divisions, strata = attributes, None
     if schema is None:
-        notes += otherwise_notes(parser, [*filter(None, [label]), *sensitive], units.codes)
+        notes += otherwise_notes(parser, [*label_rules, *sensitive], units.codes)
         if options.intersect or options.pool_below or references or units.codes is not None:
             divisions = divide_rows(
-                used,
+                group_cells,
                 sensitive,
                 intersect=options.intersect,
                 pool_below=options.pool_below,
@@ -187,14 +188,55 @@ def read_population(
     else:
         groupings = [division.grouping for division in divisions]
         groups = with_unnamed(groups, parser, groupings, strata.grouping if strata else None)
-    parts = outcomes, labels, label, groups, divisions, strata, attributes, units
-    return Population(contents, *parts, tuple(notes))
+    return Population(
+        contents=contents,
+        outcomes=outcomes,
+        labels=labels,
+        label=label,
+        groups=groups,
+        divisions=divisions,
+        strata=strata,
+        attributes=attributes,
+        units=units,
+        notes=tuple(notes),
+    )
 
 
-def _chosen(
+def _guess_units(
+    contents: Contents,
+    options: PopulationOptions,
+    target: str | None,
+    outcomes: Ints,
+    groups: Groups,
+    has_roles: Collection[str],
+    dropped: Collection[str],
+    accepted: Collection[str],
+) -> Units:
+    """Look for copies and repeated people in the columns that have no role."""
+    table = contents.parser.table
+    named = (*options.sensitive, *filter(None, [target, options.weight, options.person]))
+    taken = {*has_roles, *map(options.source_of, named)}
+    others = [name for name in table if name not in taken]
+    with_roles = (contents[name] for name in has_roles if name in table)
+    decisions = [content.codes for content in with_roles if content.distinct == 2]
+    if options.person:  # the user has said which column names people, so no other does
+        accepted = others
+    elif options.within:
+        accepted = [*accepted, options.within]
+    return find_units(
+        contents,
+        others,
+        list(groups.codes.T),
+        [outcomes, *decisions],
+        dropped=[*dropped, *(name for name in table if name.startswith(UNNAMED))],
+        accepted=accepted,
+    )
+
+
+def _filtered(
     contents: Contents, options: PopulationOptions, repeats: str | None, notes: list[str]
 ) -> Contents:
-    """Without the rows that the user says are not of the population."""
+    """Leave out the rows that fail the user's filter, or have a weight or a count of 0."""
 
     def narrowed(contents: Contents, kept: Bools, why: str) -> Contents:
         if kept.all():
@@ -219,8 +261,9 @@ def _chosen(
 
 def _read_repeats(parser: ColumnParser, column: str) -> Ints:
     counts = read_weights(parser, column, "--count")
-    if (broken := counts % 1 != 0).any():
-        first = place(parser.table, int(np.argmax(broken))).lower()
+    is_fraction = counts % 1 != 0
+    if is_fraction.any():
+        first = place(parser.table, int(np.argmax(is_fraction))).lower()
         raise InputError(
             f"--count {column!r} is not a whole number on {first}. If these are sampling weights, "
             "give them with --weight."
@@ -231,6 +274,7 @@ def _read_repeats(parser: ColumnParser, column: str) -> Ints:
 
 
 def _with_source(rule: Attribute, parser: ColumnParser) -> Attribute:
+    """Give a rule that reads numbers the notation of its column, for new rows to be read by."""
     return replace(rule, source=parser.source(rule)) if rule.reads_numbers else rule
 
 

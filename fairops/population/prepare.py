@@ -23,25 +23,21 @@ from ..tables.source import load_table
 from .attributes import ValueRules
 from .codes import with_codes
 from .dataset import Coverage, Dataset, Reading, Rows
-from .features import (
-    FeatureChoice,
-    choose_features,
-    describe,
-    divide_protected,
-    dropped,
-    roles,
-    with_default_protected,
-)
+from .features import FeatureChoice, choose_features, describe
 from .grouping import Division, as_groups
 from .labels import incumbent_scores, read_incumbent
 from .orders import as_ordered, declared_order
 from .population import Population, read_population
+from .protected import divide_protected, with_default_protected
+from .roles import dropped, roles
 from .score import as_score, require_column, require_ranking, require_scores
 from .spellings import with_spellings
 from .split import Split, one_row_each, split_rows, uniform
 from .units import UNLIKELY
 
-_UNLIKE = 0.1  # the share of a column's rows that would have to move to make two sets alike
+# The share of a column's rows that would have to move to make two sets alike, before they are said
+# to differ. It is a convention.
+_UNLIKE = 0.1
 
 
 def prepare(
@@ -52,12 +48,12 @@ def prepare(
     `former` is the schema of a model that is being renewed. Its columns are read as it reads them,
     and no other is a feature unless the user asks for it.
     """
-    known = {column.name: column for column in former.features} if former else {}
+    former_columns = {column.name: column for column in former.features} if former else {}
     whole = load_table(settings, table)
     contents = Contents(ColumnParser(whole, settings.decimal, settings.date_order))
     content_hash = table_hash(contents)
-    by_name: list[str] = []
-    settings = with_default_protected(settings, whole, by_name)
+    protection_notes: list[str] = []
+    settings = with_default_protected(settings, whole, protection_notes)
     labelled = (settings.target, *filter(None, [settings.incumbent]))
     grouped = (*settings.sensitive, *settings.protected, *filter(None, [settings.within]))
     ValueRules.of(settings).require_known(labelled, grouped)
@@ -74,7 +70,7 @@ def prepare(
     )
     parser, labels, groups = population.parser, population.labels, population.groups
     assert labels and labels.unfavourable is not None and population.label
-    notes = [*population.notes, *by_name]
+    notes = [*population.notes, *protection_notes]
     incumbent = read_incumbent(parser, settings, labels, notes)
     protected = as_groups(divide_protected(parser, settings, groups.units), len(population))
     split = _split(population, settings, notes)
@@ -87,7 +83,7 @@ def prepare(
         )
     if settings.adjust:
         require_column(settings.adjust, whole, taken)
-    attributes = {each.grouping.name: each.codes for each in population.attributes}
+    attributes = {division.grouping.name: division.codes for division in population.attributes}
     sample = _shuffled_units(split.development, population)
     choice = choose_features(
         population,
@@ -96,20 +92,15 @@ def prepare(
         sample,
         attributes | dict(zip(protected.groupings, protected.codes.T, strict=True)),
         settings,
-        known,
+        former_columns,
     )
-    features = tuple(parser.column(n, f.kind) for n, f in choice.findings.items() if f.kind)
-    if not features:
-        reasons = "".join(f" {name!r}: {found.reason}." for name, found in choice.findings.items())
-        raise InputError(f"No column is left to decide from.{reasons}")
-    features = tuple(replace(column, utc=column.kind == "date") for column in features)
-    features = tuple(as_score(c) if c.name == settings.adjust else c for c in features)
+    features = _columns(parser, choice, settings)
     features = _with_orders(features, choice, population, split.development, settings, notes)
     plain = {column.name: _plain(parser, column) for column in features}
     typed = {column.name: _typed(plain[column.name], column) for column in features}
     if settings.adjust:
         require_scores(settings.adjust, typed[settings.adjust], population.table)
-    features = with_codes(features, typed, sample, settings, known, notes)
+    features = with_codes(features, typed, sample, settings, former_columns, notes)
     features = tuple(
         with_spellings(column, plain[column.name], split.development, groups.units)
         for column in features
@@ -129,18 +120,19 @@ def prepare(
     coverage = tuple(_coverage(division, choice) for division in population.divisions)
     strata = population.strata
     notes += choice.notes
-    notes += [sentence for each in coverage for sentence in each.caveats]
+    notes += [sentence for grouping in coverage for sentence in grouping.caveats]
     notes += strata.coverage.stratum_caveats if strata else ()
 
     person = population.units.column
     if person and person not in everyone.typed and not settings.person:
         taken |= {person: Reading(person, "person", "names people")}
-    compared = {c.name: _content(population, c, typed) for c in features}
-    compared |= {name: Content.of_numbers(codes * 1.0) for name, codes in attributes.items()}
     if settings.incumbent and incumbent is not None:
-        compared[settings.incumbent] = Content.of_numbers(incumbent * 1.0)
+        attributes_and_incumbent = attributes | {settings.incumbent: incumbent}
+    else:
+        attributes_and_incumbent = attributes
+    unlike = _unlike_columns(population, features, typed, attributes_and_incumbent)
     readings = _readings(choice, features, development) | taken
-    sources = [rule for each in population.attributes for rule in each.grouping.attributes]
+    sources = [rule for division in population.attributes for rule in division.grouping.attributes]
     return Dataset(
         table=_in_plain_spelling(parser.table_for(sources), plain),
         hash=content_hash,
@@ -160,16 +152,34 @@ def prepare(
         development=development,
         folds=split.folds,
         sealed=everyone.take(split.sealed),
-        identifiers=tuple(f.identifier for f in choice.findings.values() if f.identifier),
+        identifiers=tuple(
+            finding.identifier for finding in choice.findings.values() if finding.identifier
+        ),
         coverage=coverage,
         strata=strata.coverage if strata else None,
         copies=population.units.copies,
         people=groups.units,
-        unlike=tuple(n for n, c in compared.items() if _is_unlike(c, population.is_labelled)),
+        unlike=unlike,
     )
 
 
+def _columns(parser: ColumnParser, choice: FeatureChoice, settings: Settings) -> tuple[Column, ...]:
+    """A model's column for each feature that was chosen."""
+    columns = []
+    for name, finding in choice.findings.items():
+        if finding.kind:
+            column = parser.column(name, finding.kind)
+            column = replace(column, utc=column.kind == "date")
+            columns.append(as_score(column) if name == settings.adjust else column)
+    if not columns:
+        findings = choice.findings.items()
+        reasons = "".join(f" {name!r}: {finding.reason}." for name, finding in findings)
+        raise InputError(f"No column is left to decide from.{reasons}")
+    return tuple(columns)
+
+
 def _check_reasons(settings: Settings, table: pd.DataFrame) -> None:
+    """Refuse a reason that names an absent column, or a column that two reasons cover."""
     codes: dict[tuple[str, str], str] = {}
     for code, wording in settings.reasons.items():
         for name in wording.columns:
@@ -179,7 +189,8 @@ def _check_reasons(settings: Settings, table: pd.DataFrame) -> None:
                     + did_you_mean(name, table.columns)
                 )
             for part in wording.covers:
-                if (other := codes.setdefault((name, part), code)) != code:
+                other = codes.setdefault((name, part), code)
+                if other != code:
                     raise InputError(f"{name!r} is under both the reasons {other!r} and {code!r}.")
 
 
@@ -207,7 +218,11 @@ def _split(population: Population, settings: Settings, notes: list[str]) -> Spli
 
 def _seals(population: Population, settings: Settings) -> bool:
     """Whether the evidence is sealed rows. Otherwise it is cross-fitted."""
-    needs_seal = "--time" if settings.time else "--sealed-share" if settings.sealed_share else None
+    needs_seal = None  # the option that does
+    if settings.time:
+        needs_seal = "--time"
+    elif settings.sealed_share:
+        needs_seal = "--sealed-share"
     if settings.evidence == "cross-fitted" and needs_seal:
         raise InputError(
             f"--evidence cross-fitted seals no rows, and {needs_seal} says which to seal. "
@@ -221,28 +236,41 @@ def _seals(population: Population, settings: Settings) -> bool:
     if needs_seal or settings.evidence != "auto":
         return settings.evidence != "cross-fitted"
     truth = count(population.outcomes, population.outcomes == 1, population.groups)
-    return (
-        choose_evidence(truth, settings.limits, settings.confidence, settings.approve) == "sealed"
-    )
+    evidence = choose_evidence(truth, settings.limits, settings.confidence, settings.approve)
+    return evidence == "sealed"
 
 
 def _time_note(column: str, moments: Floats) -> str:
     if pd.Series(moments).nunique() < 2:
         raise InputError(f"--time {column!r} cannot order the rows: it has under two values.")
     undated = int(np.isnan(moments).sum())
-    rest = f" The {undated:,} with no time count as the earliest." * bool(undated)
+    rest = f" The {undated:,} with no time count as the earliest." if undated else ""
     return f"The latest rows by {column} are sealed.{rest}"
 
 
-def _shuffled_units(among: Ints, population: Population) -> Ints:
+def _shuffled_units(rows: Ints, population: Population) -> Ints:
     """One of these rows for each unit, in an order that says nothing of them."""
     units, keys = population.groups.units, population.keys
-    each = among if units is None else among[one_row_each(numbered(units[among]), keys[among])]
-    return each[np.argsort(uniform(keys[each], 0))]
+    if units is not None:
+        rows = rows[one_row_each(numbered(units[rows]), keys[rows])]
+    return rows[np.argsort(uniform(keys[rows], 0))]
+
+
+def _unlike_columns(
+    population: Population, features: Sequence[Column], typed: Typed, others: dict[str, Ints]
+) -> tuple[str, ...]:
+    """The features, and the `others`, in which the rows with no outcome differ from the rest."""
+    contents = {column.name: _content(population, column, typed) for column in features}
+    contents |= {name: Content.of_numbers(codes.astype(float)) for name, codes in others.items()}
+    is_labelled = population.is_labelled
+    return tuple(name for name, content in contents.items() if _is_unlike(content, is_labelled))
 
 
 def _is_unlike(content: Content, is_labelled: Bools) -> bool:
-    """Whether the rows with no outcome plainly differ from the others in this column."""
+    """Whether the rows with no outcome plainly differ from the others in this column.
+
+    The column is cut into tenths. The difference must be large, and pass a chi-squared test.
+    """
     if is_labelled.all():
         return False
     sizes = np.bincount(content.codes)
@@ -253,13 +281,16 @@ def _is_unlike(content: Content, is_labelled: Bools) -> bool:
     table = table[table.any(axis=1)]
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     chance = chdtrc(len(table) - 1, ((table - expected) ** 2 / expected).sum())
-    return bool(chance < UNLIKELY and np.abs(np.diff(table / table.sum(0))).sum() / 2 > _UNLIKE)
+    total_variation = np.abs(np.diff(table / table.sum(axis=0))).sum() / 2
+    return bool(chance < UNLIKELY and total_variation > _UNLIKE)
 
 
 def _coverage(division: Division, choice: FeatureChoice) -> Coverage:
+    """The division's coverage, with the features that give its groups away, the worst first."""
     rules = division.grouping.attributes
-    found = sorted((g for r in rules for g in choice.giveaways[r.name]), key=lambda g: -g.share)
-    return replace(division.coverage, giveaways=tuple(found))
+    giveaways = [giveaway for rule in rules for giveaway in choice.giveaways[rule.name]]
+    giveaways.sort(key=lambda giveaway: -giveaway.share)
+    return replace(division.coverage, giveaways=tuple(giveaways))
 
 
 def _with_orders(
@@ -311,7 +342,9 @@ def _readings(
     choice: FeatureChoice, features: Sequence[Column], development: Rows
 ) -> dict[str, Reading]:
     """How each column that has no other role was read."""
-    readings = {name: Reading(name, "left out", f.reason) for name, f in choice.findings.items()}
+    readings = {
+        name: Reading(name, "left out", finding.reason) for name, finding in choice.findings.items()
+    }
     for column in features:
         detail = describe(column, development.typed, development.people)
         readings[column.name] = Reading(column.name, "feature", detail)

@@ -1,4 +1,4 @@
-"""The column that `--adjust` names. It is a number that every row has, and is never guessed at."""
+"""Checks on the score that `--adjust` names. It must be a number, and every row must have one."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _BY_CHANCE = 0.01  # that a score which says nothing is taken to run backwards
 
 
 def require_column(name: str, table: pd.DataFrame, taken: Mapping[str, Reading]) -> None:
-    """`taken` holds the columns that are dropped or have another role."""
+    """Refuse a score that is absent, or is among the `taken`: dropped or given another role."""
     if name not in table:
         raise InputError(
             f"--adjust names {name!r}, and the table has no such column."
@@ -42,6 +42,7 @@ def as_score(column: Column) -> Column:
 
 
 def require_scores(name: str, scores: Floats, table: pd.DataFrame) -> None:
+    """Refuse a blank score, and say how to filter such rows out."""
     is_blank = np.isnan(scores)
     if is_blank.any():
         least = float(np.floor(np.nanmin(scores, initial=0)))
@@ -54,7 +55,7 @@ def require_scores(name: str, scores: Floats, table: pd.DataFrame) -> None:
 
 
 def require_ranking(settings: Settings, rows: Rows) -> None:
-    """Stop unless the score parts these rows, with the better people on its better side."""
+    """Refuse a score that decides everyone alike, or that ranks people the wrong way round."""
     name, cutoff = str(settings.adjust), settings.cutoff
     sign = -1 if settings.lower_is_better else 1
     scores = sign * rows.typed[name]
@@ -67,8 +68,8 @@ def require_ranking(settings: Settings, rows: Rows) -> None:
         )
     good, bad = scores[rows.outcomes == 1], scores[rows.outcomes == 0]
     if len(good) and len(bad) and mannwhitneyu(good, bad, alternative="less").pvalue < _BY_CHANCE:
-        mend = "Leave out" if settings.lower_is_better else "If low scores are good, add"
+        advice = "Leave out" if settings.lower_is_better else "If low scores are good, add"
         raise InputError(
             f"As it was read, {name!r} favours those with the unfavourable label. "
-            f"{mend} --lower-is-better."
+            f"{advice} --lower-is-better."
         )

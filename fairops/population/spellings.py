@@ -11,7 +11,7 @@ from ..fairness.rates import Ints
 from ..model import coerce
 from ..model.column import Column
 from ..model.summaries import MIN_PEOPLE
-from .grouping import count_people
+from .group_values import count_people
 
 
 def with_spellings(column: Column, cells: pd.Series, rows: Ints, people: Ints | None) -> Column:
@@ -21,9 +21,11 @@ def with_spellings(column: Column, cells: pd.Series, rows: Ints, people: Ints | 
     codes, written = pd.factorize(cells.iloc[rows], use_na_sentinel=False)
     holders = count_people(codes, None if people is None else people[rows])
     commonest: dict[str | None, str] = {}
-    for at in np.argsort(-holders, kind="stable")[: np.sum(holders >= MIN_PEOPLE)]:
-        if isinstance(written[at], str):
-            commonest.setdefault(coerce.key(written[at]), " ".join(written[at].split()))
+    shared = np.sum(holders >= MIN_PEOPLE)
+    for code in np.argsort(-holders, kind="stable")[:shared]:
+        spelling = written[code]
+        if isinstance(spelling, str):
+            commonest.setdefault(coerce.key(spelling), " ".join(spelling.split()))
     spellings = sorted(text for key, text in commonest.items() if key not in (None, text))
     # The label of a rare category is stored no more than the category is.
     kept = {None, *commonest}

@@ -19,11 +19,13 @@ from ..tables.reading import UNNAMED
 from ..tables.records import fold
 
 _TIE_BREAKERS = 4  # columns that order equal keys one by one; the rest do so together
-_MOST_COLUMNS = 64
+_MOST_COLUMNS = 64  # that enter a row's key. Another number would move users' splits.
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """The positions of the development rows, the fold of each, and the sealed rows."""
+
     development: Ints
     folds: Ints
     sealed: Ints  # empty if the evidence is cross-fitted
@@ -48,25 +50,36 @@ def split_rows(
     keys = np.arange(len(outcomes), dtype=np.uint64) if keys is None else keys
     chosen = np.arange(len(outcomes)) if groups.units is None else one_row_each(groups.units, keys)
     people = chosen if groups.units is None else groups.units
-    keys, strata = keys[chosen], outcomes[chosen].astype(np.int64)
-    within = [] if groups.strata is None else [groups.strata[chosen]]
-    for codes in (*groups.codes[chosen].T, *within):
-        strata = pd.factorize(strata * (int(codes.max()) + 2) + codes + 1, sort=True)[0]
+    keys = keys[chosen]
+    strata = _strata(outcomes, groups, chosen)
 
-    rest = np.arange(len(chosen))
+    unsealed = np.arange(len(chosen))
     if seal:
         order = [_spread(strata, keys)]
         if moments is not None:
             # By each person's first row, so that every sealed row is late. No time counts as early.
             order.append(-pd.Series(moments).groupby(people).min().fillna(-np.inf).to_numpy())
-        size = math.ceil(round(len(chosen) * (share or default_share(len(chosen))), 6))
-        rest = np.lexsort(order)[size:]
+        share = share or default_share(len(chosen))
+        size = math.ceil(round(len(chosen) * share, 6))
+        unsealed = np.lexsort(order)[size:]
 
-    dealt = rest[np.lexsort((uniform(keys[rest], 4 + seed), strata[rest]))]
+    dealt = unsealed[np.lexsort((uniform(keys[unsealed], 4 + seed), strata[unsealed]))]
     fold_of = np.full(len(chosen), -1)
     fold_of[dealt] = np.arange(len(dealt)) % folds
     development = np.flatnonzero(fold_of[people] >= 0)
-    return Split(development, fold_of[people[development]], np.flatnonzero(fold_of[people] < 0))
+    sealed = np.flatnonzero(fold_of[people] < 0)
+    return Split(development, fold_of[people[development]], sealed)
+
+
+def _strata(outcomes: Ints | Bools, groups: Groups, rows: Ints) -> Ints:
+    """A number for each of these rows' combination of outcome, groups and `--within` stratum."""
+    columns = list(groups.codes[rows].T)
+    if groups.strata is not None:
+        columns.append(groups.strata[rows])
+    strata = outcomes[rows].astype(np.int64)
+    for codes in columns:
+        strata = pd.factorize(strata * (int(codes.max()) + 2) + codes + 1, sort=True)[0]
+    return strata
 
 
 def one_row_each(people: Ints, keys: Hashes | None = None) -> Ints:
@@ -85,7 +98,7 @@ def deal_folds(labels: Bools, groups: Groups, folds: int, seed: int) -> Ints:
 
 
 def _spread(strata: Ints, keys: Hashes) -> Floats:
-    """A place in [0, 1) for each, evenly spaced within every stratum.
+    """A position in [0, 1) for each row, evenly spaced within every stratum.
 
     Any cut then takes its share of each stratum, and contains every smaller cut.
     """
@@ -117,7 +130,9 @@ def row_keys(contents: Contents, person: str | None = None) -> Hashes:
         variety = min(contents[name].distinct, enough).bit_length()
         return name != person, contents[name].is_unique, -variety, fold(name)
 
-    names = sorted((n for n in contents.parser.table if not n.startswith(UNNAMED)), key=priority)
+    names = sorted(
+        (name for name in contents.parser.table if not name.startswith(UNNAMED)), key=priority
+    )
     names, keys = names[:_MOST_COLUMNS], np.zeros(len(contents), np.uint64)
     while names:
         name = names.pop(0)
@@ -126,7 +141,7 @@ def row_keys(contents: Contents, person: str | None = None) -> Hashes:
             break
     tied = np.flatnonzero(pd.Series(keys).duplicated(keep=False))
     others = [contents[name].hashes[tied] for name in names]
-    if others[_TIE_BREAKERS:]:
+    if len(others) > _TIE_BREAKERS:
         others[_TIE_BREAKERS:] = [combined(others[_TIE_BREAKERS:])]
     order = tied[np.lexsort([*reversed(others), keys[tied]])]
     turns = np.zeros(len(keys), np.uint64)

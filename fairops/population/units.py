@@ -24,16 +24,22 @@ from ..tables.content import FEW_VALUES, Content, Contents, combined, numbered
 from . import names
 
 UNLIKELY = 1e-6  # a chance this small rules out coincidence, even among thousands of columns
+# The limits below are conventions, and no benchmark chose them.
 _CROWDED = 20  # with more rows for each value, a code may well name a branch or a product
 _MANY_VALUES = 100  # more than an age or any other scale that a group is cut from
-_MOST_CLASSES = 8
-# Equal rows differ at most this often, beside neighbours. Different people's do so about as often.
-_AS_COPIES, _AS_PERSON = 2 / 3, 1 / 4
-_AS_AMOUNT = 1 / 30  # a survey's weight follows the group too, but not exactly
+_MOST_CLASSES = 8  # rarer groups are compared as one, which bounds the size of the table
+# How often rows with equal values may differ, as a fraction of how often rows with neighbouring
+# values do. For different people that fraction is about 1.
+_AS_COPIES = 2 / 3
+_AS_PERSON = 1 / 4
+# Stricter, since a survey's weight, such as Adult's fnlwgt, follows the group too, but not exactly.
+_AS_AMOUNT = 1 / 30
 
 
 @dataclass(frozen=True, eq=False)
 class Units:
+    """The sampling unit of each row, and how the units were found."""
+
     codes: Ints | None = None  # a number from 0 for each row's unit; None if each row is its own
     column: str | None = None  # that names the units, as given or as found
     is_identifier: bool = False  # that column was found, and can be no measurement
@@ -45,15 +51,19 @@ class _Agreement(NamedTuple):
     """For each value that repeats, how often two of its rows differ in some class."""
 
     rows: Ints
-    equals: Floats
+    equals: Floats  # two of its own rows
     neighbours: Floats  # one of its rows, and one of the next value's
     strangers: float  # any two rows
 
     def is_under(self, share: float) -> bool:
-        """Each value has one vote, or a few common ones would decide."""
+        """Whether equal rows differ at most `share` times as often as neighbours do.
+
+        Each value has one vote, or a few common ones would decide.
+        """
         return bool(self.equals.sum() <= share * self.neighbours.sum())
 
     def is_beyond_chance(self, expected: Floats | float) -> bool:
+        """Whether equal rows differ too seldom for chance, by a Poisson test against `expected`."""
         votes = np.minimum(self.rows - 1, 5)
         return bool(pdtr(votes @ self.equals, (votes * expected).sum()) < UNLIKELY)
 
@@ -96,23 +106,20 @@ def find_units(
         originals = _originals(list(_comparable(contents, compared)), [*outcomes, *groups])
     rows = len(originals)
     distinct = np.flatnonzero(originals == np.arange(rows))
-    copies, notes = rows - len(distinct), []
+    copies = rows - len(distinct)
+    notes = []
     if copies:
         notes.append(
             f"{copies:,} of {rows:,} rows seem to be copies of others. Every row enters the rates, "
             "but a copy adds no evidence."
         )
-    their_groups, their_outcomes = [codes[distinct] for codes in groups], outcomes[0][distinct]
-    candidates = {name: contents[name] for name in varied if name not in accepted}
-    found = [
-        (*rank, name)
-        for name, content in candidates.items()
-        if content.distinct > FEW_VALUES and content.sizes.max() > 1
-        for rank in _as_people(name, content.take(distinct), their_groups, their_outcomes)
-    ]
-    if not found:
-        return Units(_joined(np.full(rows, -1), originals), None, False, copies, (*notes,))
-    name = min(found)[-1]
+
+    candidates = [name for name in varied if name not in accepted]
+    name = _person_column(contents, candidates, distinct, groups, outcomes[0])
+    if name is None:
+        codes = _joined(np.full(rows, -1), originals)
+        return Units(codes, copies=copies, notes=tuple(notes))
+
     codes = _joined(_values(contents[name])[originals], originals)
     assert codes is not None
     notes.append(
@@ -123,6 +130,24 @@ def find_units(
     )
     is_identifier = _is_identifier(contents[name], outcomes[0])
     return Units(codes, name, is_identifier, copies, tuple(notes))
+
+
+def _person_column(
+    contents: Contents,
+    candidates: Sequence[str],
+    rows: Ints,
+    groups: Sequence[Ints],
+    outcomes: Ints,
+) -> str | None:
+    """The column that most surely names people in these rows, if any does."""
+    groups, outcomes = [codes[rows] for codes in groups], outcomes[rows]
+    ranked = []
+    for name in candidates:
+        content = contents[name]
+        if content.distinct > FEW_VALUES and content.sizes.max() > 1:
+            ranks = _ranks_as_person(name, content.take(rows), groups, outcomes)
+            ranked += [(rank, name) for rank in ranks]
+    return min(ranked)[1] if ranked else None
 
 
 def _comparable(contents: Contents, columns: Iterable[str]) -> Iterator[Content]:
@@ -141,12 +166,17 @@ def _tell_rows_apart(columns: Iterable[Content]) -> bool:
     return False
 
 
-def _as_people(
+def _ranks_as_person(
     name: str, content: Content, groups: Sequence[Ints], outcomes: Ints
 ) -> Iterator[tuple[bool, float, int]]:
-    """If the column's values name people, its rank among such columns; the surest is lowest."""
+    """A rank for each sign that the column names people. The surest sign sorts first.
+
+    A telling name comes before behaviour. Then comes the column whose equal rows differ in group
+    least often, and then the one with the most repeats.
+    """
     values = _values(content)
-    rows, distinct = int((values >= 0).sum()), int(np.count_nonzero(np.bincount(values + 1)[1:]))
+    rows = int((values >= 0).sum())
+    distinct = int(np.count_nonzero(np.bincount(values + 1)[1:]))
     if rows == distinct or names.suggests(names.PART_OF_NAME, name):
         return
     is_crowded = rows >= _CROWDED * distinct
@@ -155,20 +185,18 @@ def _as_people(
     )
     if is_named and content.is_code:
         yield False, 0.0, distinct - rows
-    if (
-        content.kind == "number"
-        and not content.is_code
-        and not _agreement(values, outcomes).is_under(_AS_COPIES)
-    ):
+    # A measurement repeats for one person only in a copy, which has the same outcome too.
+    is_measurement = content.kind == "number" and not content.is_code
+    if is_measurement and not _agreement(values, outcomes).is_under(_AS_COPIES):
         return
     share = _AS_AMOUNT if _may_be_amount(content) else _AS_PERSON
     for group in groups:
-        seen = _agreement(values, group)
+        agreement = _agreement(values, group)
         # Where people were numbered group by group, neighbours share a group too.
-        is_exact = content.is_code and distinct > _MANY_VALUES and not seen.equals.any()
-        expected = seen.strangers if is_exact else seen.neighbours
-        if seen.is_under(share) and seen.is_beyond_chance(expected):
-            yield True, round(float(seen.equals.mean()), 2), distinct - rows
+        is_exact = content.is_code and distinct > _MANY_VALUES and not agreement.equals.any()
+        expected = agreement.strangers if is_exact else agreement.neighbours
+        if agreement.is_under(share) and agreement.is_beyond_chance(expected):
+            yield True, round(float(agreement.equals.mean()), 2), distinct - rows
 
 
 def _values(content: Content) -> Ints:
@@ -180,17 +208,21 @@ def _values(content: Content) -> Ints:
 
 
 def _may_be_amount(content: Content) -> bool:
-    """Numbers that are neither as dense nor as long as those that are handed out to people."""
+    """Whether the values may be amounts. People's serial numbers are denser or longer."""
     if content.kind != "number":
         return False
+    if not content.is_code:
+        return True
     numbers = content.values[content.sizes > 0]
-    return not content.is_code or bool(
-        np.ptp(numbers) >= 5 * len(numbers) and np.median(numbers) < 1e6
-    )
+    return bool(np.ptp(numbers) >= 5 * len(numbers) and np.median(numbers) < 1e6)
 
 
 def _is_identifier(content: Content, outcomes: Ints) -> bool:
-    """Text, or whole numbers that are too dense or long for amounts, or say nothing of outcomes."""
+    """Whether a column that names people can be nothing else, and so is no feature.
+
+    Text and serial numbers can be nothing else. Nor can whole numbers that are seldom round and
+    have no trend in the outcome.
+    """
     if not content.is_code or content.sizes.sum() >= _CROWDED * content.distinct:
         return False
     if not _may_be_amount(content):
@@ -211,46 +243,70 @@ def _originals(columns: Sequence[Content], classes: Sequence[Ints]) -> Ints:
     alike = numbered(combined(column.codes for column in columns)) if columns else rows
     if alike.max() + 1 == len(rows):
         return rows
-    # Sorted by the coarsest columns first, patterns that lie side by side are much alike.
-    first = np.unique(alike, return_index=True)[1]
+    # A pattern is a combination of values. Sorted by the coarsest columns first, patterns that lie
+    # side by side are much alike.
+    pattern_rows = np.unique(alike, return_index=True)[1]
     coarsest = sorted(columns, key=lambda column: -column.distinct)[-16:]
-    patterns = np.argsort(np.lexsort([column.ranks[first] for column in coarsest]))[alike]
-    kinds = numbered(combined(classes))
-    whole = _agreement(patterns, kinds)
-    _, first, equal, sizes = np.unique(
-        patterns * (kinds.max() + 1) + kinds, True, True, return_counts=True
+    pattern_order = np.lexsort([column.ranks[pattern_rows] for column in coarsest])
+    patterns = np.argsort(pattern_order)[alike]
+
+    # A set holds the rows that have the same pattern, outcome and groups.
+    joint_classes = numbered(combined(classes))
+    _, first_rows, set_of_row, set_sizes = np.unique(
+        patterns * (joint_classes.max() + 1) + joint_classes,
+        return_index=True,
+        return_inverse=True,
+        return_counts=True,
     )
-    is_copied = whole.is_beyond_chance(whole.neighbours) and all(
-        _agreement(patterns, own).is_under(_AS_COPIES) for own in classes
+
+    agreement = _agreement(patterns, joint_classes)
+    has_copies = agreement.is_beyond_chance(agreement.neighbours) and all(
+        _agreement(patterns, codes).is_under(_AS_COPIES) for codes in classes
     )
     # Where every row has equals by chance, a table that was repeated whole still shows.
-    is_multiple = len(sizes) > FEW_VALUES and np.gcd.reduce(sizes) > 1
+    is_repeated_whole = len(set_sizes) > FEW_VALUES and np.gcd.reduce(set_sizes) > 1
     # So does one row that was repeated very often, since so many people would not all agree.
     # Alike people agree more than strangers, so only half of them count.
-    shares = [(np.bincount(own - own.min()) / len(own))[own[first] - own.min()] for own in classes]
-    usual = np.max([share for share in shares if share.min() < 1] or [1.0], axis=0)
-    is_unanimous = sizes == np.bincount(patterns)[patterns[first]]
-    is_many: Bools = is_unanimous & (usual ** ((sizes - 1) / 2) * len(whole.rows) < UNLIKELY)
-    return np.where((is_many | is_copied | is_multiple)[equal], first[equal], rows)
+    is_unanimous = set_sizes == np.bincount(patterns)[patterns[first_rows]]
+    chance = _largest_share(classes, first_rows) ** ((set_sizes - 1) / 2) * len(agreement.rows)
+    is_repeated_often: Bools = is_unanimous & (chance < UNLIKELY)
+
+    are_copies = is_repeated_often | has_copies | is_repeated_whole
+    return np.where(are_copies[set_of_row], first_rows[set_of_row], rows)
+
+
+def _largest_share(classes: Sequence[Ints], rows: Ints) -> Floats:
+    """For each of these rows, the share of the table in the commonest of its classes."""
+    shares = []
+    for codes in classes:
+        from_zero = codes - codes.min()
+        share = (np.bincount(from_zero) / len(codes))[from_zero[rows]]
+        if share.min() < 1:  # a class that everyone has says nothing
+            shares.append(share)
+    return np.asarray(np.max(shares or [1.0], axis=0))
 
 
 def _agreement(values: Ints, classes: Ints) -> _Agreement:
-    """`values` are in their own order. Rows where either is negative are passed over."""
+    """Measure how often rows with equal values, and with neighbouring values, differ in class.
+
+    `values` must be ranks, so that neighbours are adjacent. Rows where either is negative are
+    passed over.
+    """
     known = (values >= 0) & (classes >= 0)
     values, classes = values[known].astype(np.intp), classes[known]
-    common = np.argsort(np.argsort(-np.bincount(classes), kind="stable"))
-    width = min(max(len(common), 1), _MOST_CLASSES)
+    class_ranks = np.argsort(np.argsort(-np.bincount(classes), kind="stable"))
+    width = min(max(len(class_ranks), 1), _MOST_CLASSES)
     span = values.max(initial=0) + 1
-    cells = np.minimum(common, width - 1)[classes] * span + values
+    cells = np.minimum(class_ranks, width - 1)[classes] * span + values
     table = np.bincount(cells, minlength=width * span).reshape(width, span)
     table = table.compress(table.any(axis=0), axis=1)
     rows = table.sum(axis=0)
     repeats = np.flatnonzero(rows > 1)
-    own, before = table.take(repeats, axis=1), table.take(repeats - 1, axis=1)
-    neighbours = 1 - (own / rows[repeats] * (before / rows[repeats - 1])).sum(axis=0)
-    pairs = (own * (own - 1)).sum(axis=0) / (rows * (rows - 1))[repeats]
+    counts, neighbour_counts = table.take(repeats, axis=1), table.take(repeats - 1, axis=1)
+    neighbours = 1 - (counts / rows[repeats] * (neighbour_counts / rows[repeats - 1])).sum(axis=0)
+    equal_pairs = (counts * (counts - 1)).sum(axis=0) / (rows * (rows - 1))[repeats]
     overall = table.sum(axis=1) / max(rows.sum(), 1)
-    return _Agreement(rows[repeats], 1 - pairs, neighbours, float(1 - overall @ overall))
+    return _Agreement(rows[repeats], 1 - equal_pairs, neighbours, float(1 - overall @ overall))
 
 
 def _joined(codes: Ints, others: Ints) -> Ints | None:

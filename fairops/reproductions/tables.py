@@ -16,9 +16,9 @@ from ..fairness.groups import Groups
 from ..model.encoder import MIN_ROWS
 from ..model.schema import Column
 from ..population.dataset import Dataset, Rows
-from ..population.features import protected_by_name
 from ..population.orders import find_order
 from ..population.prepare import prepare
+from ..population.protected import protected_by_name
 from ..tables.source import load_table
 
 QUICK_ROWS = 1500
