@@ -1,6 +1,7 @@
 """Twenty-one jobs of ordinary size: how often is a model certified, and does it keep its limit?
 
 python benchmarks/jobs.py FOLDER [--job N] [--draws 20] [--trials 1] [--peers 5] [--simpler]
+    [--bare]
 
 Each draw is judged on the rest of its table by a plain count. docs/benchmarks.md lists the files
 that FOLDER must hold.
@@ -15,6 +16,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,8 @@ from fairops.config.pipeline import load_settings
 from fairops.errors import FairopsError
 from fairops.fairness.limits import Limit
 from fairops.population.features import protected_by_name
+from fairops.population.prepare import prepare
+from fairops.selection.in_process import select
 from fairops.tables.source import load_table
 
 Tune = Callable[..., Any]
@@ -321,6 +325,14 @@ def fully_known(job: Job, folder: Path, draw: int, tune: Tune) -> dict[str, Any]
     return {"tool": "fairops, given every outcome", **judge(job, new, decisions)}
 
 
+def tune_bare(rows: pd.DataFrame, **options: Any) -> SimpleNamespace:
+    """What `fairops.tune` finds in each method's first trials, with no gates, store or report."""
+    settings = load_settings(None, options, has_table=True)
+    findings = select(prepare(settings, rows), settings)
+    verdict = findings.certificate.verdict
+    return SimpleNamespace(findings=findings, model=findings.model, verdict=verdict)
+
+
 def run(number: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
     job = JOBS[number]
     search = {"trials": options.trials or None, "methods": options.methods, "jobs": 1}
@@ -328,7 +340,8 @@ def run(number: int, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
     no_search = dict.fromkeys(("trials", "methods", "learners") if "adjust" in job.options else ())
     for draw in range(options.first, options.first + options.draws):
         rows, new = split(job, options.folder, draw)
-        tune = partial(fairops.tune, name=f"job-{draw}", learners=options.learners, **search)
+        tune: Tune = tune_bare if options.bare else fairops.tune
+        tune = partial(tune, name=f"job-{draw}", learners=options.learners, **search)
         results = []
         try:
             started = time.process_time()
@@ -368,6 +381,7 @@ def main() -> None:
     parser.add_argument("--methods", help="default: all")
     parser.add_argument("--learners", help="default: tune's")
     parser.add_argument("--peers", type=int, default=5, help="on so many of the draws")
+    parser.add_argument("--bare", action="store_true", help="first trials only, and no store")
     parser.add_argument("--simpler", action="store_true", help="also do 15 and 16 the plain way")
     parser.add_argument("--known", type=int, default=0, help="draws to repeat with every outcome")
     parser.add_argument("--unlabelled-odds", type=float, help="default: tune's")

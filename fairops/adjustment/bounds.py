@@ -1,11 +1,12 @@
 """What the adjustment may do with each column.
 
 Fairness may weaken what a column says of the outcome. It never reverses that, and never makes a
-column count that says nothing. So a column is one of three kinds:
+column count that says nothing. So a column is one of four kinds:
 
 - *silent*, if it says nothing clear of the outcome. It takes no part.
 - *ordered*: an amount, or a choice of two. Its bins keep their order, and may only move closer.
-- *open*: a longer list of categories, which has no order to keep, or a column that the user freed.
+- *listed*: a longer list of categories. It has no order to keep, but may move only within a reach.
+- *free*, if the user says so.
 """
 
 from __future__ import annotations
@@ -28,15 +29,19 @@ _CLEAR = 2.5  # standard errors of a column's part in the score, out of fold
 # On many more rows than these even a trace is clear, and a trace must not be made to count.
 _ENOUGH_PEOPLE = 20_000
 _PROBED_ROWS = 40  # of each fold
+# How far a listed column's bin may move, in spans of its plain values. It stops a column that says
+# little from counting for much. Half of it cost up to 0.5 point on the benchmark's jobs.
+_REACH = 3.0
 _VISIBLE = 0.15  # of log-odds, or four points: a smaller reversal is within a fit's own noise
 
 
 @dataclass(frozen=True)
 class Bounds:
-    """The positions in the matrix of the ordered columns and the open ones. Others are silent."""
+    """The positions in the matrix of each kind of column. Any other is silent."""
 
     ordered: frozenset[int] = frozenset()
-    open: frozenset[int] = frozenset()
+    listed: frozenset[int] = frozenset()
+    free: frozenset[int] = frozenset()
 
     @classmethod
     def of(
@@ -44,17 +49,28 @@ class Bounds:
     ) -> Bounds:
         """From each fold's plain card, and the rows that it did not train on."""
         features = held_out[0].features
-        speaking, ordered, opened = _speaking(cards, held_out), set(), set()
+        speaking, ordered, listed, freed = _speaking(cards, held_out), set(), set(), set()
         for column, positions in positions_by_column(features).items():
-            is_list = _is_long_list(features, positions[0])
-            if column in free or (column in speaking and is_list):
-                opened.update(positions)
+            if column in free:
+                freed.update(positions)
+            elif column in speaking and _is_long_list(features, positions[0]):
+                listed.update(positions)
             elif column in speaking:
                 ordered.update(positions)
-        return cls(frozenset(ordered), frozenset(opened))
+        return cls(frozenset(ordered), frozenset(listed), frozenset(freed))
+
+    @property
+    def open(self) -> frozenset[int]:
+        """The positions whose bins need keep no order."""
+        return self.listed | self.free
+
+    def reach(self, column: Binning, values: Floats) -> float:
+        """How far a bin of an open column may move from these, its plain values."""
+        return np.inf if column.positions[0] in self.free else _REACH * float(np.ptp(values))
 
     def freeing(self, positions: Collection[int]) -> Bounds:
-        return Bounds(self.ordered.difference(positions), self.open.union(positions))
+        freed = frozenset(positions)
+        return Bounds(self.ordered - freed, self.listed - freed, self.free | freed)
 
     def confine(self, sample: Sample, plain: Card | None) -> Sample:
         """The rows as a method that leans by itself may see them: without the silent columns.
@@ -72,22 +88,26 @@ class Bounds:
         features = replace(features, directions=tuple(directions)).without(silent)
         return replace(sample, features=features, everyone=None)
 
-    def is_reversed(
+    def is_broken(
         self, plain: Sequence[Rule], leaning: Sequence[Rule], samples: Sequence[Sample], card: Card
     ) -> bool:
-        """Whether `leaning` rules reverse two ordered bins of the `card`, more than `plain` ones.
+        """Whether `leaning` rules, beside `plain` ones, leave the bounds on the `card`'s bins.
 
         Each sequence has an entry for each fold. The `samples` are the rules' training rows.
         """
         directed = samples[0].features.directed
         for column, values in columns_of(card):
             is_held = column.amount in directed and column.size == column.ranges
-            if is_held or column.positions[0] not in self.ordered:
+            if is_held or column.positions[0] not in self.ordered | self.listed:
                 continue
             folds = zip(plain, leaning, samples, strict=True)
             effects = [_effects(rules, rows.features.matrix, column) for *rules, rows in folds]
             before, after = (np.subtract.outer(means, means) for means in np.mean(effects, axis=0))
-            if (after > before.clip(min=0) + _VISIBLE)[np.less.outer(values, values)].any():
+            if column.positions[0] in self.ordered:
+                excess = (after - before.clip(min=0))[np.less.outer(values, values)]
+            else:
+                excess = after - before - 2 * self.reach(column, values)
+            if (excess > _VISIBLE).any():
                 return True
         return False
 

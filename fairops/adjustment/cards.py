@@ -33,7 +33,8 @@ def moved_cards(
     for column, values in columns_of(plain):
         if column.positions[0] in bounds.open:
             block, start = np.eye(column.size), values
-            low, high = np.full(column.size, -np.inf), np.full(column.size, np.inf)
+            reach = max(bounds.reach(column, values), 1e-9)  # the solver needs some room
+            low, high = values - reach, values + reach
         else:
             heights = np.unique(values if column.positions[0] in bounds.ordered else values[:0])
             block, start = (values[:, None] >= heights[1:]).astype(float), np.diff(heights)

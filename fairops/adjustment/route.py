@@ -95,7 +95,7 @@ class Route:
         sound = [
             number
             for number, leaning in enumerate(zip(*(fit.leaning for fit in fits), strict=True))
-            if not self.bounds.is_reversed(plain, leaning, confined, card)
+            if not self.bounds.is_broken(plain, leaning, confined, card)
         ]
         return [Fit(f.plain, tuple(f.leaning[number] for number in sound), f.history) for f in fits]
 

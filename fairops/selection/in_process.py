@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from ..config.settings import Settings
 from ..learners.space import Params
+from ..methods.table import METHODS
 from ..population.dataset import Dataset
 from .conclusion import conclude
 from .findings import Findings
@@ -17,9 +18,18 @@ from .trials import fit_trial
 from .workers import Inline
 
 
-def select(dataset: Dataset, settings: Settings, grid: Mapping[str, Sequence[Params]]) -> Findings:
-    """What `tune` would find, were these its trials. `grid` is by method, and needs a baseline."""
-    problem = Problem.of(dataset, settings, Plan.of(settings))
+def select(
+    dataset: Dataset, settings: Settings, grid: Mapping[str, Sequence[Params]] | None = None
+) -> Findings:
+    """What `tune` would find, were these its trials.
+
+    `grid` is by method, and needs a baseline. By default it holds each study's first trials.
+    """
+    plan = Plan.of(settings)
+    problem = Problem.of(dataset, settings, plan)
+    if grid is None:
+        first = plan.first_trials
+        grid = {name: METHODS[name].starts(problem.goal)[: first[name]] for name in first}
     workers, fits, trials = Inline(problem), FitCache(settings.limits[0].allowed), []
     for method, settings_to_try in grid.items():
         for number, params in enumerate(settings_to_try):

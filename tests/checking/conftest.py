@@ -56,9 +56,8 @@ def _tuned(tmp_path_factory, _empty_database):
         for name in ("RUN_ID", "REGISTRY_URI", "EXPERIMENT_ID", "EXPERIMENT_NAME"):
             patch.delenv(f"MLFLOW_{name}", raising=False)
         patch.delenv("FAIROPS_STUDIES_URI", raising=False)
-        first = fairops.tune(
-            with_incumbent(loans(6000)), name="loans", incumbent="today", tolerance=0.1, **SEARCH
-        )
+        options = SEARCH | {"incumbent": "today", "tolerance": 0.1, "free": "hours"}
+        first = fairops.tune(with_incumbent(loans(6000)), name="loans", **options)
         looser = {"limit": "demographic_parity_difference<=0.3"}
         fairops.tune(loans(2000, 1), name="loans", **SEARCH | looser)
         derived = {

@@ -57,7 +57,7 @@ def test_no_person_can_be_found_in_the_store_or_the_bento(store):
     frame = marked()
     options = {"methods": "plugin", "learners": "lightgbm", "evidence": "auto", "name": "m"}
     options |= {"person": "who", "protected": "race", "limit": "demographic_parity_difference<=0.3"}
-    outcome = fairops.tune(frame, **QUICK | options)
+    outcome = fairops.tune(frame, free="hours", **QUICK | options)
     assert run("package", "m").status == 0
     stored = {
         f"{path.relative_to(store)}[{number}]": content

@@ -17,6 +17,7 @@ OPTIONS = {
     "sensitive": "sex",
     "limit": "demographic_parity_difference<=0.15",
     "methods": "plugin",
+    "free": "hours",
     "trials": 1,
     "folds": 3,
     "jobs": 1,

@@ -150,6 +150,13 @@ def test_only_a_remedy_that_can_work_is_offered(tuned, doubt, outlook, settings,
     assert all(words in str(remedy) for words, remedy in zip(offered, given, strict=True))
 
 
+def test_the_column_in_the_way_is_named_with_the_option_that_opens_it(tuned):
+    outcome = doubted(tuned, "broken", outlook=ENOUGH, findings={"in_the_way": ("net income",)})
+
+    assert "net income stands in the way." in summary_of(outcome)
+    assert "--free 'net income'" in summary_of(outcome)
+
+
 @pytest.mark.parametrize(("doubt", "is_near"), [("too few", True), ("outside", False)])
 def test_a_model_that_is_measured_past_its_limit_is_not_called_near_it(tuned, doubt, is_near):
     words = doubted(tuned, doubt, outlook=ENOUGH).findings.certificate.in_words()

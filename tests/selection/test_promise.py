@@ -6,6 +6,7 @@ import pytest
 
 from fairops.adjustment.bins import plain_card
 from fairops.adjustment.bounds import Bounds
+from fairops.adjustment.cards import moved_cards
 from fairops.errors import NoModelError
 from fairops.learners.merging import mean_of, merged
 from fairops.methods.base import Fit
@@ -13,7 +14,7 @@ from fairops.methods.baseline import Baseline
 from fairops.methods.covariance import Covariance
 from fairops.methods.table import METHODS
 from fairops.model import file
-from fairops.model.card import Card
+from fairops.model.card import Binning, Bins, Card
 from fairops.model.points_table import points_table
 from fairops.model.rules import Blend, Threshold
 from tests.methods.fitted import route_of
@@ -110,6 +111,18 @@ def test_the_adjustment_says_how_far_each_category_moved(learner):
     found = selected(frame.drop(columns="savings"), learners=learner, limit=LIMIT)
     moves = {r.bin: r.points - r.plain_points for r in found.adjustment.rows if r.column == "trade"}
     assert moves["care"] > 3 and moves["site"] < -3
+
+
+def test_a_category_that_says_little_moves_only_within_its_reach():
+    card = Card(Bins((Binning(category=0, by_code=(0, 0, 1, 2)),)), np.array([0.0, 0.1, 0.2]))
+    matrix = np.tile([1.0, 2.0, 3.0], 300)[:, None]
+    pull, weights = 10 * (2 - matrix[:, 0]), np.ones(900)
+    (listed,), (freed,) = (
+        moved_cards(card, Bounds(**{kind: frozenset({0})}), matrix, weights, [pull])
+        for kind in ("listed", "free")
+    )
+    assert listed.values == pytest.approx([0.6, 0.1, -0.4], abs=0.01)
+    assert np.ptp(freed.values) > 18
 
 
 def test_a_model_that_needs_no_adjustment_has_none():
