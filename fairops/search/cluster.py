@@ -22,10 +22,12 @@ except ImportError:
         "--cluster needs Dask. In the fairops folder, run: pip install '.[cluster]'"
     ) from None
 
-_PATIENCE = 30  # seconds
+_TIMEOUT_SECONDS = 30  # for a scheduler or a first worker to answer; a convention
 
 
 class Cluster(Remote):
+    """Workers on a Dask cluster, each of which receives the problem's rows once."""
+
     # Dask itself reruns a dead worker's jobs; these remain when it gives up or the data is gone.
     lost = (distributed.KilledWorker, CancelledError)
 
@@ -33,7 +35,9 @@ class Cluster(Remote):
         super().__init__()
         self._problem = problem
         try:
-            self._client = distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
+            self._client = distributed.Client(
+                address, timeout=_TIMEOUT_SECONDS, set_as_default=False
+            )
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
         self._replicas: dict[str, distributed.Future] = {}  # of the problem, by worker
@@ -45,8 +49,9 @@ class Cluster(Remote):
             raise
 
     def _share(self) -> None:
+        """Wait for a worker, check every worker's version of fairops, and send the problem."""
         try:
-            self._client.wait_for_workers(1, timeout=_PATIENCE)
+            self._client.wait_for_workers(1, timeout=_TIMEOUT_SECONDS)
             versions = set(self._client.run(_version).values())
         except (OSError, ImportError) as error:
             raise FairopsError(
@@ -63,21 +68,32 @@ class Cluster(Remote):
         # Dask drops a value's spare replicas while no task waits for it, and would send the rows
         # again. So each worker holds them under a key of its own, which its jobs name.
         worker = self._least_busy()
-        there = {"workers": [worker], "allow_other_workers": True, "pure": False}
+        placement = {"workers": [worker], "allow_other_workers": True, "pure": False}
         replica = self._replicas.get(worker)
         if replica is None or replica.status not in ("pending", "finished"):
             if self._shared.status != "finished":  # the worker that held it has died
                 self._share()
-            self._replicas[worker] = replica = self._client.submit(_keep, self._shared, **there)
-        future = self._client.get_executor(**there).submit(_work, job.task, replica, *job.arguments)
+            self._replicas[worker] = replica = self._client.submit(_keep, self._shared, **placement)
+        future = self._client.get_executor(**placement).submit(
+            _work, job.task, replica, *job.arguments
+        )
         self._placed[future] = worker
         return future
 
     def _least_busy(self) -> str:
+        """The address of the worker that would have the fewest jobs per thread with one more."""
         while not (threads := self._client.nthreads()):
             self._share()  # which waits for a worker
-        self._replicas = {at: held for at, held in self._replicas.items() if at in threads}
-        self._placed = {future: at for future, at in self._placed.items() if not future.done()}
+        self._replicas = {
+            worker_address: replica
+            for worker_address, replica in self._replicas.items()
+            if worker_address in threads
+        }
+        self._placed = {
+            future: worker_address
+            for future, worker_address in self._placed.items()
+            if not future.done()
+        }
         jobs = Counter(self._placed.values())
         return str(min(threads, key=lambda worker: (jobs[worker] + 1) / threads[worker]))
 
@@ -90,6 +106,7 @@ def _version() -> str:
 
 
 def _keep(problem: Problem) -> Problem:
+    """Return the problem as it is, so that Dask keeps a copy on the worker under a new key."""
     return problem
 
 

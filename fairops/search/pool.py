@@ -30,7 +30,7 @@ Process = subprocess.Popen[bytes]
 
 @contextmanager
 def spare_processes(number: int) -> Iterator[list[Process]]:
-    """For a pool to take. They load their libraries while this process works out the problem."""
+    """Start worker processes early, so that they import while this one prepares the problem."""
     spares = [_spawn("fairops.selection.trials", "lightgbm") for _ in range(number)]
     try:
         yield spares
@@ -40,6 +40,8 @@ def spare_processes(number: int) -> Iterator[list[Process]]:
 
 
 class ProcessPool(Remote):
+    """Workers on this machine. Each thread of a thread pool drives one worker process."""
+
     lost = (BrokenPipeError, EOFError, pickle.UnpicklingError)
 
     def __init__(self, problem: Problem, size: int, spares: list[Process] | None = None) -> None:
@@ -55,14 +57,16 @@ class ProcessPool(Remote):
         return self._threads.submit(self._run, job)
 
     def _run(self, job: Job) -> Any:
-        me, messages = threading.get_ident(), list[Any]([(job.task, job.arguments)])
+        """Send a job to this thread's process, starting one if need be, and await the result."""
+        thread_id = threading.get_ident()
+        messages: list[Any] = [(job.task, job.arguments)]
         with self._lock:
             if self._closed:
                 return None
-            if me not in self._processes:
-                self._processes[me] = self._spares.pop() if self._spares else _spawn()
+            if thread_id not in self._processes:
+                self._processes[thread_id] = self._spares.pop() if self._spares else _spawn()
                 messages.insert(0, self._problem)
-            process = self._processes[me]
+            process = self._processes[thread_id]
         try:
             for message in messages:
                 pickle.dump(message, process.stdin, pickle.HIGHEST_PROTOCOL)
@@ -70,7 +74,7 @@ class ProcessPool(Remote):
             result, error = pickle.load(process.stdout)
         except self.lost:
             with self._lock:
-                _end(self._processes.pop(me))
+                _end(self._processes.pop(thread_id))
             raise
         if error:
             raise error
@@ -103,7 +107,7 @@ def _end(process: Process) -> None:
 
 
 def _kill(process: Process) -> None:
-    """With its children: it may be only a launcher, and the worker under it holds the pipes."""
+    """Kill a process and its children, since it may be only a launcher of the real worker."""
     if process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             for child in psutil.Process(process.pid).children(recursive=True):

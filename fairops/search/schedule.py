@@ -19,12 +19,13 @@ from ..selection.workers import Inline, Workers
 from .pool import Process, ProcessPool, spare_processes
 from .study import Study
 
+# What a time budget keeps back from the search. Both are rough allowances, not measurements.
 _CLOSING_SECONDS = 3.0  # for the report and the registry
 _SETTLING_SHARE = 0.5  # of the longest trial's time, for setting and serving the chosen rule
 
 
 def started_early(settings: Settings) -> AbstractContextManager[list[Process]]:
-    """The `spares` of `open_workers`, if the run will have several processes here."""
+    """Start the `spares` for `open_workers`, if the run will use several local processes."""
     size = 0 if settings.cluster else min(jobs_of(settings) or cpu_count(), len(METHODS))
     return spare_processes(size if size > 1 else 0)
 
@@ -41,6 +42,7 @@ def open_workers(
     timed: bool,
     spares: list[Process] | None = None,
 ) -> Workers:
+    """The workers for a run: a Dask cluster, this process alone, or a local pool."""
     if cluster:
         from .cluster import Cluster
 
@@ -63,37 +65,40 @@ def search(
     `deadline`, on `time.monotonic`, is for the whole run.
     """
     by_method = {study.method: study for study in studies}
-    out = 0
+    running = 0
 
     def start(study: Study, number: int, params: Params) -> None:
-        nonlocal out
+        nonlocal running
         workers.submit(study.method, fit_trial, study.method, number, params)
-        out += 1
+        running += 1
 
     for study in studies:
         for number, params in study.unfinished():
             start(study, number, params)
     while True:
-        while out < workers.slots and (ready := _next_study(studies, trials)):
+        while running < workers.slots and (ready := _next_study(studies, trials)):
             start(ready, *ready.ask())
-        left = _seconds_left(finished(studies), deadline)
-        done = None if left is not None and left <= 0 else workers.next(left)
-        if done is None:
+        seconds_left = _seconds_left(finished(studies), deadline)
+        if seconds_left is not None and seconds_left <= 0:
             break
-        out -= 1
-        with logging(done[1]):
-            by_method[done[0]].tell(done[1].trial)
+        result = workers.next(seconds_left)
+        if result is None:
+            break
+        running -= 1
+        method, fitted = result
+        with logging(fitted):
+            by_method[method].tell(fitted.trial)
 
     for study in studies:
         for number, params in study.unfinished():
             study.tell(Trial(study.method, number, params, (), 0.0, "The time budget ran out."))
-    return finished(studies), out > 0
+    return finished(studies), running > 0
 
 
 def _next_study(studies: Sequence[Study], trials: Mapping[str, int]) -> Study | None:
-    """The one that is furthest behind, so that all advance together."""
-    ready = [s for s in studies if s.asked < trials[s.method] and s.can_ask]
-    return min(ready, key=lambda s: s.asked / METHODS[s.method].trials, default=None)
+    """The study that is furthest behind among those that can start a trial, if any can."""
+    ready = [study for study in studies if study.asked < trials[study.method] and study.can_ask]
+    return min(ready, key=lambda study: study.asked / METHODS[study.method].trials, default=None)
 
 
 def finished(studies: Sequence[Study]) -> list[Trial]:
@@ -108,7 +113,10 @@ def _seconds_left(trials: Sequence[Trial], deadline: float | None) -> float | No
         eligible = usable(trials)
     except NoModelError:
         return None if len(trials) < 2 * len(METHODS) else deadline - time.monotonic()
-    if not any(c.feasible for c in eligible) and len({trial.method for trial in trials}) < 2:
+    if (
+        not any(candidate.feasible for candidate in eligible)
+        and len({trial.method for trial in trials}) < 2
+    ):
         return None  # a verdict on the baseline alone would be of no use
     settling = _SETTLING_SHARE * max(trial.seconds for trial in trials)
     return deadline - time.monotonic() - settling - _CLOSING_SECONDS

@@ -22,16 +22,21 @@ from ..selection.candidates import Candidate, Trial, best_feasible
 # Trial n is drawn from the results of the trials up to n - _LAG and from no others. So several can
 # run at once, and neither the number of workers nor a crash changes what is drawn.
 _LAG = 3
-_RANDOM_TRIALS = 4
+_RANDOM_TRIALS = 4  # drawn at random, before TPE has results to learn from
 
 
 class Study:
+    """The stored Optuna study of one method in one run, which proposes trials and keeps results.
+
+    `asked` counts the trials proposed so far, and `finished` holds their results by number.
+    """
+
     def __init__(self, storage: BaseStorage, run_id: str, method: str, goal: Goal) -> None:
         self.method, self._goal, self._storage = method, goal, storage
-        best = (
+        direction = (
             StudyDirection.MAXIMIZE if goal.objective.higher_is_better else StudyDirection.MINIMIZE
         )
-        self._directions = [best, StudyDirection.MINIMIZE]
+        self._directions = [direction, StudyDirection.MINIMIZE]
         self._study = optuna.create_study(
             storage=storage,
             study_name=f"{run_id}/{method}",
@@ -41,8 +46,12 @@ class Study:
         self._id = storage.get_study_id_from_name(self._study.study_name)
         stored = self._study.get_trials(deepcopy=False)
         self.asked = len(stored)
-        self.finished = {t.number: self._recall(t) for t in stored if _has_result(t)}
-        self._unfinished = {t.number: t.user_attrs["params"] for t in stored if not _has_result(t)}
+        self.finished = {
+            trial.number: self._recall(trial) for trial in stored if _has_result(trial)
+        }
+        self._unfinished = {
+            trial.number: trial.user_attrs["params"] for trial in stored if not _has_result(trial)
+        }
 
     def unfinished(self) -> Iterator[tuple[int, Params]]:
         """The trials that were asked for and have no result yet."""
@@ -50,20 +59,27 @@ class Study:
 
     @property
     def can_ask(self) -> bool:
+        """Whether every result that the next trial is drawn from has come in."""
         needed = self.asked - _LAG + 1
         return needed < _RANDOM_TRIALS or all(number >= needed for number in self._unfinished)
 
     def ask(self) -> tuple[int, Params]:
+        """Draw the next trial's number and parameters, and store it as running.
+
+        It is drawn from a temporary study that holds only the results that `_LAG` allows.
+        """
         number, method = self.asked, METHODS[self.method]
         seed = zlib.crc32(f"{self._goal.seed} {self.method} {number}".encode())
         sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
-        view = optuna.create_study(directions=self._directions, sampler=sampler)
+        lagged_study = optuna.create_study(directions=self._directions, sampler=sampler)
         if (known := number - _LAG + 1) >= _RANDOM_TRIALS:
-            view.add_trials(map(self._with_result, self._study.get_trials(deepcopy=False)[:known]))
+            lagged_study.add_trials(
+                map(self._with_result, self._study.get_trials(deepcopy=False)[:known])
+            )
         starts = method.starts(self._goal)
         if number < len(starts):
-            view.enqueue_trial(dict(starts[number]))
-        drawn = view.ask()
+            lagged_study.enqueue_trial(dict(starts[number]))
+        drawn = lagged_study.ask()
         params = dict(method.suggest(drawn, self._goal))
         # One write, so that a crash leaves no trial with half of its settings.
         self._study.add_trial(
@@ -132,6 +148,7 @@ class Study:
         )
 
     def _recall(self, stored: FrozenTrial) -> Trial:
+        """Rebuild a finished trial from what `_write` stored."""
         result = stored.user_attrs["result"]
         candidates = tuple(map(Candidate.from_json, result["candidates"]))
         params = stored.user_attrs["params"]
@@ -145,5 +162,5 @@ def _has_result(stored: FrozenTrial) -> bool:
 
 
 def _or_worst(gap: float) -> float:
-    """Optuna rejects NaN, and an undefined gap must not pass: it counts as beyond any real one."""
+    """The gap, or if it is undefined a value beyond any real gap, since Optuna rejects NaN."""
     return 2.0 if math.isnan(gap) else gap

@@ -14,6 +14,7 @@ import psutil
 
 
 def _serve() -> None:
+    """Read the problem from standard input, and then answer each task that follows it."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that nothing a library prints lands among the answers
     for module in sys.argv[2:]:
@@ -30,7 +31,10 @@ def _serve() -> None:
 
 
 def _end_with(parent: int) -> None:
-    """By its id, since a launcher may stand between the two, as in a Windows venv."""
+    """Exit once the process `parent` has ended.
+
+    It is named by its id, since a launcher may stand between the two, as in a Windows venv.
+    """
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(parent)
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:

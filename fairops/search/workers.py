@@ -33,7 +33,8 @@ class Remote(Workers):
 
     def next(self, timeout: float | None = None) -> tuple[Any, Any] | None:
         while self._jobs and (done := wait(self._jobs, timeout, FIRST_COMPLETED).done):
-            job = self._jobs.pop(future := done.pop())
+            future = done.pop()
+            job = self._jobs.pop(future)
             try:
                 return job.key, future.result()
             except self.lost as error:

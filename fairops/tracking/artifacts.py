@@ -1,4 +1,4 @@
-"""A folder of artifacts, wherever the store keeps it, and the digests that bind a model's."""
+"""Folders of MLflow artifacts, and the digests that bind a model file to its certificate."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class MismatchError(ValueError):
 
 @dataclass(frozen=True)
 class Folder:
-    """That of a logged model, or with `run_id` one of a run's."""
+    """The artifact folder of a logged model or, if `run_id` is set, a folder of that run."""
 
     client: MlflowClient
     location: str
@@ -49,9 +49,11 @@ class Folder:
 
     @cached_property
     def names(self) -> set[str]:
-        """Of the files that it held when first asked."""
+        """The names of the files in the folder. They are listed once, on first use."""
         if self._on_disk:
-            return {p.name for p in self._on_disk.iterdir()} if self._on_disk.exists() else set()
+            if not self._on_disk.exists():
+                return set()
+            return {path.name for path in self._on_disk.iterdir()}
         entries = list_artifacts(self.location, tracking_uri=self.client.tracking_uri)
         return {entry.path.rpartition("/")[2] for entry in entries}
 
@@ -78,15 +80,16 @@ class Folder:
 
     @cached_property
     def _on_disk(self) -> Path | None:
-        """Its path, unless a server keeps it.
+        """The folder's local path, or None if a server keeps it.
 
-        MLflow's calls cut a path at a `#`, and write by an id that the folder outlasts, to where
-        the folder was before any move.
+        A local folder is read and written directly. MLflow's calls cut a path at a `#`, need a
+        logged model that may have been deleted, and write to where the folder was before a move.
         """
         address = present_location(self.location)
         if address.startswith("file:"):
             return Path(url2pathname(urlsplit(address).path))
-        return None if re.match(r"[\w+.-]{2,}:", address) else Path(url2pathname(address))
+        has_scheme = re.match(r"[\w+.-]{2,}:", address)  # a single letter is a Windows drive
+        return None if has_scheme else Path(url2pathname(address))
 
 
 @contextmanager
@@ -115,7 +118,8 @@ def as_json(document: Any) -> bytes:
 def bound_files(content: bytes, certificate: Mapping[str, Any]) -> dict[str, bytes]:
     """The model file `content` and its certificate, with the digests that bind the two."""
     files = {FILE_NAME: content, CERTIFICATE_FILE: as_json(certificate)}
-    return files | {DIGESTS_FILE: as_json({name: digest(each) for name, each in files.items()})}
+    digests = {name: digest(files[name]) for name in files}
+    return files | {DIGESTS_FILE: as_json(digests)}
 
 
 def read_bound(folder: Folder) -> tuple[bytes, dict[str, Any]]:

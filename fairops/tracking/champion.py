@@ -12,8 +12,9 @@ from .versions import RegisteredModel
 
 
 def set_champion(model: RegisteredModel, target: Version, action: Action) -> None:
-    """Move the alias and record the move. Whether `target` may be champion is the caller's."""
-    previous = held if (held := model.holder(CHAMPION)) != target else None
+    """Move the champion alias and record the move. The caller checks that `target` may have it."""
+    holder = model.holder(CHAMPION)
+    previous = holder if holder != target else None
     move = Move(
         number=max((earlier.number for earlier in model.moves), default=0) + 1,
         action=action,
@@ -23,12 +24,8 @@ def set_champion(model: RegisteredModel, target: Version, action: Action) -> Non
         by=user(),
     )
     target.set_alias(CHAMPION)
-    if target.is_copy:  # it came with its original's moves, which MLflow's UI would go on showing
-        of_this_name = {earlier.to_text() for earlier in model.moves}
-        with if_permitted():
-            for key, text in target.tags.items():
-                if key.startswith(MOVE_ON_VERSION) and text not in of_this_name:
-                    target.client.delete_model_version_tag(model.name, str(target.version), key)
+    if target.is_copy:
+        _delete_inherited_moves(model, target)
     for version in filter(None, (target, previous)):
         version.set_tag(f"{MOVE_ON_VERSION}{move.number:04}", move.to_text())
     with ignoring("BAD_REQUEST"):  # a run that registered at the same moment has just written it
@@ -37,15 +34,24 @@ def set_champion(model: RegisteredModel, target: Version, action: Action) -> Non
         )
 
 
+def _delete_inherited_moves(model: RegisteredModel, copy: Version) -> None:
+    """Delete the moves that a copy took from its original, which MLflow's UI would still show."""
+    moves_of_model = {move.to_text() for move in model.moves}
+    with if_permitted():
+        for key, text in copy.tags.items():
+            if key.startswith(MOVE_ON_VERSION) and text not in moves_of_model:
+                copy.client.delete_model_version_tag(model.name, str(copy.version), key)
+
+
 def predecessor(model: RegisteredModel) -> tuple[Version, list[str]]:
     """The champion before this one, and why it may not be the one that the user has in mind.
 
     Rolling back twice goes back two, as undo does.
     """
     champion = model.holder(CHAMPION)
-    line = _succession(model.moves, champion.version if champion else None)
+    champions = _succession(model.moves, champion.version if champion else None)
     cautions = []
-    for number, was_set_in_mlflow in reversed(line):
+    for number, was_set_in_mlflow in reversed(champions):
         version = model.numbered(number)
         if version is None:
             cautions.append(f"Version {number} was champion more lately, but has been deleted.")
@@ -69,19 +75,23 @@ def predecessor(model: RegisteredModel) -> tuple[Version, list[str]]:
 
 
 def _succession(moves: list[Move], present: int | None) -> list[tuple[int, bool]]:
-    """The champions that were not rolled back, oldest first, and whether MLflow made each so."""
-    line: list[tuple[int, bool]] = []
+    """The champions that were not rolled back, oldest first.
 
-    def found_in_place(number: int | None) -> None:
-        if number is not None and not (line and line[-1][0] == number):
-            line.append((number, True))
+    Each is a version's number, and whether its alias was set in MLflow rather than by fairops.
+    """
+    champions: list[tuple[int, bool]] = []
+
+    def add_if_unrecorded(number: int | None) -> None:
+        latest = champions[-1][0] if champions else None
+        if number is not None and number != latest:
+            champions.append((number, True))
 
     for move in moves:
-        found_in_place(move.previous)
-        if move.action == "rollback" and move.champion in dict(line):
-            while line[-1][0] != move.champion:
-                line.pop()
+        add_if_unrecorded(move.previous)
+        if move.action == "rollback" and move.champion in dict(champions):
+            while champions[-1][0] != move.champion:
+                champions.pop()
         else:
-            line.append((move.champion, False))
-    found_in_place(present)
-    return line
+            champions.append((move.champion, False))
+    add_if_unrecorded(present)
+    return champions

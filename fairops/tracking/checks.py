@@ -29,18 +29,18 @@ def run_file(version: Version, name: str) -> bytes | None:
         folder = Folder.of_run(version.client, version.run_id)
         return folder.read(name) if name in folder.names else None
     except (MlflowException, OSError) as error:
-        raise _lost(version, name) from error
+        raise _missing_file_error(version, name) from error
 
 
 def settings_of(version: Version) -> Settings:
     if (content := run_file(version, SETTINGS_FILE)) is None:
-        raise _lost(version, SETTINGS_FILE)
+        raise _missing_file_error(version, SETTINGS_FILE)
     # A download's address was stored without its password, and a check fetches nothing.
     return Settings.model_validate(json.loads(content) | {"download": None})
 
 
 def checks_of_others(version: Version) -> Iterator[CheckRecord]:
-    """Those of the other versions under its name."""
+    """The checks of the other versions of the same registered model."""
     for other in registered_model(version.client, version.name).versions:
         if other.version != version.version:
             with suppress(FairopsError):  # one whose files are lost can no longer be used
@@ -48,6 +48,7 @@ def checks_of_others(version: Version) -> Iterator[CheckRecord]:
 
 
 def log_check(run: RunLog, document: Mapping[str, Any], page: str) -> None:
+    """Log a check's figures, verdict and page to its run."""
     figures = {document["objective"]["name"]: document["objective"]["value"]}
     for entry in document["limits"]:
         metric = Limit.parse(entry["limit"]).metric
@@ -69,7 +70,7 @@ def log_check(run: RunLog, document: Mapping[str, Any], page: str) -> None:
     )
 
 
-def _lost(version: Version, name: str) -> FairopsError:
+def _missing_file_error(version: Version, name: str) -> FairopsError:
     return FairopsError(
         f"A check reads {name} from run {version.run_id}, which tuned {version}, and cannot fetch "
         "it. Restore that run's artifacts, or tune again."

@@ -28,7 +28,7 @@ def standing_tags(standing: Standing) -> dict[str, str]:
 
 
 def with_standing(client: MlflowClient, standing: Standing, note: str) -> str:
-    """The note, headed by the standing. An older one goes, wherever the user's edits left it."""
+    """The note with the standing as its first line, and any older such line removed."""
     if not standing.checks:
         return note
     last, deciding = standing.checks[-1], standing.deciding_check
@@ -53,6 +53,7 @@ def show_on_run(client: MlflowClient, standing: Standing, run_id: str) -> None:
 
 
 def _linked(client: MlflowClient, check: CheckRecord) -> str:
+    """A Markdown link to a check's page, or plain text if its run is gone."""
     try:
         return f"[{check.in_words()}]({report_link(RunLog.of(client, check.run_id))})"
     except MlflowException:  # `mlflow gc` has removed its run

@@ -28,17 +28,19 @@ _ALL = 50_000  # the most that MLflow returns at once
 def search(client: MlflowClient, query: str, *, deleted_too: bool = False) -> list[Run]:
     """Runs of any experiment, newest first."""
     view = ViewType.ALL if deleted_too else ViewType.ACTIVE_ONLY
-    experiments = [e.experiment_id for e in client.search_experiments(view, _ALL)]
+    experiments = [experiment.experiment_id for experiment in client.search_experiments(view, _ALL)]
     return list(client.search_runs(experiments, query, view, _ALL))
 
 
 def descendants(client: MlflowClient, run_id: str, condition: str = "") -> list[Run]:
+    """The runs at any depth under a `tune`. `condition` is added to the query, as "AND ..."."""
     return search(client, f"tags.`{ROOT_TAG}` = '{run_id}' {condition}")
 
 
 def this_process() -> str:
-    me = psutil.Process()
-    return json.dumps([socket.gethostname(), me.pid, me.create_time()])
+    """This process's host, id and start time, as the value of `PROCESS_TAG`."""
+    process = psutil.Process()
+    return json.dumps([socket.gethostname(), process.pid, process.create_time()])
 
 
 def is_alive(run: Run) -> bool | None:
@@ -66,22 +68,31 @@ def end(client: MlflowClient, run_id: str, status: str, outcome: str) -> None:
 
 @contextmanager
 def ending_on_error(client: MlflowClient, run_ids: Collection[str]) -> Iterator[None]:
+    """End these runs as failed or killed if the block raises, and then raise again."""
     try:
         yield
     except BaseException as error:
-        ending = "FAILED", error.outcome if isinstance(error, FairopsError) else "failed"
-        if isinstance(error, KeyboardInterrupt):
-            ending = "KILLED", "interrupted"
+        status, outcome = _status_and_outcome(error)
         with suppress(Exception):  # the store may be what failed, and the first error says more
             for run_id in run_ids:
-                end(client, run_id, *ending)
-        for run_id in run_ids if isinstance(error, MlflowException) else ():
-            if gone := if_deleted(client, run_id):
-                raise FairopsError(
-                    f"{gone[0]} while it was going. Restore it with {gone[1]}, and continue a "
-                    "`tune` with --resume."
-                ) from error
+                end(client, run_id, status, outcome)
+        if isinstance(error, MlflowException):
+            for run_id in run_ids:
+                if deletion := if_deleted(client, run_id):
+                    what_was_deleted, restore_command = deletion
+                    raise FairopsError(
+                        f"{what_was_deleted} while it was going. Restore it with "
+                        f"{restore_command}, and continue a `tune` with --resume."
+                    ) from error
         raise
+
+
+def _status_and_outcome(error: BaseException) -> tuple[str, str]:
+    if isinstance(error, KeyboardInterrupt):
+        return "KILLED", "interrupted"
+    if isinstance(error, FairopsError):
+        return "FAILED", error.outcome
+    return "FAILED", "failed"
 
 
 def if_deleted(client: MlflowClient, run_id: str) -> tuple[str, str] | None:
@@ -97,7 +108,7 @@ def if_deleted(client: MlflowClient, run_id: str) -> tuple[str, str] | None:
 
 
 def end_the_dead(client: MlflowClient) -> None:
-    """A process that is killed outright cannot end its own run."""
+    """End the runs whose process has died, since a killed process cannot end its own run."""
     for run in search(client, f"tags.`{PROCESS_TAG}` != '' AND status = 'RUNNING'"):
         if is_alive(run) is False:
             with if_permitted():  # it may be another user's

@@ -22,47 +22,53 @@ HEADLINE = "certificate/"  # the UI lists metrics by name, and this comes before
 
 
 def overall_metrics(figures: Figures, objective: Objective) -> dict[str, float]:
-    """Every figure that is not one group's own, by its key."""
+    """The figures of the whole table and the gaps between groups, by metric key."""
     accuracies = Objective("accuracy"), Objective("balanced_accuracy")
-    found: dict[str, float] = {each.name: figures.value(each) for each in accuracies}
-    found |= {rate.name: figures.overall(rate) for rate in (SELECTION, PRECISION, BAD)}
-    found |= {metric: figures.measure(metric) for metric in GAPS}
+    values: dict[str, float] = {accuracy.name: figures.value(accuracy) for accuracy in accuracies}
+    values |= {rate.name: figures.overall(rate) for rate in (SELECTION, PRECISION, BAD)}
+    values |= {metric: figures.measure(metric) for metric in GAPS}
     if figures.is_whole:  # the papers' other measures take every group's rate
-        found |= summarise(figures.counts)
-    return _defined(found | figures.headline(objective))
+        values |= summarise(figures.counts)
+    return _defined(values | figures.headline(objective))
 
 
 def all_metrics(figures: Figures, objective: Objective, groups: Groups) -> dict[str, float]:
-    """Those, and each group's rates."""
-    found = overall_metrics(figures, objective)
+    """The overall metrics, and each group's rates."""
+    values = overall_metrics(figures, objective)
     for rate in RATES.values():
         for position, grouping in enumerate(_keys(groups.groupings)):
             keys = (f"{rate.name}/{grouping}/{name}" for name in _keys(groups.names[position]))
-            found |= dict(zip(keys, figures.rates(rate, position).tolist(), strict=True))
-    return _defined(found)
+            values |= dict(zip(keys, figures.rates(rate, position).tolist(), strict=True))
+    return _defined(values)
 
 
 def fold_metrics(
     folds: Sequence[Counts], groups: Groups, objective: Objective, limits: Sequence[Limit]
 ) -> list[dict[str, float]]:
-    """Only what every fold shows, since one fold's figure follows from the rest and the sum."""
-    found = [all_metrics(Figures(fold, limits), objective, groups) for fold in folds]
-    return [{key: fold[key] for key in fold if all(key in f for f in found)} for fold in found]
+    """Each fold's metrics, without any that some fold withholds.
+
+    A figure that only one fold withheld could be worked out from the other folds and the total.
+    """
+    by_fold = [all_metrics(Figures(fold, limits), objective, groups) for fold in folds]
+    shared_keys = {
+        key for fold in by_fold for key in fold if all(key in other for other in by_fold)
+    }
+    return [{key: value for key, value in fold.items() if key in shared_keys} for fold in by_fold]
 
 
 def headline(certificate: Certificate) -> dict[str, float]:
-    """What a reader wants first, under keys that do not depend on the kind of evidence."""
+    """The objective and each limit's estimate and bound, keyed alike for all kinds of evidence."""
     objective = certificate.objective
-    found = {
+    values = {
         objective.name: certificate.objective_value,
         f"{objective.name}_unconstrained": certificate.unconstrained_value,
     }
     if (value := certificate.objective_range).is_open:
-        found |= {f"{objective.name}_low": value.low, f"{objective.name}_high": value.high}
+        values |= {f"{objective.name}_low": value.low, f"{objective.name}_high": value.high}
     for evidence in certificate.evidence:
         metric = evidence.limit.metric
-        found |= {metric: evidence.estimate, f"{metric}_bound": evidence.bound}
-    return {HEADLINE + key: value for key, value in _defined(found).items()}
+        values |= {metric: evidence.estimate, f"{metric}_bound": evidence.bound}
+    return {HEADLINE + key: value for key, value in _defined(values).items()}
 
 
 def metrics(
@@ -86,8 +92,8 @@ def history_metrics(histories: Sequence[Mapping[str, Sequence[float]]]) -> list[
     ]
 
 
-def _defined(found: Mapping[str, float]) -> dict[str, float]:
-    return {key: value for key, value in found.items() if not math.isnan(value)}
+def _defined(values: Mapping[str, float]) -> dict[str, float]:
+    return {key: value for key, value in values.items() if not math.isnan(value)}
 
 
 def _keys(names: Sequence[str]) -> list[str]:

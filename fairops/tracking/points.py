@@ -119,12 +119,12 @@ def point_run(sibling: Version, point: Point) -> Iterator[RunLog]:
     client, certificate = sibling.client, point.certificate
     tuning_run = RunLog.of(client, sibling.tuning_run_id)
     tuning = client.get_run(tuning_run.id).data
-    made = client.create_run(
+    created = client.create_run(
         tuning_run.experiment,
         tags={KIND_TAG: "tuned-point"},
         run_name=f"{sibling.name} point {point.number} of [{tuning_run.short_id}]",
     )
-    run = RunLog(client, made.info.run_id, tuning_run.experiment)
+    run = RunLog(client, created.info.run_id, tuning_run.experiment)
     with ending_on_error(client, [run.id]):
         folder = Folder.of_run(client, tuning_run.id)
         files = {name: folder.read(name) for name in _SHARED_FILES if name in folder.names}
@@ -154,6 +154,7 @@ def stored_report(version: Version, point: Point) -> str | None:
 
 
 def points_of(version: Version) -> list[Point]:
+    """The certified points of the run that tuned this version, read from that run's artifacts."""
     if version.verdict != UNVERIFIED and version.stored_certificate["format"] == 1:
         raise NoModelError(
             f"The run of {version} kept no model but that one, as runs of fairops 0.1.0 did."

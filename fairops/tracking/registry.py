@@ -58,7 +58,10 @@ def _warned_if_violated(version: Version) -> Version:
 
 
 def require_may_register(client: MlflowClient, name: str) -> None:
-    """Learn before the search, not after it, that the name is somebody else's."""
+    """Raise if this user may not add a version to the registered model `name`.
+
+    It tries a harmless write, so that the user learns of this before the search and not after it.
+    """
     try:
         with ignoring("RESOURCE_DOES_NOT_EXIST", "BAD_REQUEST"):  # a new name; two at once
             client.set_registered_model_tag(name, f"{HIDDEN}tuned", "true")
@@ -89,13 +92,14 @@ def register(
     from .looks import keep_with_model
 
     content = dumps(model)
-    made = versions_of_run(client, run_id, name)
-    if made and digest(content) not in made:
+    number_by_digest = versions_of_run(client, run_id, name)
+    if number_by_digest and digest(content) not in number_by_digest:
+        oldest = min(number_by_digest.values())
         raise FairopsError(
-            f"Run {run_id} already registered another model, as {name}/{min(made.values())}. "
+            f"Run {run_id} already registered another model, as {name}/{oldest}. "
             "Use that version, or start a new run."
         )
-    number = made.get(digest(content))
+    number = number_by_digest.get(digest(content))
     if number is None:
         folder = model_folder(content, certificate.to_json())
         _require_same_answers(load_back(folder), model, check_rows)
@@ -113,8 +117,9 @@ def versions_of_run(client: MlflowClient, run_id: str, name: str) -> dict[str | 
     Of a version and its copy, the older counts.
     """
     numbers: dict[str | None, int] = {}
-    queries = f"run_id = '{run_id}'", f"tags.`{TUNED_BY_TAG}` = '{run_id}'"
-    entries = (e for q in queries for e in every(client.search_model_versions, filter_string=q))
+    entries = []
+    for query in (f"run_id = '{run_id}'", f"tags.`{TUNED_BY_TAG}` = '{run_id}'"):
+        entries += every(client.search_model_versions, filter_string=query)
     for version in (Version.of(client, entry) for entry in entries if entry.name == name):
         key = version.tags.get(DIGEST_TAG)  # which anyone can edit, so only if the files are lost
         with suppress(FairopsError):
@@ -168,12 +173,15 @@ def add_version(
 
     client, tuning_run = run.client, replace(run, id=tuned_by or run.id)
     tags = _tags(model, certificate) | {DIGEST_TAG: digest(folder[FILE_NAME])}
-    tags |= {key: v for key, v in ((RENEWS_TAG, renews), (TUNED_BY_TAG, tuned_by)) if v}
-    earlier = list(_logged_before(tuning_run, folder))
-    logged = next((each for each in earlier if each.source_run_id == run.id), None)
+    if renews:
+        tags[RENEWS_TAG] = renews
+    if tuned_by:
+        tags[TUNED_BY_TAG] = tuned_by
+    twins = list(_logged_before(tuning_run, folder))
+    logged = next((twin for twin in twins if twin.source_run_id == run.id), None)
     checks = violations_of(client, tuning_run.id, folder[FILE_NAME], certificate)
-    for each in earlier:  # a version that was deleted comes back with its checks
-        checks |= check_files(Folder(client, each.artifact_location))
+    for twin in twins:  # a version that was deleted comes back with its checks
+        checks |= check_files(Folder(client, twin.artifact_location))
     if logged is None:
         about = {key: tags[key] for key in ("method", "limits")} | {"tune": tuning_run.short_id}
         (logged,) = run.log_models({_MODEL_NAME: {**folder, **checks}}, about)
@@ -205,14 +213,17 @@ def add_version(
 
 
 def _name_on_run(run: RunLog, version: Version, renews: str | None) -> None:
+    """Name the new version in its run's tags and note."""
     note = run.client.get_run(run.id).data.tags.get(NOTE_TAG, "")
     note += f"\n\nRegistered as {version_link(str(version))}.{_renewal_sentence(renews)}"
     tags = {"version": version.version, NOTE_TAG: note}
-    run.log(tags=tags | {RENEWS_TAG: renews} if renews else tags)
+    if renews:
+        tags[RENEWS_TAG] = renews
+    run.log(tags=tags)
 
 
 def _logged_before(run: RunLog, folder: Mapping[str, bytes]) -> Iterator[LoggedModel]:
-    """The models of these files that have been logged for this `tune`."""
+    """The logged models of this `tune` with the same model file and certificate as `folder`."""
     wanted = folder[FILE_NAME], json.loads(folder[CERTIFICATE_FILE])
     query = {"experiment_ids": [run.experiment], "filter_string": f"params.tune = '{run.short_id}'"}
     for logged in every(run.client.search_logged_models, **query):
@@ -228,7 +239,7 @@ def set_aliases(client: MlflowClient, name: str, number: int) -> Version:
         f"{name}/{number} is registered, but the store does not let you move that model's aliases. "
         f"Name the version, or have its owner run `fairops promote {name}/{number}`."
     ):
-        # At the newest version, in whatever order runs that register at once arrive here.
+        # Runs that register at once arrive in any order, so repeat until the newest has the alias.
         while CHALLENGER not in (newest := registered_model(client, name).versions[-1]).aliases:
             newest.set_alias(CHALLENGER)
         _settle_claims(client, name)
@@ -243,8 +254,13 @@ def _settle_claims(client: MlflowClient, name: str) -> None:
     after it is set: a run that misses a claim therefore sees the champion.
     """
     model = registered_model(client, name)
-    claimants = [v for v in model.every_version if v.tags.get(_CLAIM_TAG) == "true"]
-    if first := next((v for v in claimants if v.verdict == "certified" and not v.is_copy), None):
+    claimants = [
+        version for version in model.every_version if version.tags.get(_CLAIM_TAG) == "true"
+    ]
+    eligible = (
+        version for version in claimants if version.verdict == "certified" and not version.is_copy
+    )
+    if first := next(eligible, None):
         # A run that was killed just here has set the alias, but not yet recorded the move.
         is_unrecorded = CHAMPION in first.aliases and not model.moves
         if is_unrecorded or CHAMPION not in client.get_registered_model(name).aliases:

@@ -27,8 +27,13 @@ _FRONT_TABLE = "front.json"
 
 def log_gates(run: RunLog, gates: GateReport) -> None:
     run.attach({"gates.json": as_json(gates.to_json())})
-    warned = any(gate.status == "warning" for gate in gates.gates)
-    run.log(tags={"gates": "stopped" if gates.stops else "warning" if warned else "passed"})
+    if gates.stops:
+        outcome = "stopped"
+    elif any(gate.status == "warning" for gate in gates.gates):
+        outcome = "warning"
+    else:
+        outcome = "passed"
+    run.log(tags={"gates": outcome})
 
 
 def log_findings(run: RunLog, findings: Findings, dataset: Dataset) -> None:
@@ -47,8 +52,8 @@ def log_findings(run: RunLog, findings: Findings, dataset: Dataset) -> None:
             Figures(counts, certificate.limits), objective, groups
         ).items()
     }
-    bounded = [each for each in certificate.evidence if math.isfinite(each.bound)]
-    values |= {f"{kind}_bound/{each.limit.metric}": each.bound for each in bounded}
+    bounded = [evidence for evidence in certificate.evidence if math.isfinite(evidence.bound)]
+    values |= {f"{kind}_bound/{evidence.limit.metric}": evidence.bound for evidence in bounded}
     directions = ", ".join(f"{column} {way}" for column, way in findings.model.directions)
     links = (
         f"Open the [report]({report_link(run)}), the front as a "
@@ -69,7 +74,7 @@ def log_findings(run: RunLog, findings: Findings, dataset: Dataset) -> None:
 
 
 def log_front(run: RunLog, table: pd.DataFrame, picture: bytes) -> None:
-    """As files of the run, which any MLflow server shows, with no saved view."""
+    """Log the front's table and picture as files, which any MLflow server shows as they are."""
     # A second `log_table`, from a resumed run, would add its rows to the first.
     if _FRONT_TABLE not in Folder.of_run(run.client, run.id).names:
         with catch_warnings(action="ignore", category=DeprecationWarning):  # its use of pandas

@@ -17,6 +17,8 @@ from .family import KIND_TAG
 
 @dataclass(frozen=True)
 class RunLog:
+    """A writer for one MLflow run. `id` is the run's id, and `experiment` its experiment's."""
+
     client: MlflowClient
     id: str
     experiment: str
@@ -36,8 +38,8 @@ class RunLog:
         """Start a run under this one."""
         texts = as_texts({**(tags or {}), KIND_TAG: kind, "mlflow.parentRunId": self.id})
         started = int(1000 * (time() - seconds_ago))
-        made = self.client.create_run(self.experiment, started, texts, name)
-        return RunLog(self.client, made.info.run_id, self.experiment)
+        created = self.client.create_run(self.experiment, started, texts, name)
+        return RunLog(self.client, created.info.run_id, self.experiment)
 
     def end(self, status: str = "FINISHED") -> None:
         self.client.set_terminated(self.id, status)

@@ -50,9 +50,10 @@ def _experiment_for(client: MlflowClient, name: str) -> str:
     name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or name
     if client.get_experiment_by_name(name) is None:
         # MLflow's own choice is the working directory, which need not be the store's.
-        beside = artifact_root(path.parent) + _folder(name) if (path := database()) else None
+        path = database()
+        artifact_location = artifact_root(path.parent) + _folder_name(name) if path else None
         with ignoring("RESOURCE_ALREADY_EXISTS"):
-            client.create_experiment(name, beside)
+            client.create_experiment(name, artifact_location)
     experiment = client.get_experiment_by_name(name)
     if experiment.lifecycle_stage == "deleted":
         raise InputError(
@@ -96,7 +97,11 @@ def command_run(
 
 @contextmanager
 def launched() -> Iterator[dict[str, str]]:
-    """For a command under `mlflow run`. Gives tags to set at the end, unless the run has them."""
+    """Track a command that `mlflow run` started.
+
+    It yields a dict of tags, which the caller may change. Those that the run lacks at the end are
+    set on it.
+    """
     client, run_id = open_store(create=True), os.environ["MLFLOW_RUN_ID"]
     client.set_tag(run_id, PROCESS_TAG, this_process())
     closing = {OUTCOME_TAG: "failed"}
@@ -110,8 +115,11 @@ def launched() -> Iterator[dict[str, str]]:
 
 def _launcher_run(client: MlflowClient) -> Run | None:
     """The run that `mlflow run` made for this process, unless an earlier command has used it."""
-    run = client.get_run(run_id) if (run_id := os.environ.get("MLFLOW_RUN_ID")) else None
-    return run if run and KIND_TAG not in run.data.tags else None
+    run_id = os.environ.get("MLFLOW_RUN_ID")
+    if not run_id:
+        return None
+    run = client.get_run(run_id)
+    return None if KIND_TAG in run.data.tags else run
 
 
 @contextmanager
@@ -120,15 +128,17 @@ def _running(
 ) -> Iterator[tuple[RunLog, Mapping[str, str]]]:
     """Open a run, give it with the parameters that it has already, and end it afterwards."""
     launcher, owner = _launcher_run(client), {PROCESS_TAG: this_process()}
-    found = (
+    entry = (
         earlier or launcher or client.create_run(_experiment_for(client, experiment), tags=owner)
     )
-    run = RunLog(client, found.info.run_id, found.info.experiment_id)
+    run = RunLog(client, entry.info.run_id, entry.info.experiment_id)
     # After a resume under `mlflow run` there are two, and the launcher's tells what happened too.
-    run_ids = dict.fromkeys([run.id, *([launcher.info.run_id] if launcher else [])])
+    run_ids = [run.id]
+    if launcher and launcher.info.run_id != run.id:
+        run_ids.append(launcher.info.run_id)
     with ending_on_error(client, run_ids):
         run.log(tags=owner | {KIND_TAG: kind})
-        yield run, found.data.params
+        yield run, entry.data.params
         outcome = client.get_run(run.id).data.tags.get("verdict", "done")
         for run_id in run_ids:
             end(client, run_id, "FINISHED", outcome)
@@ -156,7 +166,11 @@ def _log_inputs(
 
 
 def _stored_settings(settings: Settings) -> dict[str, Any]:
-    stored = {k: v for k, v in settings.model_dump(mode="json").items() if v not in (None, [], {})}
+    stored = {
+        key: value
+        for key, value in settings.model_dump(mode="json").items()
+        if value not in (None, [], {})
+    }
     return _redacted(stored)
 
 
@@ -177,9 +191,10 @@ def _run_to_resume(client: MlflowClient, settings: Settings, data_hash: str) -> 
     runs = [run for run in runs if run.data.tags.get("model") == settings.name]
     wanted = fingerprint(settings, data_hash)
     matching = [run for run in runs if run.data.tags[_FINGERPRINT_TAG] == wanted]
-    run = next(iter([r for r in matching if r.info.status != "FINISHED"] or runs), None)
-    if run is None:
+    if not runs:
         return None
+    unfinished = [run for run in matching if run.info.status != "FINISHED"]
+    run = unfinished[0] if unfinished else runs[0]
     if run.data.tags.get(_SEARCH_TAG) != _SEARCH_FORMAT:
         raise InputError(
             f"Cannot resume run {run.info.run_id}: fairops {run.data.tags.get('fairops.version')} "
@@ -192,17 +207,21 @@ def _run_to_resume(client: MlflowClient, settings: Settings, data_hash: str) -> 
             "Put that back, or leave out --resume to start a new run."
         )
     # A notebook's own run stays open if the store failed while it was being ended.
-    is_own = run.data.tags[PROCESS_TAG] == this_process()
-    if run.info.status == "RUNNING" and not is_own and is_alive(run):
+    is_this_process = run.data.tags[PROCESS_TAG] == this_process()
+    if run.info.status == "RUNNING" and not is_this_process and is_alive(run):
         raise InputError(f"Run {run.info.run_id} is still going. Let it finish, or stop it first.")
     return run
 
 
 def _redacted(stored: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: redact(v) if isinstance(v, str) else _redacted(v) if isinstance(v, dict) else v
-        for key, v in stored.items()
-    }
+    """The settings with any password taken out of their texts, at any depth."""
+    redacted = dict(stored)
+    for key, value in stored.items():
+        if isinstance(value, str):
+            redacted[key] = redact(value)
+        elif isinstance(value, dict):
+            redacted[key] = _redacted(value)
+    return redacted
 
 
 def _essential(stored: dict[str, Any]) -> dict[str, Any]:
@@ -212,6 +231,7 @@ def _essential(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _changes(client: MlflowClient, run: Run, settings: Settings, data_hash: str) -> str:
+    """How the data and the settings differ from those of `run`, in words."""
     stored = json.loads(Folder.of_run(client, run.info.run_id).read(SETTINGS_FILE))
     before, now = _essential(stored), _essential(_stored_settings(settings))
     changes = [] if run.data.tags["data_hash"] == data_hash else ["the data has changed"]
@@ -224,9 +244,9 @@ def _changes(client: MlflowClient, run: Run, settings: Settings, data_hash: str)
 
 
 def _unlogged(params: Mapping[str, Any], logged: Mapping[str, str]) -> dict[str, Any]:
-    """`mlflow run` has logged its own parameters, and MLflow refuses a second value."""
+    """The parameters that `mlflow run` has not logged already. MLflow refuses a second value."""
     return {key: value for key, value in params.items() if key not in logged}
 
 
-def _folder(name: str) -> str:
+def _folder_name(name: str) -> str:
     return "".join(sign if sign.isalnum() else "-" for sign in name)

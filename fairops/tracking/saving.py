@@ -25,7 +25,10 @@ _NULLABLE = ("probability", "tier")
 
 
 def fold_folders(contents: Sequence[bytes]) -> dict[str, dict[str, bytes]]:
-    """All the folds read the same columns, so only the first need be opened."""
+    """An MLflow model folder for each fold's model file, by the folder's name.
+
+    All the folds read the same columns, so only the first file is opened.
+    """
     first = loads(contents[0]) if contents else None
     return {f"fold-{k}": pyfunc_files(content, first) for k, content in enumerate(contents)}
 

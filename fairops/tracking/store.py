@@ -28,7 +28,9 @@ _PATHS = (
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 )
-_unrecorded: dict[Path, set[Path]] = {}  # the former homes of a database that could not be updated
+_unrecorded_moves: dict[
+    Path, set[Path]
+] = {}  # the former homes of a database that could not be updated
 
 # MLflow's own patience with a server that is down is four minutes.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "4")
@@ -98,7 +100,10 @@ def _address(path: Path, like: str = "sqlite://") -> str:
 
 
 def _create(path: Path) -> None:
-    """Whole or not at all, so that neither a crash nor a second run meets half of the tables."""
+    """Create an SQLite store under a temporary name, and rename it once it is complete.
+
+    Neither a crash nor a second run can then meet a database with half of its tables.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{path}.lock"), TemporaryDirectory(prefix=path.name, dir=path.parent) as folder:
         if not path.exists():
@@ -113,14 +118,14 @@ def _create(path: Path) -> None:
 
 
 def artifact_root(home: Path) -> str:
-    """As MLflow must be given it: it decodes even a plain path, as if that were a URL."""
+    """The artifact folder beside a database, with `%` escaped, since MLflow decodes any path."""
     return (home / _ARTIFACTS).as_posix().replace("%", "%25") + "/"
 
 
 def present_location(location: str) -> str:
-    """Where a recorded location is now, though the database could not be told of its move."""
+    """A recorded artifact location, corrected for any move that could not be written down."""
     if path := database():
-        for home in _unrecorded.get(path, ()):
+        for home in _unrecorded_moves.get(path, ()):
             location = _moved(location, home, path.parent)
     return location
 
@@ -131,18 +136,22 @@ def _follow_move(database: Path, *, claim: bool) -> None:
     homes: set[Path] = set()
     try:
         with closing(sqlite3.connect(database, timeout=60)) as sql, sql:
-            found = sql.execute("SELECT value FROM experiment_tags WHERE key = ?", (_HOME_TAG,))
-            homes = {Path(value) for (value,) in found}
-            if not (homes or claim) or (homes == {here} and len(_spellings(here)) == 1):
+            rows = sql.execute("SELECT value FROM experiment_tags WHERE key = ?", (_HOME_TAG,))
+            homes = {Path(value) for (value,) in rows}
+            is_tracked = bool(homes) or claim
+            is_up_to_date = homes == {here} and len(_spellings(here)) == 1
+            if not is_tracked or is_up_to_date:
                 return
-            if not (here / _ARTIFACTS).exists() and any((h / _ARTIFACTS).exists() for h in homes):
+            if not (here / _ARTIFACTS).exists() and any(
+                (home / _ARTIFACTS).exists() for home in homes
+            ):
                 return  # the database moved alone, and its artifacts are where it says
-            _record(sql, homes | {here}, here)
+            _rewrite_paths(sql, homes | {here}, here)
     except sqlite3.OperationalError as error:
         code = error.sqlite_errorcode & 0xFF
         if code not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_ERROR):
             raise
-        _unrecorded[database] = homes
+        _unrecorded_moves[database] = homes
         if code == sqlite3.SQLITE_ERROR and homes - {here}:
             logging.getLogger(__name__).warning(
                 "This store has been moved, and fairops cannot update the paths in this version "
@@ -151,7 +160,8 @@ def _follow_move(database: Path, *, claim: bool) -> None:
             )
 
 
-def _record(sql: sqlite3.Connection, homes: set[Path], here: Path) -> None:
+def _rewrite_paths(sql: sqlite3.Connection, homes: set[Path], here: Path) -> None:
+    """Rewrite the artifact paths under any of `homes` to lie under `here`, the new home."""
     sql.execute("BEGIN IMMEDIATE")  # two that read first would deadlock when both came to write
     for table, column in _PATHS:
         changes = [
@@ -172,15 +182,17 @@ def _record(sql: sqlite3.Connection, homes: set[Path], here: Path) -> None:
 
 
 def _spellings(home: Path) -> set[str]:
-    """Ours, and that of the experiments that MLflow makes itself."""
+    """The ways in which the artifact root under `home` is written: by fairops, and by MLflow."""
     return {artifact_root(home), f"{(home / _ARTIFACTS).as_posix()}/"}
 
 
 def _moved(location: str, home: Path, here: Path) -> str:
+    """The location with `here` in place of `home`. One outside `home` stays as it is."""
     root = next((root for root in _spellings(home) if location.startswith(root)), None)
     return artifact_root(here) + location.removeprefix(root) if root else location
 
 
 def _has_strayed(location: str, home: Path) -> bool:
+    """Whether MLflow put these files outside `home`, by decoding a `%` in its path."""
     path = Path(unquote(location))
     return not path.is_relative_to(home) and path.exists()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from mlflow.entities import Metric
+from mlflow.entities import Metric, Run
 
 from ..evidence.figures import Figures
 from ..fairness.counts import Counts
@@ -34,26 +34,32 @@ class TrialLog:
     """Writes each method's and each trial's run as the search goes, and the front's at its end."""
 
     def __init__(self, run: RunLog, problem: Problem, finished: Sequence[Trial]) -> None:
-        """`finished` is what the studies hold. A resumed run's children are brought in line."""
+        """Open the log. `finished` holds the trials that a resumed run's studies already have."""
         self._run, self._problem, self._client = run, problem, run.client
         self._methods: dict[str, RunLog] = {}
-        known = {(trial.method, str(trial.number)): trial for trial in finished}
         children = descendants(run.client, run.id)
         self._has_front = any(
-            (found.data.tags[KIND_TAG], found.info.status) == ("front", "FINISHED")
-            for found in children
+            child.data.tags[KIND_TAG] == "front" and child.info.status == "FINISHED"
+            for child in children
         )
-        for found in children:
-            child, tags = RunLog(run.client, found.info.run_id, run.experiment), found.data.tags
+        self._reconcile(children, finished)
+
+    def _reconcile(self, children: Sequence[Run], finished: Sequence[Trial]) -> None:
+        """Bring the runs that an interrupted `tune` left in line with its studies."""
+        trials = {(trial.method, str(trial.number)): trial for trial in finished}
+        for child in children:
+            run = RunLog(self._client, child.info.run_id, self._run.experiment)
+            tags = child.data.tags
             if tags[KIND_TAG] == "method":
-                self._methods[tags["method"]] = child
-            elif tags[KIND_TAG] != "trial":
-                if not self._has_front:
-                    self._discard(child)
-            elif (trial := known.get((tags["method"], tags["trial"]))) is None:
-                self._discard(child)
-            elif found.info.status != _status(trial):
-                child.end(_status(trial))
+                self._methods[tags["method"]] = run
+            elif tags[KIND_TAG] == "trial":
+                trial = trials.get((tags["method"], tags["trial"]))
+                if trial is None:
+                    self._discard(run)
+                elif child.info.status != _status(trial):
+                    run.end(_status(trial))
+            elif not self._has_front:  # part of a front that was not logged to its end
+                self._discard(run)
 
     @contextmanager
     def logging(self, fitted: Fitted) -> Iterator[None]:
@@ -79,10 +85,16 @@ class TrialLog:
         run.end(_status(trial))
 
     def conclude(self, findings: Findings) -> None:
+        """End each method's run with its best candidate, log the front, and save the UI's views."""
         is_method = f"AND tags.`{KIND_TAG}` = 'method'"
-        for found in descendants(self._client, self._run.id, is_method):  # unless since deleted
-            run = self._methods[method := found.data.tags["method"]]
-            if candidates := [c for c in candidates_of(findings.trials) if c.method == method]:
+        for child in descendants(self._client, self._run.id, is_method):  # unless since deleted
+            method = child.data.tags["method"]
+            run = self._methods[method]
+            if candidates := [
+                candidate
+                for candidate in candidates_of(findings.trials)
+                if candidate.method == method
+            ]:
                 best = best_feasible(candidates)
                 run.log(self._metrics(best), tags={"candidate": best.title})
             run.end("FINISHED" if candidates else "FAILED")
@@ -101,8 +113,8 @@ class TrialLog:
         }
         for candidate in dict.fromkeys(c for marked in marks.values() for c in marked):
             marks_held = {mark: True for mark, marked in marks.items() if candidate in marked}
-            role, colour = next(iter(marks_held)), method_colour(candidate.method)
-            colour = (_MARKED | {"front": colour}).get(role, _tint(colour))
+            role = next(iter(marks_held))
+            colour = _role_colour(role, candidate.method)
             tags: dict[str, Any] = {ROLE_TAG: role, "method": candidate.method, _COLOUR_TAG: colour}
             tags |= marks_held | _candidate_tags(candidate)
             name = f"{role}: {candidate.title}"
@@ -115,7 +127,7 @@ class TrialLog:
                 run.log(values, chosen.params)
                 run.log_models(fold_folders(findings.fold_models), self._about(chosen))
             else:
-                run.log(metrics(self._place(candidate)))
+                run.log(metrics(self._chart_position(candidate)))
             run.end()
         parent.end()
 
@@ -127,7 +139,7 @@ class TrialLog:
         return parent.child(kind, f"{name[:230]} [{tune}]", all_tags, seconds_ago)
 
     def _discard(self, run: RunLog) -> None:
-        """It was cut off while it was being logged, and is about to be logged again."""
+        """Delete a run that was cut off while it was being logged. It will be logged again."""
         run.end("KILLED")
         with if_permitted():
             self._client.delete_run(run.id)
@@ -139,36 +151,42 @@ class TrialLog:
         values += self._fold_metrics(fitted.fold_counts) + history_metrics(fitted.histories)
         run.log(values, trial.params)
         folds = fold_folders(fitted.fold_models).items()
-        files = {f"{fold}/{name}": each for fold, folder in folds for name, each in folder.items()}
+        files = {
+            f"{fold}/{name}": content for fold, folder in folds for name, content in folder.items()
+        }
         run.attach(files | {"candidates.json": self._table(trial.candidates)})
 
     def _about(self, candidate: Candidate) -> dict[str, str]:
         return {"method": candidate.method, "tune": self._run.short_id}
 
-    def _place(self, candidate: Candidate) -> dict[str, float]:
-        """Where it lies in the chart. The UI would print every digit."""
+    def _chart_position(self, candidate: Candidate) -> dict[str, float]:
+        """The candidate's coordinates in the chart, rounded because the UI prints every digit."""
         goal = self._problem.goal
         figures = Figures(candidate.counts, goal.limits)
-        found = figures.headline(goal.objective) | {WORST_GAP: figures.worst_gap}
-        return {key: round(value, 4) for key, value in found.items() if not np.isnan(value)}
+        values = figures.headline(goal.objective) | {WORST_GAP: figures.worst_gap}
+        return {key: round(value, 4) for key, value in values.items() if not np.isnan(value)}
 
     def _metrics(self, candidate: Candidate) -> list[Metric]:
         goal, groups = self._problem.goal, self._problem.sample.groups
-        found = all_metrics(Figures(candidate.counts, goal.limits), goal.objective, groups)
-        return metrics(found | self._place(candidate))
+        values = all_metrics(Figures(candidate.counts, goal.limits), goal.objective, groups)
+        return metrics(values | self._chart_position(candidate))
 
     def _fold_metrics(self, folds: Sequence[Counts]) -> list[Metric]:
         goal, groups = self._problem.goal, self._problem.sample.groups
-        each = enumerate(fold_metrics(folds, groups, goal.objective, goal.limits))
-        return [metric for fold, figures in each for metric in metrics(figures, "fold/", fold)]
+        numbered = enumerate(fold_metrics(folds, groups, goal.objective, goal.limits))
+        return [metric for fold, figures in numbered for metric in metrics(figures, "fold/", fold)]
 
     def _table(self, candidates: Sequence[Candidate]) -> bytes:
-        """In the form of MLflow's `log_table`."""
+        """The candidates' figures as JSON, in the form that MLflow's `log_table` writes."""
         goal = self._problem.goal
         rows = [
-            {"candidate": c.name, "feasible": c.feasible, "ruled_out_because": c.barred}
-            | overall_metrics(Figures(c.counts, goal.limits), goal.objective)
-            for c in candidates
+            {
+                "candidate": candidate.name,
+                "feasible": candidate.feasible,
+                "ruled_out_because": candidate.barred,
+            }
+            | overall_metrics(Figures(candidate.counts, goal.limits), goal.objective)
+            for candidate in candidates
         ]
         columns = list(dict.fromkeys(key for row in rows for key in row))
         table = {"columns": columns, "data": [list(map(row.get, columns)) for row in rows]}
@@ -184,5 +202,15 @@ def _status(trial: Trial) -> str:
     return "FAILED" if trial.failure else "FINISHED"
 
 
+def _role_colour(role: str, method: str) -> str:
+    if role in _MARKED:
+        return _MARKED[role]
+    colour = method_colour(method)
+    return colour if role == "front" else _tint(colour)
+
+
 def _tint(colour: str) -> str:
-    return "#" + bytes(round(c + _TINT * (255 - c)) for c in bytes.fromhex(colour[1:])).hex()
+    """A paler form of a colour that is written as #rrggbb."""
+    channels = bytes.fromhex(colour[1:])
+    paler = bytes(round(channel + _TINT * (255 - channel)) for channel in channels)
+    return f"#{paler.hex()}"

@@ -117,7 +117,7 @@ class Version:
         with self._reading():
             names = (name for name in self._folder.names if name.startswith(_CHECK_PREFIX))
             when_tuned, renews = self.stored_certificate["verdict"], self.tags.get(RENEWS_TAG)
-            return Standing.of(str(self), when_tuned, map(self._record, names), renews)
+            return Standing.of(str(self), when_tuned, map(self._read_record, names), renews)
 
     def certificate(self) -> Certificate:
         """Its certificate, with the verdict that it has now."""
@@ -129,7 +129,7 @@ class Version:
         return replace(certificate, verdict=cast("Verdict", check.verdict), explanation=explanation)
 
     def certificate_to_serve(self) -> dict[str, Any]:
-        """The JSON of that certificate, with the checks behind its verdict."""
+        """The JSON of `certificate()`, with the checks behind its verdict."""
         return self.certificate().to_json() | self.standing.to_json()
 
     @property
@@ -147,55 +147,58 @@ class Version:
         return False
 
     def require_usable(self) -> None:
-        """To decide. A check that fails later shows in the verdict, but stops no service."""
+        """Raise unless this version may decide: it was certified at some time, or has a waiver.
+
+        A check that fails later shows in the verdict, but stops no service.
+        """
         if not self.standing.was_ever_certified and self._waived_verdict is None:
-            raise self._uncertified()
+            raise self._uncertified_error()
 
     @property
     def needs_waiver(self) -> bool:
-        """To become champion: it is not certified now, and nobody has accepted that."""
+        """Whether promotion takes a waiver: it is not certified now, and no one accepted that."""
         return self.standing.verdict not in ("certified", self._waived_verdict)
 
     def require_promotable(self) -> None:
         if self.needs_waiver:
-            raise self._uncertified()
+            raise self._uncertified_error()
 
     def waive(self) -> None:
         """Record that the user accepts this one version, with the verdict that it has now."""
-        self._keep(self._waiver_file, version=str(self), verdict=self.verdict, by=user())
+        self._write_record(self._waiver_file, version=str(self), verdict=self.verdict, by=user())
 
     def record_check(self, run_id: str, document: Mapping[str, Any]) -> Version:
         """Keep a check's result with the model. Gives the version as it then stands.
 
         A violation also reaches each version that was tuned apart and is the very same model.
         """
-        self._keep(f"{_CHECK_PREFIX}{run_id}.json", run_id=run_id, check=document)
-        now = self.show_standing()
-        for other in _with_model(self.client, self.content, self.run_id) - {self}:
+        self._write_record(f"{_CHECK_PREFIX}{run_id}.json", run_id=run_id, check=document)
+        updated = self.show_standing()
+        for other in _versions_with_model(self.client, self.content, self.run_id) - {self}:
             with suppress(FairopsError, MlflowException):  # it may be another team's
                 if other._folder == self._folder:
                     other.show_standing()
-                elif now.verdict == "violated":
-                    other._take(now._refutation(other.content, other.own_certificate))
-        return now
+                elif updated.verdict == "violated":
+                    other._add_refutation(updated._refutation(other.content, other.own_certificate))
+        return updated
 
     def show_standing(self) -> Version:
         """Make its tags and description say what its files now do, and give it as it stands."""
         entry = self.client.get_model_version(self.name, str(self.version))
-        now = replace(self, tags=entry.tags)
-        tags = standing_tags(now.standing) | {DIGEST_TAG: digest(now.content)}
-        if now._waived_verdict or _WAIVER_TAG in now.tags:
-            tags[_WAIVER_TAG] = "true" if now._waived_verdict else "false"
-        if now.standing.checks and now._has_own_run:
-            show_on_run(self.client, now.standing, self.run_id)
+        current = replace(self, tags=entry.tags)
+        tags = standing_tags(current.standing) | {DIGEST_TAG: digest(current.content)}
+        if current._waived_verdict or _WAIVER_TAG in current.tags:
+            tags[_WAIVER_TAG] = "true" if current._waived_verdict else "false"
+        if current.standing.checks and current._has_own_run:
+            show_on_run(self.client, current.standing, self.run_id)
         with if_permitted():
             description = entry.description or ""
-            if (headed := with_standing(self.client, now.standing, description)) != description:
+            if (headed := with_standing(self.client, current.standing, description)) != description:
                 self.client.update_model_version(self.name, str(self.version), headed)
-            for key, value in tags.items() - now.tags.items():
+            for key, value in tags.items() - current.tags.items():
                 self.set_tag(key, value)
-            return replace(self, tags={**now.tags, **tags})
-        return now
+            return replace(self, tags={**current.tags, **tags})
+        return current
 
     def set_tag(self, key: str, value: str) -> None:
         upsert(self.client.set_model_version_tag, self.name, str(self.version), key, value)
@@ -213,28 +216,30 @@ class Version:
 
     @cached_property
     def _stored(self) -> tuple[bytes, dict[str, Any]]:
+        """The model file and the certificate's JSON, checked to be the pair that was stored."""
         with self._reading():
             if DIGESTS_FILE in self._folder.names:
                 return read_bound(self._folder)
             run = Folder.of_run(self.client, self.run_id)
             # 0.1.0 kept the model's digest as a tag, and a copy of the certificate in the run.
             content = self._folder.read(FILE_NAME)
-            certificate, copy = (
-                json.loads(each.read(CERTIFICATE_FILE)) for each in (self._folder, run)
-            )
+            certificate = json.loads(self._folder.read(CERTIFICATE_FILE))
+            copy = json.loads(run.read(CERTIFICATE_FILE))
             if certificate["format"] != 1 or certificate != copy:
                 raise MismatchError(CERTIFICATE_FILE)
             if (tagged := self.tags.get(DIGEST_TAG)) and tagged != digest(content):
                 raise MismatchError(FILE_NAME)
             return content, certificate
 
-    def _record(self, name: str) -> dict[str, Any]:
+    def _read_record(self, name: str) -> dict[str, Any]:
+        """Read a check's or a waiver's file, which must be about this very model."""
         record: dict[str, Any] = json.loads(self._folder.read(name))
         if record["model_sha256"] != digest(self.content):
             raise MismatchError(name)
         return record
 
-    def _keep(self, name: str, **fields: Any) -> None:
+    def _write_record(self, name: str, **fields: Any) -> None:
+        """Write a check's or a waiver's file, with the time and the model's digest."""
         at = datetime.now(UTC).isoformat(timespec="microseconds")
         record = {"model_sha256": digest(self.content), "at": at, **fields}
         self._folder.write({name: as_json(record)})
@@ -250,7 +255,8 @@ class Version:
         with self._reading():
             return {name: self._folder.read(name)}
 
-    def _take(self, refutation: Mapping[str, bytes]) -> None:
+    def _add_refutation(self, refutation: Mapping[str, bytes]) -> None:
+        """Store the file of a check that found the same model in violation as another version."""
         if refutation:
             try:
                 self._folder.write(refutation)
@@ -269,7 +275,10 @@ class Version:
 
     @property
     def _has_own_run(self) -> bool:
-        """Up to 0.3.0, a point that was chosen later shared the run of the one that was tuned."""
+        """Whether its run holds this version's certificate.
+
+        Up to 0.3.0, a point that was chosen later shared the run of the one that was tuned.
+        """
         try:
             of_run = Folder.of_run(self.client, self.run_id).read(CERTIFICATE_FILE)
         except (MlflowException, OSError):
@@ -278,18 +287,22 @@ class Version:
 
     @property
     def _waiver_file(self) -> str:
-        """Its time tells it from a copy's, and outlasts a change of the model's name."""
+        """The name of this version's waiver file.
+
+        The creation time tells it from a copy's, and stays the same if the model is renamed.
+        """
         return f"waiver-{self.version}-{self.created:%Y%m%dT%H%M%S%f}.json"
 
     @cached_property
     def _waived_verdict(self) -> str | None:
+        """The verdict that a user accepted with --allow-uncertified, or None if no one did."""
         is_tagged = self.tags.get(_WAIVER_TAG) == "true"
         with self._reading():
             if self._waiver_file in self._folder.names:
-                return str(self._record(self._waiver_file)["verdict"])
+                return str(self._read_record(self._waiver_file)["verdict"])
             # 0.2.0 tagged the version that it waived, and a later copy inherits that tag.
             if is_tagged and _SHARED_WAIVER_FILE in self._folder.names:
-                record = self._record(_SHARED_WAIVER_FILE)
+                record = self._read_record(_SHARED_WAIVER_FILE)
                 is_inherited = self.is_copy and datetime.fromisoformat(record["at"]) < self.created
                 return None if is_inherited else str(record["verdict"])
         # 0.1.0 kept only the tag, which its `rollback` also set unasked. Its `promote` did ask.
@@ -298,10 +311,9 @@ class Version:
         was_asked = is_of_0_1_0 and is_tagged and actions[:1] == ["promote"]
         return self.standing.when_tuned if was_asked else None
 
-    def _uncertified(self) -> NoModelError:
-        source = (
-            f", by the check of {check.at[:10]}" if (check := self.standing.deciding_check) else ""
-        )
+    def _uncertified_error(self) -> NoModelError:
+        check = self.standing.deciding_check
+        source = f", by the check of {check.at[:10]}" if check else ""
         return NoModelError(
             f"{self} is not certified: its verdict is {self.verdict}{source}. "
             "To use it all the same, add --allow-uncertified."
@@ -309,6 +321,7 @@ class Version:
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
+        """Turn any failure to read the version's files into an error that names the version."""
         try:
             yield
         except FairopsError:
@@ -328,7 +341,7 @@ class Version:
 
 
 def implies(limits: Iterable[Limit], other: Limit) -> bool:
-    """Whether to show these is to show the other, since one of them is at least as tight."""
+    """Whether meeting `limits` means meeting `other`, since one of them is at least as tight."""
     return any(limit.metric == other.metric and limit.allowed <= other.allowed for limit in limits)
 
 
@@ -340,18 +353,20 @@ def check_files(folder: Folder) -> dict[str, bytes]:
 def violations_of(
     client: MlflowClient, run_id: str, content: bytes, certificate: Certificate
 ) -> dict[str, bytes]:
-    """The checks that refuted this very model: to tune it again on the same rows undoes none."""
+    """The files of the checks that found this very model in violation, as any version.
+
+    A new version inherits them, so that tuning the same model again does not clear its record.
+    """
     files: dict[str, bytes] = {}
-    for other in _with_model(client, content, run_id):
+    for other in _versions_with_model(client, content, run_id):
         with suppress(FairopsError):
             files |= other._refutation(content, certificate)
     return files
 
 
-def _with_model(client: MlflowClient, content: bytes, run_id: str) -> set[Version]:
+def _versions_with_model(client: MlflowClient, content: bytes, run_id: str) -> set[Version]:
     """The versions, under any name, that may hold this model: by their tag, or by their run."""
-    queries = f"tags.{DIGEST_TAG} = '{digest(content)}'", f"run_id = '{run_id}'"
-    entries = (
-        e for query in queries for e in every(client.search_model_versions, filter_string=query)
-    )
+    entries = []
+    for query in (f"tags.{DIGEST_TAG} = '{digest(content)}'", f"run_id = '{run_id}'"):
+        entries += every(client.search_model_versions, filter_string=query)
     return {Version.of(client, entry) for entry in entries}

@@ -15,7 +15,7 @@ from .version import DIGEST_TAG, Version
 
 @dataclass(frozen=True)
 class RegisteredModel:
-    """All that is under one name, at one moment."""
+    """A snapshot of one name in the registry: its versions, and its champion's moves."""
 
     name: str
     every_version: list[Version]  # oldest first, whatever registered them
@@ -26,10 +26,12 @@ class RegisteredModel:
         return [version for version in self.every_version if version.is_ours]
 
     def holder(self, alias: str) -> Version | None:
-        return next((v for v in self.every_version if alias in v.aliases), None)
+        return next((version for version in self.every_version if alias in version.aliases), None)
 
     def numbered(self, number: int | str | None) -> Version | None:
-        return next((v for v in self.every_version if str(v.version) == str(number)), None)
+        return next(
+            (version for version in self.every_version if str(version.version) == str(number)), None
+        )
 
 
 def _names(client: MlflowClient) -> list[str]:
@@ -43,24 +45,26 @@ def registered_model(client: MlflowClient, name: str) -> RegisteredModel:
         if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             raise
         known = _names(client)
-        hint = did_you_mean(name, known) or (
-            " `fairops models` lists them." if known else " `fairops tune` registers one."
-        )
+        advice = " `fairops models` lists them." if known else " `fairops tune` registers one."
+        hint = did_you_mean(name, known) or advice
         raise InputError(f"There is no registered model named {name!r}.{hint}") from None
     quoted = f'"{name}"' if "'" in name else f"'{name}'"
-    found = []
+    versions = []
     for entry in every(client.search_model_versions, filter_string=f"name = {quoted}"):
         aliases = (
-            alias for alias, held in model.aliases.items() if int(held) == int(entry.version)
+            alias for alias, number in model.aliases.items() if int(number) == int(entry.version)
         )
-        found.append(Version.of(client, entry, tuple(sorted(aliases))))
-    found.sort(key=lambda version: version.version)
-    tags = (version.tags for version in found if not version.is_copy)
-    return RegisteredModel(name, found, moves_in([model.tags, *tags]))
+        versions.append(Version.of(client, entry, tuple(sorted(aliases))))
+    versions.sort(key=lambda version: version.version)
+    tags = (version.tags for version in versions if not version.is_copy)
+    return RegisteredModel(name, versions, moves_in([model.tags, *tags]))
 
 
 def our_models(client: MlflowClient) -> list[RegisteredModel]:
-    """Those that hold a model of ours. A team's registry has too many files to read them all."""
+    """The registered models that hold a version from fairops.
+
+    They are found by tags where possible, since a team's registry has too many files to read.
+    """
     tagged = every(client.search_model_versions, filter_string=f"tags.{DIGEST_TAG} != ''")
     names = {entry.name for entry in tagged}
     for model in every(client.search_registered_models):
@@ -74,27 +78,29 @@ def our_models(client: MlflowClient) -> list[RegisteredModel]:
 def find(client: MlflowClient, reference: str, *, default_alias: str = CHAMPION) -> Version:
     """The version that NAME, NAME@ALIAS or NAME/VERSION names, whatever its verdict."""
     name, slash, number = reference.removeprefix("models:/").partition("/")
-    name, at, alias = (name, "", "") if slash else name.partition("@")
-    alias = alias if at else default_alias
+    alias = default_alias
+    if not slash and "@" in name:
+        name, _, alias = name.partition("@")
     model = registered_model(client, name)
-    found = model.numbered(number) if slash else model.holder(alias)
-    if found and found.is_ours:
-        return found
+    version = model.numbered(number) if slash else model.holder(alias)
+    if version and version.is_ours:
+        return version
     if not model.versions:
         raise NoModelError(f"{name!r} has no version that fairops registered.")
     newest = model.versions[-1]
-    if found:
-        subject = str(found) if slash else f"The {alias} of {name!r}, version {found.version},"
+    if version:
+        subject = str(version) if slash else f"The {alias} of {name!r}, version {version.version},"
         raise NoModelError(
             f"{subject} was not registered by fairops, and has no certificate. "
-            f"{_way_on(newest, alias if not slash else None)}"
+            f"{_advice_to_use(newest, alias if not slash else None)}"
         )
     if slash:
         raise InputError(f"{name!r} has no version {number!r}. The newest is {newest}.")
     if alias in (CHAMPION, CHALLENGER):
         cause = _why_no_champion(model) if alias == CHAMPION else ""
-        raise NoModelError(f"{name!r} has no {alias}.{cause} {_way_on(newest, alias)}")
-    hint = did_you_mean(alias, (each for v in model.every_version for each in v.aliases))
+        raise NoModelError(f"{name!r} has no {alias}.{cause} {_advice_to_use(newest, alias)}")
+    aliases = [known for other in model.every_version for known in other.aliases]
+    hint = did_you_mean(alias, aliases)
     raise InputError(f"{name!r} has no alias {alias!r}.{hint}")
 
 
@@ -109,7 +115,7 @@ def _why_no_champion(model: RegisteredModel) -> str:
     return deleted + way_back if last.previous else deleted
 
 
-def _way_on(newest: Version, alias: str | None) -> str:
+def _advice_to_use(newest: Version, alias: str | None) -> str:
     flag = "" if newest.verdict == "certified" else " --allow-uncertified"
     promoting = ""
     if alias == CHAMPION:

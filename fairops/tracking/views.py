@@ -127,7 +127,7 @@ def _server(uri: str) -> Any:
     from starlette.responses import JSONResponse
 
     async def served(scope: Any, receive: Any, send: Any) -> None:
-        status = next((s for route, s in _NOT_SERVED.items() if route in scope["path"]), None)
+        status = next((code for route, code in _NOT_SERVED.items() if route in scope["path"]), None)
         await (JSONResponse({}, status) if status else app)(scope, receive, send)
 
     initialize_backend_stores(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri, "mlruns")
@@ -148,20 +148,22 @@ def _listen(port: int) -> socket.socket:
 
 
 def _pages(client: MlflowClient) -> Links:
-    """The views that each `tune` saves, in the experiment of the latest."""
+    """The UI's pages by title: the views that `tune` saved, in the latest tune's experiment."""
     latest = next(iter(search(client, f"tags.`{KIND_TAG}` = 'tune'")), None)
     if latest is None:
         return _NO_RUN
     experiment = latest.info.experiment_id
     saved = client.get_experiment(experiment).tags
     views = {"Runs": VERDICTS, "Front": FRONT, "Trials": TRIALS}
-    pages = {t: view_link(experiment, key) for t, key in views.items() if VIEW_TAG + key in saved}
+    pages = {
+        title: view_link(experiment, key) for title, key in views.items() if VIEW_TAG + key in saved
+    }
     return {"Runs": f"#/experiments/{experiment}/runs?{WORKFLOW}"} | pages
 
 
 def _links(address: str, pages: Links) -> Links:
-    every = pages | {"Registry": f"#/models?{WORKFLOW}"}
-    return {title: f"{address}/{page}" for title, page in every.items()}
+    all_pages = pages | {"Registry": f"#/models?{WORKFLOW}"}
+    return {title: f"{address}/{page}" for title, page in all_pages.items()}
 
 
 def _save(client: MlflowClient, experiment: str, key: str, name: str, state: Any) -> None:
@@ -172,6 +174,7 @@ def _save(client: MlflowClient, experiment: str, key: str, name: str, state: Any
 
 
 def _chart(query: str, certificate: Certificate, tags: list[str]) -> dict[str, Any]:
+    """The state of a saved view that plots the objective against each limited metric."""
     objective = certificate.objective.name
     limited = list(dict.fromkeys(limit.metric for limit in certificate.limits))
     # With several limits, the front is that of the one nearest to being broken.
@@ -195,7 +198,10 @@ def _columns(metrics: list[str], tags_before: list[str], tags_after: list[str]) 
     kinds = (("tags", tags_before), ("metrics", metrics), ("tags", tags_after))
     keys = {f"{kind}.`{key}`": key for kind, names in kinds for key in names}
     # At MLflow's own width, a metric's name is cut before what tells it from the next.
-    widths = {c: 270 if key == "limits" else max(110, 30 + 7 * len(key)) for c, key in keys.items()}
+    widths = {
+        column: 270 if key == "limits" else max(110, 30 + 7 * len(key))
+        for column, key in keys.items()
+    }
     return {"selectedColumns": list(keys), "columnOrder": list(keys), "columnWidths": widths}
 
 
