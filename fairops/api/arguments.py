@@ -37,7 +37,11 @@ def takes(*records: type[Record]) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
         *declared, rest = signature.parameters.values()
-        options = {o.name: o for o in options_of(*records) if o.name not in signature.parameters}
+        options = {
+            option.name: option
+            for option in options_of(*records)
+            if option.name not in signature.parameters
+        }
         added = [
             inspect.Parameter(name, rest.KEYWORD_ONLY, default=None, annotation=_annotation(option))
             for name, option in options.items()
@@ -63,6 +67,7 @@ def takes(*records: type[Record]) -> Callable[[Function], Function]:
 
 
 def _annotation(option: Option) -> Any:
+    """The type that an option's argument shows in the function's signature."""
     kind: Any = option.kind
     if option.word == "VALUE":
         kind = str | int | float | bool
@@ -70,7 +75,9 @@ def _annotation(option: Option) -> Any:
         kind = File
     elif kind not in (str, int, float, bool) and get_origin(kind) is not Literal:
         kind = Mapping[str, Any]
-    return kind | Iterable[kind] | None if option.repeats else kind | None
+    if option.repeats:
+        return kind | Iterable[kind] | None
+    return kind | None
 
 
 def require_model_name(value: object, argument: str) -> None:
@@ -94,7 +101,7 @@ def pipeline_path(pipeline: File | None) -> str:
 
 
 def frame_or_path(data: Data | None) -> tuple[Any, str | None]:
-    """Whichever of the two `data` is, and None for the other."""
+    """Split `data` into a DataFrame and a path, of which at least one is None."""
     if isinstance(data, str | os.PathLike):
         return None, os.fspath(data)
     if data is None or (hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")):

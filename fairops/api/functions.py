@@ -146,7 +146,10 @@ def audit(data: Data | None = None, *, pipeline: File | None = None, **options: 
     from ..auditing.request import load_request
 
     frame, path = frame_or_path(data)
-    pages = checked(AuditPages, {k: v for k, v in options.items() if k in AuditPages.model_fields})
+    page_options = {
+        name: value for name, value in options.items() if name in AuditPages.model_fields
+    }
+    pages = checked(AuditPages, page_options)
     request = load_request(pipeline_path(pipeline), options | {"data": path})
     if frame is not None:
         request = request.model_copy(update={"data": None})  # the page must not name that file

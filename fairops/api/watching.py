@@ -31,13 +31,15 @@ def warn_of(gates: GateReport, statuses: Collection[str], depth: int) -> None:
 
 
 def _let_warnings_show() -> None:
-    """Importing Great Expectations sends all warnings to a log, which by default goes nowhere."""
+    """Undo Great Expectations' redirection of all warnings to a log, if no one reads that log."""
     handlers = (*logging.getLogger("py.warnings").handlers, *logging.getLogger().handlers)
     if all(isinstance(handler, logging.NullHandler) for handler in handlers):
         logging.captureWarnings(False)
 
 
 class _Warner(Progress):
+    """Progress that also turns the gates' warnings into Python warnings."""
+
     def checked(self, dataset: Dataset, gates: GateReport) -> None:
         for sentence in (*dataset.notes, *gates.outlook):
             self.note(sentence)
@@ -47,6 +49,7 @@ class _Warner(Progress):
 
 @contextmanager
 def watching(shown: bool, budget: float | None, started: float) -> Iterator[Progress]:
+    """Show a run's progress on standard error, if `shown`. Gates warn in either case."""
     # A notebook claims colour, but cannot redraw a bar: it gets a line for each tenth.
     console = Console(
         stderr=True,

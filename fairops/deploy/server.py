@@ -36,7 +36,7 @@ class Server:
 
     @classmethod
     def plan(cls, host: str, port: int, workers: int, allow_anonymous: bool) -> Server:
-        """A server that can start. Any other is refused before time goes into packaging."""
+        """Check the host, the token and the port, before any time goes into packaging."""
         try:
             address = ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))
         except ValueError:
@@ -102,7 +102,7 @@ class Server:
 
 @contextmanager
 def _stops() -> Iterator[list[int]]:
-    """The stop signals received so far. None of them interrupts the clean-up."""
+    """Collect stop signals in a list, so that none of them interrupts the clean-up."""
     received: list[int] = []
     before = {stop: signal.signal(stop, lambda n, _: received.append(n)) for stop in _STOPS}
     try:

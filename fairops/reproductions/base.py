@@ -34,10 +34,13 @@ class Options:
     files: Mapping[str, str] = field(default_factory=dict)  # local copies, by data set
 
     def choose(self, given: int | None, full: int, quick: int) -> int:
+        """The user's value if one was given, or else the default for a full or a quick run."""
         return given or (quick if self.quick else full)
 
 
 class Experiment(ABC):
+    """One experiment from a paper: its data sets, its fits, its claims and its figures."""
+
     name: ClassVar[str]
     sources: ClassVar[Mapping[str, Source]]
     takes: ClassVar[tuple[str, ...]]  # of the options that not every experiment has a use for

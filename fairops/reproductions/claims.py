@@ -13,12 +13,14 @@ import pandas as pd
 from ..evidence.figures import defined
 from .results import ModelResult
 
-HELD, PARTLY = 0.75, 0.5  # of the cases
+HELD, PARTLY = 0.75, 0.5  # the shares of cases that earn each mark; a convention
 POINTS = 100  # a rate's changes are given in percentage points
 
 
 @dataclass(frozen=True)
 class Case:
+    """One comparison that bears on a claim, such as one learner on one data set."""
+
     name: str
     agrees: bool | None  # None where a figure that it needs is undefined
     value: float
@@ -28,6 +30,8 @@ class Case:
 
 @dataclass(frozen=True)
 class Claim:
+    """A paper's statement, which holds if the share `needs` of its cases agree with it."""
+
     statement: str
     rule: str  # what the cases are, and when one agrees
     measure: str  # what their values are
@@ -59,10 +63,11 @@ class Claim:
         if clear := [case.agrees for case in self.counted if case.clear]:
             text += f" (clear: {clear.count(True)} for, {clear.count(False)} against)"
         undefined = len(self.cases) - len(self.counted)
-        return text + f", {undefined} undefined" * bool(undefined)
+        return f"{text}, {undefined} undefined" if undefined else text
 
     @property
     def numbers(self) -> str:
+        """The median and range of the cases' values in words, with their usual spread by fold."""
         if not self.counted:
             return ""
         values = pd.Series([case.value for case in self.counted])

@@ -34,7 +34,7 @@ def legend(figure: Figure, handles: Sequence[Any]) -> None:
 
 
 def png(figure: Figure, footnote: str) -> bytes:
-    """With the footnote under it, in few enough colours to be a small file."""
+    """The figure as a PNG with the footnote under it, in few colours so that the file is small."""
     wrapped = textwrap.fill(footnote, int(16 * figure.get_figwidth()))
     figure.text(0.5, 0.01, wrapped, fontsize=8.5, color="#555555", ha="center", va="bottom")
     drawn, packed = BytesIO(), BytesIO()

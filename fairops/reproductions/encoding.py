@@ -25,12 +25,14 @@ _MANY_VALUES = 10
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
+    """One fold's training and held-out rows, encoded for a method."""
+
     train: Sample
     held_out: Sample
     seed: int
 
     def goal(self, metric: str = PARITY) -> Goal:
-        """The papers set no limit, so only the metric counts: it says which rates to even out."""
+        """A goal for this metric. The papers set no limit, so its allowed gap is a placeholder."""
         truth, limits = Goal.truth_of(self.train), (Limit(metric, 0.05),)
         return Goal(limits, Objective(), truth, len(self.held_out), seed=self.seed)
 
@@ -40,6 +42,7 @@ class Encoded:
 
 
 def as_in_tune(fold: OuterFold) -> Encoded:
+    """Encode a fold with the product's own encoder."""
     encoder = Encoder.fit(fold.columns, fold.train.typed)
     train, held_out = (
         Sample(Features(encoder.encode(rows.typed), encoder.levels), rows.outcomes, rows.groups)
@@ -49,7 +52,10 @@ def as_in_tune(fold: OuterFold) -> Encoded:
 
 
 def as_in_thesis(fold: OuterFold, *, with_group: bool, standardise: bool = False) -> Encoded:
-    """Section 5.1.1, with section 5.2.5's means and commonest values for what is missing."""
+    """Encode a fold as the thesis's section 5.1.1 does.
+
+    A missing value takes the mean or the commonest value, as in its section 5.2.5.
+    """
     sides, size = (fold.train, fold.held_out), len(fold.train)
     columns, levels = [], []
     for column in fold.columns:
@@ -69,13 +75,17 @@ def as_in_thesis(fold: OuterFold, *, with_group: bool, standardise: bool = False
 
 
 def _scaled(values: Matrix, training: int) -> Matrix:
+    """Scale a number by the range of its first `training` rows, whose mean fills any blank."""
     seen = pd.Series(values[:training])
     filled = np.where(np.isnan(values), seen.mean(), values)
     return np.nan_to_num((filled - seen.min()) / (seen.max() - seen.min() or 1))
 
 
 def _discrete(values: NDArray[Any], training: int) -> tuple[Matrix, int]:
-    """Codes to spread into indicators, and how many; or, of many values, "is the commonest"."""
+    """A category's codes and how many there are, learned from its first `training` rows.
+
+    A category of many values becomes one flag instead: whether it is the commonest.
+    """
     seen = [value for value, _ in Counter(pd.Series(values[:training]).dropna()).most_common()]
     codes = pd.Index(seen).get_indexer(values)
     codes[pd.isna(values)] = 0

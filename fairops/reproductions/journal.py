@@ -24,6 +24,8 @@ Finished = dict[str, Any]  # `seconds` of CPU, and each of its `models` as JSON
 
 @dataclass(frozen=True, eq=False)
 class FoldJob:
+    """One fitting on one fold of one data set."""
+
     title: str  # of its table
     data: tuple[str, int]  # the table's hash, and how many of its rows are used
     fold: tuple[int, int, int]  # its number, of how many, under which seed
@@ -32,7 +34,7 @@ class FoldJob:
 
     @cached_property
     def key(self) -> str:
-        """Of all that its result depends on."""
+        """A hash of all that its result depends on, which names its file in the journal."""
         work = [self.fitting.__module__, self.fitting.__name__, self.settings]
         return digest([__version__, self.title, self.data, self.fold, work])
 
@@ -42,6 +44,7 @@ def digest(document: Any) -> str:
 
 
 def recall(jobs: Sequence[FoldJob], folder: Path) -> dict[FoldJob, Finished]:
+    """The results of those jobs that an earlier run finished."""
     finished = {}
     for job in jobs:
         try:

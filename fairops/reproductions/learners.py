@@ -21,7 +21,7 @@ _KERNEL_CACHE_MB = 500
 
 @dataclass(frozen=True, eq=False)
 class _Machine:
-    """Holds support vectors, which are people's rows. The model file cannot store it."""
+    """A fitted SVC as a scorer. No model file stores it, since it holds people's rows."""
 
     design: Design
     fitted: SVC
@@ -46,7 +46,10 @@ class ExactSVM(Learner):
 
 
 class _Remembering(Learner):
-    """Fits the same task once. Every θ shares the largest group's fit, and every ε the first."""
+    """A learner that fits each distinct task once.
+
+    Every θ shares the largest group's fit, and every ε shares the reduction's first fit.
+    """
 
     name = "remembering"
     defaults: ClassVar[Params] = {}
@@ -63,9 +66,11 @@ class _Remembering(Learner):
         if task.start is not None:
             return self._learner.fit(task, params)
         features = task.features
-        content = b"".join(a.tobytes() for a in (features.matrix, task.labels, task.row_weights))
-        own = tuple(params[name] for name in self._learner.defaults)
-        key = sha256(content).digest(), features.levels, features.standardise, task.seed, own
+        content = b"".join(
+            array.tobytes() for array in (features.matrix, task.labels, task.row_weights)
+        )
+        settings = tuple(params[name] for name in self._learner.defaults)
+        key = sha256(content).digest(), features.levels, features.standardise, task.seed, settings
         if key not in self._fits:
             self._fits[key] = self._learner.fit(task, params)
         return self._fits[key]

@@ -41,39 +41,47 @@ COVARIANCE: Params = {"covariance_form": "bound", "logistic_penalty": _NO_PENALT
 
 
 def learner(name: str, table: Table, options: Options) -> Params:
+    """The settings of one of the thesis's learners, for this table and these options."""
     if name == "svm" and (options.exact_kernel or len(table.rows) <= SMALL_TABLE):
         return {"learner": ExactSVM.name}
     epochs = options.choose(options.epochs, _EPOCHS, 2)
-    own = {"mlp_epochs": epochs, "mlp_penalty": _NO_PENALTY} if name == "mlp" else {}
-    return {**default_learner(name), **own}
+    overrides = {"mlp_epochs": epochs, "mlp_penalty": _NO_PENALTY} if name == "mlp" else {}
+    return {**default_learner(name), **overrides}
 
 
 def each_learner(table: Table, options: Options) -> Iterator[Params]:
     """The settings that a coupled or decoupled model needs."""
     for name, title in LEARNER_TITLES.items():
-        own = learner(name, table, options)
-        yield {"title": title, "learner": own, "with_group": not options.blind}
+        params = learner(name, table, options)
+        yield {"title": title, "learner": params, "with_group": not options.blind}
 
 
 def learner_shortcuts(table: Table, options: Options) -> list[str]:
-    found = ["The group is no input (--blind)."] * options.blind
+    shortcuts = ["The group is no input (--blind)."] if options.blind else []
     if features := learner("svm", table, options).get("svm_features"):
-        found.append(f"The SVM's kernel is approximated by {features} features (--exact-kernel).")
+        shortcuts.append(
+            f"The SVM's kernel is approximated by {features} features (--exact-kernel)."
+        )
     if (epochs := learner("mlp", table, options)["mlp_epochs"]) < _FULL_EPOCHS:
-        found.append(f"The MLP trains for {epochs} epochs (--epochs {_FULL_EPOCHS}).")
-    return found
+        shortcuts.append(f"The MLP trains for {epochs} epochs (--epochs {_FULL_EPOCHS}).")
+    return shortcuts
 
 
 def coupled_and_decoupled(fold: OuterFold, settings: Params) -> dict[str, Tested]:
-    """θ is the one with the least joint loss. The thesis moves no threshold; Dwork et al. choose
-    the groups' thresholds by that loss too, which gives a third model."""
+    """One learner's coupled model, and its decoupled ones at the θ of least joint loss.
+
+    The thesis moves no threshold. Dwork et al. choose the groups' thresholds by that loss too,
+    which gives a third model.
+    """
     data = as_in_thesis(fold, with_group=settings["with_group"])
     title, goal, params = settings["title"], data.goal(), with_learner(settings["learner"])
     coupled = Baseline().fit(data.train, params, goal).rule
     tested = {f"{title} coupled": Tested(data.measure(coupled))}
     folds = make_folds(data.train, settings["inner_folds"], goal.seed)
     grid = [{**params, "decoupled_theta": theta} for theta in settings["thetas"]]
-    by_kind = zip(*(cross_validate_thresholds(folds, each, goal) for each in grid), strict=True)
+    by_kind = zip(
+        *(cross_validate_thresholds(folds, setting, goal) for setting in grid), strict=True
+    )
     for kind, tried in zip(("decoupled", "decoupled with thresholds"), by_kind, strict=True):
         best = min(tried, key=lambda thresholds: thresholds.joint_loss)
         counts = data.measure(best.fit(data.train, goal))
@@ -133,7 +141,10 @@ def adversarial_tuned(fold: OuterFold, settings: Params) -> dict[str, Tested]:
 
 
 def _played(data: Encoded, params: Params) -> Tested:
-    """Not through `Adversarial.fit`, which rejects a collapse: here that is a finding."""
+    """Train one adversarial game, and test its final predictor.
+
+    This avoids `Adversarial.fit`, which rejects a model that collapses. Here that is a finding.
+    """
     from ..methods.adversary import train
 
     [(_, final)] = train([data.train], params, data.goal(ODDS))

@@ -47,6 +47,8 @@ _SERIES: dict[str, tuple[str, str, Any]] = {
 
 @dataclass(frozen=True)
 class Notion:
+    """A notion of fairness, with the metric that stands for it."""
+
     title: str
     metric: str
     suffix: str  # of its violations' names among the figures
@@ -81,7 +83,8 @@ class ReductionsExperiment(Experiment):
                 "reductions_tolerance": TOLERANCE,
                 "reductions_iterations": 3 if quick else ITERATIONS,
             }
-            if usual := params.get(key := f"{name}_epochs"):
+            key = f"{name}_epochs"
+            if usual := params.get(key):
                 params[key] = self.options.choose(self.options.epochs, usual, 2)
             # The paper tries the wide network under equalized odds only.
             for notion in NOTIONS[:1] if title == WIDE else NOTIONS:
@@ -152,7 +155,7 @@ class ReductionsExperiment(Experiment):
 
 
 def _sweep(fold: OuterFold, settings: Params) -> dict[str, Tested]:
-    """The paper's model is the randomised classifier."""
+    """Fit the reduction at each ε, and test its randomised classifier, as the paper does."""
     data, method, tested = as_in_tune(fold), reductions.Reductions(), {}
     goal, params = data.goal(settings["metric"]), with_learner(settings["params"])
     for epsilon in settings["epsilons"]:
@@ -165,7 +168,7 @@ def _sweep(fold: OuterFold, settings: Params) -> dict[str, Tested]:
 
 
 def _tight(models: Models, notion: Notion) -> Iterator[tuple[str, ModelResult]]:
-    """A loose ε may not bind at all, and would agree for no reason."""
+    """The results at the tight values of ε. A loose one may not bind, and so shows nothing."""
     for learner in COMPARED:
         for epsilon, result in curve(models, learner, notion).items():
             if epsilon <= TIGHT:
@@ -189,7 +192,11 @@ def _converges(models: Models, notion: Notion) -> Claim:
 
 
 def _violation(models: Models, notion: Notion, kind: str) -> Claim:
-    """Not pooled, where one fold's excess would cancel another's shortfall."""
+    """The claim that the mean or the largest violation is small.
+
+    It averages the folds' violations. In pooled counts, one fold's excess would cancel another's
+    shortfall.
+    """
     figure = f"{kind}_violation{notion.suffix}"
     return Claim(
         f"The {kind} violation falls to 2% or less: {notion.title}",
@@ -197,9 +204,13 @@ def _violation(models: Models, notion: Notion, kind: str) -> Claim:
         "violation",
         [
             against(
-                name, r.by_fold[figure].mean(), r.by_fold[figure], operator.le, _SMALL_VIOLATION
+                name,
+                result.by_fold[figure].mean(),
+                result.by_fold[figure],
+                operator.le,
+                _SMALL_VIOLATION,
             )
-            for name, r in _tight(models, notion)
+            for name, result in _tight(models, notion)
         ],
     )
 
@@ -236,7 +247,13 @@ def _iterations(models: Models) -> Figure:
             axes.set_title(f"{learner}, {notion.title}", fontsize=10.5, loc="left")
     for axes in grid[-1]:
         axes.set_xlabel("iteration")
-    legend(figure, [Line2D([], [], color=c, linestyle=s, label=n) for n, c, s in _SERIES.values()])
+    legend(
+        figure,
+        [
+            Line2D([], [], color=line_colour, linestyle=line_style, label=label)
+            for label, line_colour, line_style in _SERIES.values()
+        ],
+    )
     return figure
 
 
@@ -261,10 +278,12 @@ def _over_epsilon(row: list[Axes], models: Models, learner: str, notion: Notion)
     """Error by ε, violation by ε, and one against the other. Bands span the folds."""
     results, colour = curve(models, learner, notion), _COLOURS[learner]
     keys = {"error": "error", "violation": f"mean_violation{notion.suffix}"}
-    means = [[POINTS * r.by_fold[key].mean() for r in results.values()] for key in keys.values()]
+    means = [
+        [POINTS * model.by_fold[key].mean() for model in results.values()] for key in keys.values()
+    ]
     for axes, (words, key), values in zip(row, keys.items(), means, strict=False):
         folds = [POINTS * result.by_fold[key] for result in results.values()]
-        band = [own.min() for own in folds], [own.max() for own in folds]
+        band = [by_fold.min() for by_fold in folds], [by_fold.max() for by_fold in folds]
         axes.plot(list(results), values, ".-", color=colour, label=learner)
         axes.fill_between(list(results), *band, color=colour, alpha=0.12, linewidth=0)
         axes.set(xscale="log", xlabel="ε; bands span the folds", ylabel=f"{words}, per cent")

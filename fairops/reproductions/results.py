@@ -35,6 +35,8 @@ class Tested:
 
 @dataclass(frozen=True, eq=False)
 class ModelResult:
+    """One model's results on every fold."""
+
     folds: tuple[Tested, ...]
 
     @cached_property
@@ -61,14 +63,14 @@ Results = Mapping[str, Models]  # by data set
 def figures(counts: Counts) -> dict[str, float]:
     """The product's figures, and those that only the papers use."""
     table, labels = counts.tables[0], counts.labelled.sum(axis=1)
-    found = summarise(counts) | _directed(table) | {"joint_loss": joint_loss(table)}
-    for group, own in enumerate(table):
-        found[f"accuracy_{group}"] = Objective().value(Counts.of(own)) if own.any() else np.nan
+    values = summarise(counts) | _directed(table) | {"joint_loss": joint_loss(table)}
+    for group, cells in enumerate(table):
+        values[f"accuracy_{group}"] = Objective().value(Counts.of(cells)) if cells.any() else np.nan
     means, largest = np.transpose(
         [violation(table, rate) for rate in (FALSE_POSITIVE, TRUE_POSITIVE)]
     )
-    return found | {
-        "error": 1 - found["accuracy"],
+    return values | {
+        "error": 1 - values["accuracy"],
         "mean_violation_by_label": float(means @ labels / labels.sum()),
         "largest_violation_by_label": float(largest.max()),
     }

@@ -34,6 +34,8 @@ QUICK_WARNING = "A quick run uses few rows and short fits. It checks the machine
 
 @dataclass(frozen=True, eq=False)
 class Reproduction:
+    """The results of one experiment, with its marked claims."""
+
     experiment: str
     run_id: str
     folder: Path
@@ -55,25 +57,29 @@ class Reproduction:
         return vars(self) | {"folder": str(self.folder), "results": results, "claims": claims}
 
     def to_markdown(self, images: Sequence[str]) -> str:
-        rows = [("Claim", "Cases, and when one agrees", "Mark", "Agree", "Median (range)")]
-        rows += [("---",) * 5] + [
-            (c.statement, c.rule, c.mark, c.tally, c.numbers) for c in self.claims
+        heading = ("Claim", "Cases, and when one agrees", "Mark", "Agree", "Median (range)")
+        rows: list[Sequence[str]] = [heading, ["---"] * len(heading)]
+        for claim in self.claims:
+            rows.append((claim.statement, claim.rule, claim.mark, claim.tally, claim.numbers))
+        notes = [
+            f"- {title}: {' '.join(shortcuts)}"
+            for title, shortcuts in self.shortcuts.items()
+            if shortcuts
         ]
-        notes = [f"- {title}: {' '.join(own)}" for title, own in self.shortcuts.items() if own]
         notes += [f"- {title} was skipped." for title in self.skipped]
         parts = [
             f"# {self.experiment}",
-            QUICK_WARNING * self.settings["quick"],
+            QUICK_WARNING if self.settings["quick"] else "",
             "\n".join(f"| {' | '.join(row)} |" for row in rows),
             "Rates and ratios are in percentage points.",
             "\n".join(notes),
-            *(f"![{Path(name).stem}]({name})" for name in images),
         ]
+        parts += [f"![{Path(name).stem}]({name})" for name in images]
         return "\n\n".join(filter(None, parts)) + "\n"
 
 
 class Listener(NamedTuple):
-    """Is told how a reproduction advances."""
+    """The callbacks that are told how a reproduction advances."""
 
     note: Callable[[str], None]
     advanced: Callable[[int, int], None]  # jobs done, and planned
@@ -82,19 +88,26 @@ class Listener(NamedTuple):
 def reproduce(
     name: str, options: Options, out: Path, processes: int | None, listener: Listener
 ) -> Reproduction:
+    """Run an experiment, write its files under `out`, and log it in MLflow.
+
+    Jobs that an earlier run finished in the same folder are not fitted again.
+    """
     experiment = _experiment(name, options)
+    journal = out / "finished"
     try:
-        (journal := out / "finished").mkdir(parents=True, exist_ok=True)
+        journal.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write in {out}: {error.strerror}. Give another --out.") from None
     tables, gates, skipped = _load(experiment, listener)
     jobs = [
-        FoldJob(title, (table.hash, len(table.rows)), (k, experiment.folds, options.seed), *fitting)
+        FoldJob(
+            title, (table.hash, len(table.rows)), (fold, experiment.folds, options.seed), *fitting
+        )
         for title, table in tables.items()
         for fitting in experiment.fittings(table)
-        for k in range(experiment.folds)
+        for fold in range(experiment.folds)
     ]
-    label = name + "-quick" * options.quick
+    label = f"{name}-quick" if options.quick else name
     folder = out / f"{label}-{digest([job.key for job in jobs])[:8]}"
     settings = {"quick": options.quick, "folds": experiment.folds, "seed": options.seed}
     settings |= {key: value for key in experiment.takes if (value := getattr(options, key))}
@@ -110,10 +123,10 @@ def reproduce(
             tables,
             journal,
             processes,
-            lambda n: listener.advanced(len(resumed) + n, len(jobs)),
+            lambda done: listener.advanced(len(resumed) + done, len(jobs)),
         )
         results = _collect(jobs, finished)
-        found = Reproduction(
+        reproduction = Reproduction(
             experiment=name,
             run_id=run.id,
             folder=folder.resolve(),
@@ -122,19 +135,19 @@ def reproduce(
             claims=experiment.claims(results),
             shortcuts={title: experiment.shortcuts(table) for title, table in tables.items()},
             gates={
-                title: {g.name: g.status for g in report.gates if g.status != "passed"}
+                title: {gate.name: gate.status for gate in report.gates if gate.status != "passed"}
                 for title, report in gates.items()
             },
             skipped=skipped,
             jobs={"fitted": len(waiting), "resumed": len(resumed)},
             seconds=sum(job["seconds"] for job in finished.values()),
         )
-        files = _files(experiment, tables, gates, found)
+        files = _files(experiment, tables, gates, reproduction)
         write_each(folder, files)
         _log_models(run, results)
         run.attach(files)
-        run.log(tags={"mlflow.note.content": found.to_markdown([])[:_LONGEST_NOTE]})
-    return found
+        run.log(tags={"mlflow.note.content": reproduction.to_markdown([])[:_LONGEST_NOTE]})
+    return reproduction
 
 
 def _experiment(name: str, options: Options) -> Experiment:
@@ -172,8 +185,10 @@ def _load(
         table.require_rows_for(experiment.folds)
         report = gates[source.title] = run_gates(dataset, settings)
         words = {"warning": "warns", "stopped": "would stop tune"}
-        said = [f"{g.name} {words[g.status]}" for g in report.gates if g.status in words]
-        summary = ", ".join(said) or "all passed"
+        findings = [
+            f"{gate.name} {words[gate.status]}" for gate in report.gates if gate.status in words
+        ]
+        summary = ", ".join(findings) or "all passed"
         listener.note(f"{source.title}: {len(table.rows):,} rows. Gates: {summary}.")
     if not tables:
         raise InputError("No data set is left to run on.")
@@ -186,7 +201,7 @@ def _collect(jobs: Sequence[FoldJob], finished: Mapping[FoldJob, Finished]) -> R
         for name, stored in finished[job]["models"].items():
             folds.setdefault(job.title, {}).setdefault(name, []).append(Tested.from_json(stored))
     return {
-        title: {name: ModelResult(tuple(own)) for name, own in models.items()}
+        title: {name: ModelResult(tuple(tested)) for name, tested in models.items()}
         for title, models in folds.items()
     }
 
@@ -195,31 +210,37 @@ def _files(
     experiment: Experiment,
     tables: Mapping[str, Table],
     gates: Mapping[str, GateReport],
-    found: Reproduction,
+    reproduction: Reproduction,
 ) -> dict[str, bytes]:
     images = {}
+    notes = [QUICK_WARNING] if experiment.options.quick else []
+    notes.append(f"{experiment.folds} folds.")
     for title, table in tables.items():
-        notes = [QUICK_WARNING] * experiment.options.quick + [f"{experiment.folds} folds."]
-        for stem, figure in experiment.figures(table, found.results[title]).items():
-            images[f"{stem}.png"] = png(figure, " ".join([*notes, *found.shortcuts[title]]))
+        for stem, figure in experiment.figures(table, reproduction.results[title]).items():
+            images[f"{stem}.png"] = png(figure, " ".join([*notes, *reproduction.shortcuts[title]]))
     documents = {
-        "results.json": found.to_json(),
+        "results.json": reproduction.to_json(),
         "gates.json": {title: report.to_json() for title, report in gates.items()},
     }
     return {
-        "claims.md": found.to_markdown(list(images)).encode(),
-        **{name: json.dumps(own, allow_nan=False).encode() for name, own in documents.items()},
+        "claims.md": reproduction.to_markdown(list(images)).encode(),
+        **{
+            name: json.dumps(document, allow_nan=False).encode()
+            for name, document in documents.items()
+        },
         **images,
     }
 
 
 def _log_models(run: RunLog, results: Results) -> None:
-    """A child run for each, under the keys that a trial has: a fold is a step."""
+    """Log a child run for each model, with a trial's metric keys and a step for each fold."""
     for title, models in results.items():
         for model, result in models.items():
-            values = metrics(result.pooled) + history_metrics([f.history for f in result.folds])
-            for number, own in result.by_fold.iterrows():
-                values += metrics(own, "fold/", number)
+            values = metrics(result.pooled) + history_metrics(
+                [fold.history for fold in result.folds]
+            )
+            for number, figures in result.by_fold.iterrows():
+                values += metrics(figures, "fold/", number)
             child = run.child("model", f"{title}: {model}", {ROOT_TAG: run.id})
             child.log(values, {"data": title, "model": model})
             child.end()

@@ -39,7 +39,8 @@ _KINDS = {
     "c = 0": RED,
     "adversarial": PURPLE,
 }
-_COLOURS = [*[BLUE, ORANGE] * 3, GREEN, RED, PURPLE]
+# The colour and the place of each bar, in the order of `NINE`.
+_COLOURS = [BLUE, ORANGE, BLUE, ORANGE, BLUE, ORANGE, GREEN, RED, PURPLE]
 _PLACES = np.array([-0.2, 0.2, 0.8, 1.2, 1.8, 2.2, 2.8, 3.2, 4])
 _FAMILIES = ("logistic", "MLP", "SVM", "covariance", "adversarial")
 _IDEAL: dict[str, Any] = {"color": "#2BB5E8", "linewidth": 1.6}
@@ -49,13 +50,15 @@ _FOLD: dict[str, Any] = {"color": "#222222", "marker": ".", "markersize": 3, "li
 
 @dataclass(frozen=True)
 class BarPanel:
+    """One of the six panels: the figure that it shows, and that figure's ideal value."""
+
     title: str
     figure: str
     ideal: float
     lines: int = 0  # the first marks the ideal, and the second the data set's own labels
 
     def distance(self, value: float) -> float:
-        """From the ideal. A ratio of 2 is as far as one of 1/2."""
+        """How far a value is from the ideal. A ratio of 2 is as far as one of 1/2."""
         is_inverted = self.figure.endswith("_ratio") and value > 1
         return abs(self.ideal - (1 / value if is_inverted else value))
 
@@ -81,19 +84,20 @@ class Thesis(Experiment):
     def fittings(self, table: Table) -> Iterator[tuple[Fitting, Params]]:
         options, inner = self.options, {"inner_folds": self.inner_folds}
         thetas = [THETAS[0], THETAS[-1]] if options.quick else THETAS
-        for own in models.each_learner(table, options):
-            yield models.coupled_and_decoupled, {**own, **inner, "thetas": thetas}
+        for learner in models.each_learner(table, options):
+            yield models.coupled_and_decoupled, {**learner, **inner, "thetas": thetas}
         yield models.covariance, models.COVARIANCE
         yield models.adversarial, models.thesis_game(options)
         yield models.adversarial_tuned, {**inner, "grid": models.tuned_games(options)}
 
     def shortcuts(self, table: Table) -> list[str]:
-        inner = f"θ is chosen on {self.inner_folds} inner folds (--inner-folds 10)."
-        few = self.inner_folds < _THESIS_INNER_FOLDS
-        return [inner] * few + models.learner_shortcuts(table, self.options)
+        shortcuts = []
+        if self.inner_folds < _THESIS_INNER_FOLDS:
+            shortcuts.append(f"θ is chosen on {self.inner_folds} inner folds (--inner-folds 10).")
+        return shortcuts + models.learner_shortcuts(table, self.options)
 
     def claims(self, results: Results) -> list[Claim]:
-        compared = {name: own for name, own in results.items() if name != _TRIVIAL}
+        compared = {name: by_model for name, by_model in results.items() if name != _TRIVIAL}
         perfect = [
             against(name, model.pooled["error"], model.by_fold["error"], operator.le)
             for name, model in results.get(_TRIVIAL, {}).items()
@@ -119,8 +123,13 @@ class Thesis(Experiment):
 def _decoupling(results: Results) -> list[Claim]:
     def rises(statement: str, figure: str, measure: str, kind: str = "decoupled") -> Claim:
         cases = [
-            change(f"{name}, {title}", m[f"{title} coupled"], m[f"{title} {kind}"], figure)
-            for name, m in results.items()
+            change(
+                f"{name}, {title}",
+                by_model[f"{title} coupled"],
+                by_model[f"{title} {kind}"],
+                figure,
+            )
+            for name, by_model in results.items()
             for title in LEARNER_TITLES.values()
         ]
         rule = f"For each data set and learner, the {measure} is above the coupled model's."
@@ -136,7 +145,10 @@ def _decoupling(results: Results) -> list[Claim]:
             "The decoupled MLP is the most accurate",
             "On each data set, none of the other eight is more accurate.",
             "lead over the best other",
-            [_extreme(name, m, "MLP decoupled", highest=True) for name, m in results.items()],
+            [
+                _extreme(name, by_model, "MLP decoupled", highest=True)
+                for name, by_model in results.items()
+            ],
         ),
         rises("With thresholds chosen too, it raises accuracy", "accuracy", "accuracy", moved),
         rises("With thresholds chosen too, it evens the odds", _ODDS, "odds ratio", moved),
@@ -144,7 +156,9 @@ def _decoupling(results: Results) -> list[Claim]:
 
 
 def _covariance(results: Results) -> list[Claim]:
-    pairs = {name: (m[UNCONSTRAINED], m[CONSTRAINED]) for name, m in results.items()}
+    pairs = {
+        name: (by_model[UNCONSTRAINED], by_model[CONSTRAINED]) for name, by_model in results.items()
+    }
     return [
         *(
             Claim(
@@ -159,7 +173,10 @@ def _covariance(results: Results) -> list[Claim]:
             "The covariance constraint costs little",
             "On each data set, accuracy falls by 2 points or less.",
             "change in accuracy",
-            [change(n, *pair, "accuracy", operator.ge, -_SMALL_COST) for n, pair in pairs.items()],
+            [
+                change(data_set, *pair, "accuracy", operator.ge, -_SMALL_COST)
+                for data_set, pair in pairs.items()
+            ],
         ),
         Claim(
             "The covariance constraint is the best of the three methods",
@@ -173,7 +190,10 @@ def _covariance(results: Results) -> list[Claim]:
 
 def _adversarial(results: Results) -> list[Claim]:
     def misbehaving(model: str) -> list[Case]:
-        return [_misbehaves(name, m[model], m[UNCONSTRAINED]) for name, m in results.items()]
+        return [
+            _misbehaves(name, by_model[model], by_model[UNCONSTRAINED])
+            for name, by_model in results.items()
+        ]
 
     erratic, tuned = misbehaving(ADVERSARIAL), misbehaving(TUNED)
     cured = [
@@ -186,7 +206,10 @@ def _adversarial(results: Results) -> list[Claim]:
             "The adversarial model is the least accurate",
             "On each data set, none of the other eight is less accurate.",
             "lead over the worst other",
-            [_extreme(name, m, ADVERSARIAL, highest=False) for name, m in results.items()],
+            [
+                _extreme(name, by_model, ADVERSARIAL, highest=False)
+                for name, by_model in results.items()
+            ],
         ),
         Claim(
             "The adversarial model is erratic",
@@ -206,27 +229,41 @@ def _adversarial(results: Results) -> list[Claim]:
             "Tuning makes the adversarial model more accurate",
             "On each data set, the tuned model is the more accurate.",
             "change in accuracy",
-            [change(name, m[ADVERSARIAL], m[TUNED], "accuracy") for name, m in results.items()],
+            [
+                change(name, by_model[ADVERSARIAL], by_model[TUNED], "accuracy")
+                for name, by_model in results.items()
+            ],
         ),
     ]
 
 
 def _extreme(name: str, models: Models, model: str, *, highest: bool) -> Case:
+    """The case that `model` has the highest accuracy of the nine, or the lowest."""
     pick, relation = (max, operator.ge) if highest else (min, operator.le)
-    rival = pick((n for n in NINE if n != model), key=lambda n: models[n].pooled["accuracy"])
+    rival = pick(
+        (other for other in NINE if other != model),
+        key=lambda other: models[other].pooled["accuracy"],
+    )
     return change(f"{name}, against {rival}", models[rival], models[model], "accuracy", relation)
 
 
 def _best_ranked(name: str, models: Models) -> Case:
     distances = pd.DataFrame(
-        {p.title: {n: p.distance(models[n].pooled[p.figure]) for n in _MITIGATED} for p in PANELS}
+        {
+            panel.title: {
+                model: panel.distance(models[model].pooled[panel.figure]) for model in _MITIGATED
+            }
+            for panel in PANELS
+        }
     )
     ranks = distances.dropna(axis=1, how="all").rank(na_option="bottom").mean(axis=1)
-    own = float(ranks[CONSTRAINED])
-    return Case(f"{name}, best is {ranks.idxmin()}", bool(own <= ranks.min()), own)
+    rank = float(ranks[CONSTRAINED])
+    return Case(f"{name}, best is {ranks.idxmin()}", bool(rank <= ranks.min()), rank)
 
 
 def _misbehaves(name: str, model: ModelResult, plain: ModelResult) -> Case:
+    """The case that `model` gives whole groups one answer more often, or has a wider gap."""
+
     def one_answer(result: ModelResult) -> int:
         shares = (SELECTION.of(fold.counts.tables[0]) for fold in result.folds)
         return sum(bool(((share == 0) | (share == 1)).any()) for share in shares)

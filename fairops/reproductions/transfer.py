@@ -46,8 +46,8 @@ class Transfer(Experiment):
         return [0, _KNEE, _LAST] if self.options.quick else [step / 20 for step in range(11)]
 
     def fittings(self, table: Table) -> Iterator[tuple[Fitting, Params]]:
-        for own in each_learner(table, self.options):
-            yield _sweep, {**own, "thetas": self.thetas}
+        for learner in each_learner(table, self.options):
+            yield _sweep, {**learner, "thetas": self.thetas}
 
     def shortcuts(self, table: Table) -> list[str]:
         return learner_shortcuts(table, self.options)
@@ -129,7 +129,9 @@ def _levels_off(name: str, curve: Mapping[float, ModelResult], figure: str) -> C
 
 
 def _no_gain(name: str, curve: Mapping[float, ModelResult]) -> Case:
-    accuracy = pd.DataFrame({theta: r.by_fold["accuracy_1"] for theta, r in curve.items()})
+    accuracy = pd.DataFrame(
+        {theta: result.by_fold["accuracy_1"] for theta, result in curve.items()}
+    )
     gain = accuracy.drop(columns=0).mean(axis=1) - accuracy[0]
     case = against(name, gain.mean(), gain, operator.le)
     return Case(name, bool(case.agrees or not case.clear), case.value, case.fold_sd)

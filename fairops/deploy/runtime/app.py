@@ -89,7 +89,8 @@ class App:
                 raise Refusal(401, message, {"WWW-Authenticate": "Bearer"})
         if path not in self._methods:
             raise Refusal(404, "There is no such route. GET /docs.json lists them.")
-        if method not in (allowed := self._methods[path]):
+        allowed = self._methods[path]
+        if method not in allowed:
             raise Refusal(405, f"{path} takes {allowed[0]}.", {"Allow": ", ".join(allowed)})
         # No other site's page can make a browser send this type, so none can skew /fairness.
         kind = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
@@ -128,7 +129,10 @@ class App:
 
 
 async def _while_wanted(work: Callable[[], Awaitable[Response]], receive: Receive) -> Response:
-    """The work's reply. If the caller leaves, it is cancelled in its queue or at a checkpoint."""
+    """Await the work's reply, and cancel the work if the caller disconnects.
+
+    The work stops while it is queued, or at its next checkpoint.
+    """
 
     async def cancel_on_leaving(scope: CancelScope) -> None:
         while (await receive())["type"] != "http.disconnect":

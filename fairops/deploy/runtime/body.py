@@ -54,7 +54,8 @@ def _quick_rows(body: bytes) -> list[Any] | None:
     if len(body) <= _QUICK_BYTES:
         with suppress(ValueError, LookupError, TypeError):
             rows = from_json(body, allow_inf_nan=False)["rows"]
-            # This parser drops a repeated name in silence, which would leave a colon over.
+            # This parser drops a repeated name in silence. Each name has one colon, so if the
+            # names that it kept, with "rows", account for all the colons, it dropped none.
             if isinstance(rows, list) and 1 + sum(map(dict.__len__, rows)) == body.count(b":"):
                 return rows
     return None
@@ -94,7 +95,9 @@ def _check_columns(
             )
     # Left alone, a misspelt sensitive column would quietly blind /fairness.
     absent = {_bare(name): name for name in optional if name not in row}
-    for stray in strays if absent else ():
+    if not absent:
+        return
+    for stray in strays:
         if name := absent.get(_bare(stray), ""):
             raise InputError(f"Row {number} has the column {quote(stray)}. Call it {name!r}.")
 

@@ -108,7 +108,7 @@ def _cells(model: Model) -> Iterator[tuple[tuple[int, ...], list[dict[str, str]]
         levels = [{"decision": "unfavourable", "tier": ""}]
         levels += [{"decision": "favourable", "tier": str(tier)} for tier in tiers]
     for grouping in model.schema.groupings:
-        values = [("known", *each) for each in _values(grouping)]
+        values = [("known", name, member) for name, member in _values(grouping)]
         values += [("unseen", "", ""), ("unknown", "", "")]
         groups = [
             {"grouping": grouping.name, "membership": membership}
@@ -141,6 +141,10 @@ class Snapshots:
         self._folder = folder
 
     def add(self, tallies: Tallies) -> None:
+        """Keep these tallies if a step of rows has passed, and thin out the older snapshots.
+
+        Of those whose ages lie between the same two powers of 2, only the oldest stays.
+        """
         now, numbers = int(tallies[0].sum()) // _STEP, self._numbers()
         if now <= max(numbers, default=0):
             return

@@ -39,7 +39,10 @@ def or_exit() -> Iterator[None]:
 
 
 def start_supervisor(release: Release) -> None:
-    """Fail before any worker starts, since BentoML restarts a failing worker for ever."""
+    """Check the token and the model, and make the folder of counters that the workers share.
+
+    A fault must show here, since BentoML restarts a failing worker for ever.
+    """
     with or_exit():
         Access.of(os.environ)
         release.warm_up()
@@ -69,7 +72,7 @@ def start_worker(app: ASGIApp, release: Release) -> App:
 
 
 def _end_with_parent() -> None:
-    """A parent that is killed outright cannot stop this process, which would keep the port."""
+    """Stop this process once its parent has gone, so that it does not keep the port."""
 
     def watch(parent: int) -> None:
         while any(ancestor.pid == parent for ancestor in psutil.Process().parents()):

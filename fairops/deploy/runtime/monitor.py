@@ -27,8 +27,8 @@ from .counters import Tallies
 from .release import Json, Release
 
 MIN_ROWS = 100  # in every group, before finding no breach is called `ok`
-_PRIOR_ROWS = 100
-_HALVINGS = 40
+_PRIOR_ROWS = 100  # the weight of the certified rate in the prior; the test is valid for any
+_HALVINGS = 40  # of a bisection, which finds a rate to within 1e-12
 
 _MEANINGS = {
     "ok": "The decisions since this service started show no breach that chance could not explain.",
@@ -67,8 +67,9 @@ def report(
     limits = [Limit.parse(entry["limit"]) for entry in certificate["limits"]]
     certified = [_certified_rates(certificate, grouping) for grouping in schema.groupings]
     breaches = {limit: _Breaches() for limit in limits if not limit.needs_outcomes}
-    start = [0 * tally for tally in tallies]
-    for number, before in [(0, start), *snapshots] if breaches else ():
+    at_start = [np.zeros_like(tally) for tally in tallies]
+    starting_points = [(0, at_start), *snapshots] if breaches else []
+    for number, before in starting_points:
         since = [now - then for now, then in zip(tallies, before, strict=True)]
         # These shares of the error level add up to 1 over all numbers, and the start has half.
         error = (1 - confidence) / (number + 1) / (number + 2)
@@ -79,8 +80,8 @@ def report(
         for limit, shown in zip(limits, certificate["limits"], strict=True)
     ]
     statuses = {entry["status"] for entry in entries}
-    by_urgency = [each for each in ("breached", "in_doubt", "ok") if each in statuses]
-    return {
+    by_urgency = [status for status in ("breached", "in_doubt", "ok") if status in statuses]
+    answer = {
         "status": by_urgency[0] if by_urgency else "not_enough_data",
         "rows": counts.rows,
         "within": schema.strata.name if schema.strata else None,
@@ -89,7 +90,10 @@ def report(
         "limits": entries,
         "groupings": list(map(_grouping, schema.groupings, certified, named, tallies)),
         "model": release.identity,
-    } | ({"note": _WEIGHTED_NOTE} if release.is_weighted else {})
+    }
+    if release.is_weighted:
+        answer["note"] = _WEIGHTED_NOTE
+    return answer
 
 
 def _certified_rates(certificate: Json, grouping: Grouping) -> list[float | None]:
@@ -124,15 +128,15 @@ def _entry(
         }
         for section in counts.sections
     ]
-    found, doubts = status(breaches.anywhere, counts.sections), breaches.doubts.values()
-    if doubts and found != "breached":
-        found = "in_doubt"
-    sentences = [_MEANINGS[found].format(level=f"{100 * confidence:g}%")]
+    overall, doubts = status(breaches.anywhere, counts.sections), breaches.doubts.values()
+    if doubts and overall != "breached":
+        overall = "in_doubt"
+    sentences = [_MEANINGS[overall].format(level=f"{100 * confidence:g}%")]
     if violations := [doubt.in_words() for doubt in doubts if doubt.is_violation]:
         sentences += [*violations, _HOW_TO_COVER]
     return {
         "limit": str(limit),
-        "status": found,
+        "status": overall,
         "live": _figure(measure(limit.metric, counts)),
         "certified": shown["estimate"],
         "breach": breaches.anywhere,
@@ -156,19 +160,22 @@ def _add_breaches(
     for peers in pairs.peers:
         if is_refuted[peers.rows].any():
             limit, event = limits[peers.limit], pairs.events[peers.high[0]]
-            section, found = counts.section(event.stratum, event.cut), breaches[limit]
+            section, of_limit = counts.section(event.stratum, event.cut), breaches[limit]
             live = _figure(widest_gaps(limit.metric, counts).values[section.position])
-            found.by_section[section] = found.anywhere = {"last_rows": counts.rows, "live": live}
+            breach = {"last_rows": counts.rows, "live": live}
+            of_limit.by_section[section] = breach
+            of_limit.anywhere = breach
 
-    if not (unnamed := _unnamed(schema, tallies)):
+    unnamed = _unnamed(schema, tallies)
+    if not unnamed:
         return
     pairs = Constraints.on(limits, unnamed.counts)
     is_refuted = _refuted(pairs, unnamed.counts, certified, error)
-    for position, found in enumerate(breaches.values()):
+    for position, of_limit in enumerate(breaches.values()):
         for doubt in unnamed.doubts(limits, pairs, is_refuted & (pairs.limit == position)):
-            found.doubts[doubt.who] = doubt
-            if doubt.is_violation and not found.by_section:
-                found.anywhere = {"last_rows": counts.rows, "live": _figure(doubt.gap.value)}
+            of_limit.doubts[doubt.who] = doubt
+            if doubt.is_violation and not of_limit.by_section:
+                of_limit.anywhere = {"last_rows": counts.rows, "live": _figure(doubt.gap.value)}
 
 
 def _named(schema: Schema, tallies: Tallies) -> Tallies:
@@ -196,7 +203,10 @@ def _counts(schema: Schema, named: Tallies) -> Counts:
 
 
 def _unnamed(schema: Schema, tallies: Tallies) -> UnnamedCounts | None:
-    """The counts with the unnamed apart; None if every row is named."""
+    """The counts with a line for each kind of unnamed people: pooled, unseen and unknown.
+
+    It is None if every row is in a named group and stratum.
+    """
     unnamed = []
     for grouping in schema.groupings:
         columns = tuple(attribute.name for attribute in grouping.attributes)
@@ -209,7 +219,8 @@ def _unnamed(schema: Schema, tallies: Tallies) -> UnnamedCounts | None:
         strata = (*within.names[: len(within.members)], *(who.name for who in unnamed_strata))
 
     outside = [
-        tally[:, len(g.members) :] for tally, g in zip(tallies, schema.groupings, strict=True)
+        tally[:, len(grouping.members) :]
+        for tally, grouping in zip(tallies, schema.groupings, strict=True)
     ]
     if within:
         outside.append(tallies[0][len(within.members) :])
@@ -258,7 +269,11 @@ def _refuted(
 
 
 def log_evidence(pairs: Constraints, hits: Ints, rows: Ints, centres: list[Any]) -> Floats:
-    """Against each inequality; minus infinity where the rates seen keep it."""
+    """The log of the evidence against each inequality; minus infinity if the rates keep it.
+
+    `hits` and `rows` count each event's favourable and total decisions. `centres` gives each
+    event's certified rate, or None, and shapes only the prior.
+    """
     misses = rows - hits
     mixed = np.array(list(map(_log_mixture, hits, misses, centres)))
 
@@ -290,7 +305,11 @@ def log_evidence(pairs: Constraints, hits: Ints, rows: Ints, centres: list[Any])
 
 
 def _log_mixture(hits: int, misses: int, centre: float | None) -> float:
-    """Half the prior is Jeffreys'. Half is near the certified rate, to see small shifts sooner."""
+    """The log of the counts' likelihood, averaged over a prior on the rate.
+
+    Half of the prior is Jeffreys'. The other half lies near `centre`, the certified rate, so that
+    small shifts show sooner.
+    """
 
     def log_beta(a: float, b: float) -> float:
         return math.lgamma(a + 0.5) + math.lgamma(b + 0.5) - math.lgamma(a + b + 1)
@@ -301,6 +320,8 @@ def _log_mixture(hits: int, misses: int, centre: float | None) -> float:
 
 
 def _grouping(grouping: Grouping, certified: list[float | None], named: Ints, tally: Ints) -> Json:
+    """One grouping's part of the answer: each group's rows, live rate and certified rate."""
+
     def figures(of: Ints, code: int) -> Json:
         rows = int(of[:, code].sum())
         return {"rows": rows, "selection_rate": _figure(divide(of[:, code, 1:].sum(), rows))}

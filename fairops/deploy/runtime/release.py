@@ -110,7 +110,9 @@ class Release:
     def optional_columns(self) -> tuple[str, ...]:
         """The columns that /fairness counts by, and that the model does not read."""
         schema = self.model.schema
-        counted = (*schema.group_columns, *(schema.strata.columns if schema.strata else ()))
+        counted = schema.group_columns
+        if schema.strata:
+            counted += schema.strata.columns
         return tuple(column for column in counted if column not in self.model.columns)
 
     @cached_property
@@ -123,7 +125,9 @@ class Release:
         table = read(body, self.model.columns, self.optional_columns, self.max_rows[route])
         inputs, within = self.model.inputs(table), self.model.schema.strata
         strata = within.assign(table, splits_pool=True) if within else np.full(len(inputs), UNKNOWN)
-        groups = [each.assign(table, splits_pool=True) for each in self.model.schema.groupings]
+        groups = [
+            grouping.assign(table, splits_pool=True) for grouping in self.model.schema.groupings
+        ]
         unknown = [
             UnknownValues(
                 column=column,
@@ -159,7 +163,7 @@ class Release:
     def explain(self, batch: Batch, checkpoint: Callable[[], None] = lambda: None) -> Explanations:
         """The reply of /explain. `checkpoint` can raise, to abandon the work."""
         answer = self.predict(batch)
-        found = explain(self.model, batch.table, batch.inputs, checkpoint)
+        reasons_by_row = explain(self.model, batch.table, batch.inputs, checkpoint)
         explained: list[Explanation] = [
             {
                 **prediction,
@@ -170,7 +174,7 @@ class Release:
                     for code, text, column, value, _ in reasons
                 ],
             }
-            for prediction, reasons in zip(answer["predictions"], found, strict=True)
+            for prediction, reasons in zip(answer["predictions"], reasons_by_row, strict=True)
         ]
         whole: Explanations = {**answer, "predictions": explained}
         if self.model.rule.randomised:
@@ -185,20 +189,27 @@ class Release:
         kinds |= {column.name: column.kind for column in model.schema.features}
         units = {column.name: column.unit for column in model.schema.features}
         categories = _categories(model)
-        categories |= {c.name: list(c.order.labels) for c in model.schema.features if c.order}
+        categories |= {
+            source.name: list(source.order.labels)
+            for source in model.schema.features
+            if source.order
+        }
         codes = {
             feature.column: [feature.code_name(code) for code in feature.categories[1:] if code]
             for feature in model.encoder.features
             if feature.form == "code"
         }
-        return [
-            {"name": name, "kind": kinds[name], "required": name in model.columns}
-            | ({"unit": units[name]} if units.get(name) else {})
-            | ({"direction": directions[name]} if name in directions else {})
-            | ({"categories": categories[name]} if categories.get(name) else {})
-            | ({"codes": codes[name]} if codes.get(name) else {})
-            for name in dict.fromkeys(model.columns + self.optional_columns)
-        ]
+        columns = []
+        for name in dict.fromkeys(model.columns + self.optional_columns):
+            column: Json = {"name": name, "kind": kinds[name], "required": name in model.columns}
+            details = {
+                "unit": units.get(name),
+                "direction": directions.get(name),
+                "categories": categories.get(name),
+                "codes": codes.get(name),
+            }
+            columns.append(column | {key: value for key, value in details.items() if value})
+        return columns
 
     def describe(self) -> Json:
         """The reply of /model."""
@@ -247,9 +258,10 @@ def _categories(model: Model) -> dict[str, list[str]]:
             listed = (value for band in attribute.bands for value in band.values)
             values = listed if attribute.bands else (member[place] for member in grouping.members)
             known.setdefault(attribute.column, set()).update(values)
-    features = (each for each in model.encoder.features if each.form in ("category", "number"))
+
     columns = {column.name: column for column in model.schema.features}
-    for feature in features:
-        keys = filter(None, feature.categories)
-        known[feature.column] = set(map(columns[feature.column].as_written, keys))
+    for feature in model.encoder.features:
+        if feature.form in ("category", "number"):
+            keys = filter(None, feature.categories)
+            known[feature.column] = set(map(columns[feature.column].as_written, keys))
     return {name: sorted(filter(None, values), key=str.casefold) for name, values in known.items()}

@@ -70,6 +70,7 @@ class Uploads:
             upload.chunks.clear()
 
     def _add(self, upload: _Upload, chunk: bytes) -> None:
+        """Hold one more chunk, and drop the longest silent uploads while too much is held."""
         _check_size(upload.size + len(chunk))
         upload.chunks.append(chunk)
         upload.size += len(chunk)
