@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ..learners.binning import slices_of
+from ..learners.slicing import slices_of
 from ..methods.base import Fit, Method, Params
 from ..methods.goal import Goal
 from ..methods.sample import Sample

@@ -49,16 +49,17 @@ class AdaBoost(Learner):
 
 
 class _Stumps:
-    """Every question "is this column of the basis above this cut?" that may be asked."""
+    """All the stumps that may be used. Each asks whether one column is above one cut."""
 
     def __init__(self, basis: Basis) -> None:
         self._dense, self._indicators = basis.dense, basis.sparse.tocsc()
         cuts = [_cuts(values) for values in basis.dense.T]
-        self._bins = [np.searchsorted(c, v) for c, v in zip(cuts, basis.dense.T, strict=True)]
-        self._counts = [len(c) for c in cuts]
+        self._bins = list(map(np.searchsorted, cuts, basis.dense.T))
+        self._counts = list(map(len, cuts))
         halves = np.full(basis.sparse.shape[1], 0.5)
         self.cuts = np.concatenate([*cuts, halves])
-        self.columns = np.repeat(np.arange(basis.width), [*self._counts, *[1] * len(halves)])
+        stumps_by_column = self._counts + [1] * len(halves)  # an indicator has one
+        self.columns = np.repeat(np.arange(basis.width), stumps_by_column)
 
     def edges(self, signed_weights: Floats) -> Floats:
         """Each stump's weight of right answers less that of wrong ones."""
@@ -80,7 +81,7 @@ class _Stumps:
 
 
 def _cuts(values: Floats) -> Floats:
-    """Halfway between the means of neighbouring slices, so that no cut is one person's value."""
+    """A column's cuts, each halfway between two slices' means, so that none is a person's value."""
     slices = np.array_split(np.sort(values), np.clip(len(values) // MIN_ROWS, 1, _SLICES))
     means = np.unique([part.mean() for part in slices])
     return np.asarray((means[1:] + means[:-1]) / 2)

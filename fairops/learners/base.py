@@ -37,7 +37,10 @@ class Task:
 
 
 class Learner(ABC):
-    """Its settings' names begin with its own, as in `logistic_penalty`."""
+    """A way to fit a scorer to a task.
+
+    The names of its settings begin with its own name, as in `logistic_penalty`.
+    """
 
     name: ClassVar[str]
     defaults: ClassVar[Params]

@@ -7,9 +7,8 @@ the cut that most improves a logistic regression on all those taken so far.
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,25 +16,23 @@ from scipy import sparse
 
 from ..fairness.rates import Bools, Floats, Ints
 from ..model.card import BY_AMOUNT, Binning, Bins
-from ..model.encoder import Encoder, Matrix
+from ..model.encoder import Encoder
 from ..model.model import Model
 from ..model.scorers import sigmoid
-from ..model.summaries import MIN_PEOPLE, People, count_people
+from ..model.summaries import MIN_PEOPLE
 from .features import Features
 from .newton import Basis, LogLoss, minimise
+from .slicing import MOST_SLICES, fine_columns, people_by_bin
 
 MOST_COLUMNS = 15
 MOST_BINS = 8  # of one column, beside those for missing values and special codes
 PENALTY = 4.0  # the ridge on each step of a staircase, and on each group of categories
 
-_SLICES = 40
 _MOST_ROWS = 100_000
 _ROUNDS = 2  # each linearises the loss about the last one's fit
 _WORTH = 2.0  # the least chi-squared of a cut: Akaike's price for a parameter
 # The best division of m categories that tell nothing has a chi-squared of about 2m / pi.
 _BY_CHANCE = 2 / math.pi
-# A table of points cannot well defend a weekday, and a text's place in the alphabet has no words.
-_UNREAD = ("order", "month", "weekday", "code")
 
 
 def choose_bins(
@@ -54,9 +51,9 @@ def choose_bins(
     """
     weights = np.ones(len(labels)) if weights is None else weights
     if len(labels) > _MOST_ROWS:
-        some = np.random.default_rng(0).permutation(len(labels))[:_MOST_ROWS]
-        features, labels, weights = features.take(some), labels[some], weights[some]
-    fine = Bins(tuple(column for column in _fine_columns(features, among) if column.size > 1))
+        sample = np.random.default_rng(0).permutation(len(labels))[:_MOST_ROWS]
+        features, labels, weights = features.take(sample), labels[sample], weights[sample]
+    fine = Bins(tuple(column for column in fine_columns(features, among) if column.size > 1))
     if not fine.columns:
         return fine
     places = fine.of(features.matrix)
@@ -70,18 +67,21 @@ def choose_bins(
         curvature = weights * chances * (1 - chances)
         slope = weights * (labels - chances)
         cuts = []
-        for column, span, own in zip(fine.columns, fine.spans, places, strict=True):
+        for column, span, row_bins in zip(fine.columns, fine.spans, places, strict=True):
             if column.amount is None:
                 partial = slope + curvature * effects.get(column.positions, 0.0)
-                sums = (np.bincount(own - span.start, v, column.size) for v in (partial, curvature))
-                cuts.append(_divisions(*(np.asarray(each, float) for each in sums)))
+                slopes = np.bincount(row_bins - span.start, partial, column.size)
+                curvatures = np.bincount(row_bins - span.start, curvature, column.size)
+                cuts.append(_divisions(np.asarray(slopes, float), np.asarray(curvatures, float)))
             else:
-                cuts.append(steps(column, int(np.median(own - span.start))))
+                cuts.append(steps(column, int(np.median(row_bins - span.start))))
         held = np.array([column.positions in effects for column in fine.columns])
-        rows = _Quadratic(places, by_bin, curvature, slope + curvature * scores)
-        taken = _forward(fine, cuts, rows, features.directions, keep, held)
+        quadratic = _Quadratic(places, by_bin, curvature, slope + curvature * scores)
+        taken = _forward(fine, cuts, quadratic, features.directions, keep, held)
         columns = zip(fine.columns, cuts, taken, strict=True)
-        bins = Bins(tuple(_coarse(*column) for column in columns if column[2]))
+        bins = Bins(
+            tuple(_coarse(column, offered, chosen) for column, offered, chosen in columns if chosen)
+        )
         if done < _ROUNDS:
             basis = basis_of(bins, features)
             fitted = minimise(LogLoss(basis, labels, weights, PENALTY))
@@ -92,11 +92,11 @@ def choose_bins(
 
 
 def _neutral_if_rare(column: Binning, features: Features) -> Binning:
-    """A category of under ten people joins the median row's bin, and so neither gains nor loses."""
+    """Move each category of under ten people to the median row's bin, where it is neutral."""
     if column.ranges:
         return column
     codes = features.matrix[:, column.category].astype(np.intp)
-    is_rare = _sizes(codes, len(column.by_code), features.people) < MIN_PEOPLE
+    is_rare = people_by_bin(codes, len(column.by_code), features.people) < MIN_PEOPLE
     middle = np.quantile(column.of(features.matrix), 0.5, method="lower")
     return replace(column, by_code=tuple(np.where(is_rare, middle, column.by_code).tolist()))
 
@@ -109,15 +109,21 @@ def bins_like(old: Model, encoder: Encoder) -> Bins:
     if old.card is None:
         raise ValueError("the model is not a scorecard")
     before, columns = old.encoder.features, []
-    position_of = {(f.column, f.form, f.origin): p for p, f in enumerate(encoder.features)}
+    position_of = {
+        (feature.column, feature.form, feature.origin): position
+        for position, feature in enumerate(encoder.features)
+    }
+
+    def new_position(old_position: int | None) -> int | None:
+        if old_position is None:
+            return None
+        feature = before[old_position]
+        return position_of.get((feature.column, feature.form, feature.origin))
+
     for column in old.card.bins.columns:
-        amount, category = (
-            None
-            if p is None
-            else position_of.get((before[p].column, before[p].form, before[p].origin))
-            for p in (column.amount, column.category)
-        )
-        if (category if column.amount is None else amount) is None:
+        amount, category = new_position(column.amount), new_position(column.category)
+        main_position = category if column.amount is None else amount
+        if main_position is None:
             continue
         by_code: tuple[int, ...] = ()
         if category is not None and column.category is not None:
@@ -144,6 +150,7 @@ def steps(column: Binning, usual: int | None = None) -> Floats:
 
 
 def basis_of(bins: Bins, features: Features) -> Basis:
+    """The rows' `steps` in all of these bins, as a linear model's inputs with their directions."""
     blocks = [steps(column).astype(np.float32) for column in bins.columns]
     dense = np.empty((len(features), sum(block.shape[1] for block in blocks)), np.float32)
     signs, start = np.zeros(dense.shape[1], np.intp), 0
@@ -169,104 +176,11 @@ def _direction(column: Binning, directions: Sequence[int]) -> int:
     return directions[column.amount] if directions and column.amount is not None else 0
 
 
-def slices_of(features: Features, among: Collection[int]) -> dict[int, tuple[float, ...]]:
-    """For each amount among these positions, the cuts that slice it finely. No label enters."""
-    columns = _fine_columns(features, among)
-    return {column.amount: column.cuts for column in columns if column.amount is not None}
-
-
-def _fine_columns(features: Features, among: Collection[int] | None) -> Iterator[Binning]:
-    matrix, people = features.matrix, features.people
-    described = features.encoder.features if features.encoder else ()
-    codes = {each.column: p for p, each in enumerate(described) if each.form == "code"}
-    for position, levels in enumerate(features.levels):
-        if described and described[position].form in _UNREAD:
-            continue
-        if among is not None and position not in among:
-            continue
-        if levels:
-            sizes = _sizes(matrix[:, position].astype(np.intp), levels, people)
-            enough = sizes >= MIN_PEOPLE
-            by_code = (enough.cumsum() - 1).clip(0)
-            by_code[~enough] = by_code[sizes.argmax()]
-            yield Binning(category=position, by_code=tuple(by_code.tolist()))
-        else:
-            code = codes.get(described[position].column) if described else None
-            yield _fine_amount(matrix, position, code, features.levels, people)
-
-
-def _fine_amount(
-    matrix: Matrix, position: int, code: int | None, levels: Sequence[int], people: People
-) -> Binning:
-    values = matrix[:, position]
-    lacking = np.isnan(values)
-    present = values[~lacking]
-    if count_people(~lacking, people) < MIN_PEOPLE:
-        return Binning(position)
-    cuts = np.array(_round_cuts(present))
-    own = None if people is None else people[~lacking]
-    sizes = _sizes(np.searchsorted(cuts, present, "right"), len(cuts) + 1, own)
-    # A small slice joins the one below it, or above it at the very bottom.
-    enough = np.flatnonzero(sizes >= MIN_PEOPLE)
-    kept = cuts[enough[1:] - 1]
-    by_code, free = [], len(kept) + 1
-    for level in range(0 if code is None else levels[code]):
-        rows = matrix[:, code] == level
-        is_special = lacking[rows].all() and count_people(rows, people) >= MIN_PEOPLE
-        by_code.append(free if is_special else BY_AMOUNT)
-        if is_special:
-            free, lacking = free + 1, lacking & ~rows
-    if count_people(lacking, people) < MIN_PEOPLE:
-        free = int(np.searchsorted(kept, np.median(present), "right"))
-    return Binning(position, tuple(kept.tolist()), free, code, tuple(by_code))
-
-
-def _sizes(bins: Ints, count: int, people: People) -> Ints:
-    """How many different people each bin holds."""
-    if people is not None:
-        bins = np.unique(people.astype(np.int64) * count + bins) % count
-    return np.bincount(bins, minlength=count)
-
-
-def _round_cuts(values: Floats) -> list[float]:
-    """The roundest number in each of about forty slices."""
-    ordered = np.sort(values)
-    distinct, firsts, counts = np.unique(ordered, return_index=True, return_counts=True)
-    # A value that many share, such as no capital gain, fills one slice and is cut off closely.
-    heavy = counts > len(values) / 10
-    mass = np.where(heavy, 0, counts).cumsum()
-    slices = int(np.clip(mass[-1] // (2 * MIN_PEOPLE), 1, _SLICES))
-    shares = np.append((np.arange(slices) + 0.5) / slices, [0.002, 0.998]) * mass[-1]
-    beside = np.append(firsts[heavy] - MIN_PEOPLE, (firsts + counts)[heavy] + MIN_PEOPLE - 1)
-    marks = [
-        distinct[heavy],
-        distinct[np.searchsorted(mass, shares)],
-        ordered.take(beside, mode="clip"),
-    ]
-    if len(distinct) <= _SLICES:
-        marks = [distinct]
-    return [_roundest(*ends) for ends in pairwise(np.unique(np.concatenate(marks)).tolist())]
-
-
-def _roundest(low: float, high: float) -> float:
-    """The number with the fewest digits that is above `low` and at most `high`."""
-    if low < 0 <= high:
-        return 0.0
-    largest = math.floor(math.log10(max(abs(low), abs(high))))
-    for power in range(largest, max(largest - 15, -300), -1):
-        for unit in (5, 1):
-            nearest = round((low + high) / 2 / (unit * 10.0**power))
-            for multiple in (nearest, nearest + 1):
-                if low < (cut := float(f"{multiple * unit}e{power}")) <= high:
-                    return cut
-    return high
-
-
 def _divisions(slopes: Floats, curvatures: Floats) -> Floats:
     """By category, a staircase over the categories in the order of their shrunken effects."""
     effects = (slopes - curvatures * slopes.sum() / curvatures.sum()) / (curvatures + PENALTY)
     ranks = np.argsort(np.argsort(effects, kind="stable"))
-    cuts = np.unique(np.linspace(1, len(ranks) - 1, _SLICES).round())
+    cuts = np.unique(np.linspace(1, len(ranks) - 1, MOST_SLICES).round())
     return (ranks[:, None] >= cuts).astype(float)
 
 
@@ -287,52 +201,61 @@ def _forward(
     keep: Collection[int],
     held: Bools,
 ) -> list[list[int]]:
-    """For each column, which of its `cuts` orthogonal least squares takes.
+    """For each column, the numbers of the `cuts` that forward selection takes.
 
-    The columns of the last fit are `held` a place. The curvature lies where they cancel out, so
-    each alone looks weak, and weaker columns would crowd them out.
+    This is orthogonal least squares: each step takes the input that explains most of what the
+    inputs before it have left. The columns in `keep` enter first.
+
+    The columns of the last fit are `held` a place on the card. The curvature is greatest where they
+    cancel out, so each alone looks weak, and weaker columns would crowd them out.
     """
     places, by_bin, curvature, targets = loss
-    by_input = sparse.block_diag([sparse.coo_array(own.T) for own in cuts], format="csr")
-    owner = np.repeat(np.arange(len(cuts)), [own.shape[1] for own in cuts])
-    signs, is_cut = np.zeros(len(owner)), np.ones(len(owner), bool)
+    # An input is one candidate: a step at a cut, or the indicator of a bin that is no range.
+    by_input = sparse.block_diag([sparse.coo_array(block.T) for block in cuts], format="csr")
+    column_of = np.repeat(np.arange(len(cuts)), [block.shape[1] for block in cuts])
+    signs, is_cut = np.zeros(len(column_of)), np.ones(len(column_of), bool)
     for number, column in enumerate(fine.columns):
         if column.amount is not None:
-            is_cut[owner == number] = np.arange(cuts[number].shape[1]) < len(column.cuts)
-            signs[is_cut & (owner == number)] = _direction(column, directions)
-    entry = np.array([_WORTH if c.ranges else _BY_CHANCE * (c.size - 2) for c in fine.columns])
-    owed = np.array([not set(keep).isdisjoint(column.positions) for column in fine.columns])
+            is_cut[column_of == number] = np.arange(cuts[number].shape[1]) < len(column.cuts)
+            signs[is_cut & (column_of == number)] = _direction(column, directions)
+    entry_price = np.array(
+        [_WORTH if binning.ranges else _BY_CHANCE * (binning.size - 2) for binning in fine.columns]
+    )
+    is_required = np.array([not set(keep).isdisjoint(column.positions) for column in fine.columns])
 
     sizes, total = by_input @ (by_bin @ curvature), curvature.sum()
     # The rows of a Cholesky factor, the intercept's first, and what they leave of each input.
     factor = [sizes / math.sqrt(total)]
-    spread = sizes + PENALTY - factor[0] ** 2
-    pull = by_input @ (by_bin @ targets) - sizes * targets.sum() / total
-    is_taken = np.zeros(len(owner), bool)
+    variance = sizes + PENALTY - factor[0] ** 2
+    covariance = by_input @ (by_bin @ targets) - sizes * targets.sum() / total
+    is_taken = np.zeros(len(column_of), bool)
     while True:
-        is_in = np.bincount(owner, is_taken) > 0
-        is_open = ~is_taken & (
-            ~is_cut | (np.bincount(owner, is_taken & is_cut) < MOST_BINS - 1)[owner]
-        )
-        gains = np.where(pull * signs >= 0, pull**2 / spread, 0) - np.where(is_in, 0, entry)[owner]
-        if (is_owed := owed & ~is_in).any():
-            best = int(np.where(is_owed[owner], gains, -np.inf).argmax())
+        is_on_card = np.bincount(column_of, is_taken) > 0
+        has_room = np.bincount(column_of, is_taken & is_cut) < MOST_BINS - 1
+        is_open = ~is_taken & (~is_cut | has_room[column_of])
+        chi_squared = np.where(covariance * signs >= 0, covariance**2 / variance, 0)
+        gains = chi_squared - np.where(is_on_card, 0, entry_price)[column_of]
+        is_owed = is_required & ~is_on_card
+        if is_owed.any():
+            best = int(np.where(is_owed[column_of], gains, -np.inf).argmax())
         else:
-            placed = is_in | held
-            gains[~is_open | (~placed[owner] & (placed.sum() >= MOST_COLUMNS))] = 0
-            if gains[best := int(gains.argmax())] < _WORTH:
-                return [np.flatnonzero(is_taken[owner == n]).tolist() for n in range(len(cuts))]
-        number = owner[best]
-        step = cuts[number][:, best - np.searchsorted(owner, number)]
+            placed = is_on_card | held
+            gains[~is_open | (~placed[column_of] & (placed.sum() >= MOST_COLUMNS))] = 0
+            best = int(gains.argmax())
+            if gains[best] < _WORTH:
+                return [np.flatnonzero(is_taken[column_of == n]).tolist() for n in range(len(cuts))]
+        number = column_of[best]
+        step = cuts[number][:, best - np.searchsorted(column_of, number)]
         rows = curvature * step.take(places[number] - fine.spans[number].start)
-        earlier, length = np.array(factor), math.sqrt(spread[best])
+        earlier, length = np.array(factor), math.sqrt(variance[best])
         factor.append((by_input @ (by_bin @ rows) - earlier[:, best] @ earlier) / length)
-        pull = pull - factor[-1] * pull[best] / length
-        spread = (spread - factor[-1] ** 2).clip(PENALTY / 2)
+        covariance = covariance - factor[-1] * covariance[best] / length
+        variance = (variance - factor[-1] ** 2).clip(PENALTY / 2)
         is_taken[best] = True
 
 
 def _coarse(fine: Binning, cuts: Floats, taken: list[int]) -> Binning:
+    """A column's fine bins, joined except at the cuts that were `taken`."""
     if fine.amount is None:
         groups = cuts[:, taken].sum(axis=1).astype(np.intp)
         return regrouped(fine, groups)

@@ -24,9 +24,10 @@ def check_device(name: str) -> str:
     match = _GPU.fullmatch(name)
     if not match:
         raise InputError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N.")
-    if int(match[1] or 0) >= (found := _gpu_count()):
+    gpus = _gpu_count()
+    if int(match[1] or 0) >= gpus:
         raise InputError(
-            f"There is no device {name!r}: torch can use {found} GPUs here. "
+            f"There is no device {name!r}: torch can use {gpus} GPUs here. "
             "Use --device auto or cpu."
         )
     return name
@@ -44,7 +45,7 @@ def training_device(name: str, hidden: Sequence[int]) -> str:
 
 @cache
 def _gpu_works() -> bool:
-    """A GPU that is listed may still be full, taken by another process, or too old for torch."""
+    """Whether torch can compute on a GPU. One that is listed may be full, taken or too old."""
     if not _gpu_count():
         return False
     import torch

@@ -36,7 +36,9 @@ class Features:
         return len(self.matrix)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Features, tuple(getattr(self, each.name) for each in fields(self) if each.init)
+        """Pickle the arguments alone, without what has been cached."""
+        names = [attribute.name for attribute in fields(self) if attribute.init]
+        return Features, tuple(getattr(self, name) for name in names)
 
     def take(self, rows: Ints | Bools) -> Features:
         people = None if self.people is None else self.people[rows]

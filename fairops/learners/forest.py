@@ -22,6 +22,8 @@ Tree = dict[str, str]  # its lines, by key
 
 @dataclass(frozen=True)
 class TreeTexts:
+    """A LightGBM model's text, split into its header and its trees."""
+
     header: str
     trees: Sequence[Tree]
 
@@ -31,11 +33,14 @@ class TreeTexts:
         header = re.sub(r"(?m)^(tree_sizes|monotone_constraints)=.*\n", "", header)
         # LightGBM records each feature's extremes, which are two people's values.
         header = re.sub(r"(?m)(?<=^feature_infos=).*$", _unknown, header)
-        lines = (block.strip("\n").split("\n") for block in blocks)
-        return cls(header, [dict(line.split("=", 1) for line in own) for own in lines])
+        lines_by_tree = (block.strip("\n").split("\n") for block in blocks)
+        return cls(
+            header,
+            [dict(line.split("=", 1) for line in tree_lines) for tree_lines in lines_by_tree],
+        )
 
     def text(self) -> str:
-        bodies = ("".join(f"{key}={value}\n" for key, value in t.items()) for t in self.trees)
+        bodies = ("".join(f"{key}={value}\n" for key, value in tree.items()) for tree in self.trees)
         blocks = (f"Tree={number}\n{body}\n\n" for number, body in enumerate(bodies))
         return f"{self.header}{''.join(blocks)}{_END}"
 
@@ -43,9 +48,12 @@ class TreeTexts:
         return [np.array(tree["leaf_count"].split(), dtype=np.intp) for tree in self.trees]
 
     def pruned(self, small: Sequence[Bools]) -> TreeTexts:
-        """Without the `small` leaves of each tree. LightGBM's own floor is only approximate."""
+        """The forest without its `small` leaves, since LightGBM's own floor is only approximate."""
         pairs = zip(self.trees, small, strict=True)
-        return TreeTexts(self.header, [_pruned(t, own) if own.any() else t for t, own in pairs])
+        return TreeTexts(
+            self.header,
+            [_pruned(tree, is_small) if is_small.any() else tree for tree, is_small in pairs],
+        )
 
     @classmethod
     def weighted_sum(cls, forests: Sequence[TreeTexts], weights: Sequence[float]) -> TreeTexts:
@@ -67,7 +75,7 @@ def _scaled(values: str, factor: float) -> str:
 
 
 def _pruned(tree: Tree, small: Bools) -> Tree:
-    """A small leaf's sibling takes its parent's place, and so its rows.
+    """A tree without its `small` leaves. Each one's sibling takes its parent's place and rows.
 
     That keeps the directions, since every subtree keeps them within its parent's bounds.
     """

@@ -35,8 +35,9 @@ class GivenScore:
 
     @classmethod
     def of(cls, scores: Floats, position: int, cut_off: float, lower_is_better: bool) -> GivenScore:
-        """`scores` are the rows' own, at this `position` of the matrix. No label is read."""
-        sign, unit = -1 if lower_is_better else 1, _unit_near(scores, cut_off)
+        """Describe a column of `scores`, at this `position` of the matrix. No label is read."""
+        sign = -1 if lower_is_better else 1
+        unit = _unit_near(scores, cut_off)
         knots = cut_off + unit * _REACH * np.array([-1.0, 0.0, 1.0])
         rule = Curve(position, knots, sign * _REACH * np.array([-1.0, 0.0, 1.0]))
         rate = 1
@@ -62,7 +63,7 @@ class GivenScore:
             inputs: The rows that have these `labels`.
             everyone: The scores of all rows, one for each person.
         """
-        ordered = summaries.ordered(everyone)
+        ordered = summaries.ordered(np.asarray(everyone))
         knots = np.unique(summaries.quantiles(ordered))
         forms = [logit(_ranks(ordered, knots))]
         if len(knots) > 1:
@@ -71,7 +72,9 @@ class GivenScore:
             forms.append(logit(knots))
         sign = np.sign(self.rule.margins[-1])
         curves = [Curve(self.position, knots, sign * form) for form in forms]
-        best = min(curves, key=lambda c: scaled_losses(c.margin(inputs), labels, weights).sum())
+        best = min(
+            curves, key=lambda curve: scaled_losses(curve.margin(inputs), labels, weights).sum()
+        )
         slope, intercept = platt(best.margin(inputs), labels, weights)
         return Blend((best,), (slope,), -intercept)
 

@@ -1,4 +1,4 @@
-"""A blend with its trees as one booster, its linear models as one, and its cards as one card."""
+"""Merging a blend's trees into one booster, its linear models into one, and its cards into one."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ from .forest import TreeTexts
 
 
 def mean_of(rules: Sequence[Rule]) -> Rule:
-    """Stratified rules must have the same weights, as those of one family's folds do."""
+    """The rule whose margin is the mean of these rules' margins.
+
+    Stratified rules must have the same weights, as those of one family's folds do.
+    """
     if stratified := [rule for rule in rules if isinstance(rule, Stratified)]:
         members = zip(*(rule.members for rule in stratified), strict=True)
         return replace(stratified[0], members=tuple(map(mean_of, members)))
@@ -25,7 +28,7 @@ def mean_of(rules: Sequence[Rule]) -> Rule:
 
 
 def merged(rule: Rule) -> Rule:
-    """A rule with the same margins, but for rounding."""
+    """A rule of fewer scorers that has the same margins, but for rounding."""
     if isinstance(rule, Stratified):
         return replace(rule, members=tuple(map(merged, rule.members)))
     if not isinstance(rule, Blend):
@@ -109,11 +112,15 @@ def _common_bins(columns: Sequence[Binning]) -> tuple[Binning, Ints]:
 
 
 def _network_of(scorer: Scorer) -> Network | Card | None:
+    """The part of a scorer that is not trees: the scorer itself, or its trees' linear start."""
     return scorer.start if isinstance(scorer, Trees) else scorer
 
 
 def _can_join(scorer: Scorer, joined: Iterable[Scorer]) -> bool:
-    """Trees can, and a linear model on the design of those before it. A user's learner cannot."""
+    """Whether a scorer can be added into one with those already `joined`.
+
+    Trees can, and so can a linear model on the same design as theirs. A user's learner cannot.
+    """
     network = _network_of(scorer)
     if not isinstance(network, Network):
         return network is None
@@ -125,8 +132,8 @@ def _members(rule: Rule, weight: float) -> Iterator[tuple[Rule, float]]:
     """The rule and all that it blends, each with its weight in the whole."""
     yield rule, weight
     if isinstance(rule, Blend):
-        for member, own in zip(rule.members, rule.weights, strict=True):
-            yield from _members(member, weight * own)
+        for member, member_weight in zip(rule.members, rule.weights, strict=True):
+            yield from _members(member, weight * member_weight)
 
 
 def _same(one: Design, other: Design) -> bool:

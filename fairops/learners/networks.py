@@ -17,6 +17,8 @@ _WARM_SHARE = 0.4  # of the epochs, when starting from a similar task's fit
 
 
 class _Perceptron(Learner):
+    """A ReLU network with `layers` hidden layers, whose width is searched within `widths`."""
+
     monotone = True
     layers: ClassVar[int]
     widths: ClassVar[tuple[int, int]]

@@ -15,11 +15,11 @@ from ..fairness.rates import Bools, Floats, Ints
 from ..model.scorers import sigmoid
 from .features import Features
 
-_STEPS = 60
+_STEPS = 60  # at most; `_TOLERANCE` usually ends the search first
 _TOLERANCE = 1e-6  # on Newton's estimate of the mean loss still to gain
 _STILL = 0.2  # while the log-odds have moved less, at the root mean square, the Hessian is kept
 _GIVE = 1e-6  # breaking an inequality by e costs (e / this)^2 / 2, so there is always a solution
-_BLOCK = 8192
+_BLOCK = 8192  # rows at a time, which bounds the memory
 _TERMS = 64  # of a sum in single precision, which is then off by fewer roundings than this
 _LAST_BASIS: WeakKeyDictionary[Features, Basis] = WeakKeyDictionary()
 
@@ -34,7 +34,10 @@ class Basis:
 
     @classmethod
     def of(cls, features: Features) -> Basis:
-        """The design's columns. Only the last is kept: methods refit on the same rows in a run."""
+        """The basis of these features' design.
+
+        The latest one is cached, since a method fits the same rows many times in a row.
+        """
         if (basis := _LAST_BASIS.get(features)) is None:
             design, rows = features.design, len(features)
             ones = np.column_stack(
@@ -66,14 +69,17 @@ class Basis:
         return rows
 
     def with_signs(self, coefficients: Floats) -> Floats:
-        """Without the traces of a wrong sign that a solver's tolerance leaves."""
+        """The coefficients, with 0 for any that the solver's tolerance left with the wrong sign."""
         wrong = (self.sign_rows @ coefficients > 0) @ np.abs(self.sign_rows)
         return np.where(wrong, 0.0, coefficients)
 
     @cached_property
     def _patterns(self) -> tuple[Any, Ints]:
-        """The distinct rows of `sparse`, and which each row is: many people share all their
-        categories, and products of indicators are most of the cost of a Hessian."""
+        """The distinct rows of `sparse`, and each row's place among them.
+
+        Many people share all their categories, and products of indicators are most of the cost of a
+        Hessian.
+        """
         marks = self.sparse @ np.random.default_rng(0).random(self.sparse.shape[1])
         order, pattern_of = np.argsort(marks), np.empty(len(marks), np.intp)
         is_first = np.diff(marks[order], prepend=-1) > 0
@@ -100,9 +106,8 @@ class Basis:
         used = np.flatnonzero(weights)
         for start in range(0, len(used), _BLOCK):
             rows = used[start : start + _BLOCK]
-            block = self.dense.take(rows, axis=0) * np.sqrt(weights[rows, None]).astype(
-                self.dense.dtype
-            )
+            root_weights = np.sqrt(weights[rows, None]).astype(self.dense.dtype)
+            block = self.dense.take(rows, axis=0) * root_weights
             corner += block.T @ block
         patterns, pattern_of = self._patterns
         layout = weights.astype(self.dense.dtype), pattern_of, np.arange(len(weights) + 1)
@@ -173,22 +178,22 @@ def minimise(
     matrix = np.vstack([matrix, loss.basis.sign_rows])
     bound = np.append(bound, np.zeros(len(loss.basis.sign_rows)))
     scores = loss.basis.scores(point)
-    current, moved = loss.value(point, scores), np.inf
+    current_loss, drift = loss.value(point, scores), np.inf
     for taken in range(_STEPS):
-        gradient, room = loss.gradient(point, scores), bound - matrix @ point
-        if moved > _STILL:
-            root, moved = loss.root(scores), 0.0
-        step = newton_step(root, gradient, matrix, room)
+        gradient, slack = loss.gradient(point, scores), bound - matrix @ point
+        if drift > _STILL:
+            root, drift = loss.root(scores), 0.0
+        step = newton_step(root, gradient, matrix, slack)
         shift, share = loss.basis.scores(step), 1.0
         # The first step from outside the inequalities lands inside them, whatever it costs.
-        outside = not taken and (room < -1e-9).any()
-        reached = loss.value(point + step, scores + shift)
-        while reached > current + 1e-12 and not outside and share > 1e-9:
+        is_outside = not taken and (slack < -1e-9).any()
+        new_loss = loss.value(point + step, scores + shift)
+        while new_loss > current_loss + 1e-12 and not is_outside and share > 1e-9:
             share /= 2
-            reached = loss.value(point + share * step, scores + share * shift)
-        point, scores, current = point + share * step, scores + share * shift, reached
-        moved += share * loss.steepness * float(np.sqrt(np.mean(shift**2)))
-        if not outside and -gradient @ step < _TOLERANCE:
+            new_loss = loss.value(point + share * step, scores + share * shift)
+        point, scores, current_loss = point + share * step, scores + share * shift, new_loss
+        drift += share * loss.steepness * float(np.sqrt(np.mean(shift**2)))
+        if not is_outside and -gradient @ step < _TOLERANCE:
             break
     return loss.basis.with_signs(point)
 

@@ -15,9 +15,9 @@ from ..model.rules import Blend, Curve, Inputs, Points, Rule, Strata, Stratified
 from .binning import regrouped
 from .given_score import GivenScore
 
-_CUT_OFF = 600  # points
+_CUT_OFF = 600  # points; a convention of credit scorecards
 _MOST_PRINTED = 10  # bins of one column, beside those for missing values and special codes
-_OFFSETS = np.arange(20)[:, None] / 20
+_OFFSETS = np.arange(20)[:, None] / 20  # fractions of a point that are tried before rounding down
 
 
 def in_points(
@@ -36,14 +36,17 @@ def in_points(
     bins, strata = sums.bins, sums.strata
     scale = score.points_per_margin if score else POINTS_PER_LOG_ODDS
     cut_off = score.as_it_is.cut_off if score else _CUT_OFF
-    exact, base = sums.values * scale, sums.base * scale + (0 if score else cut_off - 0.5)
+    exact = sums.values * scale
+    base = sums.base * scale + (0 if score else cut_off - 0.5)
     sizes = np.ones(bins.size)
     if inputs is not None:
         sizes += np.bincount(bins.of(inputs.matrix).ravel(), minlength=bins.size)
         for column, span in zip(bins.columns, bins.spans, strict=True):
             if not (strata and strata.position in column.positions):
-                own = slice(span.start, span.start + (column.ranges or column.size))
-                exact[:, own] = _levelled(exact[:, own], sizes[own], bool(column.ranges))
+                # The bins of an amount's blanks and special codes are never pooled.
+                poolable = slice(span.start, span.start + (column.ranges or column.size))
+                in_order = bool(column.ranges)
+                exact[:, poolable] = _levelled(exact[:, poolable], sizes[poolable], in_order)
     points = np.zeros(exact.shape, np.int64)
     for stratum, span in product(range(len(base)), bins.spans):
         points[stratum, span], rest = _whole(exact[stratum, span], sizes[span])
@@ -52,23 +55,33 @@ def in_points(
     table = replace(table, score=score.as_it_is.score) if score else table
     gaps = [round(tier * scale) for tier in tiers]
     if inputs is not None:
-        margins, of_row, totals = rule.margin(inputs), table.stratum(inputs), table.total(inputs)
+        margins, stratum_of_row, totals = (
+            rule.margin(inputs),
+            table.stratum(inputs),
+            table.total(inputs),
+        )
         shifts = np.zeros(len(base), np.int64)
-        for stratum in np.unique(of_row):
-            own = of_row == stratum
-            shifts[stratum] = cut_off - _matching(totals[own], margins[own] >= 0, cut_off)
-        table, totals = replace(table, base=table.base + shifts), totals + shifts[of_row]
+        for stratum in np.unique(stratum_of_row):
+            in_stratum = stratum_of_row == stratum
+            shifts[stratum] = cut_off - _matching(
+                totals[in_stratum], margins[in_stratum] >= 0, cut_off
+            )
+        table, totals = replace(table, base=table.base + shifts), totals + shifts[stratum_of_row]
         if score:
             table = _left_alone(table, score.as_it_is, inputs)
             totals = table.total(inputs)
         pairs = zip(tiers, gaps, strict=True)
-        gaps = [_matching(totals, margins >= t, cut_off + gap) - cut_off for t, gap in pairs]
-    gaps = np.maximum.accumulate([0, *gaps[::-1]])[:0:-1].tolist()
+        gaps = [
+            _matching(totals, margins >= margin, cut_off + gap) - cut_off for margin, gap in pairs
+        ]
+    # From the decision's cut-off upwards, no tier may begin below the one before it.
+    ascending = np.maximum.accumulate([0, *reversed(gaps)])
+    gaps = ascending[1:][::-1].tolist()
     return table, tuple(gap / POINTS_PER_LOG_ODDS for gap in gaps)
 
 
 def _left_alone(table: Points, as_it_is: Points, inputs: Inputs) -> Points:
-    """With no points at all in each stratum whose decisions are the score's own."""
+    """The table with no points in any stratum where it changes none of the score's decisions."""
     is_changed = (table.margin(inputs) >= 0) != (as_it_is.margin(inputs) >= 0)
     if not is_changed.any():
         return as_it_is
@@ -106,7 +119,8 @@ def with_plain_points(table: Points, plain: Rule, adjusted: Rule, inputs: Inputs
 
 def _centred(rule: Rule, inputs: Inputs) -> Floats:
     """By stratum and bin, the rule's exact points less their column's mean over the rows."""
-    bins, values, *_ = _summed(rule)
+    sums = _summed(rule)
+    bins, values = sums.bins, sums.values
     shares = np.bincount(bins.of(inputs.matrix).ravel(), minlength=bins.size) / len(inputs)
     points = values * POINTS_PER_LOG_ODDS
     for span in bins.spans:
@@ -115,6 +129,8 @@ def _centred(rule: Rule, inputs: Inputs) -> Floats:
 
 
 class _Sums(NamedTuple):
+    """A rule's margin as a card for each stratum, all on the same bins."""
+
     bins: Bins
     values: Floats  # by stratum and bin
     base: Floats  # by stratum
@@ -154,12 +170,13 @@ def _levelled(exact: Floats, sizes: Floats, in_order: bool) -> Floats:
     Fairness divides the label's bins again, too finely to read. This is Ward's clustering, which
     keeps a direction since it pools only neighbours `in_order`.
     """
-    pools, exact = [[each] for each in range(len(sizes))], exact.copy()
+    exact = exact.copy()
+    pools = [[number] for number in range(len(sizes))]
     while len(pools) > _MOST_PRINTED:
-        means, mass = exact[:, [own[0] for own in pools]], np.array([sizes[p].sum() for p in pools])
-        costs = ((means[:, :, None] - means[:, None]) ** 2).sum(axis=0) / np.add.outer(
-            1 / mass, 1 / mass
-        )
+        means = exact[:, [pool[0] for pool in pools]]
+        mass = np.array([sizes[pool].sum() for pool in pools])
+        squared_distances = ((means[:, :, None] - means[:, None]) ** 2).sum(axis=0)
+        costs = squared_distances / np.add.outer(1 / mass, 1 / mass)
         first, second = np.triu_indices(len(pools), 1)
         best = np.where(in_order & (second > first + 1), np.inf, costs[first, second]).argmin()
         pool = pools[first[best]]
@@ -169,7 +186,11 @@ def _levelled(exact: Floats, sizes: Floats, in_order: bool) -> Floats:
 
 
 def _whole(exact: Floats, sizes: Floats) -> tuple[Ints, float]:
-    """One column's points from 0 up, in the same order, and what they leave to the base."""
+    """Round one column's points to whole numbers from 0 up, keeping their order.
+
+    It takes the offset whose rounding errors vary least over the rows, and also returns their mean,
+    which belongs in the base points.
+    """
     rounded = np.floor(exact - exact.min() + _OFFSETS)
     errors = exact - rounded
     means = errors @ sizes / sizes.sum()
@@ -178,14 +199,17 @@ def _whole(exact: Floats, sizes: Floats) -> tuple[Ints, float]:
 
 
 def _tidied(table: Points) -> Points:
-    """With bins of equal points joined, and without the columns that tell no rows apart."""
+    """The table with bins of equal points joined, and without columns that tell no rows apart."""
     columns, blocks, base = [], [table.points[:, :0]], table.base
     for column, span in zip(table.bins.columns, table.bins.spans, strict=True):
         points = table.points[:, span]
         if table.strata and table.strata.position == column.category and not column.ranges:
             reached = dict.fromkeys(zip(table.strata.by_code, column.by_code, strict=True))
-            if len(bin_of := dict(reached.keys())) == len(reached):  # one bin in each stratum
-                base = base + [points[s, bin_of.get(s, 0)] for s in range(len(base))]
+            bin_of = dict(reached.keys())
+            if len(bin_of) == len(reached):  # one bin in each stratum, so its points join the base
+                base = base + [
+                    points[stratum, bin_of.get(stratum, 0)] for stratum in range(len(base))
+                ]
                 continue
         if not points.any():
             continue

@@ -20,7 +20,10 @@ _LEAST_SQUARES_PENALTY = 15.0  # a bin of so many rows gets half of its own effe
 
 
 class Scorecard(Learner):
-    """Cards on the same bins add up to a card, so it takes the features' bins if they have any."""
+    """A learner of cards. It uses the features' bins if they have any, and else chooses some.
+
+    Cards on the same bins add up to a card, which is why a run shares them.
+    """
 
     name = "scorecard"
     monotone = True

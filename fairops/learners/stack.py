@@ -27,7 +27,11 @@ _SMALLEST_BATCH = 8
 
 @contextmanager
 def training() -> Iterator[None]:
-    """One thread, so that sums repeat; no denormals, which Adam's idle moments decay into."""
+    """Set torch to train repeatably and fast.
+
+    One thread keeps the order of sums fixed. Denormal numbers, into which Adam's idle moments
+    decay, are slow, and are flushed to 0.
+    """
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
@@ -52,8 +56,11 @@ def initial(design: Design, hidden: Sequence[int], seed: int) -> Network:
 
 
 class Batches:
-    """Shuffled rows of several tables side by side. Indicators are spread out a batch at a time,
-    so memory does not grow with the number of categories."""
+    """Shuffled rows of several tables side by side.
+
+    Indicators are spread out a batch at a time, so memory does not grow with the number of
+    categories.
+    """
 
     def __init__(
         self,
@@ -100,26 +107,36 @@ class Stack:
     def __init__(
         self, networks: Sequence[Network], device: str, signs: Sequence[Ints] = ()
     ) -> None:
-        """`signs` gives the direction of each column of each network's design."""
+        """Copy in the networks. `signs` gives the direction of each column of each one's design."""
         self._designs = [network.design for network in networks]
-        sizes = (max(d.width for d in self._designs), *map(len, networks[0].biases))
-        shapes = [shape for n, m in pairwise(sizes) for shape in ((n, m), (1, m))]
-        lengths = [n * m for n, m in shapes]
+        sizes = (max(design.width for design in self._designs), *map(len, networks[0].biases))
+        shapes = [
+            shape
+            for inputs, outputs in pairwise(sizes)
+            for shape in ((inputs, outputs), (1, outputs))
+        ]
+        lengths = [inputs * outputs for inputs, outputs in shapes]
         self.parameters = torch.zeros(len(networks), sum(lengths), device=device)
         parts = self.parameters.split(lengths, dim=1)
         views = [part.view(-1, *shape) for part, shape in zip(parts, shapes, strict=True)]
         self._layers = list(zip(views[::2], views[1::2], strict=True))
         for k, network in enumerate(networks):
-            for (weights, bias), w, b in zip(
+            for (weights, bias), given_weights, given_bias in zip(
                 self._layers, network.weights, network.biases, strict=True
             ):
-                weights[k, : len(w)], bias[k, 0] = tensor(w, device), tensor(b, device)
+                weights[k, : len(given_weights)], bias[k, 0] = (
+                    tensor(given_weights, device),
+                    tensor(given_bias, device),
+                )
         is_weight = np.arange(len(shapes)) % 2 == 0
         self.is_weight = tensor(np.repeat(is_weight, lengths), device)
         self._inputs: list[Tensor] = []
         self._box: tuple[Tensor, Tensor] | None = None
-        if any(own.any() for own in signs):
-            boxes = [_monotone_box(np.pad(s, (0, sizes[0] - len(s))), sizes[1:]) for s in signs]
+        if any(network_signs.any() for network_signs in signs):
+            boxes = [
+                _monotone_box(np.pad(directions, (0, sizes[0] - len(directions))), sizes[1:])
+                for directions in signs
+            ]
             self._box = low, high = tuple(tensor(side, device) for side in np.stack(boxes, axis=1))
             # Clamping a random start would leave half of the signed weights at 0.
             wrong = (self.parameters < low) | (self.parameters > high)
@@ -127,7 +144,7 @@ class Stack:
             self.keep_directions()
 
     def keep_directions(self) -> None:
-        """Call after each step."""
+        """Clamp the parameters to the signs that keep the directions. Call it after each step."""
         if self._box:
             self.parameters.clamp_(*self._box)
 
@@ -187,6 +204,7 @@ class Adam:
     def step(self, gradient: Tensor) -> None:
         rate = self._rate * (1 - self._taken / self._steps)
         self._taken += 1
+        # Kingma and Ba's usual decay rates, 0.9 and 0.999.
         self._mean.lerp_(gradient, 0.1)
         self._square.lerp_(gradient * gradient, 0.001)
         unbiased = rate * math.sqrt(1 - 0.999**self._taken) / (1 - 0.9**self._taken)

@@ -20,6 +20,8 @@ _BLOCK = 8192
 
 
 class _Hinge(LogLoss):
+    """The hinge loss, with its corner rounded."""
+
     steepness = 1 / _CORNER
 
     def of_margins(self, margins: Floats) -> Floats:
@@ -68,7 +70,7 @@ class SVM(Learner):
 
 
 def _variance(basis: Basis) -> float:
-    """Of all the design's entries together."""
+    """The variance of all the design's entries together, as gamma="scale" takes it."""
     ones, entries = basis.sparse.nnz - len(basis.dense), len(basis.dense) * (basis.width - 1)
     mean = (basis.dense.sum() + ones) / entries
     return max(float(((basis.dense**2).sum() + ones) / entries - mean**2), 1e-9)

@@ -114,23 +114,26 @@ def boost(
 
 
 def _half(linear: Network) -> Network:
-    """Boosting from half of a linear model's scores is about as good as averaging the two."""
+    """A linear model with half the scores. Boosting from it is about as good as averaging both."""
     return Network(linear.design, (linear.weights[0] / 2,), (linear.biases[0] / 2,))
 
 
 def _leaf_people(booster: Any, features: Features, people: Ints, rows: list[Ints]) -> list[Ints]:
     """For each tree, how many different people each leaf holds, from how many `rows` it does."""
-    own_rows = np.bincount(people)
-    shared = own_rows[people] > 1
-    # More rows than any nine people have are ten people's, and need no count.
-    most = np.sort(own_rows)[1 - MIN_ROWS :].sum()
-    if not shared.any() or min(own.min() for own in rows) > most:
+    rows_by_person = np.bincount(people)
+    has_other_rows = rows_by_person[people] > 1
+    # A leaf with more rows than any nine people have holds ten people, and needs no count.
+    most_of_nine = np.sort(rows_by_person)[1 - MIN_ROWS :].sum()
+    if not has_other_rows.any() or min(leaf_rows.min() for leaf_rows in rows) > most_of_nine:
         return rows
-    leaves = booster.predict(features.matrix[shared], pred_leaf=True, num_threads=1)
+    leaves = booster.predict(features.matrix[has_other_rows], pred_leaf=True, num_threads=1)
+    leaves_by_tree = leaves.reshape(has_other_rows.sum(), -1).T
+    person, everyone = people[has_other_rows], len(rows_by_person)
     sizes: list[Ints] = []
-    for own, leaf in zip(rows, leaves.reshape(shared.sum(), -1).T, strict=True):
-        doubtful = own[leaf] <= most
-        pairs = np.sort(leaf[doubtful].astype(np.int64) * len(own_rows) + people[shared][doubtful])
-        again = pairs[1:][pairs[1:] == pairs[:-1]] // len(own_rows)
-        sizes.append(own - np.bincount(again, minlength=len(own)))
+    for leaf_rows, leaf in zip(rows, leaves_by_tree, strict=True):
+        is_doubtful = leaf_rows[leaf] <= most_of_nine
+        # One number stands for each pair of a leaf and a person, so a repeat is a second row.
+        pairs = np.sort(leaf[is_doubtful].astype(np.int64) * everyone + person[is_doubtful])
+        leaves_of_repeats = pairs[1:][pairs[1:] == pairs[:-1]] // everyone
+        sizes.append(leaf_rows - np.bincount(leaves_of_repeats, minlength=len(leaf_rows)))
     return sizes

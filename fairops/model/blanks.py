@@ -41,7 +41,7 @@ class Gap:
         return [self.position, self.position + 1] if self.codes else [self.position]
 
     def rows(self, typed: Typed, places: Places) -> Flags:
-        """Whether each row is blank."""
+        """Whether each row is blank in this feature."""
         values = typed[self.feature.column]
         if self.feature.levels:
             is_blank = np.array([key is None for key in values.tolist()], bool)
@@ -68,7 +68,7 @@ class Lowered(Inputs):
 
 
 def as_encoded(inputs: Inputs) -> Matrix:
-    """The rows' own values, for describing people and not for deciding them."""
+    """The matrix before any blank was lowered, for describing people and not for deciding."""
     return inputs.before if isinstance(inputs, Lowered) else inputs.matrix
 
 
@@ -88,8 +88,8 @@ def gaps_of(schema: Schema, encoder: Encoder) -> Iterator[Gap]:
 
 def find_blanks(gaps: Iterable[Gap], typed: Typed, places: Places | None = None) -> Blanks:
     """The blanks in those gaps that have any. The arguments are as `Encoder.encode` takes them."""
-    found = {gap.position: gap.rows(typed, places or {}) for gap in gaps}
-    return {position: rows for position, rows in found.items() if rows.any()}
+    blanks = {gap.position: gap.rows(typed, places or {}) for gap in gaps}
+    return {position: rows for position, rows in blanks.items() if rows.any()}
 
 
 class WorstCase:
@@ -118,6 +118,7 @@ class WorstCase:
         return lowered
 
     def _lower(self, inputs: Inputs, gap: Gap, rows: NDArray[np.intp]) -> None:
+        """Set these rows' cells in one gap to the candidate value with the lowest margin."""
         if gap not in self._tried:
             self._tried[gap] = self._candidates(gap)
         values, matrix = self._tried[gap], inputs.matrix
@@ -128,7 +129,7 @@ class WorstCase:
             matrix[block[:, None], gap.positions] = values[margins.argmin(axis=1)]
 
     def _margins(self, inputs: Inputs, gap: Gap, values: Matrix) -> Matrix:
-        """By row and value."""
+        """By row and value, the rule's margin if the row had that value in the gap."""
         tried = np.repeat(inputs.matrix, len(values), axis=0)
         tried[:, gap.positions] = np.tile(values, (len(inputs), 1))
         margins = self._rule.margin(Inputs(tried, np.repeat(inputs.groups, len(values), axis=0)))
@@ -152,21 +153,30 @@ class WorstCase:
 
     def _categories(self, gap: Gap) -> Matrix:
         if isinstance(self._rule, Points):  # one category stands for its bin
-            bins = (c.by_code for c in self._rule.bins.columns if c.category == gap.position)
+            bins = (
+                column.by_code
+                for column in self._rule.bins.columns
+                if column.category == gap.position
+            )
             return np.unique(next(bins, (0,)), return_index=True)[1].astype(float)
         codes = np.arange(gap.feature.levels, dtype=float)
         if len(codes) <= _MOST_CATEGORIES:
             return codes
         features = self._encoder.features
-        typical = [f.typical[0][0] if f.levels else f.median or 0.0 for f in features]
+        typical = [
+            feature.typical[0][0] if feature.levels else feature.median or 0.0
+            for feature in features
+        ]
         groups = np.zeros((1, len(self._schema.groupings)), np.int16)
         [margins] = self._margins(Inputs(np.array([typical]), groups), gap, codes[:, None])
         return codes[np.argsort(margins, kind="stable")[:_MOST_CATEGORIES]]
 
     def _amounts(self, gap: Gap) -> Sequence[float]:
-        """Ascending; or only the worse end, if the column has a direction."""
+        """The amounts to try, ascending. For a column with a direction, only the worse end."""
         feature = gap.feature
-        kind = next(each.kind for each in self._schema.features if each.name == feature.column)
+        kind = next(
+            column.kind for column in self._schema.features if column.name == feature.column
+        )
         counts = {"month": 12, "weekday": 7}
         amounts: Sequence[float]
         if feature.order:

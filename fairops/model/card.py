@@ -39,7 +39,7 @@ class Binning:
 
     @property
     def positions(self) -> tuple[int, ...]:
-        return tuple(each for each in (self.amount, self.category) if each is not None)
+        return tuple(position for position in (self.amount, self.category) if position is not None)
 
     @property
     def ranges(self) -> int:
@@ -89,8 +89,8 @@ class Bins:
         places = np.empty((len(self.columns), len(matrix)), np.intp)
         for start in range(0, len(matrix), _BLOCK):
             rows = slice(start, start + _BLOCK)
-            for own, column, span in zip(places, self.columns, self.spans, strict=True):
-                own[rows] = column.of(matrix[rows]) + span.start
+            for column_places, column, span in zip(places, self.columns, self.spans, strict=True):
+                column_places[rows] = column.of(matrix[rows]) + span.start
         return places
 
 

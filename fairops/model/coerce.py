@@ -64,9 +64,9 @@ def key(value: Any) -> str | None:
     if isinstance(value, _CONTAINERS):
         raise ValueError("expected a single value")
     if isinstance(value, _MOMENTS):
-        value = re.sub(
-            r" 00:00:00$", "", re.sub(r"\.0+$", "", re.sub(r"(?<=\d)T", " ", str(value)))
-        )
+        spaced = re.sub(r"(?<=\d)T", " ", str(value))
+        without_zero_fraction = re.sub(r"\.0+$", "", spaced)
+        value = re.sub(r" 00:00:00$", "", without_zero_fraction)
     if _as_before.get():
         text = fold(str(value))
     else:
@@ -162,10 +162,11 @@ def array_of(
 def _by_value(
     convert: Callable[[Any], T], values: Values, column: str
 ) -> tuple[list[T], NDArray[np.intp] | None]:
-    found, codes = distinct(values)
+    """Convert each of the `distinct` values. Gives the results, and each row's place among them."""
+    unique, codes = distinct(values)
     results: list[T] = []
     try:
-        for value in found:
+        for value in unique:
             results.append(convert(value))
     except ValueError as error:
         position = len(results) if codes is None else int(np.argmax(codes == len(results)))
@@ -174,10 +175,14 @@ def _by_value(
 
 
 def distinct(values: Any) -> tuple[list[Any], NDArray[np.intp] | None]:
-    """The values in order of appearance and each row's place among them, or the rows and None."""
+    """The distinct values in order of appearance, and each row's place among them.
+
+    Where a search for repeats would not pay, or could join values whose keys differ, it gives all
+    the cells and None.
+    """
     if hasattr(values, "factorize"):
-        codes, found = values.factorize(use_na_sentinel=False)
-        return _listed(found.to_numpy()), codes
+        codes, unique = values.factorize(use_na_sentinel=False)
+        return _listed(unique.to_numpy()), codes
     cells = _listed(values)
     if len(cells) <= _FEW_ROWS:
         return cells, None

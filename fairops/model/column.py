@@ -87,7 +87,7 @@ class Column:
         return coerce.array_of(self.order.rank, keys, self.name) if self.order else keys
 
     def plain(self, values: Values) -> Values:
-        """The column as the rules for groups and labels take it: numbers read, codes blanked."""
+        """The values as the rules for groups and labels take them: numbers read, codes blanked."""
         values = coerce.by_position(values)
         if self.kind == "number":
             return self._numbers(values)
@@ -122,11 +122,11 @@ class Column:
             return self._bare(coerce.number(value))
         if self.missing and self.is_code(text):
             return math.nan
-        return coerce.number(self._in_own_unit(value, numeral.unit, text))
+        return coerce.number(self._in_column_unit(value, numeral.unit, text))
 
     @cached_property
     def amount_by_code(self) -> dict[float, float]:
-        """The number in each code's label, where the codes only count off such labels."""
+        """The amount that each code stands for, in a column whose value labels are numbers."""
         return {
             float(code): self.number(label, numerals.parse(label))
             for code, label in self.aliases
@@ -158,19 +158,21 @@ class Column:
         if isinstance(value, str):
             return self.number(value, numerals.parse(value))
         if isinstance(value, timedelta):
-            return self._in_own_unit(value.total_seconds(), SECOND, value)
+            return self._in_column_unit(value.total_seconds(), SECOND, value)
         if isinstance(value, np.timedelta64):
-            return self._in_own_unit(float(value / np.timedelta64(1, "s")), SECOND, value)
+            return self._in_column_unit(float(value / np.timedelta64(1, "s")), SECOND, value)
         return self._bare(coerce.number(value))
 
     def _bare(self, value: float) -> float:
+        """A number that was written with no unit: NaN if it is a code, and refused if too large."""
         if value in self._code_values:
             return math.nan
         if self.ceiling is not None and abs(value) > self.ceiling:
             raise ValueError(_lacks_sign(value))
         return value
 
-    def _in_own_unit(self, value: float, unit: str, cell: Any) -> float:
+    def _in_column_unit(self, value: float, unit: str, cell: Any) -> float:
+        """A number in `unit`, converted to the column's. `cell` is quoted in an error."""
         if unit == self.unit or (unit == PERCENT and self.fractions):
             return value
         if unit in CURRENCIES and not self.unit:
@@ -196,19 +198,18 @@ class Column:
         text = coerce.key(value)
         if text in self._code_keys:
             return math.nan
-        found = dates.parse(text or "", self.dotted)
+        readings = dates.parse(text or "", self.dotted)
         contrary: Order = "mdy" if self.dotted == "dmy" else "dmy"
-        if not found and dates.parse(text or "", contrary):
+        if not readings and dates.parse(text or "", contrary):
             raise ValueError(f"{quote(value)} is a date only with --date-order {contrary}")
-        if not found:
+        if not readings:
             return coerce.day(value)
-        if len(set(found.values())) == 1:
-            return float((next(iter(found.values())) - _EPOCH).days)
+        if len(set(readings.values())) == 1:
+            return float((next(iter(readings.values())) - _EPOCH).days)
         if self.date_order is None:
-            raise ValueError(
-                f"{quote(value)} may mean {found['dmy']} or {found['mdy']}. Write it as one of them"
-            )
-        return float((found[self.date_order] - _EPOCH).days)
+            meanings = f"{readings['dmy']} or {readings['mdy']}"
+            raise ValueError(f"{quote(value)} may mean {meanings}. Write it as one of them")
+        return float((readings[self.date_order] - _EPOCH).days)
 
     def _without_codes(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
         if not self._code_values:
@@ -230,19 +231,22 @@ class Column:
     @cached_property
     def _code_values(self) -> list[float]:
         """The codes as numbers or days, since 9999, 9999.0 and 9,999 are one code."""
-        if self.kind == "date":
-            days = (dates.parse(code, self.dotted) for code in self.missing)
-            chosen = (
-                found.get(self.date_order or "dmy") or min(found.values())
-                for found in days
-                if found
-            )
-            return [float((day - _EPOCH).days) for day in chosen]
-        bare = (n.values for n in map(numerals.parse, self.missing) if n and not n.unit)
-        return [found.get(self.decimal or "point", min(found.values())) for found in bare]
+        values = []
+        for code in self.missing:
+            if self.kind == "date":
+                if days := dates.parse(code, self.dotted):
+                    day = days.get(self.date_order or "dmy") or min(days.values())
+                    values.append(float((day - _EPOCH).days))
+            else:
+                numeral = numerals.parse(code)
+                if numeral and not numeral.unit:
+                    numbers = numeral.values
+                    values.append(numbers.get(self.decimal or "point", min(numbers.values())))
+        return values
 
 
 def either(text: str, numeral: Numeral) -> str:
+    """Say in words which two numbers an ambiguous cell may mean."""
     low, high = sorted(numeral.values.values(), key=math.fabs)
     return f"{quote(text)} may mean {low:g} or {high:g}"
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -19,13 +19,19 @@ from numpy.typing import NDArray
 
 from . import summaries
 from .coerce import fold
-from .encoder import AMOUNT, Feature, Matrix
+from .encoder import AMOUNT, Matrix
+from .factors import (
+    OTHER,
+    Factor,
+    factors_of,
+    narrowed,
+    strata_of,
+    widened,
+)
 from .model import Model
-from .rules import Blend, Inputs, Lottery, Points, Rule, Strata, Stratified, Threshold
+from .rules import Inputs, Lottery, Threshold
 from .summaries import MIN_PEOPLE, People
 from .typical import BEST, LOWER_TIER, REFUSED, Side, Topic, TypicalPeople
-
-OTHER = "another category"
 
 _MOST_ROWS = 20_000  # medians hardly move beyond so many
 _TRIED_ROWS = 2_000  # enough to tell which way a column mostly counts
@@ -33,114 +39,6 @@ _FEWEST_PEERS = 100  # fewer share too few values that a model may store
 _LEVELS = np.linspace(0.5, 1, 21)  # the quantiles through which values move in step
 _RELATED = 1 / 3  # the rank correlation from which late_1 and late_2 are one field
 _BLANK = np.inf  # stands for a missing amount where amounts are sorted
-
-
-@dataclass(frozen=True)
-class Factor:
-    """Features that can only change together, such as an amount and its special codes."""
-
-    features: tuple[Feature, ...]
-    positions: list[int]  # in `widened` rows
-    is_score: bool = False  # the user's own, whose causes only the user's model knows
-
-    @property
-    def column(self) -> str:
-        return self.features[0].column
-
-    @property
-    def form(self) -> str:
-        return self.features[0].form
-
-    def is_amount(self, value: Any) -> bool:
-        """Whether a decoded value is a quantity, and so no category, blank or special code."""
-        codes = self.features[0].codes
-        return isinstance(value, float) and not (codes and codes.holds(np.array(value)))
-
-    def encode(self, values: Sequence[Any]) -> Matrix:
-        if self.form not in ("number", "category"):
-            return np.array(values, float)[:, None]
-        typed = {self.column: np.array(values, object if self.form == "category" else float)}
-        return np.column_stack([feature.encode(typed) for feature in self.features]).astype(float)
-
-    def decode(self, row: Matrix) -> Any:
-        """The value that an encoded row has: a number, a category, or None if missing."""
-        first, last = self.features[0], self.features[-1]
-        value = row[self.positions[0]]
-        if self.form == "category":
-            return (OTHER, *first.categories)[int(value)]
-        if last.form == "code":
-            key = (OTHER, *last.categories)[int(row[self.positions[-1]])]
-            if key != AMOUNT:
-                return key if key is None or key == OTHER else float(key)
-        return None if np.isnan(value) else float(value)
-
-
-def factors_of(model: Model) -> list[Factor]:
-    """The factors that can be a reason. People are compared within a stratum, so it is none."""
-    features = list(model.encoder.features)
-    for grouping in model.schema.groupings if model.rule.reads_group else ():
-        shares = tuple((code + 1.0, 1 / len(grouping.names)) for code in range(len(grouping.names)))
-        features.append(
-            Feature(" & ".join(grouping.columns), "category", grouping.names, None, shares)
-        )
-    places: list[list[int]] = []
-    for position, feature in enumerate(features):
-        if feature.form in ("code", "digits", "order"):
-            places[-1].append(position)
-        elif feature.form != "unread":
-            places.append([position])
-    if strata := strata_of(model.rule):
-        places = [positions for positions in places if strata.position not in positions]
-    if model.card:
-        read = {position for column in model.card.bins.columns for position in column.positions}
-        read.update([model.card.score.position] if model.card.score else ())
-        places = [positions for positions in places if read.intersection(positions)]
-    factors = (Factor(tuple(features[p] for p in positions), positions) for positions in places)
-    return [replace(factor, is_score=factor.column == model.adjusts) for factor in factors]
-
-
-def topics_of(
-    model: Model, factors: Sequence[Factor], *, blanks: bool = False
-) -> dict[Topic, list[int]]:
-    """Each reason that the model can give, with the numbers of its factors.
-
-    A row's `blanks` make other reasons than its values do. They are grouped as the values are,
-    unless the user has worded them apart.
-    """
-    stored = model.comparison.topics if model.comparison else ()
-    topics = [topic for topic in stored if blanks and topic.missing]
-    topics += [topic for topic in stored if not topic.is_only_for_blanks]
-    topic_of = {column: topic for topic in reversed(topics) for column in topic.columns}
-    members = defaultdict(list)
-    for number, factor in enumerate(factors):
-        members[topic_of.get(factor.column) or Topic((factor.column,))].append(number)
-    return members
-
-
-def strata_of(rule: Rule) -> Strata | None:
-    """The strata by which the rule differs, if it does."""
-    if isinstance(rule, Blend):
-        return next(filter(None, map(strata_of, rule.members)), None)
-    return rule.strata if isinstance(rule, Stratified | Points) else None
-
-
-def widened(model: Model, inputs: Inputs) -> Matrix:
-    """The matrix, and after it the groups as categories if the rule reads them."""
-    return (
-        np.hstack([inputs.matrix, inputs.groups + 1]) if model.rule.reads_group else inputs.matrix
-    )
-
-
-def narrowed(model: Model, rows: Matrix) -> Inputs:
-    """The inverse of `widened`."""
-    width = len(model.encoder.features)
-    return Inputs(rows[:, :width], rows[:, width:].astype(np.int16) - 1)
-
-
-def standings_of(model: Model, margins: Matrix) -> NDArray[np.intp]:
-    """Each row's standing: `REFUSED`, `BEST` or `LOWER_TIER`."""
-    best_tier = max(model.tiers, default=0)
-    return np.select([margins < 0, margins < best_tier], [REFUSED, LOWER_TIER], BEST)
 
 
 def with_reasons(
@@ -158,8 +56,10 @@ def with_reasons(
     rows = widened(model, inputs)[chosen]
     margins = model.rule.margin(narrowed(model, rows))
     topics = list(_worded(model, wordings or {}, rows[:_TRIED_ROWS]))
-    taken = {column for t in topics if not t.is_only_for_blanks for column in t.columns}
-    topics += _series(model, rows, {*taken, *filter(None, [model.adjusts])})
+    taken = {column for topic in topics if not topic.is_only_for_blanks for column in topic.columns}
+    if model.adjusts:
+        taken.add(model.adjusts)
+    topics += _series(model, rows, taken)
     approved = round(float(np.mean(margins >= 0)), 2)
     comparison = TypicalPeople(_profiles_of(model, rows, margins), tuple(topics), approved)
     return replace(model, comparison=comparison)
@@ -171,7 +71,11 @@ def _worded(model: Model, wordings: Mapping[str, Any], rows: Matrix) -> Iterator
     amounts = [factor for factor in factors_of(model) if factor.form == "number"]
     for code, words in wordings.items():
         columns = tuple(names[fold(name)] for name in words.columns if fold(name) in names)
-        sides = {f.column: _worse_side(model, f, rows) for f in amounts if f.column in columns}
+        sides = {
+            factor.column: _worse_side(model, factor, rows)
+            for factor in amounts
+            if factor.column in columns
+        }
         worse = tuple((column, side) for column, side in sides.items() if side)
         if columns:
             yield Topic(columns, code, words.text, words.high, words.low, words.missing, worse)
@@ -193,7 +97,7 @@ def _worse_side(model: Model, factor: Factor, rows: Matrix) -> Side | None:
 
 
 def _series(model: Model, rows: Matrix, taken: set[str]) -> Iterator[Topic]:
-    """Numbers whose names differ only in their digits, and that move together, are one reason."""
+    """A topic for each set of numbers that move together, and whose names differ only in digits."""
     alike: dict[str, dict[str, NDArray[np.intp]]] = defaultdict(dict)
     for feature, values in zip(model.encoder.features, rows.T, strict=False):
         if feature.form == "number" and feature.column not in taken:
@@ -208,7 +112,7 @@ def _series(model: Model, rows: Matrix, taken: set[str]) -> Iterator[Topic]:
 
 @lru_cache(maxsize=1)
 def profiles(model: Model) -> Matrix:
-    """As `TypicalPeople.profiles`, with those made up that an older model does not store."""
+    """The model's `TypicalPeople.profiles`, with any that an older model lacks worked out."""
     if model.comparison is None:
         return _profiles_of(model)
     stored = model.comparison.profiles
@@ -218,7 +122,10 @@ def profiles(model: Model) -> Matrix:
 
 
 def _profiles_of(model: Model, rows: Matrix | None = None, margins: Matrix | None = None) -> Matrix:
-    """As `TypicalPeople.profiles`. Without rows, they start from what the encoder found typical."""
+    """Find the typical people, by stratum and standing, among these rows.
+
+    Without rows, each starts from the values that the encoder found typical.
+    """
     strata, factors = strata_of(model.rule), factors_of(model)
     width = len(model.encoder.features)
     if model.rule.reads_group:
@@ -228,7 +135,7 @@ def _profiles_of(model: Model, rows: Matrix | None = None, margins: Matrix | Non
     if model.tiers:
         goals[LOWER_TIER] = (max(model.tiers), 1)
     by_code = strata.by_code if strata else (0,)
-    found = np.zeros((max(by_code) + 1, len(goals), width))
+    people = np.zeros((max(by_code) + 1, len(goals), width))
     for stratum in set(by_code):
         codes = [code for code, number in enumerate(by_code) if number == stratum]
         for standing, (cut_off, sign) in goals.items():
@@ -242,8 +149,8 @@ def _profiles_of(model: Model, rows: Matrix | None = None, margins: Matrix | Non
                 # A narrower circle can be one clump of like people, whose faults it would hide.
                 circles = [peers[: max(len(peers) // 2, _FEWEST_PEERS)], peers]
             person = _TypicalPerson(model, width, codes, cut_off, sign)
-            found[stratum, standing] = person.settle(factors, circles)
-    return found
+            people[stratum, standing] = person.settle(factors, circles)
+    return people
 
 
 class _Options(NamedTuple):
@@ -277,10 +184,12 @@ class _TypicalPerson:
         for peers in circles:
             options = [_options(self._model, factor, peers) for factor in factors]
             for factor, values, shares, _ in options:
-                start = shares.argmax() if factor.form == "category" else _at(shares, 0.5)
+                start = (
+                    shares.argmax() if factor.form == "category" else _quantile_places(shares, 0.5)
+                )
                 self._row[factor.positions] = values[start]
-            for each in options:
-                self._row[each.factor.positions] = each.values[self._typical(each)]
+            for option in options:
+                self._row[option.factor.positions] = option.values[self._typical(option)]
             if self._leads(self._row[None])[0] > 0:
                 return self._row
         return self._moved_in_step(options)
@@ -297,7 +206,7 @@ class _TypicalPerson:
         others = np.flatnonzero(~is_answer)
         if not shares[answers].any():
             return int(shares.argmax())
-        median = int(answers[_at(shares[answers], 0.5)])
+        median = int(answers[_quantile_places(shares[answers], 0.5)])
         if shares[others].sum() <= 0.5:
             return median
         commonest = int(others[shares[others].argmax()])
@@ -311,7 +220,7 @@ class _TypicalPerson:
         for factor, values, shares, _ in options:
             leads = self._leads_with(factor, values)
             order = np.argsort(leads, kind="stable")
-            steps = np.append(order[_at(shares[order], _LEVELS)], order[-1])
+            steps = np.append(order[_quantile_places(shares[order], _LEVELS)], order[-1])
             moves = leads[steps] > lead
             moves[:-1] &= shares.max() <= 0.5  # a value that most have goes only as a last resort
             ladder[np.flatnonzero(moves)[:, None], factor.positions] = values[steps[moves]]
@@ -335,7 +244,7 @@ class _TypicalPerson:
         return self._leads(tried)
 
 
-def _at(shares: Matrix, levels: Any) -> NDArray[np.intp]:
+def _quantile_places(shares: Matrix, levels: Any) -> NDArray[np.intp]:
     """The places of these quantiles among values that have these shares."""
     return np.searchsorted(shares.cumsum(), np.multiply(levels, shares.sum()) - 1e-9)
 
@@ -343,30 +252,33 @@ def _at(shares: Matrix, levels: Any) -> NDArray[np.intp]:
 def _options(model: Model, factor: Factor, peers: Matrix | None) -> _Options:
     """The peers' values, or if they share none, those that the encoder found typical."""
     first, last = factor.features[0], factor.features[-1]
-    found: dict[Any, float] = defaultdict(float)
+    share_by_value: dict[Any, float] = defaultdict(float)
     if peers is not None:
         for value, share in _shared(factor, peers[:, factor.positions]):
-            found[value] += share
-    weight = float(not found)
+            share_by_value[value] += share
+    weight = 0.0 if share_by_value else 1.0  # of the encoder's typical values
     if first.levels:
-        found = {key: found[key] for key in (*first.categories, OTHER)}
+        share_by_value = {key: share_by_value[key] for key in (*first.categories, OTHER)}
         for code, share in first.typical:
-            found[(OTHER, *first.categories)[int(code)]] += weight * share
+            share_by_value[(OTHER, *first.categories)[int(code)]] += weight * share
     else:
         for value, share in first.typical or ((0.0, 1.0),):
-            found[value] += weight * share
+            share_by_value[value] += weight * share
         columns = model.card.bins.columns if model.card else ()
         cuts = [cut for bins in columns if bins.amount == factor.positions[0] for cut in bins.cuts]
         edges = [*cuts, *(cut - max(abs(cut) / 2, 1) for cut in cuts[:1])]
         codes = [float(key) for key in last.categories[1:] if key]
         blank = [_BLANK] if first.fill is None else []
-        found = {value: found[value] for value in sorted({*found, *edges, *codes, *blank})}
-    values = [np.nan if value == _BLANK else value for value in found]
-    shares = np.array(list(found.values()))
+        share_by_value = {
+            value: share_by_value[value]
+            for value in sorted({*share_by_value, *edges, *codes, *blank})
+        }
+    values = [np.nan if value == _BLANK else value for value in share_by_value]
+    shares = np.array(list(share_by_value.values()))
     if first.levels:
-        is_answer = [value is not None for value in found]
+        is_answer = [value is not None for value in share_by_value]
     else:
-        is_answer = [value != _BLANK and factor.is_amount(float(value)) for value in found]
+        is_answer = [value != _BLANK and factor.is_amount(float(value)) for value in share_by_value]
     return _Options(factor, factor.encode(values), shares / shares.sum(), np.array(is_answer))
 
 
@@ -378,7 +290,8 @@ def _shared(factor: Factor, peers: Matrix) -> Iterator[tuple[Any, float]]:
         sizes = np.bincount(peers[:, factor.features.index(coded)].astype(np.intp))
         for key, size in zip(coded.categories, sizes[1:].tolist(), strict=False):
             if size >= MIN_PEOPLE and (first.levels or key != AMOUNT):
-                yield key if first.levels else float(key or _BLANK), size
+                value = key if first.levels else float(key or _BLANK)
+                yield value, size
     elif (blanks := int(np.isnan(peers).sum())) >= MIN_PEOPLE:
         yield _BLANK, blanks
     if not first.levels:

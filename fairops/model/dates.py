@@ -58,7 +58,9 @@ _TWO_WAYS = re.compile(rf"(\d\d?)[-/](\d\d?)[-/]{_YEAR}", re.ASCII)
 
 
 def _date(year: str, month: str, day: str) -> date | None:
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX has it
+    century = 0
+    if len(year) != 4:
+        century = 1900 if int(year) >= 69 else 2000  # as POSIX has it
     with suppress(ValueError):
         number = _MONTHS.get(month) or _QUARTERS.get(month) or int(month)
         return date(century + int(year), number, int(day))
@@ -66,13 +68,21 @@ def _date(year: str, month: str, day: str) -> date | None:
 
 
 def seconds_into_day(text: str) -> float:
-    """From midnight UTC on the date as written. A time with no zone is taken to be in UTC."""
+    """The seconds from midnight UTC on the date as written to the time that follows it.
+
+    A time with no zone is taken to be in UTC.
+    """
     if not (match := _CLOCK.search(text)):
         return 0.0
     hour, minute, second, fraction, half, zone, sign, zone_hour, zone_minute = match.groups("")
-    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
-    offset = int(f"{sign}1") * (60 * int(zone_hour or 0) + int(zone_minute or 0))
-    offset = offset if sign else 60 * _ZONES.get(zone.lower(), 0)
+    hours = int(hour)
+    if half:
+        hours = hours % 12 + (12 if half.lower() == "pm" else 0)
+    if sign:
+        minutes = 60 * int(zone_hour or 0) + int(zone_minute or 0)
+        offset = -minutes if sign == "-" else minutes
+    else:
+        offset = 60 * _ZONES.get(zone.lower(), 0)
     return 60 * (60 * hours + int(minute) - offset) + float(f"{second or 0}.{fraction}")
 
 
@@ -84,15 +94,15 @@ def parse(text: str, dotted: Order = "dmy") -> dict[Order, date]:
     if len(text) > 100:
         return {}
     bare = _WEEKDAY.sub("", _TIME.sub("", " ".join(text.split())).lower())
-    found: dict[Order, date | None] = {}
+    readings: dict[Order, date | None] = {}
     if match := _TWO_WAYS.fullmatch(bare):
         first, second, year = match.groups()
-        found = {"dmy": _date(year, second, first), "mdy": _date(year, first, second)}
+        readings = {"dmy": _date(year, second, first), "mdy": _date(year, first, second)}
     elif match := _DOTTED.fullmatch(bare):
         first, second, year = filter(None, match.groups())
         day = _date(year, second, first) if dotted == "dmy" else _date(year, first, second)
-        found = {"dmy": day, "mdy": day}
+        readings = {"dmy": day, "mdy": day}
     elif match := next(filter(None, (pattern.fullmatch(bare) for pattern in _ONE_WAY)), None):
         day = _date(match["y"], match["m"], match.groupdict().get("d") or "1")
-        found = {"dmy": day, "mdy": day}
-    return {order: day for order, day in found.items() if day}
+        readings = {"dmy": day, "mdy": day}
+    return {order: day for order, day in readings.items() if day}

@@ -14,7 +14,7 @@ from .parts import stored_as
 from .summaries import MIN_PEOPLE, People, count_people, one_each, ordered
 
 _CLIP = 8.0  # standard deviations
-_SKEWED = 2.0
+_SKEWED = 2.0  # the skewness beyond which a quantity also enters by its logarithm; a convention
 _INDICATORS = 1024  # shared among the categories, since Newton's step is cubic in the width
 
 
@@ -43,7 +43,10 @@ class Design:
         standardise: bool = True,
         people: People = None,
     ) -> Design:
-        """Without `standardise`, quantities pass as they are: the caller has scaled them."""
+        """Learn the design from these rows.
+
+        Without `standardise`, quantities pass as they are: the caller has scaled them.
+        """
         sizes = np.array(levels, dtype=np.intp)
         plain, categories = np.flatnonzero(sizes == 0), np.flatnonzero(sizes)
         kept = np.minimum(sizes[categories], max(16, _INDICATORS // max(len(categories), 1)))
@@ -77,6 +80,7 @@ class Design:
         return np.asarray(starts + np.where(codes < self.levels, codes, RARE))
 
     def _expand(self, matrix: Matrix) -> Matrix:
+        """The quantities before scaling: the plain ones, logarithms, steps and flags of blanks."""
         capped = matrix if self.fences is None else matrix.clip(*self.fences)
         cut = len(self.logged) - self.steps
         logged, stepped = self.logged[:cut], self.logged[cut:]

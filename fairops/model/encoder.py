@@ -54,9 +54,8 @@ class Feature:
     ]
     categories: tuple[str | None, ...] = ()  # commonest first; the first has code 1
     origin: str | None = None  # the date column that `days_after` counts from
-    typical: tuple[
-        tuple[float, float], ...
-    ] = ()  # (encoded value, share): common codes, or quantiles
+    # Pairs of an encoded value and its share: the common codes, or else quantiles.
+    typical: tuple[tuple[float, float], ...] = ()
     fill: float | None = None  # stands for a missing quantity in training, if few were missing
     codes: Codes | None = None  # the column's
     usual: tuple[float, float] | None = None  # a number outside is read as it is, and reported
@@ -69,15 +68,15 @@ class Feature:
 
     @property
     def median(self) -> float | None:
-        """Of a quantity's training values."""
+        """The median of a quantity's training values; None for a category."""
         if self.levels or not self.typical:
             return None
         middle = len(self.typical) // 2
         low, high = self.typical[-1 - middle][0], self.typical[middle][0]
         # Half-way between two whole numbers, such as no and yes, may be no value of the column's.
-        return (
-            float((low + high) // 2) if low.is_integer() and high.is_integer() else (low + high) / 2
-        )
+        if low.is_integer() and high.is_integer():
+            return float((low + high) // 2)
+        return (low + high) / 2
 
     def code_name(self, key: str) -> str:
         """One of the special codes in `categories`, as the user writes it."""
@@ -94,11 +93,11 @@ class Feature:
     @cached_property
     def _by_number(self) -> dict[float, list[tuple[str, str]]]:
         """The categories that spell a number, each with its unit, by that number."""
-        found: dict[float, list[tuple[str, str]]] = {}
+        by_number: dict[float, list[tuple[str, str]]] = {}
         for key in filter(None, self.categories):
             if spelt := _spelt_number(key):
-                found.setdefault(spelt[0], []).append((key, spelt[1]))
-        return found
+                by_number.setdefault(spelt[0], []).append((key, spelt[1]))
+        return by_number
 
     def _known(self, key: str | None) -> str | None:
         """The category that a key stands for: 1234 for 01234, or 36 for 36 months.
@@ -108,13 +107,18 @@ class Feature:
         if key is None or key in self._codes or not self._by_number:
             return key
         number, unit = _spelt_number(key) or (np.nan, "")
-        matches = [own for own, its in self._by_number.get(number, ()) if unit in ("", its)]
+        matches = [
+            category
+            for category, category_unit in self._by_number.get(number, ())
+            if unit in ("", category_unit)
+        ]
         return matches[0] if len(matches) == 1 else key
 
     def _code(self, key: str | None) -> int:
         return self._codes.get(self._known(key), RARE)
 
     def _place(self, key: str | None) -> float:
+        """A category's place in the alphabet, among those that the encoder knows."""
         key = self._known(key)
         return np.nan if key is None else float(bisect_left(self._ordered, _sortable(key)))
 
@@ -146,6 +150,8 @@ class Feature:
 @stored_as("encoder", "features")
 @dataclass(frozen=True)
 class Encoder:
+    """The features that make up the matrix, one for each of its columns."""
+
     features: tuple[Feature, ...]
 
     @classmethod
@@ -185,21 +191,24 @@ class Encoder:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The user's columns that it reads."""
-        return tuple(dict.fromkeys(f.column for f in self.features if f.form != "unread"))
+        return tuple(
+            dict.fromkeys(feature.column for feature in self.features if feature.form != "unread")
+        )
 
     def reading(self, columns: Collection[str]) -> Encoder:
         """The encoder of a matrix of the same width that needs only these columns."""
-        return Encoder(
-            tuple(
-                feature
-                if feature.column in columns and (feature.origin or feature.column) in columns
-                else Feature("", "unread")
-                for feature in self.features
-            )
-        )
+        features = []
+        for feature in self.features:
+            is_read = feature.column in columns and (feature.origin or feature.column) in columns
+            features.append(feature if is_read else Feature("", "unread"))
+        return Encoder(tuple(features))
 
     def encode(self, typed: Typed, places: Mapping[str, NDArray[np.intp]] | None = None) -> Matrix:
-        """A column that is in `places` has its distinct values in `typed`, and there each row's."""
+        """The matrix of these typed columns.
+
+        For a column that is in `places`, `typed` holds only its distinct values, and `places` gives
+        each row's position among them.
+        """
         places, first = places or {}, self.columns[0]
         shape = len(places.get(first, typed[first])), len(self.features)
         matrix = np.empty(shape, order="F" if places else "C")  # scorers read a column at a time
@@ -219,10 +228,10 @@ def spelt(number: float) -> str:
 def _code_keys(values: Matrix, codes: Codes | None) -> tuple[list[str | None], NDArray[np.intp]]:
     """The keys of the form "code", and each row's position among them."""
     is_code = (codes or Codes()).holds(values)
-    found, places = np.unique(values[is_code], return_inverse=True)
+    distinct_codes, places = np.unique(values[is_code], return_inverse=True)
     rows = np.isnan(values).astype(np.intp)
     rows[is_code] = 2 + places
-    return [AMOUNT, None, *map(spelt, found)], rows
+    return [AMOUNT, None, *map(spelt, distinct_codes)], rows
 
 
 def _spelt_number(key: str) -> tuple[float, str] | None:
@@ -238,6 +247,7 @@ def _spelt_number(key: str) -> tuple[float, str] | None:
 def _fitted(
     feature: Feature, typed: Typed, people: People, sample: NDArray[np.intp] | slice
 ) -> Feature:
+    """The feature with its typical values, and a quantity's usual range and fill for blanks."""
     values = feature.encode(typed)
     if feature.levels:
         sizes = np.bincount(values)
@@ -263,6 +273,7 @@ def _sortable(key: str) -> str:
 
 
 def _common(keys: NDArray[Any], people: People) -> tuple[str | None, ...]:
+    """The categories that ten people or more share, commonest first."""
     rows = sharing = Counter(keys.tolist())
     if people is not None:
         sharing = Counter(key for key, _ in set(zip(keys.tolist(), people.tolist(), strict=True)))

@@ -45,10 +45,10 @@ def dumps(model: Model) -> bytes:
             return value.item() if isinstance(value, np.generic) else value
         if id(value) not in positions:
             part = BY_KIND[type(value)]
-            own = {key: getattr(value, field) for field, key in part.keys.items()}
+            fields = {key: getattr(value, field) for field, key in part.keys.items()}
             packed = {
                 key: attach("txt", item.encode()) if (part.name, key) == _TREES else pack(item)
-                for key, item in own.items()
+                for key, item in fields.items()
             }
             entry = json.dumps({"type": part.name, "fields": packed}, allow_nan=False)
             positions[id(value)] = parts.setdefault(entry, len(parts))
@@ -98,7 +98,8 @@ def _read(archive: ZipFile) -> Model:
     for entry in index["parts"]:
         part = BY_NAME[entry["type"].lower()]  # format 1 gave the same names a capital
         names = {key: field for field, key in part.keys.items()}
-        parts.append(part.kind(**{names[key]: unpack(v) for key, v in entry["fields"].items()}))
+        arguments = {names[key]: unpack(packed) for key, packed in entry["fields"].items()}
+        parts.append(part.kind(**arguments))
     model = parts[-1]
     if not isinstance(model, Model):
         raise TypeError("its last part is not a model")

@@ -44,7 +44,7 @@ class Forests:
         self._text, self._rows, self._small_batches = text, 0, 0
 
     def score(self, matrix: Floats) -> Floats:
-        """By row and output."""
+        """The raw scores, by row and output."""
         is_small = len(matrix) < _FEW_ROWS
         self._rows += len(matrix)
         self._small_batches += is_small
@@ -156,7 +156,7 @@ class Forest:
         return passing
 
     def _leaf_numbers(self, passing: Sets, trees: slice) -> NDArray[np.uint8]:
-        """By tree and row."""
+        """By tree and row, the number of the leaf that the row reaches."""
         sizes = self._sizes[trees]
         most, each_tree = int(sizes.max()), np.arange(len(sizes))
         sets = np.empty((2 * most, len(sizes), passing.shape[1]), np.uint8)
@@ -197,11 +197,12 @@ def parse(text: str) -> tuple[Forest, ...]:
 
 
 def _numbers(trees: Sequence[Tree], key: str, kind: type = int) -> NDArray[Any]:
-    """Those of one line, from each tree in turn."""
+    """The numbers on the line `key` of each tree, joined into one array."""
     return np.array(list(map(kind, " ".join(tree.get(key, "") for tree in trees).split())), kind)
 
 
 def _written_tests(tree: Tree) -> Iterator[tuple[str, ...]]:
+    """Each split's test as its words in the text: the feature, the flags, and a cut or a set."""
     keys = "split_feature", "decision_type", "threshold", "cat_boundaries", "cat_threshold"
     *by_split, bounds, words = (tree.get(key, "").split() for key in keys)
     for position, flags, cut in zip(*by_split, strict=True):
@@ -212,6 +213,7 @@ def _written_tests(tree: Tree) -> Iterator[tuple[str, ...]]:
 
 
 def _test(position: str, kind: str, *words: str) -> Test:
+    """Read one of `_written_tests`."""
     if (flags := int(kind)) & _CATEGORICAL:
         bits = "".join(f"{int(word):032b}" for word in reversed(words))[::-1]
         codes = tuple(code for code, bit in enumerate(bits) if bit == "1")

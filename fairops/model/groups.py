@@ -43,7 +43,7 @@ class Band:
     def holds(self, values: Values, column: str) -> NDArray[np.bool_]:
         if self.values:
             return coerce.array_of(
-                lambda v: (coerce.key(v) or "") in self.values, values, column, bool
+                lambda value: (coerce.key(value) or "") in self.values, values, column, bool
             )
         numbers = coerce.numbers(values, column)
         low = -np.inf if self.low is None else self.low
@@ -77,15 +77,17 @@ class Attribute:
     def names(self) -> dict[str, str]:
         """The names that the bands can give, in order, by key."""
         names = (*(band.name for band in self.bands), self.otherwise)
-        found = {key: name for name in names if name and (key := coerce.key(name))}
-        return found | {BLANK: BLANK} if self.keeps_blank else found
+        by_key = {key: name for name in names if name and (key := coerce.key(name))}
+        return by_key | {BLANK: BLANK} if self.keeps_blank else by_key
 
     def merge(self, values: Values) -> Values:
         """The values, with each merged spelling replaced."""
         if not self.merged:
             return values
         read_as = dict(self.merged)
-        return coerce.array_of(lambda v: read_as.get(spelling(v), v), values, self.column, object)
+        return coerce.array_of(
+            lambda value: read_as.get(spelling(value), value), values, self.column, object
+        )
 
     @cached_property
     def _non_answers(self) -> frozenset[str]:

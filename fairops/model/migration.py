@@ -33,7 +33,10 @@ def with_fills(model: Model, parts: Iterable[Any]) -> Model:
         for positions, kinds in _SPLITS.findall(trees.text):
             for position, kind in zip(positions.split(), kinds.split(), strict=True):
                 # The third and fourth bits give the kind of missing value that training met.
-                (learned if int(kind) >> 2 & 3 else as_zero).add(int(position))
+                if int(kind) >> 2 & 3:
+                    learned.add(int(position))
+                else:
+                    as_zero.add(int(position))
     filled = as_zero - learned
     features = tuple(
         replace(feature, fill=feature.median) if position in filled else feature
@@ -66,8 +69,13 @@ def with_former_keys(model: Model) -> Model:
     Before format 3, it may know ".00" beside 0, or a group in wide letters beside its plain twin.
     """
     schema = model.schema
-    moved = {f.column for f in model.encoder.features if _has_moved(f.categories)}
-    features = tuple(_as(_FormerColumn, c) if c.name in moved else c for c in schema.features)
+    moved = {
+        feature.column for feature in model.encoder.features if _has_changed_key(feature.categories)
+    }
+    features = tuple(
+        _copied_as(_FormerColumn, column) if column.name in moved else column
+        for column in schema.features
+    )
     groupings = tuple(map(_grouping, schema.groupings))
     label = schema.label and _attribute(schema.label, ())
     schema = replace(schema, features=features, groupings=groupings, label=label)
@@ -85,15 +93,17 @@ def _grouping(grouping: Grouping) -> Grouping:
 def _attribute(rule: Attribute, members: Iterable[str]) -> Attribute:
     listed = (value for band in rule.bands for value in band.values)
     stored = (*members, *listed, *dict(rule.merged), *rule.kept)
-    return _as(_FormerAttribute, rule) if _has_moved(stored) else rule
+    return _copied_as(_FormerAttribute, rule) if _has_changed_key(stored) else rule
 
 
-def _has_moved(stored: Iterable[str | None]) -> bool:
+def _has_changed_key(stored: Iterable[str | None]) -> bool:
+    """Whether any stored spelling has another key today than it had before format 3."""
     spellings = list(stored)
     with coerce.keys_as_before():
         before = list(map(coerce.key, spellings))
     return before != list(map(coerce.key, spellings))
 
 
-def _as(kind: type[Any], part: Any) -> Any:
+def _copied_as(kind: type[Any], part: Any) -> Any:
+    """A copy of the part, as an instance of the subclass `kind`."""
     return kind(**{field: getattr(part, field) for field in BY_KIND[kind].keys})

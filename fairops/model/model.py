@@ -110,12 +110,15 @@ class Model:
         cells, places = dict(table), dict[str, NDArray[np.intp]]()
         for name in (column.name for column in self.schema.features if column.kind == "category"):
             cells[name], codes = distinct(table[name])
-            places |= {} if codes is None else {name: codes}
+            if codes is not None:
+                places[name] = codes
         typed, groups = self.schema.coerce(cells), None
         if self.adjusts and (is_blank := np.isnan(typed[self.adjusts])).any():
             raise CellError(int(is_blank.argmax()), self.adjusts, NO_SCORE)
         if self.rule.reads_group:
-            groups = np.column_stack([each.assign_known(table) for each in self.schema.groupings])
+            groups = np.column_stack(
+                [grouping.assign_known(table) for grouping in self.schema.groupings]
+            )
         inputs = Inputs(self.encoder.encode(typed, places), groups)
         if not self.worst_blanks:
             return inputs
@@ -134,7 +137,7 @@ class Model:
         features = self.encoder.features
         reach = reach_of(filter(None, (self.rule, self.calibrated)), len(features))
         moving = [features[position] for position in reach.positions]
-        read = {name for each in moving for name in (each.column, each.origin) if name}
+        read = {name for feature in moving for name in (feature.column, feature.origin) if name}
         if not read:  # a constant answer still needs a column to count the rows by
             return self
         columns = tuple(column for column in self.schema.features if column.name in read)
@@ -164,6 +167,7 @@ class Model:
         return self.rule.margin(inputs) if len(inputs.matrix) else np.empty(0)
 
     def answer(self, inputs: Inputs) -> Decisions:
+        """Decide rows that `inputs` has already encoded."""
         scores, labels = self.score(inputs), (self.schema.unfavourable, self.schema.favourable)
         decisions = [labels[favoured] for favoured in (scores >= 0.5).tolist()]
         answers = Decisions(decisions, scores, self.probability(inputs))
@@ -206,11 +210,16 @@ class Model:
 
 
 def passes(margin: NDArray[Any], tiers: Sequence[float] = ()) -> NDArray[np.bool_]:
+    """By [cut-off, row], whether the margin reaches it: each of `tiers`, and then 0."""
     return np.asarray(margin >= np.array([*tiers, 0])[:, None])
 
 
 def scores_of(margin: Matrix, probability: Matrix | None, tiers: Sequence[float] = ()) -> Matrix:
-    """The decision picks the half of [0, 1], the tier a band, and the probability the place."""
+    """Scores in [0, 1] that agree with the decisions and rank by probability.
+
+    A refusal scores under 0.5, and a favourable decision 0.5 or more. Tiers divide the upper half
+    into bands. Within its half or its band, a row's place is its probability.
+    """
     score = sigmoid(margin) if probability is None else ((margin >= 0) + probability) / 2
     if tiers and probability is not None:
         band = passes(margin, tiers).sum(axis=0) - 1 + np.minimum(probability, 1 - 1e-12)

@@ -32,7 +32,10 @@ _DURATIONS = (  # as pandas and Python print them, and ISO 8601
 
 
 def _spelling(decimal: str, thousands: str, more: str = "") -> re.Pattern[str]:
-    """Its groups are the sign, the whole part, the fraction and the power of ten."""
+    """The pattern of a number with these marks.
+
+    Its groups are the sign, the whole part, the fraction and the power of ten.
+    """
     return re.compile(
         rf"([+-]?)(?=[{decimal}]?\d)(\d*|[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+{more})"
         rf"(?:[{decimal}](\d*))?(?:e([+-]?\d{{1,3}}))?",
@@ -62,8 +65,8 @@ def parse(text: str) -> Numeral | None:
     bare = " ".join(normalize("NFKC", text).split()).lower().translate(_SIGNS)
     unit = ""
     if match := _CURRENCY.search(bare):
-        found = match[match.lastindex or 0]
-        bare, unit = _CURRENCY.sub("", bare, count=1), _SYMBOLS.get(found, found)
+        currency = match[match.lastindex or 0]
+        bare, unit = _CURRENCY.sub("", bare, count=1), _SYMBOLS.get(currency, currency)
     if bare.startswith("(") and bare.endswith(")"):
         bare = f"-{bare[1:-1]}"
     elif bare.endswith("-"):
@@ -76,7 +79,7 @@ def parse(text: str) -> Numeral | None:
         if match := spelling.fullmatch(bare):
             sign, whole, fraction, power = match.groups("")
             digits = whole if whole.isdigit() else re.sub(r"\D", "", whole)
-            exponent = int(power or 0) - 2 * (unit == PERCENT)
+            exponent = int(power or 0) - (2 if unit == PERCENT else 0)
             values[mark] = float(f"{sign}0{digits}.{fraction}e{exponent}")
     return Numeral(values, unit) if values else _duration(bare)
 

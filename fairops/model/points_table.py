@@ -52,7 +52,9 @@ def points_table(model: Model) -> PointsTable | None:
     names: dict[int, str | None] = {0: None}
     if strata := card.strata:
         by_code, feature = strata.by_code, features[strata.position]
-        names = {n: _listed(model, feature, by_code, n) for n in sorted(set(by_code))}
+        names = {
+            number: _listed(model, feature, by_code, number) for number in sorted(set(by_code))
+        }
     for stratum, name in names.items():
         base = int(card.base[stratum])
         rows.append(Row(name, "", "everyone starts with", base, None if plain is None else base))
@@ -63,7 +65,7 @@ def points_table(model: Model) -> PointsTable | None:
             bins = zip(_with_blank(model, column, points), points, before, strict=True)
             rows += [Row(name, subject, words, after, was) for words, after, was in bins if words]
     within = features[card.strata.position].column if card.strata else None
-    score = card.score and _score_words(features[card.score.position].column, card.score)
+    score = _score_words(features[card.score.position].column, card.score) if card.score else None
     return PointsTable(rows, card.cut_offs(model.tiers), within, score)
 
 
@@ -84,7 +86,7 @@ def _with_blank(model: Model, column: Binning, points: list[int]) -> list[str]:
     """As `bin_words`, but a blank that training hardly saw is in the bin with the fewest points."""
     if not model.lowers_blank(column.positions[0]):
         return list(bin_words(model, column))
-    words = [each.removesuffix("; missing") for each in bin_words(model, column)]
+    words = [text.removesuffix("; missing") for text in bin_words(model, column)]
     words[lowest_bin(model, column, points)] += "; missing"
     return words
 
@@ -96,6 +98,7 @@ def lowest_bin(model: Model, column: Binning, points: list[int]) -> int:
 
 
 def subject_of(feature: Feature) -> str:
+    """What a feature measures, in words, such as "month of applied"."""
     if feature.origin:
         return f"days from {feature.origin} to {feature.column}"
     if feature.form == "digits":
@@ -118,8 +121,11 @@ def spelt_amount(feature: Feature, column: Column, value: float) -> str:
         digits = digits.replace(",", "")
     if unit in CURRENCIES and len(unit) == 1:
         return unit + digits
-    plural = "s" * (unit.isalpha() and unit.islower() and len(unit) > 2 and value != 1)
-    return digits + (unit if unit in ("", PERCENT) else f" {unit}{plural}")
+    if unit in ("", PERCENT):
+        return digits + unit
+    is_word = unit.isalpha() and unit.islower() and len(unit) > 2
+    plural = "s" if is_word and value != 1 else ""
+    return f"{digits} {unit}{plural}"
 
 
 def spelt_code(feature: Feature, key: str | None) -> str:
@@ -140,22 +146,24 @@ def bin_words(model: Model, column: Binning) -> Iterator[str]:
     features = model.encoder.features
     first, last = features[column.positions[0]], features[column.positions[-1]]
     if column.amount is None:
-        yield from (_listed(model, first, column.by_code, n) for n in range(column.size))
+        yield from (_listed(model, first, column.by_code, number) for number in range(column.size))
         return
-    source = next(each for each in model.schema.features if each.name == first.column)
+    source = next(
+        candidate for candidate in model.schema.features if candidate.name == first.column
+    )
     words = [[text] for text in _ranges(first, source, column.cuts)]
     words += [[] for _ in range(column.size - column.ranges)]
     lacking = missing_bin(first, column)
     keys = dict(enumerate(last.categories, RARE + 1))
-    for level, own in enumerate(column.by_code):
+    for level, bin_number in enumerate(column.by_code):
         if level == RARE:
             names = [] if first.order else ["any other code"]
         else:
             names = [] if keys[level] == AMOUNT else [spelt_code(first, keys[level])]
-        words[lacking if own == BY_AMOUNT else own] += names
+        words[lacking if bin_number == BY_AMOUNT else bin_number] += names
     if None not in last.categories:
         rare = column.by_code[RARE] if column.by_code else BY_AMOUNT
-        others = ["any other"] * (first.form == "digits")
+        others = ["any other"] if first.form == "digits" else []
         words[lacking if rare == BY_AMOUNT else rare] += [*others, "missing"]
     yield from map("; ".join, words)
 
@@ -174,13 +182,18 @@ def _ranges(feature: Feature, source: Column, cuts: tuple[float, ...]) -> list[s
 
 
 def _listed(model: Model, feature: Feature, by_code: tuple[int, ...], number: int) -> str:
-    source = next(each for each in model.schema.features if each.name == feature.column)
+    """The categories in one bin or stratum, in words."""
+    source = next(column for column in model.schema.features if column.name == feature.column)
     rare, *known = by_code
-    keys = [key for key, own in zip(feature.categories, known, strict=True) if own == number]
-    others = "any other" if None in feature.categories else "any other; missing"
-    names = [
-        *map(source.as_written, sorted(filter(None, keys))),
-        *["missing"] * (None in keys),
-        *[others] * (rare == number),
+    keys = [
+        key
+        for key, bin_number in zip(feature.categories, known, strict=True)
+        if bin_number == number
     ]
+    others = "any other" if None in feature.categories else "any other; missing"
+    names = [source.as_written(key) for key in sorted(filter(None, keys))]
+    if None in keys:
+        names.append("missing")
+    if rare == number:
+        names.append(others)
     return "; ".join(names)

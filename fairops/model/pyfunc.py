@@ -42,7 +42,9 @@ class Pyfunc:
                 "For spark_udf, write udf(struct(*frame.columns))."
             )
         table = columns_of(rows, self._model.columns)
-        for column, is_doubtful, why in () if params and params.get(EXACT) else self._doubts:
+        is_exact = params and params.get(EXACT)
+        doubts = [] if is_exact else self._doubts
+        for column, is_doubtful, why in doubts:
             for position, cell in enumerate(table[column]):
                 if is_doubtful(cell):
                     mend = f'If the rows are not from a CSV, pass params={{"{EXACT}": true}}'
@@ -89,7 +91,7 @@ def _numbers_spelt_twice(words: set[str], finds_by_number: bool) -> set[float]:
         number = float(word)
         is_found = finds_by_number and abs(number) < 2**53
         spellings.setdefault(number, set()).update({word} if is_found else {word, key(number)})
-    return {number for number, found in spellings.items() if len(found) > 1}
+    return {number for number, texts in spellings.items() if len(texts) > 1}
 
 
 def _may_be_thousands(cell: Any) -> bool:

@@ -63,16 +63,18 @@ def parse(key: str, mark: Mark = "point", unit: str | None = None) -> Range | No
     has_currency = not numerals.CURRENCIES.isdisjoint(key)
     for digits in _DIGITS:
         amount = re.compile(rf"({digits}|\binf\b) *([a-z][a-z ]*)?")
-        amounts = [_amount(n, words, mark, has_currency) for n, words in amount.findall(text)]
+        amounts = [
+            _amount(number, words, mark, has_currency) for number, words in amount.findall(text)
+        ]
         pattern = amount.sub("#", text).replace(" ", "")
-        if all(amounts) and (found := _range(pattern, [each for each in amounts if each])):
-            return found if unit is None else _in_unit(found, unit)
+        if all(amounts) and (parsed := _range(pattern, list(filter(None, amounts)))):
+            return parsed if unit is None else _in_unit(parsed, unit)
     return None
 
 
-def _in_unit(found: Range, unit: str) -> Range | None:
-    scale = _scale(found.unit, unit)
-    return Range(found.low * scale, found.high * scale, unit) if scale else None
+def _in_unit(parsed: Range, unit: str) -> Range | None:
+    scale = _scale(parsed.unit, unit)
+    return Range(parsed.low * scale, parsed.high * scale, unit) if scale else None
 
 
 def _scale(unit: str, wanted: str) -> float | None:
@@ -84,7 +86,9 @@ def _scale(unit: str, wanted: str) -> float | None:
 
 def _amount(digits: str, words: str, mark: Mark, has_currency: bool) -> _Amount | None:
     numeral = numerals.parse(digits)
-    number = math.inf if digits == "inf" else numeral.values.get(mark) if numeral else None
+    number = numeral.values.get(mark) if numeral else None
+    if digits == "inf":
+        number = math.inf
     if number is None:
         return None
     first, _, rest = words.strip().partition(" ")
@@ -95,7 +99,7 @@ def _amount(digits: str, words: str, mark: Mark, has_currency: bool) -> _Amount 
 
 
 def _range(pattern: str, amounts: list[_Amount]) -> Range | None:
-    """`pattern` is the text with a # for each of the amounts."""
+    """The range that one or two amounts make. `pattern` is the text with a # for each of them."""
     if len(amounts) == 1 and (match := _ONE_END.fullmatch(pattern)):
         before, minus, after = match.groups()
         value, unit = _value(amounts[0], minus), amounts[0].unit

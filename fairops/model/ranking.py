@@ -40,10 +40,10 @@ class Ranking:
         """The number that stands for a category's key; NaN if it is missing or has no place."""
         if key in self._ranks:
             return self._ranks[key]
-        found = ranges.parse(key, self.decimal, self.unit) if key and self.decimal else None
-        if found is None:
+        parsed = ranges.parse(key, self.decimal, self.unit) if key and self.decimal else None
+        if parsed is None:
             return math.nan
-        begins = found.low if math.isfinite(found.low) else found.high
+        begins = parsed.low if math.isfinite(parsed.low) else parsed.high
         return float(bisect_right(self.starts, begins))
 
     def label(self, rank: float) -> str:
@@ -76,8 +76,8 @@ class Ranking:
     @cached_property
     def _ranges(self) -> Sequence[Range]:
         keys = (coerce.key(label) or "" for label in self.labels)
-        found = (ranges.parse(key, self.decimal or "point", self.unit) for key in keys)
-        return list(filter(None, found))
+        parsed = (ranges.parse(key, self.decimal or "point", self.unit) for key in keys)
+        return list(filter(None, parsed))
 
     @cached_property
     def _ranks(self) -> dict[str | None, float]:

@@ -76,8 +76,8 @@ def _parts(part: Any) -> Iterator[Any]:
             yield from _parts(member)
     elif type(part) in BY_KIND:
         yield part
-        for each in fields(part):
-            yield from _parts(getattr(part, each.name))
+        for attribute in fields(part):
+            yield from _parts(getattr(part, attribute.name))
     elif isinstance(part, Rule) or hasattr(part, "raw"):
         yield part
 

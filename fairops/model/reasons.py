@@ -18,18 +18,18 @@ from numpy.typing import NDArray
 
 from .card import POINTS_PER_LOG_ODDS
 from .column import Column
-from .comparison import (
+from .comparison import profiles
+from .encoder import Matrix, spelt
+from .factors import (
     OTHER,
     Factor,
     factors_of,
     narrowed,
-    profiles,
     standings_of,
     strata_of,
     topics_of,
     widened,
 )
-from .encoder import Matrix, spelt
 from .model import Model
 from .points_table import spelt_amount, subject_of
 from .rules import Inputs
@@ -87,13 +87,17 @@ def explain(
         checkpoint: It is called between steps, and can raise to abandon the work.
     """
     factors, candidates = plan(model)
-    found: list[list[Reason]] = [[] for _ in range(len(inputs))]
-    if not found or not factors:
-        return found
+    reasons: list[list[Reason]] = [[] for _ in range(len(inputs))]
+    if not reasons or not factors:
+        return reasons
     trial = _Trial(model, inputs, checkpoint)
     words = _Words(model, factors, table, trial)
     blanks = words.blanks
-    candidates = [each for each in candidates if not each.is_blank or blanks[each.members].any()]
+    candidates = [
+        candidate
+        for candidate in candidates
+        if not candidate.is_blank or blanks[candidate.members].any()
+    ]
     alone, weights = _weigh(trial, factors, candidates, blanks)
     if model.card:
         alone = (alone * POINTS_PER_LOG_ODDS).round().astype(int)
@@ -106,10 +110,12 @@ def explain(
             cells = np.ix_(np.array(members), rows)
             parts = np.where(blanks[cells] == is_blank, alone[cells], -np.inf)
             leaders = np.array(members)[parts.argmax(axis=0)]
-            each = zip(rows.tolist(), leaders.tolist(), weights[number, rows].tolist(), strict=True)
-            for row, leader, weight in each:
-                found[row].append(words.reason(topic, leader, row, weight))
-    return found
+            chosen = zip(
+                rows.tolist(), leaders.tolist(), weights[number, rows].tolist(), strict=True
+            )
+            for row, leader, weight in chosen:
+                reasons[row].append(words.reason(topic, leader, row, weight))
+    return reasons
 
 
 @lru_cache(maxsize=1)
@@ -154,7 +160,7 @@ def _side(factor: Factor, value: Any, typical: Any) -> Side | None:
 def _weigh(
     trial: _Trial, factors: Sequence[Factor], candidates: Sequence[Candidate], blanks: Flags
 ) -> tuple[Matrix, Matrix]:
-    """The weights by factor and row, and those by candidate and row."""
+    """The weights of each factor alone, by [factor, row], and those by [candidate, row]."""
     places = [factor.positions for factor in factors]
     alone = trial.moves(places)
     weights = _added_up(alone, candidates, blanks)
@@ -165,16 +171,17 @@ def _weigh(
         is_blank_cell[:, positions] = is_blank_row[:, None]
     for is_blank in (False, True):
         joint = {
-            number: [position for member in each.members for position in places[member]]
-            for number, each in enumerate(candidates)
-            if each.is_blank == is_blank and len(each.members) > 1
+            number: [position for member in candidate.members for position in places[member]]
+            for number, candidate in enumerate(candidates)
+            if candidate.is_blank == is_blank and len(candidate.members) > 1
         }
         if joint:
             kept = is_blank_cell != is_blank
             weights[list(joint)] = trial.moves(list(joint.values()), kept=kept)
 
     # Where no column counts alone, as when a tree needs two, each counts after those before it.
-    if len(stuck := np.flatnonzero(weights.max(axis=0) <= _NEGLIGIBLE)):
+    stuck = np.flatnonzero(weights.max(axis=0) <= _NEGLIGIBLE)
+    if len(stuck):
         alone[:, stuck] = np.diff(trial.moves([*accumulate(places)], stuck), axis=0, prepend=0)
         weights[:, stuck] = _added_up(alone[:, stuck], candidates, blanks[:, stuck])
     return alone, weights
@@ -183,7 +190,12 @@ def _weigh(
 def _added_up(by_factor: Matrix, candidates: Sequence[Candidate], blanks: Flags) -> Matrix:
     """By candidate and row, the sum over those of its factors that are blank, or are not."""
     parts = {False: np.where(blanks, 0, by_factor), True: np.where(blanks, by_factor, 0)}
-    return np.array([sum(parts[each.is_blank][m] for m in each.members) for each in candidates])
+    return np.array(
+        [
+            sum(parts[candidate.is_blank][member] for member in candidate.members)
+            for candidate in candidates
+        ]
+    )
 
 
 class _Trial:

@@ -65,6 +65,11 @@ def _hashed(matrix: Matrix) -> Matrix:
 
 
 class Rule:
+    """A decision rule, which gives each row a margin. A margin of 0 or more is favourable.
+
+    A rule says whether it reads each row's group, estimates it from the features, or draws lots.
+    """
+
     reads_group = False
     estimates_group = False
     randomised = False
@@ -132,6 +137,8 @@ class Lottery(Rule):
 
 
 class _OfRules(Rule):
+    """A rule that is made of other rules, and uses the group if any of them does."""
+
     members: tuple[Rule, ...]
 
     @property
@@ -200,7 +207,7 @@ class ScorePoints:
 
     @property
     def slack(self) -> float:
-        """Times the score's size: the points by which single precision can leave it short."""
+        """The points that single precision can lose, for each unit of the score's size."""
         return abs(self.rate) * 6 / 10**8
 
     def of(self, matrix: Matrix) -> NDArray[np.int64]:
@@ -236,7 +243,9 @@ class Points(Rule):
     def total(self, inputs: Inputs) -> NDArray[np.int64]:
         if self not in inputs.totals:
             total = self.base[self.stratum(inputs)] + self.by_column(inputs).sum(0)
-            inputs.totals[self] = total + self.score.of(inputs.matrix) if self.score else total
+            if self.score:
+                total = total + self.score.of(inputs.matrix)
+            inputs.totals[self] = total
         return inputs.totals[self]
 
     def margin(self, inputs: Inputs) -> Matrix:

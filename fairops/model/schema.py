@@ -27,6 +27,8 @@ Typed = Mapping[str, NDArray[Any]]
 @stored_as("schema", "features groupings target favourable unfavourable label person strata traits")
 @dataclass(frozen=True)
 class Schema:
+    """A model's columns, groups and labels, as they were when it was tuned."""
+
     features: tuple[Column, ...]
     groupings: tuple[Grouping, ...]  # those that the limits hold for
     target: str
@@ -39,7 +41,9 @@ class Schema:
 
     @property
     def group_columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(c for grouping in self.groupings for c in grouping.columns))
+        return tuple(
+            dict.fromkeys(column for grouping in self.groupings for column in grouping.columns)
+        )
 
     def coerce(self, table: Table) -> Typed:
         raw = columns_of(table, [column.name for column in self.features])
@@ -48,7 +52,9 @@ class Schema:
 
 def columns_of(table: Any, needed: Collection[str]) -> dict[str, Values]:
     """These columns, with their rows by position. Case and spacing in a name do not count."""
-    return {name: by_position(table[own]) for name, own in require_columns(needed, table).items()}
+    return {
+        name: by_position(table[header]) for name, header in require_columns(needed, table).items()
+    }
 
 
 def require_columns(needed: Collection[str], table: Any) -> dict[str, Any]:
@@ -58,17 +64,19 @@ def require_columns(needed: Collection[str], table: Any) -> dict[str, Any]:
     if len(exact) == len(present) and exact.issuperset(needed):
         return {name: name for name in needed}
     alike: dict[str, list[Any]] = {}
-    for own in present:
-        alike.setdefault(fold(str(own)), []).append(own)
-    found = {}
+    for header in present:
+        alike.setdefault(fold(str(header)), []).append(header)
+    headers = {}
     for name in needed:
-        matches = [own for own in alike.get(fold(name), []) if own == name or name not in exact]
+        matches = [
+            header for header in alike.get(fold(name), []) if header == name or name not in exact
+        ]
         if len(matches) > 1:
             raise InputError(f"The rows have {len(matches)} columns {name!r}. Rename all but one.")
         if matches:
-            found[name] = matches[0]
-    if absent := [name for name in needed if name not in found]:
+            headers[name] = matches[0]
+    if absent := [name for name in needed if name not in headers]:
         hint = did_you_mean(absent[0], (str(name) for name in present if name not in needed))
         plural = "s" if len(absent) > 1 else ""
         raise InputError(f"The rows lack the column{plural} {', '.join(map(repr, absent))}.{hint}")
-    return found
+    return headers

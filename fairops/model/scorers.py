@@ -41,8 +41,11 @@ def rowwise(x: Matrix, weights: Matrix) -> Matrix:
 @stored_as("network", "design weights biases activation")
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Layers on the design. One layer is a linear model; `cosine` gives random Fourier features,
-    and `sign` a vote of stumps. `weights[i]` has the shape (inputs, outputs)."""
+    """A neural network on the design. With one layer, it is a linear model.
+
+    The activation `cosine` gives random Fourier features, and `sign` a vote of stumps. `weights[i]`
+    has the shape (inputs, outputs).
+    """
 
     design: Design
     weights: tuple[Matrix, ...]

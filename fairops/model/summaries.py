@@ -24,7 +24,10 @@ def count_people(rows: NDArray[np.bool_], people: People) -> int:
 
 
 def one_each(people: People) -> NDArray[np.intp] | slice:
-    """A row of each person. Their first would make a panel's early years look typical."""
+    """One row of each person, drawn at random.
+
+    Taking each person's first row would make a panel's early years look typical.
+    """
     if people is None:
         return slice(None)
     shuffled = np.random.default_rng(0).permutation(len(people))
@@ -41,7 +44,8 @@ def quantiles(values: Floats) -> list[float]:
     if len(values) < MIN_PEOPLE:
         return []
     slices = max(min(_SLICES, len(values) // (2 * MIN_PEOPLE)), 1)
-    slices -= slices < _SLICES and slices % 2 == 0  # so that the middle one gives the median
+    if slices < _SLICES and slices % 2 == 0:
+        slices -= 1  # so that the middle one gives the median
     places = (2 * np.arange(slices) + 1) * len(values) // (2 * slices)
     # For each place, the values within ten of it, nearest first, and whether ten people share them.
     offsets = np.array(sorted(range(1 - MIN_PEOPLE, MIN_PEOPLE), key=abs))
@@ -68,12 +72,17 @@ def moments(values: Floats) -> tuple[float, float]:
 
 
 def usual(values: Floats, largest: float) -> tuple[float, float]:
-    """Twice the values' range beyond each end, but not below 0 unless ten people are."""
+    """The range outside which a value is reported as unusual.
+
+    It reaches twice the values' range beyond each end, but not below 0 unless ten people do.
+    """
     low, high = _ends(values)
     reach = 2 * (high - low)
     least = rounded(low - reach, reach) if reach else -largest
     most = rounded(high + reach, reach) if reach else largest
-    return max(least, 0.0) if low >= 0 else least, most
+    if low >= 0:
+        least = max(least, 0.0)
+    return least, most
 
 
 def _ends(values: Floats) -> tuple[float, float]:
@@ -88,5 +97,5 @@ def _fences(values: Floats) -> tuple[float, float]:
 
 
 def rounded(value: float, scale: float, digits: int = 2) -> float:
-    """To as many decimals as give `scale` these digits."""
+    """Round `value` at the decimal place where `scale` has `digits` significant digits."""
     return round(value, digits - 1 - math.floor(math.log10(scale))) if scale else value

@@ -33,13 +33,13 @@ class Unknown(NamedTuple):
 
 def unknown_values(model: Model, table: Table, inputs: Inputs) -> list[Unknown]:
     """An entry for each column and treatment. `inputs` is `model.inputs(table)`."""
-    found: dict[tuple[str, str], Unknown] = {}
+    entries: dict[tuple[str, str], Unknown] = {}
     for name, treatment, is_flagged in _flags(model, table, inputs):
         if is_flagged.any():
-            found.setdefault(
+            entries.setdefault(
                 (name, treatment), Unknown(name, np.flatnonzero(is_flagged), treatment)
             )
-    return list(found.values())
+    return list(entries.values())
 
 
 def _flags(model: Model, table: Table, inputs: Inputs) -> Iterator[tuple[str, str, Flags]]:

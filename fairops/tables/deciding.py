@@ -12,8 +12,8 @@ import pandas as pd
 from ..errors import InputError
 from ..model.blanks import as_encoded
 from ..model.column import Column
-from ..model.comparison import factors_of
 from ..model.encoder import Feature, Matrix
+from ..model.factors import factors_of
 from ..model.model import Decisions, Model
 from ..model.reasons import MAX_REASONS, explain
 from ..model.unknown import unknown_values

@@ -13,7 +13,8 @@ from fairops.config.settings import ReasonWording
 from fairops.methods.table import METHODS
 from fairops.model import file
 from fairops.model.card import POINTS_PER_LOG_ODDS
-from fairops.model.comparison import factors_of, profiles, standings_of, topics_of, with_reasons
+from fairops.model.comparison import profiles, with_reasons
+from fairops.model.factors import factors_of, standings_of, topics_of
 from fairops.model.points_table import points_table
 from fairops.model.reasons import explain
 from fairops.model.rules import Inputs, Lottery, Rule, Threshold

@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ...model.comparison import Factor, profiles
+from ...model.comparison import profiles
+from ...model.factors import Factor
 from ...model.model import Model
 from ...model.reasons import MAX_REASONS, code_and_wording, plan
 from ...model.rules import Points

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...model.card import Binning
 from ...model.column import Column
-from ...model.comparison import OTHER
 from ...model.encoder import RARE, Feature
+from ...model.factors import OTHER
 from .cells import Cells, equals, over, under
 from .text import spellings_of, words_of
 from .writing import ELSE
