@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .api.functions import audit, check, load, tune, validate
 
 __all__ = ["audit", "check", "load", "tune", "validate"]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Each library reads its switch when it is first imported.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
