@@ -18,7 +18,8 @@ from ..config.settings import Settings
 from ..errors import CellError, did_you_mean
 from ..model import coerce
 from ..tables.cells import folded
-from ..tables.parsing import ColumnParser, as_text
+from ..tables.kinds import as_text
+from ..tables.parsing import ColumnParser
 from .suites import GateRule
 from .summaries import ROWS
 
@@ -59,6 +60,7 @@ def evaluate(checks: Sequence[tuple[GateRule, pd.DataFrame | None]]) -> dict[str
 
 
 def _expectation(rule: GateRule) -> Any:
+    """The rule as an expectation. One that is misspelt or lacks its bounds is an error."""
     known = list_registered_expectation_implementations()
     if rule.type not in known:
         raise rule.broken(f"there is no expectation {rule.type!r}.{did_you_mean(rule.type, known)}")
@@ -84,18 +86,18 @@ def _require_column(rule: GateRule, table: pd.DataFrame) -> None:
 def _result(rule: GateRule, outcome: Any) -> Result:
     # The information is flat if all went well, and by metric if one failed.
     about = outcome.exception_info or {}
-    for each in (about, *about.values()):
-        if hasattr(each, "get") and each.get("raised_exception"):
-            raise rule.broken(str(each.get("exception_message")))
-    found = outcome.result
-    if rule.suite == ROWS and found.get("missing_count", -1) == found.get("element_count"):
+    for entry in (about, *about.values()):
+        if hasattr(entry, "get") and entry.get("raised_exception"):
+            raise rule.broken(str(entry.get("exception_message")))
+    details = outcome.result
+    if rule.suite == ROWS and details.get("missing_count", -1) == details.get("element_count"):
         raise rule.broken("its column has no value to check.")
-    return Result(bool(outcome.success), found.get("unexpected_index_list") or ())
+    return Result(bool(outcome.success), details.get("unexpected_index_list") or ())
 
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Great Expectations logs a traceback, with values, for an error that we report ourselves."""
+    """Silence Great Expectations' log, which has values in it, for errors that we report."""
     logger = logging.getLogger("great_expectations")
     level = logger.level
     logger.setLevel(logging.CRITICAL)
@@ -113,7 +115,8 @@ def for_rows(
     for given in map(rule.kwargs.get, _NAMING_COLUMNS):
         listed += given if isinstance(given, list) else [given]
     named = [name for name in listed if isinstance(name, str) and name in rows]
-    parser, typed = ColumnParser(rows, settings.decimal, settings.date_order), rows.copy(deep=False)
+    parser = ColumnParser(rows, settings.decimal, settings.date_order)
+    typed = rows.copy(deep=False)
     for name in named:
         typed[name] = _typed(parser, name, any(word in rule.type for word in _ON_TEXT))
     value_set = rule.kwargs.get("value_set")

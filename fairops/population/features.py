@@ -19,7 +19,7 @@ from ..model.encoder import MANY_CATEGORIES, MAX_CATEGORIES, MIN_ROWS
 from ..model.ranking import Ranking
 from ..model.schema import Column, Kind, Typed
 from ..tables.content import FEW_VALUES, Content, Contents, numbered
-from ..tables.parsing import guess_kind
+from ..tables.kinds import guess_kind
 from ..tables.reading import UNNAMED
 from . import names
 from .dataset import Giveaway, Identifier

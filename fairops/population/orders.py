@@ -22,7 +22,7 @@ from ..model.numerals import Mark
 from ..model.ranges import Range
 from ..model.ranking import Ranking
 from ..model.summaries import MIN_PEOPLE
-from ..tables.parsing import as_text
+from ..tables.kinds import as_text
 from .group_values import count_people
 
 _SAMPLE = 200  # values that are looked at before a whole column is

@@ -17,7 +17,8 @@ from ..model import coerce
 from ..model.encoder import MIN_ROWS
 from ..model.groups import Attribute, Band
 from ..tables.cells import located
-from ..tables.parsing import ColumnParser, guess_kind
+from ..tables.kinds import guess_kind
+from ..tables.parsing import ColumnParser
 from . import names
 from .attributes import ValueRules
 from .filters import require_no_gaps

@@ -16,12 +16,14 @@ from ..model import coerce
 
 
 def require_aligned(**arguments: Any) -> None:
-    """Rows are matched by position, so pandas arguments must agree on what each position is."""
+    """Refuse arguments whose lengths differ, or whose pandas indexes do. Rows go by position."""
     frames = {name: as_frame(value, name) for name, value in arguments.items() if value is not None}
     if len(set(map(len, frames.values()))) > 1:
         listed = ", ".join(f"{name} has {len(frame)}" for name, frame in frames.items())
         raise InputError(f"The arguments differ in their number of rows: {listed}.")
-    indexed = [n for n in frames if isinstance(arguments[n], pd.Series | pd.DataFrame | dict)]
+    indexed = [
+        name for name in frames if isinstance(arguments[name], pd.Series | pd.DataFrame | dict)
+    ]
     for name in indexed[1:]:
         if not frames[name].index.equals(frames[indexed[0]].index):
             raise InputError(
@@ -31,12 +33,15 @@ def require_aligned(**arguments: Any) -> None:
 
 
 def as_frame(value: Any, name: str) -> pd.DataFrame:
-    """Any column or table. A column with no name of its own is called `name`, then its position."""
+    """Any column or table as a DataFrame. A nameless column is called `name` plus its position."""
     try:
         frame = pd.DataFrame(_for_pandas(value))
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a column or a table: {error}") from None
-    names = [c if c and isinstance(c, str) else f"{name}{i}" for i, c in enumerate(frame.columns)]
+    names = [
+        given if given and isinstance(given, str) else f"{name}{position}"
+        for position, given in enumerate(frame.columns)
+    ]
     if repeated := [column for column, times in Counter(names).items() if times > 1]:
         raise InputError(f"{name} has two columns called {repeated[0]!r}. Rename one.")
     return frame.set_axis(names, axis=1)
@@ -44,7 +49,7 @@ def as_frame(value: Any, name: str) -> pd.DataFrame:
 
 def has_names(value: Any) -> bool:
     """Whether it is a DataFrame, of pandas or polars, whose columns are named in text."""
-    return hasattr(value, "columns") and all(isinstance(c, str) for c in value.columns)
+    return hasattr(value, "columns") and all(isinstance(name, str) for name in value.columns)
 
 
 def as_column(value: Any, name: str) -> NDArray[Any]:
@@ -69,17 +74,17 @@ def has_label(labels: NDArray[Any], name: str) -> Bools:
 def favoured(columns: Mapping[str, NDArray[Any]], favourable: Any, option: str) -> list[Bools]:
     """Which rows of each column hold the favourable label. Together they may hold one other."""
     keys = {name: coerce.each(_label, values, name) for name, values in columns.items()}
-    found, wanted = sorted(set().union(*keys.values())), _label(favourable)
-    listed = ", ".join(map(repr, found[:8])) + (", ..." if len(found) > 8 else "")
-    if len(found) > 2:
+    labels, wanted = sorted(set().union(*keys.values())), _label(favourable)
+    listed = ", ".join(map(repr, labels[:8])) + (", ..." if len(labels) > 8 else "")
+    if len(labels) > 2:
         raise InputError(
             f"Only binary classification is supported. Expected two labels in "
-            f"{' and '.join(columns)}, and found {len(found)}: {listed}. For a continuous score or "
-            "more classes, pass yes-or-no labels such as `scores >= 0.5` or `y.isin([...])`."
+            f"{' and '.join(columns)}, and found {len(labels)}: {listed}. For a continuous score "
+            "or more classes, pass yes-or-no labels such as `scores >= 0.5` or `y.isin([...])`."
         )
     # One label alone means that nobody is favoured, unless it is text and a number was named.
-    is_all_other = len(found) == 1 and _is_number(found[0]) == _is_number(wanted)
-    if wanted not in found and not is_all_other:
+    is_all_other = len(labels) == 1 and _is_number(labels[0]) == _is_number(wanted)
+    if wanted not in labels and not is_all_other:
         raise InputError(
             f"The favourable label {favourable!r} is not among {listed}. Name it with {option}=."
         )

@@ -1,4 +1,4 @@
-"""Working on a column once for each distinct value, and naming the place of a bad one."""
+"""Converts a column once for each distinct value, and names the place of a bad cell."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ def by_value(
 
 
 def converted(cells: pd.Series, convert: Callable[[NDArray[Any]], NDArray[Any]]) -> NDArray[Any]:
+    """The whole column converted, with `convert` called only on its distinct values."""
     codes, results = by_value(cells, convert)
     return results[codes]
 
@@ -49,7 +50,7 @@ def place(table: pd.DataFrame | pd.Series, position: int) -> str:
 
 @contextmanager
 def located(table: pd.DataFrame | pd.Series, mend: str = "") -> Iterator[None]:
-    """Turn a position among these rows into the file's own line."""
+    """Report a `CellError` among these rows as an `InputError` that names the file's own line."""
     try:
         yield
     except CellError as error:

@@ -1,7 +1,8 @@
-"""What a file of SPSS, Stata or SAS says of a column's codes. A code and its label are one value.
+"""The value labels and missing codes that a file of SPSS, Stata or SAS gives a column.
 
-A table shows the labels, and is blank where SPSS marks a code as missing. That suits an outcome, a
-group or a weight. A feature gets such codes back, since "Refused" and "No file" may differ.
+A code and its label are one value. A table shows the labels, and is blank where SPSS marks a code
+as missing. That suits an outcome, a group or a weight. A feature gets such codes back, since
+"Refused" and "No file" may differ.
 """
 
 from __future__ import annotations
@@ -64,7 +65,7 @@ class Codebook:
 
     @cached_property
     def label_by_code(self) -> dict[str, str]:
-        """Each code's key, with its label. None is given if a code could be taken for a label."""
+        """Each code's key, with its label. It is empty if any code could be taken for a label."""
         pairs = ((coerce.key(code), label) for code, label in self.labels.items())
         labels = {key: label for key, label in pairs if key and key != coerce.key(label)}
         return {} if labels.keys() & set(map(coerce.key, labels.values())) else labels
@@ -100,21 +101,27 @@ def with_codebook(column: Column, book: Codebook, cells: pd.Series) -> Column:
 
 
 def _numbers_meant(book: Codebook, special: Collection[str]) -> dict[str, str]:
-    """Among amounts the number is the value, whether it is the code or the label."""
+    """For a column of amounts, the number that each code or worded label stands for."""
     worded = {
         **book.amounts,
         **{book.labels[code]: code for code in special if code in book.labels},
     }
-    meant = {key: code for label, code in worded.items() if (key := coerce.key(label))}
+    meant = {}
+    for label, code in worded.items():
+        if key := coerce.key(label):
+            meant[key] = code
     if not book.numbers_labels:
         return meant
-    labels = {code: label for code, label in book.labels.items() if code not in special}
-    parsed = {code: numeral for code, label in labels.items() if (numeral := numerals.parse(label))}
-    amounts = {amount for numeral in parsed.values() for amount in numeral.values.values()}
-    if amounts.isdisjoint(
-        map(float, filter(coerce.is_plain_number, parsed))
-    ):  # or 12 might be the code or the amount
-        meant |= {code: labels[code] for code in parsed}
+
+    numeric_labels, amounts = {}, set[float]()
+    for code, label in book.labels.items():
+        numeral = None if code in special else numerals.parse(label)
+        if numeral:
+            numeric_labels[code] = label
+            amounts.update(numeral.values.values())
+    codes = map(float, filter(coerce.is_plain_number, numeric_labels))
+    if amounts.isdisjoint(codes):  # otherwise 12 might be the code or the amount
+        meant |= numeric_labels
     return meant
 
 

@@ -23,12 +23,12 @@ from .parsing import ColumnParser
 Hashes = NDArray[np.uint64]
 
 FEW_VALUES = 20  # so few are codes of something, whatever the column is called
-_FEW_TEXTS = 1_000
+_FEW_TEXTS = 1_000  # distinct values, up to which plain Python folds them faster than pandas
 _EXACT_FLOATS = 2**53  # longer identifiers would run together
 
 
 def mix(numbers: NDArray[Any], stream: int = 0) -> Hashes:
-    """SplitMix64. NumPy's generators may change between versions, and a seal must not."""
+    """Hash each number with SplitMix64. NumPy's generators may change, and a seal must not."""
     x = (numbers.astype(np.uint64) + np.uint64(stream << 32)) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -37,7 +37,10 @@ def mix(numbers: NDArray[Any], stream: int = 0) -> Hashes:
 
 @dataclass(frozen=True, eq=False)
 class Content:
-    """`values[codes]` is the column: floats with NaN for missing, or folded text with ""."""
+    """One column in a form in which equal values are equal, however they were spelt.
+
+    `values[codes]` is the column: floats with NaN for missing, or folded text with "".
+    """
 
     codes: Ints
     values: NDArray[Any]
@@ -45,7 +48,7 @@ class Content:
 
     @classmethod
     def of_numbers(cls, numbers: Floats, kind: Kind = "number") -> Content:
-        # There are two zeros.
+        # Adding 0.0 turns -0.0 into 0.0.
         codes, values = pd.factorize(numbers + 0.0, sort=True, use_na_sentinel=False)
         return cls(codes.astype(np.int32), values, kind)
 
@@ -53,13 +56,13 @@ class Content:
     def of_text(cls, text: pa.DictionaryArray) -> Content:
         texts = text.dictionary.to_pylist() if len(text.dictionary) <= _FEW_TEXTS else None
         # For a few plain words, pandas' overhead would be a hundred times the work.
-        if texts is not None and all(t.isascii() and t.isprintable() for t in texts):
-            keys = [" ".join(each.split()).lower() for each in texts]
+        if texts is not None and all(word.isascii() and word.isprintable() for word in texts):
+            keys = [" ".join(word.split()).lower() for word in texts]
         else:
             keys = folded(pd.Series(text.dictionary, dtype="str")).str.normalize("NFC").tolist()
-        said = np.array(["" if key in coerce.UNSAID else key for key in keys], object)
-        merged, said = pd.factorize(said)
-        return cls(merged.astype(np.int32).take(text.indices), said, "category")
+        values = np.array(["" if key in coerce.UNSAID else key for key in keys], object)
+        merged, values = pd.factorize(values)
+        return cls(merged.astype(np.int32).take(text.indices), values, "category")
 
     def take(self, rows: Ints | Bools) -> Content:
         return replace(self, codes=self.codes[rows])
@@ -92,7 +95,7 @@ class Content:
 
     @property
     def is_unique(self) -> bool:
-        """Whether it may just number the rows."""
+        """Whether every row has a different code, so that the column may only number them."""
         return self.is_code and self.distinct > FEW_VALUES and self.sizes.max() == 1
 
     @property
@@ -171,7 +174,7 @@ class Contents:
 
 
 def combined(hashes: Iterable[NDArray[Any]]) -> Hashes:
-    """One number for each row's values in these columns, in this order. There must be one."""
+    """One hash for each row, of its values in one or more columns, taken in this order."""
     columns = iter(hashes)
     result = mix(next(columns))
     for column in columns:
@@ -180,5 +183,5 @@ def combined(hashes: Iterable[NDArray[Any]]) -> Hashes:
 
 
 def numbered(keys: NDArray[Any]) -> Ints:
-    """The same codes from 0 for equal keys."""
+    """Number the keys from 0, so that equal keys get equal numbers."""
     return np.asarray(pd.factorize(keys)[0])

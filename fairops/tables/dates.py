@@ -19,6 +19,8 @@ __all__ = ["Dates", "Order", "seconds_into_day"]
 
 
 class Dates:
+    """A column of dates in text, with each distinct cell parsed in both orders."""
+
     def __init__(self, cells: pd.Series) -> None:
         self._whole = cells
         self._cells = cells.fillna("").str.replace(TIME, "", regex=True)
@@ -27,20 +29,22 @@ class Dates:
     @cached_property
     def marks(self) -> set[Order]:
         """The orders of those cells that can be read in one way only."""
-        return {order for found in self._parsed.values() if len(found) == 1 for order in found}
+        return {
+            order for readings in self._parsed.values() if len(readings) == 1 for order in readings
+        }
 
     @cached_property
     def ambiguous(self) -> str | None:
         """The first cell that the two orders read differently."""
-        texts = (text for text, found in self._parsed.items() if len(set(found.values())) > 1)
+        texts = (text for text, readings in self._parsed.items() if len(set(readings.values())) > 1)
         return next(texts, None)
 
     def ambiguity(self, context: str = "") -> CellError:
-        found = self._parsed[self.ambiguous or ""]
+        days = self._parsed[self.ambiguous or ""]
         return CellError(
             int(np.argmax(self._cells == self.ambiguous)),
             str(self._cells.name),
-            f"{coerce.quote(self.ambiguous)} may mean {found['dmy']} or {found['mdy']}{context}. "
+            f"{coerce.quote(self.ambiguous)} may mean {days['dmy']} or {days['mdy']}{context}. "
             "Say which with --date-order dmy or --date-order mdy",
         )
 

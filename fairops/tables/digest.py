@@ -12,9 +12,14 @@ from .records import fold
 
 
 def table_hash(contents: Contents) -> str:
-    """The order of rows counts, and that of columns does not. Stores know a table by this."""
+    """Hash a table's content, which is how stores know it.
+
+    The order of the rows counts, and that of the columns does not.
+    """
     names = (name for name in contents.parser.table if not name.startswith(UNNAMED))
-    parts = sorted(sha256(fold(n).encode() + b"\0" + _bytes(contents, n)).digest() for n in names)
+    parts = sorted(
+        sha256(fold(name).encode() + b"\0" + _bytes(contents, name)).digest() for name in names
+    )
     return sha256(b"".join(parts)).hexdigest()
 
 
@@ -24,5 +29,5 @@ def _bytes(contents: Contents, name: str) -> bytes:
         content = contents.read(name, "category")  # the word in "36 months" is content too
     if content.is_text:
         return "\0".join(content.values).encode() + content.codes.astype("<i4").tobytes()
-    # There are many NaNs.
+    # NaNs differ in their bits, so infinity stands for them all.
     return np.nan_to_num(content.values, nan=np.inf)[content.codes].astype("<f8").tobytes()

@@ -25,7 +25,7 @@ def in_terms_of(model: Model, table: pd.DataFrame) -> pd.DataFrame:
         if name not in features:
             table[name] = _as_known(table[name], book, set(_listed_values(model.schema, name)))
         elif features[name].by_value:
-            encoded = (each for each in model.encoder.features if each.column == name)
+            encoded = (feature for feature in model.encoder.features if feature.column == name)
             categories = {key for feature in encoded for key in feature.categories}
             table[name] = _as_feature(table[name], book, features[name], categories)
     return table
@@ -41,13 +41,15 @@ def _listed_values(schema: Schema, name: str) -> Iterator[str | None]:
         if rule and rule.column == name:
             yield from dict(rule.merged)
             yield from (value for band in rule.bands for value in band.values)
-            yield from () if rule.bands else map(coerce.key, results)
+            if not rule.bands:
+                yield from map(coerce.key, results)
 
 
 def _as_known(cells: pd.Series, book: Codebook, known: Collection[str | None]) -> pd.Series:
     """A column of categories, in codes if a model knows more of those than of the labels."""
     keys = set(known)
-    codes, labels = (set(map(coerce.key, each)) for each in (book.labels, book.labels.values()))
+    codes = set(map(coerce.key, book.labels))
+    labels = set(map(coerce.key, book.labels.values()))
     if len(keys & codes) <= len(keys & labels):
         return cells
     return book.codes.loc[cells.index].mask(cells.isna())

@@ -45,7 +45,10 @@ def plain_numbers(text: pa.Array) -> Floats:
 
 
 class Numerals:
-    """Arrow reads the plain cells in bulk, and a `Column` each distinct one of the others."""
+    """A column of numbers in text, parsed under both decimal marks.
+
+    Arrow reads the plain cells in bulk, and a `Column` reads each distinct one of the others.
+    """
 
     def __init__(self, cells: pd.Series) -> None:
         self._name = str(cells.name)
@@ -64,12 +67,17 @@ class Numerals:
         distinct = pc.unique(rest)
         self._codes = np.asarray(pc.index_in(rest, distinct))
         self._texts: list[str] = distinct.to_pylist()
-        self._parsed = [parse(each) for each in self._texts]
+        self._parsed = [parse(other) for other in self._texts]
 
     @cached_property
     def marks(self) -> set[Mark]:
         """The decimal marks of those cells that can be read in one way only."""
-        shown = {mark for n in self._parsed if n and len(n.values) == 1 for mark in n.values}
+        shown = {
+            mark
+            for numeral in self._parsed
+            if numeral and len(numeral.values) == 1
+            for mark in numeral.values
+        }
         return shown | {"point"} if self._shows_point else shown
 
     @cached_property
@@ -79,6 +87,7 @@ class Numerals:
         return next((text for text, numeral in pairs if numeral and numeral.is_ambiguous), None)
 
     def ambiguity(self, context: str = "") -> CellError:
+        """The error for the first cell that the two marks read differently."""
         code = self._texts.index(self.ambiguous or "")
         numeral = self._parsed[code]
         assert numeral is not None
@@ -86,7 +95,7 @@ class Numerals:
         return self._error(code, f"{problem}. Say which with --decimal point or --decimal comma")
 
     def unit(self) -> str:
-        """The commonest unit. Bare numbers are in it too, which among per cents is not safe."""
+        """The commonest unit, which bare numbers are taken to be in too. Per cents may not mix."""
         sizes = np.bincount(self._codes, minlength=len(self._texts)).tolist()
         rows: Counter[str] = Counter({"": np.count_nonzero(np.nan_to_num(self._plain))})
         for numeral, size in zip(self._parsed, sizes, strict=True):
@@ -96,7 +105,7 @@ class Numerals:
         if not rows:
             return ""
         if PERCENT in rows and bare:
-            code = next(c for c, n in enumerate(self._parsed) if n and n.unit == PERCENT)
+            code = [numeral and numeral.unit for numeral in self._parsed].index(PERCENT)
             raise self._error(
                 code,
                 f"{coerce.quote(self._texts[code])} has a per cent sign, and {bare:,} of the "

@@ -13,6 +13,8 @@ from .codebook import Codebook
 
 @dataclass(frozen=True, eq=False)
 class Provenance:
+    """What a table's file says beyond its cells."""
+
     nominal: frozenset[str] = frozenset()  # columns that the source declares to be categories
     missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the user's codes
     codebooks: Mapping[str, Codebook] = field(default_factory=dict)  # by column
@@ -28,4 +30,5 @@ def provenance(table: pd.DataFrame | pd.Series) -> Provenance:
 
 
 def record(table: pd.DataFrame, **facts: Any) -> None:
+    """Add these fields of `Provenance` to the table, in place."""
     table.attrs["provenance"] = replace(provenance(table), **facts)

@@ -39,9 +39,19 @@ UNNAMED = "Unnamed: "  # pandas' word too, so that a file it saved twice reads a
 _EXACT_FLOATS = 2**53
 _NAMED = 40  # columns in a message
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+# What the libraries raise on a file that is damaged, or is not what its name says.
 _DAMAGE = (
-    *(OSError, EOFError, UnicodeError, RuntimeError, zlib.error, lzma.LZMAError, BadZipFile),
-    *(pa.ArrowException, CalamineError, arff.ArffException, ParseError),
+    OSError,
+    EOFError,
+    UnicodeError,
+    RuntimeError,
+    zlib.error,
+    lzma.LZMAError,
+    BadZipFile,
+    pa.ArrowException,
+    CalamineError,
+    arff.ArffException,
+    ParseError,
 )
 
 
@@ -65,7 +75,7 @@ def read_table(
     if file.is_dir():
         raise InputError(f"{path} is a folder. Name the file that holds the table.")
     if not file.exists():
-        beside = (each.name for each in file.parent.glob("*"))
+        beside = (neighbour.name for neighbour in file.parent.glob("*"))
         raise InputError(f"There is no file {path}.{did_you_mean(file.name, beside)}")
     try:
         capacity.require_size(file.stat().st_size)
@@ -110,7 +120,9 @@ def as_table(
     table = pd.DataFrame(
         columns, frame.index if keep_index else row_numbers(len(frame)), copy=False
     )
-    blank = [n for n in names if n.startswith(UNNAMED) and table[n].fillna("").eq("").all()]
+    blank = [
+        name for name in names if name.startswith(UNNAMED) and table[name].fillna("").eq("").all()
+    ]
     table = table.drop(columns=blank)
     if keep_index:
         table.attrs = frame.attrs
@@ -147,22 +159,25 @@ def find_blank_rows(table: pd.DataFrame) -> Ints:
 
 
 def _names(written: list[str], expected: Collection[str]) -> list[str]:
-    names = [" ".join(name.split()) or f"{UNNAMED}{at}" for at, name in enumerate(written)]
+    """The columns' names with their spacing tidied, and spelt as in `expected` where they match."""
+    names = [
+        " ".join(name.split()) or f"{UNNAMED}{position}" for position, name in enumerate(written)
+    ]
     spelling = {fold(name): name for name in expected if name not in names}
     return [name if name in expected else spelling.get(fold(name), name) for name in names]
 
 
 def _require_equal_namesakes(frame: pd.DataFrame, names: list[str]) -> None:
-    """A join often repeats a column, which is then read once. Other cells under its name clash."""
-    first_at: dict[str, int] = {}
+    """Refuse two columns of one name, unless their cells are equal, as after a join."""
+    first_positions: dict[str, int] = {}
     clashes: dict[str, None] = {}
-    for at, name in enumerate(names):
-        first = first_at.setdefault(name, at)
-        if first != at and not frame.iloc[:, first].equals(frame.iloc[:, at]):
+    for position, name in enumerate(names):
+        first = first_positions.setdefault(name, position)
+        if first != position and not frame.iloc[:, first].equals(frame.iloc[:, position]):
             clashes[name] = None
     if clashes:
-        found = ", ".join(f"{names.count(name)} columns {name!r}" for name in clashes)
-        raise InputError(f"The header names {found}, whose cells differ. Rename all but one.")
+        listed = ", ".join(f"{names.count(name)} columns {name!r}" for name in clashes)
+        raise InputError(f"The header names {listed}, whose cells differ. Rename all but one.")
 
 
 def _plain(cells: pd.Series, verbatim: bool) -> Any:
@@ -182,7 +197,9 @@ def _plain(cells: pd.Series, verbatim: bool) -> Any:
         trimmed = pc.utf8_trim_whitespace(text)
         return cells.array if trimmed.equals(text) else pd.array(trimmed, dtype="str")
     if cells.dtype.kind == "m" and not verbatim:
-        cells = cells.dt.total_seconds().map(lambda s: f"{typed_text(s)} seconds", "ignore")
+        cells = cells.dt.total_seconds().map(
+            lambda seconds: f"{typed_text(seconds)} seconds", "ignore"
+        )
     elif cells.dtype == object and not verbatim:
         cells = cells.map(typed_text, "ignore")
     if cells.dtype.kind in "biuf" and not cells.hasnans:
@@ -236,7 +253,11 @@ def _unpack(file: Path) -> tuple[bytes, str]:
     }
     if suffix == ".zip":
         with ZipFile(file) as archive:
-            members = [m for m in archive.namelist() if not m.endswith("/") and "__MACOSX" not in m]
+            members = [
+                name
+                for name in archive.namelist()
+                if not name.endswith("/") and "__MACOSX" not in name
+            ]
             if len(members) != 1:
                 raise InputError(f"It holds {len(members)} files. Unpack the one with the table.")
             stream, inner = archive.open(members[0]), Path(members[0]).suffix.lower()

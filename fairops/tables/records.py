@@ -48,18 +48,23 @@ class Layout:
     blank_rows: bool = False  # keep a row with a blank in each column, if another row follows
 
     def find_start(self, head: Sequence[list[str]]) -> tuple[tuple[int, int], int]:
-        """How well these rows fit, and the position of the header, or else of the first row."""
+        """Find where the table starts in these rows.
+
+        Returns how well they fit, as the columns recognised and the width, and the position of the
+        header, or of the first row if the user gives the header.
+        """
         if self.header:
             fits = [len(row) == len(self.header) for row in head]
             return (sum(fits), len(self.header)), fits.index(True) if any(fits) else 0
         wanted = set(map(fold, self.expected))
-        found = [_count_among(wanted, row) for row in head]
-        most = max(found, default=0)
-        rivals = [position for position, count in enumerate(found) if count == most]
+        recognised = [_count_among(wanted, row) for row in head]
+        most = max(recognised, default=0)
+        rivals = [position for position, count in enumerate(recognised) if count == most]
         filled = {position: sum(map(bool, map(str.strip, head[position]))) for position in rivals}
         widest = max((filled[position] for position in rivals), default=0)
         # A title is narrower than the table. A header may leave a column unnamed.
-        start = next((p for p in rivals if filled[p] >= max(widest - 1, min(widest, 2))), 0)
+        narrowest = max(widest - 1, min(widest, 2))
+        start = next((position for position in rivals if filled[position] >= narrowest), 0)
         return (most, widest), start
 
 
@@ -70,8 +75,9 @@ def _count_among(wanted: set[str], row: list[str]) -> int:
 
 
 def decode(content: bytes) -> str:
-    # A guess among more would read one name differently in the file that a model was tuned on and
-    # the file that it decides.
+    """The bytes as text, in UTF-8, UTF-16 or Windows-1252."""
+    # With more encodings to guess from, a name could read differently in the file that a model was
+    # tuned on and in the file that it decides.
     readings = from_bytes(content, threshold=math.inf, cp_isolation=["utf_8", "utf_16", "cp1252"])
     if not readings:
         raise InputError(f"It is not text in UTF-8, UTF-16 or Windows-1252. fairops reads {FORMS}.")
@@ -79,29 +85,34 @@ def decode(content: bytes) -> str:
 
 
 def lines_of(content: bytes) -> Iterator[str]:
-    """The text's lines. Arrow holds them in pieces, so the table can take each one's room."""
+    """The text's lines. Arrow holds them in pieces, whose memory the table can then reuse."""
     text = decode(content).replace("\ufeff", "")  # files joined end to end repeat their BOM
-    pieces = [pa.array([each[0]]) for each in re.finditer(r"(?s).{1,1000000}[^\n]*\n?", text)]
+    pieces = [pa.array([match[0]]) for match in re.finditer(r"(?s).{1,1000000}[^\n]*\n?", text)]
     texts = (pieces.pop(0)[0].as_py() for _ in range(len(pieces)))
-    return chain.from_iterable(io.StringIO(each, None) for each in texts)
+    return chain.from_iterable(io.StringIO(piece, None) for piece in texts)
 
 
 def from_text(text: Iterator[str], layout: Layout) -> pd.DataFrame:
     """The table in these lines, split at the separator that best fits the layout."""
     csv.field_size_limit(max(csv.field_size_limit(), 2**24))
     head = list(islice(text, HEAD))
-    if line := next((number for number, each in enumerate(head, 1) if "\0" in each), 0):
-        raise InputError(f"Line {line} holds a NUL byte, so is not text. fairops reads {FORMS}.")
+    for number, line in enumerate(head, 1):
+        if "\0" in line:
+            raise InputError(
+                f"Line {number} holds a NUL byte, so is not text. fairops reads {FORMS}."
+            )
 
     @cache
     def fit(separator: str) -> tuple[tuple[int, int], int]:
         return layout.find_start([_split(line, separator) for line in head])
 
-    separator = max(_SEPARATORS, key=lambda each: fit(each)[0])
-    (found, width), _ = fit(separator)
+    separator = max(_SEPARATORS, key=lambda candidate: fit(candidate)[0])
+    (recognised, width), _ = fit(separator)
     # Any title splits at spaces, so they separate only where nothing else does.
-    if not found and (width < 2 or layout.header) and fit(" ")[0][0]:
-        separator = " "
+    if not recognised and (width < 2 or layout.header):
+        (recognised_by_spaces, _), _ = fit(" ")
+        if recognised_by_spaces:
+            separator = " "
     start = fit(separator)[1]
     lines = chain(head[start:], text)
     header = list(layout.header) or _split(head[start] if head else "", separator)
@@ -142,7 +153,9 @@ def _parts(
 
 
 def _chunk_rows(width: int) -> int:
-    """Arrow compiles a pattern anew for each chunk, so even a wide table's must have many rows.
+    """How many rows of a table so wide are read at a time.
+
+    Arrow compiles a pattern anew for each chunk, so even a wide table's must have many rows.
 
     Just under a power of two, they fill the blocks that its allocator hands out.
     """
@@ -214,9 +227,9 @@ def tabulate(parts: Iterator[Record | Block], layout: Layout, unit: str) -> pd.D
             continue
         if len(cells) != width:
             if len(cells) < named or "".join(cells[width:]).strip():
-                found = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
+                has = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
                 raise InputError(
-                    f"{unit} {number} has {found}, but the header has {named}. Complete or remove "
+                    f"{unit} {number} has {has}, but the header has {named}. Complete or remove "
                     "it, and put quotes around a cell that holds the separator."
                 )
             cells = (cells + [""] * width)[:width]
@@ -225,7 +238,9 @@ def tabulate(parts: Iterator[Record | Block], layout: Layout, unit: str) -> pd.D
         if len(rows) >= _chunk_rows(width):
             flush()
     flush()
-    columns = (pd.array(pa.chunked_array(c, pa.large_string()), dtype="str") for c in chunks)
+    columns = (
+        pd.array(pa.chunked_array(chunk, pa.large_string()), dtype="str") for chunk in chunks
+    )
     table = pd.DataFrame(dict(enumerate(columns)), index=pd.Index(np.array(places), name=unit))
     table = table.set_axis(header, axis="columns")
     notes = []
@@ -285,9 +300,8 @@ def _is_remark(cells: list[str], width: int, after_gap: bool) -> bool:
     if after_gap:
         is_alone = len(filled) == 1 and not is_short
         return is_alone or bool(_PHRASE.search(filled[0]) or _TOTAL.fullmatch(filled[0]))
-    return bool(cells[0].strip() and _SENTENCE.search(filled[0])) and (
-        len(filled) == 1 or ":" in filled[0]
-    )
+    is_sentence = bool(cells[0].strip() and _SENTENCE.search(filled[0]))
+    return is_sentence and (len(filled) == 1 or ":" in filled[0])
 
 
 def _ends_in_totals(table: pd.DataFrame) -> bool:
@@ -295,7 +309,7 @@ def _ends_in_totals(table: pd.DataFrame) -> bool:
     if len(table) < 2:
         return False
     last = table.iloc[-1].str.strip().tolist()
-    words = [at for at, cell in enumerate(last) if cell and not parse(cell)]
+    words = [position for position, cell in enumerate(last) if cell and not parse(cell)]
     if len(words) != 1 or not _TOTAL.fullmatch(last[words[0]]):
         return False
     return not table.iloc[:-1, words[0]].str.strip().str.lower().eq(last[words[0]].lower()).any()

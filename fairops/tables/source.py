@@ -11,8 +11,8 @@ import pandas as pd
 from ..config.pipeline import BUNDLED
 from ..config.settings import Download, PopulationOptions, Settings
 from ..errors import InputError, did_you_mean
+from .kinds import guess_kind
 from .missing import blank_missing
-from .parsing import guess_kind
 from .provenance import provenance
 from .reading import as_table, read_table, require_named
 from .records import fold
@@ -29,8 +29,13 @@ def load_table(settings: Settings, frame: Any = None) -> pd.DataFrame:
         *map(settings.source_of, (settings.target, *settings.sensitive, *settings.protected)),
         *filter(None, (settings.person, settings.time, settings.weight, settings.incumbent)),
         *filter(None, [settings.within]),
-        *(*settings.features, *settings.drop, *settings.categorical, *settings.allow_feature),
-        *(*settings.keep_rows, *settings.drop_rows, *settings.order),
+        *settings.features,
+        *settings.drop,
+        *settings.categorical,
+        *settings.allow_feature,
+        *settings.keep_rows,
+        *settings.drop_rows,
+        *settings.order,
     ]
     if frame is None:
         table = read_table(locate(settings), named, header=settings.header)

@@ -15,8 +15,8 @@ from ..errors import InputError
 from .capacity import MAX_ROWS
 from .cells import row_numbers
 from .codebook import Codebook
+from .kinds import guess_kind
 from .numerals import typed_text
-from .parsing import guess_kind
 from .provenance import record
 from .records import decode
 
@@ -82,7 +82,8 @@ def read_statistical(content: bytes, suffix: str) -> pd.DataFrame:
     if suffix == ".xpt":
         _require_one_whole_table(content)
         frame = frame.apply(_decoded)
-    frame.index, books = row_numbers(len(frame)), {}
+    frame.index = row_numbers(len(frame))
+    books = {}
     for name in frame:
         cells = frame[name]
         if about.readstat_variable_types[name] == "float" and cells.dtype.kind == "f":
@@ -90,7 +91,12 @@ def read_statistical(content: bytes, suffix: str) -> pd.DataFrame:
         labels = about.variable_value_labels.get(name, {})
         missing = _missing_codes(cells, about.missing_ranges.get(name, []))
         form = about.original_variable_types[name] or ""
-        dating = [each[1:] for each in _DATES[program.split()[0]] if re.match(each[0], form)]
+        date_forms = _DATES[program.split()[0]]
+        dating = [
+            (origin, unit, step)
+            for pattern, origin, unit, step in date_forms
+            if re.match(pattern, form)
+        ]
         if dating and cells.infer_objects().dtype.kind in "if":
             frame[name] = _dates(cells.mask(cells.isin(missing)).to_numpy(float), *dating[0])
         elif labels or missing:
@@ -104,7 +110,7 @@ def read_statistical(content: bytes, suffix: str) -> pd.DataFrame:
 
 
 def _require_one_whole_table(content: bytes) -> None:
-    """ReadStat would take a second table's header for rows, and a cut for the end."""
+    """Refuse a transport file that is cut short or has several tables. ReadStat would not."""
     if (tables := content.count(b"HEADER RECORD*******MEMB")) > 1:
         raise InputError(f"It holds {tables} tables. Export the one that you mean alone.")
     if len(content) % 80:
@@ -114,15 +120,18 @@ def _require_one_whole_table(content: bytes) -> None:
 def _decoded(cells: pd.Series) -> pd.Series:
     if cells.dtype != "str":
         return cells
-    texts = {t: t if t.isascii() else decode(t.encode("latin-1")) for t in cells.dropna().unique()}
+    texts = {
+        text: text if text.isascii() else decode(text.encode("latin-1"))
+        for text in cells.dropna().unique()
+    }
     return cells.map(texts)
 
 
 def _missing_codes(cells: pd.Series, ranges: Iterable[Mapping[str, Any]]) -> list[Any]:
     """SPSS's user-missing values: those that it names, and those of the rows in its ranges."""
     codes: set[Any] = set()
-    for each in ranges:
-        low, high = each["lo"], each["hi"]
+    for span in ranges:
+        low, high = span["lo"], span["hi"]
         if low == high:
             codes.add(low)
             continue
@@ -153,7 +162,7 @@ def _shown(cells: pd.Series, book: Codebook) -> pd.Series:
 
 
 def _note(cells: pd.Series) -> str | None:
-    """It quotes no label, since under ten people may have one."""
+    """The note for labelled amounts. It quotes no label, since under ten people may have one."""
     if guess_kind(cells) != "number":
         return None
     return (

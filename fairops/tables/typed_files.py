@@ -42,7 +42,8 @@ def read_parquet(content: bytes) -> pd.DataFrame:
     _require_room(content, file)
     batches, size = [], 0
     for batch in file.iter_batches():
-        capacity.require_memory(size := size + batch.nbytes)
+        size += batch.nbytes
+        capacity.require_memory(size)
         batches.append(batch)
     stored = pa.Table.from_batches(batches, file.schema_arrow)
     # pandas stores an index that has no name as a column, under this one.
@@ -58,7 +59,10 @@ def read_parquet(content: bytes) -> pd.DataFrame:
 
 
 def _require_room(content: bytes, file: pq.ParquetFile) -> None:
-    """Parquet stores a repeated value once, so a tiny file can hold gigabytes."""
+    """Refuse a file whose values would not fit in memory.
+
+    Parquet stores a repeated value once, so a tiny file can hold gigabytes.
+    """
     size, coded = 0, set()
     for group in map(file.metadata.row_group, range(file.num_row_groups)):
         for position, chunk in enumerate(map(group.column, range(group.num_columns))):
@@ -93,7 +97,9 @@ def read_arff(lines: Iterable[str]) -> pd.DataFrame:
 
 
 def _in_liac_s_dialect(lines: Iterable[str], patterns: dict[int, str]) -> Iterator[str]:
-    """liac-arff knows no tabs or dates, and truncates an `integer`, which Weka reads as a real.
+    """Rewrite an ARFF file's lines so that liac-arff reads them as Weka does.
+
+    liac-arff knows no tabs or dates, and truncates an `integer`, which Weka reads as a real.
 
     Each date column's pattern goes into `patterns`, by its position.
     """
@@ -101,19 +107,20 @@ def _in_liac_s_dialect(lines: Iterable[str], patterns: dict[int, str]) -> Iterat
     for line in map(str.strip, lines):
         if line.startswith("@"):
             line = line.replace("\t", " ")
-            position += line.lower().startswith("@attribute")
+            if line.lower().startswith("@attribute"):
+                position += 1
             if match := _ATTRIBUTE.fullmatch(line):
                 is_date = match[2].lower() == "date"
                 line = match[1] + ("string" if is_date else "numeric")
                 if is_date:
                     patterns[position] = re.sub(r"""^(["'])(.*)\1$""", r"\2", match[3])
         elif "\t" in line and not line.startswith("{"):
-            line = _BETWEEN.sub(lambda found: found[1] or ",", line)
+            line = _BETWEEN.sub(lambda gap: gap[1] or ",", line)
         yield line
 
 
 def _dates(cells: pd.Series, pattern: str) -> pd.Series:
-    """`pattern` is in the notation of Java's SimpleDateFormat."""
+    """Read dates by a `pattern` in the notation of Java's SimpleDateFormat."""
 
     def translate(token: re.Match[str]) -> str:
         return token[1] or _JAVA_DATES.get(token[0], token[0])

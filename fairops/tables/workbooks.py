@@ -26,7 +26,7 @@ _CELL = rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]{1,3})(\d{1,7})"([^>]*)(?<!/)>'
 _FORMULA = re.compile(
     _CELL + rb"\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)\s*(?:<(?:\w+:)?v\b[^>]*>([^<]*))?"
 )
-_LARGE_AREA = 10_000_000
+_LARGE_AREA = 10_000_000  # cells in a sheet's rectangle, beyond which it may not be nearly empty
 
 
 class _Hidden(NamedTuple):
@@ -44,7 +44,9 @@ class _Hidden(NamedTuple):
 def read_workbook(content: bytes, layout: Layout) -> pd.DataFrame:
     """The table on the visible sheet that best fits the layout."""
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    visible = [
+        sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
+    ]
     hidden = _inspect(content, visible)
     sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in visible}
     heads = {name: list(islice(_rows(sheet, layout), HEAD)) for name, sheet in sheets.items()}
@@ -55,12 +57,13 @@ def read_workbook(content: bytes, layout: Layout) -> pd.DataFrame:
         raise InputError("Its visible sheets are empty.")
     best = max(fits, key=lambda name: fits[name][0])
     rivals = [name for name in fits if fits[name][0] == fits[best][0]]
-    if len(rivals) > 1 and fits[best][0][0]:
+    (recognised_columns, _), start = fits[best]
+    if len(rivals) > 1 and recognised_columns:
         raise InputError(
             f"The sheets {' and '.join(map(repr, rivals))} all have these columns. "
             "Save the one that you mean as a file of its own."
         )
-    rows = dict(islice(_rows(sheets[best], layout), fits[best][1], None))
+    rows = dict(islice(_rows(sheets[best], layout), start, None))
     uncomputed, padded = hidden.get(best, _Hidden([], []))
     _pad(rows, padded, sheets[best])
     with suppress(MergedCellsNotSupported):
@@ -92,24 +95,28 @@ def _inspect(content: bytes, names: list[str]) -> dict[str, _Hidden]:
         is_stale = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
         has_styles = "xl/styles.xml" in members
         widths = _padded_styles(archive.read("xl/styles.xml")) if has_styles else {}
-        found = {}
+        hidden = {}
         for sheet in book.iterfind("{*}sheets/{*}sheet"):
             link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
             name, path = sheet.get("name", ""), paths.get(link, "").removeprefix("/")
             if name in names and path in members:
-                _require_compact(name, xml := archive.read(path))
-                found[name] = _Hidden(_uncomputed(xml, is_stale), list(_padded(xml, widths)))
-    return found
+                xml = archive.read(path)
+                _require_compact(name, xml)
+                hidden[name] = _Hidden(_uncomputed(xml, is_stale), list(_padded(xml, widths)))
+    return hidden
 
 
 def _require_compact(name: str, xml: bytes) -> None:
-    """calamine takes memory for the whole rectangle, which one stray cell can make gigabytes."""
+    """Refuse a sheet with a cell far outside its table.
+
+    calamine takes memory for the whole rectangle, which one stray cell can make gigabytes.
+    """
     rows, letters, cells = set(), set(), 0
     for match in re.finditer(_CELL, xml):
         letters.add(match[1])
         rows.add(match[2])
         cells += 1
-    right = max(letters, key=lambda each: (len(each), each), default=b"A").decode()
+    right = max(letters, key=lambda column: (len(column), column), default=b"A").decode()
     height, width = max(map(int, rows), default=0), _column_number(right)
     if width > capacity.MAX_COLUMNS or height * width > max(_LARGE_AREA, 20 * cells):
         raise InputError(
@@ -119,7 +126,10 @@ def _require_compact(name: str, xml: bytes) -> None:
 
 
 def _uncomputed(xml: bytes, is_stale: bool) -> list[tuple[str, int]]:
-    """A program that writes formulas and cannot work them out leaves each blank, or else all 0."""
+    """The formulas that were saved without a value.
+
+    A program that writes formulas and cannot work them out leaves each blank, or else all 0.
+    """
     formulas = _FORMULA.findall(xml) if re.search(rb"[<:]f[ >/]", xml) else []
     are_zeros = is_stale and all(value in (b"", b"0") for *_, value in formulas)
     return [
@@ -133,7 +143,7 @@ def _padded_styles(xml: bytes) -> dict[bytes, int]:
     """The width of each style that shows a number with leading zeros, as 00000 does."""
     styles = ElementTree.fromstring(xml)
     formats = styles.iterfind("{*}numFmts/{*}numFmt")
-    codes = {each.get("numFmtId"): each.get("formatCode", "") for each in formats}
+    codes = {form.get("numFmtId"): form.get("formatCode", "") for form in formats}
     widths = {}
     for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
         if zeros := re.fullmatch(r"(00+)(;@)?", codes.get(style.get("numFmtId"), "")):
@@ -158,7 +168,7 @@ def _pad(rows: dict[int, list[str]], padded: list[tuple[str, int, int]], sheet: 
 
 
 def _column_number(letters: str) -> int:
-    """From 1 for A."""
+    """A column's number from its letters, where A is 1."""
     number = 0
     for letter in letters:
         number = 26 * number + ord(letter) - ord("A") + 1

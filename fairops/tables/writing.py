@@ -35,7 +35,7 @@ def check_destination(path: Path, source: Path) -> None:
 
 
 def page_path(given: str | PathLike[str], option: str, source: str | Path = "") -> Path:
-    """Where a page will go, checked likewise."""
+    """The path of a page to write. It is refused if it could not or must not be written."""
     path = Path(given).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{option} writes a page, so end its name in .html, not {path.name!r}.")
@@ -57,8 +57,10 @@ def write_text(text: str, path: Path) -> None:
 
 def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
     """Write a table, or one or more blocks of its rows, in the form that the suffix names."""
-    form, rest = _form(path), iter([table] if isinstance(table, pd.DataFrame) else table)
-    blocks = chain([first := next(rest)], rest)
+    form = _form(path)
+    rest = iter([table] if isinstance(table, pd.DataFrame) else table)
+    first = next(rest)
+    blocks = chain([first], rest)
     with atomic_write(path) as draft:
         if form == ".parquet":
             with pq.ParquetWriter(draft, _in_arrow(first).schema) as file:
@@ -70,7 +72,10 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> Non
             header = _inert(first.columns.to_series()).tolist()
             with _PACKED.get(path.suffix.lower(), open)(draft, "wb") as file:
                 for block in blocks:
-                    options = {"sep": _SEPARATORS[form], "header": block is first and header}
+                    options = {
+                        "sep": _SEPARATORS[form],
+                        "header": header if block is first else False,
+                    }
                     block.apply(_inert).to_csv(file, index=False, **options)
 
 
@@ -91,10 +96,11 @@ def _form(path: Path) -> str:
 
 
 def _inert(cells: pd.Series) -> pd.Series:
-    """An apostrophe before a formula is how spreadsheets mark text."""
+    """Put an apostrophe before each text that a spreadsheet would run as a formula."""
     if cells.dtype != "str":
         return cells
-    if not (is_formula := cells.str.match(f"(?:{_FORMULA})")).any():
+    is_formula = cells.str.match(f"(?:{_FORMULA})")
+    if not is_formula.any():
         return cells
     return cells.mask(is_formula & ~cells.str.fullmatch(f"(?:{_HARMLESS})"), "'" + cells)
 
@@ -125,7 +131,7 @@ def _write_workbook(header: Iterable[str], blocks: Iterable[pd.DataFrame], path:
 
 
 def _for_excel(cell: Any) -> Any:
-    """Excel keeps 15 digits of a number, so a longer identifier is written as text."""
+    """The cell as it is written. Excel keeps 15 digits, so a longer whole number becomes text."""
     if isinstance(cell, int | np.integer) and abs(int(cell)) >= 10**15:
         return str(cell)
     return None if pd.isna(cell) else cell

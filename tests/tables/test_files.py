@@ -12,8 +12,9 @@ import pytest
 import xlsxwriter
 
 from fairops.errors import InputError
+from fairops.tables.kinds import guess_kind
 from fairops.tables.missing import blank_missing
-from fairops.tables.parsing import ColumnParser, guess_kind
+from fairops.tables.parsing import ColumnParser
 from fairops.tables.provenance import provenance
 from fairops.tables.reading import as_table, read_table
 from fairops.tables.writing import write_table
