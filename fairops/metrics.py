@@ -53,6 +53,7 @@ Example:
 
 
 def _by_group(name: str) -> Callable[..., float]:
+    """Make the function of a metric that compares groups, or takes the lowest."""
     rates, form = METRICS[name]
     worst = np.min if higher_is_better(name) else np.max
 
@@ -97,6 +98,7 @@ def _by_group(name: str) -> Callable[..., float]:
 
 
 def _for_everyone(name: str, rates: tuple[Rate, ...]) -> Callable[..., float]:
+    """Make the function of a rate that is taken over all rows together."""
     # A rate of mistakes has no row whose decision is its outcome, and is worst where highest.
     is_of_mistakes = not any(rates[0].masks()[0][same, same] for same in (0, 1))
 
@@ -109,14 +111,16 @@ def _for_everyone(name: str, rates: tuple[Rate, ...]) -> Callable[..., float]:
         control_features: Any = None,
     ) -> float:
         table = _table(rates, y_true, y_pred, sample_weight, pos_label, control_features)
-        return float((np.max if is_of_mistakes else np.min)([rate.of(table) for rate in rates]))
+        worst = np.max if is_of_mistakes else np.min
+        return float(worst([rate.of(table) for rate in rates]))
 
-    return _named(metric, name, " ".join(f"The {r.title}: {r.meaning}." for r in rates))
+    return _named(metric, name, " ".join(f"The {rate.title}: {rate.meaning}." for rate in rates))
 
 
 def _named(
     function: Callable[..., float], name: str, description: str, args: str = "", groups: str = ""
 ) -> Callable[..., float]:
+    """Give a generated function its public name and docstring."""
     function.__name__ = function.__qualname__ = name
     function.__doc__ = _DOC.format(
         description=description, name=name, group_args=args, groups=groups
@@ -137,12 +141,16 @@ def _table(
     divisions = {"control_features": control, "sensitive_features": sensitive}
     require_aligned(y_true=y_true, y_pred=y_pred, sample_weight=weight, **divisions)
     given = {"y_true": y_true} if any(rate.needs_outcomes for rate in rates) else {}
-    columns = {name: as_column(each, name) for name, each in (given | {"y_pred": y_pred}).items()}
-    found = favoured(columns, 1 if pos_label is None else pos_label, "pos_label")
-    outcomes, decisions = found[0], found[-1]
+    given["y_pred"] = y_pred
+    columns = {name: as_column(labels, name) for name, labels in given.items()}
+    is_favourable = favoured(columns, 1 if pos_label is None else pos_label, "pos_label")
+    # A rate that needs no outcomes takes the decisions in their place.
+    outcomes, decisions = is_favourable[0], is_favourable[-1]
     weights = np.ones(len(decisions)) if weight is None else as_weights(weight)
-    strata, groups = (_codes(each, name, len(decisions)) for name, each in divisions.items())
-    shape, known = (strata.max() + 1, groups.max() + 1, 2, 2), (strata >= 0) & (groups >= 0)
+    strata = _codes(control, "control_features", len(decisions))
+    groups = _codes(sensitive, "sensitive_features", len(decisions))
+    shape = (strata.max() + 1, groups.max() + 1, 2, 2)
+    known = (strata >= 0) & (groups >= 0)
     cells = np.ravel_multi_index(
         [codes[known] for codes in (strata, groups, outcomes, decisions)], shape
     )
@@ -162,6 +170,7 @@ def _codes(columns: Any, name: str, rows: int) -> Ints:
 
 
 def _functions() -> dict[str, Callable[..., float]]:
+    """Every public function of this module, by name."""
     rates = (_TRUE_NEGATIVE, *(rate for metric in METRICS.values() for rate in metric.rates))
     return {rate.name: _for_everyone(rate.name, (rate,)) for rate in rates} | {
         name: _by_group(name) if metric.form in _FORMS else _for_everyone(name, metric.rates)

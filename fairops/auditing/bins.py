@@ -15,6 +15,7 @@ from ..model.encoder import AMOUNT, RARE, Encoder, Feature, Matrix
 from ..model.model import Model
 from ..model.points_table import bin_words
 
+# These limits are conventions.
 _RANGES = 10
 _COMMON = 0.02  # of the rows; a category that has them gets a bin of its own
 _SHORT_LIST = 12  # categories; in so short a list, a rare one gets its own bin too
@@ -37,21 +38,22 @@ def unfilled(model: Model) -> Model:
     return replace(model, encoder=Encoder(features))
 
 
-def own_bins(model: Model, matrix: Matrix) -> list[ColumnBins]:
+def column_bins(model: Model, matrix: Matrix) -> list[ColumnBins]:
     """The card's bins of each column that has any, and ten or so for every other column.
 
     `matrix` is of the `unfilled` encoder. A missing amount that the card fills in gets a bin of
     its own, since a column that goes missing has changed, whatever it earns.
     """
-    features, reader, found = model.encoder.features, unfilled(model), []
+    features, reader = model.encoder.features, unfilled(model)
+    card_bins = []
     for binning in model.card.bins.columns if model.card else ():
         if binning.amount is not None and features[binning.amount].fill is not None:
             binning = replace(binning, missing=binning.size)
         if features[binning.positions[0]].form not in _CALENDAR:
-            found.append(_described(reader, binning))
-    binned = {each.column for each in found}
-    return found + [
-        each for each in even_bins(reader, matrix, _RANGES) if each.column not in binned
+            card_bins.append(_described(reader, binning))
+    binned = {bins.column for bins in card_bins}
+    return card_bins + [
+        bins for bins in even_bins(reader, matrix, _RANGES) if bins.column not in binned
     ]
 
 
@@ -95,7 +97,7 @@ def _common_categories(position: int, feature: Feature, codes: Matrix) -> Binnin
 
 
 def _cuts(feature: Feature, values: Matrix, ranges: int) -> tuple[float, ...]:
-    """Figures that give no one's value away. A value that many share gets a range of its own."""
+    """Cut-offs that give no one's value away. A value that many share gets its own range."""
     values = summaries.ordered(values)
     typical = [value for value, _ in feature.typical]
     if not (typical and len(values)):
@@ -112,7 +114,7 @@ def _cuts(feature: Feature, values: Matrix, ranges: int) -> tuple[float, ...]:
 
 
 def _with_codes(binning: Binning, position: int, codes: Feature) -> Binning:
-    """With a bin for each of an amount's special codes."""
+    """The binning, with a bin added for each of the amount's special codes."""
     by_code = [binning.missing]
     for key in codes.categories:
         shared = {AMOUNT: BY_AMOUNT, None: binning.missing}

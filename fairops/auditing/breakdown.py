@@ -56,6 +56,8 @@ class Membership:
 
 @dataclass(frozen=True)
 class GroupFigures:
+    """One group's counts, rates and impact ratio."""
+
     position: int  # among the grouping's members
     values: tuple[str, ...]
     is_pool: bool
@@ -219,12 +221,13 @@ def break_down(rows: Decided, membership: Membership, confidence: float) -> Brea
 def _pool(rows: Decided, membership: Membership, confidence: float) -> tuple[PoolMember, ...]:
     counts = rows.count([Partition(membership.pool_codes, len(membership.pooled))])
     figures = Figures(counts, shows_small_groups=True)
-    found = {rate.name: figures.intervals(rate, 0, confidence) for rate in SHOWN_RATES}
+    intervals = {rate.name: figures.intervals(rate, 0, confidence) for rate in SHOWN_RATES}
     sizes = figures.rows(SELECTION, 0).tolist()
-    return tuple(
-        PoolMember(name, sizes[at], {rate: _figure(each, at) for rate, each in found.items()})
-        for at, name in enumerate(membership.pooled)
-    )
+    members = []
+    for position, name in enumerate(membership.pooled):
+        rates = {rate: _figure(interval, position) for rate, interval in intervals.items()}
+        members.append(PoolMember(name, sizes[position], rates))
+    return tuple(members)
 
 
 def _across_strata(whole: Breakdown, confidence: float) -> Breakdown:
@@ -233,7 +236,8 @@ def _across_strata(whole: Breakdown, confidence: float) -> Breakdown:
     if reference is None:
         steady = [group for group in whole.groups if not group.tiny] or whole.groups
         rough = mantel_haenszel(whole.counts, steady[0].position, confidence).estimate
-        reference = max((g.position for g in steady), key=np.nan_to_num(rough).__getitem__)
+        rough = np.nan_to_num(rough)
+        reference = max(steady, key=lambda group: rough[group.position]).position
     ratios = mantel_haenszel(whole.counts, reference, confidence)
     groups = {
         group.position: replace(group, across_strata=_figure(ratios, group.position))
@@ -254,10 +258,11 @@ def _figure(interval: Interval, group: int) -> Figure:
 def _breakdown(
     membership: Membership, counts: Counts, people: Ints, confidence: float
 ) -> Breakdown:
+    """The figures of one table of counts. `people` has the number in each group."""
     figures = Figures(counts, shows_small_groups=True)
-    found = {rate.name: figures.intervals(rate, 0, confidence) for rate in SHOWN_RATES}
+    intervals = {rate.name: figures.intervals(rate, 0, confidence) for rate in SHOWN_RATES}
     favoured_outcomes = figures.rows(PRECISION, 0)
-    selection, table = found["selection_rate"], counts.unweighted.tables[0]
+    selection, table = intervals["selection_rate"], counts.unweighted.tables[0]
     hits, sizes = SELECTION.tally(table)
     tiny = people < np.clip(RARE_SHARE * people.sum(), MIN_ROWS, SMALL)
 
@@ -278,7 +283,7 @@ def _breakdown(
             selected=int(hits[group]),
             outcomes=(int(table[group, 0].sum()), int(table[group, 1].sum())),
             favoured_outcomes=int(favoured_outcomes[group]),
-            rates={name: _figure(interval, group) for name, interval in found.items()},
+            rates={name: _figure(interval, group) for name, interval in intervals.items()},
             impact_ratio=_figure(ratios, group),
             tiny=bool(tiny[group]),
         )
@@ -298,6 +303,8 @@ def _highest(selection: Interval, order: Ints, tiny: Bools) -> int:
 
 
 def _impact_ratios(selection: Interval, reference: int, is_named: bool) -> Interval:
+    """Each group's selection rate over the reference's, with its interval."""
+
     def against(group: int) -> Interval:
         other = selection.take(np.full(len(selection.estimate), group))
         return Interval(
@@ -314,7 +321,9 @@ def _impact_ratios(selection: Interval, reference: int, is_named: bool) -> Inter
         tighter = np.fmax(np.fmin(upper, against(surest).upper), estimate)
         upper = np.where(np.isnan(upper), upper, tighter)
     lower[reference] = upper[reference] = 1
-    return Interval(estimate, *(np.where(np.isnan(estimate), np.nan, e) for e in (lower, upper)))
+    is_undefined = np.isnan(estimate)
+    lower, upper = np.where(is_undefined, np.nan, lower), np.where(is_undefined, np.nan, upper)
+    return Interval(estimate, lower, upper)
 
 
 def every_metric(figures: Figures) -> dict[str, float | None]:

@@ -55,6 +55,6 @@ def card_figures(findings: Findings) -> list[BinFigures]:
     for stratum in np.unique(card.strata.by_code if card.strata else [0]).tolist():
         for binning, span in zip(card.bins.columns, card.bins.spans, strict=True):
             lines = zip(bin_words(model, binning), outcomes_in(stratum, binning, span), strict=True)
-            outcomes += [found for words, found in lines if words]
+            outcomes += [bin_outcomes for words, bin_outcomes in lines if words]
     bins = [row for row in table.rows if row.column]
-    return [BinFigures(row, found) for row, found in zip(bins, outcomes, strict=True)]
+    return [BinFigures(row, bin_outcomes) for row, bin_outcomes in zip(bins, outcomes, strict=True)]

@@ -21,6 +21,8 @@ from .quality import Calibration, Separation
 
 
 class GroupRates(NamedTuple):
+    """One group's rates on the new rows."""
+
     grouping: str
     group: str
     rows: int
@@ -42,16 +44,32 @@ class Against(NamedTuple):
 
     def in_words(self) -> str:
         paired, change = self.comparison, self.comparison.objective_change
-        fairness = "less fair" if paired.less_fair else "not clearly fairer or less fair"
-        found = [f"this version is {'fairer' if paired.fairer else fairness}"] * bool(paired.limits)
-        quality = "not clearly different" if defined(change.estimate) is not None else "unknown"
+        clauses = []
+        if paired.limits:
+            if paired.fairer:
+                fairness = "fairer"
+            elif paired.less_fair:
+                fairness = "less fair"
+            else:
+                fairness = "not clearly fairer or less fair"
+            clauses.append(f"this version is {fairness}")
+
         if change.lower > 0 or change.upper < 0:
-            quality = (
-                "better" if (change.lower > 0) == paired.objective.higher_is_better else "worse"
-            )
-        found.append(f"its {paired.objective.name.replace('_', ' ')} is {quality}")
-        doubt = f" These rows may be some that {self.title} was tuned on, which would flatter it."
-        return f"Against {self.title}, {', and '.join(found)}.{doubt * (not self.are_new)}"
+            has_risen = change.lower > 0
+            quality = "better" if has_risen == paired.objective.higher_is_better else "worse"
+        elif defined(change.estimate) is None:
+            quality = "unknown"
+        else:
+            quality = "not clearly different"
+        clauses.append(f"its {paired.objective.name.replace('_', ' ')} is {quality}")
+
+        words = f"Against {self.title}, {', and '.join(clauses)}."
+        if self.are_new:
+            return words
+        return (
+            f"{words} These rows may be some that {self.title} was tuned on, which would "
+            "flatter it."
+        )
 
     def to_json(self) -> dict[str, Any]:
         about = {"model": self.model, "version": self.version, "explanation": self.in_words()}
@@ -60,6 +78,8 @@ class Against(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CheckFindings:
+    """What a check found: the verdict on the limits, the model's quality, and any drift."""
+
     model: str
     version: int
     source: str  # the file's name; empty for a data frame
@@ -90,8 +110,9 @@ class CheckFindings:
 
     @cached_property
     def groups(self) -> tuple[GroupRates, ...]:
-        """Of the groups that have a rate to show."""
-        tuned, figures, found = self.retest.tuned, self.retest.figures, []
+        """The rates of each group that has any to show."""
+        tuned, figures = self.retest.tuned, self.retest.figures
+        groups = []
         for position, grouping in enumerate(tuned.groupings):
             by_rate = {rate.name: figures.rates(rate, position).tolist() for rate in SHOWN_RATES}
             ranges = {rate.name: figures.ranges(rate, position) for rate in SHOWN_RATES}
@@ -100,8 +121,8 @@ class CheckFindings:
                 rates = {rate: values[group] for rate, values in by_rate.items()}
                 if any(map(math.isfinite, rates.values())):
                     its_ranges = {rate: values[group] for rate, values in ranges.items()}
-                    found.append(GroupRates(grouping, name, rows[group], rates, its_ranges))
-        return tuple(found)
+                    groups.append(GroupRates(grouping, name, rows[group], rates, its_ranges))
+        return tuple(groups)
 
     def to_json(self) -> dict[str, Any]:
         retest, tuned = self.retest, self.retest.tuned

@@ -16,6 +16,7 @@ from ..fairness.rates import Floats
 from ..model.encoder import MIN_ROWS, Matrix
 from .stability import Distribution, Observed, Spread, Tally, stability_terms
 
+# These limits are conventions.
 FALSE_ALARMS = 0.01  # the chance that like rows have any column named
 LEAST_MOVED = 0.05  # on very many rows, fewer people changing bins is real but of no account
 LEAST_FACTOR = 2  # unless a bin's share changes by this factor, as a rare flag's can
@@ -78,10 +79,13 @@ class Stability:
 
     @classmethod
     def of(cls, distributions: Sequence[Distribution], people: Observed) -> Stability:
-        compared = [(each, _shifts(each, people)) for each in distributions]
+        """Compare the people with each distribution that was stored when the model was tuned."""
+        compared = [(stored, _shifts(stored, people)) for stored in distributions]
         level = FALSE_ALARMS / max(sum(len(shifts) for _, shifts in compared), 1)
-        score, bands = math.nan, list[Band]()
-        columns, drift = dict[str, float](), dict[str, Drift]()
+        score = math.nan
+        bands: list[Band] = []
+        columns: dict[str, float] = {}
+        drift: dict[str, Drift] = {}
         for distribution, shifts in compared:
             name = distribution.name
             everyone = next((shift for shift in shifts if shift.then.grouping is None), None)
@@ -94,13 +98,13 @@ class Stability:
                 index = everyone.index if everyone else math.nan
                 # A card may bin one column twice, as categories and by range of codes.
                 columns[name] = float(np.fmax(columns.get(name, math.nan), index))
-            if shift := _to_name(shifts, level):
+            if shift := _shift_to_report(shifts, level):
                 drift.setdefault(name, shift.as_drift(distribution, people.groups))
         return cls(
             score=score,
             bands=tuple(bands),
             columns=dict(sorted(columns.items(), key=lambda item: -np.nan_to_num(item[1]))),
-            drift=tuple(sorted(drift.values(), key=lambda each: -each.index)),
+            drift=tuple(sorted(drift.values(), key=lambda column: -column.index)),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -113,11 +117,13 @@ def column_indices(
 ) -> Iterator[float]:
     """Each column's index among everyone, for rows whose groups need not be the model's."""
     everyone = np.ones(len(matrix), bool)
-    for each in distributions:
-        if each.subject != "column" or not each.spreads:
+    for distribution in distributions:
+        if distribution.subject != "column" or not distribution.spreads:
             continue
-        if now := Tally.of(each.binning.of(matrix), len(each.words), groups, everyone):
-            yield _Shift(each.spreads[0], now).index
+        if now := Tally.of(
+            distribution.binning.of(matrix), len(distribution.words), groups, everyone
+        ):
+            yield _Shift(distribution.spreads[0], now).index
 
 
 class _Shift:
@@ -135,19 +141,21 @@ class _Shift:
 
     @property
     def chance(self) -> float:
-        """That of so large a shift on like rows.
+        """The chance of so large a shift, if the rows were drawn as before.
 
         The index times the rows is chi-squared only if every bin is well filled. Freeman and
         Tukey's form of it, in roots of counts with Anscombe's 3/8, holds for a rare bin too.
         """
         rows = 1 / (1 / self.then.rows + 1 / self.now.rows)
-        before, after = (np.sqrt(rows * each + 3 / 8) for each in (self._before, self.now.shares))
+        before, after = (
+            np.sqrt(rows * shares + 3 / 8) for shares in (self._before, self.now.shares)
+        )
         freedom = max(np.count_nonzero(before != after) - 1, 1)
         return float(chdtrc(freedom, 4 * ((after - before) ** 2).sum()))
 
     @property
     def is_large(self) -> bool:
-        low, high = sorted(each[self._furthest] for each in (self._before, self.now.shares))
+        low, high = sorted(shares[self._furthest] for shares in (self._before, self.now.shares))
         return bool(
             _moved(self._before, self.now.shares) >= LEAST_MOVED or high >= LEAST_FACTOR * low
         )
@@ -167,17 +175,19 @@ def _moved(before: Floats, after: Floats) -> float:
 
 
 def _shifts(distribution: Distribution, people: Observed) -> list[_Shift]:
-    bins, groups, found = distribution.bins_of(people), people.groups, []
+    """The distribution's shift among everyone and in each group, wherever there are enough rows."""
+    bins, groups = distribution.bins_of(people), people.groups
+    shifts = []
     for then in distribution.spreads:
         among = np.ones(len(bins), bool)
         if then.grouping is not None:
             among = groups.codes[:, then.grouping] == then.group
         if now := Tally.of(bins, len(distribution.words), groups, among):
-            found.append(_Shift(then, now))
-    return found
+            shifts.append(_Shift(then, now))
+    return shifts
 
 
-def _to_name(shifts: list[_Shift], level: float) -> _Shift | None:
+def _shift_to_report(shifts: list[_Shift], level: float) -> _Shift | None:
     """The shift that says most, if any is large and beyond chance."""
     drifted = [shift for shift in shifts if shift.is_large and shift.chance < level]
     everyone = next((shift for shift in drifted if shift.then.grouping is None), None)

@@ -22,25 +22,28 @@ _RANGES = 5  # rough shares bear few bins
 
 
 def from_ranges(stored: Stored, encoder: Encoder) -> tuple[Distribution, ...]:
-    """From a profile of format 1 or 2, which knew each of a list of shares to within ten people.
+    """Read a profile of format 1 or 2, which knew each of its shares to within ten people.
 
     An amount's shares were those at or under each cut, and then the share that was missing.
     """
-    found = []
+    distributions = []
     numbered = enumerate(stored["shares"])
     for _, items in groupby(numbered, lambda item: (item[1]["source"], item[1]["position"])):
         numbers, shares = map(list, zip(*items, strict=True))
         if shares[-1]["test"] == "missing":
             kept = [*_evenly(len(shares) - 1), len(shares) - 1]
-            numbers, shares = [numbers[n] for n in kept], [shares[n] for n in kept]
+            numbers, shares = (
+                [numbers[position] for position in kept],
+                [shares[position] for position in kept],
+            )
         distribution = _described(shares, encoder)
         spreads = [_spread(part, numbers, shares, distribution) for part in stored["parts"]]
-        found.append(replace(distribution, spreads=tuple(filter(None, spreads))))
-    return tuple(found)
+        distributions.append(replace(distribution, spreads=tuple(filter(None, spreads))))
+    return tuple(distributions)
 
 
 def from_typical_values(encoder: Encoder, rows: int) -> tuple[Distribution, ...]:
-    """From the typical values that every encoder holds, with nothing by group."""
+    """Rebuild distributions from the typical values in an encoder. None is by group."""
     return tuple(
         distribution
         for position, feature in enumerate(encoder.features)
@@ -59,7 +62,7 @@ def _typical(position: int, feature: Feature, rows: int) -> Iterator[Distributio
     elif feature.form in ("number", "days_after") and len(values):
         distinct = sorted({float(f"{value:.9g}") for value in values})
         middles = [float(f"{(low + high) / 2:.4g}") for low, high in pairwise(distinct)]
-        marks = sorted({middles[n] for n in _evenly(len(middles))})
+        marks = sorted({middles[position] for position in _evenly(len(middles))})
         by_bin = np.bincount(np.searchsorted(marks, values), shares, len(marks) + 1)
         # Each typical value stands for a slice of the people, and a cut may lie inside a slice.
         spread = Spread(None, None, rows, _without_few(by_bin, rows), float(shares.max()))
@@ -114,7 +117,7 @@ def _evenly(cuts: int) -> range:
 
 
 def _just_above(marks: Sequence[float]) -> tuple[float, ...]:
-    """A mark was the top of its range, and a cut is the bottom of the next."""
+    """Turn marks, which were the tops of ranges, into cuts, which are the bottoms of the next."""
     return tuple(math.nextafter(mark, math.inf) for mark in marks)
 
 

@@ -75,13 +75,19 @@ def band_cuts(scores: Floats, outcomes: Ints, cut_offs: Sequence[float] = ()) ->
 
 
 def _even_cuts(scores: Floats, outcomes: Ints, most: int) -> Floats:
-    """A band that has too few of an outcome to be shown is joined to its neighbour."""
+    """Cuts for up to `most` bands of equal size.
+
+    A band that has too few of an outcome to be shown is joined to its neighbour.
+    """
     bands = max(min(int((outcomes != NO_OUTCOME).sum()) // _BAND_ROWS, most), 1)
     cuts = np.unique(np.quantile(scores, np.arange(1, bands) / bands, method="higher"))
     cuts = cuts[cuts > scores.min()]
     places = 3 * np.searchsorted(cuts, scores, "right") + outcomes
     cells = np.bincount(places, minlength=3 * len(cuts) + 3).reshape(-1, 3)[:, :NO_OUTCOME]
-    while len(cuts) and (is_few := ((cells > 0) & (cells < MIN_ROWS)).any(axis=1)).any():
+    while len(cuts):
+        is_few = ((cells > 0) & (cells < MIN_ROWS)).any(axis=1)
+        if not is_few.any():
+            break
         band = int(is_few.argmax())
         # The few are at the ends, so the neighbour towards the middle has more.
         cut = band if 2 * band < len(cuts) else band - 1

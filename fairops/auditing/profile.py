@@ -28,7 +28,7 @@ from ..population.dataset import Dataset, Rows
 from ..selection.findings import Findings
 from ..tables.content import Contents
 from ..tables.parsing import ColumnParser
-from .bins import ColumnBins, own_bins
+from .bins import ColumnBins, column_bins
 from .card import BinFigures, card_figures
 from .old_profiles import from_ranges, from_typical_values
 from .outcomes import Outcomes
@@ -84,7 +84,7 @@ class Profile:
 
     @classmethod
     def without_file(cls, model: Model, rows: int) -> Profile:
-        """For a run of 0.1.0, which stored none."""
+        """A rough profile for a run of 0.1.0, which stored none."""
         return cls(from_typical_values(model.encoder, rows), is_exact=False)
 
 
@@ -121,7 +121,7 @@ def _latest(dataset: Dataset, time: str) -> float | None:
 def distributions_of(
     model: Model, rows: Rows, people: Observed, figures: Figures
 ) -> Iterator[Distribution]:
-    """The score's, each column's, the outcome's and each grouping's."""
+    """The distribution of the score, of each column, of the outcome and of each grouping."""
     parts = once(rows, "parts", lambda: _parts(people.groups))
 
     def measured(distribution: Distribution, slack: float = 0) -> Distribution:
@@ -143,7 +143,7 @@ def distributions_of(
     score = measured(_score_bands(people.scores))
     yield replace(score, spreads=score.spreads[:1])
     binned = model.encoder, model.card and model.card.bins
-    yield from map(of_column, once(rows, binned, lambda: own_bins(model, people.matrix)))
+    yield from map(of_column, once(rows, binned, lambda: column_bins(model, people.matrix)))
 
     labels = model.schema.unfavourable, model.schema.favourable
     words = tuple(f"with '{label}'" for label in labels)
@@ -222,7 +222,7 @@ def _distribution_from(stored: dict[str, Any]) -> Distribution:
 
 def _with_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _with_nulls(each) for key, each in value.items()}
+        return {key: _with_nulls(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
         return list(map(_with_nulls, value))
     return defined(value) if isinstance(value, float) else value

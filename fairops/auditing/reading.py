@@ -72,14 +72,16 @@ def audit_table(request: Request, frame: Any = None) -> Audit:
 
     memberships = _divide(population, request, notes)
     rows = Decided(decisions, population.outcomes, population.groups)
-    breakdowns = tuple(break_down(rows, each, request.confidence) for each in memberships)
+    breakdowns = tuple(
+        break_down(rows, membership, request.confidence) for membership in memberships
+    )
     cutoffs = None
     if request.score:
         cutoffs = sweep(scores, mass, cut, breakdowns)
         if _runs_backwards(rows):
-            mend = "Leave out" if request.lower_is_better else "If low scores are good, add"
+            advice = "Leave out" if request.lower_is_better else "If low scores are good, add"
             notes.append(
-                f"The score favours those with the worse outcome. {mend} --lower-is-better."
+                f"The score favours those with the worse outcome. {advice} --lower-is-better."
             )
     stratum_values = _stratum_values(population, request)
     return Audit(request, rows, breakdowns, cutoffs, tuple(notes), stratum_values)
@@ -112,13 +114,17 @@ def _load(request: Request, frame: Any, notes: list[str]) -> tuple[Request, pd.D
         request = request.model_copy(update={"target": None, "target_favourable": None})
     require_named(table, columns(request.roles))
     present = tuple(f"{fold(name)}=" for name in table)
-    unused = [c for c in request.optional_missing if "=" in c and not fold(c).startswith(present)]
-    return request, blank_missing(table, [c for c in request.missing if c not in unused])
+    unused = [
+        code
+        for code in request.optional_missing
+        if "=" in code and not fold(code).startswith(present)
+    ]
+    return request, blank_missing(table, [code for code in request.missing if code not in unused])
 
 
 def _divide(population: Population, request: Request, notes: list[str]) -> list[Membership]:
     """Each sensitive column, then their intersection. Limits apply where they would in `tune`."""
-    attributes = [each.grouping.attributes[0] for each in population.attributes]
+    attributes = [division.grouping.attributes[0] for division in population.attributes]
     references = ValueRules.of(request).references(request)
     pooled = partial(
         divide_rows,
@@ -140,17 +146,20 @@ def _divide(population: Population, request: Request, notes: list[str]) -> list[
     if len(singles) == 1:
         return [_membership(singles[0], singles, limited=True)]
 
-    found = [_membership(each, [each], limited=not request.intersect) for each in singles]
+    memberships = [
+        _membership(division, [division], limited=not request.intersect) for division in singles
+    ]
     # An intersection that is only reported need not have a reference.
     named = references if len(references) == len(attributes) else None
     (crossed,) = (
         population.divisions if request.intersect else pooled(intersect=True, references=named)
     )
     # A value that its own column pools may still name an intersection.
-    return [*found, _membership(crossed, population.attributes, limited=request.intersect)]
+    return [*memberships, _membership(crossed, population.attributes, limited=request.intersect)]
 
 
 def _membership(division: Division, singles: Sequence[Division], limited: bool) -> Membership:
+    """The division as an audit shows it. `singles` give each column's spelling of its values."""
     grouping = division.grouping
     size = len(grouping.names)
     if size > MOST_GROUPS:
@@ -165,7 +174,10 @@ def _membership(division: Division, singles: Sequence[Division], limited: bool) 
         if unknown := [text for _, text, _ in division.unknown[:5] if text != BLANK]:
             mend += f" Taken as unknown: {', '.join(unknown)}. Keep a real one with --keep-group."
         raise InputError(f"{grouping.name!r} has {held}, so there is nothing to compare.{mend}")
-    spellings = [dict(zip(s.grouping.members, s.grouping.names, strict=False)) for s in singles]
+    spellings = [
+        dict(zip(single.grouping.members, single.grouping.names, strict=False))
+        for single in singles
+    ]
     members = [
         tuple(spelt[(key,)] for spelt, key in zip(spellings, member, strict=True))
         for member in grouping.members

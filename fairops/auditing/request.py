@@ -107,11 +107,15 @@ def load_request(pipeline: str | Path | None, overrides: Mapping[str, Any]) -> R
     request = checked(Request, stored | flags, path, flags)
     kept = checked(Request, stored | flags | _only(stored, _ADDED_TO), path)
     # A pipeline may merge columns that this audit does not read, but a flag that does is a slip.
-    given = ValueRules(request.derive, **{k: getattr(request, k) for k in _ADDED_TO if k in flags})
+    flagged = {key: getattr(request, key) for key in _ADDED_TO if key in flags}
+    given = ValueRules(request.derive, **flagged)
     labels = [*filter(None, (request.decision, request.target))]
     given.require_known(labels, [*request.sensitive, *filter(None, [request.within])])
-    both = {key: (*getattr(kept, key), *getattr(request, key)) for key in _ADDED_TO}
-    return request.model_copy(update={key: tuple(dict.fromkeys(v)) for key, v in both.items()})
+    joined = {}
+    for key in _ADDED_TO:
+        values = (*getattr(kept, key), *getattr(request, key))
+        joined[key] = tuple(dict.fromkeys(values))
+    return request.model_copy(update=joined)
 
 
 def _from_pipeline(path: Path, flags: Mapping[str, Any]) -> dict[str, Any]:

@@ -37,7 +37,10 @@ class BlankDecisions(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """Rows with no decision enter no figure, and rows with no outcome enter no error rate."""
+    """An audit's figures by group, and its verdict on the limits.
+
+    Rows with no decision enter no figure, and rows with no outcome enter no error rate.
+    """
 
     request: Request
     rows: Decided
@@ -48,12 +51,12 @@ class Audit:
 
     @cached_property
     def limited(self) -> tuple[Breakdown, ...]:
-        return tuple(each for each in self.breakdowns if each.membership.limited)
+        return tuple(breakdown for breakdown in self.breakdowns if breakdown.membership.limited)
 
     @cached_property
     def counts(self) -> Counts:
-        """Of the groupings that limits apply to."""
-        return self.rows.count() if self.limited[1:] else self.limited[0].counts
+        """The counts of the groupings that limits apply to."""
+        return self.rows.count() if len(self.limited) > 1 else self.limited[0].counts
 
     @cached_property
     def figures(self) -> Figures:
@@ -74,7 +77,7 @@ class Audit:
     @property
     def unknown_rows(self) -> int:
         """Decided rows whose group is unknown in any column."""
-        unknown = np.any([each.membership.codes < 0 for each in self.breakdowns], axis=0)
+        unknown = np.any([breakdown.membership.codes < 0 for breakdown in self.breakdowns], axis=0)
         return self.rows.total(unknown & self.rows.is_decided)
 
     @property
@@ -87,7 +90,7 @@ class Audit:
 
     @property
     def limits(self) -> tuple[Limit, ...]:
-        """With none given, four fifths stands in, though it gives no verdict."""
+        """The user's limits. With none, four fifths stands in, though it gives no verdict."""
         return self.request.limits or (FOUR_FIFTHS,)
 
     @property
@@ -120,13 +123,13 @@ class Audit:
 
     @cached_property
     def blank_decisions(self) -> tuple[BlankDecisions, ...]:
-        """For each limited grouping that breaks no limit as it is counted."""
+        """The groupings that break a limit only if the missing decisions are refusals."""
         if not self.missing_decisions:
             return ()
 
         def broken(counts: Counts) -> list[Limit]:
-            found = Assessment(self.limits, counts, self.request.confidence).evidence
-            return [evidence.limit for evidence in found if evidence.refuted]
+            all_evidence = Assessment(self.limits, counts, self.request.confidence).evidence
+            return [evidence.limit for evidence in all_evidence if evidence.refuted]
 
         refused = replace(self.rows, by_cut=np.maximum(self.rows.by_cut, 0))
         return tuple(
@@ -148,11 +151,11 @@ class Audit:
             "confidence": self.request.confidence,
             "verdict": self.verdict,
             "limits": list(map(evidence_to_json, self.evidence)),
-            "doubts": [each.to_json() for each in self.doubts]
-            + [each.to_json() for each in self.blank_decisions],
+            "doubts": [doubt.to_json() for doubt in self.doubts]
+            + [blanks.to_json() for blanks in self.blank_decisions],
             "metrics": {"selection_rate": self.selection_rate} | every_metric(self.figures),
             "score": self.sweep and self.sweep.to_json(),
-            "groupings": [each.to_json() for each in self.breakdowns],
+            "groupings": [breakdown.to_json() for breakdown in self.breakdowns],
             "groups": list(self._groups_to_json()),
         }
 

@@ -19,7 +19,10 @@ _EVEN = 1e-9  # sums of weights that differ by this share of the whole are equal
 
 @dataclass(frozen=True)
 class Cut:
-    """Favourable from `value` on, or for the median strictly beyond it."""
+    """The cut-off that turns scores into decisions.
+
+    A score is favourable from `value` on, or if that is the median, strictly beyond it.
+    """
 
     value: float
     origin: Literal["given", "share", "median"]
@@ -35,13 +38,13 @@ class Cut:
         shares: Sequence[float],
         lower_is_better: bool,
     ) -> Cut:
-        """At the cut-off, else as near as ties allow to the shares, else at the median."""
+        """Cut at `cutoff`, else as near as ties allow to the shares, else at the median."""
         if cutoff is not None:
             return cls(cutoff, "given", lower_is_better)
         values, favoured = _best_first(scores, mass, lower_is_better)
         if shares:
-            *tiers, last = (float(values[np.abs(favoured - s).argmin()]) for s in sorted(shares))
-            return cls(last, "share", lower_is_better, tuple(tiers))
+            cutoffs = [float(values[np.abs(favoured - share).argmin()]) for share in sorted(shares)]
+            return cls(cutoffs[-1], "share", lower_is_better, tuple(cutoffs[:-1]))
         middle = np.searchsorted(favoured, [0.5 - _EVEN, 0.5 + _EVEN])
         return cls(float(values[middle].mean()), "median", lower_is_better)
 
@@ -79,6 +82,7 @@ class CutOffs:
 
 
 def sweep(scores: Floats, mass: Tally, cut: Cut, breakdowns: tuple[Breakdown, ...]) -> CutOffs:
+    """The selection rate and the impact ratios at each cut-off that could have been chosen."""
     values, favoured = _best_first(scores, mass, cut.lower_is_better)
     audited = (cut.decide(values) == 1).sum(axis=1) - 1
     last = int(audited[-1])
@@ -96,7 +100,9 @@ def sweep(scores: Floats, mass: Tally, cut: Cut, breakdowns: tuple[Breakdown, ..
         cutoffs=values[picked],
         in_use=int(np.searchsorted(picked, last)) if last >= 0 else None,
         selection_rates=favoured[picked],
-        impact_ratios=tuple(_ratios(each, steps, len(picked), scored) for each in breakdowns),
+        impact_ratios=tuple(
+            _ratios(breakdown, steps, len(picked), scored) for breakdown in breakdowns
+        ),
     )
 
 
@@ -110,6 +116,7 @@ def _best_first(scores: Floats, mass: Tally, lower_is_better: bool) -> tuple[Flo
 
 
 def _ratios(breakdown: Breakdown, steps: Ints, cutoffs: int, mass: Tally) -> Floats:
+    """One grouping's impact ratios by [group, cut-off]."""
     codes, size, named = breakdown.membership.partition
     known = codes >= 0
     cells = codes[known].astype(np.intp) * (cutoffs + 1) + steps[known]
@@ -118,7 +125,9 @@ def _ratios(breakdown: Breakdown, steps: Ints, cutoffs: int, mass: Tally) -> Flo
     if named is not None:
         return divide(rates, rates[named])
     groups = breakdown.groups
-    eligible = [g.position for g in groups if not g.tiny or g is breakdown.reference]
+    eligible = [
+        group.position for group in groups if not group.tiny or group is breakdown.reference
+    ]
     if all(group.tiny for group in groups):
         eligible = list(range(size))
     return divide(rates, np.fmax.reduce(rates[eligible], axis=0))

@@ -85,7 +85,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, bins: Ints, size: int, groups: Groups, among: Bools) -> Tally | None:
-        """None if the people `among` the rows are too few."""
+        """Tally the bins of the rows `among`. None if those people are too few."""
         rows = np.flatnonzero(among & (bins >= 0))
         if len(rows) < FEWEST_ROWS:
             return None

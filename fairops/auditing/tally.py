@@ -27,7 +27,10 @@ class Partition(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Decided:
-    """A decision is 1 where favourable, 0 where not, and `MISSING` otherwise."""
+    """A population's decisions, beside its outcomes and groups.
+
+    A decision is 1 where favourable, 0 where not, and `MISSING` otherwise.
+    """
 
     by_cut: Ints  # the decisions by [cut-off, row], the strictest cut-off first
     outcomes: Ints
@@ -42,6 +45,7 @@ class Decided:
         return np.asarray(self.decisions != MISSING)
 
     def total(self, rows: Bools) -> int:
+        """How many decisions these rows stand for."""
         repeats = self.groups.repeats
         return int(rows.sum() if repeats is None else repeats[rows].sum())
 
@@ -53,25 +57,27 @@ class Decided:
         if groups.strata is not None:
             offset = (groups.strata.astype(np.int64) + 1) * partition.size
             slots.append(np.where(known & (offset > 0), slots[0] + offset, -1))
-        found = [
+        people = [
             np.bincount(codes + 1, groups.repeats, size + 1)[1:]
             if groups.units is None
             else count_people(codes, groups.units, size)
             for codes in slots
         ]
-        return np.asarray(np.sum(found, axis=0), np.int64).reshape(-1, partition.size)
+        return np.asarray(np.sum(people, axis=0), np.int64).reshape(-1, partition.size)
 
     def count(self, partitions: Sequence[Partition] | None = None) -> Counts:
-        """Of the decided rows, by the limited groups or else by `partitions`."""
+        """Count the decided rows, by the limited groups or else by `partitions`."""
         groups, decided = self.groups, self.is_decided
         if partitions is not None:
-            codes = np.array([each.codes for each in partitions], np.int32).reshape(-1, len(groups))
+            codes = np.array([partition.codes for partition in partitions], np.int32).reshape(
+                -1, len(groups)
+            )
             groups = replace(
                 groups,
                 codes=codes.T,
                 groupings=("",) * len(partitions),
-                names=tuple(("",) * each.size for each in partitions),
-                references=tuple(each.reference for each in partitions),
+                names=tuple(("",) * partition.size for partition in partitions),
+                references=tuple(partition.reference for partition in partitions),
             )
         return count(self.outcomes[decided], self.by_cut[:, decided] == 1, groups.take(decided))
 

@@ -5,6 +5,6 @@ from typing import Literal
 
 
 def folder(name: Literal["pipelines", "expectations", "serving"]) -> Path:
-    """Inside the package when installed from a wheel; beside it in a checkout."""
+    """A bundled folder: inside the package if installed from a wheel, beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
     return package / name if (package / name).is_dir() else package.parent / name

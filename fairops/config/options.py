@@ -38,7 +38,7 @@ class Record(BaseModel):
 
 
 def as_text(value: Any) -> Any:
-    """A label or a column's name may arrive as a number, a boolean or a path."""
+    """The value as trimmed text, since a label or a name may arrive as a number or a path."""
     from numpy import generic
 
     value = str(value) if isinstance(value, Number | generic | PathLike) else value
@@ -54,10 +54,12 @@ def several(value: Any) -> Any:
 
 def _at_commas(value: Any) -> list[Any]:
     """One value, a list of them, or text with commas between them. None is an empty list."""
-    parts = [] if value is None else several(value)
-    return [
-        each for part in parts for each in (part.split(",") if isinstance(part, str) else [part])
-    ]
+    if value is None:
+        return []
+    values: list[Any] = []
+    for part in several(value):
+        values += part.split(",") if isinstance(part, str) else [part]
+    return values
 
 
 def _ascending(shares: tuple[float, ...]) -> tuple[float, ...]:
@@ -75,8 +77,14 @@ Texts = Annotated[tuple[Text, ...], BeforeValidator(several)]
 Shares = Annotated[tuple[float, ...], BeforeValidator(_at_commas), AfterValidator(_ascending)]
 
 _PANELS = (
-    *("Decisions", "Table", "Groups", "Limits and evidence", "Model", "The system in use"),
-    *("Search", "Output"),
+    "Decisions",
+    "Table",
+    "Groups",
+    "Limits and evidence",
+    "Model",
+    "The system in use",
+    "Search",
+    "Output",
 )
 
 
@@ -106,6 +114,7 @@ def _declare(
     return Field(default, description=text, json_schema_extra=shown, **checks)
 
 
+# Each of these declares an option under one heading of `--help`, in the order of `_PANELS`.
 decisions, table, groups, judging, model, in_use, search, output = (
     partial(_declare, panel) for panel in _PANELS
 )
@@ -133,12 +142,13 @@ class Option:
 
 def options_of(*records: type[Record]) -> list[Option]:
     """The records' options by panel, with the required ones first in each."""
-    found = [
-        (_PANELS.index(option.panel), not record.model_fields[option.name].is_required(), option)
-        for record in records
-        for option in _declared(record)
-    ]
-    return [entry[-1] for entry in sorted(found, key=lambda entry: entry[:2])]
+    ranked = []
+    for record in records:
+        for option in _declared(record):
+            is_optional = not record.model_fields[option.name].is_required()
+            ranked.append(((_PANELS.index(option.panel), is_optional), option))
+    ranked.sort(key=lambda entry: entry[0])
+    return [option for _, option in ranked]
 
 
 def names_with(trait: Trait, record: type[Record]) -> tuple[str, ...]:
@@ -147,6 +157,7 @@ def names_with(trait: Trait, record: type[Record]) -> tuple[str, ...]:
 
 
 def _declared(record: type[Record]) -> Iterator[Option]:
+    """Each field of a record as an `Option`, with its type unwrapped to that of one value."""
     for name, field in record.model_fields.items():
         shown: Any = field.json_schema_extra
         kind, repeats = field.annotation, False

@@ -6,7 +6,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Container, Mapping
 from hashlib import sha256
-from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -82,9 +81,12 @@ def overlaid(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any
     group a feature by the way. Anything else replaces what it contradicts.
     """
     values = {**under, **over}
-    seeks_share = [source.get("objective") == "selection_rate" for source in (under, over)]
     rivals = [("objective", "cost_ratio"), ("cost_ratio", "objective")]
-    rivals += compress([("approve", "objective"), ("objective", "approve")], seeks_share)
+    # The objective "selection_rate" seeks the share that --approve would fix.
+    if under.get("objective") == "selection_rate":
+        rivals.append(("approve", "objective"))
+    if over.get("objective") == "selection_rate":
+        rivals.append(("objective", "approve"))
     for key, rival in rivals:
         if key in over and rival not in over:
             values.pop(rival, None)
@@ -97,7 +99,7 @@ def overlaid(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any
         kept = [name for name in _listed(under, key) if name not in undone.get(key, ())]
         values[key] = kept + [name for name in _listed(over, key) if name not in kept]
     still_named = _listed(values, "sensitive", "target")
-    values["protected"] += [n for n in _listed(under, "sensitive") if n not in still_named]
+    values["protected"] += [name for name in _listed(under, "sensitive") if name not in still_named]
     return values
 
 
@@ -114,12 +116,15 @@ def checked(
     except ValidationError as error:
         problems = error.errors()
     # A misspelt key also looks like a missing one.
-    problems = [p for p in problems if p["type"] == "extra_forbidden"] or problems
-    first = {problem["loc"][:1]: problem for problem in reversed(problems)}
-    raise InputError("\n".join(_explain(p, path, flags) for p in reversed(first.values())))
+    unknown_keys = [problem for problem in problems if problem["type"] == "extra_forbidden"]
+    problems = unknown_keys or problems
+    first_by_key = {problem["loc"][:1]: problem for problem in reversed(problems)}
+    sentences = [_explain(problem, path, flags) for problem in reversed(first_by_key.values())]
+    raise InputError("\n".join(sentences))
 
 
 def _given(values: Mapping[Any, Any]) -> dict[str, Any]:
+    """The values with "_" for "-" in their keys, and without the options that are None."""
     given: dict[str, Any] = {}
     for spelt, value in values.items():
         key = str(spelt).replace("-", "_")
@@ -131,6 +136,7 @@ def _given(values: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def find_pipeline(pipeline: str | Path) -> Path:
+    """The file of a pipeline, given its path or a bundled one's name."""
     path, known = Path(pipeline).expanduser(), bundled_pipelines()
     if _TABLE_SUFFIXES.search(path.name):
         raise InputError(f"{path} is a table, not a pipeline file. Give it with --data.")
@@ -145,6 +151,7 @@ def find_pipeline(pipeline: str | Path) -> Path:
 
 
 def read_pipeline(path: Path) -> dict[str, Any]:
+    """A pipeline file's keys, with its paths taken from the file's own folder."""
     stored = _given(read_mapping(path))
     for key in ("data", "expectations"):
         place = stored.get(key)
@@ -154,8 +161,11 @@ def read_pipeline(path: Path) -> dict[str, Any]:
 
 
 def _model_name(stem: str) -> str:
+    """A name that every registry takes, made from a file's stem."""
     letters = "".join(
-        c for c in unicodedata.normalize("NFKD", stem) if not unicodedata.combining(c)
+        letter
+        for letter in unicodedata.normalize("NFKD", stem)
+        if not unicodedata.combining(letter)
     )
     name = re.sub(r"[^a-z0-9._]+", "-", letters.casefold())[:NAME_LENGTH].strip("-._")
     if name or not stem:
@@ -165,6 +175,7 @@ def _model_name(stem: str) -> str:
 
 
 def _explain(problem: Mapping[str, Any], path: Path | None, flags: Container[str]) -> str:
+    """One of pydantic's errors as a sentence that names the flag, or the key and its file."""
     keys = [str(key) for key in problem["loc"] if not isinstance(key, int)]
     kind = problem["type"]
     message = problem["msg"].removeprefix("Value error, ")

@@ -14,6 +14,8 @@ MAX_BYTES = 2**20
 
 
 class _Loader(yaml.SafeLoader):
+    """A safe loader that types only plain numbers, true, false and null, and refuses repeats."""
+
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
@@ -39,6 +41,7 @@ for _tag, _pattern in {
 
 
 def read_mapping(path: Path) -> dict[Any, Any]:
+    """The keys and values of a YAML file. Any fault in it is an `InputError`."""
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for settings.")
     try:

@@ -18,7 +18,8 @@ from ..model.encoder import MIN_ROWS
 from ..population.dataset import Dataset
 from ..tables.capacity import MAX_GROUPS
 from .engine import Result, evaluate, for_rows
-from .findings import explain, poolings
+from .findings import explain
+from .regrouping import poolings
 from .results import Gate, GateReport
 from .suites import GateRule, load_rules
 from .summaries import ROWS, SUMMARIES
@@ -35,18 +36,23 @@ _FLOORS = tuple(
         ("label_cells", "groups", {"column": "needed_cell_rows", "min_value": 1}),
     )
 )
-_WORTH_POOLING = 0.7  # pooling is suggested if it needs under this share of the rows
+_WORTH_POOLING = 0.7  # by convention, pooling is suggested if it needs under this share of rows
 
 
 def run_gates(dataset: Dataset, settings: Settings) -> GateReport:
     """Check the dataset against every gate. A stop is returned; only a broken gate raises."""
-    rules, opposed = load_rules(settings), _opposed_directions(dataset, settings)
-    is_comparable = all(2 <= len(g.names) <= MAX_GROUPS for g in dataset.schema.groupings)
+    rules = load_rules(settings)
+    opposed = _opposed_directions(dataset, settings)
+    is_comparable = all(
+        2 <= len(grouping.names) <= MAX_GROUPS for grouping in dataset.schema.groupings
+    )
     suites = {rule.suite for rule in (*rules, *_FLOORS)}
     if not is_comparable:  # until the groups are mended, measures by group mean nothing
         suites -= {"groups", "strata", "features"}
     with threadpool_limits(1):  # on matrices so small, more threads only spin
-        tables = {n: make(dataset, settings) for n, make in SUMMARIES.items() if n in suites}
+        tables = {
+            suite: make(dataset, settings) for suite, make in SUMMARIES.items() if suite in suites
+        }
     typed = [for_rows(rule, tables[ROWS], settings) for rule in rules if rule.suite == ROWS]
     checks = [(rule, tables.get(rule.suite)) for rule in (*rules, *_FLOORS) if rule.suite != ROWS]
     results = evaluate([*checks, *typed])
@@ -137,7 +143,8 @@ def _outlook_in_words(outlook: Outlook, dataset: Dataset, settings: Settings) ->
 
 def _rows_needed_by_pooling(dataset: Dataset, settings: Settings) -> dict[float, float]:
     """The rows that a certificate would take, for each share worth suggesting for --pool-below."""
-    rows, new_codes = dataset.held_out, dict[float, list[Ints]]()
+    rows = dataset.held_out
+    new_codes: dict[float, list[Ints]] = {}
     for table in dataset.label_counts():
         for share, codes in poolings(table.sum(axis=(0, 2)), settings):
             new_codes.setdefault(share, []).append(codes)

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import json
-import re
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..config.settings import Settings
-from ..fairness.rates import NO_OUTCOME, Ints
+from ..fairness.rates import NO_OUTCOME
 from ..model.encoder import MIN_ROWS
 from ..population.dataset import Dataset
-from ..population.grouping import is_probability
 from ..population.twins import likely_twins, merge_advice
-from ..tables.capacity import MAX_GROUPS
-from .signals import MEASURABLE_ROWS
+from .regrouping import poolings, regrouping_advice
 from .suites import GateRule
 from .summaries import ROWS, people_counts
 
@@ -94,8 +90,6 @@ _OF_OUTCOMES = {
         ("favourable_rows", "unfavourable_rows", "label_rate"), "has labels that fail the gate"
     ),
 }
-_SCALE_VALUES = 12  # a sensitive number with more values wants ranges, not pooling
-_SHARES = (0.01, 0.02, 0.05, 0.1)  # a larger one would pool groups that deserve their own limit
 
 
 def explain(
@@ -117,7 +111,8 @@ def explain(
         return _lacking_groups(rows, dataset, settings), ""
     if column == "personal":
         return _personal(list(rows["feature"])), ""
-    if column == "leak_auc" and (is_joint := rows["leak_auc"] > rows["label_auc"]).any():
+    if column == "leak_auc":
+        is_joint = rows["leak_auc"] > rows["label_auc"]
         if is_joint.all():
             return _joint_leak(rule, rows), ""
         rows = rows[~is_joint]
@@ -129,20 +124,21 @@ def _measured(
 ) -> tuple[str, str]:
     """As `explain`, for a gate that bounds one figure. The worst of the `rows` comes first."""
     reading, mend = _WORDS.get(column, (f"has {column} {{:.4g}}", ""))
-    shown, found, private = rows.head(_SHOWN).to_dict("records"), [], []
+    shown = rows.head(_SHOWN).to_dict("records")
+    clauses, private = [], []
     for row in shown:
         subject, figure = _subject(rule.suite, row), _read(reading, row[column])
         if column in _OF_OUTCOMES and _has_small_cell(row, dataset):
             private.append(_capitalised(f"{subject} {figure}."))
             figure = _OF_OUTCOMES[column]
-        found.append(f"{subject} {figure}")
+        clauses.append(f"{subject} {figure}")
     if len(rows) > _SHOWN:
-        found.append(f"and {len(rows) - _SHOWN:,} more")
-    sentence = "; ".join(found) + _bounds(rule, as_percent="%}" in reading)
+        clauses.append(f"and {len(rows) - _SHOWN:,} more")
+    sentence = "; ".join(clauses) + _bounds(rule, as_percent="%}" in reading)
     if column == "groups" or (column, rule.suite) == ("rows", "groups"):
-        mend = _regrouping(rule, shown[0]["grouping"], dataset, settings)
+        mend = regrouping_advice(rule, shown[0]["grouping"], dataset, settings)
     elif column == "twins":
-        mend = _twin_advice([twin for each in dataset.coverage for twin in each.twins])
+        mend = _twin_advice([twin for coverage in dataset.coverage for twin in coverage.twins])
     elif rule.suite in ("features", "identifiers"):
         names = list(rows.iloc[:, 0])
         mend = mend.format(column=shlex.quote(names[0]), leak=_leak_mend(names))
@@ -155,19 +151,19 @@ def _measured(
 
 
 def _capitalised(text: str) -> str:
-    """Unlike `str.capitalize`, this keeps the case of the user's names."""
+    """The text with a capital. Unlike `str.capitalize`, this keeps the case of users' names."""
     return text[0].upper() + text[1:]
 
 
 def _has_small_cell(row: Row, dataset: Dataset) -> bool:
     """Whether a summary's row rests on the outcomes of under ten people, on either side."""
-    sides = [each.unweighted for each in people_counts(dataset) if each.rows]
+    sides = [counts.unweighted for counts in people_counts(dataset) if counts.rows]
     cells = np.array([side.overall[None] for side in sides])
     if "grouping" in row:
-        at = dataset.sealed.groups.groupings.index(row["grouping"])
-        cells = np.array([side.tables[at] for side in sides])
+        position = dataset.sealed.groups.groupings.index(row["grouping"])
+        cells = np.array([side.tables[position] for side in sides])
         if "group" in row:
-            cells = cells[:, [dataset.schema.groupings[at].names.index(row["group"])]]
+            cells = cells[:, [dataset.schema.groupings[position].names.index(row["group"])]]
     people = cells[:, :, :NO_OUTCOME].sum(axis=-1)
     return bool(((people > 0) & (people < MIN_ROWS)).any())
 
@@ -207,12 +203,12 @@ def _lacking_groups(rows: pd.DataFrame, dataset: Dataset, settings: Settings) ->
 
     It does not say whether people or a label are lacking, which could tell a few outcomes.
     """
-    found = [
+    places = [
         f"the group {row['group']!r} of {row['grouping']!r} in the stratum {row['stratum']!r}"
         for row in rows.head(_SHOWN).to_dict("records")
     ]
     if len(rows) > _SHOWN:
-        found.append(f"and {len(rows) - _SHOWN:,} more")
+        places.append(f"and {len(rows) - _SHOWN:,} more")
     strata = dataset.development.truth + dataset.sealed.truth
     sizes = strata.unweighted.cells[-1, 1:, 0].sum(axis=(1, 2))
     is_lacking = np.isin(strata.strata, rows["stratum"])
@@ -224,13 +220,14 @@ def _lacking_groups(rows: pd.DataFrame, dataset: Dataset, settings: Settings) ->
             pool = f"--pool-below {share:g}"
             break
     return (
-        f"No limit can be measured for {'; '.join(found)}: too few rows, or too few of a label "
+        f"No limit can be measured for {'; '.join(places)}: too few rows, or too few of a label "
         f"that it needs. Pool the small strata and groups with {pool}, join two strata with "
         "--merge, leave one out with `drop_rows` in a pipeline file, or add rows."
     )
 
 
 def _read(reading: str, value: float) -> str:
+    """Put the value into its phrase, in the singular or the plural."""
     return reading.format(value).replace("(s)", "" if value == 1 else "s")
 
 
@@ -256,92 +253,19 @@ def _bounds(rule: GateRule, as_percent: bool) -> str:
     return f" (the gate allows {low} to {high})"
 
 
-def poolings(sizes: Ints, settings: Settings) -> Iterator[tuple[float, Ints]]:
-    """Each share worth suggesting for --pool-below, with the code that it gives each group."""
-    for share in _SHARES:
-        is_small = sizes < share * sizes.sum()
-        if share > (settings.pool_below or 0) and not is_small.all():
-            yield share, np.where(is_small, (~is_small).sum(), np.cumsum(~is_small) - 1)
-
-
-def _regrouping(rule: GateRule, name: str, dataset: Dataset, settings: Settings) -> str:
-    """The mend for a grouping whose groups are too few, too many or too small."""
-    position = dataset.sealed.groups.groupings.index(name)
-    grouping = dataset.schema.groupings[position]
-    development, sealed = people_counts(dataset)
-    sizes = (development + sealed).unweighted.tables[position].sum(axis=(1, 2))
-    if len(sizes) < 2:
-        if grouping.pooled:
-            return "Every group was pooled: lower --pool-below."
-        return "A limit compares groups. Check the column, or name another with --sensitive."
-    for at, attribute in enumerate(grouping.attributes):
-        if is_probability(dataset.table[attribute.column]):
-            return (
-                f"{attribute.column!r} seems to hold the probability of a group. A certificate by "
-                "such a proxy is not one by the real groups, whose gap can be much wider. Name a "
-                "column that records each person's own group."
-            )
-        values = {member[at] for member in grouping.members}
-        is_scale = len(values) > _SCALE_VALUES and attribute.column not in settings.categorical
-        if is_scale and all(re.fullmatch(r"-?[\d.,]+", value) for value in values):
-            return _ranges(dataset.table[attribute.column])
-
-    least = rule.kwargs.get("min_value") if rule.suite == "groups" else None
-    least = max(least, MIN_ROWS) if isinstance(least, int | float) else MEASURABLE_ROWS
-    slips = "Correct any misspelt value in the file. " if sizes.min() < MIN_ROWS else ""
-    for share, codes in poolings(sizes, settings):
-        if codes.max() < MAX_GROUPS and np.bincount(codes, sizes).min() >= least:
-            return f"{slips}Pool the small groups with --pool-below {share:g}, or add rows."
-    if len(grouping.attributes) > 1:
-        return f"{slips}Leave out --intersect, or add rows."
-    if sizes.min() >= MIN_ROWS and len(sizes) <= MAX_GROUPS:
-        return (
-            "Add rows. To go on with these, though they can hardly certify a limit, put "
-            f"`gates: {{{rule.name}: {{min_value: {sizes.min()}}}}}` in a pipeline file."
-        )
-    (attribute,) = grouping.attributes
-    large = [n for n, rows in zip(grouping.names, sizes, strict=True) if rows >= least]
-    if attribute.bands or grouping.pooled or not 2 <= len(large) <= _SCALE_VALUES:
-        return f"{slips}Add rows, or make fewer, larger groups with `derive` in a pipeline file."
-    cases = ", ".join(f"{_yaml(group)}: [{_yaml(group)}]" for group in large)
-    return (
-        f"{slips}Add rows, or list the other groups in a pipeline file. The rest then count as "
-        f"unknown, and no limit covers them:{_derive(attribute.column, cases)}"
-    )
-
-
 def _twin_advice(twins: Sequence[tuple[str, str, str]]) -> str:
     columns = dict.fromkeys(column for column, _, _ in twins)
-    return " ".join(merge_advice(c, [twin[1:] for twin in twins if twin[0] == c]) for c in columns)
+    return " ".join(
+        merge_advice(column, [twin[1:] for twin in twins if twin[0] == column])
+        for column in columns
+    )
 
 
 def _rare_twins(dataset: Dataset, tiny: Collection[str]) -> list[tuple[str, str, str]]:
     """The likely twins of groups that are too small to be named anywhere but in the terminal."""
-    found = []
+    twins = []
     for grouping, counts in zip(dataset.schema.groupings, dataset.label_counts(), strict=True):
         if len(grouping.attributes) == 1 and not grouping.attributes[0].bands:
             sizes = dict(zip(grouping.names, counts.sum(axis=(0, 2)).tolist(), strict=True))
-            found += [(*grouping.columns, *pair) for pair in likely_twins(sizes) if pair[0] in tiny]
-    return [(column, rare, common) for column, rare, common in found]
-
-
-def _ranges(cells: pd.Series) -> str:
-    """The mend for a sensitive column of numbers: two ranges that meet near the median."""
-    numbers = pd.to_numeric(cells.astype("str").str.replace(",", "."), errors="coerce").dropna()
-    median = numbers.median() if len(numbers) else 0
-    rounded = float(f"{median:.2g}")  # so that the cut is not one person's value
-    cut = f"{rounded:.15g}"
-    cases = f"{cut} or more: {{min: {cut}}}, under {cut}: {{below: {cut}}}"
-    return (
-        f"{cells.name!r} is a number, so divide it into ranges in a pipeline file (or, if it "
-        f"holds codes, use --pool-below):{_derive(str(cells.name), cases)}"
-    )
-
-
-def _derive(column: str, cases: str) -> str:
-    name = _yaml(column)
-    return f"\n\n  derive:\n    {name}:\n      column: {name}\n      cases: {{{cases}}}"
-
-
-def _yaml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+            twins += [(*grouping.columns, *pair) for pair in likely_twins(sizes) if pair[0] in tiny]
+    return [(column, rare, common) for column, rare, common in twins]

@@ -44,10 +44,15 @@ class GateReport:
     def require_passed(self) -> None:
         """Raise if a gate stopped the run. The error may name a tiny group: do not store it."""
         if self.stops:
-            found = (f"The gate {g.name} stopped the run. {g.full_message}" for g in self.stops)
-            raise GateError("\n".join(found))
+            messages = (
+                f"The gate {gate.name} stopped the run. {gate.full_message}" for gate in self.stops
+            )
+            raise GateError("\n".join(messages))
 
     def to_json(self) -> dict[str, Any]:
         """The report without its private parts, so that it may be stored."""
-        gates = [{"name": g.name, "status": g.status, "message": g.message} for g in self.gates]
+        gates = [
+            {"name": gate.name, "status": gate.status, "message": gate.message}
+            for gate in self.gates
+        ]
         return {"gates": gates, "outlook": list(self.outlook)}

@@ -13,6 +13,7 @@ from ..model.encoder import Encoder
 from ..population.dataset import Dataset
 from ..population.split import one_row_each
 
+# Unless a comment derives it, each of these limits is a convention.
 MEASURABLE_ROWS = 30  # a smaller group or bin is too noisy to raise an alarm on
 _MAX_ROWS = 100_000  # more would not move an AUC's second decimal
 _MAX_BINS = 64
@@ -31,35 +32,43 @@ Term = tuple[Ints, Floats | None]  # a feature's bin in each row, and its amount
 def feature_signals(dataset: Dataset) -> pd.DataFrame:
     """A row for each feature, with how much it tells of the label and of the groups."""
     people = dataset.development.people
-    which = np.arange(len(dataset.development)) if people is None else one_row_each(people)
-    which = which[:: math.ceil(len(which) / _MAX_ROWS)]
-    rows, folds = dataset.development.take(which), dataset.folds[which]
+    sample = np.arange(len(dataset.development)) if people is None else one_row_each(people)
+    sample = sample[:: math.ceil(len(sample) / _MAX_ROWS)]
+    rows, folds = dataset.development.take(sample), dataset.folds[sample]
     # Scaled to a mean of 1, so that a bin's weight is comparable with a number of rows.
     given = rows.groups.weights
     weights = np.ones(len(rows)) if given is None else given / given.mean()
     known = rows.is_labelled
     labels = np.where(known, rows.outcomes.astype(np.intp), -1)
     groupings = [_measurable(codes) for codes in rows.groups.codes.T]
-    signals, terms = [], dict[str, list[Term]]()
-    few = np.flatnonzero(known)[:: int(known.sum()) // _MODEL_ROWS + 1]
+    signals = []
+    terms: dict[str, list[Term]] = {}
+    model_rows = np.flatnonzero(known)[:: int(known.sum()) // _MODEL_ROWS + 1]
     for feature in Encoder.fit(dataset.schema.features, rows.typed).features:
         values = feature.encode(rows.typed)
         bins = values.astype(np.intp) if feature.levels else _bins(values)
-        amounts = None if feature.levels else values[few]
-        terms.setdefault(feature.column, []).append((bins[few], amounts))
+        amounts = None if feature.levels else values[model_rows]
+        terms.setdefault(feature.column, []).append((bins[model_rows], amounts))
         missing = pd.isna(rows.typed[feature.column])
         signals.append(
             {
                 "feature": feature.column,
                 "label_auc": _auc(bins, labels, folds, weights),
                 "label_pinned_share": _pinned_share(bins[known], labels[known]),
-                "group_auc": np.fmax.reduce([_auc(bins, g, folds, weights) for g in groupings]),
-                "missing_gap": np.fmax.reduce([_gap(missing, g, weights) for g in groupings]),
+                "group_auc": np.fmax.reduce(
+                    [_auc(bins, codes, folds, weights) for codes in groupings]
+                ),
+                "missing_gap": np.fmax.reduce(
+                    [_gap(missing, codes, weights) for codes in groupings]
+                ),
             }
         )
     table = pd.DataFrame(signals).groupby("feature", sort=False).max()
     strongest = table["label_auc"].fillna(0).nlargest(_MODEL_FEATURES).index
-    names, auc = _together({n: terms[n] for n in strongest}, labels[few] == 1, folds[few] % 2 == 0)
+    strongest_terms = {name: terms[name] for name in strongest}
+    names, auc = _together(
+        strongest_terms, labels[model_rows] == 1, trains=folds[model_rows] % 2 == 0
+    )
     table["leak_auc"] = table["label_auc"]
     if names and auc >= table.loc[names, "label_auc"].max() + _ADDED_AUC:
         table.loc[names, "leak_auc"] = auc
@@ -80,15 +89,17 @@ def _together(
         owners += [owner] * len(forms)
     design, owner_of = np.column_stack(columns), np.array(owners)
     weights = _logistic(design[trains], labels[trains])
-    parts = (design[:, owner_of == at] @ weights[owner_of == at] for at in range(len(terms)))
+    parts = (
+        design[:, owner_of == owner] @ weights[owner_of == owner] for owner in range(len(terms))
+    )
     heaviest = np.argsort([-part.std() for part in parts])[:_TOGETHER].tolist()
     aucs, held_out = {}, labels[~trains]
     for size in range(2, len(heaviest) + 1):
-        some = design[:, np.isin(owner_of, [-1, *heaviest[:size]])]
-        scores = some[~trains] @ _logistic(some[trains], labels[trains])
+        reduced = design[:, np.isin(owner_of, [-1, *heaviest[:size]])]
+        scores = reduced[~trains] @ _logistic(reduced[trains], labels[trains])
         aucs[size] = _area(scores, held_out, ~held_out)
     size = min(size for size, auc in aucs.items() if auc >= max(aucs.values()) - 0.01)
-    return [list(terms)[at] for at in heaviest[:size]], aucs[size]
+    return [list(terms)[owner] for owner in heaviest[:size]], aucs[size]
 
 
 def _forms(term: Term, labels: Bools, trains: Bools) -> list[Floats]:
@@ -120,7 +131,7 @@ def _logistic(design: Floats, labels: Bools) -> Floats:
 def _area(scores: Floats, hits: Floats | Bools, misses: Floats | Bools) -> float:
     """The area under the ROC curve, where each score has these weights of the two classes."""
     level = np.unique(scores.ravel(), return_inverse=True)[1]
-    inside, outside = (np.bincount(level, each.ravel()) for each in (hits, misses))
+    inside, outside = np.bincount(level, hits.ravel()), np.bincount(level, misses.ravel())
     return float(inside @ (outside.cumsum() - outside / 2) / (inside.sum() * outside.sum()))
 
 

@@ -76,6 +76,7 @@ def _read_folder(folder: Path) -> Iterator[GateRule]:
 
 
 def _rule(entry: Any, path: Path, number: int) -> GateRule:
+    """The gate that one entry of a suite file defines."""
     match entry:
         case {"type": str(kind), "kwargs": dict(kwargs)} if isinstance(entry.get("meta", {}), dict):
             rule = GateRule(

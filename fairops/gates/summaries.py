@@ -27,21 +27,23 @@ def people_counts(dataset: Dataset) -> tuple[Counts, Counts]:
 
 
 def _groupings(dataset: Dataset, settings: Settings) -> pd.DataFrame:
+    """A row for each grouping."""
     development, sealed = people_counts(dataset)
-    everyone, found = development + sealed, []
-    for at, grouping in enumerate(dataset.schema.groupings):
-        table, sizes = everyone.tables[at], everyone.binomial(at, BASE)[1]
+    everyone = development + sealed
+    summaries = []
+    for position, grouping in enumerate(dataset.schema.groupings):
+        table, sizes = everyone.tables[position], everyone.binomial(position, BASE)[1]
         measurable = BASE.of(table)[sizes >= MEASURABLE_ROWS]
-        found.append(
+        summaries.append(
             {
                 "grouping": grouping.name,
                 "groups": len(table),
                 "label_rate_gap": np.ptp(measurable) if len(measurable) else np.nan,
                 "unknown_share": 1 - table.sum() / everyone.overall.sum(),
-                "twins": len(dataset.coverage[at].twins),
+                "twins": len(dataset.coverage[position].twins),
             }
         )
-    return pd.DataFrame(found)
+    return pd.DataFrame(summaries)
 
 
 def _needed_labels(limits: Iterable[Limit]) -> list[int]:
@@ -56,31 +58,33 @@ def _by_group(settings: Settings) -> list[Limit]:
 
 
 def _groups(dataset: Dataset, settings: Settings) -> pd.DataFrame:
+    """A row for each group of each grouping."""
     needed = _needed_labels(_by_group(settings))
     development, sealed = people_counts(dataset)
-    everyone, found = development + sealed, []
+    everyone = development + sealed
+    summaries = []
     sides = (development, sealed) if dataset.evidence == "sealed" else (development,)
-    for at, grouping in enumerate(dataset.schema.groupings):
-        counts = np.array([side.unweighted.tables[at].sum(axis=-1) for side in sides])
+    for position, grouping in enumerate(dataset.schema.groupings):
+        counts = np.array([side.unweighted.tables[position].sum(axis=-1) for side in sides])
         rows, favoured = counts.sum(axis=(0, 2)), counts[..., 1].sum(axis=0)
-        weighted = everyone.tables[at].sum(axis=(1, 2))
+        weighted = everyone.tables[position].sum(axis=(1, 2))
         summary = {
             "grouping": grouping.name,
             "group": grouping.names,
             "rows": rows,
-            "effective_rows": everyone.binomial(at, SELECTION)[1]
+            "effective_rows": everyone.binomial(position, SELECTION)[1]
             if everyone.is_weighted
             else np.nan,
             "share": divide(weighted, weighted.sum()),
             "favourable_rows": favoured,
             "unfavourable_rows": counts[..., 0].sum(axis=0),
-            "label_rate": BASE.of(everyone.tables[at]),
-            "sealed_rows": sealed.unweighted.tables[at].sum(axis=(1, 2)),
+            "label_rate": BASE.of(everyone.tables[position]),
+            "sealed_rows": sealed.unweighted.tables[position].sum(axis=(1, 2)),
             "smaller_side_rows": counts.sum(axis=2).min(axis=0),
             "needed_cell_rows": counts[..., needed].min(axis=(0, 2)) if needed else np.nan,
         }
-        found.append(pd.DataFrame(summary))
-    return pd.concat(found, ignore_index=True)
+        summaries.append(pd.DataFrame(summary))
+    return pd.concat(summaries, ignore_index=True)
 
 
 def _strata(dataset: Dataset, settings: Settings) -> pd.DataFrame:
@@ -88,20 +92,25 @@ def _strata(dataset: Dataset, settings: Settings) -> pd.DataFrame:
 
     `measurable_rows` are the fewest held-out people that a limit takes a rate among.
     """
-    development, sealed = (each.unweighted for each in people_counts(dataset))
+    development, sealed = (counts.unweighted for counts in people_counts(dataset))
     tested = sealed if dataset.evidence == "sealed" else development
     everyone, needed = (development + sealed).cells[-1], _needed_labels(_by_group(settings))
-    found = []
-    for at, stratum in enumerate(tested.strata if _by_group(settings) else (), 1):
+    summaries = []
+    for number, stratum in enumerate(tested.strata if _by_group(settings) else (), 1):
         for position, grouping in enumerate(dataset.schema.groupings):
             for group, line in zip(grouping.names, tested.lines(position), strict=True):
-                cells = tested.cells[-1, at, line]
+                cells = tested.cells[-1, number, line]
                 measurable = min([cells.sum(), *cells[needed].sum(axis=1)])
-                found.append((stratum, grouping.name, group, everyone[at, line].sum(), measurable))
-    return pd.DataFrame(found, columns=["stratum", "grouping", "group", "rows", "measurable_rows"])
+                summaries.append(
+                    (stratum, grouping.name, group, everyone[number, line].sum(), measurable)
+                )
+    return pd.DataFrame(
+        summaries, columns=["stratum", "grouping", "group", "rows", "measurable_rows"]
+    )
 
 
 def _features(dataset: Dataset, settings: Settings) -> pd.DataFrame:
+    """A row for each feature. What the user has accepted is blanked, and so passes."""
     signals = feature_signals(dataset)
     signals["personal"] = signals["feature"].isin(dataset.personal).astype(float)
     accepted = signals["feature"].isin(settings.allow_feature)
@@ -114,15 +123,19 @@ def _features(dataset: Dataset, settings: Settings) -> pd.DataFrame:
 
 
 def _identifiers(dataset: Dataset, settings: Settings) -> pd.DataFrame:
-    rows = len(dataset.development)
-    found = [
-        (i.column, i.repeats if i.is_sure else np.nan, np.nan if i.is_sure else i.repeats / rows)
-        for i in (() if settings.person else dataset.identifiers)
-    ]
-    return pd.DataFrame(found, columns=["column", "repeated_rows", "suspected_share"])
+    """A row for each left-out column that may name people, unless --person says which does."""
+    summaries: list[tuple[str, float, float]] = []
+    for identifier in () if settings.person else dataset.identifiers:
+        if identifier.is_sure:
+            summaries.append((identifier.column, identifier.repeats, np.nan))
+        else:
+            share = identifier.repeats / len(dataset.development)
+            summaries.append((identifier.column, np.nan, share))
+    return pd.DataFrame(summaries, columns=["column", "repeated_rows", "suspected_share"])
 
 
 def _table(dataset: Dataset, settings: Settings) -> pd.DataFrame:
+    """One row for the whole table."""
     labels = dataset.development.distinct.labelled.labels
     summary = {
         "rows": dataset.total_rows,
@@ -135,6 +148,7 @@ def _table(dataset: Dataset, settings: Settings) -> pd.DataFrame:
 
 
 def _rows(dataset: Dataset, settings: Settings) -> pd.DataFrame:
+    """The development rows themselves, in the user's own columns."""
     return dataset.table.iloc[dataset.development.positions].reset_index(drop=True)
 
 

@@ -12,7 +12,7 @@ from ..errors import InputError
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Gives a path to write to, which then takes the place of `path`."""
+    """Give a temporary path to write to, which takes the place of `path` if all goes well."""
     path = path.resolve()
     try:
         with TemporaryDirectory(dir=path.parent, prefix=".fairops-") as folder:

@@ -13,5 +13,5 @@ INK = "#1c2430"
 
 
 def method_colour(method: str) -> str:
-    """An average of several methods' trials has no colour of its own, and is drawn in ink."""
+    """A method's colour. An average of several methods' trials has none, and is drawn in ink."""
     return METHOD_COLOURS.get(method, INK)

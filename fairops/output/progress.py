@@ -13,6 +13,7 @@ Show = Callable[[float, str], None]  # the share that is done, and a text
 
 @contextmanager
 def progress_bar(console: Console) -> Iterator[Show]:
+    """Give a function that shows progress, and take the bar away afterwards."""
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     task, tenths = bar.add_task("", total=1), -1

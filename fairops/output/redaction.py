@@ -8,4 +8,5 @@ _IN_QUERY = re.compile(r"([?&;]\w*(?:password|pwd|token|secret)\w*=)[^\s&;'\"]*"
 
 
 def redact(text: str) -> str:
+    """The text with *** for any password, token or secret in an address."""
     return _IN_QUERY.sub(r"\1***", _IN_ADDRESS.sub(r"\1***@", text))

@@ -31,6 +31,8 @@ TO_SERVE = (
 
 @dataclass(frozen=True, eq=False)
 class Code:
+    """A copy of some of fairops, as a package with a name of its own."""
+
     package: str
     files: Mapping[str, bytes]  # by path inside the package
 
@@ -53,9 +55,12 @@ class Code:
 
 @cache
 def code(patterns: tuple[str, ...]) -> Code:
+    """The files under fairops/ that match these patterns, named by their hash."""
     root = Path(__file__).parents[1]
     paths = sorted(path for pattern in patterns for path in root.glob(pattern))
-    files = {"__init__.py": b""} | {p.relative_to(root).as_posix(): p.read_bytes() for p in paths}
+    files = {"__init__.py": b""}
+    for path in paths:
+        files[path.relative_to(root).as_posix()] = path.read_bytes()
     return Code(f"fairops_{sha256(repr(files).encode()).hexdigest()[:12]}", files)
 
 
@@ -63,7 +68,10 @@ def requirements(content: bytes, libraries: Iterable[str]) -> list[str]:
     """Pins of what the model file `content` needs to decide, and of further `libraries`."""
     with ZipFile(io.BytesIO(content)) as archive:
         has_trees = any(name.endswith(".txt") for name in archive.namelist())
-    return [_pin(name) for name in sorted({"numpy", *libraries, *["lightgbm"] * has_trees})]
+    names = {"numpy", *libraries}
+    if has_trees:
+        names.add("lightgbm")
+    return [_pin(name) for name in sorted(names)]
 
 
 def with_dependencies(pins: Iterable[str]) -> list[str]:
@@ -76,7 +84,9 @@ def with_dependencies(pins: Iterable[str]) -> list[str]:
         for extra in {"", *wanted.extras} - {extra for other, extra in seen if other == name}:
             seen.add((name, extra))
             needs = map(Requirement, requires(name) or ())
-            waiting += [n for n in needs if not n.marker or n.marker.evaluate({"extra": extra})]
+            waiting += [
+                need for need in needs if not need.marker or need.marker.evaluate({"extra": extra})
+            ]
     return sorted({_pin(name) for name, _ in seen})
 
 
