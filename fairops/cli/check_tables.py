@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..auditing.check import CheckFindings
+from ..auditing.check_findings import CheckFindings
 from ..jobs.checking import Check
 from ..report import check as words
 from ..report.audit_wording import rates_shown

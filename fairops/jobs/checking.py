@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..auditing.check import Against, CheckFindings
+from ..auditing.check_findings import Against, CheckFindings
 from ..auditing.drift import Drift, Stability
 from ..auditing.quality import Calibration, Separation
 from ..auditing.stability import Observed, with_blanks

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from ..auditing.check import CheckFindings
+from ..auditing.check_findings import CheckFindings
 from ..auditing.drift import Stability
 from ..evidence.figures import Range
 from ..fairness.limits import Limit
