@@ -101,7 +101,7 @@ def validate(
         True
     """
     settings, table = settings_and_table(data, pipeline, options)
-    from ..gates.check import run_gates
+    from ..gates.running import run_gates
     from ..jobs.renewing import former_schema
     from ..jobs.validation import Validated
     from ..population.prepare import prepare

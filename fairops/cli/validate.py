@@ -37,7 +37,7 @@ def validate(settings: Settings, as_json: AsJson = False) -> None:
         former = former_schema(settings)
     dataset = prepare(settings, former=former)
     # Great Expectations takes seconds to load, which a bad file need not wait for.
-    from ..gates.check import run_gates
+    from ..gates.running import run_gates
 
     gates = run_gates(dataset, settings)
     if as_json:

@@ -11,8 +11,8 @@ import pandas as pd
 from ..auditing.profile import PROFILE_FILE, profile_of
 from ..config.settings import Settings
 from ..errors import NoModelError
-from ..gates.check import run_gates
 from ..gates.results import GateReport
+from ..gates.running import run_gates
 from ..population.dataset import Dataset
 from ..population.prepare import prepare
 from ..report.front import front_picture, front_table

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import InputError, did_you_mean
-from ..gates.check import run_gates
 from ..gates.results import GateReport
+from ..gates.running import run_gates
 from ..output.atomic import write_each
 from ..tracking.family import ROOT_TAG
 from ..tracking.figures import history_metrics, metrics

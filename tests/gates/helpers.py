@@ -1,4 +1,4 @@
-from fairops.gates.check import run_gates
+from fairops.gates.running import run_gates
 from fairops.population.prepare import prepare
 from tests.population.helpers import settings_for
 

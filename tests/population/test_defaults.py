@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fairops.errors import InputError
-from fairops.gates.check import run_gates
+from fairops.gates.running import run_gates
 from fairops.model.column import Codes
 from fairops.population.prepare import prepare
 from fairops.selection.directions import contradictions, declared_directions
