@@ -218,7 +218,7 @@ def _guess_units(
     taken = {*has_roles, *map(options.source_of, named)}
     others = [name for name in table if name not in taken]
     with_roles = (contents[name] for name in has_roles if name in table)
-    decisions = [content.codes for content in with_roles if content.distinct == 2]
+    decisions = (content.codes for content in with_roles if content.distinct == 2)
     if options.person:  # the user has said which column names people, so no other does
         accepted = others
     elif options.within:
@@ -227,7 +227,8 @@ def _guess_units(
         contents,
         others,
         list(groups.codes.T),
-        [outcomes, *decisions],
+        outcomes,
+        decisions=decisions,
         dropped=[*dropped, *(name for name in table if name.startswith(UNNAMED))],
         accepted=accepted,
     )

@@ -82,8 +82,9 @@ def find_units(
     contents: Contents,
     columns: Sequence[str],
     groups: Sequence[Ints],
-    outcomes: Sequence[Ints],
+    outcomes: Ints,
     *,
+    decisions: Iterable[Ints] = (),
     dropped: Collection[str] = (),
     accepted: Collection[str] = (),
 ) -> Units:
@@ -93,7 +94,8 @@ def find_units(
         contents: The table. A column is read only if it can change the answer.
         columns: Those that hold no label, decision, group or weight.
         groups: Each row's code in each grouping, negative if unknown.
-        outcomes: Each row's label, and any decisions on it.
+        outcomes: Each row's label.
+        decisions: Any decisions on the rows. They are read only if two rows are alike.
         dropped: Columns that can name people, but do not tell a row from its copy.
         accepted: Columns that name nobody.
     """
@@ -103,7 +105,9 @@ def find_units(
     if _tell_rows_apart(_comparable(contents, varied_first)):
         originals: Ints = np.arange(len(contents))
     else:
-        originals = _originals(list(_comparable(contents, compared)), [*outcomes, *groups])
+        originals = _originals(
+            list(_comparable(contents, compared)), [outcomes, *decisions, *groups]
+        )
     rows = len(originals)
     distinct = np.flatnonzero(originals == np.arange(rows))
     copies = rows - len(distinct)
@@ -115,7 +119,7 @@ def find_units(
         )
 
     candidates = [name for name in varied if name not in accepted]
-    name = _person_column(contents, candidates, distinct, groups, outcomes[0])
+    name = _person_column(contents, candidates, distinct, groups, outcomes)
     if name is None:
         codes = _joined(np.full(rows, -1), originals)
         return Units(codes, copies=copies, notes=tuple(notes))
@@ -128,7 +132,7 @@ def find_units(
         f"sampling weights, add --weight {shlex.quote(name)}; if it names nobody, add "
         f"--allow-feature {shlex.quote(name)}."
     )
-    is_identifier = _is_identifier(contents[name], outcomes[0])
+    is_identifier = _is_identifier(contents[name], outcomes)
     return Units(codes, name, is_identifier, copies, tuple(notes))
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..errors import CellError
@@ -110,7 +111,8 @@ class Content:
 
     @cached_property
     def _text_ranks(self) -> Ints:
-        return np.argsort(pd.Series(self.values, dtype="str").argsort().to_numpy())
+        order = pc.array_sort_indices(pa.array(self.values, pa.large_string()))
+        return np.argsort(np.asarray(order))
 
     @cached_property
     def _hashes(self) -> Hashes:

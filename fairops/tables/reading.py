@@ -123,7 +123,8 @@ def as_table(
     blank = [
         name for name in names if name.startswith(UNNAMED) and table[name].fillna("").eq("").all()
     ]
-    table = table.drop(columns=blank)
+    if blank:
+        table = table.drop(columns=blank)
     if keep_index:
         table.attrs = frame.attrs
         stored, renamed = provenance(frame), dict(zip(frame.columns, names, strict=True))
