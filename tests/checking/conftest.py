@@ -58,7 +58,7 @@ def _tuned(tmp_path_factory, _empty_database):
         patch.delenv("FAIROPS_STUDIES_URI", raising=False)
         options = SEARCH | {"incumbent": "today", "tolerance": 0.1, "free": "hours"}
         first = fairops.tune(with_incumbent(loans(6000)), name="loans", **options)
-        looser = {"limit": "demographic_parity_difference<=0.3"}
+        looser = {"limit": "demographic_parity_difference<=0.3", "free": "hours"}
         fairops.tune(loans(2000, 1), name="loans", **SEARCH | looser)
         derived = {
             "target": "record",

@@ -183,7 +183,7 @@ def test_a_violation_names_its_column_and_shows_wherever_the_version_does(regist
 
 def test_the_same_model_tuned_again_is_violated_wherever_it_is_shown(registry):
     assert fairops.check("loans/2", against_women(loans(4000, 11))).standing == "violated"
-    looser = {"limit": "demographic_parity_difference<=0.3"}
+    looser = {"limit": "demographic_parity_difference<=0.3", "free": "hours"}
     again = fairops.tune(loans(2000, 1), name="loans", **SEARCH | looser)
 
     said, page = again.to_json(), text_of(again.report.read_text(), "summary")

@@ -72,7 +72,7 @@ def test_no_person_can_be_found_in_the_store_or_the_bento(store):
     assert [name for name, text in stored.items() if any(f in text.lower() for f in forms)] == []
 
     # A mean that takes in the lone value gives it back, to one who knows that the rest are 0.
-    (bonus,) = (f for f in outcome.model.encoder.features if f.column == "bonus")
+    (bonus,) = (f for f in outcome.findings.folds[0].encoder.features if f.column == "bonus")
     assert {value for value, _ in bonus.typical} == {0}
 
     # With the certificate's counts, each row's fold would tell its group and label.
