@@ -29,8 +29,8 @@ import fairops
 from fairops.config.pipeline import load_settings
 from fairops.errors import FairopsError
 from fairops.fairness.limits import Limit
-from fairops.population.features import protected_by_name
 from fairops.population.prepare import prepare
+from fairops.population.protected import protected_by_name
 from fairops.selection.in_process import select
 from fairops.tables.source import load_table
 

@@ -27,7 +27,6 @@ from .group_values import count_people
 from .orders import find_order
 from .population import Population
 from .protected import is_trait
-from .protected import protected_by_name as protected_by_name  # benchmarks/jobs.py reads it here
 from .recodings import disclosure
 
 _MOST_PEOPLE = 50_000  # enough to know a recoding by

@@ -27,12 +27,13 @@ from .reading import find_blank_rows, read_source, read_table, require_named
 
 _BATCH = 16_384  # rows at a time, and half as many with reasons, which bounds the memory
 _SAMPLE = 10_000  # rows, evenly spaced, whose columns are compared with training's
-# Shifts, as shares of the rows, that are worth a note once chance is allowed for.
+# Shifts, as shares of the rows, that by convention are worth a note once chance is allowed for.
 _FAR_RATE, _FAR_COLUMN = 0.1, 0.2
+# Each column of reasons in the output, with the reason's field and rank that it holds.
 _REASONS = {
-    f"reason_{place + 1}{suffix}": (part, place)
+    f"reason_{rank + 1}{suffix}": (part, rank)
     for part, suffix in (("code", ""), ("text", "_text"))
-    for place in range(MAX_REASONS)
+    for rank in range(MAX_REASONS)
 }
 
 
@@ -59,7 +60,9 @@ def read_for(
     rules = [rule for grouping in schema.groupings for rule in grouping.attributes]
     ranges = (rule for rule in (*rules, schema.label) if rule and rule.reads_numbers)
     sources = [rule.source or Column(rule.column, "number") for rule in ranges]
-    columns = {c.name: c for c in (*sources, *schema.features) if c.name in table}
+    columns = {
+        column.name: column for column in (*sources, *schema.features) if column.name in table
+    }
     wanted = [column for name, column in columns.items() if name in named]
     return ColumnParser(table, decimal, date_order).table_as(wanted)
 
@@ -84,7 +87,8 @@ class DecidedFile:
         *,
         with_reasons: bool = False,
     ) -> None:
-        keep, self._reasons = list(dict.fromkeys(keep)), _REASONS if with_reasons else {}
+        keep = list(dict.fromkeys(keep))
+        self._reasons = _REASONS if with_reasons else {}
         answers = {*Decisions._fields, *self._reasons}
         if model.tiers:
             answers.add("tier")
@@ -98,10 +102,14 @@ class DecidedFile:
         self._kept = _as_written(path, model.columns, keep) if keep else None
         self._model = model
         self._table = read_for(model, path, (), (), decimal, date_order, blank_rows=True)
-        self.rows, self.favoured, self.notes = len(self._table), 0, list[str]()
+        self.rows = len(self._table)
+        self.favoured = 0
+        self.notes: list[str] = []
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        model, table, favoured, sample = self._model, self._table, 0, []
+        model, table = self._model, self._table
+        favoured = 0
+        sample = []
         unknown: dict[tuple[str, str], list[int]] = {}  # the first such row, and how many
         step = _BATCH // 2 if self._reasons else _BATCH
         for start in range(0, max(self.rows, 1), step):
@@ -111,9 +119,9 @@ class DecidedFile:
             answer = pd.DataFrame(model.answer(inputs)._asdict(), batch.index)
             if model.tiers:
                 answer["tier"] = answer["tier"].astype("Int64")
-            found = explain(model, batch, inputs) if self._reasons else []
+            reasons = explain(model, batch, inputs) if self._reasons else []
             for name, (part, rank) in self._reasons.items():
-                cells = [getattr(row[rank], part) if rank < len(row) else None for row in found]
+                cells = [getattr(row[rank], part) if rank < len(row) else None for row in reasons]
                 answer[name] = pd.array(cells, dtype="str")
             favoured += int((answer["score"] >= 0.5).sum())
             sample.append(as_encoded(inputs)[:: self.rows // _SAMPLE + 1].copy())
@@ -126,7 +134,8 @@ class DecidedFile:
             f"{column!r} is {treatment}."
             for (column, treatment), (first, rows) in unknown.items()
         ]
-        if len(blanks := find_blank_rows(table)):
+        blanks = find_blank_rows(table)
+        if len(blanks):
             notes.append(
                 f"In {len(blanks):,} of {self.rows:,} rows, first on "
                 f"{place(table, blanks[0]).lower()}, every cell is blank. Each keeps its place, "
@@ -143,7 +152,7 @@ def _as_written(path: Path, columns: Sequence[str], keep: list[str]) -> pd.DataF
 
 
 def _shifts(model: Model, favoured: int, rows: int, sample: Matrix) -> Iterator[str]:
-    """Where the file is far from the rows that the model was tuned on."""
+    """Notes on where the file is far from the rows that the model was tuned on."""
     before = model.comparison.approved if model.comparison else None
     if before is not None and abs(favoured / rows - before) > _FAR_RATE + _chance(rows):
         yield (
@@ -157,7 +166,8 @@ def _shifts(model: Model, favoured: int, rows: int, sample: Matrix) -> Iterator[
         and factor.positions[0] < sample.shape[1]
     }
     far = [name for name, distance in distances.items() if distance > _FAR_COLUMN]
-    if far := sorted(far, key=distances.__getitem__, reverse=True):
+    far.sort(key=lambda name: distances[name], reverse=True)
+    if far:
         more = f" and {len(far) - 5} more" if len(far) > 5 else ""
         yield (
             f"The values of {', '.join(map(repr, far[:5]))}{more} are far from those that the "
@@ -175,7 +185,8 @@ def _distance(feature: Feature, values: Matrix) -> float:
         shifts = np.abs((values[:, None] == typical).mean(axis=0) - shares)
     else:
         middles = shares.cumsum() - shares / 2
-        below, upto = ((values[:, None] < typical).mean(0), (values[:, None] <= typical).mean(0))
+        below = (values[:, None] < typical).mean(axis=0)
+        upto = (values[:, None] <= typical).mean(axis=0)
         shifts = np.maximum(below - middles, middles - upto)
     return float(shifts.max()) - _chance(len(values))
 
