@@ -30,6 +30,13 @@ def loans(rng: np.random.Generator, size: int, first_id: int) -> pd.DataFrame:
     )
 
 
+def with_a_score(table: pd.DataFrame) -> pd.DataFrame:
+    """The lender's own scorecard, which gives many points for years in the job."""
+    score = 620 + 70 * np.log(table["income"] / 38_000) - 2 * (table["debt_percent"] - 33)
+    score += 8 * table["years_in_job"] - 23 * (table["late_cards"] + table["late_loans"])
+    return table.assign(score=score.round().clip(300, 850).astype(int))
+
+
 def as_a_lender_knows(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(repaid=table["repaid"].where(table["approved"] == "yes"))
 
@@ -77,17 +84,26 @@ def discharges(rng: np.random.Generator, patients: int, first_id: int) -> pd.Dat
     )
 
 
+def with_a_risk(table: pd.DataFrame) -> pd.DataFrame:
+    """The clinic's own score, which takes few visits to a doctor for good health."""
+    log_odds = -4.6 + 0.2 * table["conditions"] + 0.2 * table["nights"] + 0.14 * table["medicines"]
+    log_odds += 0.1 * table["doctor_visits"]
+    return table.assign(risk=(1 / (1 + np.exp(-log_odds))).round(3))
+
+
 if __name__ == "__main__":
     seeded = np.random.default_rng
     later = as_a_lender_knows(loans(seeded(4), 4_000, 40_001)).drop(columns="approved")
+    this_week = with_a_risk(discharges(seeded(7), 400, 60_001))
     tables = {
         "loans": loans(seeded(1), 3_000, 10_001).drop(columns="approved"),
         "new": loans(seeded(2), 200, 20_001).drop(columns=["sex", "approved", "repaid"]),
+        "scored": with_a_score(loans(seeded(8), 3_000, 70_001)).drop(columns="approved"),
         "applications": as_a_lender_knows(loans(seeded(3), 5_000, 30_001)),
         "next_quarter": later.assign(debt_percent=later["debt_percent"] + 4),
         "candidates": candidates(seeded(5), 6_000),
-        "discharges": discharges(seeded(6), 9_000, 50_001),
-        "this_week": discharges(seeded(7), 400, 60_001).drop(columns=["insurance", "readmitted"]),
+        "discharges": with_a_risk(discharges(seeded(6), 9_000, 50_001)),
+        "this_week": this_week.drop(columns=["insurance", "readmitted"]),
     }
     for name, table in tables.items():
         table.to_csv(f"{name}.csv", index=False)

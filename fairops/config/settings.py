@@ -366,7 +366,7 @@ class Settings(PopulationOptions):
     adjust: Text | None = in_use(
         None,
         "COL",
-        "Keep this score, and add a small table of points only if the limits need one. With "
+        "Keep this score, and add a table of points to it only if the limits need one. With "
         "--cutoff or --approve.",
     )
     cutoff: float | None = in_use(

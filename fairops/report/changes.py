@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import iqr
 
 from ..auditing.bins import even_bins, unfilled
 from ..auditing.outcomes import as_grouping
@@ -20,6 +21,7 @@ from ..fairness.groups import Groups
 from ..fairness.rates import SELECTION, TRUE_POSITIVE, Bools
 from ..model.encoder import Encoder
 from ..model.points_table import Row
+from ..model.rules import Inputs
 from ..population.dataset import Dataset
 from ..selection.findings import Findings
 from . import wording
@@ -80,6 +82,16 @@ class Changes:
         differs = held.decisions != held.unconstrained_decisions
         everyone = as_grouping(np.zeros(len(differs), np.intp), 1, held.rows.groups)
         return Figures(count(np.zeros_like(differs), differs, everyone)).overall(SELECTION)
+
+    @property
+    def outweighs_score(self) -> bool:
+        """Whether the points that adjust a score vary more among people than the score's own do."""
+        model = self._findings.model
+        if not (model.card and model.card.score):
+            return False
+        inputs = Inputs(encoded(self._findings.held_out.rows, model.encoder))
+        added, given = model.card.by_column(inputs).sum(axis=0), model.card.score.of(inputs.matrix)
+        return bool(iqr(added) > iqr(given))
 
     @cached_property
     def effects(self) -> list[Effect]:

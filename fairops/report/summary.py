@@ -110,6 +110,12 @@ def adjustment(model: Model, changes: Changes) -> Iterator[Remark]:
         f"It changes {extent} of the decisions that {model.adjusts} gives,",
         f"by points for {some(others, 2 * _NAMED)}.",
     )
+    if changes.outweighs_score:
+        yield Remark(
+            f"Those points count for more than {model.adjusts} does,",
+            "since they may only outweigh what causes the gap, and never count against it. "
+            "Compare a new model, without `--adjust`.",
+        )
 
 
 def why_not_champion(findings: Findings) -> str | None:
@@ -160,7 +166,7 @@ def shares_by_stratum(figures: RunFigures, most: int | None = None) -> Iterator[
     for stratum, name in enumerate(figures.model.counts.strata, 1):
         share = figures.model.figures.overall(SELECTION, stratum)
         former = rival.figures.overall(SELECTION, stratum) if rival else math.nan
-        beside = f" ({percent(former)} under {rival.name})" if rival and former >= 0 else ""
+        beside = f" ({rival.heading.lower()}: {percent(former)})" if rival and former >= 0 else ""
         if not math.isnan(share):
             told.append((share, f"{percent(share)} in {name}{beside}"))
     if most and len(told) > most:

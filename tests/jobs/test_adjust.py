@@ -1,12 +1,26 @@
 """An adjusted score is an ordinary version, through the real store."""
 
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
 
-from tests.selection.test_adjusting import LIMIT, scored
+from fairops.deploy.runtime.release import Release
+from tests.deploy.serving import ask, routes_of
+from tests.selection.test_adjusting import LIMIT, on_scale, scored
 from tests.support import LOAN_OPTIONS, run
+
+
+def test_the_service_decides_as_the_model_does_and_refuses_a_blank_score(tmp_path, monkeypatch):
+    found, people = on_scale("bureau"), scored(50, 9).dropna()
+    release = Release("loans", 1, found.model, found.certificate.to_json())
+    app, rows = routes_of(release, tmp_path, monkeypatch), people.to_dict("records")
+    answers = ask(app, "/explain", json={"rows": rows}).text
+    assert "see the reasons for score" in answers
+    assert re.findall(r'"(good|bad)"', answers) == found.model.predict(people)[0]
+    refused = ask(app, "/explain", json={"rows": [rows[0] | {"score": None}]})
+    assert refused.status_code == 400 and "the score is blank" in refused.text
 
 
 def test_an_adjusted_score_is_registered_exported_checked_and_renewed(store):

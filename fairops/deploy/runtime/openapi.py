@@ -87,6 +87,8 @@ def _row(release: Release) -> Json:
             known = known + column.get("codes", [])
             # Not a bare `enum`, which would make generated clients refuse a new category.
             schema = schema | {"anyOf": [{"title": "Known", "enum": known}, {"title": "Other"}]}
+        if column["name"] == release.model.adjusts:
+            schema = {"type": "number", "description": "The score that the model adjusts."}
         properties[column["name"]] = schema
     return {
         "type": "object",
