@@ -14,10 +14,12 @@ from .base import Learner, Task
 from .newton import Basis
 from .space import Params, Space
 
-_SLICES = 256
+_SLICES = 256  # of one column, at most; a convention
 
 
 class AdaBoost(Learner):
+    """Discrete AdaBoost, whose weak learners each test one column against one cut."""
+
     name = "adaboost"
     defaults: ClassVar[Params] = {"adaboost_stumps": 200, "adaboost_rate": 1.0}
 

@@ -24,11 +24,11 @@ from .features import Features
 from .newton import Basis, LogLoss, minimise
 from .slicing import MOST_SLICES, fine_columns, people_by_bin
 
-MOST_COLUMNS = 15
+MOST_COLUMNS = 15  # on one card, so that it can be read; a convention
 MOST_BINS = 8  # of one column, beside those for missing values and special codes
 PENALTY = 4.0  # the ridge on each step of a staircase, and on each group of categories
 
-_MOST_ROWS = 100_000
+_MOST_ROWS = 100_000  # a sample of so many chooses the bins, which bounds the time
 _ROUNDS = 2  # each linearises the loss about the last one's fit
 _WORTH = 2.0  # the least chi-squared of a cut: Akaike's price for a parameter
 # The best division of m categories that tell nothing has a chi-squared of about 2m / pi.

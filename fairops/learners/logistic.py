@@ -18,6 +18,8 @@ _LEAST_SQUARES_PENALTY = 15.0  # a category of so many rows gets half of its own
 
 
 class Logistic(Learner):
+    """Ridge logistic regression, fitted by Newton's method."""
+
     name = "logistic"
     monotone = True
     defaults: ClassVar[Params] = {"logistic_penalty": 1.0}  # 1 / scikit-learn's C

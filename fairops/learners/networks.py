@@ -12,7 +12,7 @@ from .base import Learner, Task
 from .devices import training_device
 from .space import Params, Space
 
-BATCH = 256
+BATCH = 256  # rows in a step, at most; a convention
 _WARM_SHARE = 0.4  # of the epochs, when starting from a similar task's fit
 
 
@@ -64,15 +64,21 @@ def _defaults(name: str, width: int, epochs: int, rate: float, penalty: float) -
 
 
 class MLP(_Perceptron):
+    """The thesis's network, with two hidden layers."""
+
     name, layers, widths = "mlp", 2, (12, 64)
     defaults = _defaults(name, width=30, epochs=12, rate=0.006, penalty=5.0)
 
 
 class ReLU(_Perceptron):
+    """The paper's shallow network, with one narrow hidden layer."""
+
     name, layers, widths = "relu", 1, (4, 32)
     defaults = _defaults(name, width=16, epochs=12, rate=0.01, penalty=3.0)
 
 
 class WideReLU(_Perceptron):
+    """The paper's over-parameterised network, with one wide hidden layer."""
+
     name, layers, widths = "relu_wide", 1, (256, 2048)
     defaults = _defaults(name, width=512, epochs=12, rate=0.004, penalty=3.0)

@@ -17,7 +17,7 @@ from ..model.encoder import Matrix
 from ..model.summaries import MIN_PEOPLE, People, count_people
 from .features import Features
 
-MOST_SLICES = 40
+MOST_SLICES = 40  # of one amount, roughly; a convention
 # A table of points cannot well defend a weekday, and a text's place in the alphabet has no words.
 _UNREAD = ("order", "month", "weekday", "code")
 

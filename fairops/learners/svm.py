@@ -16,7 +16,7 @@ from .newton import Basis, LogLoss, minimise
 from .space import Params, Space
 
 _CORNER = 0.1  # the width over which the hinge is rounded, so that Newton's method applies
-_BLOCK = 8192
+_BLOCK = 8192  # rows at a time, which bounds the memory
 
 
 class _Hinge(LogLoss):
@@ -34,6 +34,8 @@ class _Hinge(LogLoss):
 
 
 class SVM(Learner):
+    """A linear machine on random Fourier features, with its margins scaled to log-odds."""
+
     name = "svm"
     defaults: ClassVar[Params] = {
         "svm_penalty": 1.0,  # 1 / scikit-learn's C

@@ -30,6 +30,8 @@ _REGRESSION = {"lightgbm_trees": 80, "lightgbm_rate": 0.1, "lightgbm_penalty": 1
 
 
 class LightGBM(Learner):
+    """Boosted trees in which every leaf holds ten people or more."""
+
     name = "lightgbm"
     monotone = True
     defaults: ClassVar[Params] = {

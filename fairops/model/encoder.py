@@ -22,13 +22,13 @@ from .schema import Column, Typed
 from .summaries import MIN_PEOPLE, People, count_people
 
 MIN_ROWS = MIN_PEOPLE  # the same floor, where each row is another person
-MAX_CATEGORIES = 4096
-MANY_CATEGORIES = 50
+MAX_CATEGORIES = 4096  # that one feature stores; any others count as rare
+MANY_CATEGORIES = 50  # with more, a category also enters by its order; a convention
 RARE = 0  # the code of rare and unseen categories
 AMOUNT = "an amount"  # the first category of the form "code"
 
 Matrix = NDArray[np.float64]
-_TYPICAL_VALUES = 20
+_TYPICAL_VALUES = 20  # the commonest categories whose shares are stored
 _DIGITS = re.compile(r"[0-9]+(\.00?)?")
 _LARGEST = 1e30  # leaves room to square in float64, and fits in float32
 

@@ -22,7 +22,7 @@ Sets = NDArray[np.uint8]  # the last axis has a bit for each row
 Tree = dict[str, str]  # its lines, by key
 Test = tuple[int, bool, tuple[float, ...]]  # the feature, whether a category, and what goes left
 
-_MAX_LEAVES = 256
+_MAX_LEAVES = 256  # so that a leaf's number fits in a byte
 # LightGBM's `decision_type` flags, and the size under which it reads a value as 0.
 _CATEGORICAL, _MISSING_GOES_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 _ZERO = float(np.float32(1e-35))
@@ -34,7 +34,7 @@ _CELLS = 2**15  # leaves' values that are looked up together, which stay in the 
 _FEW_TREES = 8  # so few at a time save less in calls than their extra pass costs
 _FEW_ROWS = 32  # for fewer, NumPy's calls cost more than LightGBM's walk
 _ROWS_TO_PARSE = 2_000  # parsing a tree takes as long as walking it for about so many
-_BATCHES_TO_IMPORT = 4
+_BATCHES_TO_IMPORT = 4  # small ones, after which LightGBM is imported; a convention
 
 
 class Forests:

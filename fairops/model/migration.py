@@ -47,6 +47,8 @@ def with_fills(model: Model, parts: Iterable[Any]) -> Model:
 
 @stored_as("former_column", " ".join(BY_KIND[Column].keys.values()))
 class _FormerColumn(Column):
+    """A column that makes its keys as releases before format 3 did."""
+
     def coerce(self, values: Values) -> NDArray[Any]:
         with coerce.keys_as_before():
             return super().coerce(values)
@@ -54,6 +56,8 @@ class _FormerColumn(Column):
 
 @stored_as("former_attribute", " ".join(BY_KIND[Attribute].keys.values()))
 class _FormerAttribute(Attribute):
+    """An attribute that makes its keys as releases before format 3 did."""
+
     def merge(self, values: Values) -> Values:
         with coerce.keys_as_before():
             return super().merge(values)

@@ -50,6 +50,8 @@ _SPELLINGS: dict[Mark, re.Pattern[str]] = {
 
 
 class Numeral(NamedTuple):
+    """A number as a cell spells it: what it may mean, and its unit."""
+
     values: dict[Mark, float]  # under each decimal mark that can read it; 12% is 0.12
     unit: str  # "%", a currency, a word in the singular, or ""
 

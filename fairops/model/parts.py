@@ -10,6 +10,8 @@ T = TypeVar("T", bound=type)
 
 
 class StoredPart(NamedTuple):
+    """How a model file names one class and its fields."""
+
     name: str
     kind: type[Any]
     keys: dict[str, str]  # each field's key in the file

@@ -22,6 +22,8 @@ _NAMES = {"month": _MONTHS.split(), "weekday": _DAYS.split()}
 
 
 class Row(NamedTuple):
+    """One line of a printed scorecard."""
+
     stratum: str | None
     column: str  # "" for the points that everyone starts with
     bin: str

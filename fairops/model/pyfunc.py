@@ -24,6 +24,8 @@ UNNAMED = "(leave out)"
 
 
 class Pyfunc:
+    """A model behind the `predict` that MLflow calls."""
+
     def __init__(self, model: Model) -> None:
         self._model, self._doubts = model, list(_doubts(model))
 

@@ -36,8 +36,8 @@ from .rules import Inputs
 from .schema import Table, Typed, columns_of
 from .typical import BEST, LOWER_TIER, REFUSED, Side, Topic
 
-MAX_REASONS = 4
-_NEGLIGIBLE = 1e-9
+MAX_REASONS = 4  # for one decision; a convention of credit notices
+_NEGLIGIBLE = 1e-9  # a weight so small is rounding, and no reason
 _CELLS = 2**19  # of altered rows at a time, which bounds the memory
 _TYPICAL = {
     REFUSED: "a typical person who qualifies",

@@ -16,7 +16,7 @@ Floats = NDArray[np.float64]
 People = NDArray[Any] | None  # a number for each row's person; None if every row is another
 
 MIN_PEOPLE = 10  # a model stores nothing that fewer people share
-_SLICES = 20
+_SLICES = 20  # at most, and so the most quantiles that a model stores of a column
 
 
 def count_people(rows: NDArray[np.bool_], people: People) -> int:

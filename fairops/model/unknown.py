@@ -26,6 +26,8 @@ Flags = NDArray[np.bool_]
 
 
 class Unknown(NamedTuple):
+    """The rows in which the model did not know one column's value, and how it read them."""
+
     column: str
     rows: NDArray[np.intp]  # positions, from 0
     treatment: str  # one of the sentences above

@@ -20,7 +20,7 @@ from ..model.rules import Rule
 from .tables import OuterFold
 
 PARITY, ODDS = "demographic_parity_difference", "equalized_odds_difference"
-_MANY_VALUES = 10
+_MANY_VALUES = 10  # a category with so many becomes one flag, not an indicator for each
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,10 +33,10 @@ NINE = (
 )
 
 SMALL_TABLE = 2000  # rows, up to which the exact kernel costs no more than the approximate one
-_EPOCHS, _FULL_EPOCHS = 12, 200
+_EPOCHS, _FULL_EPOCHS = 12, 200  # the MLP's by default, and the number that is no shortcut
 # The thesis's network has scikit-learn's tiny ridge, and Zafar et al.'s regression has none.
 _NO_PENALTY = 0.01
-_NO_BOUND = 1e6
+_NO_BOUND = 1e6  # a bound on the covariance too loose to bind
 COVARIANCE: Params = {"covariance_form": "bound", "logistic_penalty": _NO_PENALTY}
 
 

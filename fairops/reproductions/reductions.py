@@ -31,10 +31,10 @@ COMPARED = (NETWORK, *CONVEX)
 LEARNERS = {NETWORK: "relu", CONVEX[0]: "logistic", CONVEX[1]: "adaboost", WIDE: "relu_wide"}
 # Section 4.2 gives the first five, and then discusses the others.
 EPSILONS = (0.002, 0.004, 0.006, 0.008, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1)
-TIGHT = 0.01
+TIGHT = 0.01  # the largest ε at which convergence and violations are judged
 TOLERANCE = 0.001  # which the paper leaves open: half a standard error of Adult's error rate
 ITERATIONS = 20
-_SOON, _SMALL_VIOLATION = 10, 0.02
+_SOON, _SMALL_VIOLATION = 10, 0.02  # the iterations and the violation that the claims name
 _COLOURS = dict(zip((*COMPARED, WIDE), (RED, BLUE, GREEN, PURPLE), strict=True))
 _SERIES: dict[str, tuple[str, str, Any]] = {
     "error": ("the mixture's error", RED, "-"),
@@ -70,6 +70,8 @@ def curve(models: Models, learner: str, notion: Notion) -> dict[float, ModelResu
 
 
 class ReductionsExperiment(Experiment):
+    """The reduction on Adult, for each learner, notion of fairness and ε."""
+
     # With three folds each fit has 32,561 rows, as many as UCI's training file.
     name, usual_folds, takes = "reductions", 3, ("epochs",)
     sources = {"adult": WHOLE_ADULT}  # noqa: RUF012

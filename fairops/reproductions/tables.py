@@ -21,12 +21,14 @@ from ..population.prepare import prepare
 from ..population.protected import protected_by_name
 from ..tables.source import load_table
 
-QUICK_ROWS = 1500
+QUICK_ROWS = 1500  # sampled from each data set by --quick
 _ROW = "row in the table"
 
 
 @dataclass(frozen=True)
 class Source:
+    """A data set as a paper used it: a bundled pipeline, with some changes."""
+
     title: str
     first: str  # the group that the thesis's tables code as A = 0
     changes: Mapping[str, Any] = field(default_factory=dict)  # to the pipeline of its name
@@ -75,7 +77,7 @@ class Table:
             )
 
     def fold(self, number: int, folds: int, seed: int) -> OuterFold:
-        """Stratified by group and label. Each fold also has a seed of its own for its fits."""
+        """One fold, stratified by group and label, with a seed of its own for its fits."""
         strata = 2 * self.rows.groups.codes[:, 0] + self.rows.labels
         splits = StratifiedKFold(folds, shuffle=True, random_state=seed).split(strata, strata)
         train, held_out = list(splits)[number]
@@ -86,6 +88,8 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class OuterFold:
+    """One split of a table into the rows that models are fitted on and those that test them."""
+
     columns: tuple[Column, ...]
     train: Rows
     held_out: Rows
@@ -114,11 +118,11 @@ def read(
         frame = frame.sample(QUICK_ROWS, random_state=0)
     # The papers count every row as a person, read race, sex and age, take every number as it is,
     # and give no category an order.
-    read = (*settings.allow_feature, *protected_by_name(frame))
-    codes = ("pdays=none",) * ("pdays" in frame)
+    allowed = (*settings.allow_feature, *protected_by_name(frame))
+    codes = ("pdays=none",) if "pdays" in frame else ()
     unordered = (*settings.categorical, *(name for name in frame if find_order(frame[name], None)))
     settings = settings.model_copy(
-        update={"person": _ROW, "allow_feature": read, "code": codes, "categorical": unordered}
+        update={"person": _ROW, "allow_feature": allowed, "code": codes, "categorical": unordered}
     )
     return prepare(settings, frame.assign(**{_ROW: np.arange(len(frame))})), settings
 

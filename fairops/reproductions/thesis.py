@@ -28,7 +28,7 @@ from .tables import THESIS, Table
 
 _THESIS_INNER_FOLDS = 10
 _PARITY, _ODDS = "demographic_parity_ratio", "equalized_odds_ratio"
-_SMALL_COST = 0.02
+_SMALL_COST = 0.02  # in accuracy: how we read the claim that a constraint costs little
 _TRIVIAL = "Nursery"  # where every model should tie
 _MITIGATED = (*(f"{t} decoupled" for t in LEARNER_TITLES.values()), CONSTRAINED, ADVERSARIAL)
 
@@ -74,6 +74,8 @@ PANELS = (
 
 
 class Thesis(Experiment):
+    """The nine models on each of the thesis's data sets."""
+
     name, sources, usual_folds = "thesis", THESIS, 10
     takes = ("inner_folds", "epochs", "exact_kernel", "blind")
 

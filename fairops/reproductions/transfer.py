@@ -38,6 +38,8 @@ _IMPROVING = {
 
 
 class Transfer(Experiment):
+    """The decoupled models on Bank, as the weight θ of the other group's rows grows."""
+
     name, usual_folds, takes = "transfer", 10, ("epochs", "exact_kernel", "blind")
     sources = {"bank": THESIS["bank"]}  # noqa: RUF012
 

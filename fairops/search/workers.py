@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from ..errors import FairopsError
 from ..selection.workers import Job, Workers
 
-_ATTEMPTS = 3
+_ATTEMPTS = 3  # at one job before the run gives up; a convention
 
 
 class Remote(Workers):

@@ -240,8 +240,8 @@ class Version:
 
     def _write_record(self, name: str, **fields: Any) -> None:
         """Write a check's or a waiver's file, with the time and the model's digest."""
-        at = datetime.now(UTC).isoformat(timespec="microseconds")
-        record = {"model_sha256": digest(self.content), "at": at, **fields}
+        written_at = datetime.now(UTC).isoformat(timespec="microseconds")
+        record = {"model_sha256": digest(self.content), "at": written_at, **fields}
         self._folder.write({name: as_json(record)})
 
     def _refutation(self, content: bytes, certificate: Certificate) -> dict[str, bytes]:

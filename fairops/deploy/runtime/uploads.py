@@ -20,6 +20,8 @@ _ALWAYS_ADMITTED = 2**16  # bytes; MAX_REQUESTS bounds the sum of these
 
 @dataclass(eq=False)
 class _Upload:
+    """One request's body, as far as it has arrived."""
+
     deadline: asyncio.Timeout
     chunks: list[bytes] = field(default_factory=list)
     size: int = 0
