@@ -78,7 +78,12 @@ def document(release: Release) -> Json:
 def _row(release: Release) -> Json:
     """The schema of one row of a request."""
     groupings = release.model.schema.groupings
-    banded = {a.column for grouping in groupings for a in grouping.attributes if a.reads_numbers}
+    banded = {
+        attribute.column
+        for grouping in groupings
+        for attribute in grouping.attributes
+        if attribute.reads_numbers
+    }
     properties = {}
     for column in release.columns:
         kind = "number" if column["name"] in banded else column["kind"]
@@ -137,7 +142,10 @@ def example(release: Release) -> Json:
     """
     model = release.model
     features = {feature.column: feature for feature in reversed(model.encoder.features)}
-    row = {c.name: _typical(features[c.name], c.kind) for c in model.schema.features}
+    row = {
+        column.name: _typical(features[column.name], column.kind)
+        for column in model.schema.features
+    }
     for grouping in model.schema.groupings if model.rule.reads_group else ():
         known = release.certificate["groups"].get(grouping.name, {})
         sizes = [known.get(name, {}).get("rows") or 0 for name in grouping.names]
@@ -148,6 +156,7 @@ def example(release: Release) -> Json:
 
 
 def _typical(feature: Feature, kind: str) -> Any:
+    """A value of the column for the example row: its commonest, or else one near its median."""
     if kind == "category":
         return next((category for category in feature.categories if category is not None), None)
     if kind == "date":
@@ -165,7 +174,10 @@ def _typical(feature: Feature, kind: str) -> Any:
 
 
 def _round_middle(values: list[float]) -> float:
-    """A whole number where the column has them. Format 1 has means, such as 1.1 among codes."""
+    """A round number near the median, and a whole one if the column has whole numbers.
+
+    A model of format 1 stores means, such as 1.1 among whole codes.
+    """
     middle, quarter = values[len(values) // 2], len(values) // 4
     whole = [value for value in values[quarter : len(values) - quarter] if value.is_integer()]
     if whole:
@@ -175,7 +187,7 @@ def _round_middle(values: list[float]) -> float:
 
 
 def _decimals(spread: float) -> int:
-    """As few as leave four steps or more across the spread."""
+    """The fewest decimals that leave four steps or more across the spread."""
     return -math.floor(math.log10(spread / 4))
 
 
