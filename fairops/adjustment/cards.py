@@ -12,7 +12,7 @@ from ..fairness.rates import Floats
 from ..learners.binning import cut_again
 from ..learners.scorecard import regress
 from ..methods.sample import Sample
-from ..model.card import Bins, Card
+from ..model.card import Binning, Bins, Card
 from ..model.encoder import Matrix
 from ..model.rules import Threshold
 from .bounds import Bounds, columns_of
@@ -72,9 +72,10 @@ def sloped(card: Card, slices: Mapping[int, Sequence[float]]) -> Card:
 
     Steps alone would leave whole ranges of people tied, and no cut-off could part them.
     """
-    columns, values = [], [np.zeros(0)]
+    columns: list[Binning] = []
+    values: list[Floats] = [np.zeros(0)]
     for column, steps in columns_of(card):
-        if column.amount in slices and column.cuts:
+        if column.amount is not None and column.amount in slices and column.cuts:
             fine = cut_again(column, slices[column.amount])
             places = np.arange(fine.ranges)
             of_slice = np.searchsorted(column.cuts, [-np.inf, *fine.cuts], "right")

@@ -153,12 +153,6 @@ def log_chance(
     return -math.inf if math.isnan(total) else total
 
 
-def log_chance_of_keeping(pairs: Constraints, rates: Floats, sizes: Floats | Ints) -> float:
-    """The log of the approximate chance that a rule with these measured rates keeps all limits."""
-    total = float(log_ndtr(-pairs.excess(rates) / standard_errors(pairs, rates, sizes)).sum())
-    return -math.inf if math.isnan(total) else total
-
-
 def growth_needed(
     pairs: Constraints, rates: Floats, sizes: Floats | Ints, confidence: float
 ) -> float:

@@ -117,6 +117,7 @@ class Averaging:
     def ship(self, weights: Floats, tiers: Sequence[float], reported: Counts) -> Shipped:
         """What the served rule does to these rows, where the folds gave the `reported` counts."""
         told = SELECTION.of(reported.cells)
+        departure: Floats
         rounding: Floats | float = 0.0
         if self.is_card:
             card, rows = self._nearest_card(weights, tiers), self.everyone

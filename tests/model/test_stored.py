@@ -41,7 +41,8 @@ def test_every_method_and_every_part_has_a_stored_model():
     assert METHODS.keys() <= {path.stem for path in PRESENT.glob("*.zip")}
     indexes = (zipfile.Path(path, "model.json") for path in PRESENT.glob("*.zip"))
     stored = {part["type"] for index in indexes for part in read(index)["parts"]}
-    assert stored == BY_NAME.keys() - {"former_column", "former_attribute"}  # of re-saved models
+    # Only re-saved models have the first two, and only the models of earlier formats a lottery.
+    assert stored == BY_NAME.keys() - {"former_column", "former_attribute", "lottery"}
 
 
 @pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda path: path.name)
