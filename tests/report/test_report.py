@@ -115,13 +115,13 @@ def test_a_system_in_use_is_not_judged_by_outcomes_that_only_its_approvals_have(
     known = np.where(held.rows.incumbent == 1, held.rows.outcomes, NO_OUTCOME)
     held = replace(held, rows=replace(held.rows, outcomes=known))
     outcome = compared(regrouped(changed(outcome, findings={"held_out": held}), held.rows.groups))
-    page, terminal = both(outcome)
+    page, terminal = both(changed(outcome, unlike=("old",)))
 
-    assert "This model is fairer than the system in use." in terminal
-    assert "ccuracy" not in text_of(report_of(outcome), "incumbent")
-    assert all("cannot show which of the two decides better" in text for text in (page, terminal))
+    assert all("their accuracy cannot be compared" in text for text in (page, terminal))
     assert "falls for Female (75.0% to 50.0%)" in page and "less equal" not in page
-    assert re.search(r"Accuracy \S+ unknown", page) and re.search(r"accuracy \S+ sel", terminal)
+    # Its accuracy turns on those whom it refused, and its precision does not.
+    assert re.search(r"accuracy \S+ to \S+ \S+ to \S+ sel", terminal)
+    assert re.search(r"precision \S+ to \S+ \S+ repaid", terminal)
 
 
 def test_a_less_fair_model_is_called_so_and_its_promotion_is_left_to_the_user(tuned):

@@ -129,7 +129,7 @@ def test_parity_is_of_all_applicants_though_only_the_approved_have_an_outcome(ev
     certificate = found.certificate
     assert (certificate.verdict, certificate.total_rows) == ("certified", 6000)
     assert certificate.to_json()["rows"]["unlabelled"] == frame["repaid"].isna().sum()
-    assert "no outcome" in certificate.in_words() and "of approvals" in certificate.in_words()
+    assert "no outcome" in certificate.in_words() and "of its favourable" in certificate.in_words()
     assert ratio(selection_rates(found, NEW)) >= 0.8
 
 
