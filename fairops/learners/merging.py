@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, replace
+from typing import Any
 
 import numpy as np
 
@@ -36,16 +37,21 @@ def merged(rule: Rule) -> Rule:
     cards: dict[Card, float] = defaultdict(float)
     joined: dict[Scorer, float] = defaultdict(float)
     others: dict[Rule, float] = defaultdict(float)
+    # Fits that share a scorer in one process come back from workers with copies of it. Copies must
+    # pool their weights too, or the number of workers would change the sum's last bits.
+    first_by_content: dict[Hashable, Any] = {}
     threshold = 0.0
     for member, weight in _members(rule, 1.0):
         if isinstance(member, Blend):
             threshold += weight * member.threshold
         elif isinstance(member, Threshold) and isinstance(member.scorer, Card):
             threshold += weight * member.threshold
-            cards[member.scorer] += weight
+            card = first_by_content.setdefault(_content(member.scorer), member.scorer)
+            cards[card] += weight
         elif isinstance(member, Threshold) and _can_join(member.scorer, joined):
             threshold += weight * member.threshold
-            joined[member.scorer] += weight
+            scorer = first_by_content.setdefault(_content(member.scorer), member.scorer)
+            joined[scorer] += weight
         else:
             others[member] += weight
     # A lone scorer stays as it is, so that the rules which share it are scored only once.
@@ -56,6 +62,15 @@ def merged(rule: Rule) -> Rule:
         return Threshold(next(iter(scorers)), threshold)
     members = {Threshold(scorer): weight for scorer, weight in scorers.items()} | others
     return Blend(tuple(members), tuple(members.values()), threshold)
+
+
+def _content(scorer: Scorer) -> Hashable:
+    """A key that a scorer shares with its copies. Linear models that join have one design."""
+    if isinstance(scorer, Card):
+        return scorer.bins, scorer.values.tobytes(), scorer.base
+    if isinstance(scorer, Trees):
+        return scorer.text, _content(scorer.start) if scorer.start else None
+    return scorer.weights[0].tobytes(), scorer.biases[0].tobytes()
 
 
 def _sum_of(scorers: Mapping[Scorer, float]) -> Scorer:
