@@ -34,8 +34,8 @@ dependencies:
       - rich>=14
       - scikit-learn==1.9.1
       - scipy==1.17.1
-      - sqlalchemy>=2
-      - sqlglot>=27
+      - sqlalchemy>=2.0.36
+      - sqlglot>=28
       - starlette>=0.40
       - threadpoolctl>=3.6
       - typer==0.31.1

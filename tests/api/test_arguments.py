@@ -31,7 +31,7 @@ RECORDS = {
 }
 WITHOUT_A_FLAG = {
     *("download", "header", "keep_rows", "drop_rows", "derive"),
-    *("features", "expectations", "gates", "reasons"),
+    *("features", "expectations", "gates", "reasons", "order"),
 }
 COMMANDS = typer.main.get_command(app).commands
 

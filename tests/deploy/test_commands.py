@@ -135,7 +135,7 @@ def test_a_version_s_standing_comes_from_its_files_and_not_from_a_tag(store):
     assert "(inconclusive)" in said and carried == "inconclusive"
 
     refuted = registered()
-    refuted.record_check(refuted.run_id, {"verdict": "violated"})
+    refuted.record_check(refuted.run_id, {"verdict": "violated", "explanation": ""})
     said, carried = packaged("loans/2")
     assert "(violated)" in said and carried == "violated"
 

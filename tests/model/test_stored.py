@@ -60,7 +60,10 @@ def test_a_stored_certificate_and_a_study_s_candidate_open(folder):
             was.items() <= opened["groups"][grouping][g].items() for g, was in groups.items()
         )
     candidate = read(folder / "candidate.json")
-    assert candidate.items() <= Candidate.from_json(candidate).to_json().items()
+    # These steered only the search of the release that wrote them, which no other can resume.
+    retired = {"estimates_group", "randomised", "log_chance"}
+    opened = Candidate.from_json(candidate).to_json()
+    assert all(opened[key] == candidate[key] for key in candidate.keys() - retired)
 
 
 def test_a_newer_format_is_refused():

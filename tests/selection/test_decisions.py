@@ -18,10 +18,15 @@ either = pytest.mark.parametrize("evidence", ["sealed", "cross-fitted"])
 @either
 @pytest.mark.parametrize("method", ["plugin", "covariance"])
 def test_the_share_asked_for_is_approved_within_the_limit(method, evidence):
-    findings = selected(loans(8000), approve=0.25, methods=method, evidence=evidence, **OPTIONS)
-    assert findings.certificate.verdict == "certified"
-    assert favoured(findings, NEW).mean() == pytest.approx(0.25, abs=0.02)
-    assert np.ptp(selection_rates(findings, NEW)) <= 0.1
+    gaps = []
+    for seed in range(4):
+        options = {"approve": 0.25, "methods": method, "evidence": evidence, **OPTIONS}
+        findings = selected(loans(8000, seed), **options)
+        assert findings.certificate.verdict == "certified"
+        assert favoured(findings, NEW).mean() == pytest.approx(0.25, abs=0.02)
+        gaps.append(np.ptp(selection_rates(findings, NEW)))
+    # One certificate in twenty may be false, so two of four would be a chance of 1.4%.
+    assert sorted(gaps)[-2] <= 0.1
 
 
 def test_a_book_with_few_bad_loans_is_led_to_a_share_that_gives_a_model():

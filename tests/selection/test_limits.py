@@ -68,7 +68,8 @@ def test_every_tier_keeps_the_limit_its_share_and_the_directions(evidence, learn
 
 
 def measured(found, metric):
-    people = NEW.assign(yes=favoured(found, NEW), good=NEW["repaid"] == "good")
+    many = loans(200_000, seed=99)  # an error rate is of a quarter of them
+    people = many.assign(yes=favoured(found, many), good=many["repaid"] == "good")
     precision = people[people.yes].groupby("sex").good.mean()
     caught, false = (people[own].groupby("sex").yes.mean() for own in (people.good, ~people.good))
     return {

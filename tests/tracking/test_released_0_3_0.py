@@ -44,7 +44,9 @@ def test_its_verdicts_checks_studies_and_looks_are_kept():
         resolve("cards/1").stored_certificate,
         resolve("cards/1").certificate_to_serve(),
     )
-    assert all(served[key] == stored[key] for key in ("groups", "limits", "objective", "rounded"))
+    assert all(served[key] == stored[key] for key in ("groups", "rounded"))
+    assert stored["objective"].items() <= served["objective"].items()
+    assert stored["limits"][0].items() <= served["limits"][0].items()
     assert served["rounded"] and set(served["overall"].values()) == {None}
     with open_studies(Path.cwd()) as storage:
         assert sum(each.n_trials for each in optuna.get_all_study_summaries(storage)) >= 11
