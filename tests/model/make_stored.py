@@ -12,7 +12,7 @@ import pandas as pd
 
 from fairops.model import file
 from fairops.model.card import Card
-from fairops.model.rules import Threshold
+from fairops.model.rules import Mixture, Threshold
 from fairops.selection.in_process import select
 from tests.selection.selecting import prepared, selected
 from tests.support import loans
@@ -45,6 +45,7 @@ def people():
         applied=(opened + pd.to_timedelta(rng.integers(400, size=3000), "D")).strftime("%Y-%m-%d"),
         share=[f"{value},5 %" for value in rng.integers(100, size=3000)],
         clean=np.where(frame["income"] > 52_000, -7, rng.integers(60, size=3000)),
+        band=pd.cut(frame["debts"], [-9, 4, 6, 99], labels=["<4", "4-6", "6+"]).astype(object),
         age=rng.integers(18, 80, 3000),
     )
 
@@ -81,9 +82,11 @@ def main():
         findings = selected(frame, methods=name.partition("-")[0], **shared | options)
         documents["answers"][name] = store(findings.model, folder / f"{name}.zip", rows)
         if card := findings.model.card:  # and unrounded, as a card is in a blend with trees
-            rule = Threshold(Card(card.bins, card.points[0] / 30, (card.base[0] - 600) / 30))
-            model = replace(findings.model, rule=rule, tiers=(), comparison=None)
-            documents["answers"]["unrounded"] = store(model, folder / "unrounded.zip", rows)
+            scorer = Card(card.bins, card.points[0] / 30, (card.base[0] - 600) / 30)
+            rules = {"unrounded": Threshold(scorer), "mixture": Mixture((scorer,), (1.0,), 0.4)}
+            for kind, rule in rules.items():
+                model = replace(findings.model, rule=rule, tiers=(), comparison=None)
+                documents["answers"][kind] = store(model, folder / f"{kind}.zip", rows)
         if name == "covariance":
             documents["certificate"] = findings.certificate.to_json()
             documents["candidate"] = findings.chosen.to_json()
