@@ -35,15 +35,15 @@ def audit(
     """Audit any system's decisions or scores. Status 5 unless they show every limit kept."""
     from ..api import functions
 
-    found = functions.audit(data, pipeline=pipeline, **options)
+    result = functions.audit(data, pipeline=pipeline, **options)
     from .audit_tables import print_audit
 
     if as_json:
-        terminal.print_json(found.to_json())
+        terminal.print_json(result.to_json())
     else:
-        print_audit(found.audit, terminal.out)
+        print_audit(result.audit, terminal.out)
     for name, title in _PAGES.items():
         if options[name]:
             terminal.err.print(f"{title}: {options[name]}", soft_wrap=True)
-    if found.verdict not in (None, "kept"):
+    if result.verdict not in (None, "kept"):
         raise typer.Exit(NOT_SHOWN)

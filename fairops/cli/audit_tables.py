@@ -12,11 +12,14 @@ from ..auditing.result import Audit
 from ..fairness.limits import Limit
 from ..fairness.rates import SELECTION, Floats, Rate
 from ..report import audit_wording as words
+from ..report.gap_wording import PartLine, rates_shown
 from ..report.wording import decimal, percent, printable
-from .comparison import table
+from .terminal import COLOURS, figures_table
 
-COLOURS = {"good": "green", "open": "yellow", "bad": "red"}
-_MOST_GROUPS, _MOST_PARTS = 12, 4
+# What fits one screen.
+_MOST_GROUPS = 12  # lines, over all the groupings
+_FEWEST_GROUPS = 3  # of each grouping, however many groupings there are
+_MOST_PARTS = 4  # lines of strata and tiers
 
 
 def print_audit(audit: Audit, console: Console) -> None:
@@ -25,21 +28,21 @@ def print_audit(audit: Audit, console: Console) -> None:
 
     say(*words.rows_in_words(audit))
     say()
-    sizes = [len(each.groups) for each in audit.limited]
-    room = _MOST_GROUPS - _MOST_PARTS if audit.by_part else _MOST_GROUPS
-    most = next((n for n in range(room, 3, -1) if np.minimum(sizes, n).sum() <= room), 3)
+    most = _groups_that_fit(audit)
     console.print(_groups(audit, most))
-    remarks = [f"Brackets hold {100 * audit.request.confidence:g}% intervals."]
-    if audit.has_outcomes:  # their columns leave no room for intervals
-        remarks = [] if audit.request.within else ["A ratio under 0.8 is below four fifths."]
-    if any(group.small for each in audit.limited for group in each.groups):
+    remarks = []
+    if not audit.has_outcomes:  # the error rates' columns leave no room for intervals
+        remarks.append(f"Brackets hold {100 * audit.request.confidence:g}% intervals.")
+    elif not audit.request.within:
+        remarks.append("A ratio under 0.8 is below four fifths.")
+    if any(group.small for breakdown in audit.limited for group in breakdown.groups):
         remarks.append(f"* Under {SMALL} people.")
-    if any(len(each.groups) > most for each in audit.limited):
+    if any(len(breakdown.groups) > most for breakdown in audit.limited):
         remarks.append("Only the highest and the lowest groups are shown.")
     say(*remarks, "--out writes every figure.")
-    for each in audit.breakdowns:
-        if audit.verdict and not each.membership.limited:  # or else the findings name them
-            say(f"By {each.name}:", words.finding(each, audit.request.within))
+    for breakdown in audit.breakdowns:
+        if audit.verdict and not breakdown.membership.limited:  # or else the findings name them
+            say(f"By {breakdown.name}:", words.finding(breakdown, audit.request.within))
     print_parts(words.audit_lines(audit), console)
     tone, headline = words.headline(audit)
     say()
@@ -49,8 +52,18 @@ def print_audit(audit: Audit, console: Console) -> None:
         say(*uncovered)
 
 
-def print_parts(lines: dict[Limit, list[words.PartLine]], console: Console) -> None:
-    """The limit that fares worst, in the strata and tiers where it does."""
+def _groups_that_fit(audit: Audit) -> int:
+    """How many groups of each grouping the screen has room for."""
+    sizes = [len(breakdown.groups) for breakdown in audit.limited]
+    room = _MOST_GROUPS - _MOST_PARTS if audit.by_part else _MOST_GROUPS
+    for most in range(room, _FEWEST_GROUPS, -1):
+        if np.minimum(sizes, most).sum() <= room:
+            return most
+    return _FEWEST_GROUPS
+
+
+def print_parts(lines: dict[Limit, list[PartLine]], console: Console) -> None:
+    """Print the limit that fares worst, in the strata and tiers where it fares worst."""
     if not lines:
         return
 
@@ -59,54 +72,62 @@ def print_parts(lines: dict[Limit, list[words.PartLine]], console: Console) -> N
         gaps = np.array([limit.gap(line.part.bound) for line in lines[limit]])
         return np.nan_to_num(gaps / limit.allowed, nan=np.inf)
 
-    limit = max(lines, key=lambda each: shares_used(each).max())
-    parts, worst = lines[limit], sorted(np.argsort(shares_used(limit))[-_MOST_PARTS:])
+    limit = max(lines, key=lambda limit: shares_used(limit).max())
+    parts = lines[limit]
+    worst = sorted(np.argsort(shares_used(limit))[-_MOST_PARTS:])
     first = f"worst {len(worst)} of {len(parts)}" if len(worst) < len(parts) else "where"
-    shown = table(first, "measured", "at worst")
-    shown.add_column(str(limit), overflow="fold")
-    for label, part, rates in (parts[at] for at in worst):
+    table = figures_table(first, "measured", "at worst")
+    table.add_column(str(limit), overflow="fold")
+    for position in worst:
+        label, part, rates = parts[position]
         figures = decimal(part.estimate, limit), decimal(part.bound, limit)
-        shown.add_row(printable(label), *figures, printable(rates))
+        table.add_row(printable(label), *figures, printable(rates))
     console.print()
-    console.print(shown)
+    console.print(table)
 
 
 def heading(rate: Rate) -> str:
+    """A rate's name for a narrow column, with a word to a line."""
+    if rate == SELECTION:
+        return "selected"
     title = "bad rate" if rate.name == "bad_rate" else rate.title.removesuffix(" rate")
-    return ("selected" if rate == SELECTION else title).replace(" ", "\n")
+    return title.replace(" ", "\n")
 
 
 def _groups(audit: Audit, most: int) -> Table:
-    rates, within = words.rates_shown(audit.limits, audit.has_outcomes), audit.request.within
+    rates, within = rates_shown(audit.limits, audit.has_outcomes), audit.request.within
     is_wide = audit.has_outcomes
-    show = percent if is_wide else words.rate
+    spell = percent if is_wide else words.rate
     ratio = f"ratio within {printable(within)}" if within else "impact\nratio"
-    shown = table("group", "rows", *map(heading, rates), ratio)
-    shown.add_column("" if within or is_wide else "four fifths")
+    table = figures_table("group", "rows", *map(heading, rates), ratio)
+    table.add_column("" if within or is_wide else "four fifths")
     for breakdown in audit.limited:
         reference = breakdown.reference_across_strata or breakdown.reference
         for group in _ends(breakdown, most):
             figure = group.across_strata or group.impact_ratio
             flag = "" if within else words.flag(group).lower()
-            shown.add_row(
+            table.add_row(
                 printable(words.name(breakdown, group)) + (" *" if group.small else ""),
                 f"{group.rows:,}",
-                *(show(group.rates[rate.name].estimate) for rate in rates),
+                *(spell(group.rates[rate.name].estimate) for rate in rates),
                 "reference" if group is reference else _ratio(figure, with_interval=not is_wide),
                 flag.replace("below, unsure", "below?") if is_wide else flag,
             )
-    return shown
+    return table
 
 
 def _ends(breakdown: Breakdown, most: int) -> list[GroupFigures]:
-    """The reference, the highest group, and the lowest ones."""
+    """Up to `most` groups: the reference, the highest, and the lowest ones."""
     groups = breakdown.groups
-    kept = [
-        groups[0],
-        breakdown.reference_across_strata or breakdown.reference,
-        *groups[2 - most :],
+    if len(groups) <= most:
+        return list(groups)
+    reference = breakdown.reference_across_strata or breakdown.reference
+    first_low = len(groups) - (most - 2)
+    return [
+        group
+        for rank, group in enumerate(groups)
+        if rank == 0 or rank >= first_low or group is reference
     ]
-    return [g for g in groups if len(groups) <= most or any(g is each for each in kept)]
 
 
 def _ratio(ratio: Figure, with_interval: bool) -> str:

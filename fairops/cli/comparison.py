@@ -1,63 +1,55 @@
-"""Two rules on the same people, in the terminal."""
+"""The terminal's tables that set a model beside another rule, on the same people."""
 
 from __future__ import annotations
 
 import math
 from typing import TYPE_CHECKING
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
+
+from .terminal import figures_table
 
 if TYPE_CHECKING:
     from ..evidence.comparison import Comparison
 
 
 def print_comparison(comparison: Comparison, old: str, console: Console) -> None:
-    """`old` names the rule that the model is compared with."""
+    """Print what changed, overall and by group. `old` heads the other rule's column."""
     from ..report.wording import ABSENT, printable
 
     def figure(value: float | None, form: str = ".3f") -> str:
-        return ABSENT if value is None or math.isnan(value) else format(value + 0.0, form)
+        if value is None or math.isnan(value):
+            return ABSENT
+        return format(value + 0.0, form)  # adding 0.0 turns -0.0 into 0.0
 
-    found = comparison.to_json("old")
+    document = comparison.to_json("old")
     title = f"Both on the same {comparison.rows:,} rows"
-    changes = table("", old, "model", "change", "bounds", title=title)
+    changes = figures_table("", old, "model", "change", "bounds", title=title)
     names = [limit.metric for limit, _ in comparison.limits] + [comparison.objective.name]
-    for name, each in zip(names, [*found["limits"], found["objective"]], strict=True):
-        if each["change"] is not None:
-            bounds = f"{figure(each['lower'], '+.3f')} to {figure(each['upper'], '+.3f')}"
-            values = figure(each["old"]), figure(each["model"]), figure(each["change"], "+.3f")
-            changes.add_row(name.replace("_", " "), *values, bounds)
+    for name, entry in zip(names, [*document["limits"], document["objective"]], strict=True):
+        if entry["change"] is None:
+            continue
+        changes.add_row(
+            name.replace("_", " "),
+            figure(entry["old"]),
+            figure(entry["model"]),
+            figure(entry["change"], "+.3f"),
+            f"{figure(entry['lower'], '+.3f')} to {figure(entry['upper'], '+.3f')}",
+        )
     changes.add_row("selection rate", *map(figure, comparison.selection_rates))
     console.print(changes)
     console.print()
 
     title = "Who gains and loses a favourable decision"
-    groups = table("selection rate", "people", old, "model", "gain", "lose", title=title)
-    for each in comparison.movements:
-        moved = (ABSENT if rows is None else f"{rows:,}" for rows in (each.gain, each.lose))
-        rates = figure(each.old), figure(each.new)
+    groups = figures_table("selection rate", "people", old, "model", "gain", "lose", title=title)
+    for movement in comparison.movements:
+        moved = (ABSENT if rows is None else f"{rows:,}" for rows in (movement.gain, movement.lose))
+        rates = figure(movement.old), figure(movement.new)
         groups.add_row(
-            printable(f"{each.grouping} = {each.group}"), f"{each.rows:,}", *rates, *moved
+            printable(f"{movement.grouping} = {movement.group}"),
+            f"{movement.rows:,}",
+            *rates,
+            *moved,
         )
     console.print(groups)
     console.print()
-
-
-def table(first: str, *others: str, title: str | None = None) -> Table:
-    """A column of names, and then columns of figures."""
-    made = Table(
-        title=title,
-        title_justify="left",
-        title_style="bold",
-        box=box.SIMPLE_HEAD,
-        min_width=len(title or ""),
-        show_edge=False,
-        pad_edge=False,
-        collapse_padding=True,
-    )
-    made.add_column(first, overflow="fold")
-    for heading in others:
-        made.add_column(heading, justify="right", overflow="fold")
-    return made

@@ -38,8 +38,15 @@ def package(
     version, build = _resolve(model, allow_uncertified)
     bento = build(file)
     if as_json:
-        places = {"bento": bento.tag, "path": str(bento.path), "file": file and str(file)}
-        print_json({"model": version.name, "version": version.version, **places})
+        print_json(
+            {
+                "model": version.name,
+                "version": version.version,
+                "bento": bento.tag,
+                "path": str(bento.path),
+                "file": str(file) if file else None,
+            }
+        )
         return
     lines = [f"Packaged {version} ({version.verdict}) as the bento {bento.tag}."]
     lines.append(_covers(version))

@@ -1,4 +1,4 @@
-"""Expected failures and interruptions as a message and an exit status.
+"""Turns expected failures and interruptions into a message and an exit status.
 
 No message has a traceback or a password.
 """
@@ -19,12 +19,13 @@ from .terminal import err
 
 INTERRUPTED = 130
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
-# By name, since importing them takes seconds.
+# The stores' exception classes, by name, since importing them takes seconds.
 _STORE_ERRORS = {"MlflowException", "SQLAlchemyError", "StorageInternalError", "DatabaseError"}
 
 
 @contextmanager
 def explained() -> Iterator[None]:
+    """Print an expected error and exit with its status. A bug keeps its traceback."""
     try:
         yield
     except Exception as error:
@@ -36,25 +37,30 @@ def explained() -> Iterator[None]:
 
 @contextmanager
 def interruptible(to_continue: str) -> Iterator[None]:
-    """`mlflow run` follows SIGINT with SIGTERM at once, which must not cut the clean-up short."""
+    """On Ctrl-C or SIGTERM, let the body clean up, say how to continue, and exit.
+
+    Later signals are ignored: `mlflow run` follows SIGINT with SIGTERM at once, which must not
+    cut the clean-up short.
+    """
 
     def stop(*_: object) -> None:
         for number in _SIGNALS:
             signal.signal(number, lambda *_: None)
         raise KeyboardInterrupt
 
-    before = [signal.signal(number, stop) for number in _SIGNALS]
+    former_handlers = [signal.signal(number, stop) for number in _SIGNALS]
     try:
         yield
     except KeyboardInterrupt:
         err.print(f"Stopped. To continue, {to_continue}.")
         raise typer.Exit(INTERRUPTED) from None
     finally:
-        for number, handler in zip(_SIGNALS, before, strict=True):
+        for number, handler in zip(_SIGNALS, former_handlers, strict=True):
             signal.signal(number, handler)
 
 
 def _message(error: Exception) -> str | None:
+    """What to tell the user about an error, or None if it is not an expected one."""
     if isinstance(error, FairopsError):
         return str(error)
     again = "A `tune` that was cut short continues with --resume."
@@ -84,7 +90,7 @@ def _message(error: Exception) -> str | None:
 
 
 def _driver_error(error: BaseException) -> BaseException:
-    """The database's own, if there is one beneath. SQLAlchemy's adds the SQL and its values."""
+    """The database driver's error beneath this one, if any. SQLAlchemy's quotes rows' values."""
     cause: BaseException | None = error
     while cause is not None:
         if original := getattr(cause, "orig", None):

@@ -1,4 +1,7 @@
-"""A command's flags, made from the declared options."""
+"""Makes a command's flags from the options that `config` declares.
+
+Typer reads a function's signature, so these decorators give the command a longer one.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from ..config.settings import Settings
 
 Command = Callable[..., None]
 
-_WITH_COMMAS = ("A,B", "SHARES")
+_WITH_COMMAS = ("A,B", "SHARES")  # flags with these placeholders take their list in one value
 _PIPELINE = typer.Argument(
     metavar="PIPELINE",
     help="A YAML file or a bundled name. Options override it. With neither it nor --data: adult.",
@@ -27,7 +30,7 @@ def with_options(*records: type[Record]) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         *arguments, _ = inspect.signature(command, eval_str=True).parameters.values()
-        return _taking(command, arguments, records)
+        return _with_signature(command, arguments, records)
 
     return decorate
 
@@ -42,14 +45,20 @@ def with_settings(command: Command) -> Command:
         from ..api.arguments import settings_and_table
 
         others = {parameter.name: given.pop(parameter.name) for parameter in arguments}
-        command(settings_and_table(data, pipeline, given)[0], **others)
+        settings, _ = settings_and_table(data, pipeline, given)
+        command(settings, **others)
 
-    return _taking(parsed, [_parameter("pipeline", str, _PIPELINE), *arguments], [Settings])
+    return _with_signature(parsed, [_parameter("pipeline", str, _PIPELINE), *arguments], [Settings])
 
 
-def _taking(command: Any, arguments: list[inspect.Parameter], records: Any) -> Command:
+def _with_signature(command: Any, arguments: list[inspect.Parameter], records: Any) -> Command:
+    """Have the command take these arguments, and a flag for each other option of the records."""
     names = {parameter.name for parameter in arguments}
-    flags = [_flag(o) for o in options_of(*records) if o.word is not None and o.name not in names]
+    flags = [
+        _flag(option)
+        for option in options_of(*records)
+        if option.word is not None and option.name not in names
+    ]
     parameters = [
         parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*arguments, *flags)
     ]
@@ -62,12 +71,11 @@ def _flag(option: Option) -> inspect.Parameter:
     spelt = option.name.replace("_", "-")
     # A switch has a `--no-` form, which turns a pipeline's `true` off.
     flag = f"--{spelt}/--no-{spelt}" if option.kind is bool else f"--{spelt}"
+    is_repeated = option.repeats and option.word not in _WITH_COMMAS
     about = typer.Option(
         flag,
         metavar=option.word or None,
-        help=f"{option.help} Repeatable."
-        if option.repeats and option.word not in _WITH_COMMAS
-        else option.help,
+        help=f"{option.help} Repeatable." if is_repeated else option.help,
         rich_help_panel=option.panel,
         show_default=False,
     )

@@ -20,39 +20,44 @@ _OUTCOMES |= {error.status: error.outcome for error in (InputError, GateError, N
 
 
 def arguments(command: str, pairs: Sequence[str]) -> list[str]:
-    """The command line that the parameters stand for."""
+    """The command line that MLflow's `--key value` pairs stand for."""
     group: Any = typer.main.get_command(app)
     known = {_key(parameter.opts[0]): parameter for parameter in group.commands[command].params}
-    options, places = [], {}
+    options, positionals = [], {}
     for given, value in zip(pairs[::2], pairs[1::2], strict=True):
-        if (key := _key(given)) not in known:
+        key = _key(given)
+        if key not in known:
             raise InputError(f"{command} has no parameter {key!r}.{did_you_mean(key, known)}")
         parameter = known[key]
         if not value:
             continue
         if parameter.param_type_name == "argument":
-            places[key] = value
+            positionals[key] = value
         elif not parameter.is_flag:
-            values = _each(value) if parameter.multiple else [value]
-            options += [f"{parameter.opts[0]}={each}" for each in values]
-        elif value.lower() in ("true", "false"):
+            items = _items(value) if parameter.multiple else [value]
+            options += [f"{parameter.opts[0]}={item}" for item in items]
+        elif value.lower() == "true":
+            options.append(parameter.opts[0])
+        elif value.lower() == "false":
             # A switch with no --no- form is off already, since no pipeline can set it.
-            options += (parameter.opts if value.lower() == "true" else parameter.secondary_opts)[:1]
+            options += parameter.secondary_opts[:1]
         else:
             raise InputError(f"{key} is a switch: write -P {key}=true or false, not {value!r}.")
     # MLflow sorts the parameters by name, and the command takes its arguments in its own order.
-    return [command, *options, "--", *(places[key] for key in known if key in places)]
+    in_order = [positionals[key] for key in known if key in positionals]
+    return [command, *options, "--", *in_order]
 
 
 def _key(option: str) -> str:
     return option.lstrip("-").replace("-", "_").lower()
 
 
-def _each(value: str) -> list[str]:
-    """MLflow rejects a repeated key, so several values come as a JSON list."""
+def _items(value: str) -> list[str]:
+    """The values of a repeatable option. MLflow rejects a repeated key, so they come as JSON."""
     with suppress(ValueError):
-        if isinstance(listed := json.loads(value), list):
-            return [each if isinstance(each, str) else json.dumps(each) for each in listed]
+        items = json.loads(value)
+        if isinstance(items, list):
+            return [item if isinstance(item, str) else json.dumps(item) for item in items]
     return [value]
 
 

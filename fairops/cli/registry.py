@@ -8,16 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .registry_tables import (
-    cautions_between,
-    changes_between,
-    changes_in_words,
-    details,
-    listing,
-    print_beside,
-    print_models,
-    print_points,
-)
+from .registry_facts import cautions_between, changes_between, changes_in_words, details, listing
+from .registry_tables import print_beside, print_models, print_points
 from .terminal import AsJson, out, print_json
 
 if TYPE_CHECKING:
@@ -51,12 +43,12 @@ def models(
     from ..tracking.versions import our_models, registered_model
 
     client = open_store()
-    found = [registered_model(client, name)] if name else our_models(client)
-    found = [model for model in found if model.versions]
+    registered = [registered_model(client, name)] if name else our_models(client)
+    registered = [model for model in registered if model.versions]
     if as_json:
-        print_json({"models": [listing(model) for model in found]})
-    elif found:
-        print_models(found, with_history=bool(name))
+        print_json({"models": [listing(model) for model in registered]})
+    elif registered:
+        print_models(registered, with_history=bool(name))
     else:
         out.print("No model is registered. `fairops tune` registers one.")
 
@@ -70,7 +62,8 @@ def promote(
     from ..tracking.store import open_store
     from ..tracking.versions import find, registered_model
 
-    target = find(client := open_store(), model, default_alias=CHALLENGER)
+    client = open_store()
+    target = find(client, model, default_alias=CHALLENGER)
     _move(registered_model(client, target.name), target, "promote", allow_uncertified, as_json)
 
 
@@ -98,6 +91,7 @@ def _move(
     as_json: bool,
     doubts: Sequence[str] = (),
 ) -> None:
+    """Make `target` the champion if it may be, and print it beside the old one."""
     from ..tracking.champion import set_champion
     from ..tracking.history import CHAMPION
 
@@ -113,18 +107,27 @@ def _move(
     if is_move:
         set_champion(model, target, action)
     target.show_standing()
-    changes = changes_between(previous, new) if previous and "problem" not in previous else None
-    cautions = [*doubts, *(cautions_between(previous, new) if previous else ())]
+    changes, cautions = None, list(doubts)
+    if previous:
+        cautions += cautions_between(previous, new)
+        if "problem" not in previous:
+            changes = changes_between(previous, new)
     if as_json:
         moved = {"moved": is_move, "champion": new, "previous": previous, "changes": changes}
         print_json({"model": target.name, **moved, "cautions": cautions})
         return
-    sides = {"was champion": previous, "now champion" if is_move else "champion": new}
-    print_beside({heading: side for heading, side in sides.items() if side})
-    closing = f"{target} is now the champion. Running servers and built bentos keep their version."
-    already = f"{target} is the champion already."
-    lines = [*(changes_in_words(changes) if changes else ()), *cautions]
-    out.print("\n".join([*lines, closing if is_move else already]), soft_wrap=True)
+    sides = {"was champion": previous} if previous else {}
+    sides["now champion" if is_move else "champion"] = new
+    print_beside(sides)
+    lines = changes_in_words(changes) if changes else []
+    lines += cautions
+    if is_move:
+        lines.append(
+            f"{target} is now the champion. Running servers and built bentos keep their version."
+        )
+    else:
+        lines.append(f"{target} is the champion already.")
+    out.print("\n".join(lines), soft_wrap=True)
 
 
 @commands.command()
@@ -136,11 +139,11 @@ def points(model: Newest, as_json: AsJson = False) -> None:
     from ..tracking.versions import find
 
     version = find(open_store(), model, default_alias=CHALLENGER)
-    found = [point.to_json() for point in points_of(version)]
+    certified = [point.to_json() for point in points_of(version)]
     if as_json:
-        print_json({"model": version.name, "run_id": version.tuning_run_id, "points": found})
-    elif found:
-        print_points(version, found)
+        print_json({"model": version.name, "run_id": version.tuning_run_id, "points": certified})
+    elif certified:
+        print_points(version, certified)
     else:
         out.print(f"The run of {version} certified no model.", soft_wrap=True)
 
@@ -156,11 +159,11 @@ def choose(
     from ..jobs.publishing import report_path
 
     version = register_point(model, point)
-    shown, report = details(version), report_path(version.name, version.run_id)
+    facts, report = details(version), report_path(version.name, version.run_id)
     if as_json:
-        print_json({"model": version.name, "point": point, "aliases": [*version.aliases], **shown})
+        print_json({"model": version.name, "point": point, "aliases": [*version.aliases], **facts})
         return
-    print_beside({f"point {point}": shown})
+    print_beside({f"point {point}": facts})
     next_step = f" To make it champion: fairops promote {version}"
     closing = "" if "champion" in version.aliases else next_step
     out.print(f"Point {point} is registered as {version}.{closing}", soft_wrap=True)

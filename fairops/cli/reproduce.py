@@ -77,25 +77,28 @@ def reproduce(
                 lambda text: err.print(text, soft_wrap=True),
                 lambda done, planned: show(done / planned, f"Fitting: {done} of {planned} jobs"),
             )
-            found = run.reproduce(experiment, options, folder, jobs, listener)
-    _summarise(found, err if as_json else out)
+            reproduction = run.reproduce(experiment, options, folder, jobs, listener)
+    _summarise(reproduction, err if as_json else out)
     if as_json:
-        print_json(found.to_json())
+        print_json(reproduction.to_json())
 
 
-def _summarise(found: Reproduction, console: Console) -> None:
+def _summarise(reproduction: Reproduction, console: Console) -> None:
     from rich.table import Table
 
     from ..reproductions.run import QUICK_WARNING
 
     table = Table("Claim", "Mark", "Cases that agree", box=None, pad_edge=False)
-    for claim in found.claims:
+    for claim in reproduction.claims:
         table.add_row(claim.statement, claim.mark, claim.tally)
     console.print(table)
-    lines = [QUICK_WARNING] * found.settings["quick"]
-    for shortcut in dict.fromkeys(text for texts in found.shortcuts.values() for text in texts):
-        titles = [title for title, texts in found.shortcuts.items() if shortcut in texts]
+    lines = [QUICK_WARNING] if reproduction.settings["quick"] else []
+    titles_by_shortcut: dict[str, list[str]] = {}
+    for title, shortcuts in reproduction.shortcuts.items():
+        for shortcut in dict.fromkeys(shortcuts):
+            titles_by_shortcut.setdefault(shortcut, []).append(title)
+    for shortcut, titles in titles_by_shortcut.items():
         lines.append(f"{', '.join(titles)}: {shortcut}")
-    lines += [f"{title} was skipped. {reason}" for title, reason in found.skipped.items()]
-    lines.append(f"Rules, numbers and figures: {found.folder / 'claims.md'}")
-    console.print("", *lines, f"MLflow run: {found.run_id}", sep="\n", soft_wrap=True)
+    lines += [f"{title} was skipped. {reason}" for title, reason in reproduction.skipped.items()]
+    lines.append(f"Rules, numbers and figures: {reproduction.folder / 'claims.md'}")
+    console.print("", *lines, f"MLflow run: {reproduction.run_id}", sep="\n", soft_wrap=True)

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .options import with_settings
-from .terminal import AsJson, out, print_json
+from .terminal import AsJson, out, print_json, text_table
 
 if TYPE_CHECKING:
     from ..config.settings import Settings
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _STYLES = {"passed": "green", "warning": "yellow", "stopped": "bold red"}
-_SHOWN = 8  # groups, or names on a line, without --verbose
+_MOST_SHOWN = 8  # groups, or names on a line, without --verbose
 _HEADINGS = {"feature": "Decides from", "protected": "Reported only", "left out": "Left out"}
 
 
@@ -52,7 +52,7 @@ def validate(settings: Settings, as_json: AsJson = False) -> None:
 def print_checks(
     dataset: Dataset, gates: GateReport, console: Console, verbose: bool = False
 ) -> None:
-    """About one screen: the columns, the groups, the notes, the gates and the outlook."""
+    """Print about one screen: the columns, the groups, the notes, the gates and the outlook."""
     rows = f"{dataset.total_rows:,} rows"
     if dataset.unlabelled_rows:
         rows += f", {dataset.unlabelled_rows:,} with no outcome"
@@ -61,9 +61,9 @@ def print_checks(
         use = f"{len(dataset.sealed):,} are set aside to test the model."
     console.print(Text.assemble((f"{rows}. ", "bold"), use))
     console.print(_every_column(dataset) if verbose else _columns_by_role(dataset), "")
-    console.print(_groups(dataset, None if verbose else _SHOWN), "")
+    console.print(_groups(dataset, None if verbose else _MOST_SHOWN), "")
     for note in dataset.notes:
-        console.print(_shown(note))
+        console.print(_escaped(note))
 
     flagged = [gate for gate in gates.gates if gate.status != "passed"]
     console.print(
@@ -73,7 +73,7 @@ def print_checks(
     for gate in gates.gates if verbose else flagged:
         # A stop's message follows as the error, so it is not printed twice.
         finding = gate.name if gate.status == "stopped" else f"{gate.name}: {gate.full_message}"
-        findings.add_row(Text(gate.status, _STYLES[gate.status]), _shown(finding))
+        findings.add_row(Text(gate.status, _STYLES[gate.status]), _escaped(finding))
     if findings.rows:
         console.print(findings)
     for sentence in gates.outlook:
@@ -81,10 +81,10 @@ def print_checks(
 
 
 def _every_column(dataset: Dataset) -> Table:
-    table = _table("Column", "Role", "Read as")
+    table = text_table("Column", "Role", "Read as")
     for reading in dataset.readings:
         style = "dim" if reading.role == "left out" else None
-        table.add_row(_shown(reading.column), reading.role, _shown(reading.detail), style=style)
+        table.add_row(_escaped(reading.column), reading.role, _escaped(reading.detail), style=style)
     return table
 
 
@@ -92,40 +92,38 @@ def _columns_by_role(dataset: Dataset) -> Table:
     table = Table.grid(padding=(0, 2))
     for role, heading in _HEADINGS.items():
         readings = [reading for reading in dataset.readings if reading.role == role]
-        names = [f"{r.column} ({r.detail})" if role == "left out" else r.column for r in readings]
-        if len(names) > (most := _SHOWN * (3 if role == "feature" else 1)):
+        names = [
+            f"{reading.column} ({reading.detail})" if role == "left out" else reading.column
+            for reading in readings
+        ]
+        most = 3 * _MOST_SHOWN if role == "feature" else _MOST_SHOWN
+        if len(names) > most:
             names[most:] = [f"and {len(names) - most:,} more (--verbose lists them)"]
         if names:
-            table.add_row(heading, _shown(", ".join(names)))
+            table.add_row(heading, _escaped(", ".join(names)))
     if dataset.schema.strata:
         strata = dataset.schema.strata
         table.add_row(
             "Limits hold",
-            _shown(f"within each {strata.name}, of which there are {len(strata.names)}"),
+            _escaped(f"within each {strata.name}, of which there are {len(strata.names)}"),
         )
     return table
 
 
 def _groups(dataset: Dataset, most: int | None) -> Table:
-    table = _table("Group", "Rows", "Favourable")
+    table = text_table("Group", "Rows", "Favourable")
     for column in table.columns[1:]:
         column.justify = "right"
     for grouping, sizes in dataset.group_sizes().items():
         for size in sizes[:most]:
             share = f"{size['label_rate']:.1%}" if size["label_rate"] is not None else ""
-            table.add_row(_shown(f"{grouping}: {size['group']}"), f"{size['rows']:,}", share)
+            table.add_row(_escaped(f"{grouping}: {size['group']}"), f"{size['rows']:,}", share)
         if more := len(sizes) - len(sizes[:most]):
-            table.add_row(_shown(f"{grouping}: {more:,} more"))
+            table.add_row(_escaped(f"{grouping}: {more:,} more"))
     return table
 
 
-def _table(*headings: str) -> Table:
-    table = Table(box=None, pad_edge=False)
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
-    return table
-
-
-def _shown(text: str) -> Text:
-    """A cell's control characters must not reach the terminal."""
-    return Text("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))
+def _escaped(text: str) -> Text:
+    """The text with its control characters spelt out, but for line breaks."""
+    signs = (sign if sign.isprintable() or sign == "\n" else repr(sign)[1:-1] for sign in text)
+    return Text("".join(signs))

@@ -9,6 +9,7 @@ from ..fairness.limits import GAPS
 from ..tables.capacity import MAX_GROUPS
 from . import audit_wording
 from .cutoffs import cutoff_plot
+from .gap_wording import rates_shown
 from .page import render
 from .wording import file_name, listed
 
@@ -30,6 +31,7 @@ def render_audit(audit: Audit) -> str:
         source=file_name(request.data) if request.data else subject,
         metrics=_METRICS if audit.has_outcomes else _METRICS[:1],
         words=audit_wording,
+        rates_shown=rates_shown,
         widest=widest,
         cutoff_plot=cutoff_plot,
         SMALL=SMALL,

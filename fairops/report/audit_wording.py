@@ -6,48 +6,34 @@ import math
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from ..auditing.breakdown import FOUR_FIFTHS, SMALL, Breakdown, Figure, GroupFigures
+from ..auditing.breakdown import FOUR_FIFTHS, Breakdown, Figure, GroupFigures
 from ..auditing.result import Audit
 from ..auditing.scores import Cut
-from ..evidence.certificate import Certificate
-from ..evidence.figures import Figures
 from ..evidence.sequential import rests_on_blanks
 from ..evidence.wording import blanks_sentence, doubts_in_words
-from ..fairness.bounds import Evidence, Part
+from ..fairness.bounds import Evidence
 from ..fairness.counts import Counts
-from ..fairness.gaps import Gap, widest
-from ..fairness.groups import Groups
+from ..fairness.gaps import widest
 from ..fairness.limits import Limit
 from ..fairness.rates import (
     BAD,
-    FALSE_NEGATIVE,
-    FALSE_POSITIVE,
     NO_OUTCOME,
     PRECISION,
     SELECTION,
-    Rate,
     divide,
 )
 from ..model.groups import BLANK
+from .gap_wording import PartLine, gap_in_words, names_of, part_lines, where
 from .wording import UNDEFINED, References, counted, decimal, group_name, listed, percent, some
 
-Names = Sequence[Sequence[str]]  # by grouping and group, as a sentence has them
-
-
-class PartLine(NamedTuple):
-    """One stratum and cut-off under one limit."""
-
-    label: str
-    part: Part
-    rates: str
+_MISSED_SHARE = 0.005  # half a point: a smaller miss of --approve is lost in a whole percentage
 
 
 def rate(value: float) -> str:
-    """Two places, so that two rates' difference agrees with a gap that is printed to three."""
+    """A rate to two places, so that two rates' difference agrees with a gap printed to three."""
     return UNDEFINED if math.isnan(value) else f"{100 * value:.2f}%"
 
 
@@ -56,7 +42,7 @@ def ratio(value: float) -> str:
 
 
 def ratio_span(figure: Figure) -> str:
-    """An end gets more places where two would hide its side of four fifths."""
+    """A ratio's interval. An end gets more places where two would hide its side of 0.8."""
 
     def end(value: float) -> str:
         text = "" if math.isnan(value) else f"{value:.2f}"
@@ -70,7 +56,7 @@ def score(value: float) -> str:
 
 
 def name_of(columns: Sequence[str], values: Sequence[str]) -> str:
-    """Quotes keep ("a & b", "c") apart from ("a", "b & c")."""
+    """A group's name from its columns' values. Quotes keep ("a & b", "c") from ("a", "b & c")."""
     quoted = (repr(value) if len(values) > 1 and "&" in value else value for value in values)
     return " & ".join(map(group_name, columns, quoted))
 
@@ -89,66 +75,12 @@ def references(breakdowns: Sequence[Breakdown]) -> References:
     return {breakdown.name: named(breakdown) for breakdown in breakdowns}
 
 
-def names_of(groups: Groups | Certificate) -> Names:
-    pairs = zip(groups.groupings, groups.names, strict=True)
-    return [[group_name(grouping, name) for name in names] for grouping, names in pairs]
-
-
-def where(stratum: str | None, tier: int | None, within: str | None) -> str:
-    """Such as "where job is sales, in tiers 1 to 2"; empty for all rows at the decision."""
-    found = [] if stratum is None else [f"where {within} is {stratum}"]
-    if tier is not None:
-        found.append(f"in {_tiers(tier)}")
-    return ", ".join(found)
-
-
-def _tiers(last: int | None) -> str:
-    return "tier 1" if last == 1 else f"tiers 1 to {last}"
-
-
-def sides(gap: Gap, names: Names, form: str) -> list[str]:
-    """Each `rate` and `group` in a format, with a mark where it rests on a few people."""
-    found = []
-    for side in gap.sides:
-        whose = "everyone" if gap.grouping is None else names[gap.grouping][side.group]
-        text = form.format(rate=percent(side.value), group=whose)
-        if side.rows < SMALL:
-            text += f" (only {counted(side.rows, 'row')})" if side.rows else " (too few rows)"
-        found.append(text)
-    return found
-
-
-def gap_in_words(gap: Gap, names: Names, within: str | None) -> str:
-    """A sentence that gives the rates of one comparison, and says where it is."""
-    rates = listed(sides(gap, names, "{rate} for {group}"))
-    place = where(gap.section.stratum_name, gap.section.tier, within)
-    return f"The {gap.rate.title} is {rates} {place}".strip() + "."
-
-
-def part_lines(evidence: Evidence, figures: Figures, names: Names) -> list[PartLine]:
-    """The rates behind each part of some evidence, unless that part is withheld."""
-    lines, limit = [], evidence.limit
-    for part, gap in zip(evidence.parts, figures.gaps(limit.metric), strict=True):
-        label = ", ".join(filter(None, [part.stratum, _tiers(part.tier) if part.tier else ""]))
-        title = f"{gap.rate.title}: " if len(limit.rates) > 1 else ""
-        rates = title + ", ".join(sides(gap, names, "{group} {rate}"))
-        lines.append(PartLine(label, part, rates if gap.sides else "too few rows"))
-    return lines
-
-
 def audit_lines(audit: Audit) -> dict[Limit, list[PartLine]]:
     """Each limit in every stratum and tier; empty if there are neither."""
     names = names_of(audit.rows.groups)
-    return {each.limit: part_lines(each, audit.figures, names) for each in audit.by_part}
-
-
-def rates_shown(limits: Sequence[Limit], has_outcomes: bool) -> list[Rate]:
-    """With outcomes: the limits' own rates, or else both errors; and the precision."""
-    if not has_outcomes:
-        return [SELECTION]
-    limited = [rate for limit in limits for rate in limit.rates if rate.needs_outcomes]
-    errors = limited or [FALSE_NEGATIVE, FALSE_POSITIVE]
-    return list(dict.fromkeys([SELECTION, *errors, PRECISION]))
+    return {
+        evidence.limit: part_lines(evidence, audit.figures, names) for evidence in audit.by_part
+    }
 
 
 def precision_in_words(counts: Counts) -> Iterator[str]:
@@ -161,6 +93,7 @@ def precision_in_words(counts: Counts) -> Iterator[str]:
 
 
 def flag(group: GroupFigures) -> str:
+    """What the column for the four-fifths rule says of a group."""
     if not group.below_four_fifths:
         return ""
     return "Below" if group.clearly_below else "Below, unsure"
@@ -171,53 +104,67 @@ def headline(audit: Audit) -> tuple[str, str]:
     if audit.verdict:
         tones = {"kept": "good", "inconclusive": "open", "violated": "bad"}
         return tones[audit.verdict], audit.verdict.capitalize()
-    parts = [part for each in audit.breakdowns for part in each.parts or [each]]
-    groups = [group for part in parts for group in part.groups]
-    below = [(p.columns, g) for p in parts for g in p.groups if g.below_four_fifths]
     if not audit.selection_rate:
         return "open", "Nobody was selected"
-    if clear := {(columns, group.values) for columns, group in below if group.clearly_below}:
-        return "bad", f"{counted(len(clear), 'group')} clearly below four fifths"
-    if unsure := {(columns, group.values) for columns, group in below}:
-        return "open", f"{counted(len(unsure), 'group')} may be below four fifths"
+    groups = _groups_by_part(audit.breakdowns)
+    # A group counts once, in however many strata and tiers it is below.
+    below, clearly_below = set(), set()
+    for part, group in groups:
+        if group.below_four_fifths:
+            below.add((part.columns, group.values))
+            if group.clearly_below:
+                clearly_below.add((part.columns, group.values))
+    if clearly_below:
+        return "bad", f"{counted(len(clearly_below), 'group')} clearly below four fifths"
+    if below:
+        return "open", f"{counted(len(below), 'group')} may be below four fifths"
     if audit.doubts or audit.blank_decisions:
         return "open", "These figures may hide a gap"
-    if any(group.below_four_fifths is None for group in groups):
+    if any(group.below_four_fifths is None for _, group in groups):
         return "open", "A group has no impact ratio"
     return "good", "No group below four fifths"
+
+
+def _groups_by_part(breakdowns: Sequence[Breakdown]) -> list[tuple[Breakdown, GroupFigures]]:
+    """Every group in every stratum and tier, or among all rows if there are neither."""
+    parts = [part for breakdown in breakdowns for part in breakdown.parts or [breakdown]]
+    return [(part, group) for part in parts for group in part.groups]
 
 
 def findings(audit: Audit) -> Iterator[str]:
     """What follows the headline: each limit's result, or else the groups that it counts."""
     for evidence in audit.evidence:
         yield _limit_finding(audit, evidence)
-    if not audit.verdict:
-        below = _below(audit.breakdowns, audit.request.within)
-        if named := [text for text, is_clear in below if is_clear] or [text for text, _ in below]:
-            yield f"The lowest impact ratio{'s are' if named[1:] else ' is'}: {some(named, 5)}."
+    if audit.verdict:
+        return
+    below = _below(audit.breakdowns, audit.request.within)
+    clearly_below = [text for text, is_clear in below if is_clear]
+    named = clearly_below or [text for text, _ in below]
+    if named:
+        subject = "ratios are" if len(named) > 1 else "ratio is"
+        yield f"The lowest impact {subject}: {some(named, 5)}."
 
 
 def _below(breakdowns: Sequence[Breakdown], within: str | None) -> list[tuple[str, bool]]:
-    """Each group under four fifths where it is lowest, and whether clearly so, which come first."""
-    flagged = [
-        (part, group)
-        for each in breakdowns
-        for part in each.parts or [each]
-        for group in part.groups
-        if group.below_four_fifths
-    ]
-    flagged.sort(key=lambda each: (not each[1].clearly_below, each[1].impact_ratio.estimate))
-    found: dict[object, tuple[str, bool]] = {}
+    """A phrase for each group that is below four fifths, and whether it clearly is.
+
+    A group is named once, where it is lowest. Those that are clearly below come first.
+    """
+    flagged = [pair for pair in _groups_by_part(breakdowns) if pair[1].below_four_fifths]
+    flagged.sort(key=lambda pair: (not pair[1].clearly_below, pair[1].impact_ratio.estimate))
+    by_group: dict[object, tuple[str, bool]] = {}
     for part, group in flagged:
         place = where(part.stratum, part.tier, within)
-        remarks = [ratio(group.impact_ratio.estimate), *filter(None, [place])]
+        remarks = [ratio(group.impact_ratio.estimate)]
+        if place:
+            remarks.append(place)
         if not group.clearly_below:
             remarks.append("unsure")
         if group.small:
             remarks.append(f"only {counted(group.rows, 'row')}")
         text = f"{name(part, group)} ({', '.join(remarks)})"
-        found.setdefault((part.columns, group.values), (text, group.clearly_below))
-    return list(found.values())
+        by_group.setdefault((part.columns, group.values), (text, group.clearly_below))
+    return list(by_group.values())
 
 
 def _shares_by_tier(audit: Audit) -> list[float]:
@@ -228,7 +175,8 @@ def tiers_in_words(audit: Audit) -> str:
     assert audit.sweep
     cut, shares = audit.sweep.cut, _shares_by_tier(audit)
     starts = [
-        f"{score(v)} ({rate(s)})" for v, s in zip([*cut.tiers, cut.value], shares, strict=True)
+        f"{score(cutoff)} ({rate(share)})"
+        for cutoff, share in zip([*cut.tiers, cut.value], shares, strict=True)
     ]
     return f"From the best, the tiers reach to scores of {listed(starts)}."
 
@@ -255,7 +203,8 @@ def rows_in_words(audit: Audit) -> Iterator[str]:
     if audit.counts.cuts > 1:
         yield tiers_in_words(audit)
     shares = zip(request.approve, _shares_by_tier(audit), strict=False)
-    if missed := [f"{100 * wanted:g}%" for wanted, got in shares if abs(got - wanted) >= 0.005]:
+    missed = [f"{100 * wanted:g}%" for wanted, got in shares if abs(got - wanted) >= _MISSED_SHARE]
+    if missed:
         yield f"Equal scores share a decision, so no cut-off is nearer {listed(missed)}."
     yield from precision_in_words(audit.counts)
     if request.weight:
@@ -282,16 +231,21 @@ def not_covered(audit: Audit) -> Iterator[str]:
     for breakdown, limit in audit.blank_decisions:
         yield f"If the blanks are refusals, the groups by {breakdown.name} break '{limit}'."
     advised = {doubt.who.keep for doubt in audit.doubts}
-    for each in audit.limited:
-        if each.unknown_rows:
-            yield unknown_in_words(each)
+    for breakdown in audit.limited:
+        if breakdown.unknown_rows:
+            yield unknown_in_words(breakdown)
         # A short code such as NA may be a group's own.
-        codes = ["=".join(u) for u in each.membership.unknown if re.fullmatch(r"\w\w", u[1])]
+        codes = [
+            f"{column}={value}"
+            for column, value in breakdown.membership.unknown
+            if re.fullmatch(r"\w\w", value)
+        ]
         if codes and codes[0] not in advised:
             example = shlex.quote(codes[0])
             yield f"If a value is a real group, keep it, as in --keep-group {example}."
-        if each.pool:
-            yield f"By {each.name}, a pool is compared, not its members. {pool_in_words(each)}"
+        if breakdown.pool:
+            members = pool_in_words(breakdown)
+            yield f"By {breakdown.name}, a pool is compared, not its members. {members}"
     if audit.doubts:
         yield doubts_in_words(audit.doubts)
         names = names_of(audit.rows.groups.naming_everyone())
@@ -300,10 +254,10 @@ def not_covered(audit: Audit) -> Iterator[str]:
 
 def unknown_in_words(breakdown: Breakdown) -> str:
     spellings = dict.fromkeys(text for _, text in breakdown.membership.unknown)
-    held = some(["blank" if text == BLANK else repr(text) for text in spellings], 12)
+    spelt = some(["blank" if text == BLANK else repr(text) for text in spellings], 12)
     return (
         f"The group by {breakdown.name} is unknown for {counted(breakdown.unknown_rows, 'row')} "
-        f"({held}). Of those, {rate(breakdown.unknown_rate)} were favourable, against "
+        f"({spelt}). Of those, {rate(breakdown.unknown_rate)} were favourable, against "
         f"{rate(breakdown.known_rate)} of the others."
     )
 
@@ -319,7 +273,8 @@ def pool_in_words(breakdown: Breakdown) -> str:
 
 def finding(breakdown: Breakdown, within: str | None) -> str:
     """What the four-fifths rule makes of one grouping."""
-    reference, below = breakdown.reference, [text for text, _ in _below([breakdown], within)]
+    reference = breakdown.reference
+    below = [text for text, _ in _below([breakdown], within)]
     if breakdown.parts:
         if below:
             return f"Below four fifths of the reference's rate: {some(below, 3)}."
@@ -329,11 +284,11 @@ def finding(breakdown: Breakdown, within: str | None) -> str:
         return f"{who} was selected."
     size = f", of only {counted(reference.rows, 'row')}" if reference.small else ""
     top, level = name(breakdown, reference), f"({rate(reference.selection_rate)}{size})"
-    above = [g for g in breakdown.groups if g.selection_rate > reference.selection_rate]
+    above = [group for group in breakdown.groups if group.selection_rate > reference.selection_rate]
     if breakdown.reference_is_named:
         opening = f"The reference is {top} {level}."
     elif above:
-        tiny = [f"{name(breakdown, g)} ({counted(g.rows, 'row')})" for g in above]
+        tiny = [f"{name(breakdown, group)} ({counted(group.rows, 'row')})" for group in above]
         opening = (
             f"{top} has the highest selection rate {level}, apart from {some(tiny, 3)}: too few "
             "to be the reference."
@@ -346,6 +301,7 @@ def finding(breakdown: Breakdown, within: str | None) -> str:
 
 
 def _limit_finding(audit: Audit, evidence: Evidence) -> str:
+    """What the rows show of one limit, with the rates behind it."""
     limit, counts, within = evidence.limit, audit.counts, audit.request.within
     level = f"with {100 * audit.request.confidence:g}% confidence"
     names, widest_gap = names_of(audit.rows.groups), widest(audit.figures.gaps(limit.metric))

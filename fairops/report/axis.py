@@ -1,4 +1,4 @@
-"""Values to positions in a plot, with round ticks."""
+"""The axis of a plot that a template draws."""
 
 from __future__ import annotations
 
@@ -8,10 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_SHORTEST = 0.02  # so that an axis of values that are all 0 still has a length
+
 
 @dataclass(frozen=True)
 class Axis:
-    """Maps `low` to `start` and `high` to `end`: by default, to percentages of the width."""
+    """A linear scale with round ticks, about `steps` apart.
+
+    Calling it maps `low` to `start` and `high` to `end`: by default, percentages of the width.
+    """
 
     low: float
     high: float
@@ -22,7 +27,7 @@ class Axis:
     @classmethod
     def from_zero(cls, values: Iterable[float], most: float = 1.0) -> Axis:
         """From 0 to the first round figure that holds every defined value."""
-        largest = max([0.02, *(value for value in values if math.isfinite(value))])
+        largest = max([_SHORTEST, *(value for value in values if math.isfinite(value))])
         step = cls(0, largest, steps=4).step
         return cls(0, min(most, math.ceil(largest / step) * step), steps=4)
 

@@ -12,23 +12,23 @@ from ..population.dataset import Coverage, Dataset
 from .groups import STEADY, Panel, RunFigures
 from .wording import Remark, counted, group_name, listed, percent, some
 
-_NAMED = 3
-_NEARLY_ALL = 0.9  # a column that tells the group of this share of people is the group
-_EVERYONE = 1.0
+_NAMED = 3  # groups or columns, in one sentence
+_NEARLY_ALL = 0.9  # by convention, a column that tells this share of people's group is the group
+_EVERYONE = 1.0  # the weight of a caveat that concerns every person
 
 
 def caveats(model: Model, dataset: Dataset, figures: RunFigures) -> list[Remark]:
     """All that a reader should keep in mind beside the verdict, the weightiest first."""
-    found = [
+    remarks = [
         *_not_covered(dataset, figures),
         *_unlimited_groups(figures),
         *_reading(model, dataset),
     ]
-    return sorted(found, key=lambda remark: -remark.weight)
+    return sorted(remarks, key=lambda remark: -remark.weight)
 
 
 def _unlimited_groups(figures: RunFigures) -> Iterator[Remark]:
-    """One line for each protected column. It weighs as much as its ratio falls short of 1."""
+    """The gap in each protected column. It weighs as much as its ratio falls short of 1."""
     for panel in figures.protected(SELECTION):
         lines = tuple(line for line in panel.lines if line.people >= STEADY)
         if len(lines) < 2:
@@ -45,20 +45,20 @@ def _unlimited_groups(figures: RunFigures) -> Iterator[Remark]:
 
 
 def _not_covered(dataset: Dataset, figures: RunFigures) -> Iterator[Remark]:
-    """What the verdict's own sentence leaves to be said."""
+    """Whom the verdict does not cover, beyond what its own sentence says."""
     certificate = figures.certificate
     for position, coverage in enumerate(dataset.coverage):
-        by = coverage.grouping
+        grouping = coverage.grouping
         if coverage.is_proxy:
             yield Remark(
-                f"By {by}, the groups are estimates.",
+                f"By {grouping}, the groups are estimates.",
                 "The real groups' gap can be much wider.",
                 _EVERYONE,
             )
         if (reference := figures.model.counts.reference(position)) is not None:
-            name = group_name(by, certificate.names[position][reference])
+            name = group_name(grouping, certificate.names[position][reference])
             yield Remark(
-                f"By {by}, the limit is one-sided:",
+                f"By {grouping}, the limit is one-sided:",
                 f"it concerns only groups worse off than {name}.",
             )
         yield from _pooled(coverage, "group")
@@ -110,15 +110,22 @@ def _pooled(coverage: Coverage, noun: str) -> Iterator[Remark]:
 def _reading(model: Model, dataset: Dataset) -> Iterator[Remark]:
     """What the model reads of the group. Leaving out the sensitive column does not hide it."""
     rule, read = model.rule, set(model.columns)
-    telling = {
-        coverage.grouping: [each for each in coverage.giveaways if each.column in read]
+    giveaways_by_grouping = {
+        coverage.grouping: [giveaway for giveaway in coverage.giveaways if giveaway.column in read]
         for coverage in dataset.coverage
     }
     copies = [
-        each.column for found in telling.values() for each in found if each.share >= _NEARLY_ALL
+        giveaway.column
+        for giveaways in giveaways_by_grouping.values()
+        for giveaway in giveaways
+        if giveaway.share >= _NEARLY_ALL
     ]
     roles = ("sensitive", "protected")
-    unread = [r.column for r in dataset.readings if r.role in roles and r.column not in read]
+    unread = [
+        reading.column
+        for reading in dataset.readings
+        if reading.role in roles and reading.column not in read
+    ]
     blind = f"The model does not read {listed(unread, 'or')},"
     if score := model.adjusts:
         yield Remark(
@@ -140,13 +147,15 @@ def _reading(model: Model, dataset: Dataset) -> Iterator[Remark]:
     if personal := [column for column in dataset.personal if column in read]:
         protects = "which a law or a policy may protect."
         yield Remark(f"The model reads {listed(personal)},", protects, _EVERYONE)
-    for grouping, giveaways in telling.items():
+    for grouping, giveaways in giveaways_by_grouping.items():
         if giveaways and not (rule.reads_group or copies):
-            told = [f"{each.column} for {each.share:.0%} of people" for each in giveaways]
+            phrases = [
+                f"{giveaway.column} for {giveaway.share:.0%} of people" for giveaway in giveaways
+            ]
             yield Remark(
                 f"The model reads what gives {grouping} away:",
-                f"{some(told, _NAMED)}.",
-                max(each.share for each in giveaways),
+                f"{some(phrases, _NAMED)}.",
+                max(giveaway.share for giveaway in giveaways),
             )
     if rule.randomised:
         yield Remark(

@@ -18,7 +18,7 @@ from ..auditing.shared import encoded, once
 from ..evidence.figures import Figures
 from ..fairness.counts import count
 from ..fairness.groups import Groups
-from ..fairness.rates import SELECTION, TRUE_POSITIVE, Bools
+from ..fairness.rates import SELECTION, TRUE_POSITIVE, Bools, Rate
 from ..model.encoder import Encoder
 from ..model.points_table import Row
 from ..model.rules import Inputs
@@ -27,10 +27,12 @@ from ..selection.findings import Findings
 from . import wording
 from .groups import NOTABLE, RunFigures
 
-_RANGES = 5
+_RANGES = 5  # a number is cut into fifths, by convention
 _SHOWN = 5  # of those who gain, and of those who lose
 # The largest of many changes is mostly luck, unless each is of many people.
-_LEAST_SHARE, _LEAST_ROWS = 0.02, 100
+# Both floors are conventions.
+_LEAST_SHARE = 0.02
+_LEAST_ROWS = 100
 
 
 class Kind(NamedTuple):
@@ -64,13 +66,15 @@ class Move(NamedTuple):
 
 
 class _Division(NamedTuple):
+    """The held-out rows, divided by the bins of one column. `words` names each bin."""
+
     column: str
     words: tuple[str, ...]
     groups: Groups
 
 
 class Changes:
-    """The model against one with no limit, on the held-out rows."""
+    """How the model differs from one with no limit, on the held-out rows."""
 
     def __init__(self, findings: Findings, figures: RunFigures, dataset: Dataset) -> None:
         self._findings, self._figures, self._dataset = findings, figures, dataset
@@ -95,23 +99,25 @@ class Changes:
 
     @cached_property
     def effects(self) -> list[Effect]:
-        """Each column's, in the stratum where it changed most. The largest change comes first."""
+        """Each column's effect, in the stratum where it is largest. The largest comes first."""
         by_column = defaultdict(list)
         for row, moved in self._moves:
             by_column[row.column, row.stratum].append((row.points - moved, row.points))
-        found = [
-            Effect(column, *np.ptp(points, axis=0).tolist())
-            for (column, _), points in by_column.items()
-        ]
+        effects = []
+        for (column, _), points in by_column.items():
+            before, after = np.ptp(points, axis=0).tolist()
+            effects.append(Effect(column, before, after))
+        effects.sort(key=lambda effect: (-abs(effect.after - effect.before), -effect.after))
         largest: dict[str, Effect] = {}
-        for each in sorted(found, key=lambda each: (-abs(each.after - each.before), -each.after)):
-            largest.setdefault(each.column, each)
-        return [each for each in largest.values() if each.before or each.after]
+        for effect in effects:
+            largest.setdefault(effect.column, effect)
+        return [effect for effect in largest.values() if effect.before or effect.after]
 
     @cached_property
     def moves(self) -> list[Move]:
         """The bins that the adjustment moved, the furthest first."""
-        return sorted((m for m in self._moves if m.points), key=lambda move: -abs(move.points))
+        moved = [move for move in self._moves if move.points]
+        return sorted(moved, key=lambda move: -abs(move.points))
 
     @property
     def _moves(self) -> list[Move]:
@@ -129,12 +135,17 @@ class Changes:
 
     @cached_property
     def gains(self) -> list[Kind]:
-        """Likewise. Where everyone's rates are withheld, no column's two bins add up to them."""
+        """Each column's largest gain, the largest first.
+
+        Where everyone's rates are withheld, a column that has a loss shows no gain: its two bins
+        could add up to those rates.
+        """
         sides = filter(None, [self._figures.model, self._figures.baseline])
         totals = [side.rate(rate) for side in sides for rate in (SELECTION, TRUE_POSITIVE)]
         return self._largest(1, self.losses if np.isnan(totals).any() else [])
 
     def _largest(self, direction: int, taken: list[Kind]) -> list[Kind]:
+        """The kinds who gain (1) or lose (-1) most, one to a column, and none of `taken`'s."""
         largest: dict[str, Kind] = {}
         for kind in sorted(self._kinds, key=lambda kind: -direction * kind.change):
             if direction * kind.change >= NOTABLE:
@@ -145,28 +156,37 @@ class Changes:
 
     @cached_property
     def _kinds(self) -> list[Kind]:
-        held, model, baseline = self._findings.held_out, self._figures.model, self._figures.baseline
+        """Every bin and protected group that holds enough people, and leaves enough outside it."""
+        model, baseline = self._figures.model, self._figures.baseline
         if baseline is None:
             return []
-        rows, found = held.rows, list[Kind]()
+        rows = self._findings.held_out.rows
         divisions = once(rows, "divisions", self._divisions)
 
-        def figures(decisions: Bools) -> list[Figures]:
-            return [Figures(count(rows.outcomes, decisions, each.groups)) for each in divisions]
+        def by_division(decisions: Bools) -> list[Figures]:
+            counts = (count(rows.outcomes, decisions, division.groups) for division in divisions)
+            return list(map(Figures, counts))
 
-        before = baseline.decisions
-        old = once(rows, ("divided", before.tobytes()), lambda: figures(before))
-        for division, *sides in zip(divisions, old, figures(held.decisions), strict=True):
-            found += _kinds_in(division.column, division.words, 0, *sides)
-        first, protected = len(rows.groups.groupings), rows.protected
-        for position, grouping in enumerate(protected.groupings):
-            names, both = protected.names[position], (baseline.with_protected, model.with_protected)
-            found += _kinds_in(grouping, names, first + position, *both)
+        key = ("divided", baseline.decisions.tobytes())
+        before = once(rows, key, lambda: by_division(baseline.decisions))
+        after = by_division(self._findings.held_out.decisions)
+        kinds: list[Kind] = []
+        for division, old, new in zip(divisions, before, after, strict=True):
+            kinds += _kinds_in(division.column, division.words, 0, old, new)
+        first_protected = len(rows.groups.groupings)
+        for position, grouping in enumerate(rows.protected.groupings):
+            kinds += _kinds_in(
+                grouping,
+                rows.protected.names[position],
+                first_protected + position,
+                baseline.with_protected,
+                model.with_protected,
+            )
         least = max(_LEAST_SHARE * len(rows), _LEAST_ROWS)
-        return [kind for kind in found if least <= kind.rows <= len(rows) - least]
+        return [kind for kind in kinds if least <= kind.rows <= len(rows) - least]
 
     def _divisions(self) -> list[_Division]:
-        """By every column that the model might have read, whether or not it does."""
+        """A division by each column that the model might have read, whether or not it does."""
         rows, schema = self._findings.held_out.rows, self._dataset.schema
         encoder = Encoder.fit(schema.features, rows.typed, rows.people)
         reader = unfilled(replace(self._findings.model, schema=schema, encoder=encoder))
@@ -180,12 +200,15 @@ class Changes:
 def _kinds_in(
     column: str, names: tuple[str, ...], grouping: int, old: Figures, new: Figures
 ) -> Iterator[Kind]:
-    favoured, true_positive = (
-        zip(old.rates(rate, grouping).tolist(), new.rates(rate, grouping).tolist(), strict=True)
-        for rate in (SELECTION, TRUE_POSITIVE)
-    )
-    rows = new.rows(SELECTION, grouping).tolist()
-    for name, size, *rates in zip(names, rows, favoured, true_positive, strict=True):
-        kind = Kind(column, name, size, *rates)
+    """A kind for each group of one grouping, unless its change is withheld."""
+
+    def old_and_new(rate: Rate) -> Iterator[tuple[float, float]]:
+        before, after = old.rates(rate, grouping), new.rates(rate, grouping)
+        return zip(before.tolist(), after.tolist(), strict=True)
+
+    sizes = new.rows(SELECTION, grouping).tolist()
+    groups = zip(names, sizes, old_and_new(SELECTION), old_and_new(TRUE_POSITIVE), strict=True)
+    for name, size, favoured, true_positive in groups:
+        kind = Kind(column, name, size, favoured, true_positive)
         if not math.isnan(kind.change):
             yield kind

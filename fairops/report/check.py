@@ -13,11 +13,13 @@ from ..evidence.figures import Range
 from ..fairness.limits import Limit
 from ..fairness.rates import BAD, SELECTION
 from ..tracking.standing import Standing
-from . import audit_wording, wording
+from . import gap_wording, wording
 from .page import render
 
 
 class NextStep(NamedTuple):
+    """What the user should do after a check, with any command that does it."""
+
     advice: str
     command: str | None = None
 
@@ -31,22 +33,22 @@ class ThenAndNow(NamedTuple):
     is_detail: bool  # the terminal leaves it to the page
 
 
-def headline(found: CheckFindings, standing: str) -> tuple[str, str]:
+def headline(findings: CheckFindings, standing: str) -> tuple[str, str]:
     """A tone and a few words for what a check found, given the version's verdict after it."""
-    verdict = found.verdict
+    verdict = findings.verdict
     if "violated" in (verdict, standing):
         return "bad", "Violated" if verdict == "violated" else "Still violated"
     if verdict != "certified":
         return "open", verdict.capitalize()
     if standing != verdict:
         return "open", "Kept, but not certified"
-    return "good", "Certified" if found.retest.are_new else "Kept on these rows"
+    return "good", "Certified" if findings.retest.are_new else "Kept on these rows"
 
 
-def then_and_now(found: CheckFindings) -> list[ThenAndNow]:
+def then_and_now(findings: CheckFindings) -> list[ThenAndNow]:
     """The share favoured; and how well the model does, as far as these rows have outcomes."""
-    tuned, figures, profile = found.retest.tuned, found.retest.figures, found.profile
-    labels, objective = wording.Labels.of(found.schema), tuned.objective
+    tuned, figures, profile = findings.retest.tuned, findings.retest.figures, findings.profile
+    labels, objective = wording.Labels.of(findings.schema), tuned.objective
     lines = []
 
     def add(
@@ -62,60 +64,60 @@ def then_and_now(found: CheckFindings) -> list[ThenAndNow]:
     if objective.needs_outcomes:
         title = wording.objective_title(objective)
         spell = partial(wording.objective_figure, objective=objective)
-        add(title, spell, tuned.objective_range, found.retest.objective_range)
-    add("AUC", wording.decimal, Range(profile.auc), Range(found.separation.auc))
-    errors = Range(profile.calibration_error), Range(found.calibration.error)
+        add(title, spell, tuned.objective_range, findings.retest.objective_range)
+    add("AUC", wording.decimal, Range(profile.auc), Range(findings.separation.auc))
+    errors = Range(profile.calibration_error), Range(findings.calibration.error)
     add("probability off by", wording.in_points, *errors, is_detail=True)
     return lines
 
 
-def figures_in_words(found: CheckFindings) -> str:
+def figures_in_words(findings: CheckFindings) -> str:
     """The terminal's few of `then_and_now`, and the score's stability; empty if all is withheld."""
-    figures = [
-        f"{line.title} {line.now}" + ("" if line.then == wording.ABSENT else f" (was {line.then})")
-        for line in then_and_now(found)
-        if not line.is_detail
-    ]
-    told = [wording.sentence(f"{', '.join(figures)}.")] if figures else []
-    if math.isfinite(found.stability.score):
-        told.append(f"The score's stability index is {found.stability.score:.3f}.")
-    return " ".join(told)
+    figures = []
+    for line in then_and_now(findings):
+        if not line.is_detail:
+            was = "" if line.then == wording.ABSENT else f" (was {line.then})"
+            figures.append(f"{line.title} {line.now}{was}")
+    sentences = [wording.sentence(f"{', '.join(figures)}.")] if figures else []
+    if math.isfinite(findings.stability.score):
+        sentences.append(f"The score's stability index is {findings.stability.score:.3f}.")
+    return " ".join(sentences)
 
 
 def stability_in_words(stability: Stability) -> str:
     """The score's index, and the largest of the columns'. Empty if there is neither."""
-    told = [f"{stability.score:.3f} for the score"] if math.isfinite(stability.score) else []
+    phrases = [f"{stability.score:.3f} for the score"] if math.isfinite(stability.score) else []
     for column, index in list(stability.columns.items())[:1]:
         if math.isfinite(index):
-            told.append(f"{index:.3f} for {column}, the most of any column")
-    return f"The population stability index is {', and '.join(told)}." if told else ""
+            phrases.append(f"{index:.3f} for {column}, the most of any column")
+    return f"The population stability index is {', and '.join(phrases)}." if phrases else ""
 
 
-def part_lines(found: CheckFindings) -> dict[Limit, list[audit_wording.PartLine]]:
+def part_lines(findings: CheckFindings) -> dict[Limit, list[gap_wording.PartLine]]:
     """Each limit in every stratum and tier; empty if the model has neither."""
-    names = audit_wording.names_of(found.retest.tuned)
+    names = gap_wording.names_of(findings.retest.tuned)
     return {
-        each.limit: audit_wording.part_lines(each, found.retest.figures, names)
-        for each in found.evidence
-        if each.parts
+        evidence.limit: gap_wording.part_lines(evidence, findings.retest.figures, names)
+        for evidence in findings.evidence
+        if evidence.parts
     }
 
 
-def render_check(run_id: str, found: CheckFindings, standing: Standing, step: NextStep) -> str:
-    tuned = found.retest.tuned
+def render_check(run_id: str, findings: CheckFindings, standing: Standing, step: NextStep) -> str:
+    tuned = findings.retest.tuned
     return render(
         "check.html",
         run_id=run_id,
-        found=found,
-        retest=found.retest,
+        found=findings,
+        retest=findings.retest,
         tuned=tuned,
         references=wording.references_of(tuned.groupings, tuned.names, tuned.references),
         standing=standing,
         step=step,
-        headline=headline(found, standing.verdict),
-        labels=wording.Labels.of(found.schema),
-        then_and_now=then_and_now(found),
-        stability_in_words=stability_in_words(found.stability),
-        by_part=part_lines(found),
-        rates=audit_wording.rates_shown(tuned.limits, bool(found.retest.labelled_rows)),
+        headline=headline(findings, standing.verdict),
+        labels=wording.Labels.of(findings.schema),
+        then_and_now=then_and_now(findings),
+        stability_in_words=stability_in_words(findings.stability),
+        by_part=part_lines(findings),
+        rates=gap_wording.rates_shown(tuned.limits, bool(findings.retest.labelled_rows)),
     )

@@ -10,7 +10,6 @@ import numpy as np
 
 from ..auditing.breakdown import Breakdown, GroupFigures
 from ..auditing.scores import CutOffs
-from ..fairness.rates import Floats
 from .audit_wording import name, score
 from .axis import Axis
 
@@ -18,11 +17,15 @@ _MOST_RATIO = 2.0  # a group far above its reference runs along the top
 
 
 class Curve(NamedTuple):
+    """One group's line, with its points as an SVG polyline takes them."""
+
     name: str
     points: str
 
 
 class Tick(NamedTuple):
+    """A labelled cut-off, with the share of people that it favours."""
+
     position: float
     cutoff: str
     favoured: float
@@ -30,7 +33,7 @@ class Tick(NamedTuple):
 
 @dataclass(frozen=True)
 class CutoffPlot:
-    """Positions are percentages of the plot, from its top left corner."""
+    """What the template draws. Positions are percentages of the plot, from its top left."""
 
     y: Axis
     ticks: list[Tick]
@@ -40,32 +43,49 @@ class CutoffPlot:
 
 
 def steady_groups(breakdown: Breakdown) -> list[GroupFigures]:
-    """Those that are not small, unless that leaves nothing to compare."""
+    """The groups that are not small, or all of them if that leaves nothing to compare."""
     steady = [group for group in breakdown.groups if not group.small]
     return steady if len(steady) > 1 else list(breakdown.groups)
 
 
 def cutoff_plot(sweep: CutOffs, grouping: int, breakdown: Breakdown) -> CutoffPlot:
-    """Cut-offs are spaced by their rank, so that a few extreme scores cannot squash the rest."""
-    groups, rising = steady_groups(breakdown), np.argsort(sweep.cutoffs)
+    """Lay out one grouping's impact ratios over the cut-offs.
+
+    Cut-offs are spaced by their rank, so that a few extreme scores cannot squash the rest.
+    """
+    groups = steady_groups(breakdown)
+    rising = np.argsort(sweep.cutoffs)
     ratios = sweep.impact_ratios[grouping]
     highest = np.nanmax(ratios[[group.position for group in groups]], initial=1)
-    y = Axis(0, min(math.ceil(5 * highest - 1e-9) / 5, _MOST_RATIO), start=100, end=0)
+    top = math.ceil(5 * highest - 1e-9) / 5  # the next multiple of 0.2
+    y = Axis(0, min(top, _MOST_RATIO), start=100, end=0)
     x = Axis(0, len(rising) - 1)
 
-    def points(values: Floats) -> str:
-        known = ((n, value) for n, value in enumerate(values[rising]) if not math.isnan(value))
-        return " ".join(f"{x(n)},{y(min(value, y.high))}" for n, value in known)
+    def curve(group: GroupFigures) -> Curve:
+        points = [
+            f"{x(rank)},{y(min(ratio, y.high))}"
+            for rank, ratio in enumerate(ratios[group.position][rising])
+            if not math.isnan(ratio)
+        ]
+        return Curve(name(breakdown, group), " ".join(points))
 
-    last = len(rising) - 1
-    labelled = np.unique(np.linspace(0, last, last + 1 if last < 6 else 4 + (last % 3 > 0)).round())
+    def tick(rank: int) -> Tick:
+        position = rising[rank]
+        cutoff = float(f"{sweep.cutoffs[position]:.6g}")
+        return Tick(x(rank), score(cutoff), sweep.selection_rates[position])
+
     return CutoffPlot(
         y=y,
-        ticks=[
-            Tick(x(n), score(float(f"{sweep.cutoffs[at]:.6g}")), sweep.selection_rates[at])
-            for n, at in ((n, rising[int(n)]) for n in labelled)
-        ],
-        lines=[Curve(name(breakdown, g), points(ratios[g.position])) for g in reversed(groups)],
+        ticks=[tick(rank) for rank in _labelled_ranks(len(rising) - 1)],
+        lines=[curve(group) for group in reversed(groups)],
         in_use=None if sweep.in_use is None else x(int(np.argmax(rising == sweep.in_use))),
         left_out=len(breakdown.groups) - len(groups),
     )
+
+
+def _labelled_ranks(last: int) -> list[int]:
+    """Which cut-offs get a label: all of a few, or else four or five that are evenly spaced."""
+    if last < 6:
+        return list(range(last + 1))
+    labels = 4 if last % 3 == 0 else 5
+    return [int(rank) for rank in np.unique(np.linspace(0, last, labels).round())]

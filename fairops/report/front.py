@@ -23,6 +23,7 @@ from ..selection.findings import Findings
 from . import wording
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _MARKERS = dict(zip(METHOD_COLOURS, "s^DPvo", strict=True))
@@ -40,24 +41,25 @@ class Attempt(NamedTuple):
 
 
 def attempts(trials: Sequence[Trial]) -> list[Attempt]:
-    found = []
+    by_method = []
     for method in dict.fromkeys(trial.method for trial in trials):
-        own = [trial for trial in trials if trial.method == method]
-        candidates = candidates_of(own)
-        reasons = Counter(without_secrets(trial.failure) for trial in own if trial.failure)
+        its_trials = [trial for trial in trials if trial.method == method]
+        candidates = candidates_of(its_trials)
+        reasons = Counter(without_secrets(trial.failure) for trial in its_trials if trial.failure)
         best = best_feasible(candidates) if candidates else None
-        found.append(Attempt(method, len(own), best, reasons.most_common()))
-    return found
+        by_method.append(Attempt(method, len(its_trials), best, reasons.most_common()))
+    return by_method
 
 
 def without_secrets(failure: str) -> str:
+    """A failure's message without passwords or folders, so that a page can be shared."""
     return _FOLDERS.sub("", redact(failure))
 
 
 def measured(
     candidate: Candidate, objective: Objective, limits: Sequence[Limit]
 ) -> dict[str, float]:
-    """Its objective and each limit's metric, out of fold, as they may be shown."""
+    """A candidate's objective and each limit's metric, out of fold, as they may be shown."""
     return Figures(candidate.counts, limits).headline(objective)
 
 
@@ -74,7 +76,7 @@ def front_table(findings: Findings) -> pd.DataFrame:
 
     def row(candidate: Candidate) -> dict[str, Any]:
         evidence = tested[candidate].evidence if candidate in tested else ()
-        bounds = {each.limit.metric: each.bound for each in evidence}
+        bounds = {entry.limit.metric: entry.bound for entry in evidence}
         return {
             "candidate": candidate.title,
             "method": candidate.method,
@@ -86,8 +88,11 @@ def front_table(findings: Findings) -> pd.DataFrame:
             "reads_group": candidate.reads_group,
         }
 
-    candidates = dict.fromkeys([*findings.front, *tested])
-    ordered = sorted(candidates, key=lambda c: (c.gap if c.gap >= 0 else math.inf, c.loss))
+    def fairest_first(candidate: Candidate) -> tuple[float, float]:
+        gap = candidate.gap if candidate.gap >= 0 else math.inf  # an undefined gap goes last
+        return gap, candidate.loss
+
+    ordered = sorted(dict.fromkeys([*findings.front, *tested]), key=fairest_first)
     return pd.DataFrame([row(candidate) for candidate in ordered])
 
 
@@ -97,12 +102,13 @@ def front_figure(findings: Findings) -> Figure:
     The figure is not known to pyplot, so it needs no display and no closing.
     """
     from matplotlib.figure import Figure
-    from matplotlib.ticker import FuncFormatter
 
     certificate = findings.certificate
     objective, limits = certificate.objective, certificate.limits
-    first, figure = limits[0], Figure(figsize=(8, 4.6), dpi=110, layout="constrained")
-    axes, seen = figure.subplots(), [(first.value, math.nan)]
+    first = limits[0]
+    figure = Figure(figsize=(8, 4.6), dpi=110, layout="constrained")
+    axes = figure.subplots()
+    in_frame = [(first.value, math.nan)]  # the places that the axes must reach
 
     def place(candidate: Candidate) -> tuple[float, float]:
         figures = Figures(candidate.counts, limits)
@@ -111,29 +117,38 @@ def front_figure(findings: Findings) -> Figure:
     def draw(candidates: Sequence[Candidate], framed: bool = True, **style: Any) -> list[Any]:
         places = list(map(place, candidates))
         if places:
-            axes.plot(*zip(*places, strict=True), **{"linestyle": "none", **style})
-        # A few collapsed candidates must not stretch the axes.
-        seen.extend(places if framed else sorted(places, key=lambda p: first.gap(p[0]))[1:-1])
+            across, up = zip(*places, strict=True)
+            style.setdefault("linestyle", "none")
+            axes.plot(across, up, **style)
+        if framed:
+            in_frame.extend(places)
+        else:
+            # A collapsed candidate at either end must not stretch the axes.
+            by_gap = sorted(places, key=lambda place: first.gap(place[0]))
+            in_frame.extend(by_gap[1:-1])
         return places
 
     everyone = candidates_of(findings.trials)
     for method in dict.fromkeys(candidate.method for candidate in everyone):
-        own = [candidate for candidate in everyone if candidate.method == method]
-        eligible = [candidate for candidate in own if candidate.barred is None]
+        its_candidates = [candidate for candidate in everyone if candidate.method == method]
+        eligible = [candidate for candidate in its_candidates if candidate.barred is None]
         draw(
-            front(eligible or own),
+            front(eligible or its_candidates),
             framed=False,
             marker=_MARKERS.get(method, "X"),
             markersize=5,
             color=method_colour(method),
             fillstyle="full" if eligible else "none",
-            label=method + " (not eligible)" * (not eligible),
+            label=method if eligible else f"{method} (not eligible)",
         )
     draw(findings.front, linestyle="-", color=INK, linewidth=1.2, label="best found")
     ring: dict[str, Any] = {"color": INK, "fillstyle": "none", "markersize": 11}
     points = [point.candidate for point in findings.certified]
-    for number, at in enumerate(draw(points, marker="o", label="certified", **ring), 1):
-        axes.annotate(str(number), at, (0, 10), textcoords="offset points", ha="center", fontsize=8)
+    places = draw(points, marker="o", label="certified", **ring)
+    for number, point in enumerate(places, 1):
+        axes.annotate(
+            str(number), point, (0, 10), textcoords="offset points", ha="center", fontsize=8
+        )
     if objective.needs_outcomes:
         draw([findings.unconstrained], marker="s", label="no limit", **ring)
     star: dict[str, Any] = {"fillstyle": "full", "label": "chosen"}
@@ -142,26 +157,46 @@ def front_figure(findings: Findings) -> Figure:
     draw([findings.chosen], marker="*", markersize=15, color=INK, **star)
     axes.axvline(first.value, color=INK, linestyle="--", linewidth=1, label="limit")
 
-    across_range, up_range = map(_range, np.transpose(seen))
-    axes.set(xlim=across_range[:: -1 if first.higher_is_better else 1], ylim=up_range)
-    unit = "points" if first.form == "difference" else "%"
-    across = wording.metric_title(first.metric)
-    if len(limits) > 1:
-        across = f"The tightest limit, on the scale of {across.lower()}"
-    if any(map(Figures(findings.chosen.counts, limits).withholds, limits)):
-        axes.set_title("Withheld: a limited rate is of fewer than ten people")
-    up = wording.objective_title(objective).capitalize()
-    axes.set_xlabel(f"{across} ({unit}); further left is safer")
-    axes.set_ylabel(f"{up} (%)" if objective.higher_is_better else f"{up}; lower is better")
-    for axis in (axes.xaxis, axes.yaxis)[: 1 + objective.higher_is_better]:
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(100 * value, 4):g}"))
-    axes.grid(color="#e4e7eb")
-    axes.spines[["top", "right"]].set_visible(False)
+    across_range, up_range = map(_range, np.transpose(in_frame))
+    if first.higher_is_better:
+        across_range = across_range[::-1]  # so that safer is always to the left
+    axes.set(xlim=across_range, ylim=up_range)
+    _label(axes, findings)
     figure.legend(loc="outside right center", frameon=False)
     return figure
 
 
+def _label(axes: Axes, findings: Findings) -> None:
+    """Give the front's axes their titles, units and grid."""
+    from matplotlib.ticker import FuncFormatter
+
+    def in_hundredths() -> FuncFormatter:
+        return FuncFormatter(lambda value, _: f"{round(100 * value, 4):g}")
+
+    objective, limits = findings.certificate.objective, findings.certificate.limits
+    unit = "points" if limits[0].form == "difference" else "%"
+    across = wording.metric_title(limits[0].metric)
+    if len(limits) > 1:
+        across = f"The tightest limit, on the scale of {across.lower()}"
+    axes.set_xlabel(f"{across} ({unit}); further left is safer")
+    axes.xaxis.set_major_formatter(in_hundredths())
+
+    up = wording.objective_title(objective).capitalize()
+    if objective.higher_is_better:
+        axes.set_ylabel(f"{up} (%)")
+        axes.yaxis.set_major_formatter(in_hundredths())
+    else:
+        axes.set_ylabel(f"{up}; lower is better")
+
+    chosen = Figures(findings.chosen.counts, limits)
+    if any(chosen.withholds(limit) for limit in limits):
+        axes.set_title("Withheld: a limited rate is of fewer than ten people")
+    axes.grid(color="#e4e7eb")
+    axes.spines[["top", "right"]].set_visible(False)
+
+
 def _range(values: Floats) -> tuple[float, float]:
+    """The ends of an axis that holds the defined values, with a margin."""
     known = values[np.isfinite(values)].tolist() or [0, 1]
     margin = max(0.08 * (max(known) - min(known)), 0.002)
     return min(known) - margin, max(known) + margin

@@ -24,22 +24,28 @@ from ..fairness.rates import (
 )
 from ..population.dataset import Rows
 from ..selection.findings import Findings
-from . import audit_wording, wording
+from . import gap_wording, wording
 from .axis import Axis
 from .gauges import Gauge, gauges
 
+# Both are conventions. They choose what a sentence mentions, and never move a verdict.
 NOTABLE = 0.5  # points; a smaller change in a rate or a gap is called no change
 STEADY = 30  # people; a smaller group's rate is too noisy to be called the lowest
 
 
 class RateEstimate(NamedTuple):
+    """A rate with its interval."""
+
     estimate: float
     lower: float
     upper: float
 
 
+_NO_RATE = RateEstimate(math.nan, math.nan, math.nan)
+
+
 class Line(NamedTuple):
-    """One group's rate. `rival` is NaN if there is none to compare with."""
+    """One group's rate under the model and under its rival, which is NaN if there is none."""
 
     group: str  # as a sentence names it
     people: int
@@ -55,7 +61,7 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Panel:
-    """One rate in one grouping. The groups that have under ten such people are only counted."""
+    """One rate in each group of one grouping. `withheld` counts the groups that cannot be shown."""
 
     grouping: str
     rate: Rate
@@ -64,13 +70,14 @@ class Panel:
 
     @property
     def axis(self) -> Axis:
-        return Axis.from_zero(s.upper for line in self.lines for s in (line.model, line.rival))
+        rates = [rate for line in self.lines for rate in (line.model, line.rival)]
+        return Axis.from_zero(rate.upper for rate in rates)
 
     @property
     def extremes(self) -> list[Line]:
         """The lowest and the highest."""
         ranked = sorted(self.lines, key=lambda line: line.model.estimate)
-        return [*ranked[:1], *ranked[1:][-1:]]
+        return ranked if len(ranked) < 2 else [ranked[0], ranked[-1]]
 
     def moved(self, direction: int) -> list[Line]:
         """The groups whose rate rises (1) or falls (-1), the largest change first."""
@@ -101,7 +108,10 @@ class Side:
 
     @cached_property
     def with_protected(self) -> Figures:
-        """Both kinds of grouping in one table, since one's rates could give the other's back."""
+        """The figures of the limited groupings and then the protected ones.
+
+        They are withheld together, since the rates of one kind could give the other's back.
+        """
         limited, protected = self.rows.groups, self.rows.protected
         if not protected.groupings:
             return self.figures
@@ -118,14 +128,22 @@ class Side:
 
 
 class RunFigures:
-    """Gains and losses are against `rival`: the system in use, or else a model with no limit."""
+    """The held-out figures of a run's model, beside those of its rivals.
+
+    Attributes:
+        incumbent: The system in use, if the run was given one.
+        baseline: The model with no limit, or the score that was adjusted, if it is worth comparing.
+        rival: The first of those two that there is. Gains and losses are against it.
+    """
 
     def __init__(self, findings: Findings) -> None:
-        self.certificate, held = findings.certificate, findings.held_out
-        rows, limits = held.rows, self.certificate.limits
+        self.certificate, held_out = findings.certificate, findings.held_out
+        rows, limits = held_out.rows, self.certificate.limits
         self.labels = wording.Labels.of(findings.model.schema)
         self.objective: Objective = self.certificate.objective
-        self.model = Side("this model", "This model", findings.counts, rows, held.decisions, limits)
+        self.model = Side(
+            "this model", "This model", findings.counts, rows, held_out.decisions, limits
+        )
         self.adjusts = findings.model.adjusts
         self.incumbent = self.baseline = None
         if rows.incumbent is not None:
@@ -135,7 +153,7 @@ class RunFigures:
             self.incumbent = Side("the system in use", "In use", counts, decided, favoured, limits)
         # With no limit, the most approvals are everyone's; and a baseline is no rival of its own.
         if self.objective.needs_outcomes and findings.chosen.method != "baseline":
-            counts, favoured = findings.unconstrained_counts, held.unconstrained_decisions
+            counts, favoured = findings.unconstrained_counts, held_out.unconstrained_decisions
             names = "a model with no limit", "No limit"
             if self.adjusts:
                 names = "the score alone", "Score alone"
@@ -169,8 +187,10 @@ class RunFigures:
     @property
     def limited_rates(self) -> list[Rate]:
         """The rates that a limit holds in each group, and always the selection rate."""
-        limits = (each for each in self.certificate.limits if each.form not in ("floor", "ceiling"))
-        return list(dict.fromkeys([*(rate for each in limits for rate in each.rates), SELECTION]))
+        limits = (
+            limit for limit in self.certificate.limits if limit.form not in ("floor", "ceiling")
+        )
+        return list(dict.fromkeys([*(rate for limit in limits for rate in limit.rates), SELECTION]))
 
     @property
     def other_rates(self) -> list[Rate]:
@@ -178,7 +198,7 @@ class RunFigures:
         return [rate for rate in rates if rate not in self.limited_rates]
 
     def gauges(self, position: int) -> list[Gauge]:
-        """For one limit, in each stratum and tier."""
+        """The gauges of the limit at this position, one for each stratum and tier."""
         return gauges(
             self.certificate.evidence[position],
             self.model.counts,
@@ -187,34 +207,37 @@ class RunFigures:
             self.certificate.within,
         )
 
-    def part_lines(self, position: int) -> list[audit_wording.PartLine]:
+    def part_lines(self, position: int) -> list[gap_wording.PartLine]:
         """The rates behind those gauges."""
-        return audit_wording.part_lines(
+        return gap_wording.part_lines(
             self.certificate.evidence[position],
             self.model.figures,
-            audit_wording.names_of(self.certificate),
+            gap_wording.names_of(self.certificate),
         )
 
     def withholds(self, limit: Limit) -> bool:
         return self.model.figures.withholds(limit)
 
     def panels(self, rate: Rate, stratum: int = 0, cut: int = -1) -> list[Panel]:
-        """For each limited grouping."""
-        rival = side.figures if (side := self._rival_in(rate)) else None
-        if cut not in (-1, self.model.counts.cuts - 1):
-            rival = None  # it has no tiers to compare
-        groups = self.model.rows.groups
+        """A panel for each limited grouping, by default for all rows at the decision."""
+        side = self._rival_in(rate)
+        is_decision = cut in (-1, self.model.counts.cuts - 1)  # a rival has no tiers to compare
+        rival = side.figures if side and is_decision else None
+        groups, model = self.model.rows.groups, self.model.figures
         return [
-            self._panel(name, groups.names[at], at, rate, self.model.figures, rival, stratum, cut)
-            for at, name in enumerate(groups.groupings)
+            self._panel(name, groups.names[position], position, rate, model, rival, stratum, cut)
+            for position, name in enumerate(groups.groupings)
         ]
 
     def protected(self, rate: Rate) -> list[Panel]:
-        groups, first = self.model.rows.protected, len(self.model.counts.sizes)
-        rival = side.with_protected if (side := self._rival_in(rate)) else None
+        """A panel for each protected column, which no limit holds."""
+        side = self._rival_in(rate)
+        rival = side.with_protected if side else None
+        groups, model = self.model.rows.protected, self.model.with_protected
+        first = len(self.model.counts.sizes)
         return [
-            self._panel(name, groups.names[at], first + at, rate, self.model.with_protected, rival)
-            for at, name in enumerate(groups.groupings)
+            self._panel(name, groups.names[position], first + position, rate, model, rival)
+            for position, name in enumerate(groups.groupings)
         ]
 
     def unknown(self, grouping: int) -> tuple[int, float]:
@@ -228,6 +251,7 @@ class RunFigures:
         return bool(self.certificate.unlike) and side.range(rate).is_open
 
     def _rival_in(self, rate: Rate) -> Side | None:
+        """The rival, unless unknown outcomes keep this rate from being compared."""
         sides = self.model, *self.rivals[:1]
         return None if any(self._is_selective(side, rate) for side in sides) else self.rival
 
@@ -235,7 +259,7 @@ class RunFigures:
         self,
         grouping: str,
         names: Sequence[str],
-        at: int,
+        position: int,
         rate: Rate,
         model: Figures,
         rival: Figures | None,
@@ -243,19 +267,23 @@ class RunFigures:
         cut: int = -1,
     ) -> Panel:
         def estimates(figures: Figures, cut: int) -> list[RateEstimate]:
-            found = figures.intervals(rate, at, self.certificate.confidence, stratum, cut)
-            return [RateEstimate(*each) for each in np.transpose(found).tolist()]
+            intervals = figures.intervals(rate, position, self.certificate.confidence, stratum, cut)
+            return [RateEstimate(*interval) for interval in np.transpose(intervals).tolist()]
 
-        ours, people = estimates(model, cut), model.rows(rate, at, stratum, cut).tolist()
-        theirs = estimates(rival, -1) if rival else [RateEstimate(*[math.nan] * 3)] * len(names)
-        reference = model.counts.reference(at)
-        ranges = model.ranges(rate, at, stratum, cut)
+        people = model.rows(rate, position, stratum, cut).tolist()
+        ours = estimates(model, cut)
+        theirs = estimates(rival, -1) if rival else [_NO_RATE] * len(names)
+        reference = model.counts.reference(position)
+        ranges = model.ranges(rate, position, stratum, cut)
         if rate in self.limited_rates and not model.counts.worst_case:
-            ranges = [Range(each.estimate) for each in ours]  # the limit is on these alone
+            # The limit is on the known outcomes alone, so its rates are not shown as ranges.
+            ranges = [Range(interval.estimate) for interval in ours]
         titles = [wording.group_name(grouping, name) for name in names]
         lines = [
-            Line(title, people[n], ours[n], theirs[n], n == reference, ranges[n])
-            for n, title in enumerate(titles)
+            Line(
+                title, people[group], ours[group], theirs[group], group == reference, ranges[group]
+            )
+            for group, title in enumerate(titles)
         ]
         shown = tuple(line for line in lines if not math.isnan(line.model.estimate))
         return Panel(grouping, rate, shown, len(names) - len(shown))

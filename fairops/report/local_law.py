@@ -19,10 +19,13 @@ from ..auditing.result import Audit
 from ..errors import InputError
 from ..model.encoder import MIN_ROWS
 from . import audit_wording
+from .gap_wording import where
 from .page import render
 
 
 class Category(NamedTuple):
+    """One row of the summary: a sex, a race or ethnicity, or a pair of them."""
+
     name: str
     assessed: int
     selected: int
@@ -33,12 +36,15 @@ class Category(NamedTuple):
 
 @dataclass(frozen=True)
 class CategoryTable:
+    """One table of the summary. `unknown` counts the people who are in none of its categories."""
+
     title: str
     categories: list[Category]
     unknown: int
 
 
 def require_summable(request: Request) -> None:
+    """Refuse the options that the rule's summary has no place for."""
     if request.weight or request.pool_below:
         raise InputError(
             "The Local Law 144 summary counts the people in each category as they are, so it "
@@ -66,7 +72,9 @@ def render_summary(audit: Audit, exclude_small: bool) -> str:
 
 def advice(audit: Audit, exclude_small: bool) -> Iterator[str]:
     """What the auditor should know before publishing the summary."""
-    categories = [c for table in _tables(audit, exclude_small) for c in table.categories]
+    categories = [
+        category for table in _tables(audit, exclude_small) for category in table.categories
+    ]
     yield "Check the summary's categories against the rule's: two of sex, and seven of race."
     if not exclude_small and any(category.is_rare for category in categories):
         yield "With your reason, --exclude-small leaves categories under 2% out of its ratios."
@@ -75,16 +83,17 @@ def advice(audit: Audit, exclude_small: bool) -> Iterator[str]:
 
 
 def _tables(audit: Audit, exclude_small: bool) -> list[CategoryTable]:
-    """For all rows together, and then for each stratum and tier."""
+    """The tables for all rows together, and then for each stratum and tier."""
     breakdowns = audit.breakdowns
     if values := audit.stratum_values:
         # The audit pools its smallest strata, and the summary names each.
         names = values.grouping.names
         groups = replace(audit.rows.groups, strata=values.codes, stratum_names=names)
         rows, confidence = replace(audit.rows, groups=groups), audit.request.confidence
-        breakdowns = tuple(break_down(rows, each.membership, confidence) for each in breakdowns)
-    by_part = zip(*(each.parts for each in breakdowns), strict=True)
-    return [_table(audit, each, exclude_small) for each in chain(breakdowns, *by_part)]
+        memberships = [breakdown.membership for breakdown in breakdowns]
+        breakdowns = tuple(break_down(rows, membership, confidence) for membership in memberships)
+    by_part = zip(*(breakdown.parts for breakdown in breakdowns), strict=True)
+    return [_table(audit, part, exclude_small) for part in chain(breakdowns, *by_part)]
 
 
 def _without_stratum(audit: Audit) -> int:
@@ -95,16 +104,17 @@ def _without_stratum(audit: Audit) -> int:
 
 
 def _table(audit: Audit, breakdown: Breakdown, exclude_small: bool) -> CategoryTable:
-    """Every combination of the columns' values has a row, though nobody may be in it."""
-    found = {group.values: group for group in breakdown.groups}
-    rare = {values for values, g in found.items() if g.rows < RARE_SHARE * breakdown.counts.rows}
-    compared = {values for values, g in found.items() if g.rows}
+    """A table with a row for every combination of the columns' values, even an empty one."""
+    groups = {group.values: group for group in breakdown.groups}
+    fewest = RARE_SHARE * breakdown.counts.rows
+    rare = {values for values, group in groups.items() if group.rows < fewest}
+    compared = {values for values, group in groups.items() if group.rows}
     if exclude_small:
         compared -= rare
-    highest = max((found[values].selection_rate for values in compared), default=0)
+    highest = max((groups[values].selection_rate for values in compared), default=0)
 
     def category(values: tuple[str, ...]) -> Category:
-        name, group = audit_wording.name_of(breakdown.columns, values), found.get(values)
+        name, group = audit_wording.name_of(breakdown.columns, values), groups.get(values)
         if group is None or not group.rows:
             return Category(name, 0, 0, math.nan, math.nan, False)
         ratio = group.selection_rate / highest if highest and values in compared else math.nan
@@ -112,9 +122,9 @@ def _table(audit: Audit, breakdown: Breakdown, exclude_small: bool) -> CategoryT
             name, group.rows, group.selected, group.selection_rate, ratio, values in rare
         )
 
-    singles = {each.columns: each.membership.members for each in audit.breakdowns}
-    values = ([value for (value,) in singles[(column,)]] for column in breakdown.columns)
-    categories = [category(combination) for combination in product(*values)]
-    place = audit_wording.where(breakdown.stratum, breakdown.tier, audit.request.within)
+    members = {other.columns: other.membership.members for other in audit.breakdowns}
+    values_by_column = [[value for (value,) in members[(column,)]] for column in breakdown.columns]
+    categories = [category(combination) for combination in product(*values_by_column)]
+    place = where(breakdown.stratum, breakdown.tier, audit.request.within)
     title = ", ".join(filter(None, [" and ".join(breakdown.columns), place]))
     return CategoryTable(title, categories, breakdown.unknown_rows)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +19,15 @@ from ..population.dataset import Rows
 from .wording import MINUS
 
 _SCORED = 12_000  # rows over all the shuffles, which holds the report to about a second
-_FEWEST, _MOST = 100, 2_000
+_FEWEST, _MOST = 100, 2_000  # rows in one shuffle, by convention
 _PER_UNIT, _PER_LOG, _MISSING = "for each unit", "for each unit of its asinh", "missing"
+
+_Sums = dict[tuple[int, str], float]  # coefficients, by a feature's position and when they apply
 
 
 class Directed(NamedTuple):
+    """A column that is held to a direction, which the user declared or fairops inferred."""
+
     column: str
     direction: str
     declared: bool
@@ -33,6 +37,8 @@ class Directed(NamedTuple):
 
 
 class Term(NamedTuple):
+    """One term of a linear model."""
+
     column: str  # "" for the constant
     bin: str  # as in a points table
     coefficient: float
@@ -46,18 +52,25 @@ class Term(NamedTuple):
 
 
 class Driver(NamedTuple):
+    """A column, and how many decisions change when it is shuffled among people."""
+
     column: str
     changed: float  # the share of decisions
 
 
 def directions(model: Model, settings: Settings) -> list[Directed]:
     declared = {name.casefold() for name in (*settings.increasing, *settings.decreasing)}
-    return [Directed(name, way, name.casefold() in declared) for name, way in model.directions]
+    return [
+        Directed(name, direction, name.casefold() in declared)
+        for name, direction in model.directions
+    ]
 
 
 def undirected(model: Model) -> list[str]:
     """The numbers that may count either way."""
-    numbers = (c.name for c in model.schema.features if c.kind in ("number", "ordered"))
+    numbers = (
+        column.name for column in model.schema.features if column.kind in ("number", "ordered")
+    )
     return [name for name in numbers if name not in dict(model.directions)]
 
 
@@ -67,7 +80,7 @@ def coefficients(model: Model) -> list[Term]:
     An adjustment adds a term for each of its bins.
     """
     constant, features = 0.0, model.encoder.features
-    sums: dict[tuple[int, str], float] = defaultdict(float)
+    sums: _Sums = defaultdict(float)
     adjustment: list[Term] = []
     for member, weight in _members(model.rule, 1.0):
         if not isinstance(member, Blend | Threshold):
@@ -75,33 +88,50 @@ def coefficients(model: Model) -> list[Term]:
         constant -= weight * member.threshold
         if isinstance(member, Blend):
             continue
-        if isinstance(card := member.scorer, Card):
-            constant += weight * card.base
-            adjustment += _terms_of(card, weight, model)
-            continue
-        if not isinstance(network := member.scorer, Network) or len(network.weights) > 1:
+        scorer = member.scorer
+        if isinstance(scorer, Card):
+            constant += weight * scorer.base
+            adjustment += _terms_of(scorer, weight, model)
+        elif isinstance(scorer, Network) and len(scorer.weights) == 1:
+            constant += _add_coefficients(sums, scorer, weight, features)
+        else:
             return []
-        design, own = network.design, weight * network.weights[0].ravel()
-        slopes = own[: len(design.centre)] / design.spread
-        constant += weight * network.biases[0].item() - float(slopes @ design.centre)
-        kinds = {_PER_UNIT: design.plain, _PER_LOG: design.logged, _MISSING: design.flagged}
-        terms = [(int(position), kind) for kind, found in kinds.items() for position in found]
-        for (position, kind), slope, centre in zip(terms, slopes, design.centre, strict=True):
-            sums[position, kind] += slope
-            if kind != _MISSING and features[position].fill is None:  # it then takes the mean
-                sums[position, _MISSING] += slope * centre
-        starts = len(design.centre) + np.cumsum(design.levels) - design.levels
-        for position, start, levels in zip(design.categories, starts, design.levels, strict=True):
-            names = [_when(features[position], key) for key in features[position].categories]
-            for level, when in (*enumerate(names, RARE + 1), (RARE, "any other")):
-                sums[position, when] += own[start + (level if level < levels else RARE)]
-    read = (item for item in sums.items() if features[item[0][0]].form != "unread")
-    ordered = sorted(read, key=lambda item: item[0][0])
-    rows = [Term(_subject(features[at]), when, float(value)) for (at, when), value in ordered]
-    return [Term("", "everyone starts with", float(constant)), *rows, *adjustment] if rows else []
+    terms = [
+        Term(_subject(features[position]), when, float(sums[position, when]))
+        for position, when in sorted(sums, key=lambda key: key[0])
+        if features[position].form != "unread"
+    ]
+    if not terms:
+        return []
+    return [Term("", "everyone starts with", float(constant)), *terms, *adjustment]
+
+
+def _add_coefficients(
+    sums: _Sums, network: Network, weight: float, features: Sequence[Feature]
+) -> float:
+    """Add a one-layer network's coefficients to `sums`, unscaled, and return its constant."""
+    design = network.design
+    scaled = weight * network.weights[0].ravel()
+    slopes = scaled[: len(design.centre)] / design.spread
+    kinds = {_PER_UNIT: design.plain, _PER_LOG: design.logged, _MISSING: design.flagged}
+    inputs = [(int(position), kind) for kind, positions in kinds.items() for position in positions]
+    for (position, kind), slope, centre in zip(inputs, slopes, design.centre, strict=True):
+        sums[position, kind] += slope
+        if kind != _MISSING and features[position].fill is None:  # a blank then takes the mean
+            sums[position, _MISSING] += slope * centre
+
+    starts = len(design.centre) + np.cumsum(design.levels) - design.levels
+    for position, start, levels in zip(design.categories, starts, design.levels, strict=True):
+        feature = features[position]
+        for level, key in enumerate(feature.categories, RARE + 1):
+            trained_level = level if level < levels else RARE
+            sums[position, _when(feature, key)] += scaled[start + trained_level]
+        sums[position, "any other"] += scaled[start + RARE]
+    return weight * network.biases[0].item() - float(slopes @ design.centre)
 
 
 def _terms_of(card: Card, weight: float, model: Model) -> Iterator[Term]:
+    """A term for each bin of an adjustment, in the columns where it gives any points."""
     for column, span in zip(card.bins.columns, card.bins.spans, strict=True):
         subject = f"{subject_of(model.encoder.features[column.positions[0]])}, in the adjustment"
         values = (weight * card.values[span]).tolist()
@@ -123,10 +153,11 @@ def _when(feature: Feature, key: str | None) -> str:
 
 
 def _members(rule: Rule, weight: float) -> Iterator[tuple[Rule, float]]:
+    """A rule and every rule blended into it, each with its weight in the whole."""
     yield rule, weight
     if isinstance(rule, Blend):
-        for member, own in zip(rule.members, rule.weights, strict=True):
-            yield from _members(member, weight * own)
+        for member, share in zip(rule.members, rule.weights, strict=True):
+            yield from _members(member, weight * share)
 
 
 def find_drivers(model: Model, rows: Rows) -> list[Driver]:
@@ -144,9 +175,11 @@ def find_drivers(model: Model, rows: Rows) -> list[Driver]:
     # The sample is in random order, so each person's neighbour is a random other person.
     drivers = []
     for column in columns:
-        own = [position for position, feature in enumerate(features) if feature.column == column]
+        positions = [
+            position for position, feature in enumerate(features) if feature.column == column
+        ]
         shuffled = matrix.copy()
-        shuffled[:, own] = np.roll(matrix[:, own], 1, axis=0)
+        shuffled[:, positions] = np.roll(matrix[:, positions], 1, axis=0)
         drivers.append(Driver(column, changed(Inputs(shuffled, codes))))
     if model.rule.reads_group:
         for position, grouping in enumerate(sample.groups.groupings):

@@ -6,7 +6,7 @@ from html import escape
 
 
 def framed(page: str) -> str:
-    """In a frame of its own, since the page's styles would otherwise restyle the notebook."""
+    """The page in a frame of its own, since its styles would otherwise restyle the notebook."""
     # Without a base, a link to a section would load the notebook's own address in the frame.
     page = page.replace("<head>", '<head><base href="about:srcdoc">', 1)
     return (

@@ -12,12 +12,14 @@ from ..config.options import Trait, names_with
 from ..config.settings import Settings
 from .wording import counted
 
-# Listed, so that a new setting that holds a path, an address or a row's value stays out.
 _LIBRARIES = ("numpy", "scipy", "lightgbm", "torch", "optuna", "great-expectations", "mlflow")
 
 
 def shown_settings(settings: Settings) -> dict[str, str]:
-    """Every setting that has a value and bears on the result, as text."""
+    """Every setting that has a value and bears on the result, as text.
+
+    The options' traits keep paths, addresses and rows' values off the page.
+    """
     incidental = names_with(Trait.INCIDENTAL, Settings)
     quoting = names_with(Trait.QUOTES_VALUES, Settings)
     shown = {}
@@ -45,5 +47,5 @@ def setting_text(value: Any, digits: int = 4) -> str:
 
 @cache
 def versions() -> dict[str, str]:
-    own = {"fairops": __version__, "Python": platform.python_version()}
-    return own | {name: version(name) for name in _LIBRARIES}
+    ours = {"fairops": __version__, "Python": platform.python_version()}
+    return ours | {name: version(name) for name in _LIBRARIES}

@@ -15,27 +15,28 @@ from .mechanism import directions
 from .wording import Remark
 
 NO_REMEDY = "Every rerun, even with another seed, adds to the risk of a false certificate."
-_POOL_SHARES = (0.01, 0.02, 0.05, 0.1)
+_POOL_SHARES = (0.01, 0.02, 0.05, 0.1)  # round values of --pool-below that a user might give
 
 
 def remedies(
     settings: Settings, gates: GateReport, findings: Findings, version: str
 ) -> list[Remark]:
-    """`version` names the model as a command would."""
+    """The steps that could get a model certified. `version` names it as a command would."""
     certificate, outlook = findings.certificate, findings.certificate.outlook
     if certificate.verdict == "certified":
         return []
-    if certificate.doubts and all(each.shown for each in certificate.evidence):
+    is_shown = all(evidence.shown for evidence in certificate.evidence)
+    if certificate.doubts and is_shown:
         how = "as the verdict says, and tune again. Training aims only at those whom a limit names."
         return [Remark("Have the limit cover the people who refute it,", how)]
-    if certificate.verdict == "violated" and all(each.shown for each in certificate.evidence):
+    if certificate.verdict == "violated" and is_shown:
         again = f"`fairops tune --renew {shlex.quote(version)} --data new.csv`"
         return [Remark("Tune on recent rows,", f"since this table gives the same model: {again}.")]
     lacks_rows = certificate.verdict == "inconclusive" and not (outlook and outlook.has_enough_rows)
-    found = [Remark(*freeing_in_words(findings.in_the_way))] if findings.in_the_way else []
+    steps = [Remark(*freeing_in_words(findings.in_the_way))] if findings.in_the_way else []
     # More rows only narrow a bound around its measure, so they help only a model that is inside.
     if certificate.is_inside:
-        found.append(
+        steps.append(
             Remark(
                 "Test it on more people,",
                 f"above all of the smallest group. `fairops check {shlex.quote(version)} new.csv "
@@ -43,15 +44,15 @@ def remedies(
             )
         )
     if settings.methods and set(settings.methods) == {"baseline"}:
-        found.append(
+        steps.append(
             Remark(
                 "Let a method aim at the limit:", "`baseline` ignores it. Leave out `--methods`."
             )
         )
     if lacks_rows:
-        found += _thinner_margin(settings, findings)
+        steps += _thinner_margin(settings, findings)
     elif settings.time and findings.chosen.feasible and not certificate.is_inside:
-        found.append(
+        steps.append(
             Remark(
                 "Look for a change over time.",
                 f"The gap is wider on the latest rows by {settings.time} than on the earlier "
@@ -59,12 +60,12 @@ def remedies(
             )
         )
     else:
-        found += _freer_search(settings, gates, findings)
-    return [*found, _looser_limit(certificate, lacks_rows)]
+        steps += _freer_search(settings, gates, findings)
+    return [*steps, _looser_limit(certificate, lacks_rows)]
 
 
 def _freer_search(settings: Settings, gates: GateReport, findings: Findings) -> Iterator[Remark]:
-    """For a model that lies too near its limit, or past it, whatever the number of rows."""
+    """Remedies for a model that is too near its limit, or past it, however many the rows."""
     directed, columns = directions(findings.model, settings), findings.model.columns
     if settings.adjust:
         yield Remark("Train a new model:", "leave out `--adjust`, so that the score need not stay.")
@@ -75,7 +76,9 @@ def _freer_search(settings: Settings, gates: GateReport, findings: Findings) -> 
             f"With {columns[0]} alone, held to its direction, a rule is a single cut-off. No "
             "cut-off that clearly beats one answer for everyone lay far enough inside the limit.",
         )
-    elif directed and any(g.name == "proxy" and g.status == "warning" for g in gates.gates):
+    elif directed and any(
+        gate.name == "proxy" and gate.status == "warning" for gate in gates.gates
+    ):
         yield Remark(
             "Leave out the proxy.",
             "The data's warning names it for `--drop`. A rule that is held to its directions may "
@@ -88,6 +91,7 @@ def _freer_search(settings: Settings, gates: GateReport, findings: Findings) -> 
 
 
 def _thinner_margin(settings: Settings, findings: Findings) -> Iterator[Remark]:
+    """Remedies for a table that has too few rows to show the limit."""
     certificate = findings.certificate
     if certificate.outlook and certificate.outlook.cross_fitting_helps:
         without = ", without `--sealed-share`," if settings.sealed_share else ""
@@ -110,7 +114,7 @@ def _thinner_margin(settings: Settings, findings: Findings) -> Iterator[Remark]:
 
 
 def _pooling_helps(counts: Counts, below: float) -> bool:
-    """Whether it would double the smallest group, which sets the margin."""
+    """Whether pooling below this share would double the smallest group, which sets the margin."""
     now, pooled = [], []
     for table in counts.unweighted.tables:
         sizes = table.sum(axis=(1, 2))

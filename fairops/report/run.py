@@ -33,7 +33,10 @@ def render_run(
     version: int | str,
     picture: bytes,
 ) -> str:
-    """`version` is the model's number in the registry, and `picture` is `front_picture`'s."""
+    """The page of a run that registered a model.
+
+    `version` is the model's number in the registry, and `picture` is `front_picture`'s.
+    """
     figures, model = RunFigures(findings), findings.model
     name = f"{settings.name}/{version}"
     certificate, table = figures.certificate, points_table(model)
@@ -71,6 +74,7 @@ def render_run(
 
 
 def render_stopped(run_id: str, settings: Settings, dataset: Dataset, gates: GateReport) -> str:
+    """The page of a run that a gate stopped."""
     return render(
         "no_model.html", **_common(run_id, settings, dataset, gates), reason=None, attempts=[]
     )
@@ -84,6 +88,7 @@ def render_no_model(
     trials: Sequence[Trial],
     error: NoModelError,
 ) -> str:
+    """The page of a run whose search gave no model."""
     return render(
         "no_model.html",
         **_common(run_id, settings, dataset, gates),

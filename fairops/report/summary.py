@@ -26,8 +26,10 @@ from .wording import (
     some,
 )
 
-_NAMED = 3
-_SAME_SHARE = 0.03  # a baseline this near to --approve differs only by the limit
+_NAMED = 3  # columns or gaps, in one sentence
+# A convention: a baseline whose share is this near to --approve differs only by the limit.
+_SAME_SHARE = 0.03
+_NO_COST = 0.0005  # a smaller cost would be printed as zero
 
 
 def price(figures: RunFigures) -> str:
@@ -39,24 +41,26 @@ def _quality(figures: RunFigures) -> str:
     """A sentence on the objective; empty if its figure is withheld."""
     if figures.certificate.unlike or not figures.objective.needs_outcomes:
         return _bad_rate(figures)
-    told = _objective(figures)
-    if told and figures.value(figures.model).is_open:
-        return f"Among the rows that have an outcome, {told[0].lower()}{told[1:]}"
-    return told
+    sentence = _objective(figures)
+    if sentence and figures.value(figures.model).is_open:
+        return f"Among the rows that have an outcome, {sentence[0].lower()}{sentence[1:]}"
+    return sentence
 
 
 def _objective(figures: RunFigures) -> str:
+    """The model's objective beside its rival's, and what the difference is put down to."""
     objective, rival = figures.objective, figures.rival
     title, value = objective_title(objective), figures.value(figures.model).known
     is_certified = figures.certificate.verdict == "certified"
-    told = []
+    sentences = []
     if not rival and is_certified and not figures.adjusts:
-        told.append("It was trained with no limit, so fairness cost nothing.")
+        sentences.append("It was trained with no limit, so fairness cost nothing.")
     if math.isnan(value):
-        return " ".join(told)
+        return " ".join(sentences)
     ours = objective_figure(value, objective)
-    if not rival or math.isnan(theirs := figures.value(rival).known):
-        return " ".join([*told, f"Its {title} is {ours}."])
+    theirs = figures.value(rival).known if rival else math.nan
+    if not rival or math.isnan(theirs):
+        return " ".join([*sentences, f"Its {title} is {ours}."])
     against = f"{ours}, against {objective_figure(theirs, objective)} for {rival.name}"
     if rival is figures.incumbent:
         return f"Its {title} is {against}."
@@ -74,12 +78,13 @@ def _objective(figures: RunFigures) -> str:
 
 def _bad_rate(figures: RunFigures) -> str:
     labels, rival = figures.labels, figures.rival
-    if math.isnan((ours := figures.model.range(BAD)).known):
+    ours = figures.model.range(BAD)
+    if math.isnan(ours.known):
         return ""
-    told = f"Of those {labels.favoured}, {labels.bad} for {cell(ours)}"
-    if not rival or math.isnan((theirs := rival.range(BAD)).known):
-        return f"{told}."
-    return f"{told}, against {cell(theirs)} under {rival.name}."
+    opening = f"Of those {labels.favoured}, {labels.bad} for {cell(ours)}"
+    if not rival or math.isnan(rival.range(BAD).known):
+        return f"{opening}."
+    return f"{opening}, against {cell(rival.range(BAD))} under {rival.name}."
 
 
 def _share_favoured(figures: RunFigures) -> str:
@@ -89,7 +94,8 @@ def _share_favoured(figures: RunFigures) -> str:
         return ""
     if math.isnan(old):
         return f"{share} is {percent(new)}."
-    if abs(change := points(new, old)) < NOTABLE:
+    change = points(new, old)
+    if abs(change) < NOTABLE:
         return f"{share} stays at about {new:.0%}."
     moved = f"{share} {'rises' if change > 0 else 'falls'} from {percent(old)} to {percent(new)}"
     panels = figures.panels(SELECTION)
@@ -131,7 +137,9 @@ def why_not_champion(findings: Findings) -> str | None:
 
 
 def gains_and_losses(figures: RunFigures) -> Iterator[Remark]:
-    if not (rival := figures.rival):
+    """For each limited grouping, whose share of favourable decisions rises and whose falls."""
+    rival = figures.rival
+    if not rival:
         return
     panels = figures.panels(SELECTION)
     for panel in panels:
@@ -140,40 +148,42 @@ def gains_and_losses(figures: RunFigures) -> Iterator[Remark]:
             continue
         by = f", by {panel.grouping}" if len(panels) > 1 else ""
         is_whole = len(compared) == len(panel.lines) and not panel.withheld
-        shown = "" if is_whole else " of those that can be shown"
+        proviso = "" if is_whole else " of those that can be shown"
         gains, losses = panel.moved(1), panel.moved(-1)
-        moves = [
-            f"{verb} for {_moves(lines) if lines else f'no group{shown}'}"
-            for verb, lines in (("rises", gains), ("falls", losses))
-        ]
-        told = ", and ".join(moves) if gains or losses else f"barely moves for any group{shown}"
-        yield Remark(f"Against {rival.name}{by},", f"the share {figures.labels.favoured} {told}.")
+        if gains or losses:
+            nobody = f"no group{proviso}"
+            moves = f"rises for {_moves(gains) or nobody}, and falls for {_moves(losses) or nobody}"
+        else:
+            moves = f"barely moves for any group{proviso}"
+        yield Remark(f"Against {rival.name}{by},", f"the share {figures.labels.favoured} {moves}.")
 
 
 def _moves(lines: Sequence[Line]) -> str:
-    told = [
-        f"{c.group} ({percent(c.rival.estimate)} to {percent(c.model.estimate)})" for c in lines
+    """The first two groups, each with its rate before and after. Empty if there are none."""
+    phrases = [
+        f"{line.group} ({percent(line.rival.estimate)} to {percent(line.model.estimate)})"
+        for line in lines
     ]
-    return some(told, 2)
+    return some(phrases, 2)
 
 
 def shares_by_stratum(figures: RunFigures, most: int | None = None) -> Iterator[Remark]:
-    """Where the share favoured is fixed, each stratum's. Of more than `most`, the two extremes."""
+    """Each stratum's share favoured, if the run fixed one. Of more than `most`, the extremes."""
     within, rival = figures.certificate.within, figures.rival
     if not (within and figures.objective.approve):
         return
-    told = []
+    shares = []
     for stratum, name in enumerate(figures.model.counts.strata, 1):
         share = figures.model.figures.overall(SELECTION, stratum)
         former = rival.figures.overall(SELECTION, stratum) if rival else math.nan
         beside = f" ({rival.heading.lower()}: {percent(former)})" if rival and former >= 0 else ""
         if not math.isnan(share):
-            told.append((share, f"{percent(share)} in {name}{beside}"))
-    if most and len(told) > most:
-        words = f"runs from {min(told)[1]} to {max(told)[1]}"
+            shares.append((share, f"{percent(share)} in {name}{beside}"))
+    if most and len(shares) > most:
+        words = f"runs from {min(shares)[1]} to {max(shares)[1]}"
     else:
-        words = f"is {listed([text for _, text in told])}"
-    if told:
+        words = f"is {listed([text for _, text in shares])}"
+    if shares:
         yield Remark(f"By {within},", f"the share {figures.labels.favoured} {words}.")
 
 
@@ -190,26 +200,35 @@ def largest_loss(changes: Changes, figures: RunFigures) -> Iterator[Remark]:
 
 def widened(figures: RunFigures) -> Iterator[Remark]:
     """The gaps that no limit holds, and that are wider than the rival's."""
-    limits, found = figures.certificate.limits, []
-    for rate in RATES.values() if figures.rival else ():
-        for panel in figures.panels(rate):
-            both = [line for line in panel.lines if line.people >= STEADY]
-            pairs = [(c.rival.estimate, c.model.estimate) for c in both]
-            pairs = [pair for pair in pairs if not math.isnan(pair[0])]
-            if len(pairs) < 2:
-                continue
-            old, new = ((min(side), max(side)) for side in zip(*pairs, strict=True))
-            has_ratios = old[1] > 0 and new[1] > 0
-            what = f"the {rate.title} by {panel.grouping}"
-            before, after = (points(high, low) for low, high in (old, new))
-            if after - before >= NOTABLE and not _is_limited(panel, "difference", limits):
-                found.append(f"{what} differs by {after:.1f} points, up from {before:.1f}")
-            elif rate is SELECTION and has_ratios and not _is_limited(panel, "ratio", limits):
-                before, after = (low / high for low, high in (old, new))
-                if points(before, after) >= NOTABLE:
-                    found.append(f"{what} has a ratio of {after:.0%}, down from {before:.0%}")
-    if found:
-        yield Remark("Not limited, and less equal:", f"{some(found, _NAMED)}.")
+    if not figures.rival:
+        return
+    panels = [panel for rate in RATES.values() for panel in figures.panels(rate)]
+    phrases = [_widening(panel, figures.certificate.limits) for panel in panels]
+    if wider := [phrase for phrase in phrases if phrase]:
+        yield Remark("Not limited, and less equal:", f"{some(wider, _NAMED)}.")
+
+
+def _widening(panel: Panel, limits: Sequence[Limit]) -> str | None:
+    """How a panel's gap has widened, if it has and no limit holds it."""
+    lines = [
+        line
+        for line in panel.lines
+        if line.people >= STEADY and not math.isnan(line.rival.estimate)
+    ]
+    if len(lines) < 2:
+        return None
+    old = [line.rival.estimate for line in lines]
+    new = [line.model.estimate for line in lines]
+    subject = f"the {panel.rate.title} by {panel.grouping}"
+    before, after = points(max(old), min(old)), points(max(new), min(new))
+    if after - before >= NOTABLE and not _is_limited(panel, "difference", limits):
+        return f"{subject} differs by {after:.1f} points, up from {before:.1f}"
+    has_ratios = panel.rate is SELECTION and max(old) > 0 and max(new) > 0
+    if has_ratios and not _is_limited(panel, "ratio", limits):
+        before, after = min(old) / max(old), min(new) / max(new)
+        if points(before, after) >= NOTABLE:
+            return f"{subject} has a ratio of {after:.0%}, down from {before:.0%}"
+    return None
 
 
 def _is_limited(panel: Panel, form: Form, limits: Sequence[Limit]) -> bool:
@@ -246,18 +265,23 @@ def details(settings: Settings, findings: Findings) -> Iterator[Remark]:
 
 def plainer(findings: Findings) -> Iterator[Remark]:
     """What a points table would have cost, if the model is not one."""
-    if (cost := findings.card_cost) is not None and not math.isnan(cost):
-        objective = findings.certificate.objective
-        amount = f"{100 * cost:.1f} points of" if objective.higher_is_better else f"{cost:.3f} in"
-        told = f"about {amount}" if cost > 0.0005 else "next to nothing in"
-        yield Remark(
-            f"A points table would cost {told} {objective_title(objective)}:",
-            "add `--learners scorecard`.",
-        )
+    cost, objective = findings.card_cost, findings.certificate.objective
+    if cost is None or math.isnan(cost):
+        return
+    if cost <= _NO_COST:
+        amount = "next to nothing in"
+    elif objective.higher_is_better:
+        amount = f"about {100 * cost:.1f} points of"
+    else:
+        amount = f"about {cost:.3f} in"
+    yield Remark(
+        f"A points table would cost {amount} {objective_title(objective)}:",
+        "add `--learners scorecard`.",
+    )
 
 
 def next_commands(version: str, findings: Findings, is_champion: bool = True) -> Iterator[str]:
-    """For a certified model, as they can be pasted."""
+    """The commands that a user may run next on a certified model, ready to paste."""
     model = shlex.quote(version)
     if not is_champion:
         yield f"fairops promote {model}"

@@ -37,7 +37,7 @@ class Part(NamedTuple):
 
 
 class Ranked(NamedTuple):
-    """How one score ranks.
+    """How well one score ranks the outcomes.
 
     Attributes:
         paint: The mark that a picture draws it with.
@@ -52,7 +52,7 @@ class Ranked(NamedTuple):
 
 
 class Calibrated(NamedTuple):
-    """The probability among some people who have an outcome.
+    """How well the probability matches the outcomes, for everyone or for one group.
 
     Attributes:
         expected: Their mean probability.
@@ -85,23 +85,25 @@ class Validation:
     @cached_property
     def ranked(self) -> list[Ranked]:
         """The model's score, and then its rivals' where they have one."""
-        rows, held = self._rows, self._held
+        rows, held_out = self._rows, self._held
         # Rounded down, so that each end of a band is the very figure that the page prints.
         scale = 10**_PLACES
-        printed = np.floor(held.scores * scale) / scale
+        printed = np.floor(held_out.scores * scale) / scale
         cut_offs = self._cut_offs if self.tiers else []
         for cut_off in cut_offs:
-            printed[(held.scores >= cut_off) & (printed < cut_off)] = cut_off
+            printed[(held_out.scores >= cut_off) & (printed < cut_off)] = cut_off
         ours = _ranked("This model", "after", printed, rows, self._hides_total, cut_offs)
-        found = [ours._replace(ranking=Separation.of(held.scores, rows.outcomes, rows.groups))]
+        rankings = [
+            ours._replace(ranking=Separation.of(held_out.scores, rows.outcomes, rows.groups))
+        ]
         baseline = self._figures.baseline
-        rivals = [(baseline.heading, "before", held.probabilities)] if baseline else []
+        rivals = [(baseline.heading, "before", held_out.probabilities)] if baseline else []
         if self._settings.incumbent and self._settings.cutoff is not None:
             rivals.append(("In use", "other", once(rows, "in use", self._scores_in_use)))
         for heading, paint, scores in rivals:
             work = partial(_ranked, heading, paint, scores, rows, self._hides_total)
-            found.append(once(rows, (heading, scores.tobytes(), self._hides_total), work))
-        return found
+            rankings.append(once(rows, (heading, scores.tobytes(), self._hides_total), work))
+        return rankings
 
     @cached_property
     def calibrated(self) -> list[Calibrated]:
@@ -129,9 +131,10 @@ class Validation:
             return []
         tiers, labels = len(self._cut_offs), self._figures.labels
         parts = tiers - np.searchsorted(self._cut_offs, scores, "right")
-        names = [f"tier {tier}" for tier in range(1, tiers + 1)]
-        names = [*(names if tiers > 1 else [labels.favoured]), labels.refused]
-        return _parts(names, parts, self._rows)
+        favoured = [f"tier {tier}" for tier in range(1, tiers + 1)]
+        if tiers == 1:
+            favoured = [labels.favoured]
+        return _parts([*favoured, labels.refused], parts, self._rows)
 
     @cached_property
     def swaps(self) -> list[Part]:
@@ -153,7 +156,8 @@ class Validation:
             f"{favoured} by both",
             f"{refused} by both",
         ]
-        return _parts(names, np.select([new & ~old, old & ~new, old], [0, 1, 2], 3), incumbent.rows)
+        parts = np.select([new & ~old, old & ~new, old], [0, 1, 2], default=3)
+        return _parts(names, parts, incumbent.rows)
 
     def _scores_in_use(self) -> Floats:
         """The incumbent's scores, with the higher the better."""
@@ -181,6 +185,11 @@ def _ranked(
     hides_total: bool,
     cut_offs: Sequence[float] = (),
 ) -> Ranked:
+    """Cut a score into bands, and measure how it ranks.
+
+    `hides_total` says that everyone's favourable rate is withheld, so the bands must not add up
+    to it. Each of `cut_offs` is the end of a band.
+    """
     has_score = ~np.isnan(scores)
     scores, outcomes = scores[has_score], rows.outcomes[has_score]
     groups = rows.groups.take(has_score)
@@ -188,12 +197,13 @@ def _ranked(
     bands = np.searchsorted(cuts, scores, "right")
     # Where some rows have no score, the rest would add up to a total that is shown nowhere else.
     hides_total |= not has_score.all()
-    found = outcomes_by(bands, len(cuts) + 1, outcomes, groups, hides_total=hides_total)
-    sizes = np.bincount(bands, groups.weights, len(found))
+    by_band = outcomes_by(bands, len(cuts) + 1, outcomes, groups, hides_total=hides_total)
+    sizes = np.bincount(bands, groups.weights, len(by_band))
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-    curve = _curve(middles, found)
+    curve = _curve(middles, by_band)
     ranking = Separation.of(scores, outcomes, groups)
-    return Ranked(heading, paint, ranking, list(map(Part, _ranges(cuts), found))[::-1], curve)
+    lowest_first = list(map(Part, _ranges(cuts), by_band))
+    return Ranked(heading, paint, ranking, lowest_first[::-1], curve)
 
 
 def _ranges(cuts: Floats) -> list[str]:
@@ -212,7 +222,10 @@ def _curve(places: Floats, bands: list[Outcomes]) -> list[Point]:
 def _calibrated(
     chances: Floats, rows: Rows, is_hidden: list[tuple[bool, ...]]
 ) -> Iterator[Calibrated]:
-    """`is_hidden` says whose favourable rate is withheld: everyone's, then each grouping's."""
+    """The calibration of everyone, and of each group that has enough outcomes for an AUC.
+
+    `is_hidden` says whose favourable rate is withheld: everyone's, then each grouping's.
+    """
     people = [("Everyone", rows.is_labelled)]
     for groups in (rows.groups, rows.protected):
         for position, grouping in enumerate(groups.groupings):
@@ -221,9 +234,11 @@ def _calibrated(
                 people.append((f"{grouping}: {name}", inside))
     hidden = [hides for grouping in is_hidden for hides in grouping]
     for (name, inside), hides_total in zip(people, hidden, strict=True):
-        among = chances[inside], rows.outcomes[inside], rows.groups.take(inside)
-        if math.isfinite(auc := Separation.of(*among).auc):
-            yield _calibration_of(name, auc, *among, hides_total)
+        their_chances, outcomes = chances[inside], rows.outcomes[inside]
+        groups = rows.groups.take(inside)
+        auc = Separation.of(their_chances, outcomes, groups).auc
+        if math.isfinite(auc):
+            yield _calibration_of(name, auc, their_chances, outcomes, groups, hides_total)
 
 
 def _calibration_of(
@@ -231,7 +246,7 @@ def _calibration_of(
 ) -> Calibrated:
     cuts, weights = band_cuts(chances, outcomes), groups.weights
     bands = np.searchsorted(cuts, chances, "right")
-    found = outcomes_by(bands, len(cuts) + 1, outcomes, groups, hides_total=hides_total)
+    by_band = outcomes_by(bands, len(cuts) + 1, outcomes, groups, hides_total=hides_total)
     mass = chances if weights is None else chances * weights
     means = divide(np.bincount(bands, mass), np.bincount(bands, weights))
     return Calibrated(
@@ -240,7 +255,7 @@ def _calibration_of(
         expected=float(np.average(chances, weights=weights)),
         observed=math.nan if hides_total else float(np.average(outcomes, weights=weights)),
         auc=auc,
-        # If every band errs one way, the error is the gap between expected and observed.
+        # The error can equal the gap between expected and observed, so it is withheld with that.
         calibration=Calibration() if hides_total else Calibration.of(chances, outcomes, groups),
-        curve=_curve(means, found),
+        curve=_curve(means, by_band),
     )

@@ -1,6 +1,7 @@
 """A short report of a version, from its stored files alone.
 
-`choose` writes it where the run left no report for the point, or a check has since outdated that.
+`choose` writes it if the run left no report for the point, or if a check has since changed the
+verdict that this report gives.
 """
 
 from __future__ import annotations

@@ -87,10 +87,12 @@ class Labels(NamedTuple):
 
     @classmethod
     def of(cls, schema: Schema) -> Labels:
-        labels = [f"'{label}'" for label in (schema.favourable, schema.unfavourable)]
-        decisions = [f"decided {label}" for label in labels]
-        outcomes = [f"{schema.target} is {label}" for label in labels]
-        return cls(*decisions, *outcomes)
+        return cls(
+            favoured=f"decided '{schema.favourable}'",
+            refused=f"decided '{schema.unfavourable}'",
+            good=f"{schema.target} is '{schema.favourable}'",
+            bad=f"{schema.target} is '{schema.unfavourable}'",
+        )
 
 
 def cell(value: float | Range, spell: Callable[..., str] | None = None, *arguments: Any) -> str:
@@ -128,7 +130,7 @@ def amount(value: float, limit: Limit) -> str:
 
 
 def in_points(value: float) -> str:
-    """A distance between two shares."""
+    """A distance between two shares, in percentage points."""
     return f"{100 * value:.1f} points"
 
 
@@ -149,16 +151,17 @@ def group_name(grouping: str, name: str) -> str:
 
 
 def _is_code(name: str) -> bool:
+    """Whether a name means nothing without its column: a yes, or no three letters in a row."""
     return name.casefold() in ("yes", "true", "false") or not re.search(r"[^\W\d_]{3}", name)
 
 
 def sentence(words: str) -> str:
-    """With a capital, and the user's own names in it left as they are."""
+    """The words with a first capital. The user's own names in them are left as they are."""
     return words[:1].upper() + words[1:]
 
 
 def printable(text: str) -> str:
-    """For the terminal, which a file's control characters must not steer."""
+    """The text with its control characters spelt out, so that a file cannot steer the terminal."""
     return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
 
 
@@ -184,6 +187,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def listed(items: list[str], last: str = "and") -> str:
+    """Such as "a, b and c"."""
     return f" {last} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
@@ -223,14 +227,21 @@ def metric_title(metric: str) -> str:
 
 
 def metric_meaning(metric: str, references: References | None = None) -> str:
-    titles, form = [rate.title for rate in METRICS[metric].rates], METRICS[metric].form
+    """How a metric is worked out, such as "highest minus lowest selection rate"."""
+    form = METRICS[metric].form
+    titles = [rate.title for rate in METRICS[metric].rates]
     if form not in ("difference", "ratio"):
-        return f"{'lowest group' if form == 'group_min' else 'everyone'}'s {titles[0]}"
-    top = "reference's" if references and all(references.values()) else "highest"
-    if references and any(references.values()) and top == "highest":
+        whose = "lowest group's" if form == "group_min" else "everyone's"
+        return f"{whose} {titles[0]}"
+    if not references or not any(references.values()):
+        top = "highest"
+    elif all(references.values()):
+        top = "reference's"
+    else:
         top = "highest (or reference's)"
     sides = f"lowest over {top}" if form == "ratio" else f"{top} minus lowest"
-    return f"{sides} {' or '.join(titles)}{', whichever is worse' * (len(titles) > 1)}"
+    of_two = ", whichever is worse" if len(titles) > 1 else ""
+    return f"{sides} {' or '.join(titles)}{of_two}"
 
 
 def limit_meaning(limit: Limit, references: References | None = None) -> str:
@@ -242,12 +253,15 @@ def limit_meaning(limit: Limit, references: References | None = None) -> str:
         return f"{whose} {limit.rates[0].title} {may} {side} {100 * limit.value:g}%."
     if not references or not any(references.values()):
         return f"No group's {_demand(limit, None)}."
-    by = "By {}, no" if len(references) > 1 else "No"
-    demands = (f"{by.format(g)} group's {_demand(limit, name)}." for g, name in references.items())
+    demands = []
+    for grouping, reference in references.items():
+        opening = f"By {grouping}, no" if len(references) > 1 else "No"
+        demands.append(f"{opening} group's {_demand(limit, reference)}.")
     return f"{' '.join(demands)} A group may be better off than its reference by any amount."
 
 
 def _demand(limit: Limit, reference: str | None) -> str:
+    """The rest of a limit's sentence, after "No group's"."""
     points = f"{100 * limit.value:g} percentage point{'' if limit.value == 0.01 else 's'}"
     if limit.is_ratio:
         other = f"that of {reference}" if reference else "another's"
@@ -269,8 +283,9 @@ def _demand(limit: Limit, reference: str | None) -> str:
 def references_of(
     groupings: Sequence[str], names: Sequence[Sequence[str]], references: Sequence[int | None]
 ) -> References:
+    """Each grouping's reference group by name, from a certificate's positions."""
     positions = references or [None] * len(groupings)
     return {
-        grouping: None if position is None else group_name(grouping, own[position])
-        for grouping, own, position in zip(groupings, names, positions, strict=True)
+        grouping: None if position is None else group_name(grouping, group_names[position])
+        for grouping, group_names, position in zip(groupings, names, positions, strict=True)
     }
