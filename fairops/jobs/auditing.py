@@ -39,15 +39,15 @@ class Audited:
     @property
     def groups(self) -> pd.DataFrame:
         """A row for each `grouping` and `group`, with the figures that the JSON gives it."""
-        return pd.DataFrame(row for each in self.audit.breakdowns for row in _rows(each))
+        return pd.DataFrame(row for breakdown in self.audit.breakdowns for row in _rows(breakdown))
 
     @property
     def parts(self) -> pd.DataFrame:
         """As `groups`, for each `stratum` and `tier`. It is empty if there are neither."""
         return pd.DataFrame(
             {"stratum": part.stratum, "tier": part.tier, **row}
-            for each in self.audit.breakdowns
-            for part in each.parts
+            for breakdown in self.audit.breakdowns
+            for part in breakdown.parts
             for row in _rows(part)
         )
 
@@ -58,9 +58,9 @@ class Audited:
         if sweep is None:
             return None
         columns = {
-            (each.name, " & ".join(group.values)): ratios[group.position]
-            for each, ratios in zip(self.audit.breakdowns, sweep.impact_ratios, strict=True)
-            for group in each.groups
+            (breakdown.name, " & ".join(group.values)): ratios[group.position]
+            for breakdown, ratios in zip(self.audit.breakdowns, sweep.impact_ratios, strict=True)
+            for group in breakdown.groups
         }
         return pd.DataFrame(columns, pd.Index(sweep.cutoffs, name="cutoff")).sort_index()
 
@@ -89,6 +89,7 @@ def run_audit(
     local_law_144: str | os.PathLike[str] | None = None,
     exclude_small: bool = False,
 ) -> Audited:
+    """Audit a file or a `frame`, and write the pages at `out` and `local_law_144`."""
     source, summary = request.data or "", None
     page = page_path(out, "--out", source) if out else None
     if local_law_144:

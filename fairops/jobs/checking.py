@@ -1,4 +1,4 @@
-"""A registered version and new rows in; a verdict out, which the version keeps."""
+"""`check`: test a registered version on new rows, and record the verdict with it."""
 
 from __future__ import annotations
 
@@ -84,7 +84,10 @@ class Check:
 def run_check(
     model: str, request: CheckRequest, *, against: str | None = None, out: Path | None = None
 ) -> Check:
-    """All input is checked first, so that a mistake in it spends none of the version's error."""
+    """Test a version on new rows, and compare it `against` another if one is named.
+
+    All input is checked first, so that a mistake in it does not count as one of its checks.
+    """
     source = request.rows.name if isinstance(request.rows, Path) else ""
     out = out and page_path(out, "--out")
     client = open_store()
@@ -93,9 +96,8 @@ def run_check(
     tuned = Tuned.of(version)
     rows = read_new_rows(tuned.model, tuned.settings, request)
     _require_unseen(tuned, request, rows)
-    if not rows.labelled.any() and all(
-        each.needs_outcomes for each in version.own_certificate.limits
-    ):
+    all_need_outcomes = all(limit.needs_outcomes for limit in version.own_certificate.limits)
+    if all_need_outcomes and not rows.labelled.any():
         raise InputError(
             f"The limits of {version} need true outcomes, and no row has a value in "
             f"{tuned.settings.source_of(tuned.settings.target)!r}."
@@ -107,20 +109,25 @@ def run_check(
     people = Observed(matrix, rows.scores, rows.outcomes, rows.groups)
     stability = Stability.of(tuned.profile.distributions, people)
 
-    params = {"model": str(version), "file": source, "against": rival and str(rival)}
-    params = {k: v for k, v in (params | {"weight": request.weight}).items() if v}
+    given = {
+        "model": str(version),
+        "file": source,
+        "against": str(rival) if rival else None,
+        "weight": request.weight,
+    }
+    params = {name: value for name, value in given.items() if value}
     with command_run("check", version.name, f"check of {version}", params) as run:
         place = _take_place(version, run.id, rows, source)
         retest = Retest(version.own_certificate, place.number, counts, request.new_people, unnamed)
-        bar = _why_it_cannot_count(tuned, retest)
-        repeat = f"These are the rows of check {place.number} again, so no more risk is spent."
-        notes = (
-            *rows.notes,
-            *_label_notes(retest),
-            *_profile_notes(tuned),
-            *filter(None, [repeat if place.is_repeat else None, bar]),
-        )
-        found = CheckFindings(
+        why_not_counted = _why_it_cannot_count(tuned, retest)
+        notes = [*rows.notes, *_label_notes(retest), *_profile_notes(tuned)]
+        if place.is_repeat:
+            notes.append(
+                f"These are the rows of check {place.number} again, so no more risk is spent."
+            )
+        if why_not_counted:
+            notes.append(why_not_counted)
+        findings = CheckFindings(
             model=version.name,
             version=version.version,
             source=source,
@@ -131,23 +138,24 @@ def run_check(
             separation=Separation.of(rows.scores, rows.outcomes, rows.groups),
             calibration=Calibration.of(rows.probabilities, rows.outcomes, rows.groups),
             against=compared,
-            notes=notes,
+            notes=tuple(notes),
         )
-        document = found.to_json()
-        is_decisive = not bar and (retest.are_new or retest.verdict == "violated")
+        document = findings.to_json()
+        is_decisive = not why_not_counted and (retest.are_new or retest.verdict == "violated")
         checked = version.record_check(
             run.id, document | {"rows_hash": rows.hash, "decisive": is_decisive}
         )
         standing = checked.standing
-        page = render_check(run.id, found, standing, _next_step(checked, found, source))
+        page = render_check(run.id, findings, standing, _next_step(checked, findings, source))
         log_check(run, document, page)
     if out:
         write_text(page, out)
-    step = _next_step(checked, found, source and str(request.rows))
-    return Check(run.id, found, standing.verdict, standing.in_words, *step, page)
+    step = _next_step(checked, findings, source and str(request.rows))
+    return Check(run.id, findings, standing.verdict, standing.in_words, *step, page)
 
 
 def _require_unseen(tuned: Tuned, request: CheckRequest, rows: NewRows) -> None:
+    """Refuse rows that are known to have trained the version, or are not later than those."""
     # The hash takes every column, and so a second reading, which a table of another size is spared.
     if len(rows) == tuned.version.own_certificate.total_rows:
         settings = tuned.settings
@@ -158,6 +166,8 @@ def _require_unseen(tuned: Tuned, request: CheckRequest, rows: NewRows) -> None:
 
 @dataclass(frozen=True)
 class _Place:
+    """A check's number in the sequence that shares one risk of a false verdict."""
+
     number: int
     is_repeat: bool  # the version has been checked on these very rows
 
@@ -180,13 +190,14 @@ def _take_place(version: Version, run_id: str, rows: NewRows, source: str) -> _P
         "objective": None,
         "drift": [],
     }
-    own = [c for c in version.record_check(run_id, claim).standing.checks if c.run_id != run_id]
+    on_record = version.record_check(run_id, claim).standing.checks
+    earlier = [check for check in on_record if check.run_id != run_id]
 
-    finished = [check for check in own if check.verdict != _UNFINISHED]
+    finished = [check for check in earlier if check.verdict != _UNFINISHED]
     for check in finished:
         if check.document["rows_hash"] == rows.hash:
             return _Place(check.document["number"], is_repeat=True)
-    files = {check.document["rows_hash"] for check in own} | {rows.hash}
+    files = {check.document["rows_hash"] for check in earlier} | {rows.hash}
     others = {
         (check.document["version"], check.document["rows_hash"])
         for check in checks_of_others(version)
@@ -217,24 +228,30 @@ def _why_it_cannot_count(tuned: Tuned, retest: Retest) -> str | None:
 
 
 def _against(tuned: Tuned, rival: Tuned, request: CheckRequest, rows: NewRows) -> Against:
-    """By the checked version's groups, limits and labels. Each reads the rows by its own rules."""
+    """Compare two versions on these rows, by the checked one's groups, limits and labels.
+
+    Each version reads the rows by its own rules.
+    """
     ours, theirs = tuned.version, rival.version
     if ours == theirs:
         raise InputError(f"--against names {ours}, the version being checked. Name another.")
-    favours = [(each.model.schema.target, each.model.schema.favourable) for each in (tuned, rival)]
-    if len({tuple(map(coerce.key, pair)) for pair in favours}) > 1:
+    our_schema, their_schema = tuned.model.schema, rival.model.schema
+    has_same_target = coerce.key(our_schema.target) == coerce.key(their_schema.target)
+    favours_same = coerce.key(our_schema.favourable) == coerce.key(their_schema.favourable)
+    if not (has_same_target and favours_same):
         raise InputError(
-            "{} favours {!r} = {!r} and {} favours {!r} = {!r}, so they cannot be compared.".format(
-                ours, *favours[0], theirs, *favours[1]
-            )
+            f"{ours} favours {our_schema.target!r} = {our_schema.favourable!r} and {theirs} "
+            f"favours {their_schema.target!r} = {their_schema.favourable!r}, so they cannot be "
+            "compared."
         )
     needed = tuned.model.columns  # so that both find the same header
     table = read_for(rival.model, request.rows, needed, (), request.decimal, request.date_order)
     table = table.loc[rows.table.index]
     _require_unseen(rival, request, rows)
     certificate = ours.own_certificate
+    _, passed = decide(rival.model, table)
     comparison = compare(
-        Paired(decide(rival.model, table)[1][-1], rows.decisions, rows.outcomes, rows.groups),
+        Paired(passed[-1], rows.decisions, rows.outcomes, rows.groups),
         certificate.limits,
         certificate.objective,
         certificate.confidence,
@@ -262,18 +279,18 @@ def _profile_notes(tuned: Tuned) -> list[str]:
     return [note]
 
 
-def _next_step(version: Version, found: CheckFindings, file: str) -> NextStep:
+def _next_step(version: Version, findings: CheckFindings, file: str) -> NextStep:
     if version.verdict == "violated":
-        if file and found.retest.labelled_rows:
+        if file and findings.retest.labelled_rows:
             command = f"fairops tune --renew {shlex.quote(str(version))} --data {shlex.quote(file)}"
             return NextStep("Replace it with a model that is tuned on recent rows.", command)
         advice = "Tune again on recent rows with outcomes, or check another version on these."
         return NextStep(advice, f"fairops models {shlex.quote(version.name)}")
-    if found.verdict != "certified" or version.verdict != "certified":
+    if findings.verdict != "certified" or version.verdict != "certified":
         return NextStep("Check again with more rows, or with what these lack.")
     if CHAMPION in version.aliases:
         return NextStep("Keep it in use, and check again when there are new rows.")
     advice = "It can be made the champion"
-    if found.against and found.against.comparison.less_fair:
-        advice += f", though {found.against.title} is fairer"
+    if findings.against and findings.against.comparison.less_fair:
+        advice += f", though {findings.against.title} is fairer"
     return NextStep(f"{advice}.", f"fairops promote {shlex.quote(str(version))}")

@@ -37,7 +37,7 @@ def register_point(model: str, point: int) -> Version:
         >>> register_point("loans/1", 1).load().predict(applicants)
     """
     sibling = find(open_store(), model, default_alias=CHALLENGER)
-    points = {each.number: each for each in points_of(sibling)}
+    points = {certified.number: certified for certified in points_of(sibling)}
     if not points:
         raise NoModelError(f"The run of {sibling} certified no model, so there is none to choose.")
     if point not in points:
@@ -50,11 +50,13 @@ def register_point(model: str, point: int) -> Version:
 
 
 def _register(sibling: Version, point: Point) -> int:
+    """Register the point beside another version of its run, and give its version's number."""
     client, name, tuning_run = sibling.client, sibling.name, sibling.tuning_run_id
-    if gone := if_deleted(client, tuning_run):
+    if deleted := if_deleted(client, tuning_run):
+        cause, command = deleted
         raise FairopsError(
             f"Point {point.number} would be registered beside the run that tuned {sibling}. "
-            f"{gone[0]}. Restore it with {gone[1]}, and choose again."
+            f"{cause}. Restore it with {command}, and choose again."
         )
     require_may_register(client, name)
     folder = model_folder(point.content, point.stored_certificate)

@@ -26,7 +26,10 @@ from ..tracking.trials import TrialLog
 
 @dataclass
 class Development:
-    """`trials` and `log` are filled as it runs, so they outlast a failure to find a model."""
+    """The search of one run.
+
+    `trials` and `log` are filled as it goes, so they can be reported even if no model is found.
+    """
 
     problem: Problem
     plan: Plan
@@ -38,12 +41,18 @@ class Development:
     def run(
         self, run: RunLog, deadline: float | None, advanced: Callable[[int, int], None]
     ) -> Shortlist:
+        """Run each method's first trials, then more for the promising ones, and shortlist.
+
+        Args:
+            advanced: Is given the numbers of finished and planned trials, after each.
+        """
         problem, plan, settings = self.problem, self.plan, self.settings
         allowed = settings.limits[0].allowed
-        fits, where = FitCache(allowed), (jobs_of(settings), settings.cluster)
+        fits = FitCache(allowed)
+        jobs, cluster = jobs_of(settings), settings.cluster
         with (
             open_studies(store_folder()) as storage,
-            closing(open_workers(problem, *where, bool(deadline), self.spares)) as pool,
+            closing(open_workers(problem, jobs, cluster, bool(deadline), self.spares)) as pool,
         ):
             studies = [Study(storage, run.id, method, problem.goal) for method in plan.trials]
             self.log = TrialLog(run, problem, finished(studies))
@@ -65,11 +74,12 @@ class Development:
             self.trials, cut_short = search(studies, first, pool, logging, deadline)
             if first != planned and not cut_short:
                 # Only the first round decides this, so that a resumed run decides the same.
-                going = promising([t for t in self.trials if t.number < first[t.method]], allowed)
-                planned = {name: (planned if name in going else first)[name] for name in first}
+                first_round = [trial for trial in self.trials if trial.number < first[trial.method]]
+                going_on = promising(first_round, allowed)
+                planned = first | {method: planned[method] for method in going_on}
                 self.trials, cut_short = search(studies, planned, pool, logging, deadline)
             if cut_short:
-                pool.close()  # they are still busy with the trials that were dropped
+                pool.close()  # its workers are still busy with the trials that were dropped
             return make_shortlist(
                 problem, self.trials, fits, Inline(problem) if cut_short else pool
             )

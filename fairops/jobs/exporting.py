@@ -33,6 +33,7 @@ _COLUMNS = [
 
 
 def export_sql(version: Version, out: Path, dialect: str, table: str, keep: Sequence[str]) -> None:
+    """Write the scorecard as a query on `table`, which also selects the columns to `keep`."""
     model, points = _scorecard(version)
     assert model.card
     cut_offs = [f"{words}: {least} points or more." for words, least in _cut_offs(model, points)]
@@ -43,7 +44,7 @@ def export_sql(version: Version, out: Path, dialect: str, table: str, keep: Sequ
 
 
 def export_table(version: Version, out: Path) -> None:
-    """A row for each bin and each cut-off, then notes on the version. `kind` tells them apart."""
+    """Write a row for each bin, cut-off and note. The column `kind` tells them apart."""
     model, points = _scorecard(version)
     outcomes = _outcomes(version, model)
     rows: list[dict[str, Any]] = []
@@ -95,13 +96,14 @@ def _about(version: Version) -> list[str]:
     within = f", within each value of {certificate.within!r}" if certificate.within else ""
     limits, groupings = ", ".join(map(str, certificate.limits)), ", ".join(certificate.groupings)
     bad_rate = certificate.range(BAD)
-    in_range = f"On the held-out rows its bad rate was {cell(bad_rate)}. {WHY_RANGES}"
-    return [
+    lines = [
         f"The scorecard {version}, from fairops. Its verdict at export: {version.verdict}.",
         f"Its limits: {limits}, by {groupings}{within}.",
         f"The verdict is on {certificate.covers}.",
-        *([in_range] if bad_rate.is_open else []),
     ]
+    if bad_rate.is_open:
+        lines.append(f"On the held-out rows its bad rate was {cell(bad_rate)}. {WHY_RANGES}")
+    return lines
 
 
 def _cut_offs(model: Model, points: PointsTable) -> list[tuple[str, int]]:

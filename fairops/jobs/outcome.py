@@ -107,8 +107,9 @@ class Outcome:
             certificate = point.certificate
             row: dict[str, Any] = {"point": point.number, "candidate": point.candidate}
             row[certificate.objective.name] = certificate.objective_value
-            for each in certificate.evidence:
-                row |= {each.limit.metric: each.estimate, f"bound/{each.limit.metric}": each.bound}
+            for evidence in certificate.evidence:
+                metric = evidence.limit.metric
+                row |= {metric: evidence.estimate, f"bound/{metric}": evidence.bound}
             rows.append(row | {"version": point.version})
         table = pd.DataFrame(rows, columns=None if rows else ["point", "candidate", "version"])
         return table.astype({"version": "Int64"}).set_index("point")
@@ -132,7 +133,10 @@ class Outcome:
         return f"{self.settings.name}/{self.version}"
 
     def _registered(self) -> str:
-        """After a change of folder or store, the same name and number can be another model's."""
+        """The version's NAME/VERSION, once the current store is known to hold this run's.
+
+        After a change of folder or store, the same name and number can be another model's.
+        """
         if resolve(self._reference, allow_uncertified=True).run_id != self.run_id:
             raise InputError(
                 f"{self._reference} in the current store is not from run {self.run_id}. Go back to "
@@ -141,6 +145,7 @@ class Outcome:
         return self._reference
 
     def require_verdict(self) -> None:
+        """Raise `NoModelError` if a certified model was required, and this one is not."""
         if self.settings.require_certified and self.verdict != "certified":
             raise NoModelError(
                 f"{self._reference} is {self.verdict}, and a certified model was required."
@@ -182,7 +187,7 @@ class Outcome:
             self._reference,
             self.verdict,
             f"{certificate.objective.name} {cell(certificate.objective_range, decimal)}",
-            *(f"{each.limit} at {each.estimate:.3f}" for each in certificate.evidence),
+            *(f"{shown.limit} at {shown.estimate:.3f}" for shown in certificate.evidence),
         ]
         return f"Outcome({', '.join(figures)})"
 

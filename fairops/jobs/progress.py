@@ -14,6 +14,8 @@ from .tuning import Watcher
 
 @dataclass
 class Progress(Watcher):
+    """A watcher that prints notes and moves a progress bar."""
+
     console: Console
     show: Show
     budget: float | None  # in seconds from `started`, on `time.monotonic`

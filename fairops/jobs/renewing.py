@@ -30,41 +30,47 @@ from .tuned_rows import Tuned
 
 # These were about the old table, or about that one run.
 _NOT_INHERITED = {
-    *(
-        "data",
-        "download",
-        "renew",
-        "new_people",
-        "resume",
-        "cluster",
-        "jobs",
-        "device",
-        "time_budget",
-    ),
-    *("incumbent", "cutoff", "lower_is_better", "tolerance", "methods", "trials"),
+    "data",
+    "download",
+    "renew",
+    "new_people",
+    "resume",
+    "cluster",
+    "jobs",
+    "device",
+    "time_budget",
+    "incumbent",
+    "cutoff",
+    "lower_is_better",
+    "tolerance",
+    "methods",
+    "trials",
 }
 
 
 def inherited_settings(model: str) -> dict[str, Any]:
-    """A version's settings as a pipeline file's keys, with what its run settled for itself."""
+    """The settings that a renewal inherits, as a pipeline file's keys.
+
+    They include what the version's run found for itself, such as its directions and objective.
+    """
     version = find(open_store(), model)
     former, objective = version.load(), version.own_certificate.objective
     _require_renewable(version, former)
     settings = settings_of(version)
-    found = settings.model_dump(exclude=_NOT_INHERITED, exclude_defaults=True)
+    inherited = settings.model_dump(exclude=_NOT_INHERITED, exclude_defaults=True)
     for way in ("increasing", "decreasing"):
-        found[way] = [column for column, direction in former.directions if direction == way]
-    found |= {"name": version.name, "directions": "given"}
-    found |= _about_columns(former.schema, settings)
+        inherited[way] = [column for column, direction in former.directions if direction == way]
+    inherited |= {"name": version.name, "directions": "given"}
+    inherited |= _about_columns(former.schema, settings)
     if settings.adjust:
-        found |= {"cutoff": settings.cutoff, "lower_is_better": settings.lower_is_better}
+        inherited |= {"cutoff": settings.cutoff, "lower_is_better": settings.lower_is_better}
     elif former.card:
-        found["learners"] = [CARD]
+        inherited["learners"] = [CARD]
     if objective.name != "expected_cost":
-        found["objective"] = objective.name
+        inherited["objective"] = objective.name
     if objective.shares and not (settings.adjust or objective.by_stratum):
-        found["approve"] = [round(share, 4) for share in objective.shares]
-    return found
+        inherited["approve"] = [round(share, 4) for share in objective.shares]
+    return inherited
 
 
 def former_schema(settings: Settings) -> Schema | None:
@@ -78,7 +84,9 @@ def _about_columns(schema: Schema, settings: Settings) -> dict[str, Any]:
     groups = (*settings.sensitive, *settings.protected, settings.within)
     used = read | {fold(settings.source_of(name)) for name in groups if name}
     # Guessed afresh, a category could be read as an amount.
-    categories = [c.name for c in schema.features if c.kind in ("category", "ordered")]
+    categories = [
+        column.name for column in schema.features if column.kind in ("category", "ordered")
+    ]
     categories += [name for name in settings.categorical if fold(name) in used]
     return {
         "categorical": list(dict.fromkeys(categories)),
@@ -119,14 +127,13 @@ class Former:
         return cls(version, tuned.model, tuned.profile, new_people and not tuned.model.adjusts)
 
     def bins_suit(self, dataset: Dataset) -> bool:
-        """Whether it is a card to lean on, and no column has shifted far across its bins."""
+        """Whether the new card may keep this one's bins: no column has drifted far across them."""
         model, rows = self.model, dataset.development
         if not (self.may_lean and model.card):
             return False
         table = dataset.table.iloc[rows.positions]
-        matrix = with_blanks(
-            model.encoder, numbers_of(model.schema, table), decide(model, table)[0]
-        )
+        encoded, _ = decide(model, table)
+        matrix = with_blanks(model.encoder, numbers_of(model.schema, table), encoded)
         indices = column_indices(self.profile.distributions, matrix, rows.groups)
         return not any(index > LARGE_INDEX for index in indices)
 
@@ -135,14 +142,16 @@ class Former:
         if not self.version.own_certificate.objective.by_stratum:
             return None
         rows = dataset.table.iloc[dataset.development.positions]
-        return decide(self.model, rows)[1][-1].astype(np.int8)
+        _, passed = decide(self.model, rows)
+        return passed[-1].astype(np.int8)
 
     def changes(self, model: Model, dataset: Dataset) -> Renewal:
-        """Both models decide every row of the new table."""
-        rows = (dataset.development, dataset.sealed)
-        table = dataset.table.iloc[[*rows[0].positions, *rows[1].positions]]
-        old, new = decide(self.model, table)[1], decide(model, table)[1]
-        groups = rows[0].groups.followed_by([rows[1].groups])
+        """How the new `model`'s decisions differ from this one's, on every row of the new table."""
+        development, sealed = dataset.development, dataset.sealed
+        table = dataset.table.iloc[[*development.positions, *sealed.positions]]
+        _, old = decide(self.model, table)
+        _, new = decide(model, table)
+        groups = development.groups.followed_by([sealed.groups])
         leans = None if model.adjusts else self.may_lean
         return Renewal.between(str(self.version), leans, old, new, groups)
 

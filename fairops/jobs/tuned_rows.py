@@ -49,7 +49,8 @@ class Tuned:
                 f"{self.version} was tuned with --time {column!r}, and these rows lack that "
                 "column. Add it, to show that they are later."
             )
-        if earlier := int((~(moments_of(contents, column) > latest)).sum()):
+        is_later = moments_of(contents, column) > latest  # false for a blank
+        if earlier := int((~is_later).sum()):
             raise InputError(
                 f"In {earlier:,} of these rows, {column!r} is blank or is not later than in the "
                 f"table that {self.version} was tuned on, so they cannot test it. Leave them out."

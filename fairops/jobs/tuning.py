@@ -35,11 +35,12 @@ from .outcome import Outcome
 from .publishing import publish
 from .renewing import Former, former_schema
 
-_CHECKED_ROWS = 1000  # that the registered model must decide as the tested one does
+# Before it is registered, the stored model must decide this many rows as the tested one does.
+_CHECKED_ROWS = 1000
 
 
 class Watcher:
-    """Is told how a run advances."""
+    """A listener to a run's progress. This one ignores it all."""
 
     def checked(self, dataset: Dataset, gates: GateReport) -> None: ...
 
@@ -54,9 +55,15 @@ def tune(
     watcher: Watcher | None = None,
     started: float | None = None,
 ) -> Outcome:
-    """`started`, on `time.monotonic`, is when the time budget began to run."""
+    """Check a table, search for a model, test it, register it and write its report.
+
+    Args:
+        started: When the time budget began to run, on `time.monotonic`. Default: now.
+    """
     watcher = watcher or Watcher()
-    deadline = settings.time_budget and (started or time.monotonic()) + settings.time_budget
+    deadline = None
+    if settings.time_budget:
+        deadline = (started or time.monotonic()) + settings.time_budget
     plan = Plan.of(settings)
     dataset = prepare(settings, table, former_schema(settings))
     former = Former.of(settings.renew, dataset, settings.new_people) if settings.renew else None
@@ -74,10 +81,7 @@ def tune(
             watcher.note(f"Report: {report}")
         gates.require_passed()
 
-        leaned_on = former.model if former and former.may_lean else None
-        keeps_bins = bool(former and former.bins_suit(dataset))
-        in_use = former.shares_to_keep(dataset) if former else None
-        problem = Problem.of(dataset, settings, plan, leaned_on, keeps_bins, in_use)
+        problem = _problem(dataset, settings, plan, former)
         development = Development(problem, plan, settings, spares)
         try:
             shortlist = development.run(run, deadline, watcher.advanced)
@@ -93,20 +97,23 @@ def tune(
             findings = replace(findings, renewal=renewal)
             run.attach({"renewal.json": as_json(renewal.to_json())})
         record_look(run.client, run.id, settings, findings)
+
         log_findings(run, findings, dataset)
         picture = front_picture(findings)
         log_front(run, front_table(findings), picture)
         development.log.conclude(findings)
-        incumbent = findings.incumbent
-        if incumbent:
-            log_incumbent(run, incumbent)
+        if findings.incumbent:
+            log_incumbent(run, findings.incumbent)
         run.attach({PROFILE_FILE: profile_of(dataset, findings, settings.time).dumps()})
         report_of = partial(
             render_run, settings=settings, dataset=dataset, gates=gates, picture=picture
         )
-        others = list(map(findings.of_point, findings.certified[:-1]))
-        drafts = [report_of(RUN_TO_COME, findings=each, version=VERSION_TO_COME) for each in others]
-        profiles = [profile_of(dataset, each, settings.time).dumps() for each in others]
+        # `choose` has no table, so each other point's report and profile are made now.
+        others = [findings.of_point(point) for point in findings.certified[:-1]]
+        drafts = [
+            report_of(RUN_TO_COME, findings=other, version=VERSION_TO_COME) for other in others
+        ]
+        profiles = [profile_of(dataset, other, settings.time).dumps() for other in others]
         log_points(run, findings.certified, drafts, profiles)
 
         rows = dataset.table.iloc[dataset.development.positions[:_CHECKED_ROWS]]
@@ -134,12 +141,29 @@ def tune(
         standing=version.standing,
         second_chance=look.second_chance,
         report=report,
-        incumbent=incumbent,
+        incumbent=findings.incumbent,
+    )
+
+
+def _problem(dataset: Dataset, settings: Settings, plan: Plan, former: Former | None) -> Problem:
+    """The problem to solve, with whatever a renewal may take from the `former` version."""
+    if former is None:
+        return Problem.of(dataset, settings, plan)
+    return Problem.of(
+        dataset,
+        settings,
+        plan,
+        former=former.model if former.may_lean else None,
+        keeps_bins=former.bins_suit(dataset),
+        in_use=former.shares_to_keep(dataset),
     )
 
 
 def _as_it_stands(findings: Findings, version: Version) -> Findings:
-    """A check may already have violated this very model, from an earlier run on the same table."""
+    """The findings, with the registered version's verdict if that differs.
+
+    It does if an earlier run made this very model, and a check then found it violated.
+    """
     if version.verdict == findings.certificate.verdict:
         return findings
     return replace(findings, certificate=version.certificate())

@@ -68,10 +68,14 @@ class Validated:
                 "development": len(dataset.development),
                 "sealed": len(dataset.sealed),
             },
-            "columns": [asdict(r) | {"kind": kinds.get(r.column)} for r in dataset.readings],
+            "columns": [
+                asdict(reading) | {"kind": kinds.get(reading.column)}
+                for reading in dataset.readings
+            ],
             "groups": self.groups,
             "coverage": [
-                asdict(each) | {"unknown_share": each.unknown_share} for each in dataset.coverage
+                asdict(coverage) | {"unknown_share": coverage.unknown_share}
+                for coverage in dataset.coverage
             ],
             "notes": list(dataset.notes),
             **self.gates.to_json(),
@@ -82,7 +86,9 @@ class Validated:
         self.gates.require_passed()
 
     def __repr__(self) -> str:
-        flagged = [f"{g.status}: {g.name}" for g in self.gates.gates if g.status != "passed"]
+        flagged = [
+            f"{gate.status}: {gate.name}" for gate in self.gates.gates if gate.status != "passed"
+        ]
         figures = [f"passed={self.passed}", f"{self.dataset.total_rows:,} rows", *flagged]
         return f"Validated({', '.join(figures)})"
 
