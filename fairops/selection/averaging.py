@@ -21,7 +21,7 @@ from ..adjustment.own_score import on_the_score
 from ..adjustment.route import Route
 from ..adjustment.scores import at_stratum_shares, cuts_at
 from ..fairness.counts import Counts, count, tabulate
-from ..fairness.rates import SELECTION, Floats, Ints, divide
+from ..fairness.rates import SELECTION, Bools, Floats, Ints, divide
 from ..learners.merging import mean_of, merged
 from ..learners.points import before_and_after, in_points, with_plain_points
 from ..methods.goal import Goal
@@ -30,23 +30,38 @@ from ..model.model import passes
 from ..model.rules import Points, Rule
 from .candidates import Served
 
-_MOST_ROWS = 8_000
+_MOST_ROWS = 8_000  # on which the mean is compared with the folds
 _NOISE = 2.0  # standard errors, within which two rates are taken to agree
 _UNSEEN = 0.01  # a difference in the share favoured that no reader would act on
 # Times the anchors' weights. Each rounds to other whole points, and so to slightly other rates.
 _PULLS = (1.0, 1.03, 0.97, 1.06, 0.94, 1.1, 1.15, 1.22)
-_CLOSE = 0.002
+_CLOSE = 0.002  # a card whose gaps are this near the mean's ends the search; a convention
 
 
 class Shipped(NamedTuple):
-    """The served rule, beside the counts that are reported of it."""
+    """How the served rule's decisions compare with those that the folds were measured on."""
 
     shares: Floats  # of all the rows, above each of its cut-offs
     agrees: bool  # whether it favours about the reported share of every group, in every stratum
     rounding: Floats | float = 0.0  # for each event, a scorecard's rate less the folds' mean's
 
 
+class _Decisions(NamedTuple):
+    """The folds' rules and their mean, on the same rows."""
+
+    margins: Floats  # of the mean, by row
+    fold_shares: Floats  # by [cut-off, row], the share of the folds that pass the row
+    cuts: Floats  # the mean's cut-offs, the decision last
+
+    @property
+    def passed(self) -> Bools:
+        """By [cut-off, row], whether the mean passes the row."""
+        return self.margins >= self.cuts[:, None]
+
+
 class _Rounded(NamedTuple):
+    """A scorecard in whole points, with the `exact` rule that it was rounded from."""
+
     table: Points
     tiers: tuple[float, ...]
     exact: Rule
@@ -56,6 +71,8 @@ class _Rounded(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Averaging:
+    """The fold models of some trials, and the one served rule that their mean makes."""
+
     families: Sequence[Sequence[Family]]  # by trial, then fold
     everyone: Sample
     rows: Sample  # some of `everyone`, on which all folds are compared
@@ -76,7 +93,7 @@ class Averaging:
     def serve(self, weights: Floats, tiers: Sequence[float]) -> Served:
         """The mean of the folds' rules, as one rule; a scorecard in whole points."""
         if not self.is_card:
-            return self._cut(self._mean, weights, self._decisions(weights, tiers)[2])
+            return self._cut(self._mean, weights, self._decisions(weights, tiers).cuts)
         card = self._nearest_card(weights, tiers)
         if self.goal.score:  # every point is an adjustment
             return Served(card.table, card.tiers)
@@ -98,47 +115,48 @@ class Averaging:
     def shift(self, weights: Floats, tiers: Sequence[float]) -> Floats:
         """For each event, the mean's rate less the folds' mean rate, beyond chance."""
         rows, pairs = self.rows, self.goal.constraints
-        margins, folds, cuts = self._decisions(weights, tiers)
-        served = margins >= cuts[:, None]
+        decisions = self._decisions(weights, tiers)
+        served = decisions.passed
 
         def sums(amounts: Floats) -> Floats:
             return tabulate(rows.outcomes, served, rows.groups, amounts)[pairs.place]
 
-        (hit, among), cells = pairs.masks(), sums(rows.row_weights)
+        hit, among = pairs.masks()
+        cells = sums(rows.row_weights)
         hits, sizes = ((cells * mask).sum(axis=(1, 2)) for mask in (hit, among))
         residuals = hit - np.nan_to_num(divide(hits, sizes))[:, None, None] * among
         # What favouring a row of each outcome, in place of refusing it, does to the rate.
         slopes = np.nan_to_num(divide(np.diff(residuals)[..., 0], sizes[:, None]))
-        change = rows.row_weights * (served - folds)
+        change = rows.row_weights * (served - decisions.fold_shares)
         shift = (slopes * sums(change).sum(axis=2)).sum(axis=1)
         noise = _NOISE * np.sqrt((slopes**2 * sums(change**2).sum(axis=2)).sum(axis=1))
         return np.asarray(shift - shift.clip(-noise, noise))
 
     def ship(self, weights: Floats, tiers: Sequence[float], reported: Counts) -> Shipped:
-        """What the served rule does to these rows, where the folds gave the `reported` counts."""
-        told = SELECTION.of(reported.cells)
+        """Compare the served rule with the folds, which gave the `reported` counts."""
+        reported_shares = SELECTION.of(reported.cells)
         departure: Floats
         rounding: Floats | float = 0.0
         if self.is_card:
             card, rows = self._nearest_card(weights, tiers), self.everyone
-            departure, rounding = SELECTION.of(card.counts.cells) - told, card.rounding
+            departure, rounding = SELECTION.of(card.counts.cells) - reported_shares, card.rounding
         else:
             # Trees know their training rows, so the mean is set beside the folds on the same ones.
-            (margins, folds, cuts), rows = self._decisions(weights, tiers), self.rows
-            change = (margins >= cuts[:, None]) - folds
+            decisions, rows = self._decisions(weights, tiers), self.rows
+            change = decisions.passed - decisions.fold_shares
             departure = divide(_totals(rows, rows.row_weights * change), _totals(rows))
         people = divide(_totals(rows) ** 2, _totals(rows, rows.row_weights[None] ** 2))
         # One more person either way keeps a share of 0 or 1 from looking certain.
-        smoothed = divide(told * people + 1, people + 2)
+        smoothed = divide(reported_shares * people + 1, people + 2)
         noise = _NOISE * np.sqrt(divide(smoothed * (1 - smoothed), people))
         agrees = not (np.abs(departure) > _UNSEEN + noise).any()
-        return Shipped((told + departure)[:, 0, 0], agrees, rounding)
+        return Shipped((reported_shares + departure)[:, 0, 0], agrees, rounding)
 
     def _nearest_card(self, weights: Floats, tiers: Sequence[float]) -> _Rounded:
         """Of a few cards in whole points, the one whose gaps and shares are nearest the mean's."""
         rows, pairs, mass = self.everyone, self.goal.constraints, self.everyone.groups.weights
         blocks = self.goal.strata.of(rows.inputs) if self.goal.strata else None
-        cuts = self._decisions(weights, tiers)[2]
+        cuts = self._decisions(weights, tiers).cuts
         passed = combine(self._all_terms, weights, blocks) >= cuts[:, None]
         asked = self.goal.objective.shares
         shares = asked or np.average(passed, axis=1, weights=mass).tolist()
@@ -158,14 +176,15 @@ class Averaging:
             rounding = np.nan_to_num(pairs.rates(counts)) - mean_rates
             return _Rounded(table, table_tiers, exact.rule, counts, rounding)
 
-        def distance(found: _Rounded) -> tuple[bool, float]:
-            gaps = pairs.excess(found.rounding) + pairs.bound
-            misses_share = not self.goal.objective.approves_its_share(found.counts)
+        def distance(rounded: _Rounded) -> tuple[bool, float]:
+            gaps = pairs.excess(rounded.rounding) + pairs.bound
+            misses_share = not self.goal.objective.approves_its_share(rounded.counts)
             return misses_share, float(np.abs(gaps).max())
 
         best = card(_PULLS[0])
         for pull in _PULLS[1:] if weights[..., :-1].any() else ():
-            if distance(best) < (False, _CLOSE):
+            misses_share, gap = distance(best)
+            if not misses_share and gap < _CLOSE:
                 break
             best = min(best, card(pull), key=distance)
         return best
@@ -177,15 +196,16 @@ class Averaging:
         rule = merged(mean_of([family.rule_in(self.goal.strata, moved) for family in families]))
         return Served(rule, tuple(max(cut - last, 0.0) for cut in better))
 
-    def _decisions(self, weights: Floats, tiers: Sequence[float]) -> tuple[Floats, Floats, Floats]:
-        """The mean margins, the share of folds that pass each cut-off, and the mean's cut-offs."""
-        margins = np.array([combine(terms, weights, self._blocks) for terms in self._terms])
-        mean, folds = margins.mean(axis=0), np.mean([passes(m, tiers) for m in margins], axis=0)
+    def _decisions(self, weights: Floats, tiers: Sequence[float]) -> _Decisions:
+        by_fold = np.array([combine(terms, weights, self._blocks) for terms in self._terms])
+        mean = by_fold.mean(axis=0)
+        fold_shares = np.mean([passes(margins, tiers) for margins in by_fold], axis=0)
         if self.goal.objective.approve is None:
-            return mean, folds, np.zeros(1)
+            return _Decisions(mean, fold_shares, np.zeros(1))
         # A mean varies less than its members, so at their cut-off it would miss their share.
-        shares = np.average(folds, axis=1, weights=self.rows.groups.weights)
-        return mean, folds, cuts_at(mean, self.rows.groups.weights, shares.tolist())
+        mass = self.rows.groups.weights
+        shares = np.average(fold_shares, axis=1, weights=mass)
+        return _Decisions(mean, fold_shares, cuts_at(mean, mass, shares.tolist()))
 
     @cached_property
     def _mean(self) -> list[Family]:
@@ -199,7 +219,7 @@ class Averaging:
         return [replace(blends[0], base=base, others=tuple(others))]
 
     def _mean_terms(self, rows: Sample) -> Floats:
-        """By [fold, term, row]."""
+        """The families' terms on these rows, averaged over the trials, by [fold, term, row]."""
         by_fold = zip(*self.families, strict=True)
         return np.array([np.mean([f.terms(rows.inputs) for f in fold], 0) for fold in by_fold])
 
@@ -213,6 +233,7 @@ class Averaging:
 
     @cached_property
     def _card(self) -> Blends:
+        """The family of single scorecards that is nearest to the mean's family."""
         bounds = self.route.bounds
         if score := self.goal.score:
             plain = plain_card(self.route.sample, self.goal)

@@ -54,18 +54,18 @@ class Candidate:
 
     @property
     def merit(self) -> float:
-        """Lower is better. One that is no card must be visibly better."""
+        """The loss by which candidates are ranked. A scorecard wins unless it is visibly worse."""
         plainness = self.resolution if self.is_card else 0.0
         return self.loss - plainness + CHANGE_COST * self.changed
 
     @property
     def tiers(self) -> tuple[float, ...]:
-        """As `Model.tiers`."""
+        """The margins at which the better tiers begin."""
         return tuple(self.setting.get(TIERS, ()))
 
     @property
     def key(self) -> tuple[str, int]:
-        """Its trial's."""
+        """The method and the number of its trial."""
         return self.method, self.trial
 
     @property
@@ -102,13 +102,15 @@ class Trial:
 
 
 def _title(method: str, number: int, params: Params) -> str:
-    return f"{method} {number}" + (f" ({params['learner']})" if "learner" in params else "")
+    learner = f" ({params['learner']})" if "learner" in params else ""
+    return f"{method} {number}{learner}"
 
 
 def front(candidates: Sequence[Candidate]) -> list[Candidate]:
     """Those that no other beats on both the objective and the gap, smallest gap first."""
     kept: list[Candidate] = []
-    for candidate in sorted((c for c in candidates if c.gap >= 0), key=lambda c: (c.gap, c.loss)):
+    with_gap = [candidate for candidate in candidates if candidate.gap >= 0]  # and so not NaN
+    for candidate in sorted(with_gap, key=lambda c: (c.gap, c.loss)):
         if not kept or candidate.loss < kept[-1].loss - 1e-12:  # or it is only rounding
             kept.append(candidate)
     return kept

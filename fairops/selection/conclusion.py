@@ -1,4 +1,4 @@
-"""From finished trials to a verdict. Only `conclude` opens the sealed rows."""
+"""From a shortlist to a verdict. This is the only code that tests a rule on the sealed rows."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from ..methods.sample import Sample, known_outcomes
 from ..model.blanks import WorstCase, find_blanks, gaps_of
 from ..model.comparison import with_reasons
 from ..model.encoder import Matrix
-from ..model.model import Model, passes, scores_of
+from ..model.model import passes, scores_of
 from ..model.points_table import points_table
 from ..model.rules import Blend, Inputs, Rule
 from ..model.scorers import sigmoid
@@ -47,53 +47,134 @@ def conclude(
     settings: Settings,
     looks: int,
 ) -> Findings:
-    goal, rows, free = problem.goal, dataset.held_out, shortlist.unconstrained.candidate
-    listed = (*shortlist.points, shortlist.unconstrained, shortlist.plain_card)
-    point_of = {point.candidate: point for point in listed if point}
-    score = _scorer(problem, dataset)
+    """Test the shortlist on the held-out rows, choose one point, and issue the certificates.
 
-    @cache
-    def scored(candidate: Candidate) -> tuple[Floats, tuple[float, ...]]:
-        return score(point_of[candidate])
+    Args:
+        looks: How many runs have opened this table's held-out rows, this one included.
+    """
+    rows, unconstrained = dataset.held_out, shortlist.unconstrained.candidate
+    answers = _HeldOutAnswers(problem, shortlist, dataset)
+    assessments, rungs = _assess(shortlist.points, problem, answers.counts)
+    offered = list(assessments)
+    chosen = offered[-1]
+    verdict = assessments[chosen].verdict
+    incumbent = None
+    if settings.incumbent:
+        choices = len(rungs) + 1 if rungs else min(max(len(trials), FEWEST_CHOICES), MOST_CHOICES)
+        chosen, incumbent = seek_fairer(
+            offered, answers.decisions, choices, problem, dataset, settings
+        )
+        offered = offered[: offered.index(chosen) + 1]
 
-    def counts(candidate: Candidate) -> Counts:
-        return count(rows.outcomes, passes(*scored(candidate)), rows.groups)
+    scope = _scope(problem, shortlist, dataset, settings, looks)
+    unconstrained_counts = answers.counts(unconstrained)
+    everyone = problem.sample.everyone or problem.sample
 
-    def decisions(candidate: Candidate) -> Bools:
-        return scored(candidate)[0] >= 0
+    def issue(candidate: Candidate) -> Certified:
+        point, test = answers.point_of[candidate], assessments[candidate]
+        margins, tiers = answers.margins(candidate)
+        unnamed = count_unnamed(rows.outcomes, passes(margins, tiers), rows.groups)
+        certificate = Certificate.issue(
+            scope, verdict, test.evidence, test.counts, unconstrained_counts, unnamed
+        )
+        calibrated, chances = answers.calibration(candidate.is_card)
+        scores = scores_of(margins.astype(float), chances, tiers)
+        held_out = HeldOut(rows, margins >= 0, scores, chances, answers.decisions(unconstrained))
+        model = problem.model(candidate.method, point.served.rule, calibrated, point.served.tiers)
+        model = with_reasons(
+            model.trimmed(), everyone.inputs, everyone.features.people, settings.reasons
+        )
+        compared = incumbent.of_alternative(candidate.title) if incumbent else None
+        adjustment = None
+        if point.adjustment:
+            adjustment = points_table(problem.model(candidate.method, point.adjustment))
+        return Certified(candidate, model, certificate, test.counts, held_out, compared, adjustment)
 
-    @cache
-    def calibration(is_card: bool) -> tuple[Rule, Matrix]:
-        """A scorecard takes its chances from a scorecard, and so needs no trees."""
-        if goal.score:
-            rule = _calibrated_score(goal.score, problem.sample)
-            return rule, sigmoid(rule.margin(Inputs(problem.encoder.encode(rows.typed))))
-        ranker = (shortlist.plain_card if is_card else None) or shortlist.unconstrained
+    issued = [issue(candidate) for candidate in offered]
+    final = issued[-1]
+    certified: list[Certified] = []
+    if final.certificate.verdict == "certified":
+        # People whom the limits do not name can overturn the verdict on any one point.
+        certified = [point for point in issued if point.certificate.verdict == "certified"]
+    of_trials = candidates_of(trials)
+    eligible = [candidate for candidate in of_trials if candidate.barred is None]
+    eligible += [candidate for candidate in assessments if candidate not in of_trials]
+    measured = answers.point_of[chosen].measured
+    return Findings(
+        trials=tuple(trials),
+        front=tuple(front(eligible)),
+        ladder=rungs,
+        chosen=chosen,
+        unconstrained=unconstrained,
+        model=final.model,
+        certificate=final.certificate,
+        counts=final.counts,
+        unconstrained_counts=unconstrained_counts,
+        held_out=final.held_out,
+        certified=tuple(certified),
+        fold_counts=measured.fold_counts,
+        folds=[problem.model(chosen.method, rule, tiers=chosen.tiers) for rule in measured.rules],
+        history=answers.point_of[chosen].history,
+        # A loss that rests on inferred labels is no figure to show.
+        card_cost=None if problem.unlabelled_odds else _card_cost(chosen, eligible),
+        incumbent=incumbent,
+        adjustment=final.adjustment,
+        in_the_way=() if verdict == "certified" else shortlist.in_the_way,
+    )
+
+
+class _HeldOutAnswers:
+    """What the shortlist's points say of the held-out rows. Each is worked out when first asked."""
+
+    def __init__(self, problem: Problem, shortlist: Shortlist, dataset: Dataset) -> None:
+        self._problem, self._shortlist, self._rows = problem, shortlist, dataset.held_out
+        points = (*shortlist.points, shortlist.unconstrained, shortlist.plain_card)
+        self.point_of = {point.candidate: point for point in points if point}
+        self._score = _scorer(problem, dataset)
+        self.margins = cache(self._margins)
+        self.calibration = cache(self._calibration)
+
+    def decisions(self, candidate: Candidate) -> Bools:
+        margins, _ = self.margins(candidate)
+        return margins >= 0
+
+    def counts(self, candidate: Candidate) -> Counts:
+        margins, tiers = self.margins(candidate)
+        return count(self._rows.outcomes, passes(margins, tiers), self._rows.groups)
+
+    def _margins(self, candidate: Candidate) -> tuple[Floats, tuple[float, ...]]:
+        """Each row's margin, and the margins at which the better tiers begin."""
+        return self._score(self.point_of[candidate])
+
+    def _calibration(self, is_card: bool) -> tuple[Rule, Matrix]:
+        """The rule that gives a model its probabilities, and those of the held-out rows.
+
+        A scorecard takes its probabilities from a scorecard, and so needs no trees.
+        """
+        problem, shortlist = self._problem, self._shortlist
+        if problem.goal.score:
+            rule = _calibrated_score(problem.goal.score, problem.sample)
+            inputs = Inputs(problem.encoder.encode(self._rows.typed))
+            return rule, sigmoid(rule.margin(inputs))
+        ranker = shortlist.unconstrained
+        if is_card and shortlist.plain_card:
+            ranker = shortlist.plain_card
         known, labels, weights = known_outcomes(problem.held_out)
         slope, intercept = platt(np.concatenate(ranker.measured.margins)[known], labels, weights)
         rule = merged(Blend((ranker.served.rule,), (slope,), -intercept))
-        return rule, sigmoid(slope * scored(ranker.candidate)[0] + intercept)
+        margins, _ = self.margins(ranker.candidate)
+        return rule, sigmoid(slope * margins + intercept)
 
-    def model(candidate: Candidate) -> Model:
-        rule, tiers = point_of[candidate].served
-        found = problem.model(candidate.method, rule, calibration(candidate.is_card)[0], tiers)
-        everyone = problem.sample.everyone or problem.sample
-        return with_reasons(
-            found.trimmed(), everyone.inputs, everyone.features.people, settings.reasons
-        )
 
-    assessments, rungs = _assess(shortlist.points, problem, counts)
-    *_, chosen = members = list(assessments)
-    verdict, incumbent = assessments[chosen].verdict, None
-    if settings.incumbent:
-        choices = len(rungs) + 1 if rungs else min(max(len(trials), FEWEST_CHOICES), MOST_CHOICES)
-        chosen, incumbent = seek_fairer(members, decisions, choices, problem, dataset, settings)
-        members = members[: members.index(chosen) + 1]
-    scope = Scope(
+def _scope(
+    problem: Problem, shortlist: Shortlist, dataset: Dataset, settings: Settings, looks: int
+) -> Scope:
+    groups = dataset.held_out.groups
+    return Scope(
         confidence=problem.confidence,
-        objective=goal.objective,
-        groupings=rows.groups.groupings,
-        names=rows.groups.names,
+        objective=problem.goal.objective,
+        groupings=groups.groupings,
+        names=groups.names,
         total_rows=dataset.total_rows,
         unlabelled_rows=dataset.unlabelled_rows,
         looks=looks,
@@ -105,57 +186,15 @@ def conclude(
         unlike=dataset.unlike,
         unlabelled_odds=problem.unlabelled_odds,
     )
-    free_counts = counts(free)
-
-    def point(candidate: Candidate) -> Certified:
-        test = assessments[candidate]
-        unnamed = count_unnamed(rows.outcomes, passes(*scored(candidate)), rows.groups)
-        certificate = Certificate.issue(
-            scope, verdict, test.evidence, test.counts, free_counts, unnamed
-        )
-        (margins, tiers), chances = scored(candidate), calibration(candidate.is_card)[1]
-        scores = scores_of(margins.astype(float), chances, tiers)
-        held_out = HeldOut(rows, decisions(candidate), scores, chances, decisions(free))
-        compared = incumbent and incumbent.of_alternative(candidate.title)
-        moved = point_of[candidate].adjustment
-        adjustment = points_table(problem.model(candidate.method, moved)) if moved else None
-        return Certified(
-            candidate, model(candidate), certificate, test.counts, held_out, compared, adjustment
-        )
-
-    points = {candidate: point(candidate) for candidate in members}
-    # Those whom the limits do not name can overturn a verdict.
-    certified = [each for each in points.values() if each.certificate.verdict == "certified"]
-    eligible = [c for c in candidates_of(trials) if c.barred is None]
-    eligible += [c for c in assessments if c not in candidates_of(trials)]
-    measured = point_of[chosen].measured
-    return Findings(
-        trials=tuple(trials),
-        front=tuple(front(eligible)),
-        ladder=rungs,
-        chosen=chosen,
-        unconstrained=free,
-        model=points[chosen].model,
-        certificate=points[chosen].certificate,
-        counts=points[chosen].counts,
-        unconstrained_counts=free_counts,
-        held_out=points[chosen].held_out,
-        certified=tuple(certified) if points[chosen].certificate.verdict == "certified" else (),
-        fold_counts=measured.fold_counts,
-        folds=[problem.model(chosen.method, rule, tiers=chosen.tiers) for rule in measured.rules],
-        history=point_of[chosen].history,
-        # A loss that rests on inferred labels is no figure to show.
-        card_cost=None if problem.unlabelled_odds else _card_cost(chosen, eligible),
-        incumbent=incumbent,
-        adjustment=points[chosen].adjustment,
-        in_the_way=() if verdict == "certified" else shortlist.in_the_way,
-    )
 
 
 def _scorer(
     problem: Problem, dataset: Dataset
 ) -> Callable[[Point], tuple[Floats, tuple[float, ...]]]:
-    """A point's tiers, and its margin on each of `dataset.held_out`, which did not train it."""
+    """A function that gives a point's margin on each of `dataset.held_out`, and its tiers.
+
+    Sealed rows meet the served rule. Cross-fitted rows each meet the fold that held them out.
+    """
     if problem.is_sealed:
         schema, encoder, sealed = problem.schema, problem.encoder, dataset.sealed
         inputs = Inputs(encoder.encode(sealed.typed), sealed.groups.codes)
@@ -167,8 +206,13 @@ def _scorer(
             return rule.margin(worst.of(inputs, blanks)), tiers
 
         return as_served
-    from_folds = np.argsort(np.argsort(dataset.folds, kind="stable"))
-    return lambda point: (np.concatenate(point.measured.margins)[from_folds], point.measured.tiers)
+
+    in_table_order = np.argsort(np.argsort(dataset.folds, kind="stable"))
+
+    def out_of_fold(point: Point) -> tuple[Floats, tuple[float, ...]]:
+        return np.concatenate(point.measured.margins)[in_table_order], point.measured.tiers
+
+    return out_of_fold
 
 
 def _calibrated_score(score: GivenScore, sample: Sample) -> Rule:
@@ -190,9 +234,10 @@ def _assess(
 
 
 def _card_cost(chosen: Candidate, eligible: Sequence[Candidate]) -> float | None:
-    """Read off the scorecards' own front, at the chosen rule's gap."""
+    """The loss that a scorecard would add, read off the cards' front at the chosen rule's gap."""
     cards = front([c for c in eligible if c.is_card])
     if chosen.is_card or not any(c.feasible for c in cards):
         return None
-    gaps, losses = zip(*((c.gap, c.loss) for c in cards), strict=True)
+    gaps = [card.gap for card in cards]
+    losses = [card.loss for card in cards]
     return float(np.interp(chosen.gap, gaps, losses)) - chosen.loss

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -24,7 +25,10 @@ _MOST_ROWS = 50_000  # which place a candidate on the front closely enough
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """One rule of a family. Each sequence but `tiers` has an entry for each fold."""
+    """One rule in every fold, with what it gives on each fold's held-out rows.
+
+    Each sequence but `tiers` has an entry for each fold.
+    """
 
     rules: Sequence[Rule]
     tiers: tuple[float, ...]
@@ -40,10 +44,10 @@ class Measured:
         if not all(np.isfinite(margin).all() for margin in margins):
             raise TrialError("It diverged: some scores are not finite.")
 
-        def by_fold(sides: Sequence[Sample]) -> list[Counts]:
+        def by_fold(samples: Sequence[Sample]) -> list[Counts]:
             return [
                 count(rows.outcomes, passes(margin, tiers), rows.groups)
-                for margin, rows in zip(margins, sides, strict=True)
+                for margin, rows in zip(margins, samples, strict=True)
             ]
 
         counts = taught = by_fold(held_out)
@@ -65,7 +69,7 @@ def make_folds(sample: Sample, number: int, seed: int) -> list[tuple[Sample, Sam
 def trace_front(scores: HeldOutScores, cautions: Sequence[float]) -> Iterator[tuple[str, Floats]]:
     """The name and the weights of the unadjusted rule, and of a rule for each caution."""
     goal, rows = scores.goal, len(scores.outcomes)
-    used = np.arange(rows)[:: -(-rows // _MOST_ROWS)]
+    used = np.arange(0, rows, math.ceil(rows / _MOST_ROWS))
     scores, share = scores.take(used), len(used) / rows
     weights = unadjusted = scores.unadjusted()
     yield UNADJUSTED, weights

@@ -30,18 +30,20 @@ from ..model.scorers import Scorer, sigmoid
 from ..population.dataset import Dataset
 from ..population.names import is_personal
 
+# These thresholds and sizes are conventions.
 _CLEAR = 3.5  # standard errors of a rank correlation with the label
 _TURN_SHARE = 0.03  # of the trend's own size, under which a turn in it is ignored
-_SLICES = 16
+_SLICES = 16  # into which a column is cut, to follow the label's rate along it
 _FREE_LOSS = 0.002  # of log loss: about a tenth of a point of accuracy
-_ROUNDS = 4
+_ROUNDS = 4  # of dropping the directions that cost most
 _MOST_ROWS = 30_000
-_ENOUGH_HELD_OUT = 10_000
+_ENOUGH_HELD_OUT = 10_000  # rows; a probe fits no more folds than give so many
 _PROBE = {"lightgbm_trees": 80, "lightgbm_rate": 0.12}
 _SIGNS: dict[Direction, int] = {"increasing": 1, "decreasing": -1}
 
 
 def declared_directions(settings: Settings, schema: Schema) -> dict[str, Direction]:
+    """The directions that the user gave. It is an error if a column cannot take one."""
     kinds = {column.name: column.kind for column in schema.features}
     for option in ("increasing", "decreasing", "free"):
         for name in getattr(settings, option):
@@ -61,14 +63,14 @@ def declared_directions(settings: Settings, schema: Schema) -> dict[str, Directi
                     f"--{option} takes a number or an ordered category, and {name!r} is a "
                     f"{kinds[name]}.{remedy if kinds[name] == 'category' else ''}"
                 )
-    found = {name: way for way in _SIGNS for name in getattr(settings, way) if name in kinds}
+    declared = {name: way for way in _SIGNS for name in getattr(settings, way) if name in kinds}
     if settings.adjust:
-        found[settings.adjust] = "decreasing" if settings.lower_is_better else "increasing"
-    return found
+        declared[settings.adjust] = "decreasing" if settings.lower_is_better else "increasing"
+    return declared
 
 
 def signs_of(directions: Mapping[str, Direction], encoder: Encoder) -> tuple[int, ...]:
-    """For each column of the encoder's matrix."""
+    """The direction of each column of the encoder's matrix: 1, -1, or 0 for none."""
     return tuple(
         _SIGNS[directions[f.column]] if f.form == "number" and f.column in directions else 0
         for f in encoder.features
@@ -78,19 +80,33 @@ def signs_of(directions: Mapping[str, Direction], encoder: Encoder) -> tuple[int
 def find_directions(
     settings: Settings, schema: Schema, encoder: Encoder, sample: Sample, folds: Ints
 ) -> dict[str, Direction]:
-    """In the order of the columns. `folds` holds out each row of `sample`."""
-    found = declared_directions(settings, schema)
+    """The declared directions and the inferred ones, in the order of the columns.
+
+    Args:
+        folds: The fold that holds out each row of `sample`.
+    """
+    directions = declared_directions(settings, schema)
     if settings.adjust:  # which would hide what the columns that made it say
         scores = [p for p, f in enumerate(encoder.features) if f.column == settings.adjust]
         sample = replace(sample, features=sample.features.without(scores))
     numbers = {column.name for column in schema.features if column.kind in ("number", "ordered")}
-    open_ = numbers - found.keys() - set(settings.free) if settings.directions == "auto" else set()
-    places = [p for p, f in enumerate(encoder.features) if f.column in open_ and f.form == "number"]
+    undeclared = numbers - directions.keys() - set(settings.free)
+    places = [
+        place
+        for place, feature in enumerate(encoder.features)
+        if settings.directions == "auto"
+        and feature.column in undeclared
+        and feature.form == "number"
+    ]
     rows = np.sort(np.random.default_rng(0).permutation(len(sample))[:_MOST_ROWS])
-    declared = np.array(signs_of(found, encoder))
+    declared = np.array(signs_of(directions, encoder))
     for place, sign in _inferred(sample.take(rows), folds[rows], declared, places).items():
-        found[encoder.features[place].column] = "increasing" if sign > 0 else "decreasing"
-    return {column.name: found[column.name] for column in schema.features if column.name in found}
+        directions[encoder.features[place].column] = "increasing" if sign > 0 else "decreasing"
+    return {
+        column.name: directions[column.name]
+        for column in schema.features
+        if column.name in directions
+    }
 
 
 def contradictions(settings: Settings, dataset: Dataset) -> list[str]:
@@ -103,10 +119,8 @@ def contradictions(settings: Settings, dataset: Dataset) -> list[str]:
     rows = dataset.development.take(chosen)
     encoder = Encoder.fit(dataset.schema.features, rows.typed, rows.people)
     features = Features(encoder.encode(rows.typed), encoder.levels, people=rows.people)
-    sample, signs = (
-        Sample(features, rows.outcomes, rows.groups),
-        np.array(signs_of(declared, encoder)),
-    )
+    sample = Sample(features, rows.outcomes, rows.groups)
+    signs = np.array(signs_of(declared, encoder))
     trends = _along(_lean, sample, np.flatnonzero(signs).tolist())
     opposed = [place for place, trend in trends.items() if trend != signs[place]]
     if not opposed:
@@ -137,6 +151,7 @@ def contradictions(settings: Settings, dataset: Dataset) -> list[str]:
 
 
 def _inferred(sample: Sample, folds: Ints, declared: Ints, places: Sequence[int]) -> dict[int, int]:
+    """The sign of each of the matrix's `places` that passes the module's three tests."""
     signs = _along(_trend, sample, places)
     if not signs:
         return {}
@@ -150,20 +165,29 @@ def _inferred(sample: Sample, folds: Ints, declared: Ints, places: Sequence[int]
         return _probe(sample, held, directions)
 
     free, scorer = probe({})
-    signs = {p: sign for p, sign in signs.items() if sign * _effect(scorer, matrix, p) >= 0}
+    signs = {
+        place: sign for place, sign in signs.items() if sign * _effect(scorer, matrix, place) >= 0
+    }
     for _ in range(_ROUNDS):
         if not signs:
             break
         directed = probe(signs)[0]
-        added = {
-            p: _misfit(matrix[rows, p], labels, directed) - _misfit(matrix[rows, p], labels, free)
-            for p in signs
+        added_misfit = {
+            place: _misfit(matrix[rows, place], labels, directed)
+            - _misfit(matrix[rows, place], labels, free)
+            for place in signs
         }
         cost = np.log(np.where(labels, free / directed, (1 - free) / (1 - directed)))
         if cost.mean() <= max(_FREE_LOSS, cost.std() / len(cost) ** 0.5):
             # What the other directions gain must not pay for one that plainly costs.
-            return {p: sign for p, sign in signs.items() if added[p] < 2 * _SLICES}
-        signs = {p: sign for p, sign in signs.items() if added[p] < max(added.values()) / 2}
+            return {
+                place: sign for place, sign in signs.items() if added_misfit[place] < 2 * _SLICES
+            }
+        signs = {
+            place: sign
+            for place, sign in signs.items()
+            if added_misfit[place] < max(added_misfit.values()) / 2
+        }
     return {}
 
 
@@ -174,7 +198,8 @@ def _along(
     matrix, people = sample.features.matrix, sample.features.people
     # Counting a person's rows as independent would make chance trends look clear.
     once = np.arange(len(sample)) if people is None else np.unique(people, return_index=True)[1]
-    return {p: sign for p in places if (sign := sign_of(matrix[once, p], sample.labels[once]))}
+    signs = {place: sign_of(matrix[once, place], sample.labels[once]) for place in places}
+    return {place: sign for place, sign in signs.items() if sign}
 
 
 def _held_out(folds: Ints) -> list[Ints]:
@@ -195,7 +220,10 @@ def _probe(sample: Sample, held: Sequence[Ints], directions: Ints) -> tuple[Floa
 
 
 def _slices(values: Floats) -> Ints:
-    """Cut by rows and by distinct values, so that a long tail behind many zeros is seen too."""
+    """Each value's slice of its column.
+
+    Cuts are spaced by rows and by distinct values, so that a long tail behind many zeros is seen.
+    """
     shares = np.linspace(0, 1, _SLICES + 1)[1:-1]
     cuts = np.unique([np.quantile(v, shares, method="lower") for v in (values, np.unique(values))])
     return np.unique(np.searchsorted(cuts, values), return_inverse=True)[1]
@@ -221,7 +249,9 @@ def _trend(values: Floats, labels: Bools) -> int:
     sizes = np.bincount(slices)
     rates = np.bincount(slices, labels) / sizes
     fit = isotonic_regression(rates, weights=sizes, increasing=sign > 0)
-    turn, trend = (sizes @ (fit.x - other) ** 2 / labels.var() for other in (rates, labels.mean()))
+    # Both are chi-squared: of the rates against the monotone fit, and of that against a constant.
+    turn = sizes @ (fit.x - rates) ** 2 / labels.var()
+    trend = sizes @ (fit.x - labels.mean()) ** 2 / labels.var()
     freedom = len(sizes) - len(fit.weights)  # about the mean of `turn`, were there none
     is_real = turn > freedom + 3 * (2 * freedom) ** 0.5 and turn > _TURN_SHARE * trend
     return 0 if is_real else sign

@@ -42,20 +42,19 @@ class Ensemble:
 
     @classmethod
     def of(cls, fits: Sequence[Fitted], problem: Problem) -> Ensemble:
-        """Those of the `fits` whose mean score has the least log loss out of fold.
+        """The subset of the `fits` whose mean score has the least log loss out of fold.
 
         A weaker learner can spoil a mean, and accuracy is too noisy a measure to show it.
         """
         if len(fits) == 1:
             return cls(fits, problem)
-        sides = problem.held_out
-        known, labels, weights = known_outcomes(sides)
-        margins = [
-            np.concatenate(
-                [f.terms(rows.inputs)[0] for f, rows in zip(fit.families, sides, strict=True)]
-            )[known]
-            for fit in fits
-        ]
+        known, labels, weights = known_outcomes(problem.held_out)
+
+        def margins_of(fit: Fitted) -> Floats:
+            folds = zip(fit.families, problem.held_out, strict=True)
+            return np.concatenate([family.terms(rows.inputs)[0] for family, rows in folds])[known]
+
+        margins = [margins_of(fit) for fit in fits]
 
         def loss(members: tuple[int, ...]) -> float:
             mean = np.mean([margins[member] for member in members], axis=0)
@@ -67,7 +66,7 @@ class Ensemble:
 
     @property
     def families(self) -> list[Sequence[Family]]:
-        """By trial, then fold."""
+        """The fits' families of rules, by trial and then by fold."""
         return [fit.families for fit in self.fits]
 
     @property
@@ -95,6 +94,7 @@ class Ensemble:
         return Contender(self.scores, mitigates, handicap, self.averaging, known)
 
     def measure(self, weights: Floats, note: str = "") -> tuple[Candidate, Measured]:
+        """The mean rule at these weights, out of fold. The `note` goes in its name."""
         strata, by_fold = self.problem.goal.strata, zip(*self.families, strict=True)
         rules = [mean_of([f.rule_in(strata, weights) for f in fold]) for fold in by_fold]
         best, *others = (fit.trial for fit in self.fits)
@@ -118,15 +118,28 @@ class Field:
     def standings(self) -> dict[Trial, Candidate]:
         """The candidate that each eligible trial is compared by."""
         allowed, eligible = self.problem.goal.limits[0].allowed, usable(self.trials)
-        found = {t: c for t in self.trials if (c := representative(t, allowed))}
-        return found or {t: c for t in self.trials for c in t.candidates if c in eligible}
+        standings = {}
+        for trial in self.trials:
+            if candidate := representative(trial, allowed):
+                standings[trial] = candidate
+        if standings:
+            return standings
+        # No candidate's gap is defined, so any eligible one will do.
+        return {
+            trial: candidate
+            for trial in self.trials
+            for candidate in trial.candidates
+            if candidate in eligible
+        }
 
     @cached_property
     def baselines(self) -> list[Ensemble]:
         fitted = {
             t: t.candidates[0] for t in self.trials if t.method == "baseline" and t.candidates
         }
-        return self._ensembles([trial for trials in _best_few(fitted) for trial in trials])
+        return self._ensembles(
+            [trial for trials in _best_trials_by_kind(fitted) for trial in trials]
+        )
 
     @property
     def unconstrained(self) -> Ensemble:
@@ -136,26 +149,32 @@ class Field:
         return min(self.baselines, key=least_loss)
 
     def everyone(self) -> list[Ensemble]:
-        return self._with_baselines(_best_few(self.standings))
+        """The ensembles of every method."""
+        return self._with_baselines(_best_trials_by_kind(self.standings))
 
     def leading(self) -> list[Ensemble]:
-        """Those of the methods that are near the best of all."""
-        few = _best_few(self.standings)
-        leaders = [self.standings[trials[0]] for trials in few]
+        """The ensembles of the methods that are near the best of all."""
+        by_kind = _best_trials_by_kind(self.standings)
+        leaders = [self.standings[trials[0]] for trials in by_kind]
         # A baseline that keeps the limits by luck cannot be moved, so it sets no pace.
         pace = [c.loss for c in leaders if c.feasible and METHODS[c.method].mitigates]
 
         def is_near(leader: Candidate) -> bool:
-            reach = (_NEAR_METHOD + leader.is_card) * leader.resolution
+            resolutions = _NEAR_METHOD + 1 if leader.is_card else _NEAR_METHOD
+            reach = resolutions * leader.resolution
             return not pace or (leader.feasible and leader.loss <= min(pace) + reach)
 
         return self._with_baselines(
-            [trials for trials in few if is_near(self.standings[trials[0]])]
+            [trials for trials in by_kind if is_near(self.standings[trials[0]])]
         )
 
-    def _with_baselines(self, few: Sequence[Sequence[Trial]]) -> list[Ensemble]:
-        others = [trial for trials in few for trial in trials if trial.method != "baseline"]
-        eligible = (b for b in self.baselines if any(f.trial in self.standings for f in b.fits))
+    def _with_baselines(self, by_kind: Sequence[Sequence[Trial]]) -> list[Ensemble]:
+        others = [trial for trials in by_kind for trial in trials if trial.method != "baseline"]
+        eligible = (
+            ensemble
+            for ensemble in self.baselines
+            if any(fit.trial in self.standings for fit in ensemble.fits)
+        )
         return [*self._ensembles(others), *eligible]
 
     def _ensembles(self, trials: Sequence[Trial]) -> list[Ensemble]:
@@ -168,17 +187,19 @@ class Field:
 
 
 def _kind(trial: Trial) -> Hashable:
-    """Scorecards are averaged only with each other, and so stay cards."""
+    """A trial's method, and whether it is a scorecard: cards are averaged only with cards."""
     return trial.method, trial.candidates[0].is_card
 
 
-def _best_few(standings: Mapping[Trial, Candidate]) -> list[list[Trial]]:
+def _best_trials_by_kind(standings: Mapping[Trial, Candidate]) -> list[list[Trial]]:
     """For each kind of trial, those that are near its best, the best first."""
-    found = []
+    best_trials = []
     for kind in dict.fromkeys(map(_kind, standings)):
         alike = [trial for trial in standings if _kind(trial) == kind]
         ranked = sorted(alike, key=lambda t: (not standings[t].feasible, standings[t].merit))
         best = standings[ranked[0]]
         reach = best.loss + _NEAR_TRIAL * best.resolution
-        found.append([trial for trial in ranked if standings[trial].loss <= reach][:_AVERAGED])
-    return found
+        best_trials.append(
+            [trial for trial in ranked if standings[trial].loss <= reach][:_AVERAGED]
+        )
+    return best_trials

@@ -44,6 +44,8 @@ class HeldOut:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
+    """All that a run found: its trials, the chosen model, and that model's certificate."""
+
     trials: tuple[Trial, ...]
     front: tuple[Candidate, ...]  # of the eligible candidates, smallest gap first
     ladder: tuple[Rung, ...]  # safest first; empty if cross-fitted

@@ -35,7 +35,8 @@ def select(
         for number, params in enumerate(settings_to_try):
             workers.submit(method, fit_trial, method, number, params, False)
     while done := workers.next():
-        fits.add(done[1])
-        trials.append(done[1].trial)
+        _, fitted = done
+        fits.add(fitted)
+        trials.append(fitted.trial)
     shortlist = make_shortlist(problem, trials, fits, workers)
     return conclude(problem, trials, shortlist, dataset, settings, looks=1)

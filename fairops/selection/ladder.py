@@ -51,12 +51,17 @@ class Forecast:
 
 
 def caution_for(risk: float, goal: Goal, confidence: float) -> float:
-    """The caution at which one inequality fails its test so often. Both sets of rows have noise."""
+    """The caution at which one inequality fails the sealed test with the chance `risk`.
+
+    It allows for the noise of both the development rows and the sealed rows.
+    """
     return float(ndtri(confidence) + ndtri(1 - risk) * math.sqrt(1 + goal.held_out_share))
 
 
 @dataclass(frozen=True, eq=False)
 class Rung:
+    """One candidate of the ladder, with what the sealed rows showed of it."""
+
     candidate: Candidate
     evidence: tuple[Evidence, ...] | None  # None if the test stopped before it
 

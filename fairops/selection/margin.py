@@ -1,4 +1,8 @@
-"""Setting a rule's weights on out-of-fold scores, with the margin that its evidence needs."""
+"""The search for a rule's weights, with the safety margin that its evidence needs.
+
+A rule that is aimed exactly at a limit breaks it half the time. So each contender is solved at ever
+greater caution, in standard errors inside the limits, until its risk is low enough.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +27,7 @@ from .ladder import FIRST_RISK, Forecast, caution_for
 # Added in turn to the least caution that could be safe, in standard errors.
 _FURTHER = (0.04, 0.08, 0.14, 0.22, 0.32, 0.45, 0.6, 0.8, 1.1, 1.5, 2.2, 3.5)
 _SHORT_WALK = (_FURTHER[0], 1.1, _FURTHER[-1])  # where the rows are too few for any to be safe
-_RESAMPLES = 24
+_RESAMPLES = 24  # of the bootstrap, each of which repeats the whole choice
 _NEAR = 3.0  # resolutions of the loss; a contender that is further behind wins in no resample
 _SPARE_RISK = 0.2  # of the allowed risk: what all the fairer points together may add to it
 _FAIRER = (0.75, 0.5, 0.25, 0.0)  # of the best rule's gap: the other points that a run offers
@@ -33,6 +37,8 @@ _FAIRER_BY = 0.1  # of the chosen rule's gap: the least step from one point to t
 
 @dataclass(frozen=True, eq=False)
 class Contender:
+    """An ensemble as the search sees it: its held-out scores, and the rule that it would serve."""
+
     scores: HeldOutScores
     mitigates: bool
     handicap: float  # added to its loss when it is compared with others
@@ -48,7 +54,7 @@ class Contender:
 class Settled:
     """A contender's weights, and what the rows show of them."""
 
-    position: int
+    position: int  # of its contender
     weights: Floats
     test: CrossFitted | Forecast
     loss: float  # with the contender's handicap
@@ -56,7 +62,13 @@ class Settled:
     shipped: Shipped
 
     @property
+    def is_adjusted(self) -> bool:
+        """Whether any weight but the cut-off's is set."""
+        return bool(self.weights[..., :-1].any())
+
+    @property
     def is_useful(self) -> bool:
+        """Whether it beats a constant answer, and would be served as it was measured."""
         return self.has_gain and self.shipped.agrees
 
     @property
@@ -79,37 +91,39 @@ class MarginSearch:
     contenders: Sequence[Contender]
     goal: Goal
     confidence: float
-    least_gain: float
+    least_gain: float  # over a constant answer; a rule with less has all but collapsed
     is_sealed: bool
-    is_resample: bool = False
+    is_resample: bool = False  # whether the rows are a bootstrap resample
 
     def choose(self) -> tuple[Settled, list[Settled]]:
         """The best safe rule, else the likeliest to keep the limits; and all points, fairest first.
 
         Rules that are fairer still come before it. For sealed rows, bolder ones come after it.
         """
-        each = self._each(None)
-        best, optimism = self._best(each), None
+        rules = self._settle_all(None)
+        best, optimism = self._best(rules), None
         if best.test.is_safe and not self.is_sealed:
             reach = best.loss + _NEAR * self.goal.objective.resolution(best.test.counts)
-            near = [rule for rule in each if rule.is_acceptable and rule.loss <= reach] or [best]
+            near = [rule for rule in rules if rule.is_acceptable and rule.loss <= reach] or [best]
             search = replace(self, contenders=[self.contenders[rule.position] for rule in near])
             optimism = search._optimism(replace(best, position=near.index(best)))
-            each = self._each(optimism)
-            best = self._best(each)
-        fairer = self._fairer(best, each, optimism) if best.is_acceptable else []
+            rules = self._settle_all(optimism)
+            best = self._best(rules)
+        fairer = self._fairer(best, rules, optimism) if best.is_acceptable else []
         bolder = self._bolder(best) if self.is_sealed else []
-        if self.is_sealed and self.goal.score and best.weights[..., :-1].any():
+        if self.is_sealed and self.goal.score and best.is_adjusted:
             # Last of all, the sealed rows may pass the score as it is.
-            as_it_is = [rule for rule in each if not self.contenders[rule.position].mitigates]
-            bolder = [rule for rule in bolder if rule.weights[..., :-1].any()]
+            as_it_is = [rule for rule in rules if not self.contenders[rule.position].mitigates]
+            bolder = [rule for rule in bolder if rule.is_adjusted]
             bolder += [rule for rule in as_it_is if rule.is_useful]
         return best, [*reversed(fairer), best, *bolder]
 
-    def _fairer(self, best: Settled, each: list[Settled], optimism: Floats | None) -> list[Settled]:
+    def _fairer(
+        self, best: Settled, rules: list[Settled], optimism: Floats | None
+    ) -> list[Settled]:
         """Rules with ever narrower gaps, so safe that together they add little risk."""
         goal, is_card, counts = self.goal, self.contenders[best.position].is_card, best.test.counts
-        movable = [rule for rule in each if self.contenders[rule.position].mitigates]
+        movable = [rule for rule in rules if self.contenders[rule.position].mitigates]
         gaps = [limit for limit in goal.limits if limit.compares_groups]
         if not movable or not gaps:
             return []
@@ -120,26 +134,30 @@ class MarginSearch:
         def remoteness(rule: Settled) -> tuple[Any, ...]:
             return rule is not best, self.contenders[rule.position].is_card != is_card, rule.rank
 
-        last, spare = min(movable, key=remoteness), _SPARE_RISK * allowed_risk(self.confidence)
-        scores, found = self.contenders[last.position].scores, [best]
+        last = min(movable, key=remoteness)
+        spare = _SPARE_RISK * allowed_risk(self.confidence)
+        scores, points = self.contenders[last.position].scores, [best]
         aim = goal.aim_from(self._least_caution(counts) + 1, counts)
         widths = np.array([limit.gap(measure(limit.metric, counts)) for limit in goal.limits])
-        now = np.fmin(aim.allowed, widths[aim.limit])
+        current_gaps = np.fmin(aim.allowed, widths[aim.limit])
         for share in _FAIRER:
-            fairer = aim.allowing(np.where(aim.is_pair, share * now, aim.allowed))
+            fairer = aim.allowing(np.where(aim.is_pair, share * current_gaps, aim.allowed))
             weights = scores.solve(fairer, last.weights, last.test.shift)
             last = self._try(last.position, weights, optimism)
-            is_step = gap(last) <= gap(found[-1]) - _FAIRER_BY * gap(best)
+            is_step = gap(last) <= gap(points[-1]) - _FAIRER_BY * gap(best)
             if last.is_acceptable and is_step and last.test.risk <= spare:
-                found.append(last)
+                points.append(last)
                 spare -= last.test.risk
-        return found[1:]
+        return points[1:]
 
     def _bolder(self, best: Settled) -> list[Settled]:
-        """Ever better rules that are ever less sure to pass. A failure costs only the rest."""
-        contender, found, last = self.contenders[best.position], [best], best
-        is_unadjusted = not best.weights[..., :-1].any() and best.test.is_safe
-        if not contender.mitigates or (is_unadjusted and self.goal.objective.needs_outcomes):
+        """Rules with ever less loss, which are ever less sure to pass on the sealed rows.
+
+        They are tested after `best`, so a failure loses only the rules that come after it.
+        """
+        contender, points, last = self.contenders[best.position], [best], best
+        is_safe_as_it_is = not best.is_adjusted and best.test.is_safe
+        if not contender.mitigates or (is_safe_as_it_is and self.goal.objective.needs_outcomes):
             return []
         for risk in _BOLDER:
             aim = self.goal.aim_from(
@@ -147,9 +165,9 @@ class MarginSearch:
             )
             weights = contender.scores.solve(aim, last.weights, last.test.shift)
             last = self._try(best.position, weights, None)
-            if last.is_useful and last.loss < found[-1].loss:
-                found.append(last)
-        return found[1:]
+            if last.is_useful and last.loss < points[-1].loss:
+                points.append(last)
+        return points[1:]
 
     def _optimism(self, first: Settled) -> Floats:
         """Efron's bootstrap of the whole choice: each event's true rate less its measured one.
@@ -159,36 +177,42 @@ class MarginSearch:
         """
         rng, total = np.random.default_rng(self.goal.seed), np.zeros(len(self._rates(first)))
         for _ in range(_RESAMPLES):
-            resample = self._take(*self.contenders[0].scores.groups.resample(rng))
-            chosen = resample._best(resample._each(None))
+            resample = self._on_rows(*self.contenders[0].scores.groups.resample(rng))
+            chosen = resample._best(resample._settle_all(None))
             total += self._rates(chosen) - resample._rates(chosen)
             total -= self._rates(first) - resample._rates(first)
         return total / _RESAMPLES
 
-    def _take(self, rows: Ints, groups: Groups) -> MarginSearch:
-        taken = [replace(each, scores=each.scores.take(rows, groups)) for each in self.contenders]
+    def _on_rows(self, rows: Ints, groups: Groups) -> MarginSearch:
+        taken = [
+            replace(contender, scores=contender.scores.take(rows, groups))
+            for contender in self.contenders
+        ]
         return replace(self, contenders=taken, is_resample=True)
 
     def _rates(self, settled: Settled) -> Floats:
         counts = self.contenders[settled.position].scores.counts(settled.weights)
         return np.nan_to_num(self.goal.constraints.rates(counts))
 
-    def _each(self, optimism: Floats | None) -> list[Settled]:
+    def _settle_all(self, optimism: Floats | None) -> list[Settled]:
         return [self.settle(position, optimism) for position in range(len(self.contenders))]
 
-    def _best(self, each: list[Settled]) -> Settled:
-        """A scorecard wins unless another rule is better by a standard error."""
-        best, objective = min(each, key=lambda rule: rule.rank), self.goal.objective
-        rivals = [rule for rule in each if rule.is_acceptable]
+    def _best(self, rules: list[Settled]) -> Settled:
+        """The rule with the best rank, or a scorecard that is within a standard error of it."""
+        best, objective = min(rules, key=lambda rule: rule.rank), self.goal.objective
+        rivals = [rule for rule in rules if rule.is_acceptable]
         if self.is_sealed and best.is_useful and not rivals and best.test.risk < _BOLDER[-1]:
             # The sealed rows may yet pass one, so among about equal chances the loss decides.
             riskiest = best.test.risk + FIRST_RISK
-            rivals = [rule for rule in each if rule.is_useful and rule.test.risk <= riskiest]
+            rivals = [rule for rule in rules if rule.is_useful and rule.test.risk <= riskiest]
             best = min(rivals, key=lambda rule: rule.loss)
         cards = [rule for rule in rivals if self.contenders[rule.position].is_card]
         card = min(cards, key=lambda rule: rule.loss, default=best)
-        handicaps = [self.contenders[rule.position].handicap for rule in (card, best)]
-        behind = (card.loss - handicaps[0]) - (best.loss - handicaps[1])
+
+        def plain_loss(rule: Settled) -> float:
+            return rule.loss - self.contenders[rule.position].handicap
+
+        behind = plain_loss(card) - plain_loss(best)
         return card if behind <= objective.resolution(best.test.counts) else best
 
     def settle(self, position: int, optimism: Floats | None = None) -> Settled:
@@ -203,7 +227,9 @@ class MarginSearch:
         if not tried[-1].is_acceptable:  # it stalled or collapsed; a bolder rule may be nearer
             known = [self._try(position, weights, optimism) for weights in contender.known]
             bold = min(known, key=lambda settled: settled.rank, default=tried[-1])
-            tried += [*known, *(self._walk(bold, least, optimism) if bold.is_acceptable else ())]
+            tried += known
+            if bold.is_acceptable:
+                tried += self._walk(bold, least, optimism)
         return min(tried, key=lambda settled: settled.rank)
 
     def _walk(self, last: Settled, least: float, optimism: Floats | None) -> Iterator[Settled]:
@@ -214,12 +240,13 @@ class MarginSearch:
                 continue
             aim = self.goal.aim_from(least + further, last.test.counts)
             weights = scores.solve(aim, last.weights, last.test.shift if step else None)
-            yield (last := self._try(last.position, weights, optimism))
+            last = self._try(last.position, weights, optimism)
+            yield last
             if last.test.is_safe and last.shipped.agrees:
                 return
 
     def _try(self, position: int, weights: Floats, optimism: Floats | None) -> Settled:
-        """These weights, or the same with a cut-off that is clear of a tie."""
+        """Measure these weights. If a tie splits the folds, first move the cut-off clear of it."""
         settled = self._measure(position, weights, optimism)
         if settled.shipped.agrees or self.goal.objective.approve is not None:
             return settled
@@ -228,6 +255,7 @@ class MarginSearch:
         return self._measure(position, clear, optimism)
 
     def _measure(self, position: int, weights: Floats, optimism: Floats | None) -> Settled:
+        """What the out-of-fold scores show of one contender at these weights."""
         goal, contender = self.goal, self.contenders[position]
         objective, averaging = goal.objective, contender.averaging
         counts, tiers = contender.scores.counts(weights), contender.scores.tiers(weights)
@@ -254,7 +282,10 @@ class MarginSearch:
         return bool(self.goal.aim_from(self._least_caution(counts), counts).allowed.min() <= 0)
 
     def _least_caution(self, unadjusted: Counts) -> float:
-        """Each stratum that must be mended ends at its limit, so they share the risk."""
+        """The least caution, in standard errors, at which a rule could be safe.
+
+        Each stratum that must be mended ends at its limit, so those strata share the risk.
+        """
 
         def caution(sharing: int) -> float:
             if self.is_sealed:

@@ -30,8 +30,9 @@ def columns_in_the_way(problem: Problem, search: MarginSearch) -> tuple[str, ...
     It is empty if none does, as where the rows are too few.
     """
     route, goal = problem.route, problem.goal
-    blends = (c.averaging.families[0] for c in search.contenders if c.mitigates)
-    families = next((found for found in blends if isinstance(found[0], Blends)), ())
+    adjustable = (contender for contender in search.contenders if contender.mitigates)
+    best_trials = (contender.averaging.families[0] for contender in adjustable)
+    families = next((by_fold for by_fold in best_trials if isinstance(by_fold[0], Blends)), ())
     fits = [Fit(family.base) for family in families if isinstance(family, Blends)]
     suspects = _suspects(problem)[:_MOST_NAMED] if fits else []
     positions = positions_by_column(route.sample.features)

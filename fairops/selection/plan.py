@@ -21,6 +21,8 @@ _UNTIL_THE_BUDGET_ENDS = 50  # times the default count
 
 @dataclass(frozen=True)
 class Plan:
+    """The methods and learners of a run, and each study's number of trials."""
+
     methods: tuple[str, ...]  # those asked for
     learners: tuple[str, ...]
     trials: dict[str, int]  # for every study, the baseline's included
@@ -46,7 +48,8 @@ class Plan:
                 "model. Add --allow-sensitive-at-predict, or another method."
             )
         factor = _UNTIL_THE_BUDGET_ENDS if settings.time_budget else 1
-        factor *= 3 if len(methods) == 1 else 1  # a lone method has the others' share too
+        if len(methods) == 1:
+            factor *= 3  # a lone method has the others' share too
         trials = {name: settings.trials or factor * METHODS[name].trials for name in methods}
         # The unconstrained model is always fitted: it is what the cost of fairness is read from.
         unasked = {"baseline": min(settings.trials or len(learners), len(learners))}
@@ -61,6 +64,7 @@ class Plan:
 
 
 def _known(kind: str, names: Sequence[str], table: Collection[str]) -> tuple[str, ...]:
+    """The `names` in the table's order. It is an error if the table lacks one."""
     for name in names:
         if name not in table:
             raise InputError(
@@ -72,8 +76,8 @@ def _known(kind: str, names: Sequence[str], table: Collection[str]) -> tuple[str
 
 def promising(trials: Sequence[Trial], allowed: float) -> set[str]:
     """The methods whose further trials could be chosen: those near the best within the limits."""
-    standings = [c for trial in trials if (c := representative(trial, allowed))]
-    feasible = [c for c in standings if c.feasible]
+    standings = [representative(trial, allowed) for trial in trials]
+    feasible = [candidate for candidate in standings if candidate and candidate.feasible]
     if not feasible:
         return {trial.method for trial in trials}
     best = min(feasible, key=lambda c: c.loss)

@@ -37,7 +37,7 @@ _PILOT_ROWS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """All that a worker needs. It is sent to each once.
+    """The folds, the goal and the anchors: all that a worker needs, and is sent once.
 
     The folds share one encoder and one design, which no label or group enters.
     """
@@ -73,45 +73,48 @@ class Problem:
         encoder = Encoder.fit(schema.features, rows.typed, rows.people)
         features = Features(encoder.encode(rows.typed), encoder.levels, people=rows.people)
         features = replace(features, given_design=features.design, encoder=encoder)
-        everyone = Sample(
-            features, rows.outcomes, rows.groups, _margins(former, dataset) if former else None
-        )
+        former_margins = _development_margins(former, dataset) if former else None
+        everyone = Sample(features, rows.outcomes, rows.groups, former_margins)
         with threadpool_limits(1):
-            declared = signs_of(declared_directions(settings, schema), encoder)
-            as_declared = replace(everyone, features=replace(features, directions=declared))
-            inferred = infer_by_fold(as_declared, dataset, settings)
-            by_fold = [each.outcomes for each in inferred]
+            declared = declared_directions(settings, schema)
+            inferred = infer_by_fold(_directed(everyone, declared, encoder), dataset, settings)
             if inferred:  # each row as the fold that holds it out infers it
-                out_of_fold = np.array(by_fold)[dataset.folds, np.arange(len(everyone))]
+                by_fold = np.array([inference.outcomes for inference in inferred])
+                out_of_fold = by_fold[dataset.folds, np.arange(len(everyone))]
                 everyone = replace(everyone, inferred=out_of_fold)
+
             folds = dataset.folds[everyone.taught.is_labelled]
             directions = find_directions(settings, schema, encoder, everyone.labelled(), folds)
-            features = replace(features, directions=signs_of(directions, encoder))
-            everyone = replace(everyone, features=features)
+            everyone = _directed(everyone, directions, encoder)
             sample = everyone.labelled()
             goal = _goal(sample, encoder, dataset, settings, plan, in_use)
-            training = [
-                replace(everyone, inferred=outcomes).take(dataset.folds != k).labelled()
-                for k, outcomes in enumerate(by_fold or [None] * settings.folds)
-            ]
+
             decided = _as_decided(everyone, dataset, directions, goal)
-            held_out = [decided.take(dataset.folds == k) for k in range(settings.folds)]
             if decided is not everyone:
                 sample = replace(sample, everyone=decided)
-            sample, *training = (with_label_bins(rows, goal) for rows in (sample, *training))
+            training, held_out = [], []
+            for fold in range(settings.folds):
+                # A fold trains only on labels that were inferred without its held-out rows.
+                as_inferred = replace(
+                    everyone, inferred=inferred[fold].outcomes if inferred else None
+                )
+                training_rows = as_inferred.take(dataset.folds != fold).labelled()
+                training.append(with_label_bins(training_rows, goal))
+                held_out.append(decided.take(dataset.folds == fold))
+            sample = with_label_bins(sample, goal)
             kept_bins = bins_like(former, encoder) if former and keeps_bins else None
             route = Route.of(sample, training, held_out, goal, settings.free, kept_bins)
         return cls(
-            schema,
-            goal,
-            route,
-            encoder,
-            tuple(directions.items()),
-            tuple(declared_directions(settings, schema)),
-            settings.confidence,
-            plan.methods,
-            dataset.evidence == "sealed",
-            tuple(sorted({each.odds for each in inferred})),
+            schema=schema,
+            goal=goal,
+            route=route,
+            encoder=encoder,
+            directions=tuple(directions.items()),
+            declared=tuple(declared),
+            confidence=settings.confidence,
+            methods=plan.methods,
+            is_sealed=dataset.evidence == "sealed",
+            unlabelled_odds=tuple(sorted({inference.odds for inference in inferred})),
         )
 
     @property
@@ -125,8 +128,22 @@ class Problem:
     def model(
         self, method: str, rule: Rule, calibrated: Rule | None = None, tiers: tuple[float, ...] = ()
     ) -> Model:
-        parts = self.schema, self.encoder, rule, calibrated, self.directions, tiers
-        return Model(method, *parts, worst_blanks=True)
+        """The model that decides raw rows by this rule."""
+        return Model(
+            method,
+            self.schema,
+            self.encoder,
+            rule,
+            calibrated,
+            self.directions,
+            tiers,
+            worst_blanks=True,
+        )
+
+
+def _directed(sample: Sample, directions: Mapping[str, Direction], encoder: Encoder) -> Sample:
+    features = replace(sample.features, directions=signs_of(directions, encoder))
+    return replace(sample, features=features)
 
 
 def _as_decided(
@@ -148,27 +165,29 @@ def _as_decided(
 
 
 def _pilot(sample: Sample, goal: Goal) -> Scorer:
-    return fit_learner(goal.task(_some(sample)), goal.default_learner("lightgbm"))
+    """A quick fit with no limit, for choices that must be made before any trial."""
+    return fit_learner(goal.task(_pilot_rows(sample)), goal.default_learner("lightgbm"))
 
 
-def _some(sample: Sample) -> Sample:
+def _pilot_rows(sample: Sample) -> Sample:
     return sample.take(np.random.default_rng(0).permutation(len(sample))[:_PILOT_ROWS])
 
 
-def _margins(model: Model, dataset: Dataset) -> Floats:
-    """Those of the development rows."""
+def _development_margins(model: Model, dataset: Dataset) -> Floats:
     rows = dataset.table.iloc[dataset.development.positions]
     return model.rule.margin(model.inputs(rows))
 
 
 def _strata(schema: Schema, encoder: Encoder) -> Strata | None:
+    """Where a rule finds each row's stratum in the encoded matrix; None without `--within`."""
     if schema.strata is None:
         return None
-    (column,), none = schema.strata.columns, len(schema.strata.names)
-    position = next(at for at, feature in enumerate(encoder.features) if feature.column == column)
+    (column,) = schema.strata.columns
+    position = [feature.column for feature in encoder.features].index(column)
     codes = schema.strata.assign({column: list(encoder.features[position].categories)})
-    rare = none - 1 if schema.strata.pooled else none
-    return Strata(position, (rare, *np.where(codes < 0, none, codes).tolist()))
+    no_stratum = len(schema.strata.names)
+    of_rare_values = no_stratum - 1 if schema.strata.pooled else no_stratum
+    return Strata(position, (of_rare_values, *np.where(codes < 0, no_stratum, codes).tolist()))
 
 
 def _given_score(everyone: Sample, encoder: Encoder, settings: Settings) -> GivenScore:
@@ -189,8 +208,8 @@ def _goal(
     in_use: Ints | None,
 ) -> Goal:
     everyone = sample.everyone or sample
-    share = float(BASE.of(dataset.development.truth.overall))
-    objective = Objective.choose(settings.objective, settings.cost_ratio, share)
+    label_rate = float(BASE.of(dataset.development.truth.overall))
+    objective = Objective.choose(settings.objective, settings.cost_ratio, label_rate)
     shares = settings.approve
     has_floor = not all(limit.compares_groups for limit in settings.limits)
     goal = Goal(
@@ -221,7 +240,7 @@ def _goal(
     if approve is None and objective.needs_outcomes:
         return goal
     # The methods must train near the cut-off that will decide, so a pilot fit says where it is.
-    rows = _some(everyone)
+    rows = _pilot_rows(everyone)
     chances = sigmoid(_pilot(sample, goal).raw(rows.features.matrix)[:, 0])
     approve = approve or _most_approved(chances, rows, goal)
     cut = np.quantile(chances, 1 - approve, weights=rows.row_weights, method="inverted_cdf")

@@ -49,7 +49,10 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Shortlist:
-    """Cross-fitted rows have tested each of its points. Sealed rows test them in their order."""
+    """The points that a run may certify, with the unconstrained model to compare them with.
+
+    Cross-fitted rows have already tested each point. Sealed rows will test them in this order.
+    """
 
     points: Sequence[Point]
     unconstrained: Point
@@ -61,6 +64,7 @@ class Shortlist:
 def make_shortlist(
     problem: Problem, trials: Sequence[Trial], fits: FitCache, workers: Workers
 ) -> Shortlist:
+    """Average each method's best trials, and set the weights that keep the limits safely."""
     with threadpool_limits(1):
         return _shortlist(problem, Field(problem, trials, fits, workers))
 
@@ -78,9 +82,11 @@ def _shortlist(problem: Problem, field: Field) -> Shortlist:
     ensembles = field.leading()
     best, settled = search(ensembles).choose()
     # A method that was too far behind to contend may be the only one that is safe.
-    if not best.is_acceptable and len(everyone := field.everyone()) > len(ensembles):
-        ensembles = everyone
-        best, settled = search(ensembles).choose()
+    if not best.is_acceptable:
+        everyone = field.everyone()
+        if len(everyone) > len(ensembles):
+            ensembles = everyone
+            best, settled = search(ensembles).choose()
     in_the_way: tuple[str, ...] = ()
     is_hopeless = best.has_gain and search(ensembles).lacks_rows(best.test.counts)
     if not (best.has_gain and best.test.is_safe) and not is_hopeless:
@@ -88,12 +94,12 @@ def _shortlist(problem: Problem, field: Field) -> Shortlist:
     if not best.is_useful:
         raise NoModelError(_why_useless(best, problem.goal, in_the_way))
 
-    points, at_best = [], settled.index(best)
-    for position, each in enumerate(settled):
-        steps = position - at_best
-        note = f"{'bolder' if steps > 0 else 'fairer'} {abs(steps)}" if steps else ""
-        point = Point.of(ensembles[each.position], each.weights, note)
-        points.append(point._replace(test=replace(each.test, counts=point.candidate.counts)))
+    points = []
+    for steps, rule in enumerate(settled, start=-settled.index(best)):
+        point = Point.of(ensembles[rule.position], rule.weights, _step_name(steps))
+        # The test is of the folds' own rules, whose sums can round otherwise than the search's.
+        test = replace(rule.test, counts=point.candidate.counts)
+        points.append(point._replace(test=test))
     points = _up_to_the_best(points, problem.goal)
     chosen = points[-1]
     is_baseline = chosen.candidate.method == "baseline"  # which has no cost
@@ -107,6 +113,13 @@ def _shortlist(problem: Problem, field: Field) -> Shortlist:
         0.0 if problem.is_sealed else _loss_optimism(chosen.candidate, rivals),
         in_the_way,
     )
+
+
+def _step_name(steps: int) -> str:
+    """The name of a point that lies so many steps after the best one."""
+    if steps < 0:
+        return f"fairer {-steps}"
+    return f"bolder {steps}" if steps else ""
 
 
 def _why_useless(best: Settled, goal: Goal, in_the_way: Sequence[str]) -> str:
@@ -141,7 +154,7 @@ def _why_useless(best: Settled, goal: Goal, in_the_way: Sequence[str]) -> str:
 
 
 def _up_to_the_best(points: list[Point], goal: Goal) -> list[Point]:
-    """Up to the fairest that is as good as the last. In a renewal, changed decisions count too."""
+    """The points, without those after the fairest one whose merit is as good as the last's."""
     if goal.score:
         return points  # the last changes the fewest decisions
     if goal.objective.constant_is_no_rival and not goal.renews:
@@ -152,7 +165,8 @@ def _up_to_the_best(points: list[Point], goal: Goal) -> list[Point]:
         is_alike = (other.method, other.is_card) == (last.method, last.is_card)
         return is_alike and other.merit <= last.merit
 
-    return points[: 1 + next(n for n, point in enumerate(points) if is_as_good(point.candidate))]
+    best = next(number for number, point in enumerate(points) if is_as_good(point.candidate))
+    return points[: best + 1]
 
 
 def _loss_optimism(chosen: Candidate, rivals: Sequence[Candidate]) -> float:

@@ -25,7 +25,7 @@ from .problem import Problem
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """A trial, with what only its own process could give. No store keeps the rules."""
+    """A trial with its fold models, which stay in memory: no study stores them."""
 
     trial: Trial
     fold_counts: Sequence[Counts] = ()  # of its best feasible candidate, to be logged
@@ -37,6 +37,11 @@ class Fitted:
 def fit_trial(
     problem: Problem, method: str, number: int, params: Params, logged: bool = True
 ) -> Fitted:
+    """Fit one setting on every fold. An error gives a failed trial, and is not raised.
+
+    Args:
+        logged: Whether to serialise the fold models, for the trial's run in MLflow.
+    """
     started, trial = time.perf_counter(), Trial(method, number, params, (), 0.0)
     try:
         fitted = _fit_trial(problem, trial, logged)
@@ -52,18 +57,20 @@ def _fit_trial(problem: Problem, trial: Trial, logged: bool) -> Fitted:
     families: Sequence[Family] = [Blends(fit.plain) for fit in fits]
     if method.mitigates:
         families = route.families(fits)
-    scores, measured = HeldOutScores.of([families], route.held_out, goal), {}
+    scores = HeldOutScores.of([families], route.held_out, goal)
+    by_candidate = {}
     for name, weights in trace_front(scores, CAUTIONS if method.mitigates else ()):
         rules = [family.rule_in(goal.strata, weights) for family in families]
-        found = Measured.of(rules, route.held_out, scores.tiers(weights))
-        if found.counts.overall.sum(axis=0).all():
-            measured[candidate_of(problem, trial, name, weights, found)] = found
-    if not measured:
+        measured = Measured.of(rules, route.held_out, scores.tiers(weights))
+        gives_both_answers = measured.counts.overall.sum(axis=0).all()
+        if gives_both_answers:
+            by_candidate[candidate_of(problem, trial, name, weights, measured)] = measured
+    if not by_candidate:
         raise TrialError("It collapsed: everyone gets the same answer.")
-    best = measured[best_feasible(list(measured))]
+    best = by_candidate[best_feasible(list(by_candidate))]
     models = (problem.model(trial.method, rule, tiers=best.tiers) for rule in best.rules)
     return Fitted(
-        replace(trial, candidates=tuple(measured)),
+        replace(trial, candidates=tuple(by_candidate)),
         best.fold_counts,
         list(map(file.dumps, models)) if logged else (),
         [fit.history for fit in fits],
@@ -74,6 +81,7 @@ def _fit_trial(problem: Problem, trial: Trial, logged: bool) -> Fitted:
 def candidate_of(
     problem: Problem, trial: Trial, name: str, weights: Floats, measured: Measured
 ) -> Candidate:
+    """The record of one measured rule: its loss, its gap, and why it is barred, if it is."""
     goal, counts, reads_group = problem.goal, measured.counts, measured.rules[0].reads_group
     objective, taught = goal.objective, measured.taught_counts
     is_one_scorer = not METHODS[trial.method].leans and not reads_group
@@ -85,12 +93,14 @@ def candidate_of(
         "it does not clearly beat a constant answer": not objective.beats_constant(taught),
     }
     setting: Params = {WEIGHTS: weights.tolist()}
+    if measured.tiers:
+        setting = {**setting, TIERS: list(measured.tiers)}
     return Candidate(
         method=trial.method,
         trial=trial.number,
         params=trial.params,
         name=name,
-        setting={**setting, TIERS: list(measured.tiers)} if measured.tiers else setting,
+        setting=setting,
         counts=counts,
         reads_group=reads_group,
         loss=objective.loss(taught),
@@ -106,6 +116,7 @@ def candidate_of(
 
 
 def _changed(problem: Problem, measured: Measured) -> float:
+    """The share of held-out decisions that differ from the renewed model's."""
     sides = zip(measured.margins, problem.held_out, strict=True)
     changed = [(new >= 0) != (rows.former >= 0) for new, rows in sides if rows.former is not None]
     return round(float(np.concatenate(changed).mean()), 3)

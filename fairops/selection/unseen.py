@@ -105,8 +105,10 @@ def _looked_worst(training: Sample, who_has_one: Task, has_incumbent: bool) -> b
     kinds of people who more often have one.
     """
     matrix, known = training.features.matrix, training.is_labelled
-    if has_incumbent and abs(lean := _correlation(matrix[:, -1], known)) > _CLEAR:
-        return lean < 0
+    if has_incumbent:
+        correlation = _correlation(matrix[:, -1], known)
+        if abs(correlation) > _CLEAR:
+            return correlation < 0
     # A linear score still tells apart the rows that were sure to get an outcome. Trees do not.
     scores = fit_learner(who_has_one, default_learner("logistic")).raw(matrix[known])[:, 0]
     return _correlation(scores, training.labels[known]) < -_CLEAR

@@ -14,7 +14,7 @@ from .problem import Problem
 
 @dataclass
 class Job:
-    """`task(problem, *arguments)`."""
+    """A call of `task(problem, *arguments)` that waits for a worker."""
 
     key: Any
     task: Callable[..., Any]
@@ -23,7 +23,10 @@ class Job:
 
 
 class Workers(ABC):
-    """Each worker keeps to one thread, so that results do not depend on how many there are."""
+    """A queue of jobs on one problem.
+
+    Each worker keeps to one thread, so that results do not depend on how many there are.
+    """
 
     slots: int  # how many jobs are worth having out at once
 
@@ -40,6 +43,8 @@ class Workers(ABC):
 
 
 class Inline(Workers):
+    """One worker: this process, which runs a job when its result is asked for."""
+
     slots = 1
 
     def __init__(self, problem: Problem) -> None:
