@@ -20,7 +20,7 @@ from .cards import moved_cards
 # Strong ones reach further, as is needed where the columns say little of the group.
 _STRENGTHS = (2.5, 8.0)
 _NEAR = 2.0  # the margin at which a row counts half, since only those near the cut-off change sides
-_MOST_PRICES = 10
+_MOST_PRICES = 10  # each adds a weight to solve for, at each strength
 
 
 def anchors_of(sample: Sample, plain: Card, bounds: Bounds, goal: Goal) -> list[Card]:
@@ -38,27 +38,38 @@ def anchors_of(sample: Sample, plain: Card, bounds: Bounds, goal: Goal) -> list[
 
 
 def pull_of(sample: Sample, goal: Goal, prices: Floats) -> Floats:
-    """How far favouring each row moves the priced rates from their peers', on a scale of 1."""
-    groups, weights, pull = sample.groups, sample.row_weights, np.zeros(len(sample))
+    """How far favouring each row moves the priced rates from their peers', on a scale of 1.
+
+    Args:
+        prices: One for each of `goal.priced`.
+    """
+    groups, weights = sample.groups, sample.row_weights
     strata = np.zeros(len(sample), np.intp) if groups.strata is None else groups.strata.clip(-1) + 1
     kinds = [(grouping, outcome) for grouping, _, outcome in goal.priced]
+    pull = np.zeros(len(sample))
     for grouping, outcome in dict.fromkeys(kinds):
-        codes, is_kind = groups.codes[:, grouping], [kind == (grouping, outcome) for kind in kinds]
-        peers = (codes >= 0) & (True if outcome is None else sample.outcomes == outcome)
-        price = prices[is_kind][codes.clip(0)] * peers
-        total, mass = (np.bincount(strata, weights * values) for values in (price, peers))
-        pull += price - peers * (total / mass.clip(1e-9))[strata]
-    return pull / max(float(pull**2 @ weights / len(sample)) ** 0.5, 1e-9)
+        codes = groups.codes[:, grouping]
+        is_peer = codes >= 0
+        if outcome is not None:
+            is_peer &= sample.outcomes == outcome
+        by_group = prices[[kind == (grouping, outcome) for kind in kinds]]
+        price = by_group[codes.clip(0)] * is_peer
+        # Only differences between peers count, so each stratum's mean price is taken off.
+        total = np.bincount(strata, weights * price)
+        mass = np.bincount(strata, weights * is_peer)
+        pull += price - is_peer * (total / mass.clip(1e-9))[strata]
+    root_mean_square = float(pull**2 @ weights / len(sample)) ** 0.5
+    return pull / max(root_mean_square, 1e-9)
 
 
 def _prices(goal: Goal) -> Floats:
     """Each anchor's price on the rows of each of `goal.priced`. They are the same in every fold."""
-    each = np.eye(len(goal.priced))
-    if len(each) <= _MOST_PRICES:
-        return each
+    one_at_a_time = np.eye(len(goal.priced))
+    if len(one_at_a_time) <= _MOST_PRICES:
+        return one_at_a_time
     # Too many for one each: all against their label's rate, then the most extreme on their own.
     overall, labels = BASE.of(goal.truth.overall), [BASE.of(table) for table in goal.truth.tables]
-    below = np.nan_to_num([overall - labels[p][group] for p, group, _ in goal.priced])
+    below = np.nan_to_num([overall - labels[grouping][group] for grouping, group, _ in goal.priced])
     extreme = np.argsort(-np.abs(below), kind="stable")[: _MOST_PRICES - 3]
     together = [below, below.clip(min=0), below.clip(max=0)]
-    return np.vstack([*together, each[extreme] * np.sign(below[extreme, None])])
+    return np.vstack([*together, one_at_a_time[extreme] * np.sign(below[extreme, None])])

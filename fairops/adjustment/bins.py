@@ -22,11 +22,13 @@ from .anchors import pull_of
 
 
 def with_bins(sample: Sample, bins: Bins) -> Sample:
+    """The sample with these bins, which every card that is fitted on it will use."""
     everyone = sample.everyone and with_bins(sample.everyone, bins)
     return replace(sample, features=replace(sample.features, bins=bins), everyone=everyone)
 
 
 def with_label_bins(sample: Sample, goal: Goal) -> Sample:
+    """The sample with the bins that best tell its labels apart."""
     keep = (goal.strata.position,) if goal.strata else ()
     features, among = sample.features, None
     if goal.score:  # it is the base, and the cards are what the other columns say without it

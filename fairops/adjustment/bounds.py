@@ -49,7 +49,8 @@ class Bounds:
     ) -> Bounds:
         """From each fold's plain card, and the rows that it did not train on."""
         features = held_out[0].features
-        speaking, ordered, listed, freed = _speaking(cards, held_out), set(), set(), set()
+        speaking = _speaking(cards, held_out)
+        ordered, listed, freed = set(), set(), set()
         for column, positions in positions_by_column(features).items():
             if column in free:
                 freed.update(positions)
@@ -69,6 +70,7 @@ class Bounds:
         return np.inf if column.positions[0] in self.free else _REACH * float(np.ptp(values))
 
     def freeing(self, positions: Collection[int]) -> Bounds:
+        """These bounds, with the columns at `positions` made free."""
         freed = frozenset(positions)
         return Bounds(self.ordered - freed, self.listed - freed, self.free | freed)
 
@@ -100,9 +102,14 @@ class Bounds:
             is_held = column.amount in directed and column.size == column.ranges
             if is_held or column.positions[0] not in self.ordered | self.listed:
                 continue
-            folds = zip(plain, leaning, samples, strict=True)
-            effects = [_effects(rules, rows.features.matrix, column) for *rules, rows in folds]
-            before, after = (np.subtract.outer(means, means) for means in np.mean(effects, axis=0))
+            effects = [
+                _effects([plain_rule, leaning_rule], rows.features.matrix, column)
+                for plain_rule, leaning_rule, rows in zip(plain, leaning, samples, strict=True)
+            ]
+            plain_effects, leaning_effects = np.mean(effects, axis=0)
+            # By [bin, bin], how much better the first does than the second.
+            before = np.subtract.outer(plain_effects, plain_effects)
+            after = np.subtract.outer(leaning_effects, leaning_effects)
             if column.positions[0] in self.ordered:
                 excess = (after - before.clip(min=0))[np.less.outer(values, values)]
             else:
@@ -120,11 +127,11 @@ def columns_of(card: Card) -> list[tuple[Binning, Floats]]:
 
 def positions_by_column(features: Features) -> dict[Hashable, list[int]]:
     """The positions that each of the user's columns has. Without an encoder, each is a column."""
-    found: dict[Hashable, list[int]] = {}
+    positions: dict[Hashable, list[int]] = {}
     for position in range(len(features.levels)):
         column = features.encoder.features[position].column if features.encoder else position
-        found.setdefault(column, []).append(position)
-    return found
+        positions.setdefault(column, []).append(position)
+    return positions
 
 
 def _is_long_list(features: Features, position: int) -> bool:
@@ -175,9 +182,9 @@ def _effects(rules: Sequence[Rule], matrix: Matrix, column: Binning) -> Floats:
     It is NaN for a bin that has no row.
     """
     bins, rng = column.of(matrix), np.random.default_rng(0)
-    some = matrix[rng.integers(len(matrix), size=_PROBED_ROWS)]
+    probed = matrix[rng.integers(len(matrix), size=_PROBED_ROWS)]
     present = np.unique(bins)
-    altered = np.tile(some, (len(present), 1, 1))
+    altered = np.tile(probed, (len(present), 1, 1))
     for rows, number in zip(altered, present, strict=True):
         donors = rng.choice(np.flatnonzero(bins == number), _PROBED_ROWS)
         rows[:, column.positions] = matrix[donors][:, column.positions]

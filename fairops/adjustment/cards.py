@@ -36,7 +36,8 @@ def moved_cards(
             reach = max(bounds.reach(column, values), 1e-9)  # the solver needs some room
             low, high = values - reach, values + reach
         else:
-            heights = np.unique(values if column.positions[0] in bounds.ordered else values[:0])
+            # A silent column has no step, and so no unknown.
+            heights = np.unique(values) if column.positions[0] in bounds.ordered else np.zeros(0)
             block, start = (values[:, None] >= heights[1:]).astype(float), np.diff(heights)
             low, high = np.zeros(len(start)), start
         blocks.append(block)
@@ -49,8 +50,10 @@ def moved_cards(
     limits = np.concatenate([*lowest, [-np.inf]]), np.concatenate([*highest, [np.inf]])
 
     places = np.vstack([plain.bins.of(matrix), np.full(len(matrix), plain.bins.size)])
-    layout = np.ones(places.size), places.T.ravel(), np.arange(len(matrix) + 1) * len(places)
-    indicators = sparse.csr_array(layout, shape=(len(matrix), len(basis)))
+    row_starts = np.arange(len(matrix) + 1) * len(places)
+    indicators = sparse.csr_array(
+        (np.ones(places.size), places.T.ravel(), row_starts), shape=(len(matrix), len(basis))
+    )
     weighted = (indicators.T * weights).tocsr()  # one row in COO form times a vector is a scalar
     ridge = np.append(np.full(len(start) - 1, _PENALTY), 1e-6)
     gram = basis.T @ (weighted @ indicators).toarray() @ basis + np.diag(ridge)
@@ -92,7 +95,7 @@ def on_one_card(terms: Floats, rows: Sample, bounds: Bounds) -> Blends:
 
     No label is read.
     """
-    base, *towards, _ = terms
+    base, towards = terms[0], terms[1:-1]  # the last term is the cut-off's
     plain, matrix = regress(rows.features, base, rows.sampling_weights), rows.features.matrix
     unexplained = base - plain.raw(matrix)[:, 0]
     pulls = [unexplained + term for term in towards]

@@ -20,14 +20,18 @@ def combine(terms: Floats, weights: Floats, blocks: Ints | None) -> Floats:
 
 
 class Family(ABC):
-    """Weights of 0 give the fit as it is. Those that it allows keep the directions."""
+    """The rules that one fit can be adjusted to, each given by a vector of weights.
+
+    Weights of 0 give the fit as it is. All the `allowed` weights keep the directions.
+    """
 
     @abstractmethod
     def terms(self, inputs: Inputs) -> Floats:
         """Row 0 is the margin as fitted, and row j + 1 what a unit of weight j adds to it."""
 
     @abstractmethod
-    def rule(self, weights: Floats) -> Rule: ...
+    def rule(self, weights: Floats) -> Rule:
+        """The rule whose margins are those that the terms give at these weights."""
 
     def rule_in(self, strata: Strata | None, weights: Floats) -> Rule:
         """With `strata`, the rule that has a row of the `weights` for each."""
@@ -52,7 +56,7 @@ class Family(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Blends(Family):
-    """From one rule towards some others, by weights of 0 or more that sum to at most 1."""
+    """Blends of a `base` rule with some `others`, by weights of 0 or more that sum to at most 1."""
 
     base: Rule
     others: tuple[Rule, ...] = ()
@@ -64,14 +68,15 @@ class Blends(Family):
 
     def rule(self, weights: Floats) -> Rule:
         shares = [1 - float(weights[:-1].sum()), *weights[:-1].tolist()]
-        used = [(m, s) for m, s in zip((self.base, *self.others), shares, strict=True) if s > 0]
+        rules = self.base, *self.others
+        used = [(rule, share) for rule, share in zip(rules, shares, strict=True) if share > 0]
         members, member_shares = zip(*used, strict=True)
         return Blend(members, member_shares, float(weights[-1]))
 
     @property
     def allowed(self) -> tuple[Floats, Floats]:
-        each = np.eye(len(self.others), len(self.others) + 1)
-        return np.vstack([-each, each.sum(axis=0)]), np.append(np.zeros(len(each)), 1)
+        shares = np.eye(len(self.others), len(self.others) + 1)
+        return np.vstack([-shares, shares.sum(axis=0)]), np.append(np.zeros(len(shares)), 1)
 
     @property
     def shape(self) -> Hashable:
@@ -100,7 +105,13 @@ class Prices(Family):
         # A price on a group's favourable rows lowers the margin's slope in P(favourable), and one
         # on its unfavourable rows raises it. The directions hold while that slope is 0 or more.
         events = self.base.shares.events
-        groups = sorted({e[:2] for e in events if self.directed and e[2] is not None})
+        groups = sorted(
+            {
+                (grouping, group)
+                for grouping, group, label in events
+                if self.directed and label is not None
+            }
+        )
         matrix = np.zeros((len(groups), len(events) + 1))
         for position, (grouping, group, label) in enumerate(events if groups else ()):
             if label is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,10 +36,9 @@ class Quotients(NamedTuple):
     def of(cls, events: Constraints, outcomes: Ints, groups: Groups) -> Quotients:
         weights = np.ones(len(groups)) if groups.weights is None else groups.weights
         share = (weights / max(weights.sum(), _TINY)).astype(np.float32)
-        (hits, sizes), (more_hits, more_sizes) = (
-            events.indicators(outcomes, np.full(len(groups), decision), groups)
-            for decision in (False, True)
-        )
+        # Which rows each rate counts if all are refused, and if all are favoured.
+        hits, sizes = events.indicators(outcomes, np.full(len(groups), False), groups)
+        more_hits, more_sizes = events.indicators(outcomes, np.full(len(groups), True), groups)
         by_hits = (more_hits.astype(np.float32) - hits) * share
         by_sizes = None
         if (more_sizes != sizes).any():
@@ -58,12 +57,19 @@ class Quotients(NamedTuple):
         return rates, slopes / sizes[:, None]
 
 
+class _Evaluation(NamedTuple):
+    values: Floats
+    slopes: Floats  # by [value, variable]
+
+
 @dataclass(frozen=True, eq=False)
 class Programme:
-    """Decisions are softened over a narrow band, which gives the rates a gradient.
+    """The optimisation of a family's weights on one stratum's held-out rows.
 
-    A point holds the family's weights and then the margin at which each better tier begins. Its
-    values are the benefit, the share above each cut-off, and then each cut-off's rates.
+    Decisions are softened over a narrow band, which gives the rates a gradient.
+
+    A *point* holds the family's weights and then the margin at which each better tier begins. Its
+    *values* are the benefit, the share above each cut-off, and then each cut-off's rates.
     """
 
     terms: Floats  # (1 + weights, rows)
@@ -86,11 +92,11 @@ class Programme:
         allowed: tuple[Floats, Floats],
         objective: Objective,
     ) -> Programme:
-        """`events` are those of one cut-off."""
+        """Pose it in single precision, for speed. The `events` are those of one cut-off."""
         weights = np.ones(len(groups)) if groups.weights is None else groups.weights
         totals = np.array([benefit * weights, weights]) / max(weights.sum(), _TINY)
-        single = terms.astype(np.float32), totals.astype(np.float32)
-        return cls(*single, Quotients.of(events, outcomes, groups), allowed, objective)
+        rates = Quotients.of(events, outcomes, groups)
+        return cls(terms.astype(np.float32), totals.astype(np.float32), rates, allowed, objective)
 
     def settles(self, aim: Constraints, passed: Bools, shift: Floats) -> bool:
         """Whether these decisions, at each cut-off, leave nothing to mend."""
@@ -98,7 +104,7 @@ class Programme:
         return bool(kept and self.objective.needs_outcomes)
 
     def solve(self, aim: Constraints, start: Floats, passed: Bools, shift: Floats | None) -> Floats:
-        """From the point `start`, which gives the decisions `passed` at each cut-off.
+        """The best weights, from the point `start`, whose decisions at each cut-off are `passed`.
 
         With a `shift`, it is the real rates plus that shift which must keep the aim, as nearly as
         their distance from the softened ones at `start` tells.
@@ -115,10 +121,12 @@ class Programme:
         has_slid = posed._soft(point)[0][0] < self._least_benefit
         if has_slid or posed._excess(aim, point).max(initial=0) > _STUCK:
             others = posed._corners(np.zeros(len(point)) if has_slid else point)
-            others += posed._cut_offs(point) if posed.shares is None else []
-            other = max([point, *others], key=lambda each: posed._merit(aim, each))
-            found = point, posed._descend(aim, other) if other is not point else point
-            point = max(found, key=lambda each: posed._merit(aim, each))
+            if posed.shares is None:
+                others += posed._cut_offs(point)
+            merit = partial(posed._merit, aim)
+            restart = max([point, *others], key=merit)
+            if restart is not point:
+                point = max(point, posed._descend(aim, restart), key=merit)
         return point[: len(self.terms) - 1]
 
     @property
@@ -130,12 +138,13 @@ class Programme:
         return aim.excess(self._soft(point)[0][self._rates])
 
     def _merit(self, aim: Constraints, point: Floats) -> float:
+        """A point's benefit, less a penalty for its most broken inequality."""
         values = self._soft(point)[0]
         return float(values[0] - _EXCESS_COST * aim.excess(values[self._rates]).max(initial=0))
 
     @cached_property
     def _least_benefit(self) -> float:
-        """Under this a rule is near one answer for all."""
+        """The benefit under which a rule is nearly one answer for all."""
         if self.objective.versus_lottery:
             return -np.inf
         benefit = self.totals[0]
@@ -173,41 +182,55 @@ class Programme:
         return weights
 
     def _solve(self, matrix: Floats, bound: Floats, start: Floats) -> Floats:
-        """The solver sees a point in its units, then the excess that every inequality may have."""
-        tiers, rates, size = len(self.objective.tiers), self._rates, len(self.terms) - 1
-        unit = np.append(self._unit, [STRETCH] * tiers)
-        limits, room = np.pad(self.allowed[0], ((0, 0), (0, tiers))), self.allowed[1]
-        last: dict[bytes, tuple[Floats, Floats]] = {}
+        """One run of SLSQP, under the inequalities `matrix @ rates <= bound`.
 
-        def at(point: Floats) -> tuple[Floats, Floats]:
-            if (key := point.tobytes()) not in last:
-                values, slopes = self._soft(point[:-1] * unit)
+        Its variables are the point, in `_unit`s, and then the excess that every inequality may
+        have.
+        """
+        tiers, rates, size = len(self.objective.tiers), self._rates, len(self.terms) - 1
+        unit = np.append(self._unit, np.full(tiers, STRETCH))
+        limits, room = np.pad(self.allowed[0], ((0, 0), (0, tiers))), self.allowed[1]
+        last: dict[bytes, _Evaluation] = {}
+
+        def evaluate(variables: Floats) -> _Evaluation:
+            """SLSQP asks about one point several times in a row, so the last answer is kept."""
+            key = variables.tobytes()
+            if key not in last:
+                values, slopes = self._soft(variables[:-1] * unit)
                 last.clear()
-                last[key] = values, np.column_stack([slopes * unit, 0 * values])
+                last[key] = _Evaluation(values, np.column_stack([slopes * unit, 0 * values]))
             return last[key]
 
-        excess, fixed = np.eye(len(start) + 1)[-1], np.pad(-limits * unit, ((0, 0), (0, 1)))
-        constraints = [
-            {
-                "type": "ineq",
-                "fun": lambda x: np.append(
-                    bound + x[-1] - matrix @ at(x)[0][rates], room + fixed @ x
-                ),
-                "jac": lambda x: np.vstack([excess - matrix @ at(x)[1][rates], fixed]),
-            }
-        ]
-        if (wanted := self.shares) is not None:
-            held = slice(1, rates.start)
-            shares = {
-                "fun": lambda x: at(x)[0][held] - wanted,
-                "jac": lambda x: at(x)[1][held],
-            }
-            constraints.append({"type": "eq", **shares})
+        excess_slope = np.eye(len(start) + 1)[-1]
+        family_slopes = np.pad(-limits * unit, ((0, 0), (0, 1)))
+
+        def cost(variables: Floats) -> tuple[float, Floats]:
+            values, slopes = evaluate(variables)
+            return _EXCESS_COST * variables[-1] - values[0], _EXCESS_COST * excess_slope - slopes[0]
+
+        def slack(variables: Floats) -> Floats:
+            in_aim = bound + variables[-1] - matrix @ evaluate(variables).values[rates]
+            return np.append(in_aim, room + family_slopes @ variables)
+
+        def slack_slopes(variables: Floats) -> Floats:
+            in_aim = excess_slope - matrix @ evaluate(variables).slopes[rates]
+            return np.vstack([in_aim, family_slopes])
+
+        constraints = [{"type": "ineq", "fun": slack, "jac": slack_slopes}]
+        if self.shares is not None:
+            wanted, held = self.shares, slice(1, rates.start)
+            constraints.append(
+                {
+                    "type": "eq",
+                    "fun": lambda variables: evaluate(variables).values[held] - wanted,
+                    "jac": lambda variables: evaluate(variables).slopes[held],
+                }
+            )
         # Far out no row is near the band, so there is no way back. A blend has its own bounds.
         reach = 1.5 + np.abs(start) / unit
         reach[: size - 1] = np.where(self._is_share, 1 / self._unit, 0.5)[:-1]
         solved = minimize(
-            lambda x: (_EXCESS_COST * x[-1] - at(x)[0][0], _EXCESS_COST * excess - at(x)[1][0]),
+            cost,
             np.append(start / unit, 0),
             jac=True,
             method="SLSQP",
@@ -219,7 +242,10 @@ class Programme:
         return np.append(self._within(point[:size]), point[size:])
 
     def _within(self, weights: Floats) -> Floats:
-        """The directions rest on the family's inequalities, so no tolerance may break them."""
+        """The weights, moved inside the family's inequalities.
+
+        The directions rest on those, so the solver's tolerance must not break them.
+        """
         limits, room = self.allowed
         weights = np.where(self._is_share & (weights < 1e-6), 0, weights)
         over = (limits[room > 0] @ weights / room[room > 0]).max(initial=1)
@@ -238,7 +264,7 @@ class Programme:
 
     @cached_property
     def _unit(self) -> Floats:
-        """In these units the benefit curves about equally in every direction, as SLSQP assumes."""
+        """A scale for each weight, in which the benefit curves about equally, as SLSQP assumes."""
         squares = (self.terms[1:] ** 2).mean(axis=1, dtype=float)
         return np.asarray(STRETCH / np.sqrt(squares.clip(1e-4)))
 
@@ -258,13 +284,16 @@ class Programme:
         margins, cuts = self._margins(point[:size]), np.append(point[size:], 0).astype(np.float32)
         values = np.zeros((len(cuts), 2 + len(self.rates.hits)))
         slopes = np.zeros((*values.shape, len(point)))
-        for at, cut in enumerate(cuts):
+        for tier, cut in enumerate(cuts):
             bend = np.tanh((margins - cut) / (2 * band))
             decisions, changes = (bend + 1) / 2, self.terms[1:] * ((1 - bend * bend) / (4 * band))
-            values[at, :2], slopes[at, :2, :size] = self.totals @ decisions, self.totals @ changes.T
-            values[at, 2:], slopes[at, 2:, :size] = self.rates.at(decisions, changes)
-            if at < len(cuts) - 1:  # a tier's own margin acts as the last weight does
-                slopes[at, :, size + at] = slopes[at, :, size - 1]
+            values[tier, :2], slopes[tier, :2, :size] = (
+                self.totals @ decisions,
+                self.totals @ changes.T,
+            )
+            values[tier, 2:], slopes[tier, 2:, :size] = self.rates.at(decisions, changes)
+            if tier < len(cuts) - 1:  # a tier's own margin acts as the last weight does
+                slopes[tier, :, size + tier] = slopes[tier, :, size - 1]
 
         def ordered(by_cut: Floats) -> Floats:
             benefit = by_cut[:, :1].mean(axis=0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..learners.slicing import slices_of
 from ..methods.base import Fit, Method, Params
@@ -21,7 +21,10 @@ from .own_score import added_to
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """All that turns a score into a rule. Each sequence has an entry for each fold."""
+    """The folds, the bounds and the anchors: all that turns a score into a family of rules.
+
+    Each sequence has an entry for each fold.
+    """
 
     sample: Sample  # the rows that have an outcome; its `everyone` has the others too
     training: Sequence[Sample]
@@ -72,7 +75,7 @@ class Route:
         slices, threshold = slices_of(sample.features, bounds.ordered), goal.log_odds_threshold
         stepped = [tuple(Threshold(card, threshold) for card in cards) for cards in by_fold]
         anchors = [
-            tuple(Threshold(sloped(c, slices), threshold) for c in cards) for cards in by_fold
+            tuple(Threshold(sloped(card, slices), threshold) for card in cards) for cards in by_fold
         ]
         return cls(sample, training, held_out, bounds, anchors, stepped)
 
@@ -97,7 +100,9 @@ class Route:
             for number, leaning in enumerate(zip(*(fit.leaning for fit in fits), strict=True))
             if not self.bounds.is_broken(plain, leaning, confined, card)
         ]
-        return [Fit(f.plain, tuple(f.leaning[number] for number in sound), f.history) for f in fits]
+        return [
+            replace(fit, leaning=tuple(fit.leaning[number] for number in sound)) for fit in fits
+        ]
 
     def families(self, fits: Sequence[Fit]) -> list[Family]:
         """For each fold, the rules that its fit can be adjusted to.

@@ -35,9 +35,9 @@ def cuts_at(margins: Floats, weights: Floats | None, shares: Sequence[float]) ->
     below = np.cumsum(mass)[:-1] / mass.sum()
     if not len(below):
         return np.zeros(len(shares))
-    # Between two scores, so that a cut-off is nobody's own.
-    at = np.array([np.abs(below - (1 - share)).argmin() for share in shares])
-    return np.asarray((values[at] + values[at + 1]) / 2)
+    # Between two scores, so that no row lies exactly at a cut-off.
+    nearest = np.array([np.abs(below - (1 - share)).argmin() for share in shares])
+    return np.asarray((values[nearest] + values[nearest + 1]) / 2)
 
 
 def at_stratum_shares(
@@ -76,7 +76,7 @@ class HeldOutScores:
     def of(
         cls, families: Sequence[Sequence[Family]], held_out: Sequence[Sample], goal: Goal
     ) -> HeldOutScores:
-        """`families` has each fold's family, for each of some trials. Their terms are averaged."""
+        """The terms of some trials, averaged. `families` is by trial, and then by fold."""
         by_trial = [
             np.hstack([f.terms(rows.inputs) for f, rows in zip(by_fold, held_out, strict=True)])
             for by_fold in families
@@ -134,7 +134,7 @@ class HeldOutScores:
     def unadjusted(self) -> Floats:
         """The weights that leave the fit as it is, but for a cut-off at the share to approve."""
         blocks = () if self.blocks is None else (len(self.groups.stratum_names) + 1,)
-        return self._at_share(np.zeros((*blocks, len(self.terms) - 1)))
+        return self._at_asked_share(np.zeros((*blocks, len(self.terms) - 1)))
 
     def solve(self, aim: Constraints, start: Floats, shift: Floats | None = None) -> Floats:
         """The weights with the most expected benefit whose rates keep `aim`, else the nearest.
@@ -146,16 +146,20 @@ class HeldOutScores:
         passed = passes(self.margins(start), tiers)
         if self.blocks is None:
             point = np.append(start, tiers)
-            return self._at_share(self._programmes[0].solve(aim, point, passed, shift))
+            return self._at_asked_share(self._programmes[0].solve(aim, point, passed, shift))
         weights = start.copy()
         shifts = np.zeros(len(aim.events)) if shift is None else shift
-        for at, part_shift in enumerate(np.split(shifts, len(self._programmes))):
-            programme, part, rows = self._programmes[at], aim.in_stratum(at), self._rows[at]
+        for stratum, part_shift in enumerate(np.split(shifts, len(self._programmes))):
+            programme, part, rows = (
+                self._programmes[stratum],
+                aim.in_stratum(stratum),
+                self._rows[stratum],
+            )
             if len(rows) and not programme.settles(part, passed[:, rows], part_shift):
-                point = np.append(start[at], tiers)
-                weights[at] = programme.solve(part, point, passed[:, rows], part_shift)
+                point = np.append(start[stratum], tiers)
+                weights[stratum] = programme.solve(part, point, passed[:, rows], part_shift)
         weights[-1] = np.average(weights[:-1], axis=0, weights=list(map(len, self._rows)))
-        return self._at_share(weights)
+        return self._at_asked_share(weights)
 
     def at_share(self, weights: Floats, share: float) -> Floats:
         """The same weights, with a cut-off that favours this share of the rows."""
@@ -163,7 +167,8 @@ class HeldOutScores:
         moved[..., -1] += self._cuts(weights, [share])[0]
         return moved
 
-    def _at_share(self, weights: Floats) -> Floats:
+    def _at_asked_share(self, weights: Floats) -> Floats:
+        """The weights with the cut-offs that favour the goal's shares, if it has any."""
         approve, by_stratum = self.goal.objective.approve, self.goal.stratum_shares
         if by_stratum and self.blocks is not None:
             mass = self.groups.weights
@@ -175,7 +180,10 @@ class HeldOutScores:
 
     @cached_property
     def _rows(self) -> list[Ints]:
-        return [np.flatnonzero(self.blocks == at) for at in range(len(self.groups.stratum_names))]
+        return [
+            np.flatnonzero(self.blocks == stratum)
+            for stratum in range(len(self.groups.stratum_names))
+        ]
 
     @cached_property
     def _programmes(self) -> list[Programme]:
