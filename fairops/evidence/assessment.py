@@ -42,7 +42,7 @@ class Assessment:
 
     @property
     def verdict_if_uncertified(self) -> Verdict:
-        """For a rule that may not be certified, whatever its bounds."""
+        """The verdict on a rule that may not be certified, whatever its bounds."""
         return "violated" if any(e.refuted for e in self.evidence) else "inconclusive"
 
 
@@ -64,7 +64,7 @@ def verdict_for_everyone(verdict: Verdict, doubts: Sequence[Doubt]) -> Verdict:
 
 
 def fixed_sequence(assessments: Iterable[Assessment]) -> list[Assessment]:
-    """Those up to and including the first that fails.
+    """The assessments up to and including the first that fails.
 
     In an order fixed beforehand, only the first rule that truly breaks a limit can start a false
     certificate. So each is tested at the full error level, however many there are.

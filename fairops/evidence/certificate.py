@@ -102,7 +102,7 @@ class Certificate(Scope):
 
         `verdict` is that on the named groups and strata. The `unnamed` can still overturn it.
         """
-        limits, objective = [each.limit for each in evidence], scope.objective
+        limits, objective = [tested.limit for tested in evidence], scope.objective
         figures = Figures(counts, limits)
         optimism = -scope.loss_optimism if objective.higher_is_better else scope.loss_optimism
         doubts = find_doubts(limits, unnamed, scope.confidence)
@@ -141,7 +141,7 @@ class Certificate(Scope):
 
     @property
     def limits(self) -> tuple[Limit, ...]:
-        return tuple(each.limit for each in self.evidence)
+        return tuple(tested.limit for tested in self.evidence)
 
     @property
     def is_inside(self) -> bool:
@@ -153,13 +153,13 @@ class Certificate(Scope):
         return _or_nan(self.overall.get(rate.name))
 
     def range(self, rate: Rate) -> Range:
-        """That rate, with what the unknown outcomes leave open."""
+        """One of everyone's rates, with what the unknown outcomes leave open."""
         ends = self.ranges and self.ranges["overall"].get(rate.name)
         return Range.from_json(self.rate(rate), ends or None)
 
     @property
     def objective_range(self) -> Range:
-        """The objective's value, likewise."""
+        """The objective's value, with what the unknown outcomes leave open."""
         ends = self.ranges["objective"] if self.ranges else None
         return Range.from_json(self.objective_value, ends)
 
@@ -171,7 +171,7 @@ class Certificate(Scope):
 
     @property
     def rough_selection_rate(self) -> float:
-        """Everyone's, or where that is withheld, that of the groups whose own is shown."""
+        """Everyone's selection rate, or if that is withheld, that of the groups which show one."""
         if math.isfinite(rate := self.rate(SELECTION)):
             return rate
         groups = self.groups[self.groupings[0]].values()
@@ -276,7 +276,7 @@ def _from_counts(stored: dict[str, Any]) -> dict[str, Any]:
     """Bring a certificate of formats 1 to 3, which held a table of counts, up to format 4."""
     counts = Counts.from_json(stored["counts"]["model"])
     evidence = [_evidence_from_json(entry) for entry in stored["limits"]]
-    limits = [each.limit for each in evidence]
+    limits = [recorded.limit for recorded in evidence]
     figures = Figures(counts, limits)
     overall = figures.overall_to_json()
     upgraded = stored | {
@@ -290,8 +290,8 @@ def _from_counts(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format"] < 3:  # they withheld nothing, and did not say which limit was refuted
         tested = bound_limits(limits, counts, stored["confidence"])
         upgraded["limits"] = [
-            evidence_to_json(figures.evidence(replace(each, refuted=test.refuted)))
-            for each, test in zip(evidence, tested, strict=True)
+            evidence_to_json(figures.evidence(replace(recorded, refuted=test.refuted)))
+            for recorded, test in zip(evidence, tested, strict=True)
         ]
         groupings, names = stored["counts"]["groupings"], stored["counts"]["names"]
         upgraded["groups"] = figures.groups_to_json(groupings, names)
@@ -303,7 +303,7 @@ def _unknown_share(counts: Counts) -> float:
 
 
 def _is_inside(evidence: Sequence[Evidence]) -> bool:
-    return all(each.limit.admits(each.estimate) for each in evidence)
+    return all(tested.limit.admits(tested.estimate) for tested in evidence)
 
 
 def _explanation(
@@ -320,7 +320,7 @@ def _explanation(
         level=f"{'about ' if is_approximate else ''}{100 * scope.confidence:g}% confidence",
         people=_PEOPLE,
     )
-    if verdict == "inconclusive" and all(each.shown for each in evidence):
+    if verdict == "inconclusive" and all(tested.shown for tested in evidence):
         why = (
             "Each limit seems kept on its own, but together they leave too much risk."
             if is_approximate
@@ -350,19 +350,23 @@ def _explanation(
 def evidence_to_json(evidence: Evidence) -> dict[str, Any]:
     """An entry of `limits`, in the results of `tune`, `check` and `audit` alike."""
 
-    def figures(of: Evidence | Part) -> dict[str, Any]:
-        return {"estimate": defined(of.estimate), "bound": defined(of.bound)}
+    def figures(measured: Evidence | Part) -> dict[str, Any]:
+        return {"estimate": defined(measured.estimate), "bound": defined(measured.bound)}
 
-    parts = [{"stratum": p.stratum, "tier": p.tier, **figures(p)} for p in evidence.parts]
-    found = {"shown": evidence.shown, "refuted": evidence.refuted, "parts": parts}
-    return {"limit": str(evidence.limit), **figures(evidence), **found}
+    parts = [
+        {"stratum": part.stratum, "tier": part.tier, **figures(part)} for part in evidence.parts
+    ]
+    outcome = {"shown": evidence.shown, "refuted": evidence.refuted, "parts": parts}
+    return {"limit": str(evidence.limit), **figures(evidence), **outcome}
 
 
 def _evidence_from_json(stored: dict[str, Any]) -> Evidence:
-    def figures(of: dict[str, Any]) -> tuple[float, float]:
-        return _or_nan(of["estimate"]), _or_nan(of["bound"])
+    def figures(entry: dict[str, Any]) -> tuple[float, float]:
+        return _or_nan(entry["estimate"]), _or_nan(entry["bound"])
 
-    parts = tuple(Part(p["stratum"], p["tier"], *figures(p)) for p in stored.get("parts", ()))
+    parts = tuple(
+        Part(part["stratum"], part["tier"], *figures(part)) for part in stored.get("parts", ())
+    )
     limit, refuted = Limit.parse(stored["limit"]), stored.get("refuted", False)
     shown_in_private = stored["bound"] is None and stored.get("shown", False)
     return Evidence(limit, *figures(stored), refuted, parts, shown_in_private)

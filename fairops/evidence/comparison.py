@@ -20,7 +20,7 @@ from .withholding import has_small_cell
 
 
 class Movement(NamedTuple):
-    """One group under both rules, whose rates may be shown."""
+    """One group's selection rate under both rules, and how many of it gain and lose."""
 
     grouping: str
     group: str
@@ -33,7 +33,10 @@ class Movement(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Holds aggregates only. Each bound is one-sided at `confidence`."""
+    """How a new rule differs from an old one, in aggregates only.
+
+    Each bound is one-sided at `confidence`.
+    """
 
     rows: int
     confidence: float
@@ -47,12 +50,13 @@ class Comparison:
     @property
     def fairer(self) -> bool:
         """Whether every limit's gap is shown to be narrower under the new rule."""
-        return bool(self.limits) and all(narrowing(*each)[0] > 0 for each in self.limits)
+        least = [narrowing(limit, change)[0] for limit, change in self.limits]
+        return bool(least) and all(amount > 0 for amount in least)
 
     @property
     def less_fair(self) -> bool:
         """Whether any limit's gap is shown to be wider under the new rule."""
-        return any(narrowing(*each)[1] < 0 for each in self.limits)
+        return any(narrowing(limit, change)[1] < 0 for limit, change in self.limits)
 
     @property
     def worst_cost(self) -> float:
@@ -62,39 +66,41 @@ class Comparison:
 
     def gaps_in_words(self) -> str:
         """Such as "the demographic parity difference is at least 0.071 lower"."""
-        return ", and ".join(_gap_in_words(*each) for each in self.limits)
+        return ", and ".join(_gap_in_words(limit, change) for limit, change in self.limits)
 
     def cost_in_words(self) -> str:
         """Such as "accuracy is at most 0.8 points lower"."""
         name, cost = self.objective.name.replace("_", " "), self.worst_cost
         if math.isnan(cost):
             return f"{name} is unknown"
-        if _up(cost) == 0:
+        if _rounded_up(cost) == 0:
             return f"{name} is no worse"
         extent = "at most" if cost >= 0 else "at least"
         side = "lower" if (cost >= 0) == self.objective.higher_is_better else "higher"
-        return f"{name} is {extent} {self.amount(abs(_up(cost)))} {side}"
+        return f"{name} is {extent} {self.amount(abs(_rounded_up(cost)))} {side}"
 
     def amount(self, value: float) -> str:
         """A difference in the objective, in its own unit."""
-        points = f"{100 * value:.3g} point{'s' * (round(value, 6) != 0.01)}"
-        return points if self.objective.higher_is_better else f"{value:.3g}"
+        if not self.objective.higher_is_better:
+            return f"{value:.3g}"
+        unit = "point" if round(value, 6) == 0.01 else "points"
+        return f"{100 * value:.3g} {unit}"
 
     def to_json(self, old: str) -> dict[str, Any]:
         """`old` is the key for the old rule's figures, and "model" that for the new one's."""
 
         def figures(change: Change) -> dict[str, float | None]:
-            found = {old: change.old, "model": change.new, "change": change.estimate}
-            found |= {"lower": change.lower, "upper": change.upper}
-            return {key: defined(value) for key, value in found.items()}
+            values = {old: change.old, "model": change.new, "change": change.estimate}
+            values |= {"lower": change.lower, "upper": change.upper}
+            return {key: defined(value) for key, value in values.items()}
 
         groups: dict[str, dict[str, Any]] = {}
-        for each in self.movements:
-            groups.setdefault(each.grouping, {})[each.group] = {
-                "rows": each.rows,
-                "selection_rate": {old: each.old, "model": each.new},
-                "gain": each.gain,
-                "lose": each.lose,
+        for movement in self.movements:
+            groups.setdefault(movement.grouping, {})[movement.group] = {
+                "rows": movement.rows,
+                "selection_rate": {old: movement.old, "model": movement.new},
+                "gain": movement.gain,
+                "lose": movement.lose,
             }
         rates = map(defined, self.selection_rates)
         return {
@@ -174,8 +180,8 @@ def narrowing(limit: Limit, change: Change) -> tuple[float, float]:
     return (change.lower, change.upper) if limit.is_ratio else (-change.upper, -change.lower)
 
 
-def _up(bound: float) -> float:
-    """To three decimals, on the side that keeps an upper bound true."""
+def _rounded_up(bound: float) -> float:
+    """An upper bound to three decimals, on the side that keeps it true. It is never -0.0."""
     return float(np.ceil(1000 * bound) / 1000) + 0.0
 
 
@@ -183,9 +189,9 @@ def _gap_in_words(limit: Limit, change: Change) -> str:
     name, (least, most) = f"the {limit.metric.replace('_', ' ')}", narrowing(limit, change)
     better, worse = ("higher", "lower") if limit.is_ratio else ("lower", "higher")
     if least > 0:
-        return f"{name} is at least {-_up(-least) + 0.0:.3f} {better}"
+        return f"{name} is at least {-_rounded_up(-least) + 0.0:.3f} {better}"
     if most < 0:
-        return f"{name} is at least {-_up(most) + 0.0:.3f} {worse}"
+        return f"{name} is at least {-_rounded_up(most) + 0.0:.3f} {worse}"
     if math.isnan(least):
         return f"{name} rests on too few people to be compared"
-    return f"{name} may be up to {_up(-least):.3f} {worse}"
+    return f"{name} may be up to {_rounded_up(-least):.3f} {worse}"

@@ -20,13 +20,15 @@ from ..fairness.power import allowed_risk
 from ..fairness.rates import Floats, Tally, divide
 from .assessment import Assessment
 
-_DRAWS = 8_000
+_DRAWS = 8_000  # of the true rates; they are the same in every run
 _NODES = np.linspace(-4.5, 4.5, 19)  # normal deviates at which the exact limits are worked out
 
 
 @dataclass(frozen=True, eq=False)
 class CrossFitted(Assessment):
-    """The served rule's true rates may lie above or below those measured on the folds.
+    """An assessment of out-of-fold decisions, by the joint risk that any limit is broken.
+
+    The served rule's true rates may lie above or below those measured on the folds.
 
     Attributes:
         optimism: For each event, by about how much they lie above, from having been chosen.
@@ -38,7 +40,10 @@ class CrossFitted(Assessment):
 
     @property
     def shift(self) -> Floats:
-        """What to aim by. The rates must be safe with their optimism and without, so it is half."""
+        """What the solver should add to each rate when it aims.
+
+        The rates must be safe both with their optimism and without, so half of it is added.
+        """
         return np.asarray(self.rounding + self.optimism / 2)
 
     @cached_property
@@ -56,13 +61,13 @@ class CrossFitted(Assessment):
     def evidence(self) -> tuple[Evidence, ...]:
         plain = bound_limits(self.limits, self.counts, self.confidence)
         gaps = np.zeros((len(self.limits), self.counts.cuts, len(self.counts.strata) or 1, _DRAWS))
-        for own, drawn in zip(self._pairs.peers, self._gaps, strict=True):
-            at = own.limit, own.cut, own.stratum
-            gaps[at] = np.maximum(gaps[at], drawn)
+        for peers, drawn in zip(self._pairs.peers, self._gaps, strict=True):
+            place = peers.limit, peers.cut, peers.stratum
+            gaps[place] = np.maximum(gaps[place], drawn)
         bounds = np.quantile(gaps, 1 - allowed_risk(self.confidence), -1, method="inverted_cdf")
         return tuple(
-            Evidence.of(each.limit, self.counts, own, each.proof)
-            for each, own in zip(plain, bounds, strict=True)
+            Evidence.of(tested.limit, self.counts, by_part, tested.proof)
+            for tested, by_part in zip(plain, bounds, strict=True)
         )
 
     @property
@@ -73,33 +78,32 @@ class CrossFitted(Assessment):
     def _gaps(self) -> Floats:
         pairs = self._pairs
         high, low = true_rates(pairs.tally(self.counts, 1), pairs.tally(self.counts, -1))
-        moved, shift = (
-            np.array(own, np.float32).reshape(-1, 1) for own in (self.rounding, self.optimism)
-        )
-        high, low = high + moved, low + moved
+        rounding = np.array(self.rounding, np.float32).reshape(-1, 1)
+        optimism = np.array(self.optimism, np.float32).reshape(-1, 1)
+        high, low = high + rounding, low + rounding
         gaps = true_gaps(pairs, high, low)
-        if not shift.any():
+        if not optimism.any():
             return gaps
         # The estimate of optimism has noise of its own, which must not help a rule to pass.
-        return np.maximum(gaps, true_gaps(pairs, high + shift, low + shift))
+        return np.maximum(gaps, true_gaps(pairs, high + optimism, low + optimism))
 
 
 def joint_risk(pairs: Constraints, gaps: Floats) -> float:
     """The share of the draws of `true_gaps` in which any gap is wider than is allowed."""
-    allowed = np.array([pairs.allowed[own.rows].min() for own in pairs.peers])[:, None]
+    allowed = np.array([pairs.allowed[peers.rows].min() for peers in pairs.peers])[:, None]
     return float(1 - (gaps <= allowed).all(axis=0).mean())
 
 
 def true_gaps(pairs: Constraints, high: Floats, low: Floats) -> Floats:
     """Draws of the widest gap among each of `pairs.peers`, from those of `true_rates`."""
     gaps = np.empty((len(pairs.peers), _DRAWS), np.float32)
-    for at, own in enumerate(pairs.peers):
-        top, bottom = high[own.high].max(axis=0), low[own.low].min(axis=0)
-        is_ratio, is_pair = pairs.is_ratio[own.rows[0]], pairs.is_pair[own.rows[0]]
+    for number, peers in enumerate(pairs.peers):
+        top, bottom = high[peers.high].max(axis=0), low[peers.low].min(axis=0)
+        is_ratio, is_pair = pairs.is_ratio[peers.rows[0]], pairs.is_pair[peers.rows[0]]
         if is_pair:
-            gaps[at] = 1 - divide(bottom, top) if is_ratio else top - bottom
+            gaps[number] = 1 - divide(bottom, top) if is_ratio else top - bottom
         else:
-            gaps[at] = 1 - bottom if is_ratio else top
+            gaps[number] = 1 - bottom if is_ratio else top
     return gaps
 
 
@@ -109,10 +113,10 @@ def true_rates(most: tuple[Tally, Tally], least: tuple[Tally, Tally]) -> tuple[F
     The arguments are its hits and rows, with unknown outcomes filled in to raise and to lower it.
     """
     levels = ndtr(_NODES)
-    hits, sizes = (each[:, None] for each in most)
+    hits, sizes = (tally[:, None] for tally in most)
     upper = np.where(hits < sizes, betaincinv(hits + 1, sizes - hits, levels), 1.0)
     upper = np.where(sizes > 0, upper, np.nan)
-    hits, sizes = (each[:, None] for each in least)
+    hits, sizes = (tally[:, None] for tally in least)
     lower = np.where(hits > 0, betaincinv(hits, sizes - hits + 1, levels), 0.0)
     lower = np.where(sizes > 0, lower, np.nan)
     node, share = _deviates(len(hits))

@@ -95,16 +95,14 @@ class Figures:
     def ranges(
         self, rate: Rate, grouping: int | None = None, stratum: int = 0, cut: int = -1
     ) -> list[Range]:
-        """Those rates, with what the unknown outcomes leave open."""
+        """The rate of each group in a grouping, with what the unknown outcomes leave open."""
         lines = self.counts.lines(grouping)
-        cells, known = (
-            self.counts.cells[cut, stratum, lines],
-            self.rates(rate, grouping, stratum, cut),
-        )
-        found = np.transpose([known, rate.of(cells, -1), rate.of(cells, 1)]).tolist()
+        cells = self.counts.cells[cut, stratum, lines]
+        known = self.rates(rate, grouping, stratum, cut)
+        by_line = np.transpose([known, rate.of(cells, -1), rate.of(cells, 1)]).tolist()
         return [
             self._as_shown(Range(*figures), stratum, line)
-            for figures, line in zip(found, lines, strict=True)
+            for figures, line in zip(by_line, lines, strict=True)
         ]
 
     def value_range(self, objective: Objective) -> Range:
@@ -125,7 +123,7 @@ class Figures:
     def intervals(
         self, rate: Rate, grouping: int | None, confidence: float, stratum: int = 0, cut: int = -1
     ) -> Interval:
-        """Those rates, with their two-sided confidence intervals.
+        """The rate of each group in a grouping, with its two-sided confidence interval.
 
         A rate that needs outcomes is of the rows that have one. Its interval also covers every way
         of filling in the others, unless the user chose to ignore them.
@@ -140,7 +138,7 @@ class Figures:
         return Interval(rates, np.where(absent, np.nan, lower), np.where(absent, np.nan, upper))
 
     def rows(self, rate: Rate, grouping: int | None, stratum: int = 0, cut: int = -1) -> Ints:
-        """How many rows each of those rates is of."""
+        """How many rows each group's rate is taken among."""
         cells = self.counts.unweighted.cells[cut, stratum, self.counts.lines(grouping)]
         return np.asarray(rate.tally(cells)[1])
 
@@ -209,17 +207,17 @@ class Figures:
         self, groupings: Sequence[str], names: Sequence[Sequence[str]]
     ) -> dict[str, dict[str, dict[str, Any]]]:
         """Each group's rows and rates, by grouping and name."""
-        found: dict[str, dict[str, dict[str, Any]]] = {}
+        groups: dict[str, dict[str, dict[str, Any]]] = {}
         for position, grouping in enumerate(groupings):
             rates = {rate.name: self.rates(rate, position) for rate in SHOWN_RATES}
             rows = self.counts.unweighted.tables[position].sum(axis=(1, 2)).tolist()
             is_few = self._withholding.is_few_people[0, self.counts.lines(position)]
-            found[grouping] = {
+            groups[grouping] = {
                 name: {"rows": None if is_few[group] and not self.is_whole else rows[group]}
                 | {rate: defined(values[group]) for rate, values in rates.items()}
                 for group, name in enumerate(names[position])
             }
-        return found
+        return groups
 
     def overall_to_json(self) -> dict[str, float | None]:
         """Everyone's rates."""
@@ -235,7 +233,7 @@ class Figures:
         def by_line(grouping: int | None) -> list[dict[str, Any]]:
             lines = zip(*(self.ranges(rate, grouping) for rate in _OPEN_RATES), strict=True)
             return [
-                {rate.name: each.to_json() for rate, each in zip(_OPEN_RATES, line, strict=True)}
+                {rate.name: span.to_json() for rate, span in zip(_OPEN_RATES, line, strict=True)}
                 for line in lines
             ]
 

@@ -61,7 +61,7 @@ class IncumbentComparison:
 
     def of_alternative(self, candidate: str) -> IncumbentComparison:
         """The same search, with another of the models that it weighed in this one's place."""
-        by_title = {each.candidate: each.comparison for each in self.alternatives}
+        by_title = {other.candidate: other.comparison for other in self.alternatives}
         return replace(self, comparison=by_title[candidate])
 
     @property
@@ -96,25 +96,27 @@ class IncumbentComparison:
                 f"This model is fairer than the incumbent, but was not shown to be {within}: "
                 f"its {paired.cost_in_words()}."
             )
-        fairer = [each.comparison for each in self.alternatives if each.comparison.fairer]
+        fairer = [other.comparison for other in self.alternatives if other.comparison.fairer]
         sentence = "No model was shown to be fairer than the incumbent."
-        if fairer and all(math.isnan(each.worst_cost) for each in fairer):
+        if fairer and all(math.isnan(other.worst_cost) for other in fairer):
             sentence = (
                 "This model is not shown to be fairer than the incumbent. Another of the run's "
                 f"points is, but too few outcomes are known to compare their {name}."
             )
         elif fairer:
-            nearest = min(fairer, key=lambda each: each.worst_cost)
+            nearest = min(fairer, key=lambda other: other.worst_cost)
             sentence = (
                 f"No model was shown to be fairer than the incumbent and {within}. For the nearest "
                 f"fairer one, {nearest.cost_in_words()}."
             )
-        return "This model is less fair than the incumbent. " * self.less_fair + sentence
+        if self.less_fair:
+            return f"This model is less fair than the incumbent. {sentence}"
+        return sentence
 
     @property
     def grounds(self) -> str:
         paired = self.comparison
-        about = "about " * (self.evidence == "cross-fitted")
+        about = "about " if self.evidence == "cross-fitted" else ""
         shown = ", and ".join(filter(None, [paired.gaps_in_words(), paired.cost_in_words()]))
         level = f"{about}{100 * paired.confidence:g}% confidence"
         return f"On {paired.rows:,} held-out rows, with {level}, {shown}."
@@ -122,25 +124,28 @@ class IncumbentComparison:
     @property
     def notes(self) -> list[str]:
         """What the conclusion does not cover."""
+        notes = []
+        if self.missing:
+            rows = "row" if self.missing == 1 else "rows"
+            notes.append(
+                f"Left out: {self.missing:,} held-out {rows} with no value in {self.column!r}."
+            )
         old, new = self.comparison.selection_rates
-        notes = {
-            f"Left out: {self.missing:,} held-out row{'s' * (self.missing != 1)} with no "
-            f"value in {self.column!r}.": self.missing,
-            f"The selection rates differ: {old:.1%} for the incumbent, {new:.1%} for this model.": (
-                abs(new - old) > _LIKE_RATES
-            ),
-            "These rows also set the model's cut-off, so the bounds are approximate, and are "
-            "widened for that. `fairops check` tests it on new rows.": (
-                self.evidence == "cross-fitted"
-            ),
-            "Give --tolerance to say how much worse still counts as comparable.": (
-                not (self.tolerance or self.found)
-                and any(
-                    a.comparison.fairer and a.comparison.worst_cost > 0 for a in self.alternatives
-                )
-            ),
-        }
-        return [note for note, applies in notes.items() if applies]
+        if abs(new - old) > _LIKE_RATES:
+            notes.append(
+                f"The selection rates differ: {old:.1%} for the incumbent, {new:.1%} for this "
+                "model."
+            )
+        if self.evidence == "cross-fitted":
+            notes.append(
+                "These rows also set the model's cut-off, so the bounds are approximate, and are "
+                "widened for that. `fairops check` tests it on new rows."
+            )
+        comparisons = [alternative.comparison for alternative in self.alternatives]
+        is_fairer_at_a_cost = any(other.fairer and other.worst_cost > 0 for other in comparisons)
+        if is_fairer_at_a_cost and not (self.tolerance or self.found):
+            notes.append("Give --tolerance to say how much worse still counts as comparable.")
+        return notes
 
     def in_words(self) -> str:
         return f"{self.conclusion} {self.grounds}"
@@ -155,7 +160,7 @@ class IncumbentComparison:
             "explanation": self.in_words(),
             "notes": self.notes,
             "approximate": self.evidence == "cross-fitted",
-            "alternatives": [each.to_json() for each in self.alternatives],
+            "alternatives": [other.to_json() for other in self.alternatives],
             "drivers": [{"column": column, "gap": gap} for column, gap in self.drivers],
             "rows_missing": self.missing,
             **self.comparison.to_json("incumbent"),

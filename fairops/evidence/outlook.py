@@ -1,5 +1,4 @@
-"""What a table's counts allow, whatever the model: the rows needed, the tightest limits, and
-whether the limits can all hold.
+"""What a table's counts allow, whatever the model: the rows needed and the tightest limits.
 
 No decision enters it, so it is the same before a run and after.
 """
@@ -9,12 +8,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linprog
-from scipy.sparse import lil_array
 
 from ..config.settings import Settings
 from ..fairness.constraints import Constraints
@@ -29,21 +25,22 @@ from ..fairness.power import (
     standard_errors,
     tightest_gap,
 )
-from ..fairness.rates import BASE, Floats
+from ..fairness.rates import Floats
 from ..model.summaries import MIN_PEOPLE
 from ..population.dataset import Dataset
 from .cross_fitted import joint_risk, true_gaps, true_rates
 
-_HALVINGS = 14
+_HALVINGS = 14  # of the bisection for the rows needed, which leaves about 0.1%
 _MOST_GROWTH = 5  # powers of ten
 # A rule cannot put every gap at exactly 0, so a table needs a little more than the least.
 _HEADROOM = 0.9
 _USELESS_GAP = 0.5  # a limit that allows so much promises nothing
-_SHARE_SLACK = 0.01  # held-out rows are approved at about the share asked for, not exactly
 
 
 @dataclass(frozen=True)
 class Outlook:
+    """What a table of this size could certify, whatever the model."""
+
     rows: int  # that the table has
     rows_needed: int | None  # for all the limits; None if a group lacks a label that they need
     tightest: tuple[str | None, ...]  # for each limit, about the tightest that these rows can show
@@ -65,7 +62,7 @@ class Outlook:
         pairs = supposed.pairs
         lost = pairs.limit[pairs.is_pair & (supposed.doubt > 0) & (pairs.allowed == 0)]
         if len(lost) or not truth.tables:
-            undecidable = tuple(str(limits[at]) for at in np.unique(lost))
+            undecidable = tuple(str(limits[number]) for number in np.unique(lost))
             return cls(total, None, (None,) * len(limits), undecidable=undecidable)
         binding = _binding(supposed, truth, dataset, limits)
         # The rows needed would tell how many of a few people have some outcome.
@@ -81,21 +78,22 @@ class Outlook:
         def tightest(limit: Limit) -> str | None:
             if not limit.compares_groups:  # how high a rate can be made is up to the model
                 return None
-            own = Supposed.of([limit], truth, shares)
-            gap = power(own, settings.confidence).tightest_gap() + own.doubt.max()
+            alone = Supposed.of([limit], truth, shares)
+            gap = power(alone, settings.confidence).tightest_gap() + alone.doubt.max()
             return _as_limit(limit, gap)
 
-        found = tuple(map(tightest, limits))
+        tightest_limits = tuple(map(tightest, limits))
+        has_no_useful_limit = any(
+            limit.compares_groups and not text
+            for limit, text in zip(limits, tightest_limits, strict=True)
+        )
         return cls(
             total,
             round_up(needed) if math.isfinite(needed) else None,
-            found,
-            is_sealed and not settings.time and growth > 1,
+            tightest_limits,
+            cross_fitting_helps=is_sealed and not settings.time and growth > 1,
             binding=binding,
-            is_hopeless=growth > 1
-            and any(
-                each.compares_groups and not own for each, own in zip(limits, found, strict=True)
-            ),
+            is_hopeless=growth > 1 and has_no_useful_limit,
         )
 
     @property
@@ -134,8 +132,10 @@ class Outlook:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Outlook:
-        found = cls(**stored)
-        return replace(found, tightest=tuple(found.tightest), undecidable=tuple(found.undecidable))
+        outlook = cls(**stored)
+        return replace(
+            outlook, tightest=tuple(outlook.tightest), undecidable=tuple(outlook.undecidable)
+        )
 
 
 def _binding(supposed: Supposed, truth: Counts, dataset: Dataset, limits: Sequence[Limit]) -> str:
@@ -171,75 +171,12 @@ def _rests_on_few(pairs: Constraints, truth: Counts) -> bool:
     return bool((people < MIN_PEOPLE)[outcomes.sum(axis=1) == 1].any())
 
 
-def contradiction(truth: Counts, settings: Settings) -> str | None:
-    """A sentence on limits that no decisions can keep together, even with every outcome known."""
-    limits = list(settings.limits)
-    if all(limit.compares_groups for limit in limits):
-        return None  # a lottery keeps them all
-    shares: Sequence[float | None] = settings.approve or [None]
-    for share in shares:
-        if _can_hold(limits, truth, share):
-            continue
-        share = share if _can_hold(limits, truth, None) else None
-        for limit in settings.limits:
-            if not _can_hold(others := [each for each in limits if each != limit], truth, share):
-                limits = others
-        named = " and ".join(f"'{limit}'" for limit in limits)
-        named += " together" * (len(limits) > 1) + " in every stratum" * bool(truth.strata)
-        approving = f" while it approves {100 * share:g}%" if share else ""
-        return (
-            f"No model can keep {named}{approving}, not even one that knew every outcome, with "
-            f"these groups' label rates (about {BASE.of(truth.overall):.0%} are favourable). "
-            f"Loosen a limit{', or change --approve' * bool(share)}."
-        )
-    return None
-
-
-def _can_hold(limits: Sequence[Limit], truth: Counts, share: float | None) -> bool:
-    """A linear programme in the share approved of each [stratum, line, outcome].
-
-    What is not linear in them, a gap in precision, is left out. So a no is certain, and a yes not.
-    """
-    mass = truth.cells[-1].sum(axis=-1) / truth.overall.sum()
-    places = np.arange(mass.size).reshape(mass.shape)
-    # Each row is `factors @ x[where] <= bound`, as the places, the factors and the bound.
-    rows: list[tuple[Any, Any, float]] = []
-    parts: list[tuple[int, int, Any, Any]]
-    parts = [(s, 0, s, truth.lines(g)) for s in range(len(mass)) for g in range(len(truth.sizes))]
-    parts += [(0, 0, np.arange(1, len(mass)), 0)] * bool(truth.strata)
-    for (*whole, strata, lines), outcome in product(parts, range(3)):
-        at, within = (*whole, outcome), (strata, lines, outcome)
-        where, factors = np.append(places[at], places[within]), np.append(-mass[at], mass[within])
-        # The parts hold no more of the approved than their whole does, nor of the refused.
-        rows += [(where, factors, 0), (where, -factors, -factors.sum())]
-    if share:
-        rows += [(places[0, 0], s * mass[0, 0], s * share + _SHARE_SLACK) for s in (1, -1)]
-
-    pairs = Constraints.of(limits, truth.sizes, truth.references, len(truth.strata))
-    where, own = places[pairs.place[1:]], mass[pairs.place[1:]][..., None]
-    # By [event, outcome, decision]. A sum is its value with all refused, plus what approving adds.
-    hits, among = (own * mask for mask in pairs.masks())
-    for k, (high, low) in enumerate(zip(pairs.high, pairs.low, strict=True)):
-        scales = {high: pairs.scale[k], low: -pairs.low_scale[k]}
-        if not pairs.is_pair[k]:
-            terms = (pairs.scale[k] - pairs.low_scale[k]) * hits[low] - pairs.bound[k] * among[low]
-            rows.append((where[low], terms @ [-1, 1], -terms[:, 0].sum()))
-        elif all(among[e].any() and not (among[e] @ [-1, 1]).any() for e in scales):
-            terms = np.vstack([s * hits[e] / among[e, :, 0].sum() for e, s in scales.items()])
-            bound = pairs.bound[k] - terms[:, 0].sum()
-            rows.append((where[[high, low]].ravel(), terms @ [-1, 1], bound))
-    matrix = lil_array((len(rows), mass.size))
-    for at_row, (columns, factors, _) in enumerate(rows):
-        matrix[at_row, columns] = factors
-    bounds = [bound + 1e-9 for *_, bound in rows]
-    return bool(linprog(np.zeros(mass.size), matrix, bounds, bounds=(0, 1)).status != 2)
-
-
 class _SealedPower:
-    """For a model with no gap to pass the sealed test with `GOOD_CHANCE`."""
+    """The rows, or the limit, that give a rule with no gap a `GOOD_CHANCE` on sealed rows."""
 
     def __init__(self, supposed: Supposed, confidence: float) -> None:
-        (self.pairs, self.rates, self.sizes, _), self.confidence = supposed, confidence
+        self.pairs, self.rates, self.sizes, _ = supposed
+        self.confidence = confidence
 
     def growth(self) -> float:
         return growth_needed(self.pairs, self.rates, self.sizes, self.confidence)
@@ -249,7 +186,7 @@ class _SealedPower:
 
 
 class _CrossFittedPower(_SealedPower):
-    """For a rule whose measured gaps are 0 to be safe."""
+    """The rows, or the limit, at which a rule whose measured gaps are 0 is safe."""
 
     def growth(self) -> float:
         def is_safe(power: float) -> bool:
@@ -271,6 +208,7 @@ class _CrossFittedPower(_SealedPower):
 
 
 def _least(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """The least number in a range at which a condition holds, by bisection; else infinity."""
     if not holds(high):
         return math.inf
     for _ in range(_HALVINGS):

@@ -33,7 +33,7 @@ from ..fairness.rates import (
 # Rows of disagreement added to each rate, either way. Without them, two rules that happen to agree
 # on all of a small group would seem to agree on everyone.
 _PSEUDO_ROWS = 2
-_AS_OFTEN = 0.9
+_AS_OFTEN = 0.9  # two sides have outcomes about as often if their shares may be in this ratio
 _RIVALS = 16  # the widest pairs of groups that may stand for a rule's gap; any subset is valid
 
 
@@ -82,7 +82,7 @@ def metric_change(rows: Paired, limit: Limit, confidence: float) -> Change:
     sound bound, but j is picked after looking, so the error is divided among the pairs.
     """
     counts = [count(rows.outcomes, decisions, rows.groups) for decisions in (rows.old, rows.new)]
-    values = [measure(limit.metric, each) for each in counts]
+    values = [measure(limit.metric, of_rule) for of_rule in counts]
     if np.isnan(values).any():
         return UNDEFINED
     pairs = Constraints.on([limit], counts[0])
@@ -90,17 +90,23 @@ def metric_change(rows: Paired, limit: Limit, confidence: float) -> Change:
     has_floor = any(reference is not None for reference in rows.groups.references)
     high, low = (np.append(side, np.zeros(int(has_floor), int)) for side in (pairs.high, pairs.low))
     error = (1 - confidence) / len(high)
-    tallies = [pairs.tally(each) for each in counts]
-    old, new = (_gaps(clopper_pearson(*t, error), high, low, limit.is_ratio) for t in tallies)
+    tallies = [pairs.tally(of_rule) for of_rule in counts]
+    old, new = (
+        _gaps(clopper_pearson(*tally, error), high, low, limit.is_ratio) for tally in tallies
+    )
 
     patterns, weights, by_unit = _distinct(rows)
     before, after = (
-        _influence(*pairs.indicators(patterns.outcomes, own, patterns.groups), weights, by_unit)
-        for own in (patterns.old, patterns.new)
+        _influence(
+            *pairs.indicators(patterns.outcomes, decisions, patterns.groups), weights, by_unit
+        )
+        for decisions in (patterns.old, patterns.new)
     )
     old, new = _standardised(old, before, tallies[0][1]), _standardised(new, after, tallies[1][1])
     widening, narrowing = _upper(new, old, after.T @ before), _upper(old, new, before.T @ after)
-    doubt = sum(float(pairs.doubt(each).max()) for each in counts)  # from the unknown outcomes
+    doubt = sum(
+        float(pairs.doubt(of_rule).max()) for of_rule in counts
+    )  # from the unknown outcomes
     widening, narrowing = widening + doubt, narrowing + doubt
     lower, upper = (-widening, narrowing) if limit.is_ratio else (-narrowing, widening)
     return Change(values[0], values[1], lower, upper)
@@ -123,17 +129,21 @@ def objective_change(rows: Paired, objective: Objective, confidence: float) -> C
         strata=None,
         stratum_names=(),
     )
-    old, new = (objective.value(count(rows.outcomes, d, everyone)) for d in (rows.old, rows.new))
+    old, new = (
+        objective.value(count(rows.outcomes, decisions, everyone))
+        for decisions in (rows.old, rows.new)
+    )
     patterns, weights, by_unit = _distinct(replace(rows, groups=everyone))
 
-    def cells(of: Paired) -> Bools:
-        gain, loss = of.new & ~of.old, of.old & ~of.new
-        bad, good = of.outcomes == 0, of.outcomes == 1
+    def cells(paired: Paired) -> Bools:
+        gain, loss = paired.new & ~paired.old, paired.old & ~paired.new
+        bad, good = paired.outcomes == 0, paired.outcomes == 1
         return np.column_stack([bad & gain, bad & loss, good & gain, good & loss])
 
     # Balanced accuracy takes each cell as a share of its label's rows.
     is_balanced = objective.name == "balanced_accuracy"
-    among = (FALSE_POSITIVE,) * 2 + (TRUE_POSITIVE,) * 2 if is_balanced else (SELECTION,) * 4
+    of_bad, of_good = (FALSE_POSITIVE, TRUE_POSITIVE) if is_balanced else (SELECTION, SELECTION)
+    among = of_bad, of_bad, of_good, of_good
     unfavourable, favourable = (0.5, 0.5) if is_balanced else (objective.cost_ratio, 1.0)
     effect = np.array([unfavourable, -unfavourable, -favourable, favourable])  # on the loss
     effect = -effect if objective.higher_is_better else effect
@@ -151,8 +161,10 @@ def objective_change(rows: Paired, objective: Objective, confidence: float) -> C
     np.fill_diagonal(correlation, 1)
 
     def reach(sign: int) -> float:
-        each = effect * (np.where(sign * effect > 0, shares.upper, shares.lower) - shares.estimate)
-        signed = np.sign(effect) * np.abs(each)
+        distances = effect * (
+            np.where(sign * effect > 0, shares.upper, shares.lower) - shares.estimate
+        )
+        signed = np.sign(effect) * np.abs(distances)
         return float(np.sqrt(signed @ correlation @ signed))
 
     return Change(old, new, new - old - reach(-1), new - old + reach(1))
@@ -206,8 +218,8 @@ def _gaps(rates: Interval, high: Ints, low: Ints, is_ratio: bool) -> _Gaps:
         estimate = top.estimate - bottom.estimate
         upper, lower = difference_upper(top, bottom), -difference_upper(bottom, top)
         slopes = np.ones(len(high)), -np.ones(len(high))
-    gradient, each = np.zeros((len(high), len(rates.estimate))), np.arange(len(high))
-    gradient[each, high], gradient[each, low] = slopes
+    gradient, pairs = np.zeros((len(high), len(rates.estimate))), np.arange(len(high))
+    gradient[pairs, high], gradient[pairs, low] = slopes
     is_pair = high != low
     gap, above, below = np.where(is_pair, [estimate, upper - estimate, estimate - lower], 0)
     return _Gaps(gap, above, below, np.where(is_pair[:, None], gradient, 0))

@@ -53,7 +53,9 @@ def pools_of(figures: Figures, unnamed: UnnamedCounts | None) -> Iterator[Pool]:
         )
         values = rate.of(counts.cells[place])
         shown = {
-            str(members[at].value): float(values[at]) for at in values.argsort() if is_shown[at]
+            str(members[member].value): float(values[member])
+            for member in values.argsort()
+            if is_shown[member]
         }
         if shown:
             yield Pool(members[0].grouping, rate, shown)

@@ -15,7 +15,7 @@ from .figures import Figures, defined
 
 @dataclass(frozen=True)
 class Renewal:
-    """Shares of the new table's rows. Each is NaN where it is withheld.
+    """The shares of the new table's rows whose decision changed. Each is NaN if withheld.
 
     Attributes:
         of: The version that was renewed, as NAME/VERSION.
@@ -36,7 +36,7 @@ class Renewal:
     def between(
         cls, version: str, leans: bool | None, old: Bools, new: Bools, groups: Groups
     ) -> Renewal:
-        """`old` and `new` are each model's `passes` on the same rows."""
+        """Compare two models. `old` and `new` are their `passes` on the same rows."""
         everyone = replace(groups, strata=None, stratum_names=())
 
         def figures(is_changed: Bools) -> Figures:
@@ -56,8 +56,8 @@ class Renewal:
     def in_words(self) -> str:
         shares = [
             (share, f"{share:.1%} where {grouping} is {name}")
-            for grouping, own in self.groups.items()
-            for name, share in own.items()
+            for grouping, by_name in self.groups.items()
+            for name, share in by_name.items()
             if defined(share) is not None
         ]
         spread = f", from {min(shares)[1]} to {max(shares)[1]}" if len(shares) > 1 else ""
@@ -79,8 +79,8 @@ class Renewal:
             "changed": defined(self.changed),
             "tiers_changed": None if self.tiers_changed is None else defined(self.tiers_changed),
             "groups": {
-                grouping: {name: {"changed": defined(share)} for name, share in own.items()}
-                for grouping, own in self.groups.items()
+                grouping: {name: {"changed": defined(share)} for name, share in by_name.items()}
+                for grouping, by_name in self.groups.items()
             },
             "explanation": self.in_words(),
         }

@@ -101,7 +101,7 @@ class Retest:
 
     @property
     def objective_value(self) -> float:
-        """Undefined on outcomes of one kind only."""
+        """The objective on these rows. It is NaN if their outcomes are all of one kind."""
         objective, by_label = self.tuned.objective, self.counts.unweighted.labelled.sum(axis=1)
         if not by_label.all() and objective.needs_outcomes:
             return math.nan
@@ -109,7 +109,7 @@ class Retest:
 
     @property
     def objective_range(self) -> Range:
-        """That value, with what the unknown outcomes leave open."""
+        """The objective's value, with what the unknown outcomes leave open."""
         if math.isnan(self.objective_value):
             return Range()
         return self.figures.value_range(self.tuned.objective)
@@ -135,11 +135,8 @@ class Retest:
             people="people like them" if self.are_new else "these people",
         )
         by_stratum = self.counts.unweighted.cells[-1, 1:, 0]
-        if (
-            self.verdict == "certified"
-            and self.counts.strata
-            and by_stratum.sum() < self.counts.rows
-        ):
+        has_new_stratum = self.counts.strata and by_stratum.sum() < self.counts.rows
+        if self.verdict == "certified" and has_new_stratum:
             return f"{sentence} That does not cover a {self.tuned.within} that training never saw."
         if self.verdict != "inconclusive":
             return sentence
@@ -164,15 +161,19 @@ class Retest:
                 yield f"These rows are past the limit '{limit}', at {estimate:.3f}."
 
     def _causes(self) -> Iterator[str]:
+        """Sentences on why the check is inconclusive, and what would settle it."""
         if self._is_one_answer:
+            before, now = self._selection_rates
             yield (
-                "It favours {1:.0%} of them, against {0:.0%} when it was tuned, and one answer for "
-                "nearly everyone has no gap. Give all who applied, whatever was decided, with "
-                "each column in its usual unit."
-            ).format(*self._selection_rates)
+                f"It favours {now:.0%} of them, against {before:.0%} when it was tuned, and one "
+                "answer for nearly everyone has no gap. Give all who applied, whatever was "
+                "decided, with each column in its usual unit."
+            )
             return
         growths = []
-        for evidence in (each for each in self.evidence if not each.shown):
+        for evidence in self.evidence:
+            if evidence.shown:
+                continue
             limit, counts = evidence.limit, self.counts
             if limit.needs_outcomes and not self.labelled_rows:
                 yield f"'{limit}' needs outcomes, and no row has one."
@@ -188,7 +189,8 @@ class Retest:
                 hits, sizes = pairs.tally(counts)
                 level = confidence_of_check(self.number + 1, self.tuned.confidence)
                 growths.append(growth_needed(pairs, divide(hits, sizes), sizes, level))
-        if growths and math.isfinite(growth := max(growths)):
+        growth = max(growths, default=math.inf)
+        if math.isfinite(growth):
             yield (
                 f"At the rates seen, the next check takes about "
                 f"{round_up(growth * self.counts.rows):,} rows, which may include these."

@@ -169,14 +169,14 @@ def _people(counts: Counts, among: Bools) -> Floats:
 def _near_copies(counts: Counts) -> Bools:
     """By [stratum, line]: a group that may be one of an earlier grouping, but for a few people."""
     cells = _with_rests(counts.unweighted.cells[-1:], counts)[0]
-    found = np.zeros(cells.shape[:2], bool)
+    is_copy = np.zeros(cells.shape[:2], bool)
     for one, other in permutations(range(len(counts.sizes)), 2):
         larger, smaller = counts.lines(one), counts.lines(other)
         extra = cells[0, larger, None] - cells[0, smaller]
         is_near = _is_few(extra.sum(axis=(2, 3))) & (extra >= 0).all(axis=(2, 3))
         later = larger[is_near.any(axis=1)] if one > other else smaller[is_near.any(axis=0)]
-        found[:, later] = True
-    return found
+        is_copy[:, later] = True
+    return is_copy
 
 
 def _sums(people: Floats, counts: Counts) -> Iterator[Ints]:

@@ -38,10 +38,12 @@ def verdict_sentence(
         whom = whom_it_covers(people, evidence, counts, groupings)
         return f"{subject} show, with {level}, that this model keeps {limits} on {whom}."
     if verdict == "violated":
-        broken = " and ".join(_at_its_worst(each, within) for each in evidence if each.refuted)
+        broken = " and ".join(
+            _at_its_worst(tested, within) for tested in evidence if tested.refuted
+        )
         return f"{subject} show, with {level}, that this model breaks {broken}."
     sentence = f"{subject} do not settle whether this model keeps {limits}."
-    binding = [_at_its_worst(each, within) for each in evidence if not each.shown]
+    binding = [_at_its_worst(tested, within) for tested in evidence if not tested.shown]
     if binding and (places or len(binding) < len(evidence)):
         sentence += f" What falls short is {' and '.join(binding)}."
     return sentence
@@ -82,7 +84,7 @@ def _way_to_name(who: Unnamed) -> str | None:
 
 
 def quoted(evidence: Iterable[Evidence]) -> str:
-    return " and ".join(f"'{each.limit}'" for each in evidence)
+    return " and ".join(f"'{tested.limit}'" for tested in evidence)
 
 
 def part_name(part: Part, within: str | None) -> str:
@@ -98,7 +100,7 @@ def _place_name(stratum: str | None, tier: int | None, within: str | None) -> st
 
 
 def unlike_sentence(unlabelled_approvals: float) -> str:
-    """For rows with no outcome that differ from those that have one."""
+    """A warning that the rows with no outcome differ from those that have one."""
     sentence = "The rows with no outcome are unlike the rest"
     if math.isnan(unlabelled_approvals):
         return f"{sentence}."
@@ -107,7 +109,7 @@ def unlike_sentence(unlabelled_approvals: float) -> str:
 
 def assumption_sentence(odds: Sequence[float]) -> str:
     """What training assumed of the rows with no outcome. The folds may have differed."""
-    times = " or ".join(f"{each:g}" for each in odds)
+    times = " or ".join(f"{multiple:g}" for multiple in odds)
     assumed = f"to have {times} times the odds of the favourable outcome" if any(odds) else "as bad"
     return (
         f"Where few like them have an outcome, training took them {assumed} (--unlabelled-odds). "
@@ -143,12 +145,18 @@ def whom_it_covers(
 ) -> str:
     """The `people` that a verdict is on, with any conditions, as words that follow "on"."""
     plain = counts.unweighted
-    unknown = [n for n, t in zip(groupings, plain.tables, strict=True) if t.sum() < counts.rows]
+    unknown = [
+        name
+        for name, table in zip(groupings, plain.tables, strict=True)
+        if table.sum() < counts.rows
+    ]
     whom = f"{people} whose {' and '.join(unknown)} is known" if unknown else people
     if not (blank := counts.unlabelled_rows):
         return whom
     others = f"the {blank:,} rows" if blank >= MIN_ROWS else "the few rows"
-    narrowed = [each for each in evidence if each.limit.needs_outcomes and not counts.worst_case]
+    narrowed = [
+        tested for tested in evidence if tested.limit.needs_outcomes and not counts.worst_case
+    ]
     if not narrowed:
         return f"{whom}, counting those like {others} with no outcome"
     which = "" if len(narrowed) == len(evidence) else f"for {quoted(narrowed)} "

@@ -10,7 +10,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ..config.settings import Settings
-from ..evidence.outlook import Outlook, contradiction
+from ..evidence.feasibility import contradiction
+from ..evidence.outlook import Outlook
 from ..fairness.counts import count
 from ..fairness.groups import Groups
 from ..fairness.rates import Ints
