@@ -25,6 +25,8 @@ GROUPS = "sensitive_features"
 
 @dataclass(frozen=True, eq=False)
 class Arguments:
+    """The checked arguments of one call of `fit`."""
+
     features: pd.DataFrame  # every column of X
     sensitive: pd.DataFrame  # without a column if none was given
     outcomes: Ints  # 1 is favourable, 0 is not, and NO_OUTCOME is unknown
@@ -36,7 +38,7 @@ class Arguments:
     def of(
         cls, X: Any, y: Any, sensitive: Any, weight: Any, *, favourable: Any, unlabelled: bool
     ) -> Arguments:
-        """Check them. Only with `unlabelled` may some of `y` be missing."""
+        """Check the arguments. Only with `unlabelled` may some of `y` be missing."""
         require(y is not None, "fit requires y to be passed, but the target y is None")
         features = as_features(X)
         arrays.require_aligned(X=X, y=y, sensitive_features=sensitive, sample_weight=weight)
@@ -111,13 +113,13 @@ def _favourable_label(labels: NDArray[Any], favourable: Any, *, may_be_recoded: 
     array of 0 and 1 in place of the user's labels, and do not say so. The 1 of labels 1 and 2 is
     then 0. Only the labels' order survives, so there only their order can name one.
     """
-    found = pd.unique(labels).tolist()
+    distinct = pd.unique(labels).tolist()
     if favourable is None or favourable is max or favourable is min:
         try:
-            return (favourable or max)(found)
+            return (favourable or max)(distinct)
         except TypeError:
             raise InputError("y mixes text and numbers. Give labels of one type.") from None
-    is_zero_one = labels.dtype.kind in "iuf" and set(found) <= {0, 1}
+    is_zero_one = labels.dtype.kind in "iuf" and set(distinct) <= {0, 1}
     require(
         not (may_be_recoded and is_zero_one) or isinstance(favourable, bool | np.bool_),
         f"favourable={favourable!r} may be the wrong label: y is an array of 0 and 1, which is "
@@ -129,7 +131,7 @@ def _favourable_label(labels: NDArray[Any], favourable: Any, *, may_be_recoded: 
 
 
 def as_features(X: Any) -> pd.DataFrame:
-    """In scikit-learn's words, which its users know and its checks look for."""
+    """`X` as a frame. Errors use scikit-learn's words, which its estimator checks look for."""
     frame = arrays.as_frame(X, "x")
     require(
         getattr(X, "ndim", 2) == 2,
@@ -166,17 +168,22 @@ def require_groups(dataset: Dataset, limits: Sequence[Limit]) -> None:
     for limit in limits:
         # With the outcomes for decisions, a rate has rows if the group has the labels it needs.
         sizes = [rate.tally(table)[1] for rate in limit.rates for table in truth.tables]
-        is_defined = limit.form in ("floor", "ceiling") or all(own.all() for own in sizes)
+        is_defined = limit.form in ("floor", "ceiling") or all(
+            rows_by_group.all() for rows_by_group in sizes
+        )
         require(is_defined, f"{limit} is undefined, since a group lacks one of the labels")
 
 
 def require_distinct_people(dataset: Dataset, person: str | None) -> None:
-    """A person on both sides of a split would vouch for a model that has learnt them."""
-    for found in () if person else dataset.identifiers:
+    """Refuse a column that seems to name people with several rows, unless it is the `person`.
+
+    A person on both sides of a split would vouch for a model that has learnt them.
+    """
+    for identifier in () if person else dataset.identifiers:
         require(
-            not (found.is_sure and found.repeats),
-            f"{found.column!r} may name people, and some have several rows. Pass "
-            f"data_options={{'person': {found.column!r}}}, or if it does not, name it under "
+            not (identifier.is_sure and identifier.repeats),
+            f"{identifier.column!r} may name people, and some have several rows. Pass "
+            f"data_options={{'person': {identifier.column!r}}}, or if it does not, name it under "
             "'allow_feature' there",
         )
 

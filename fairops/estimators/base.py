@@ -101,8 +101,14 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         Example:
             >>> model.fit(X, y, sensitive_features=applicants["sex"]).certificate_.verdict
         """
-        roles = {"favourable": self.favourable, "unlabelled": self.unlabelled is not None}
-        given = Arguments.of(X, y, sensitive_features, sample_weight, **roles)
+        given = Arguments.of(
+            X,
+            y,
+            sensitive_features,
+            sample_weight,
+            favourable=self.favourable,
+            unlabelled=self.unlabelled is not None,
+        )
         method, grid, is_single = self._plan(given)
         dataset, settings = self._prepare(given, method, grid[0], is_single=is_single)
         bad, good = given.answers.tolist()
@@ -117,9 +123,9 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
                 f"These columns of X are not features: {'; '.join(unused)}.", stacklevel=2
             )
         self._keep(self._choose(given, dataset, settings, grid, is_single), given, dataset)
-        found = self.certificate_
-        if found and found.verdict != "certified" and method != "baseline":
-            warnings.warn(found.in_words(), UncertifiedWarning, stacklevel=2)
+        certificate = self.certificate_
+        if certificate and certificate.verdict != "certified" and method != "baseline":
+            warnings.warn(certificate.in_words(), UncertifiedWarning, stacklevel=2)
         return self
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> NDArray[Any]:
@@ -239,7 +245,7 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
-    def _own(self) -> list[Params]:
+    def _method_settings(self) -> list[Params]:
         """The settings that the subclass's options stand for; several are tried in turn."""
         return [{}]
 
@@ -261,17 +267,19 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
     def _plan(self, given: Arguments) -> tuple[str, list[Params], bool]:
         """The method, the settings to try, and whether there is one fit to make."""
         learner, has_groups = self._learner(len(given.outcomes)), not given.sensitive.empty
-        grid: list[Params] = [{**self._defaults, **learner, **own} for own in self._own()]
+        grid: list[Params] = [
+            {**self._defaults, **learner, **params} for params in self._method_settings()
+        ]
         if self.limit is None or (self._method == "baseline" and not has_groups):
             require(
                 not self._is_single(grid[0]),
                 "These options say how strictly to keep a limit, and limit is None",
             )
             learner = learner or default_learner(self._unmitigated)
-            (params,) = self._changed([{**grid[0], **learner}])
+            (params,) = self._with_user_settings([{**grid[0], **learner}])
             return "baseline", [{name: params[name] for name in learner}], True
         require(has_groups, f"{type(self).__name__} needs each row's group: pass {GROUPS}=")
-        grid = self._changed(grid)
+        grid = self._with_user_settings(grid)
         return self._method, grid, self._is_single(grid[0])
 
     def _keep(self, chosen: fitting.Chosen, given: Arguments, dataset: Dataset) -> None:
@@ -281,7 +289,9 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         self.certificate_, self.held_out_ = chosen.certificate, chosen.held_out
         self.settings_, self.history_ = chosen.params, chosen.history
         self.directions_, self.notes_ = dict(chosen.model.directions), dataset.notes
-        self.readings_ = {r.column: f"{r.role}: {r.detail}" for r in dataset.readings}
+        self.readings_ = {
+            reading.column: f"{reading.role}: {reading.detail}" for reading in dataset.readings
+        }
         self.classes_, self._columns = np.sort(given.answers), list(given.features)
         self.n_features_in_ = len(self._columns)
         if given.names is not None:
@@ -289,8 +299,8 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
-    def _changed(self, grid: list[Params]) -> list[Params]:
-        """With the user's `settings`, and each point once."""
+    def _with_user_settings(self, grid: list[Params]) -> list[Params]:
+        """The grid with the user's `settings` in each point, and no point twice."""
         for name in self.settings or {}:
             if name not in grid[0]:
                 raise InputError(
@@ -298,14 +308,14 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
                     f"Choose from: {', '.join(grid[0])}."
                 )
         grid = [{**params, **(self.settings or {})} for params in grid]
-        return [params for at, params in enumerate(grid) if params not in grid[:at]]
+        return [params for number, params in enumerate(grid) if params not in grid[:number]]
 
     def _prepare(
         self, given: Arguments, method: str, params: Params, *, is_single: bool
     ) -> tuple[Dataset, Settings]:
         table, roles = given.table()
-        own = {"methods": method, "learners": "logistic"} | self._tune_options(params)
-        settings = self._as_settings(given, roles, own, is_single=is_single)
+        of_method = {"methods": method, "learners": "logistic"} | self._tune_options(params)
+        settings = self._as_settings(given, roles, of_method, is_single=is_single)
         dataset = prepare(settings, table)
         if not given.sensitive.empty and self.limit is not None:
             require_groups(dataset, settings.limits)
@@ -334,17 +344,17 @@ class Classifier(SharedOptions, ClassifierMixin, BaseEstimator):
 
     def _inputs(self, X: Any, sensitive_features: Any) -> Inputs:
         check_is_fitted(self)
-        table, own = as_features(X), type(self).__name__
+        table, class_name = as_features(X), type(self).__name__
         arrays.require_aligned(X=X, sensitive_features=sensitive_features)
         if not (hasattr(self, "feature_names_in_") and arrays.has_names(X)):
-            table = by_position(table, "X", self._columns, own)
+            table = by_position(table, "X", self._columns, class_name)
         if self.model_.rule.reads_group:
             columns = self.model_.schema.group_columns
             if sensitive_features is not None:
                 groups = arrays.as_frame(sensitive_features, GROUPS).reset_index(drop=True)
                 is_named = arrays.has_names(sensitive_features) and len(columns) > 1
                 if not is_named or columns[0].startswith(GROUPS):
-                    groups = by_position(groups, GROUPS, columns, own)
+                    groups = by_position(groups, GROUPS, columns, class_name)
                 table = table.drop(columns=list(groups), errors="ignore").join(groups)
             elif not set(columns) <= set(table):
                 raise InputError(f"This model reads the group when it decides: pass {GROUPS}=.")

@@ -52,15 +52,22 @@ class _WithLearner(Classifier):
         grid: Sequence[Params],
         is_single: bool,
     ) -> fitting.Chosen:
-        classifier, own = grid[0]["learner"], type(self).__name__
+        classifier, class_name = grid[0]["learner"], type(self).__name__
         if isinstance(classifier, str):
             return super()._choose(given, dataset, settings, grid, is_single)
         share = float(BASE.of(dataset.development.truth.overall))
-        weights, chances = self._needs(Objective.choose(self.objective, self.cost_ratio, share))
+        needs_weights, needs_chances = self._needs(
+            Objective.choose(self.objective, self.cost_ratio, share)
+        )
+        weights_for = None
+        if needs_weights:
+            weights_for = class_name
+        elif given.weights is not None:
+            weights_for = "sample_weight"
         check_learner(
             classifier,
-            weights_for=own if weights else None if given.weights is None else "sample_weight",
-            chances_for=own if chances else None,
+            weights_for=weights_for,
+            chances_for=class_name if needs_chances else None,
         )
         learner = OwnLearner(
             classifier, GivenColumns.of(given.features, given.names, dataset.schema)
@@ -115,7 +122,7 @@ class PluginClassifier(_WithLearner):
     read_group: bool = False
     _method = "plugin"
 
-    def _own(self) -> list[Params]:
+    def _method_settings(self) -> list[Params]:
         return [{"plugin_group": "read" if self.read_group else "blend"}]
 
     def _tune_options(self, params: Params) -> dict[str, Any]:
@@ -145,7 +152,7 @@ class DecoupledClassifier(_WithLearner):
     choose_by: Literal["limit", "joint_loss"] = "limit"
     _method, _defaults = "decoupled", decoupled.DEFAULTS
 
-    def _own(self) -> list[Params]:
+    def _method_settings(self) -> list[Params]:
         one_of("choose_by", self.choose_by, ("limit", "joint_loss"))
         thetas = np.atleast_1d(self.theta).tolist()
         require(bool(thetas) and all(0 <= t <= 1 for t in thetas), "theta lies between 0 and 1")
@@ -177,7 +184,7 @@ class CovarianceClassifier(Classifier):
     loss_slack: float | None = None
     _method, _defaults = "covariance", covariance.DEFAULTS
 
-    def _own(self) -> list[Params]:
+    def _method_settings(self) -> list[Params]:
         require(None in (self.bound, self.loss_slack), "Give bound or loss_slack, not both")
         if self.bound is not None:
             return [{"covariance_form": "bound", "covariance_bound": self.bound}]
@@ -207,7 +214,7 @@ class AdversarialClassifier(Classifier):
     _method, _defaults = "adversarial", adversarial.DEFAULTS
     _unmitigated = "mlp"
 
-    def _own(self) -> list[Params]:
+    def _method_settings(self) -> list[Params]:
         require(self.alpha is None or self.alpha >= 0, "alpha must be 0 or more")
         return [{} if self.alpha is None else {"adversarial_alpha": self.alpha}]
 
@@ -236,7 +243,7 @@ class ReductionsClassifier(_WithLearner):
     randomised: bool = False
     _method, _defaults = "reductions", reductions.DEFAULTS
 
-    def _own(self) -> list[Params]:
+    def _method_settings(self) -> list[Params]:
         require(self.epsilon is None or self.epsilon >= 0, "epsilon must be 0 or more")
         caution = {"reductions_caution": _LOTTERY_CAUTION} if self.randomised else {}
         return [{"reductions_epsilon": self.epsilon, **caution}]

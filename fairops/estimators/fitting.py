@@ -36,6 +36,8 @@ from ..selection.trials import candidate_of, fit_trial
 
 
 class Chosen(NamedTuple):
+    """What a fit gives an estimator. A single fit has no certificate."""
+
     model: Model
     params: Params
     history: Mapping[str, Sequence[float]]
@@ -44,6 +46,7 @@ class Chosen(NamedTuple):
 
 
 def certified(dataset: Dataset, settings: Settings, grid: Mapping[str, Sequence[Params]]) -> Chosen:
+    """The model that `tune` would choose among the trials of `grid`, with its certificate."""
     return _chosen(select(dataset, settings, grid))
 
 
@@ -61,10 +64,8 @@ def certified_lottery(dataset: Dataset, settings: Settings, params: Params) -> C
         fits = method.fit_folds(samples, params, problem.goal)
         served, *by_fold = map(reductions.randomised, fits, samples)
         _require_gain(problem, served)
-        trial, measured = (
-            Trial(method.name, 0, params, (), 0.0),
-            Measured.of(by_fold, problem.held_out),
-        )
+        trial = Trial(method.name, 0, params, (), 0.0)
+        measured = Measured.of(by_fold, problem.held_out)
         candidate = candidate_of(problem, trial, "randomised", np.zeros(0), measured)
         point = Point(candidate, Served(served, ()), measured, fits[0].history)
         shortlist = Shortlist([point], Point.unadjusted(Ensemble([baseline], problem)))
@@ -72,14 +73,17 @@ def certified_lottery(dataset: Dataset, settings: Settings, params: Params) -> C
     return _chosen(conclude(problem, trials, shortlist, dataset, settings, looks=1))
 
 
-def _chosen(found: Findings) -> Chosen:
-    held_out = summarise(found.chosen.counts)
-    return Chosen(found.model, found.chosen.params, found.history, held_out, found.certificate)
+def _chosen(findings: Findings) -> Chosen:
+    held_out = summarise(findings.chosen.counts)
+    return Chosen(
+        findings.model, findings.chosen.params, findings.history, held_out, findings.certificate
+    )
 
 
 def single(problem: Problem, grid: Sequence[Params], is_randomised: bool) -> Chosen:
     """The model of the problem's one method, where the limits' values have no part."""
-    (name,), sample, goal, params = problem.methods, problem.sample, problem.goal, grid[0]
+    (name,) = problem.methods
+    sample, goal, params = problem.sample, problem.goal, grid[0]
     if name == "decoupled":
         return _least_joint_loss(problem, grid)
     try:
@@ -99,7 +103,11 @@ def _least_joint_loss(problem: Problem, grid: Sequence[Params]) -> Chosen:
     """Dwork et al.'s choice of the transfer and the thresholds, in which no limit has a part."""
     folds, goal = list(zip(problem.route.training, problem.held_out, strict=True)), problem.goal
     with threadpool_limits(1):
-        tried = [each for params in grid for each in cross_validate_thresholds(folds, params, goal)]
+        tried = [
+            thresholds
+            for params in grid
+            for thresholds in cross_validate_thresholds(folds, params, goal)
+        ]
         best = min(tried, key=lambda thresholds: thresholds.joint_loss)
         rule = best.fit(problem.sample, goal)
     _require_gain(problem, rule)
@@ -108,7 +116,7 @@ def _least_joint_loss(problem: Problem, grid: Sequence[Params]) -> Chosen:
 
 
 def _require_gain(problem: Problem, rule: Rule) -> None:
-    """One answer for everyone keeps every limit, so a constraint that is too strict ends there."""
+    """Refuse a rule that is no better than one answer for all, as too strict a constraint gives."""
     sample = problem.sample
     counts = count(sample.labels, rule.margin(sample.inputs) >= 0, sample.groups)
     if not problem.goal.objective.beats_constant(counts):

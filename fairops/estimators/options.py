@@ -17,8 +17,14 @@ Columns = str | int | Sequence[str | int]
 
 # These are `tune`'s own, with its help.
 AS_IN_TUNE = (
-    *("intersect", "confidence", "evidence", "objective", "cost_ratio", "approve"),
-    *("folds", "device"),
+    "intersect",
+    "confidence",
+    "evidence",
+    "objective",
+    "cost_ratio",
+    "approve",
+    "folds",
+    "device",
 )
 _DIRECTIONS = ("increasing", "decreasing", "free")
 _DATA_OPTIONS = names_with(Trait.DATA_OPTION, Settings)
@@ -74,9 +80,19 @@ class SharedOptions:
     device: str = "auto"
 
     def _as_settings(
-        self, given: Arguments, roles: dict[str, Any], own: Mapping[str, Any], *, is_single: bool
+        self,
+        given: Arguments,
+        roles: dict[str, Any],
+        of_method: Mapping[str, Any],
+        *,
+        is_single: bool,
     ) -> Settings:
-        """`roles` name the table's columns, and `own` are the settings that the method sets."""
+        """These options as the settings of `tune`.
+
+        Args:
+            roles: The settings that name the table's columns.
+            of_method: The settings that the estimator's method fixes.
+        """
         data_options = dict(self.data_options or {})
         for name in data_options:
             one_of("data option", name, _DATA_OPTIONS)
@@ -94,9 +110,8 @@ class SharedOptions:
             **{way: given.named(getattr(self, way)) for way in _DIRECTIONS},
             "within": next(iter(within), None),
             "reference": given.references(self.reference),
-            "confidence": self.confidence,
             "seed": self.random_state,
-            **own,
+            **of_method,
         }
         if is_single:
             # Cross-fitted evidence is what seals no row.
@@ -109,7 +124,7 @@ class SharedOptions:
 
 
 def _require_one_fit_can_serve(settings: Settings) -> None:
-    """The papers' constraints compare groups on rates that are linear in the decisions."""
+    """Refuse what a single fit cannot keep: all but gaps that are linear in the decisions."""
     asked = [name for name in ("approve", "within") if getattr(settings, name)]
     asked += [
         f"'{limit}'"

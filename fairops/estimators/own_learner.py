@@ -49,8 +49,11 @@ class GivenColumns:
 
 @dataclass(frozen=True, eq=False)
 class AsGiven:
-    """Every column of `X`, under its name and in its place. A rare category is missing, and a
-    column that is no feature is constant, so that a learner cannot read a sensitive one."""
+    """The columns for a pipeline: every column of `X`, under its name and in its place.
+
+    A rare category is missing. A column that is no feature is constant, so that a learner cannot
+    read a sensitive one.
+    """
 
     names: Mapping[str, str] | None
     dtypes: Mapping[str, Any]
@@ -64,7 +67,9 @@ class AsGiven:
         for position, feature in enumerate(_encoded(features)):
             if feature.form == "code":
                 keys = enumerate(feature.categories, RARE + 1)
-                special[feature.column] = {at: float(k) for at, k in keys if k and k != AMOUNT}
+                special[feature.column] = {
+                    level: float(key) for level, key in keys if key and key != AMOUNT
+                }
             if feature.form not in ("number", "category"):
                 continue
             positions[feature.column] = position
@@ -83,8 +88,7 @@ class AsGiven:
     def _column(self, name: str, matrix: Matrix) -> pd.Series:
         dtype = self.dtypes[name]
         if name not in self.positions:
-            blank = 0.0 if dtype.kind in "biuf" else pd.Timestamp(0) if dtype.kind == "M" else ""
-            return pd.Series(blank, range(len(matrix)))
+            return pd.Series(_constant_of(dtype), range(len(matrix)))
         cells = pd.Series(matrix[:, self.positions[name]])
         if name in self.special:
             levels = pd.Series(matrix[:, self.positions[name] + 1])
@@ -127,6 +131,12 @@ class AsNumbers:
             ]
         ).astype(float)
         return numbers if self.names is None else pd.DataFrame(numbers, columns=self.names)
+
+
+def _constant_of(dtype: Any) -> Any:
+    if dtype.kind in "biuf":
+        return 0.0
+    return pd.Timestamp(0) if dtype.kind == "M" else ""
 
 
 def _encoded(features: Features) -> tuple[Feature, ...]:

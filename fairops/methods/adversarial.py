@@ -46,6 +46,8 @@ THESIS: Params = {
 
 
 class Adversarial(Method):
+    """A network that is trained against an adversary. `adversary.py` holds the game."""
+
     name = "adversarial"
     trials = 8
     leans = True

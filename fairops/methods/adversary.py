@@ -22,7 +22,7 @@ _ADVERSARY_RATE = 0.05
 
 
 def direction(predictor: Tensor, adversary: Tensor, alpha: float) -> Tensor:
-    """(4.6), from the two losses' gradients by the predictor's parameters, a row for each fold."""
+    """The predictor's step (4.6), from the two losses' gradients, with a row for each fold."""
     along = torch.linalg.vecdot(predictor, adversary) / (adversary.square().sum(dim=1) + 1e-30)
     return predictor - (along[:, None] + alpha) * adversary
 
@@ -39,7 +39,7 @@ class Adversary:
     def gradients(
         self, log_odds: Tensor, labels: Tensor, truth: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Of its weighted loss: by the predictor's log-odds, and by its own parameters."""
+        """The gradients of its weighted loss, by the predictor's log-odds and by its parameters."""
         sharpness = 1 + self._c.abs()
         s = (sharpness * log_odds).sigmoid_()
         ones = torch.ones_like(labels)
@@ -83,7 +83,7 @@ def train(samples: Sequence[Sample], params: Params, goal: Goal) -> list[tuple[N
                 labels, costs, masses, profiles = extra.split(1, dim=2)
                 truth, weights = answers[profiles[..., 0].long()].chunk(2, dim=2)
                 log_odds = stack.forward(x)
-                against, own = adversary.gradients(
+                against, adversary_gradient = adversary.gradients(
                     log_odds, labels, truth, weights * (masses / batches.size)
                 )
                 chance = log_odds.sigmoid()
@@ -97,7 +97,7 @@ def train(samples: Sequence[Sample], params: Params, goal: Goal) -> list[tuple[N
                     gradient = direction(gradient, stack.backward(against), alpha)
                 predictor_steps.step(gradient)
                 stack.keep_directions()
-                adversary_steps.step(own)
+                adversary_steps.step(adversary_gradient)
             stages.append(stack.networks())
     return list(zip(*stages, strict=True))
 
@@ -105,8 +105,12 @@ def train(samples: Sequence[Sample], params: Params, goal: Goal) -> list[tuple[N
 def _guesses(
     samples: Sequence[Sample], goal: Goal, balance: bool
 ) -> tuple[Floats, Floats, list[Floats]]:
-    """What each guess sees; its truth and weight for each profile (a label and groups); and each
-    row's label, cost, sampling weight and profile."""
+    """The adversary's tasks, as three tables.
+
+    The first says what each guess sees. The second gives each guess's truth and weight for each
+    profile, which is a label with groups. The third, for each sample, gives each row's label, cost,
+    sampling weight and profile.
+    """
     guesses = [
         (notion, grouping, group)
         for notion in dict.fromkeys(
@@ -145,8 +149,11 @@ def _weights(
     sizes: Tally,
     balance: bool,
 ) -> Floats:
-    """Balanced, a group and the rest weigh the same within each label. Otherwise a small group
-    hardly counts, and the label alone gives the group away, which no predictor can prevent."""
+    """Each profile's weight in one guess.
+
+    With `balance`, a group and the rest weigh the same within each label. Otherwise a small group
+    hardly counts, and the label alone gives the group away, which no predictor can prevent.
+    """
     weights = np.zeros(len(sizes))
     for condition in notion:
         counted = (codes >= 0) & (labels == condition if condition is not None else True)

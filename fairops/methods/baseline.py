@@ -13,6 +13,8 @@ from .sample import Sample
 
 
 class Baseline(Method):
+    """The learner alone, with no adjustment."""
+
     name = "baseline"
     first_trials, trials = 4, 7
     mitigates = False

@@ -28,6 +28,8 @@ DEFAULTS: Params = {
 
 
 class Covariance(Method):
+    """Logistic regression with a bound on the covariance of its score and the group."""
+
     name = "covariance"
     trials = 3
     leans = True
@@ -73,7 +75,7 @@ def _within(
     start: Floats | None = None,
     target: Floats | float = 0.0,
 ) -> Floats:
-    """(4.4): the least loss with every covariance within `bound` of its target."""
+    """The coefficients of least loss with every covariance within `bound` of its target (4.4)."""
     targets = np.broadcast_to(target, len(covariances))
     keep = np.vstack([covariances, -covariances]), bound + np.concatenate([targets, -targets])
     return minimise(loss, start, keep)
@@ -87,7 +89,7 @@ def _least_covariance(loss: LogLoss, covariances: Floats, free: Floats, slack: f
     def value(point: Floats) -> float:
         return loss.value(point, loss.basis.scores(point))
 
-    def at(share: float) -> Floats:
+    def within_share(share: float) -> Floats:
         if share in (0, 1):
             return free if share else strictest
         return _within(loss, covariances, share * widest, share * free + (1 - share) * strictest)
@@ -95,4 +97,4 @@ def _least_covariance(loss: LogLoss, covariances: Floats, free: Floats, slack: f
     allowed = (1 + slack) * value(free)
     if value(strictest) <= allowed:
         return strictest
-    return at(brentq(lambda share: value(at(share)) - allowed, 0, 1, xtol=1e-4))
+    return within_share(brentq(lambda share: value(within_share(share)) - allowed, 0, 1, xtol=1e-4))

@@ -32,6 +32,8 @@ _THRESHOLDS = np.append(np.linspace(0, 1, 201)[:-1], 1.01)
 
 
 class Decoupled(Method):
+    """An expert for each group. Its rules read the group, so they need the user's consent."""
+
     name = "decoupled"
     trials = 4
 
@@ -150,11 +152,11 @@ def _least_joint_loss(counts: Ints, accuracy_weight: float) -> Floats:
     """
     groups = np.arange(len(counts))
     favours, mistakes = counts[..., 1].sum(axis=-1), counts[..., 0, 1] + counts[..., 1, 0]
-    proposals = (
-        (accuracy_weight * mistakes + (1 - accuracy_weight) * np.abs(favours - level)).argmin(
-            axis=1
-        )
-        for level in np.unique(favours)
-    )
+
+    def best_near(level: int) -> Ints:
+        losses = accuracy_weight * mistakes + (1 - accuracy_weight) * np.abs(favours - level)
+        return np.asarray(losses.argmin(axis=1))
+
+    proposals = map(best_near, np.unique(favours))
     best = min(proposals, key=lambda picks: joint_loss(counts[groups, picks], accuracy_weight))
     return np.asarray(_THRESHOLDS[best])

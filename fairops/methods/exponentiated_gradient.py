@@ -1,5 +1,4 @@
-"""The paper's saddle point (2.4): a learner that answers prices, against prices that rise on
-whatever it breaks."""
+"""The game of Agarwal et al. (2.4), between a learner and prices on the limits that it breaks."""
 
 from __future__ import annotations
 
@@ -59,7 +58,7 @@ class _Ascent:
 
 
 class Game:
-    """Holds every classifier found, with its error and rates on the training rows.
+    """One fold's game: every classifier found, with its error and rates on the training rows.
 
     Errors are weighted by the objective, with a mean weight of 1.
     """
@@ -88,7 +87,7 @@ class Game:
         return np.asarray(self.rates[_FREE])
 
     def mix(self, aim: Aim) -> Mix:
-        """(2.3) over the classifiers found: a small linear programme."""
+        """The best mix of the classifiers found so far (2.3), by a small linear programme."""
         solved = linprog(
             self.errors,
             aim.matrix @ self.rates.T,

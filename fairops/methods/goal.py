@@ -48,7 +48,7 @@ class Goal:
     score: GivenScore | None = None  # the user's own, which takes the place of every fit
 
     def task(self, sample: Sample) -> Task:
-        """Learning the label, with no regard to the limits."""
+        """The task of learning these rows' labels, with no regard to the limits."""
         weights = sample.sampling_weights
         return Task(sample.features, sample.labels, weights, self.seed, self.device)
 
@@ -93,8 +93,12 @@ class Goal:
     def priced(self) -> tuple[tuple[int, int, int | None], ...]:
         """Each grouping, group and outcome (None for any) whose rows a limit may put a price on."""
         events = self.within_a_stratum.events
-        cells = ((e.grouping, e.group, e.rate.among.outcome) for e in events)
-        return tuple(dict.fromkeys((p, g, outcome) for p, g, outcome in cells if p is not None))
+        cells = (
+            (event.grouping, event.group, event.rate.among.outcome)
+            for event in events
+            if event.grouping is not None
+        )
+        return tuple(dict.fromkeys(cells))
 
     @cached_property
     def in_training(self) -> Goal:

@@ -27,6 +27,8 @@ _STUDENT = {"lightgbm_trees": 200, "lightgbm_rate": 0.15, "lightgbm_leaves": 16}
 
 
 class Plugin(Method):
+    """The learner's score, which only the adjustment makes fair."""
+
     name = "plugin"
     first_trials, trials = 3, 7
 
@@ -39,15 +41,18 @@ class Plugin(Method):
         return {**params, "plugin_group": space.suggest_categorical("plugin_group", _forms(goal))}
 
     def starts(self, goal: Goal) -> list[Params]:
-        first, *others = goal.learners
-        best, *forms = _forms(goal)
-        pairs = [(name, best) for name in (first, *others)]
-        pairs += [(first, form) for form in forms if first != CARD]
-        found: list[Params] = [
-            {**goal.default_learner(name), **({} if name == CARD else {"plugin_group": form})}
-            for name, form in pairs
-        ]
-        return [{**found[0], LEAN: lean} for lean in LEANS] if goal.renews else found
+        def start(learner: str, form: str) -> Params:
+            params = goal.default_learner(learner)
+            return params if learner == CARD else {**params, "plugin_group": form}
+
+        first = goal.learners[0]
+        best_form, *other_forms = _forms(goal)
+        if goal.renews:
+            return [{**start(first, best_form), LEAN: lean} for lean in LEANS]
+        starts = [start(learner, best_form) for learner in goal.learners]
+        if first != CARD:
+            starts += [start(first, form) for form in other_forms]
+        return starts
 
     def fit(self, sample: Sample, params: Params, goal: Goal) -> Fit:
         scorer, is_card = plain_scorer(sample, params, goal), params["learner"] == CARD

@@ -26,6 +26,8 @@ DEFAULTS: Params = {
 
 
 class Reductions(Method):
+    """A mix of the learner's fits on reweighted rows, which keeps the limits in training."""
+
     name = "reductions"
     trials = 2
     leans = True
@@ -46,8 +48,10 @@ class Reductions(Method):
         aim = _aim(game, params)
         history = game.play(aim, params["reductions_tolerance"], params["reductions_iterations"])
         weights = game.mix(aim).weights.round(9).tolist()
-        used = [pair for pair in zip(game.members, weights, strict=True) if pair[1]]
-        members, shares = zip(*used, strict=True)
+        members = tuple(
+            member for member, weight in zip(game.members, weights, strict=True) if weight
+        )
+        shares = tuple(weight for weight in weights if weight)
         return Fit(Threshold(game.free_member), (Mixture(members, shares),), history)
 
 

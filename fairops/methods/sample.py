@@ -17,7 +17,10 @@ from ..model.rules import Inputs
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Methods train on `labelled` rows. Held-out rows include those with no outcome."""
+    """Encoded rows with their outcomes and groups.
+
+    Methods train on `labelled` rows. Held-out rows include those with no outcome.
+    """
 
     features: Features
     outcomes: Ints  # 1 is favourable, 0 is not, and NO_OUTCOME is unknown
@@ -30,14 +33,14 @@ class Sample:
         return len(self.outcomes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without the scores that `inputs` remembers."""
+        """Pickle the fields alone, without the scores that `inputs` remembers."""
         return Sample, tuple(getattr(self, field.name) for field in fields(self))
 
     def take(self, rows: Ints | Bools) -> Sample:
         former = None if self.former is None else self.former[rows]
         inferred = None if self.inferred is None else self.inferred[rows]
-        parts = self.features.take(rows), self.outcomes[rows], self.groups.take(rows)
-        return Sample(*parts, former, inferred=inferred)
+        features, groups = self.features.take(rows), self.groups.take(rows)
+        return Sample(features, self.outcomes[rows], groups, former, inferred=inferred)
 
     @property
     def taught(self) -> Sample:
@@ -84,13 +87,13 @@ class Sample:
         return np.asarray(weights / weights.mean())
 
 
-def known_outcomes(sides: Sequence[Sample]) -> tuple[Bools, Bools, Floats]:
-    """Which of their rows, end to end, have a label; and the labels and weights of those.
+def known_outcomes(samples: Sequence[Sample]) -> tuple[Bools, Bools, Floats]:
+    """Which of the samples' rows, end to end, have a label; and those labels and weights.
 
     Inferred labels are among them, so they serve only to fit and to choose.
     """
-    sides = [rows.taught for rows in sides]
-    known = np.concatenate([rows.is_labelled for rows in sides])
-    labels = np.concatenate([rows.labels for rows in sides])
-    weights = np.concatenate([rows.row_weights for rows in sides])
+    samples = [rows.taught for rows in samples]
+    known = np.concatenate([rows.is_labelled for rows in samples])
+    labels = np.concatenate([rows.labels for rows in samples])
+    weights = np.concatenate([rows.row_weights for rows in samples])
     return known, labels[known], weights[known]
