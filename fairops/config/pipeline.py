@@ -14,7 +14,8 @@ from pydantic import ValidationError
 from ..errors import InputError, did_you_mean
 from . import bundled
 from .options import Record, Trait, as_text, names_with, several
-from .settings import NAME_LENGTH, Derived, Download, Match, ReasonWording, Settings
+from .records import Derived, Download, Match, ReasonWording
+from .settings import NAME_LENGTH, Settings
 from .yamlfile import read_mapping
 
 DEFAULT_PIPELINE = "adult"

@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping
-from math import inf
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import JsonValue, field_validator, model_validator
 
 from .options import (
     Record,
@@ -24,6 +23,7 @@ from .options import (
     search,
     table,
 )
+from .records import Derived, Download, Match, ReasonWording
 
 if TYPE_CHECKING:
     from ..fairness.limits import Limit
@@ -48,83 +48,6 @@ def parse_limits(texts: tuple[str, ...]) -> tuple[Limit, ...]:
     from ..fairness.limits import Limit
 
     return tuple(dict.fromkeys(map(Limit.parse, texts)))
-
-
-class Match(Record):
-    """Some of a column's values: those listed, or the numbers in a range.
-
-    `min` and `max` are inside the range. `above` and `below` are its ends, but outside it.
-    """
-
-    values: Texts = ()
-    min: float | None = None
-    max: float | None = None
-    above: float | None = None
-    below: float | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_list(cls, given: Any) -> Any:
-        return given if isinstance(given, Mapping | Match) else {"values": given}
-
-    @model_validator(mode="after")
-    def _is_one_or_the_other(self) -> Self:
-        lows, highs = (
-            {*ends} - {None} for ends in ((self.min, self.above), (self.max, self.below))
-        )
-        if bool(self.values) == bool(lows or highs):
-            raise ValueError("Give either a list of values or a range, such as {min: 25, max: 60}.")
-        if None not in (self.min, self.above) or None not in (self.max, self.below):
-            raise ValueError("A range takes one of min and above, and one of max and below.")
-        low = next((end for end in lows if end is not None), -inf)
-        high = next((end for end in highs if end is not None), inf)
-        if low > high or (low == high and None in (self.min, self.max)):
-            raise ValueError("The range is empty, since its lower end is not under its upper.")
-        return self
-
-
-class Derived(Record):
-    """A label or a group made from `column`: the name of the first case that matches."""
-
-    column: Text
-    cases: dict[Text, Match] = Field(min_length=1)
-    otherwise: Text | None = None
-
-    @model_validator(mode="after")
-    def _gives_real_names(self) -> Self:
-        from ..model import coerce
-
-        for name in (*self.cases, self.otherwise):
-            if name and coerce.key(name) is None:
-                raise ValueError(f"{name!r} means a missing value, so it cannot name a case.")
-        return self
-
-
-class ReasonWording(Record):
-    """How an adverse reason is worded: one `text` or one for each side, and one for a blank."""
-
-    columns: Texts = Field(min_length=1)
-    text: Text | None = None
-    high: Text | None = None
-    low: Text | None = None
-    missing: Text | None = None
-
-    @model_validator(mode="after")
-    def _has_one_wording(self) -> Self:
-        if not self.covers or (self.text and (self.high or self.low)):
-            raise ValueError("Give either `text`, or `high` and `low`; and `missing` for a blank.")
-        return self
-
-    @property
-    def covers(self) -> list[str]:
-        """Which it words of its columns' "values" and "blanks"."""
-        wordings = {"values": self.text or self.high or self.low, "blanks": self.missing}
-        return [part for part, wording in wordings.items() if wording]
-
-
-class Download(Record):
-    url: str = Field(pattern=r"^https?://")
-    sha256: str = Field(pattern=r"^[0-9a-fA-F]{64}$")
 
 
 class PopulationOptions(Record):
@@ -472,7 +395,8 @@ class Settings(PopulationOptions):
 
     @model_validator(mode="after")
     def _adjusts_one_score(self) -> Self:
-        if not (score := self.adjust):
+        score = self.adjust
+        if not score:
             return self
         if self.incumbent:
             raise ValueError(
@@ -525,12 +449,11 @@ class Settings(PopulationOptions):
             raise ValueError("--within takes one of the table's own columns, not a derived one.")
         if self.tolerance is not None and not self.incumbent:
             raise ValueError("--tolerance goes with --incumbent.")
-        if not (self.incumbent or self.adjust) and (
-            self.cutoff is not None or self.lower_is_better
-        ):
+        describes_a_score = self.cutoff is not None or self.lower_is_better
+        if describes_a_score and not (self.incumbent or self.adjust):
             flag = "--lower-is-better" if self.cutoff is None else "--cutoff"
             raise ValueError(f"{flag} goes with --incumbent or --adjust.")
-        directed = Counter((*{*self.increasing}, *{*self.decreasing}, *{*self.free}))
+        directed = Counter([*set(self.increasing), *set(self.decreasing), *set(self.free)])
         if twice := [name for name, times in directed.items() if times > 1]:
             raise ValueError(
                 f"{twice[0]!r} has more than one of --increasing, --decreasing and --free."

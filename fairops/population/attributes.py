@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from ..config.settings import Derived, Match, PopulationOptions
+from ..config.records import Derived, Match
+from ..config.settings import PopulationOptions
 from ..errors import InputError, did_you_mean
 from ..model import coerce
 from ..model.groups import BLANK, Attribute, Band, spelling

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..config.settings import Match, PopulationOptions
+from ..config.records import Match
+from ..config.settings import PopulationOptions
 from ..errors import InputError
 from ..fairness.rates import Bools, Ints
 from ..model import coerce

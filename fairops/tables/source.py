@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 import pandas as pd
 
 from ..config.pipeline import BUNDLED
-from ..config.settings import Download, PopulationOptions, Settings
+from ..config.records import Download
+from ..config.settings import PopulationOptions, Settings
 from ..errors import InputError, did_you_mean
 from .kinds import guess_kind
 from .missing import blank_missing

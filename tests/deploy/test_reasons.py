@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairops.config.settings import ReasonWording
+from fairops.config.records import ReasonWording
 from fairops.methods.table import METHODS
 from fairops.model import file
 from fairops.model.card import POINTS_PER_LOG_ODDS

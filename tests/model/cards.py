@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from fairops.config.settings import ReasonWording
+from fairops.config.records import ReasonWording
 from fairops.learners.base import Task
 from fairops.learners.features import Features
 from fairops.learners.points import in_points
