@@ -1,10 +1,21 @@
+import gc
 import os
+import shutil
 
 import pytest
 
 # Tests run side by side, so each keeps to one thread.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+
+# As the command does, or full collections walk every library, over and over.
+gc.set_threshold(1_000_000, 20, 100)
+
+# A small run commits to SQLite 300 times, and on a disk it waits longer for those than it computes.
+MEMORY_DISK = "/dev/shm"
+ROOM_NEEDED = 4 * 2**30  # a container's may hold only 64 MB
+if os.access(MEMORY_DISK, os.W_OK) and shutil.disk_usage(MEMORY_DISK).free > ROOM_NEEDED:
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY_DISK)
 
 from hypothesis import settings  # noqa: E402
 
