@@ -131,7 +131,8 @@ def _from_files(version: Version) -> Json:
         "method": model.method,
         "objective": {key: certificate["objective"][key] for key in ("name", "value")},
         "limits": [{"limit": entry["limit"]} for entry in certificate["limits"]],
-        "covers": version.certificate().covers,
+        # Parsing a certificate imports SciPy, so it is left to older formats, which lack the key.
+        "covers": certificate.get("covers") or version.own_certificate.covers,
         "ranges": certificate.get("ranges"),
         "reads_group": model.reads_group,
         "data_hash": certificate["data_hash"],

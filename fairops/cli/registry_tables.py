@@ -166,9 +166,7 @@ def _figures(side: Json) -> dict[str, str]:
 
 def _has_conditions(facts: Json) -> bool:
     """Whether there is more to say of whom a version's verdict covers than "new people"."""
-    from ..evidence.certificate import Certificate
-
-    return bool(facts["covers"] != Certificate.covers)
+    return bool(facts["covers"] != "new people")
 
 
 def _objective_figure(facts: Json) -> str:
