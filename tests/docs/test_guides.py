@@ -15,7 +15,9 @@ from tests.support import run
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", "docs/lender.md", "docs/employer.md", "docs/clinic.md"]
 STEP = re.compile(r"(?s)```sh\n(?!make )(.*?)```(?:\n\n```text\n(.*?)```)?")
-NUMBER = r"\d+(?:[.,]\d+)*"
+NUMBER = r"(\d+(?:,\d{3}(?!\d))*(?:\.\d+)?)"
+# Another machine's arithmetic can move a cut-off past a few people, and a figure with them.
+TOLERANCE = 0.01
 
 
 def execute(command):
@@ -36,10 +38,41 @@ def execute_block(block):
 
 
 def pattern(line):
-    """Its words must come out, but its figures may differ with the machine."""
+    """A regular expression for the line's words, with a group in place of each figure."""
     words = [] if line == "..." else line.split()
-    words = [NUMBER.join(map(re.escape, re.split(NUMBER, word))) for word in words]
+    words = [NUMBER.join(map(re.escape, re.split(NUMBER, word)[::2])) for word in words]
     return re.compile(re.sub("─+", "─+", r"\s+".join(words)))
+
+
+def is_close(shown, printed):
+    """Whether a figure is within the tolerance. A small one may be off by two in its last place."""
+    decimals = len(shown.partition(".")[2])
+    is_exact = re.fullmatch(r"[\d,]+|0\.\d", shown)  # a count, or a limit such as 0.8
+    rounding = 0 if is_exact else 2 * 10**-decimals
+    expected = pytest.approx(float(shown.replace(",", "")), rel=TOLERANCE, abs=rounding)
+    return float(printed.replace(",", "")) == expected
+
+
+def assert_prints(shown, output):
+    """The output has each line that is shown, in order, and with nearly the same figures."""
+    position = 0
+    for line in shown.splitlines():
+        figures = re.findall(NUMBER, line)
+        matches = pattern(line).finditer(output, position)
+        close = (match for match in matches if all(map(is_close, figures, match.groups())))
+        found = next(close, None)
+        assert found, f"{line!r} is not in its place in:\n{output}"
+        position = found.end()
+
+
+@pytest.mark.parametrize(
+    "stale", ["2,000 rows: 0.949 of loans/1", "3,000 rows: 0.930 of loans/1", "loans/2", "lines"]
+)
+def test_a_stale_line_is_caught(stale):
+    output = "3,000 rows:\n  0.949 of loans/1"
+    assert_prints("3,000 rows: 0.945 of loans/1", output)
+    with pytest.raises(AssertionError, match="not in its place"):
+        assert_prints(stale, output)
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -54,10 +87,6 @@ def test_the_commands_run_and_print_what_is_shown(page, store, monkeypatch):
     for block, shown in steps:
         status, output = execute_block(block)
         assert status == (5 if re.search("Violated|Inconclusive", shown) else 0), output
-        position = 0
-        for line in shown.splitlines():
-            found = pattern(line).search(output, position)
-            assert found, f"{line!r} is not in its place in:\n{output}"
-            position = found.end()
+        assert_prints(shown, output)
     for settings in re.findall(r"(?s)```yaml\n(.*?)```", text):
         assert settings in [path.read_text() for path in Path().glob("*.yaml")]
