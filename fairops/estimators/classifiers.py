@@ -19,7 +19,7 @@ from ..population.dataset import Dataset
 from . import fitting
 from .arguments import Arguments, one_of, require
 from .base import Classifier
-from .own_learner import GivenColumns, OwnLearner, check_learner
+from .own_learner import GivenColumns, OwnLearner, check_learner, require_unfrozen
 
 _LOTTERY_CAUTION = 3.5  # it is tested only once, and so aims far enough inside to pass
 
@@ -69,6 +69,8 @@ class _WithLearner(Classifier):
             weights_for=weights_for,
             chances_for=class_name if needs_chances else None,
         )
+        if not is_single:  # which has no certificate
+            require_unfrozen(classifier)
         learner = OwnLearner(
             classifier, GivenColumns.of(given.features, given.names, dataset.schema)
         )

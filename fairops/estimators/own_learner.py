@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import logit
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -221,6 +222,21 @@ def check_learner(classifier: Any, *, weights_for: str | None, chances_for: str 
         raise InputError(
             f"{chances_for} needs a learner with predict_proba, and {name} has none. "
             "Wrap it in CalibratedClassifierCV, or use ReductionsClassifier."
+        )
+
+
+def require_unfrozen(classifier: Any) -> None:
+    """Refuse a classifier with a frozen part, which keeps its old fit in every fold.
+
+    If it was fitted on these rows, the held-out rows would vouch for a model that they trained.
+    """
+    parts = (classifier, *classifier.get_params().values())
+    if any(isinstance(part, FrozenEstimator) for part in parts):
+        raise InputError(
+            "learner holds a FrozenEstimator, which may have been fitted on the very rows that "
+            "would certify it. Pass it unfrozen, to be fitted again in each fold. To keep a fitted "
+            "model, score people whom it never saw, and give that column to "
+            "fairops.tune(adjust=...)."
         )
 
 

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
@@ -136,6 +138,19 @@ def test_a_pipeline_gets_special_codes_as_they_were_written():
 def test_a_learner_that_cannot_serve_is_refused_before_any_fit(kind, learner, given, message):
     with pytest.raises(InputError, match=message):
         kind(learner=learner).fit(X, Y, sensitive_features=SEX, **given)
+
+
+@pytest.mark.parametrize("wrap", [lambda frozen: frozen, CalibratedClassifierCV, make_pipeline])
+def test_rows_cannot_certify_a_frozen_model_that_they_may_have_trained(wrap):
+    frozen = FrozenEstimator(pipeline().fit(X, Y))
+    with pytest.raises(InputError, match="holds a FrozenEstimator"):
+        PluginClassifier(learner=wrap(frozen), **LIMITED).fit(X, Y, sensitive_features=SEX)
+
+
+def test_a_frozen_model_may_serve_where_nothing_is_certified():
+    theirs = pipeline().fit(X, Y)
+    ours = BaselineClassifier(learner=FrozenEstimator(theirs)).fit(X, Y)
+    assert ours.certificate_ is None and (ours.predict(X) == theirs.predict(X)).all()
 
 
 def test_the_learner_s_own_error_reaches_the_user():
