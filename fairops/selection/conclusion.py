@@ -226,7 +226,13 @@ def _assess(
 ) -> tuple[dict[Candidate, Assessment], tuple[Rung, ...]]:
     """The certified points, the fairest first, or else the one that is not; and any ladder."""
     if not problem.is_sealed:
-        return {p.candidate: p.test for p in points if isinstance(p.test, Assessment)}, ()
+        tests = {}
+        for point in points:
+            assert isinstance(point.test, Assessment)
+            # The last point gives the run's verdict, which must not cover one that fails its test.
+            if point.test.is_safe or point is points[-1]:
+                tests[point.candidate] = point.test
+        return tests, ()
     limits, confidence = problem.goal.limits, problem.confidence
     rungs = climb([point.candidate for point in points], counts, limits, confidence)
     members = [rung.candidate for rung in rungs if rung.passed] or [rungs[0].candidate]

@@ -1,6 +1,7 @@
 """A certificate from every row, judged on other people by a plain count."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from fairops.methods.covariance import Covariance
 from fairops.methods.table import METHODS
 from fairops.model import file
 from fairops.model.rules import Threshold
+from fairops.selection import in_process
+from fairops.selection.shortlist import make_shortlist
 from tests.selection.selecting import favoured, prepared, selected, selection_rates
 from tests.support import loans
 
@@ -171,6 +174,21 @@ def test_folds_that_disagree_cannot_certify_a_mean_that_breaks_the_limit(monkeyp
     monkeypatch.setattr(Covariance, "mitigates", False)
     with pytest.raises(NoModelError, match="folds disagree"):
         selected(loans(), methods="covariance", limit="demographic_parity_difference<=0.3")
+
+
+def test_a_fairer_point_is_certified_only_by_its_own_test(monkeypatch):
+    def with_a_failing_first_point(*arguments):
+        shortlist = make_shortlist(*arguments)
+        first, *others = shortlist.points
+        unfair = shortlist.unconstrained.candidate.counts
+        failing = first._replace(test=replace(first.test, counts=unfair))
+        assert others and not failing.test.is_safe
+        return replace(shortlist, points=[failing, *others])
+
+    monkeypatch.setattr(in_process, "make_shortlist", with_a_failing_first_point)
+    findings = selected(loans(), limit=LIMIT)
+    assert findings.certified
+    assert all(point.certificate.is_inside for point in findings.certified)
 
 
 def test_a_stored_certificate_gives_no_rate_of_a_few_people():
