@@ -6,10 +6,11 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
 RUN := .venv/bin/python -m
+INSTALLER ?= $(RUN) pip install
 # Named after this folder, so that a moved or copied one installs itself again.
 INSTALLED := .venv/installed-$(shell pwd | cksum | cut -d ' ' -f 1)
 
-.PHONY: tune test lint install
+.PHONY: tune test lint install install-dev
 
 tune: $(INSTALLED)
 	$(RUN) mlflow run . -e tune --env-manager local $(ARGS)
@@ -25,11 +26,13 @@ lint: $(INSTALLED)-dev
 
 install: $(INSTALLED)
 
+install-dev: $(INSTALLED)-dev
+
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
-	$(RUN) pip install --quiet -c constraints.txt -e .
+	$(INSTALLER) --quiet -c constraints.txt -e .
 	touch $@
 
 $(INSTALLED)-dev: $(INSTALLED)
-	$(RUN) pip install --quiet -c constraints.txt -e '.[dev,cluster,postgres]'
+	$(INSTALLER) --quiet -c constraints.txt -e '.[dev,cluster,postgres]'
 	touch $@
