@@ -226,7 +226,7 @@ def _assess(
 ) -> tuple[dict[Candidate, Assessment], tuple[Rung, ...]]:
     """The certified points, the fairest first, or else the one that is not; and any ladder."""
     if not problem.is_sealed:
-        tests = {}
+        tests: dict[Candidate, Assessment] = {}
         for point in points:
             assert isinstance(point.test, Assessment)
             # The last point gives the run's verdict, which must not cover one that fails its test.
