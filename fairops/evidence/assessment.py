@@ -14,6 +14,7 @@ from ..fairness.limits import Limit
 from ..fairness.unnamed import Doubt, UnnamedCounts
 
 Verdict = Literal["certified", "inconclusive", "violated"]
+_LEAST_KEPT = 0.25  # of each answer's usual share; a convention
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,16 @@ def verdict_for_everyone(verdict: Verdict, doubts: Sequence[Doubt]) -> Verdict:
     if any(doubt.is_violation for doubt in doubts):
         return "violated"
     return "inconclusive" if doubts and verdict == "certified" else verdict
+
+
+def is_nearly_one_answer(favoured: float, usually_favoured: float) -> bool:
+    """Whether favourable decisions, or refusals, have lost most of their usual share.
+
+    One answer for nearly everyone has no gap, so it keeps a limit without being any fairer.
+    """
+    favours_few = favoured < _LEAST_KEPT * usually_favoured
+    refuses_few = 1 - favoured < _LEAST_KEPT * (1 - usually_favoured)
+    return favours_few or refuses_few
 
 
 def fixed_sequence(assessments: Iterable[Assessment]) -> list[Assessment]:

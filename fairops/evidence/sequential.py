@@ -16,14 +16,11 @@ from ..fairness.limits import Limit
 from ..fairness.power import growth_needed, round_up
 from ..fairness.rates import SELECTION, divide
 from ..fairness.unnamed import Doubt, UnnamedCounts
-from .assessment import Assessment, Verdict, find_doubts, verdict_for_everyone
+from .assessment import Assessment, Verdict, find_doubts, is_nearly_one_answer, verdict_for_everyone
 from .certificate import Certificate
 from .figures import Figures, Range
 from .pools import Pool, pools_of
 from .wording import blanks_sentence, doubts_in_words, overturned_sentence, quoted, verdict_sentence
-
-# One answer for nearly everyone has no gap. So the rarer answer must keep this much of its share.
-_LEAST_KEPT = 0.25
 
 
 def confidence_of_check(number: int, confidence: float) -> float:
@@ -152,7 +149,7 @@ class Retest:
     def _is_one_answer(self) -> bool:
         before, now = self._selection_rates
         before = 0.5 if math.isnan(before) else before  # the strictest guess, if it was withheld
-        return now < _LEAST_KEPT * before or 1 - now < _LEAST_KEPT * (1 - before)
+        return is_nearly_one_answer(now, before)
 
     def _past_limits(self) -> Iterator[str]:
         for evidence in map(self.figures.evidence, self.evidence):

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from ..adjustment.scores import HeldOutScores
+from ..evidence.assessment import is_nearly_one_answer
 from ..evidence.cross_fitted import CrossFitted
 from ..fairness.counts import Counts
 from ..fairness.groups import Groups
@@ -48,6 +50,10 @@ class Contender:
     @property
     def is_card(self) -> bool:
         return self.averaging.is_card
+
+    @cached_property
+    def unadjusted_counts(self) -> Counts:
+        return self.scores.counts(self.scores.unadjusted())
 
 
 @dataclass(frozen=True, eq=False)
@@ -273,9 +279,24 @@ class MarginSearch:
             test = CrossFitted(goal.limits, counts, self.confidence, shift, shipped.rounding)
         taught = contender.scores.taught_counts(weights) or counts
         has_gain = objective.beats_constant(taught) and objective.gain(taught) >= self.least_gain
+        has_gain = has_gain and not self._flattens_a_stratum(contender, counts)
         # The user's own score is to change as little as it can, even where a change would pay.
         loss = contender.scores.changed(weights) if goal.score else objective.loss(taught)
         return Settled(position, weights, test, loss + contender.handicap, has_gain, shipped)
+
+    def _flattens_a_stratum(self, contender: Contender, counts: Counts) -> bool:
+        """Whether the rule closes some stratum's gap by giving nearly all of it one answer.
+
+        The other strata's gain would hide that from a test of the whole table.
+        """
+        goal = self.goal
+        if not counts.strata or not any(limit.compares_groups for limit in goal.limits):
+            return False
+        if goal.stratum_shares or not goal.objective.needs_outcomes:
+            return False  # each stratum's share is fixed, or is itself the objective
+        shares = SELECTION.of(counts.cells[-1, 1:, 0]).tolist()
+        usual_shares = SELECTION.of(contender.unadjusted_counts.cells[-1, 1:, 0]).tolist()
+        return any(map(is_nearly_one_answer, shares, usual_shares))
 
     def lacks_rows(self, counts: Counts) -> bool:
         """Whether, near these rates, the margin alone is wider than some limit."""

@@ -117,19 +117,17 @@ def test_a_share_to_approve_a_direction_and_a_reference():
 
 def test_a_limit_holds_within_each_stratum():
     def rows_of(size, seed):
-        # In one branch the groups swap places, so the gap over both is small and hides the two.
-        rows = loans(size, seed)
-        swapped = rows["sex"].map({"Female": "Male", "Male": "Female"})
-        east = rows.index % 2 == 0
-        return rows.assign(
-            branch=np.where(east, "east", "west"), sex=swapped.where(east, rows["sex"])
-        )
+        # Most women are in the east, which approves more, so the gap over both hides the two.
+        rows, rng = loans(size, seed), np.random.default_rng(seed + 1)
+        east = rng.random(size) < np.where(rows["sex"] == "Female", 0.75, 0.25)
+        repaid = rows["repaid"].mask(east & (rng.random(size) < 0.3), "good")
+        return rows.assign(branch=np.where(east, "east", "west"), repaid=repaid)
 
     rows, new = rows_of(4000, 3), rows_of(8000, 4)
     gaps = {}
     for within in (None, "branch"):
         options = {"limit": "demographic_parity_difference<=0.15", "directions": "given"}
-        fitted = made("plugin", within=within, **options)
+        fitted = made("plugin", within=within, free="hours", **options)
         fitted.fit(rows[[*X, "branch"]], rows["repaid"], sensitive_features=rows["sex"])
         assert fitted.certificate_.verdict == "certified"
         approved = pd.Series(fitted.predict(new) == "good").groupby([new["branch"], new["sex"]])

@@ -26,22 +26,41 @@ def applicants(rows, seed):
     return frame.assign(family=family, sex=sex)
 
 
+def in_unlike_families(rows, seed):
+    """Each family favours men. Most women are in care, which approves more, and so hides some."""
+    frame, rng = loans(rows, seed), np.random.default_rng(seed + 1)
+    in_care = rng.random(rows) < np.where(frame["sex"] == "Female", 0.7, 0.3)
+    is_lifted = in_care & (rng.random(rows) < 0.3)
+    family = np.where(in_care, "care", "sales")
+    return frame.assign(family=family, repaid=frame["repaid"].mask(is_lifted, "good"))
+
+
 def ratio(rates):
     return rates.min() / rates.max()
 
 
 @both_kinds
 def test_a_limit_holds_within_each_stratum(evidence):
-    frame, new = applicants(9000, 0), applicants(40_000, 99)
-    found = selected(frame, limit=RATIO, within="family", evidence=evidence, directions="given")
+    frame, new = in_unlike_families(9000, 0), in_unlike_families(40_000, 99)
+    options = {"evidence": evidence, "directions": "given", "free": "hours"}
+    found = selected(frame, limit=RATIO, within="family", **options)
     assert found.certificate.verdict == "certified"
     assert "within each family" in found.certificate.in_words()
     assert {part.stratum for part in found.certificate.evidence[0].parts} == set(new["family"])
     # These new people measure a stratum's ratio only to about 0.01.
     assert min(ratio(selection_rates(found, own)) for _, own in new.groupby("family")) >= 0.79
+    assert selection_rates(found, new, "family").between(0.2, 0.9).all()
     stored = file.loads(file.dumps(found.model))
     assert np.array_equal(stored.predict(new[:500])[1], found.model.predict(new[:500])[1])
     assert 0.2 < favoured(found, new.assign(family="unseen")).mean() < 0.9
+
+
+@both_kinds
+def test_approving_nearly_all_of_a_stratum_earns_no_certificate(evidence):
+    frame, new = applicants(9000, 0), applicants(10_000, 99)
+    found = selected(frame, limit=RATIO, within="family", evidence=evidence, directions="given")
+    assert found.certificate.verdict != "certified"
+    assert selection_rates(found, new, "family").max() < 0.9
 
 
 def test_without_strata_the_same_table_hides_its_gaps():
