@@ -275,7 +275,7 @@ def plainer(findings: Findings) -> Iterator[Remark]:
     else:
         amount = f"about {cost:.3f} in"
     yield Remark(
-        f"A points table would cost {amount} {objective_title(objective)}:",
+        f"An equally fair points table would cost {amount} {objective_title(objective)}:",
         "add `--learners scorecard`.",
     )
 

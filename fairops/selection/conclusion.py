@@ -240,10 +240,16 @@ def _assess(
 
 
 def _card_cost(chosen: Candidate, eligible: Sequence[Candidate]) -> float | None:
-    """The loss that a scorecard would add, read off the cards' front at the chosen rule's gap."""
+    """The loss that an equally fair scorecard would add, or None if the cards tried do not tell.
+
+    That card's loss lies between those of the two cards on the front that are next fairer and next
+    less fair. Where many people tie, those two can be far apart, with anything between them.
+    """
     cards = front([c for c in eligible if c.is_card])
-    if chosen.is_card or not any(c.feasible for c in cards):
+    fairer = [card for card in cards if card.gap <= chosen.gap]
+    if chosen.is_card or not any(card.feasible for card in fairer):
         return None
-    gaps = [card.gap for card in cards]
-    losses = [card.loss for card in cards]
-    return float(np.interp(chosen.gap, gaps, losses)) - chosen.loss
+    neighbours = [card.loss for card in cards[len(fairer) - 1 : len(fairer) + 1]]
+    if np.ptp(neighbours) > 2 * chosen.resolution:
+        return None
+    return float(np.mean(neighbours)) - chosen.loss

@@ -149,7 +149,7 @@ def test_a_renewal_says_how_many_decisions_it_changes(tuned):
 def test_the_cost_of_a_points_table_is_told(tuned, cost, told):
     outcome = changed(tuned, findings={"card_cost": cost})
     for text in (text_of(report_of(outcome), "decides"), summary_of(outcome)):
-        assert f"A points table would cost {told}" in text and "--learners scorecard" in text
+        assert f"points table would cost {told}" in text and "--learners scorecard" in text
 
 
 def test_each_stratum_shows_the_rate_that_sets_its_gap_though_a_cell_is_small(tuned):

@@ -1,10 +1,13 @@
 """Which model is chosen: a scorecard, one of several points, or the fairest beside an incumbent."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.stats import binom
 
 from fairops.errors import InputError
+from fairops.selection.conclusion import _card_cost
 from tests.selection.selecting import favoured, selected, selection_rates
 from tests.selection.test_cross_fitted import applicants
 from tests.support import loans
@@ -38,6 +41,18 @@ def test_a_card_wins_unless_it_is_visibly_worse_and_then_its_cost_is_known():
     frame["repaid"] = frame["repaid"].mask(frame.index % 2 > 0, np.where(crossed, "good", "bad"))
     found = selected(frame, directions="given", **options)
     assert not found.model.card and found.card_cost > 0.02
+
+
+@pytest.mark.parametrize(
+    ("gap", "cost"),
+    [(0.08, 0.015), (0.3, 0.0), (0.021, None), (0.01, None)],
+    ids=["between like cards", "less fair than all", "on a cliff", "fairer than all"],
+)
+def test_a_card_s_cost_is_told_only_where_the_cards_tried_pin_it_down(gap, cost):
+    losses = {0.02: 0.38, 0.05: 0.32, 0.1: 0.31, 0.2: 0.3}
+    cards = [SimpleNamespace(gap=g, loss=losses[g], is_card=True, feasible=True) for g in losses]
+    chosen = SimpleNamespace(gap=gap, loss=0.3, resolution=0.007, is_card=False)
+    assert _card_cost(chosen, cards) == pytest.approx(cost)
 
 
 def test_bins_that_follow_noise_do_not_flatter_a_card():
