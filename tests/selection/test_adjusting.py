@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from scipy.special import expit
-from scipy.stats import norm
+from scipy.stats import iqr, norm
 
 from fairops.config.pipeline import load_settings
 from fairops.errors import CellError, InputError
@@ -13,6 +13,8 @@ from fairops.model import file
 from fairops.model.points_table import points_table
 from fairops.model.reasons import explain
 from fairops.population.prepare import prepare
+from fairops.report.changes import Changes
+from fairops.report.summary import adjustment
 from fairops.selection.in_process import select
 from fairops.tables.sql.dialects import TESTED
 from tests.databases import connected, predicted
@@ -99,6 +101,17 @@ def test_a_score_that_keeps_the_limit_is_certified_as_it_is(scale, options):
     assert np.array_equal(favoured(found, people), people["score"] >= cutoff)
     edge = {"score": [cutoff, np.float32(cutoff), cutoff - 1e-6]}
     assert found.model.predict(edge)[0] == ["good", "good", "bad"]
+
+
+@pytest.mark.parametrize("outweighs", [False, True])
+def test_the_run_says_when_the_points_count_for_more_than_the_score(outweighs):
+    found, people = on_scale("bureau"), scored(4000, 0)
+    if outweighs:
+        found = adjusted(people, cutoff=650, limit="demographic_parity_difference<=0.1")
+    added = found.model.decisions(people).points - people["score"]
+    assert (iqr(added) > iqr(people["score"])) == outweighs
+    remarks = str(list(adjustment(found.model, Changes(found, figures=None, dataset=None))))
+    assert ("Those points count for more than score does" in remarks) == outweighs
 
 
 def test_a_poor_score_is_not_improved_unasked():
