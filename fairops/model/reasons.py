@@ -38,6 +38,7 @@ from .typical import BEST, LOWER_TIER, REFUSED, Side, Topic
 
 MAX_REASONS = 4  # for one decision; a convention of credit notices
 _NEGLIGIBLE = 1e-9  # a weight so small is rounding, and no reason
+_ROUNDING = 1e-14  # the same, for a row that is itself that near a cut-off
 _CELLS = 2**19  # of altered rows at a time, which bounds the memory
 _TYPICAL = {
     REFUSED: "a typical person who qualifies",
@@ -106,7 +107,7 @@ def explain(
     for numbers in np.argsort(-weights, axis=0, kind="stable")[:MAX_REASONS]:
         for number in np.unique(numbers):
             topic, members, is_blank = candidates[number]
-            rows = np.flatnonzero((numbers == number) & (weights[number] > _NEGLIGIBLE))
+            rows = np.flatnonzero((numbers == number) & (weights[number] > trial.negligible))
             cells = np.ix_(np.array(members), rows)
             parts = np.where(blanks[cells] == is_blank, alone[cells], -np.inf)
             leaders = np.array(members)[parts.argmax(axis=0)]
@@ -180,7 +181,7 @@ def _weigh(
             weights[list(joint)] = trial.moves(list(joint.values()), kept=kept)
 
     # Where no column counts alone, as when a tree needs two, each counts after those before it.
-    stuck = np.flatnonzero(weights.max(axis=0) <= _NEGLIGIBLE)
+    stuck = np.flatnonzero(weights.max(axis=0) <= trial.negligible)
     if len(stuck):
         alone[:, stuck] = np.diff(trial.moves([*accumulate(places)], stuck), axis=0, prepend=0)
         weights[:, stuck] = _added_up(alone[:, stuck], candidates, blanks[:, stuck])
@@ -199,7 +200,11 @@ def _added_up(by_factor: Matrix, candidates: Sequence[Candidate], blanks: Flags)
 
 
 class _Trial:
-    """Rows, each beside the typical person that it is compared with."""
+    """Rows, each beside the typical person that it is compared with.
+
+    Attributes:
+        negligible: For each row, the greatest weight that is no reason.
+    """
 
     def __init__(self, model: Model, inputs: Inputs, checkpoint: Callable[[], None]) -> None:
         self._model, self._inputs, self._checkpoint = model, inputs, checkpoint
@@ -208,6 +213,9 @@ class _Trial:
         self.strata = strata.of(inputs) if strata else np.zeros(len(inputs), np.intp)
         self.standings = standings_of(model, self._margins)
         self.profiles = profiles(model)
+        # Where a cut-off runs through a tie, a term of almost no weight decides who passes it.
+        distances = np.abs(self._margins[:, None] - np.array([0, *model.tiers])).min(axis=1)
+        self.negligible = np.where(distances < _NEGLIGIBLE, _ROUNDING, _NEGLIGIBLE)
 
     def moves(
         self,

@@ -17,7 +17,7 @@ from fairops.model.comparison import profiles, with_reasons
 from fairops.model.factors import factors_of, standings_of, topics_of
 from fairops.model.points_table import points_table
 from fairops.model.reasons import explain
-from fairops.model.rules import Inputs, Lottery, Rule, Threshold
+from fairops.model.rules import Blend, Inputs, Lottery, Rule, Threshold
 from fairops.model.scorers import Network
 from fairops.model.typical import BEST, LOWER_TIER
 from tests.deploy.making import linear, models
@@ -124,6 +124,14 @@ def test_a_refusal_that_no_one_column_would_change_names_one_that_it_needs():
     model = measured(replace(linear(), rule=NeedsBoth()))
     [found] = explained(model, ROWS[:1].assign(income=20_000, hours=20))
     assert [reason.column for reason in found] == ["hours"]
+
+
+def test_a_refusal_in_a_tie_names_the_column_that_broke_it_however_lightly():
+    tie_break = Threshold(by_hand(income=1))
+    model = measured(replace(linear(), rule=Blend((tie_break,), (1e-10,))))
+    is_refused = model.rule.margin(model.inputs(ROWS)) < 0
+    reasons = explained(model, ROWS[is_refused])
+    assert reasons and all([reason.column for reason in given] == ["income"] for given in reasons)
 
 
 def test_no_value_of_the_comparison_is_one_person_s():
