@@ -6,11 +6,10 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
 RUN := .venv/bin/python -m
-INSTALLER ?= $(RUN) pip install
 # Named after this folder, so that a moved or copied one installs itself again.
 INSTALLED := .venv/installed-$(shell pwd | cksum | cut -d ' ' -f 1)
 
-.PHONY: tune test lint install install-dev
+.PHONY: tune test lint install
 
 tune: $(INSTALLED)
 	$(RUN) mlflow run . -e tune --env-manager local $(ARGS)
@@ -26,13 +25,19 @@ lint: $(INSTALLED)-dev
 
 install: $(INSTALLED)
 
-install-dev: $(INSTALLED)-dev
+# pip compiles on one core, and the libraries' own tests too. A few of their files do not compile.
+define install
+test -x .venv/bin/python || $(PYTHON) -m venv .venv
+$(RUN) pip install --quiet --no-compile -c constraints.txt -e '$(PACKAGE)'
+$(RUN) compileall -qq -j 0 -x /tests/ .venv/lib fairops || true
+endef
 
+$(INSTALLED): PACKAGE = .
 $(INSTALLED): pyproject.toml constraints.txt
-	test -x .venv/bin/python || $(PYTHON) -m venv .venv
-	$(INSTALLER) --quiet -c constraints.txt -e .
+	$(install)
 	touch $@
 
-$(INSTALLED)-dev: $(INSTALLED)
-	$(INSTALLER) --quiet -c constraints.txt -e '.[dev,cluster,postgres]'
-	touch $@
+$(INSTALLED)-dev: PACKAGE = .[dev,cluster,postgres]
+$(INSTALLED)-dev: pyproject.toml constraints.txt
+	$(install)
+	touch $(INSTALLED) $@
