@@ -45,19 +45,12 @@ class Measured:
         return json.loads(self.output)
 
 
-def environment(checkout: Path | None) -> dict[str, str]:
-    """With a `checkout` of another version, that code runs in place of this."""
-    return os.environ | ({"PYTHONPATH": str(checkout)} if checkout else {})
-
-
-def measure(
-    *arguments: object, checkout: Path | None = None, statuses: Collection[int] = (0,)
-) -> Measured:
+def measure(*arguments: object, statuses: Collection[int] = (0,)) -> Measured:
     """Run Python with these arguments, from its start to its end."""
     command = [sys.executable, *map(str, arguments)]
     started, before, peak = time.perf_counter(), _children_cpu(), 0
     with TemporaryFile() as stdout, TemporaryFile() as stderr:
-        process = psutil.Popen(command, stdout=stdout, stderr=stderr, env=environment(checkout))
+        process = psutil.Popen(command, stdout=stdout, stderr=stderr)
         for sample in count():
             with suppress(psutil.NoSuchProcess):
                 if sample % 10 == 0:
@@ -75,9 +68,9 @@ def measure(
         return Measured(seconds, _children_cpu() - before, peak, stdout.read())
 
 
-def measure_tune(*options: object, checkout: Path | None = None) -> Measured:
+def measure_tune(*options: object) -> Measured:
     """Run `fairops tune` as a user does."""
-    return measure("-m", "fairops", "tune", *options, "--json", checkout=checkout)
+    return measure("-m", "fairops", "tune", *options, "--json")
 
 
 def _children_cpu() -> float:
@@ -112,6 +105,11 @@ def head(server: Any, route: str, content: bytes) -> bytes:
     return "\r\n".join(lines).encode()
 
 
+def server_cpu(server: Any) -> float:
+    """The CPU seconds that a server's processes have used so far."""
+    return float(sum(sum(process.cpu_times()[:4]) for process in server.family))
+
+
 def drive(
     server: Any, route: str, bodies: Iterator[bytes], seconds: float, callers: int, load: Load
 ) -> Load:
@@ -132,10 +130,7 @@ def drive(
     async def together() -> None:
         await asyncio.gather(*(caller() for _ in range(callers)))
 
-    def cpu_seconds() -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in server.family)
-
-    before = cpu_seconds()
+    before = server_cpu(server)
     asyncio.run(together())
-    load.cpu_seconds += cpu_seconds() - before
+    load.cpu_seconds += server_cpu(server) - before
     return load

@@ -1,23 +1,25 @@
-"""The CPU time of every command, Python function, estimator and route, beside a peer in one run.
+"""The CPU time of every command, Python function, estimator and route, beside any peer.
 
-    python benchmarks/interfaces.py FOLDER [PART ...] [--against CHECKOUT] [--store FOLDER]
+    python benchmarks/interfaces.py FOLDER [PART ...] [--store FOLDER]
 
-FOLDER is that of jobs.py. With no PART, all run. CHECKOUT holds another version of fairops, which
-stands in wherever there is no peer. Models are tuned once in the store, and kept for later runs.
+FOLDER is that of jobs.py. With no PART, all run. Models are tuned once in the store, and kept for
+later runs.
 """
 
 from __future__ import annotations
 
 import argparse
 import compileall
+import cProfile
 import inspect
 import os
+import pstats
 import re
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import cycle
@@ -26,7 +28,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import CODES, Load, Measured, body, drive, environment, measure, new_store
+from harness import CODES, Load, Measured, body, drive, measure, new_store, server_cpu
 
 import fairops
 from tests.deploy.serving import serving, started
@@ -69,9 +71,9 @@ def with_decisions(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(decision=np.where(is_right == (rows["label"] == "yes"), "yes", "no"))
 
 
-def run(*arguments: object, checkout: Path | None = None) -> Measured:
+def run(*arguments: object) -> Measured:
     """A command of fairops. Status 5 is a verdict, and no failure."""
-    return measure("-m", "fairops", *arguments, checkout=checkout, statuses=(0, 5))
+    return measure("-m", "fairops", *arguments, statuses=(0, 5))
 
 
 @dataclass(frozen=True)
@@ -102,18 +104,18 @@ class Bench:
         return path
 
     @contextmanager
-    def store(self, learner: str, checkout: Path | None = None) -> Iterator[None]:
-        """Work where that code has tuned the model `timed`. Another version's is of trees."""
-        folder = self.folder / ("against" if checkout else learner)
+    def store(self, learner: str) -> Iterator[None]:
+        """Work in the store whose model `timed` has this learner. Tune it if it is not there."""
+        folder = self.folder / learner
         folder.mkdir(exist_ok=True)
         with chdir(folder):
             if not Path("reports").exists():
                 options = ["--data", self.file(), *ROLES, "--limit", LIMIT, "--name", "timed"]
-                options += ["--learners", "lightgbm" if checkout else learner, "--jobs", 1]
+                options += ["--learners", learner, "--jobs", 1]
                 options += ["--methods", "plugin", "--trials", 3]
                 for name in self.rows().columns.intersection(LONG_LISTS + PERSONAL):
                     options += ["--allow-feature", name]
-                seconds = run("tune", *options, checkout=checkout).cpu_seconds
+                seconds = run("tune", *options).cpu_seconds
                 print(f"{self.name}, {folder.name}: tuned in {seconds:.0f} CPU s", flush=True)
             yield
 
@@ -148,17 +150,6 @@ class Bench:
         )
         print(f"{self.name}, {work}: {least:.3g} s{beside}", flush=True)
 
-    def race_versions(self, work: str, learner: str, timed: Callable[..., float]) -> None:
-        """`timed` runs in each version's store, and takes its checkout."""
-
-        def side(checkout: Path | None) -> float:
-            with self.store(learner, checkout):
-                return timed(checkout)
-
-        against = self.options.against
-        rivals = {against.name: partial(side, against)} if against else {}
-        self.race(work, partial(side, None), **rivals)
-
 
 def cpu_of(function: Callable[..., Any], *arguments: Any, **options: Any) -> Callable[[], float]:
     """A timer of one call in this process. A quick call is repeated."""
@@ -173,15 +164,16 @@ def cpu_of(function: Callable[..., Any], *arguments: Any, **options: Any) -> Cal
     return timed
 
 
-def command(*arguments: object) -> Callable[..., float]:
-    return lambda checkout=None: run(*arguments, checkout=checkout).cpu_seconds
+def command(*arguments: object) -> Callable[[], float]:
+    """A timer of one command of fairops, imports included."""
+    return lambda: run(*arguments).cpu_seconds
 
 
-def statement(setup: str, code: str) -> Callable[..., float]:
+def statement(setup: str, code: str) -> Callable[[], float]:
     """A timer of `code` in a new Python."""
     script = f"import time, pandas, fairops\n{setup}\nbegan = time.process_time()\n{code}\n"
     script += "print(time.process_time() - began)"
-    return lambda checkout: measure("-W", "ignore", "-c", script, checkout=checkout).result
+    return lambda: measure("-W", "ignore", "-c", script).result
 
 
 def startup(bench: Bench) -> None:
@@ -205,7 +197,7 @@ def startup(bench: Bench) -> None:
 
 
 def commands(bench: Bench) -> None:
-    """Commands that read a file, beside the other version."""
+    """Commands that read a file. They have no peer."""
     many, learners = bench.file(MANY_ROWS), bench.options.learners
     predict = partial(command, "predict", "timed/1", "--out", "out.csv", ANY_VERDICT)
     for learner in learners:
@@ -216,12 +208,13 @@ def commands(bench: Bench) -> None:
             f"check {MANY_ROWS:,} rows": command("check", "timed/1", many),
             "package": command("package", "timed/1", "--out", "timed.bento", ANY_VERDICT),
         }.items():
-            bench.race_versions(f"{learner}, {work}", learner, timed)
+            with bench.store(learner):
+                bench.race(f"{learner}, {work}", timed)
     for size in (10_000, MANY_ROWS):
         validate = command("validate", "--data", bench.file(size), *ROLES, "--drop", "decision")
         audit = command("audit", bench.file(size), *DECIDED)
-        bench.race_versions(f"validate {size:,} rows", learners[0], validate)
-        bench.race_versions(f"audit {size:,} rows", learners[0], audit)
+        bench.race(f"validate {size:,} rows", validate)
+        bench.race(f"audit {size:,} rows", audit)
 
 
 def python(bench: Bench) -> None:
@@ -261,11 +254,12 @@ def python(bench: Bench) -> None:
     }.items():
         call = f"fairops.{name}({arguments})"
         timed = statement(f"{setup}\n{call}", call)  # the first call loads the libraries
-        bench.race_versions(f"fairops.{name}", bench.options.learners[0], timed)
+        with bench.store(bench.options.learners[0]):
+            bench.race(f"fairops.{name}", timed)
 
 
 def estimators(bench: Bench) -> None:
-    """Each one's fit on 2,000 rows and its decisions on 10,000, beside the other version."""
+    """Each one's fit on 2,000 rows and its decisions on 10,000."""
     setup = f"""
 import lightgbm
 from fairops import estimators
@@ -277,14 +271,14 @@ y, sex = X.pop("label"), X.pop("sex")
         code += "model.fit(X[:2000], y[:2000], sensitive_features=sex[:2000])\n"
         group = ", sensitive_features=sex" if name == "Decoupled" else ""
         code += f"model.predict(X{group})"
-        bench.race_versions(f"{name}Classifier", bench.options.learners[0], statement(setup, code))
+        bench.race(f"{name}Classifier", statement(setup, code))
 
 
 def routes(bench: Bench) -> None:
-    """One worker's CPU for a request, beside `mlflow models serve` or else the other version."""
+    """One worker's CPU to start and for a request, beside `mlflow models serve`."""
     import mlflow
 
-    rows, against = bench.rows(10_000).drop(columns="label"), bench.options.against
+    rows = bench.rows(10_000).drop(columns="label")
     features = rows.drop(columns="sex")
     if not (saved := bench.folder / "pipeline").exists():
         signature = mlflow.models.infer_signature(features, bench.pipeline.predict(features))
@@ -298,25 +292,21 @@ def routes(bench: Bench) -> None:
         bodies = cycle([body(table[at : at + size], key) for at in starts] or [b""])
         return lambda: drive(server, route, bodies, 1.5, callers, Load()).cost
 
-    def served(learner: str, checkout: Path | None = None) -> Any:
-        with bench.store(learner, checkout):
-            return serving("timed/1", ANY_VERDICT, cwd=Path.cwd(), env=environment(checkout))
-
-    with ExitStack() as servers:
-        theirs = [sys.executable, "-m", "mlflow", "models", "serve", "-m", saved, "--workers", 1]
-        peer = servers.enter_context(started([*theirs, "--env-manager", "local"], "/ping"))
-        other = servers.enter_context(served(LEARNERS[0], against)) if against else None
+    theirs = [sys.executable, "-m", "mlflow", "models", "serve", "-m", saved, "--workers", 1]
+    with started([*theirs, "--env-manager", "local"], "/ping") as peer:
+        peer_start = partial(float, server_cpu(peer))
         for learner in bench.options.learners:
-            with served(learner) as ours:
+            with bench.store(learner), serving("timed/1", ANY_VERDICT) as ours:
+                our_start = partial(float, server_cpu(ours))
+                bench.race(f"{learner}, start", our_start, MLflow=peer_start)
                 for size in (1, 1_000):
                     rival = cost(peer, "/invocations", size, "dataframe_records")
                     work = f"{learner}, /predict {size:,} rows"
                     bench.race(work, cost(ours, "/predict", size), MLflow=rival)
                 reads = [(route, 0) for route in ("/fairness", "/model", "/metrics", "/docs.json")]
                 for route, size in [("/explain", 1), ("/explain", 1_000), *reads]:
-                    rivals = {against.name: cost(other, route, size)} if other else {}
                     work = f"{learner}, {route} {size:,} rows" if size else f"{learner}, {route}"
-                    bench.race(work, cost(ours, route, size), **rivals)
+                    bench.race(work, cost(ours, route, size))
 
 
 def compare(work: str, more: Measured, less: Measured) -> None:
@@ -406,26 +396,76 @@ def shapes(options: argparse.Namespace) -> None:
                 compare(f"{learner}, {name}, {work}", more()[name], less()[name])
 
 
+def tiers(options: argparse.Namespace) -> None:
+    """`fairops.tune` with ten tiers, on four times the strata. Each stratum has 2,000 rows."""
+    shares = [tier / 20 for tier in range(5, 15)]
+    for learner in options.learners:
+        seconds = {}
+        for strata in (2, 5, 20):  # the first run loads the libraries
+            rows = invented(rows=2_000 * strata, strata=strata)
+            with new_store():
+                began = time.process_time()
+                outcome = tune(rows, learners=learner, within="job", approve=shares)
+                seconds[strata] = time.process_time() - began
+            print(f"{learner}, {strata} strata: {seconds[strata]:.1f} s, {outcome.verdict}")
+        print(f"{learner}: {seconds[20] / seconds[5]:.1f} times the CPU", flush=True)
+
+
+def tune(rows: pd.DataFrame, **options: Any) -> Any:
+    """One trial of `plugin` on an invented table, in this process."""
+    roles = {"target": "label", "favourable": "yes", "sensitive": "sex"}
+    search = {"methods": "plugin", "trials": 1, "jobs": 1, "progress": False}
+    limit = "demographic_parity_difference<=0.3"
+    return fairops.tune(rows, limit=limit, **roles, **search, **options)
+
+
+def adjust(bench: Bench) -> None:
+    """`tune --adjust` on the pipeline's score for 6,000 other people, beside a new model."""
+    rows = bench.rows(TUNED_ROWS)
+    scores = bench.pipeline.predict_proba(rows.drop(columns=["label", "sex"]))[:, 1]
+    rows.assign(score=scores).to_csv(path := bench.folder / "scored.csv", index=False)
+    given = ("tune", "--data", path, *ROLES, "--limit", "demographic_parity_difference<=0.05")
+    adjusted = command(*given, "--jobs", 1, "--adjust", "score", "--cutoff", 0.5)
+    new_model = command(*given, "--jobs", 1, "--drop", "score")
+    bench.race("tune --adjust", in_new_store(adjusted), a_new_model=in_new_store(new_model))
+
+
+def in_new_store(timer: Callable[[], float]) -> Callable[[], float]:
+    """The same timer, which finds no earlier run each time."""
+
+    def timed() -> float:
+        with new_store():
+            return timer()
+
+    return timed
+
+
 def cores(options: argparse.Namespace) -> None:
     """`fairops tune` on Adult, on one core and on two. Its seconds need an idle machine."""
-    checkouts = {"this version": None} | (
-        {options.against.name: options.against} if options.against else {}
-    )
-    for name, checkout in checkouts.items():
-        runs = []
-        for jobs in (1, 2):
-            with new_store():
-                runs.append(ran := run("tune", "--jobs", jobs, "--json", checkout=checkout))
-            print(
-                f"{name}, --jobs {jobs}: {ran.seconds:.1f} s, {ran.cpu_seconds:.1f} CPU s, "
-                f"{ran.result['verdict']}, accuracy {ran.result['objective']['value']:.4f}",
-                flush=True,
-            )
-        print(f"{name}: {runs[0].seconds / runs[1].seconds:.2f} times as fast on two cores")
+    for jobs in (1, 2):
+        with new_store():
+            ran = run("tune", "--jobs", jobs, "--json")
+        print(
+            f"--jobs {jobs}: {ran.seconds:.1f} s, {ran.cpu_seconds:.1f} CPU s, "
+            f"{ran.peak_bytes / 1e9:.2f} GB, {ran.result['verdict']}, "
+            f"accuracy {ran.result['objective']['value']:.4f}",
+            flush=True,
+        )
 
 
-ON_EACH_TABLE = (startup, commands, python, estimators, routes, million)
-PARTS: dict[str, Any] = {part.__name__: part for part in (*ON_EACH_TABLE, shapes, cores)}
+def report(options: argparse.Namespace) -> None:
+    """The share of a default run on Adult that goes on its report, by Python's profiler."""
+    with new_store(), cProfile.Profile() as profile:
+        fairops.tune(pipeline="adult", jobs=1, progress=False)
+    functions = pstats.Stats(profile).get_stats_profile()
+    drawing = ("render_run", "front_picture")
+    seconds = sum(functions.func_profiles[name].cumtime for name in drawing)
+    print(f"The report takes {seconds / functions.total_tt:.1%} of the run", flush=True)
+
+
+ON_EACH_TABLE = (startup, commands, python, estimators, routes, adjust, million)
+ON_OTHER_TABLES = (shapes, tiers, cores, report)
+PARTS: dict[str, Any] = {part.__name__: part for part in (*ON_EACH_TABLE, *ON_OTHER_TABLES)}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -436,7 +476,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(usage=f"{__doc__}{parts}")
     parser.add_argument("folder", type=path)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
-    parser.add_argument("--against", type=path, metavar="CHECKOUT")
     parser.add_argument("--store", type=path, metavar="FOLDER")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--learners", nargs="+", choices=LEARNERS, default=LEARNERS)
@@ -446,8 +485,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if not set(options.parts) <= set(PARTS):
         parser.error(f"choose from: {', '.join(PARTS)}")
     warnings.simplefilter("ignore")  # the peers' own
-    for checkout in filter(None, [Path(fairops.__file__).parents[1], options.against]):
-        compileall.compile_dir(checkout / "fairops", quiet=1)  # as pip does
+    compileall.compile_dir(Path(fairops.__file__).parent, quiet=1)  # as pip does
     # `mlflow models serve` finds uvicorn on the path.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with new_store() as scratch:

@@ -1,6 +1,8 @@
-"""The time and memory of a whole run on 50,000 and 500,000 rows, beside another version.
+"""The time and memory of a whole run on 50,000 and 500,000 rows.
 
-python benchmarks/size.py acs_income.parquet [--rows N] [--trials 1] [--against CHECKOUT]
+python benchmarks/size.py acs_income.parquet [--rows N] [--trials 1] [OPTION ...]
+
+Any other option, such as `--methods plugin`, goes to `fairops tune`.
 """
 
 from __future__ import annotations
@@ -24,20 +26,18 @@ def main() -> None:
     parser.add_argument("population", type=Path)
     parser.add_argument("--rows", type=int, action="append")
     parser.add_argument("--trials", type=int, default=1, help="for each method")
-    parser.add_argument("--against", type=lambda text: Path(text).resolve())
-    options = parser.parse_args()
+    options, tune_options = parser.parse_known_args()
     people = pd.read_parquet(options.population).sample(frac=1, random_state=0)
     for rows in options.rows or (50_000, 500_000):
-        for checkout in dict.fromkeys((None, options.against)):
-            with new_store():
-                people.head(rows).to_parquet("people.parquet", index=False)
-                ran = measure_tune(*OPTIONS, "--trials", options.trials, checkout=checkout)
-            print(
-                f"{rows:,} rows, {checkout.name if checkout else 'ours'}: {ran.seconds:.0f} s, "
-                f"{ran.cpu_seconds:.0f} CPU s, {ran.peak_bytes / 1e9:.2f} GB, "
-                f"{ran.result['verdict']}, {ran.result['objective']['value']:.4f}",
-                flush=True,
-            )
+        with new_store():
+            people.head(rows).to_parquet("people.parquet", index=False)
+            ran = measure_tune(*OPTIONS, "--trials", options.trials, *tune_options)
+        print(
+            f"{rows:,} rows: {ran.seconds:.0f} s, {ran.cpu_seconds:.0f} CPU s, "
+            f"{ran.peak_bytes / 1e9:.2f} GB, {ran.result['verdict']}, "
+            f"accuracy {ran.result['objective']['value']:.4f}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
