@@ -58,8 +58,10 @@ class Withholding:
     def of(cls, counts: Counts, limits: Sequence[Limit], limited: Counts) -> Withholding:
         """`limited` is `counts` with only the groupings that the limits hold for."""
         people = np.stack([_people(counts, mask)[-1] for mask in _OUTCOME_MASKS], axis=-1)
+        is_few_people = _is_few(people[..., _ANY_OUTCOME])
+        # To treat one of their cells as empty would tell that a few all have the other outcome.
+        people[is_few_people, :NO_OUTCOME] = people[is_few_people, :NO_OUTCOME].clip(min=1)
         is_few = _is_few(people)
-        is_few_people = is_few[..., _ANY_OUTCOME].copy()
         is_few[..., NO_OUTCOME] = False  # no rate is of those with no outcome alone
         is_few[_near_copies(counts)] = True
         # Other rates of a line would give back the outcomes of its few approved people.

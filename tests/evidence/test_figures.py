@@ -159,6 +159,20 @@ def test_one_person_of_unknown_group_costs_everyone_s_rates_but_not_the_limit_s(
     assert math.isnan(figures.overall(SELECTION)) and math.isnan(figures.outside(SELECTION, 0))
 
 
+@pytest.mark.parametrize("limit", LIMITS, ids=str)
+def test_what_is_withheld_does_not_tell_the_outcome_of_a_person_of_unknown_group(limit):
+    outcomes, decisions, sex = ample()
+    sex[0] = -1
+
+    def withheld(outcome):
+        outcomes[0] = outcome
+        figures = Figures(count(outcomes, decisions, grouped(sex)), [limit])
+        rates = [[figures.overall(rate), *figures.rates(rate, 0)] for rate in SHOWN_RATES]
+        return np.isnan(rates).tolist()
+
+    assert withheld(0) == withheld(1)
+
+
 def test_a_grouping_that_differs_from_another_by_three_people_is_withheld():
     outcomes, decisions, first = ample()
     second = first.copy()
