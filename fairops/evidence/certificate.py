@@ -14,6 +14,7 @@ from ..fairness.limits import Limit
 from ..fairness.objective import Objective
 from ..fairness.rates import SELECTION, Rate
 from ..fairness.unnamed import UnnamedCounts
+from ..model.encoder import MIN_ROWS
 from .assessment import Verdict, find_doubts, verdict_for_everyone
 from .figures import Figures, Range, defined
 from .outlook import Outlook
@@ -154,14 +155,22 @@ class Certificate(Scope):
 
     def range(self, rate: Rate) -> Range:
         """One of everyone's rates, with what the unknown outcomes leave open."""
-        ends = self.ranges and self.ranges["overall"].get(rate.name)
-        return Range.from_json(self.rate(rate), ends or None)
+        if not self.ranges or rate.name not in self.ranges["overall"]:
+            return Range(self.rate(rate))
+        return self._between(self.rate(rate), self.ranges["overall"][rate.name])
 
     @property
     def objective_range(self) -> Range:
         """The objective's value, with what the unknown outcomes leave open."""
-        ends = self.ranges["objective"] if self.ranges else None
-        return Range.from_json(self.objective_value, ends)
+        if not self.ranges:
+            return Range(self.objective_value)
+        return self._between(self.objective_value, self.ranges["objective"])
+
+    def _between(self, known: float, ends: Sequence[float] | None) -> Range:
+        """If the ends are withheld, the known outcomes speak for all only where few are unknown."""
+        if ends is None and self.unlabelled_rows >= MIN_ROWS:
+            return Range()
+        return Range.from_json(known, ends)
 
     @property
     def is_mostly_unseen(self) -> bool:

@@ -1,14 +1,18 @@
 """A figure that unknown outcomes leave open is a range, over every way of filling them in."""
 
 import math
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
 from sklearn import metrics
 
+from fairops.evidence.certificate import Certificate, Scope
 from fairops.evidence.figures import Figures, Range
+from fairops.fairness.bounds import bound_limits
 from fairops.fairness.counts import Counts
+from fairops.fairness.limits import Limit
 from fairops.fairness.objective import Objective
 from fairops.fairness.rates import BAD, FALSE_POSITIVE, PRECISION, SELECTION, TRUE_POSITIVE
 from fairops.report.wording import cell
@@ -73,3 +77,18 @@ def test_a_withheld_rate_has_no_range():
     stored = figures.ranges_to_json(Objective(), ["sex"], [["F", "M"]])
     assert stored["groups"]["sex"]["M"]["false_positive_rate"] is None
     assert stored["unlabelled_approvals"] == pytest.approx(40 / 174)
+
+
+@pytest.mark.parametrize(("blanks", "shown"), [(3, "76.9%"), (300, "\N{EN DASH}")])
+def test_a_certificate_s_known_outcomes_stand_for_a_withheld_range_only_if_few_lack_one(
+    blanks, shown
+):
+    counts = figures_of([blanks, 0], [0, 0]).counts
+    scope = Scope(0.95, Objective(), ("sex",), (("F", "M"),), counts.rows, 1, "hash")
+    evidence = bound_limits([Limit("demographic_parity_difference", 0.1)], counts, 0.95)
+    issued = Certificate.issue(scope, "inconclusive", evidence, counts, counts)
+    ranges = {"objective": None, "overall": {PRECISION.name: None}}
+    certificate = replace(issued, ranges=ranges, unlabelled_rows=blanks)
+    assert cell(certificate.objective_range) == shown
+    assert math.isnan(certificate.range(PRECISION).known) == (blanks == 300)
+    assert certificate.range(SELECTION).known == issued.rate(SELECTION)
