@@ -84,6 +84,7 @@ class Evidence:
     def of(cls, limit: Limit, counts: Counts, gaps: Floats, proof: Gap | None) -> Evidence:
         """Gather a limit's evidence from `gaps`, the upper bounds by [cut-off, stratum]."""
         estimates = widest_gaps(limit.metric, counts).values
+        gaps = np.minimum(gaps, 1)  # a margin added to a rate of a few people can overshoot
         bounds = 1 - gaps if limit.higher_is_better else gaps
         bounds = np.where(np.isnan(estimates), np.nan, bounds)
         parts = tuple(

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from fairops.evidence.certificate import Certificate, Scope
+from fairops.evidence.cross_fitted import CrossFitted
 from fairops.fairness.bounds import bound_limits, clopper_pearson, difference_upper, ratio_lower
 from fairops.fairness.constraints import Constraints
 from fairops.fairness.counts import Counts
@@ -83,3 +84,10 @@ def test_a_certificate_is_valid_json_when_nobody_is_selected():
     stored = json.loads(json.dumps(made.to_json(), allow_nan=False))
     assert [(each["estimate"], each["bound"]) for each in stored["limits"]] == [(None, None)]
     assert Certificate.from_json(stored).to_json() == stored
+
+
+@pytest.mark.parametrize(("limit", "worst"), [(RATIO, 0), (DIFFERENCE, 1)], ids=str)
+def test_a_bound_is_a_value_that_its_metric_can_take(limit, worst):
+    counts = selections((1, 12), (12, 12))
+    [evidence] = CrossFitted((limit,), counts, 0.95, rounding=np.array([-0.1, 0.1])).evidence
+    assert evidence.bound == worst
