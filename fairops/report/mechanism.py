@@ -59,7 +59,8 @@ class Driver(NamedTuple):
 
 
 def directions(model: Model, settings: Settings) -> list[Directed]:
-    declared = {name.casefold() for name in (*settings.increasing, *settings.decreasing)}
+    given = (*settings.increasing, *settings.decreasing, settings.adjust)
+    declared = {name.casefold() for name in given if name}
     return [
         Directed(name, direction, name.casefold() in declared)
         for name, direction in model.directions

@@ -131,7 +131,7 @@ class MarginSearch:
         goal, is_card, counts = self.goal, self.contenders[best.position].is_card, best.test.counts
         movable = [rule for rule in rules if self.contenders[rule.position].mitigates]
         gaps = [limit for limit in goal.limits if limit.compares_groups]
-        if not movable or not gaps:
+        if not movable or not gaps or worst_gap(gaps, counts) == 0:
             return []
 
         def gap(settled: Settled) -> float:

@@ -126,11 +126,16 @@ def _why_useless(best: Settled, goal: Goal, in_the_way: Sequence[str]) -> str:
     if best.has_gain and goal.objective.shares:
         remedy = "add a column that tells those people apart"
         if goal.learners == (CARD,) and not goal.score:
-            remedy = "leave out --learners scorecard, whose few bins give few different totals"
+            remedy = "try --learners lightgbm, since a scorecard's few bins give few totals"
         asked, nearest = (
             ",".join(dict.fromkeys(f"{share:.2f}" for share in shares))
             for shares in (goal.objective.shares, best.shipped.shares)
         )
+        if goal.objective.has_its_shares(best.shipped.shares, best.test.counts.effective_rows):
+            return (
+                f"So many people tie near a share of {asked} that the folds disagree on whom to "
+                f"favour. Ask for another share, or {remedy}."
+            )
         return (
             f"So many people tie at a cut-off that no model favours a share of {asked}. Ask for "
             f"one that it can favour, as in --approve {nearest}, or {remedy}."

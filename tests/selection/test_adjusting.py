@@ -14,6 +14,7 @@ from fairops.model.points_table import points_table
 from fairops.model.reasons import explain
 from fairops.population.prepare import prepare
 from fairops.report.changes import Changes
+from fairops.report.mechanism import directions
 from fairops.report.summary import adjustment
 from fairops.selection.in_process import select
 from fairops.tables.sql.dialects import TESTED
@@ -112,6 +113,20 @@ def test_the_run_says_when_the_points_count_for_more_than_the_score(outweighs):
     assert (iqr(added) > iqr(people["score"])) == outweighs
     remarks = str(list(adjustment(found.model, Changes(found, figures=None, dataset=None))))
     assert ("Those points count for more than score does" in remarks) == outweighs
+
+
+def test_no_fairer_point_is_offered_where_there_is_no_gap():
+    frame = scored(2000, 0)
+    frame["repaid"] = frame["repaid"].where(frame["score"] >= 640)
+    options = {"limit": "equal_opportunity_difference<=0.15", "unlabelled": "ignore"}
+    [point] = adjusted(frame, cutoff=640, **options).certified
+    assert point.model.columns == ("score",)
+
+
+def test_the_score_s_direction_is_the_user_s_and_is_not_called_inferred():
+    _, settings = prepared(scored(600, 0), cutoff=650)
+    held = directions(on_scale("bureau").model, settings)
+    assert [each.column for each in held if each.declared] == ["score"]
 
 
 def test_a_poor_score_is_not_improved_unasked():

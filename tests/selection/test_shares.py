@@ -1,13 +1,17 @@
 """Beside the system in use: each stratum keeps its share, and the documented point is taken."""
 
 from collections import namedtuple
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from fairops.fairness.objective import Objective
+from fairops.selection.averaging import Shipped
 from fairops.selection.incumbent import seek_fairer
 from fairops.selection.plan import Plan
 from fairops.selection.problem import Problem
+from fairops.selection.shortlist import _why_useless
 from tests.selection.selecting import prepared, selected, selection_rates
 from tests.support import loans
 
@@ -44,3 +48,12 @@ def test_with_no_point_within_the_tolerance_the_most_accurate_is_taken():
 
     chosen, found = seek_fairer(points, decisions, len(points), problem, dataset, settings)
     assert chosen.title == "middle" and not found.comparable
+
+
+@pytest.mark.parametrize(("served", "advice"), [(0.31, "--approve 0.31"), (0.401, "another share")])
+def test_a_share_that_ties_rule_out_is_not_itself_the_one_advised(served, advice):
+    test = SimpleNamespace(counts=SimpleNamespace(effective_rows=3000))
+    best = SimpleNamespace(has_gain=True, test=test, shipped=Shipped(np.array([served]), False))
+    goal = SimpleNamespace(objective=Objective(approve=0.4), learners=("scorecard",), score=None)
+    message = _why_useless(best, goal, ())
+    assert advice in message and "--approve 0.40" not in message
