@@ -26,7 +26,8 @@ def print_check(result: Check, console: Console) -> None:
     findings = result.findings
     console.print(_limits(findings))
     say()
-    console.print(_groups(findings))
+    if findings.groups:
+        console.print(_groups(findings))
     print_parts(words.part_lines(findings), console)
     if not findings.retest.figures.is_whole:
         console.print(WHY_ABSENT, style="dim")

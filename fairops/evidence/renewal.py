@@ -60,7 +60,8 @@ class Renewal:
             for name, share in by_name.items()
             if defined(share) is not None
         ]
-        spread = f", from {min(shares)[1]} to {max(shares)[1]}" if len(shares) > 1 else ""
+        is_uneven = len({f"{share:.1%}" for share, _ in shares}) > 1
+        spread = f", from {min(shares)[1]} to {max(shares)[1]}" if is_uneven else ""
         extent = "some" if defined(self.changed) is None else f"{self.changed:.1%}"
         sentences = [f"Against {self.of}, it changes {extent} of the decisions{spread}."]
         if self.tiers_changed is not None and defined(self.tiers_changed) is not None:

@@ -101,7 +101,7 @@ def _pooled(coverage: Coverage, noun: str) -> Iterator[Remark]:
         if unnamed := coverage.pooled_groups - len(named):
             named.append(counted(unnamed, f"more {noun}" if named else noun))
         yield Remark(
-            f"By {coverage.grouping}, the limit is shown for a pool, and not its members:",
+            f"By {coverage.grouping}, the limit is tested for a pool, and not its members:",
             f"{listed(named)}.",
             coverage.pooled_rows / coverage.rows,
         )

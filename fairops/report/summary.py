@@ -99,7 +99,7 @@ def _share_favoured(figures: RunFigures) -> str:
         return f"{share} stays at about {new:.0%}."
     moved = f"{share} {'rises' if change > 0 else 'falls'} from {percent(old)} to {percent(new)}"
     panels = figures.panels(SELECTION)
-    all_lose = all(panel.lines and len(panel.moved(-1)) == len(panel.lines) for panel in panels)
+    all_lose = all(len(panel.moved(-1)) == len(panel.lines) + panel.withheld for panel in panels)
     return f"{moved}, and every group loses." if all_lose else f"{moved}."
 
 

@@ -40,6 +40,14 @@ def version(reference):
     return find(open_store(), reference)
 
 
+def test_the_terminal_has_no_table_of_groups_if_all_their_rates_are_withheld(registry):
+    frame = teams(3000, 10).assign(month=99)
+    frame.loc[frame.groupby("sex").head(3).index, "team"] = None
+    frame.to_csv("new.csv", index=False)
+    shown = run("check", "tiers/1", "new.csv").stdout
+    assert "A dash stands for" in shown and "selected" not in shown
+
+
 def test_like_rows_pass_with_the_figures_of_a_count_by_hand(registry):
     frame = loans(12_000, 10)
     status, found = command("loans", frame, "--against", "loans/2", "--out", "check.html")

@@ -94,6 +94,14 @@ def test_levelling_down_is_told_with_the_verdict(tuned):
         assert "The share decided 'good' falls from 48.0% to 30.0%, and every group loses." in text
 
 
+def test_every_group_is_not_said_to_lose_while_one_cannot_be_shown(tuned):
+    """The last four groups gain, and are too small to show."""
+    sizes = [(290, 600, 10, 400), (350, 400, 150, 600), *[(2, 4, 1, 4)] * 4]
+    outcome = decided(tuned, *sizes, before=[(500, 100), (400, 300), *[(0, 0)] * 4])
+    for text in both(outcome):
+        assert "The share decided 'good' falls from 64.0% to 40.0%." in text
+
+
 def test_gains_and_losses_are_against_the_system_in_use(tuned):
     outcome = decided(tuned, *EVEN, before=[(200, 50), (480, 200)], in_use=[(490, 260), (300, 50)])
     summary = text_of(report_of(outcome), "summary")
@@ -141,6 +149,8 @@ def test_a_renewal_says_how_many_decisions_it_changes(tuned):
     renewal = Renewal.between("loans/1", False, old[None], held.decisions[None], held.rows.groups)
     for text in both(changed(tuned, findings={"renewal": renewal})):
         assert "changes 3.5% of the decisions, from 2.0% where sex is Female to 5.0% where" in text
+    alike = replace(renewal, groups={"sex": {"Female": 0.035, "Male": 0.0351}})
+    assert "changes 3.5% of the decisions." in alike.in_words()
 
 
 @pytest.mark.parametrize(
