@@ -20,7 +20,7 @@ derive:
       African-American: [African-American]
     otherwise: Other
 protected: [sex]
-allow_feature: [age]  # as the papers read it
+allow_feature: [age, c_charge_desc]  # as the papers read them; most charges are rare, as names are
 limit: ["equalized_odds_difference<=0.1"]
 
 # is_violent_recid is not among these, since it gives the label away.

@@ -1,6 +1,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fairops.fairness.groups import Groups
@@ -39,6 +40,20 @@ def test_groups_by_label_are_the_thesis_s(name, first, counts):
 def test_the_thesis_s_columns_are_back(name, features, among_them):
     names = {column.name for column in table(name).columns}
     assert len(names) == features and among_them <= names
+
+
+def test_compas_keeps_its_charges_though_most_are_rare(tmp_path):
+    rng, size = np.random.default_rng(0), 1500
+    features = THESIS["compas"].changes["features"]
+    people = pd.DataFrame({name: rng.integers(9, size=size) for name in features}).assign(
+        sex=rng.choice(["Female", "Male"], size),
+        race=rng.choice(["African-American", "Caucasian"], size),
+        is_recid=rng.integers(2, size=size),
+        c_charge_desc=[f"charge {number}" for number in rng.geometric(0.02, size)],
+    )
+    people.to_csv(tmp_path / "compas.csv", index=False)
+    dataset, _ = read("compas", THESIS["compas"], str(tmp_path / "compas.csv"))
+    assert {column.name for column in dataset.schema.features} == set(features)
 
 
 def test_folds_hold_out_each_row_once_and_in_proportion():
