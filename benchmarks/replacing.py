@@ -35,7 +35,9 @@ def shuffled(people: pd.DataFrame, draw: int) -> pd.DataFrame:
 
 
 def tune(rows: pd.DataFrame, **options: Any) -> tuple[Any, float]:
-    if "renew" not in options:
+    if "renew" in options:
+        options["new_people"] = True  # no two quarters share a person
+    else:
         options |= LABELS | {"categorical": [name for name in CODES if name in rows]}
         options["allow_feature"] = [name for name in protected_by_name(rows) if name != "sex"]
     started = time.process_time()
