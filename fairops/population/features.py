@@ -179,7 +179,8 @@ def _inspect(
         return Finding(None, reason, identifier)
     if kind == "number" and content.is_code and names.suggests(names.IDENTIFIER, name):
         kind = "category"
-    if kind == "category" and _has_many_rare_values(content, people):
+    is_asked_for = name in settings.features
+    if kind == "category" and not is_asked_for and _has_many_rare_values(content, people):
         return Finding(None, "very many rare values; if they are no names, add --allow-feature")
     return Finding(kind)
 

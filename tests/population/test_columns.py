@@ -237,3 +237,4 @@ def test_a_column_of_very_many_rare_values_is_read_only_if_allowed():
     assert "called" not in kinds(dataset) and {"town", "job"} <= kinds(dataset).keys()
     assert "--allow-feature" in detail(dataset, "called") and not dataset.identifiers
     assert kinds(prepared(frame, allow_feature="called"))["called"] == "category"
+    assert "called" in kinds(prepared(frame, features=["income", "called"]))
