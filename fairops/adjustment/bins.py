@@ -6,7 +6,7 @@ flatter a card by two points of accuracy, on a column of many categories.
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +14,14 @@ import numpy as np
 from ..fairness.counts import count
 from ..fairness.rates import NO_OUTCOME, Floats, divide
 from ..learners.binning import MOST_COLUMNS, choose_bins, cut_again
+from ..learners.calibration import scaled_losses
 from ..methods.baseline import plain_scorer
 from ..methods.goal import CARD, Goal
-from ..methods.sample import Sample
+from ..methods.sample import Sample, known_outcomes
 from ..model.card import Binning, Bins, Card
 from .anchors import pull_of
+
+_CLEAR_SAVING = 0.01  # of the log loss, by convention: what new bins must surely save over old ones
 
 
 def with_bins(sample: Sample, bins: Bins) -> Sample:
@@ -41,6 +44,30 @@ def plain_card(sample: Sample, goal: Goal) -> Card:
     card = plain_scorer(sample, goal.default_learner(CARD), goal)
     assert isinstance(card, Card)
     return card
+
+
+def is_outdated(
+    former: Floats, training: Sequence[Sample], held_out: Sequence[Sample], goal: Goal
+) -> bool:
+    """Whether new cards clearly predict better than an earlier one, whose bins should then go.
+
+    A stability index cannot tell this, since a column may keep its spread and change its meaning.
+    Both sides are scaled afresh, since a label that has only become rarer calls for no new bins.
+
+    Args:
+        former: The earlier card's log-odds of the held-out rows, one fold after another.
+    """
+    known, labels, weights = known_outcomes(held_out)
+    fresh = np.concatenate(
+        [
+            rows.inputs.log_odds(plain_card(train, goal))
+            for train, rows in zip(training, held_out, strict=True)
+        ]
+    )
+    old_losses = scaled_losses(former[known], labels, weights)
+    savings = old_losses - scaled_losses(fresh[known], labels, weights)
+    least_saving = savings.mean() - savings.std() / len(savings) ** 0.5
+    return bool(least_saving > _CLEAR_SAVING * old_losses.mean())
 
 
 def shortfalls(sample: Sample, goal: Goal) -> Floats:

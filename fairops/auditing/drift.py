@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,14 +13,13 @@ from scipy.special import chdtrc
 from ..evidence.figures import defined
 from ..fairness.groups import Groups
 from ..fairness.rates import Floats
-from ..model.encoder import MIN_ROWS, Matrix
+from ..model.encoder import MIN_ROWS
 from .stability import Distribution, Observed, Spread, Tally, stability_terms
 
 # These limits are conventions.
 FALSE_ALARMS = 0.01  # the chance that like rows have any column named
 LEAST_MOVED = 0.05  # on very many rows, fewer people changing bins is real but of no account
 LEAST_FACTOR = 2  # unless a bin's share changes by this factor, as a rare flag's can
-LARGE_INDEX = 0.25  # by the convention of credit scoring
 
 
 @dataclass(frozen=True)
@@ -110,20 +109,6 @@ class Stability:
     def to_json(self) -> dict[str, Any]:
         columns = {column: defined(index) for column, index in self.columns.items()}
         return {"score": defined(self.score), "columns": columns}
-
-
-def column_indices(
-    distributions: Sequence[Distribution], matrix: Matrix, groups: Groups
-) -> Iterator[float]:
-    """Each column's index among everyone, for rows whose groups need not be the model's."""
-    everyone = np.ones(len(matrix), bool)
-    for distribution in distributions:
-        if distribution.subject != "column" or not distribution.spreads:
-            continue
-        if now := Tally.of(
-            distribution.binning.of(matrix), len(distribution.words), groups, everyone
-        ):
-            yield _Shift(distribution.spreads[0], now).index
 
 
 class _Shift:

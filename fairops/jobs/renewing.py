@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..auditing.drift import LARGE_INDEX, column_indices
-from ..auditing.profile import Profile
-from ..auditing.stability import with_blanks
+from ..config.options import Trait, names_with
 from ..config.settings import Settings
 from ..errors import InputError
 from ..evidence.renewal import Renewal
@@ -19,7 +17,7 @@ from ..model.coerce import fold
 from ..model.model import Model
 from ..model.schema import Schema
 from ..population.dataset import Dataset
-from ..population.new_rows import decide, numbers_of
+from ..population.new_rows import decide
 from ..tables.content import Contents
 from ..tables.parsing import ColumnParser
 from ..tracking.checks import settings_of
@@ -27,25 +25,6 @@ from ..tracking.store import open_store
 from ..tracking.version import Version
 from ..tracking.versions import find
 from .tuned_rows import Tuned
-
-# These were about the old table, or about that one run.
-_NOT_INHERITED = {
-    "data",
-    "download",
-    "renew",
-    "new_people",
-    "resume",
-    "cluster",
-    "jobs",
-    "device",
-    "time_budget",
-    "incumbent",
-    "cutoff",
-    "lower_is_better",
-    "tolerance",
-    "methods",
-    "trials",
-}
 
 
 def inherited_settings(model: str) -> dict[str, Any]:
@@ -57,7 +36,9 @@ def inherited_settings(model: str) -> dict[str, Any]:
     former, objective = version.load(), version.own_certificate.objective
     _require_renewable(version, former)
     settings = settings_of(version)
-    inherited = settings.model_dump(exclude=_NOT_INHERITED, exclude_defaults=True)
+    inherited = settings.model_dump(
+        exclude={*names_with(Trait.OF_ONE_RUN, Settings)}, exclude_defaults=True
+    )
     for way in ("increasing", "decreasing"):
         inherited[way] = [column for column, direction in former.directions if direction == way]
     inherited |= {"name": version.name, "directions": "given"}
@@ -104,7 +85,6 @@ class Former:
 
     version: Version
     model: Model
-    profile: Profile
     may_lean: bool  # none of the new table's people trained it, so they can test what follows it
 
     @classmethod
@@ -124,18 +104,7 @@ class Former:
             )
         tuned.require_other_table(dataset.hash)
         tuned.require_later(Contents(ColumnParser(dataset.table)))
-        return cls(version, tuned.model, tuned.profile, new_people and not tuned.model.adjusts)
-
-    def bins_suit(self, dataset: Dataset) -> bool:
-        """Whether the new card may keep this one's bins: no column has drifted far across them."""
-        model, rows = self.model, dataset.development
-        if not (self.may_lean and model.card):
-            return False
-        table = dataset.table.iloc[rows.positions]
-        encoded, _ = decide(model, table)
-        matrix = with_blanks(model.encoder, numbers_of(model.schema, table), encoded)
-        indices = column_indices(self.profile.distributions, matrix, rows.groups)
-        return not any(index > LARGE_INDEX for index in indices)
+        return cls(version, tuned.model, new_people and not tuned.model.adjusts)
 
     def shares_to_keep(self, dataset: Dataset) -> Ints | None:
         """Its decisions on the development rows, if each stratum is to keep its share."""

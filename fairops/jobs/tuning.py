@@ -154,7 +154,6 @@ def _problem(dataset: Dataset, settings: Settings, plan: Plan, former: Former | 
         settings,
         plan,
         former=former.model if former.may_lean else None,
-        keeps_bins=former.bins_suit(dataset),
         in_use=former.shares_to_keep(dataset),
     )
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..adjustment.bins import with_label_bins
+from ..adjustment.bins import is_outdated, with_label_bins
 from ..adjustment.route import Route
 from ..config.settings import Settings
 from ..fairness.counts import count
@@ -60,13 +60,12 @@ class Problem:
         settings: Settings,
         plan: Plan,
         former: Model | None = None,
-        keeps_bins: bool = False,
         in_use: Ints | None = None,
     ) -> Problem:
         """The problem that these settings pose.
 
         Args:
-            former: The model that is being renewed: a card, if the new one `keeps_bins`.
+            former: The model that is being renewed, if the new one may lean on it.
             in_use: Decisions whose shares are to be kept, if not the incumbent's or the score's.
         """
         schema, rows = dataset.schema, dataset.development
@@ -102,7 +101,12 @@ class Problem:
                 training.append(with_label_bins(training_rows, goal))
                 held_out.append(decided.take(dataset.folds == fold))
             sample = with_label_bins(sample, goal)
-            kept_bins = bins_like(former, encoder) if former and keeps_bins else None
+            kept_bins = None
+            if former and former.card:
+                log_odds = _development_margins(former, dataset, former.calibrated)
+                fold_by_fold = log_odds[np.argsort(dataset.folds, kind="stable")]
+                if not is_outdated(fold_by_fold, training, held_out, goal):
+                    kept_bins = bins_like(former, encoder)
             route = Route.of(sample, training, held_out, goal, settings.free, kept_bins)
         return cls(
             schema=schema,
@@ -173,9 +177,10 @@ def _pilot_rows(sample: Sample) -> Sample:
     return sample.take(np.random.default_rng(0).permutation(len(sample))[:_PILOT_ROWS])
 
 
-def _development_margins(model: Model, dataset: Dataset) -> Floats:
+def _development_margins(model: Model, dataset: Dataset, rule: Rule | None = None) -> Floats:
+    """The development rows' margins, under the model's decisions or another of its rules."""
     rows = dataset.table.iloc[dataset.development.positions]
-    return model.rule.margin(model.inputs(rows))
+    return (rule or model.rule).margin(model.inputs(rows))
 
 
 def _strata(schema: Schema, encoder: Encoder) -> Strata | None:

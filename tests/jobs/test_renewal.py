@@ -86,18 +86,19 @@ def test_a_card_follows_a_shift_to_another_column_and_a_bad_table_writes_nothing
     assert accuracy(renewed.model, new) > accuracy(fresh.model, new) - 0.005
 
 
-def test_a_card_keeps_its_bins_until_a_column_shifts_far_across_them(store):
+def test_a_card_keeps_its_bins_while_it_predicts_as_well_as_a_new_one(store):
     old = fairops.tune(loans(2500), name="loans", learners="scorecard", **OPTIONS).model
     frame = loans(4000, 1)
     by_lot = np.random.default_rng(0).random(len(frame)) < 0.5
     fewer_good = frame[by_lot | (frame["repaid"] == "bad")]
-    richer = frame.assign(income=1.3 * frame["income"])
+    # Debts keep their spread, and no longer say anything.
+    blurred = frame.assign(debts=np.random.default_rng(1).permutation(frame["debts"]))
 
     def renewed(table):
         return fairops.tune(table, renew="loans/1", new_people=True, jobs=1).model
 
     assert cuts(renewed(fewer_good)) <= cuts(old)
-    assert not cuts(renewed(richer)) <= cuts(old)
+    assert not cuts(renewed(blurred)) <= cuts(old)
 
 
 def test_without_the_user_s_word_a_renewal_keeps_the_settings_and_does_not_lean(store):

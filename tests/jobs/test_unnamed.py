@@ -2,10 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import fairops
 
 from .runs import QUICK
+
+pytestmark = pytest.mark.usefixtures("store")
 
 OPTIONS = QUICK | {"methods": "plugin", "limit": "demographic_parity_ratio>=0.7"}
 
