@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from fairops.fairness.groups import Groups
+from fairops.fairness.rates import NO_OUTCOME
 from fairops.report.links import for_mlflow
 from tests.support import run
 
@@ -137,6 +138,18 @@ def test_a_phone_shows_each_stratum_at_worst(browser, tuned):
     assert "At worst" in shown
     for part in outcome.findings.certificate.evidence[0].parts:
         assert f"{100 * part.bound:.1f}" in shown
+
+
+def test_a_phone_shows_the_ranges_that_unknown_outcomes_leave(browser, tuned):
+    held = tuned.findings.held_out
+    outcomes = np.where(np.arange(len(held.rows)) % 3, held.rows.outcomes, NO_OUTCOME)
+    held = replace(held, rows=replace(held.rows, outcomes=outcomes))
+    outcome = replace(tuned, findings=replace(tuned.findings, held_out=held))
+    page = browser.new_page(offline=True)
+    page.set_content(report_of(regrouped(outcome, held.rows.groups)))
+
+    assert "% to " in page.inner_text("#groups")
+    assert beyond_a_phone(page) == []
 
 
 def test_section_links_work_in_a_frame_like_mlflows(browser, tuned):
